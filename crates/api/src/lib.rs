@@ -1,0 +1,1 @@
+//! The kollect.dev resources, their schemas and their validation.

@@ -1,0 +1,1 @@
+//! Plans, rows, snapshots and the bindings that carry them to sinks.

@@ -1,0 +1,1 @@
+//! Turns one Kubernetes object into attributes.

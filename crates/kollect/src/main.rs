@@ -1,0 +1,3 @@
+//! Kubernetes inventory operator and command line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Reads objects from a cluster or from files.
