@@ -1,0 +1,84 @@
+//! Decides the fate of each row that a sink holds.
+
+use std::collections::HashMap;
+
+use super::{Row, Snapshot};
+
+/// The identity of a row as a sink holds it. Fields that cannot be read back are empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoredRow<'a> {
+    /// The item's `targetName`.
+    pub target_name: &'a str,
+    /// The item's `uid`.
+    pub uid: &'a str,
+    /// The item's `group`.
+    pub group: &'a str,
+    /// The item's `kind`.
+    pub kind: &'a str,
+    /// The item's `namespace`: empty, not the inventory's, for a cluster-scoped object.
+    pub namespace: &'a str,
+}
+
+impl<'a> From<&'a Row> for StoredRow<'a> {
+    fn from(row: &'a Row) -> Self {
+        Self {
+            target_name: row.target_name(),
+            uid: row.object().uid(),
+            group: &row.gvk().group,
+            kind: &row.gvk().kind,
+            namespace: row.object().namespace(),
+        }
+    }
+}
+
+/// What to do with a stored row.
+#[derive(Debug, PartialEq)]
+pub enum Fate<'a> {
+    /// The snapshot has it, with this value: rewrite it only if the stored one differs.
+    Live(&'a Row),
+    /// Its object is gone or no longer selected: delete it.
+    Gone,
+    /// The snapshot cannot tell: leave it, and count it as carried.
+    Unknown,
+}
+
+/// A full comparison, fed with the stored rows one by one and in any order.
+pub struct Comparison<'a> {
+    snapshot: &'a Snapshot,
+    met: HashMap<(&'a str, &'a str), (&'a Row, bool)>,
+}
+
+impl<'a> Comparison<'a> {
+    /// Starts with no stored row seen.
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let mut met = HashMap::with_capacity(snapshot.len());
+        met.extend(snapshot.rows().map(|row| (key(row), (row, false))));
+        Self { snapshot, met }
+    }
+
+    /// Judges one stored row.
+    pub fn meet(&mut self, stored: &StoredRow<'_>) -> Fate<'a> {
+        // The map's keys borrow from the snapshot, so a mutable lookup needs one that does too.
+        let shared: &HashMap<(&str, &str), (&'a Row, bool)> = &self.met;
+        match shared.get(&(stored.target_name, stored.uid)).map(|(row, _)| *row) {
+            Some(row) => {
+                self.met.insert(key(row), (row, true));
+                Fate::Live(row)
+            }
+            None if self.snapshot.is_unknown(stored) => Fate::Unknown,
+            None => Fate::Gone,
+        }
+    }
+
+    /// The rows that the sink lacks, in export order.
+    pub fn missing(&self) -> impl Iterator<Item = &'a Row> {
+        self.snapshot.rows().filter(|row| {
+            // Of two rows with one key only one can be stored: the one that `meet` returns.
+            self.met.get(&key(row)).is_some_and(|(kept, met)| !met && kept == row)
+        })
+    }
+}
+
+fn key(row: &Row) -> (&str, &str) {
+    (row.target_name(), row.object().uid())
+}

@@ -1,0 +1,14 @@
+//! Rows, the snapshots that hold them, and the envelope that carries them.
+
+mod comparison;
+mod envelope;
+mod row;
+mod snapshot;
+mod unknown;
+
+pub use comparison::{Comparison, Fate, StoredRow};
+pub use envelope::{Envelope, Part, checksum, format_time};
+pub use row::{ObjectId, Origin, Row};
+pub use snapshot::{Change, Column, Snapshot, TargetRows};
+pub use unknown::{GroupKind, Unknown};
+pub(crate) use unknown::KindGap;

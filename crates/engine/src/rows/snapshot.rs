@@ -1,0 +1,183 @@
+//! An inventory at one moment: its rows, and what it does not know.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use jiff::Timestamp;
+
+use super::{ObjectId, Row, StoredRow, Unknown};
+
+/// An attribute as the profile declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// The attribute's key.
+    pub name: String,
+    /// The profile's `type`, which is free text and may be empty.
+    pub type_: String,
+}
+
+/// One target's share of a snapshot. Clones share their rows.
+#[derive(Clone, Debug, Default)]
+pub struct TargetRows {
+    rows: OrdMap<ObjectId, Row>,
+    bytes: u64,
+    /// What may be missing from the rows.
+    pub unknown: Unknown,
+    /// The profile's attributes; empty while there is no valid profile.
+    pub columns: Arc<[Column]>,
+    /// The attribute that holds the object itself, when the profile exports resources.
+    pub resource_attribute: Option<Arc<str>>,
+    /// The reason of the target's `Ready` condition, such as `Collecting` or `Suspended`.
+    pub state: &'static str,
+    /// When the source last confirmed all of the rows.
+    pub last_contact: Option<Timestamp>,
+}
+
+impl TargetRows {
+    /// The rows in export order.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.rows.iter().map(|(_, row)| row)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// Whether there is no row.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Adds or replaces a row, and says whether that changed anything.
+    pub fn put(&mut self, row: Row) -> bool {
+        // Looking first keeps an unchanged row from unsharing the map's nodes.
+        if self.rows.get(row.object()) == Some(&row) {
+            return false;
+        }
+        self.bytes += row.json().len() as u64;
+        if let Some(replaced) = self.rows.insert(row.object().clone(), row) {
+            self.bytes -= replaced.json().len() as u64;
+        }
+        true
+    }
+
+    /// Removes a row, and says whether there was one.
+    pub fn remove(&mut self, object: &ObjectId) -> bool {
+        let removed = self.rows.contains_key(object).then(|| self.rows.remove(object)).flatten();
+        removed.inspect(|row| self.bytes -= row.json().len() as u64).is_some()
+    }
+
+    pub(crate) fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Row> {
+        self.rows.range(ObjectId::namespace_range(namespace)).map(|(_, row)| row)
+    }
+}
+
+/// One row's difference between two snapshots.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    /// The row is new.
+    Added(Row),
+    /// The row's value changed.
+    Changed {
+        /// The value that the sink holds.
+        before: Row,
+        /// The value to store.
+        after: Row,
+    },
+    /// The row is gone; this was its last value.
+    Removed(Row),
+}
+
+/// The rows of an inventory, by target name. Clones are cheap.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    /// The inventory's targets.
+    pub targets: BTreeMap<String, TargetRows>,
+    /// Whether targets that are not named here may yet turn out to belong to the inventory.
+    pub other_targets_unknown: bool,
+}
+
+impl Snapshot {
+    /// A snapshot that knows everything and holds these rows.
+    pub fn from_rows(rows: impl IntoIterator<Item = Row>) -> Self {
+        let mut snapshot = Self::default();
+        for row in rows {
+            snapshot.targets.entry(row.target_name().to_owned()).or_default().put(row);
+        }
+        snapshot
+    }
+
+    /// All rows in export order.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.targets.values().flat_map(TargetRows::rows)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.targets.values().map(TargetRows::len).sum()
+    }
+
+    /// Whether there is no row.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The length of the `items` array as JSON, without reading a row.
+    pub fn items_bytes(&self) -> u64 {
+        let commas = self.len().saturating_sub(1) as u64;
+        self.targets.values().map(|target| target.bytes).sum::<u64>() + commas + 2
+    }
+
+    /// Whether nothing is unknown.
+    pub fn is_complete(&self) -> bool {
+        !self.other_targets_unknown && self.targets.values().all(|rows| rows.unknown.is_empty())
+    }
+
+    /// Whether a stored row that this snapshot lacks must be left alone.
+    pub fn is_unknown(&self, row: &StoredRow<'_>) -> bool {
+        match self.targets.get(row.target_name) {
+            Some(target) => target.unknown.covers(row),
+            None => self.other_targets_unknown,
+        }
+    }
+
+    /// Whether something that was unknown to `earlier` may be known now.
+    pub(crate) fn knows_more_than(&self, earlier: &Self) -> bool {
+        let target_cleared_up = |(name, before): (&String, &TargetRows)| match self.targets.get(name) {
+            Some(now) => now.unknown.shrank_since(&before.unknown),
+            None => !before.unknown.is_empty(),
+        };
+        let gained_a_target = self.targets.keys().any(|name| !earlier.targets.contains_key(name));
+        earlier.other_targets_unknown && (!self.other_targets_unknown || gained_a_target)
+            || earlier.targets.iter().any(target_cleared_up)
+    }
+
+    /// What changed since `earlier`, at a cost that follows the difference.
+    ///
+    /// Removals come first: an object that is renamed in a file keeps its UID, and with it its
+    /// key in a database.
+    pub fn changes_since(&self, earlier: &Self) -> Vec<Change> {
+        let none = OrdMap::new();
+        let mut changes = Vec::new();
+        for (name, before) in &earlier.targets {
+            if !self.targets.contains_key(name) {
+                changes.extend(before.rows().cloned().map(Change::Removed));
+            }
+        }
+        for (name, now) in &self.targets {
+            let before = earlier.targets.get(name).map_or(&none, |before| &before.rows);
+            changes.extend(before.diff(&now.rows).map(|item| match item {
+                DiffItem::Add(_, row) => Change::Added(row.clone()),
+                DiffItem::Update { old, new } => {
+                    Change::Changed { before: old.1.clone(), after: new.1.clone() }
+                }
+                DiffItem::Remove(_, row) => Change::Removed(row.clone()),
+            }));
+        }
+        changes.sort_by_key(|change| !matches!(change, Change::Removed(_)));
+        changes
+    }
+}

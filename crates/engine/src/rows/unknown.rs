@@ -1,0 +1,112 @@
+//! The part of a target about which nothing may be concluded.
+
+use std::sync::Arc;
+
+use imbl::OrdSet;
+use kollect_api::Gvk;
+
+use super::StoredRow;
+
+/// A kind whatever its version and spelling: one object keeps its UID across both.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind(Arc<str>);
+
+impl GroupKind {
+    /// `core` is another name for the empty group.
+    pub fn new(group: &str, kind: &str) -> Self {
+        let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
+        Self(format!("{kind}.{group}").to_ascii_lowercase().into())
+    }
+
+    /// Drops the version.
+    pub fn of(gvk: &Gvk) -> Self {
+        Self::new(&gvk.group, &gvk.kind)
+    }
+}
+
+/// How much of one kind has not been listed.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum KindGap {
+    Everywhere,
+    /// The empty name stands for cluster-scoped objects.
+    In(OrdSet<Arc<str>>),
+}
+
+/// Where a stored row may be live although the snapshot lacks it. No sink deletes in there.
+///
+/// The default is that everything is known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unknown {
+    /// One entry per kind that the target collects.
+    pub(crate) kinds: Vec<(GroupKind, KindGap)>,
+    /// Whether kinds without an entry are unknown too. They are until the configured kinds have
+    /// been listed, so that a mistyped kind deletes nothing.
+    pub(crate) other_kinds: bool,
+    /// UIDs of objects that exist but whose extraction fails.
+    pub(crate) objects: OrdSet<Arc<str>>,
+    /// Set when only one namespace was looked at.
+    pub(crate) outside_namespace: Option<Arc<str>>,
+}
+
+impl Unknown {
+    /// Nothing is known about the target.
+    pub fn everything() -> Self {
+        Self { other_kinds: true, ..Self::default() }
+    }
+
+    /// One kind has not been listed in these namespaces.
+    pub fn namespaces(kind: GroupKind, namespaces: &[&str]) -> Self {
+        let gap = KindGap::In(namespaces.iter().copied().map(Arc::<str>::from).collect());
+        Self { kinds: vec![(kind, gap)], ..Self::default() }
+    }
+
+    /// The objects with these UIDs fail extraction.
+    pub fn objects(uids: &[&str]) -> Self {
+        Self { objects: uids.iter().copied().map(Arc::<str>::from).collect(), ..Self::default() }
+    }
+
+    /// Whether everything is known.
+    pub fn is_empty(&self) -> bool {
+        !self.other_kinds
+            && self.objects.is_empty()
+            && self.outside_namespace.is_none()
+            && self.kinds.iter().all(|(_, gap)| matches!(gap, KindGap::In(set) if set.is_empty()))
+    }
+
+    pub(crate) fn covers(&self, row: &StoredRow<'_>) -> bool {
+        if self.is_empty() {
+            return false;
+        }
+        // A row that no longer says what it is about could lie anywhere in the unknown.
+        if row.kind.is_empty()
+            || self.objects.contains(row.uid)
+            || self.outside_namespace.as_deref().is_some_and(|only| only != row.namespace)
+        {
+            return true;
+        }
+        match self.gap(&GroupKind::new(row.group, row.kind)) {
+            Some(KindGap::Everywhere) => true,
+            Some(KindGap::In(namespaces)) => namespaces.contains(row.namespace),
+            None => self.other_kinds,
+        }
+    }
+
+    /// Whether something that `earlier` covered may be known now.
+    pub(crate) fn shrank_since(&self, earlier: &Self) -> bool {
+        let kind_shrank = |(kind, before): &(GroupKind, KindGap)| match (before, self.gap(kind)) {
+            (_, Some(KindGap::Everywhere)) => false,
+            (KindGap::In(before), Some(KindGap::In(now))) => !before.is_subset(now),
+            (KindGap::Everywhere, Some(KindGap::In(_))) => true,
+            (_, None) => !self.other_kinds,
+        };
+        let gained_a_kind = self.kinds.iter().any(|(kind, _)| earlier.gap(kind).is_none());
+        earlier.other_kinds && (!self.other_kinds || gained_a_kind)
+            || !earlier.objects.is_subset(&self.objects)
+            || earlier.outside_namespace != self.outside_namespace
+            || earlier.kinds.iter().any(kind_shrank)
+    }
+
+    fn gap(&self, kind: &GroupKind) -> Option<&KindGap> {
+        self.kinds.iter().find(|(listed, _)| listed == kind).map(|(_, gap)| gap)
+    }
+}

@@ -1,0 +1,98 @@
+//! The contract between the engine and a backend.
+//!
+//! The engine decides when to write, retries, and sets deadlines. A backend encodes, does I/O and
+//! classifies its errors.
+
+mod error;
+mod settings;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+pub use error::{ErrorClass, SinkError};
+pub use settings::{Credentials, Destination, ResolvedSink, SecretData, Writer};
+
+use crate::{Change, Snapshot};
+
+/// Opens sinks of every type.
+#[async_trait]
+pub trait Backends: Send + Sync {
+    /// Checks the settings and prepares one inventory's destination. It does no I/O: a sink
+    /// connects when it is first used.
+    fn open(&self, sink: &ResolvedSink, destination: Destination) -> Result<Box<dyn Sink>, SinkError>;
+
+    /// Tests what an export will need, without storing anything.
+    async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError>;
+}
+
+/// One inventory's data in one backend.
+///
+/// Any call may be cancelled at a deadline. After a cancelled or failed call the engine drops the
+/// sink and opens another, whose first export is a [`Step::Compare`] or [`Step::Resend`]. So a
+/// write that landed without an acknowledgement is put right, and a backend needs no recovery of
+/// its own. `Ok` always means that the backend has stored the data durably.
+#[async_trait]
+pub trait Sink: Send {
+    /// Makes the destination equal to the snapshot, but for what the snapshot does not know.
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError>;
+
+    /// Tests cheaply whether the destination is as the last export left it. No row, file or
+    /// object is rewritten. The snapshot has the rows of that export and newer target states.
+    async fn check(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<Check, SinkError>;
+
+    /// Removes everything that this inventory exported under this cluster label. It may be the
+    /// first call, may be repeated, and leaves a destination that another writer owns alone.
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError>;
+}
+
+/// One step of a binding.
+#[derive(Clone, Copy, Debug)]
+pub struct Export<'a> {
+    /// The state to reach.
+    pub snapshot: &'a Snapshot,
+    /// How much the engine knows of the way there.
+    pub step: Step<'a>,
+    /// The inventory's `metadata.generation`, or 0.
+    pub generation: i64,
+    /// The time to record for whatever changes.
+    pub now: Timestamp,
+}
+
+/// How a sink finds what to write.
+#[derive(Clone, Copy, Debug)]
+pub enum Step<'a> {
+    /// Exactly these rows changed since this sink's last export; removals come first.
+    Changes(&'a [Change]),
+    /// Read what is stored, and write only the difference.
+    Compare,
+    /// As `Compare`, and also give every row a new export time: a person asked for it.
+    Resend,
+}
+
+/// What a step did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Receipt {
+    /// Rows added or rewritten.
+    pub written: u64,
+    /// Rows removed.
+    pub deleted: u64,
+    /// Stored rows that were left because the snapshot does not know them. The engine reads it
+    /// after a comparison only; while it is not 0, it compares again whenever it learns more.
+    pub carried: u64,
+    /// Rows that the backend refuses now, from this step or an earlier one, each as
+    /// `namespace/name: cause`. They block no other row.
+    pub refused: Vec<String>,
+    /// Things that a person should know, such as leftover files. They replace earlier notes.
+    pub notes: Vec<String>,
+    /// Where the data is, for people: a table, or a branch and path. Never holds a credential.
+    pub location: String,
+}
+
+/// The outcome of [`Sink::check`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Check {
+    /// Nothing suggests a difference.
+    Intact,
+    /// Something differs, or the backend cannot tell: the engine follows with a comparison.
+    Drifted,
+}

@@ -1,0 +1,95 @@
+//! What a backend is told when it is opened.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use kollect_api::SinkSpec;
+
+/// A valid sink together with the Secrets that it names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ResolvedSink {
+    /// The sink's namespace.
+    pub namespace: String,
+    /// The sink's name.
+    pub name: String,
+    /// Its settings.
+    pub spec: SinkSpec,
+    /// One Secret for each reference in [`SinkSpec::secret_refs`].
+    pub secrets: Credentials,
+}
+
+/// The Secrets of a sink.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Credentials {
+    /// The token, password, key or connection string.
+    pub credentials: Option<SecretData>,
+    /// From `tls.caSecretRef`.
+    pub ca: Option<SecretData>,
+    /// From `tls.clientSecretRef`.
+    pub client: Option<SecretData>,
+}
+
+/// A Secret's decoded values. `Debug` shows only their keys.
+#[derive(Clone, PartialEq)]
+pub struct SecretData {
+    /// `namespace/name`, for error messages.
+    pub name: String,
+    /// The values by key.
+    pub values: BTreeMap<String, Vec<u8>>,
+}
+
+impl SecretData {
+    /// The first of these keys that holds text which is not blank, trimmed.
+    pub fn text(&self, keys: &[&str]) -> Option<&str> {
+        keys.iter()
+            .filter_map(|key| std::str::from_utf8(self.values.get(*key)?).ok())
+            .map(|text| text.trim_start_matches('\u{feff}').trim())
+            .find(|text| !text.is_empty())
+    }
+}
+
+impl fmt::Debug for SecretData {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secret {} with keys {:?}", self.name, self.values.keys())
+    }
+}
+
+/// Whose data a sink holds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Destination {
+    /// The inventory's namespace.
+    pub inventory_namespace: String,
+    /// The inventory's name.
+    pub inventory_name: String,
+    /// The cluster label, or empty.
+    pub cluster: String,
+    /// Who is writing.
+    pub writer: Writer,
+    /// How often a live writer checks the destination; never zero.
+    pub check_interval: Duration,
+    /// Documents and messages larger than this are split into parts.
+    pub max_part_bytes: Option<u64>,
+}
+
+/// The writer that a destination records, so that two cannot fight over it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Writer {
+    /// The operator, for the inventory with this UID.
+    Inventory(String),
+    /// The command line.
+    CommandLine {
+        /// Whether it may replace data that it did not write.
+        take_over: bool,
+    },
+}
+
+impl Writer {
+    /// The text that a destination records.
+    pub fn id(&self) -> &str {
+        match self {
+            Self::Inventory(uid) => uid,
+            Self::CommandLine { .. } => "command-line",
+        }
+    }
+}
