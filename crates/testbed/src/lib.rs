@@ -1,1 +1,31 @@
 //! Starts real servers on loopback for tests, benchmarks and the demo.
+//!
+//! Each server lives in a temporary folder and stops when its value is dropped. A `start` function
+//! returns `None` when its programs are not installed, so a test begins with
+//! `let Some(db) = Postgres::start() else { return };`. With `CI=true` it panics instead.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::expect_used,
+    clippy::panic,
+    reason = "a fixture that cannot be set up must fail the test that asked for it"
+)]
+
+mod certificates;
+mod command;
+mod control_plane;
+mod git;
+mod locate;
+mod ports;
+mod postgres;
+mod process;
+mod unprivileged;
+mod wait;
+
+pub use control_plane::ControlPlane;
+pub use git::GitRepo;
+pub use locate::{compat_dir, program};
+pub use ports::free_port;
+pub use postgres::Postgres;
+pub use process::Process;
+pub use wait::{wait_for_eq, wait_until};
