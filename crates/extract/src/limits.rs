@@ -1,0 +1,74 @@
+//! Every limit, and the budget that enforces those of one evaluation.
+
+use crate::EvalError;
+
+const MIB: usize = 1 << 20;
+
+/// Bytes in one path or expression.
+pub(crate) const SOURCE_BYTES: usize = 16 * 1024;
+/// Filters within filters, and ranges within ranges.
+pub(crate) const JSONPATH_DEPTH: usize = 16;
+/// Steps for one path or expression on one object.
+pub(crate) const STEPS: usize = 1_000_000;
+/// Steps for all prune rules on one object: a predicate runs once per map entry.
+pub(crate) const PRUNE_STEPS: usize = 5_000_000;
+/// Bytes that one evaluation may allocate, whether or not it frees them again.
+pub(crate) const MEMORY_BYTES: usize = 64 * MIB;
+/// Bytes of JSON in one object's attributes.
+pub(crate) const OUTPUT_BYTES: usize = 16 * MIB;
+/// Bytes in a decompressed Helm release.
+pub(crate) const RELEASE_BYTES: usize = 32 * MIB;
+/// JSON values kept from one Helm release.
+pub(crate) const RELEASE_VALUES: usize = 500_000;
+
+/// Reading this many bytes of text counts as one step.
+const BYTES_PER_STEP: usize = 64;
+
+/// What one evaluation may still spend. Charges depend only on the fields that the expression
+/// reads, so decoding more of an object cannot push it over.
+#[derive(Debug)]
+pub(crate) struct Budget {
+    limit: usize,
+    steps: usize,
+    bytes: usize,
+}
+
+impl Budget {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, steps: 0, bytes: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn step(&mut self, steps: usize) -> Result<(), EvalError> {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > self.limit {
+            return Err(EvalError::cost_limit(format_args!("{} steps", self.limit)));
+        }
+        Ok(())
+    }
+
+    /// Charges for reading text.
+    pub(crate) fn scan(&mut self, bytes: usize) -> Result<(), EvalError> {
+        self.step(bytes / BYTES_PER_STEP)
+    }
+
+    /// Charges for memory. Call it before allocating.
+    pub(crate) fn allocate(&mut self, bytes: usize) -> Result<(), EvalError> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.bytes > MEMORY_BYTES {
+            return Err(EvalError::cost_limit(format_args!(
+                "{} MiB of memory",
+                MEMORY_BYTES / MIB
+            )));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses output that has grown past the limit.
+pub(crate) fn check_output(bytes: usize) -> Result<(), EvalError> {
+    if bytes > OUTPUT_BYTES {
+        return Err(EvalError::cost_limit(format_args!("{} MiB of output", OUTPUT_BYTES / MIB)));
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! A rule's `matchPolicy`.
+
+use crate::expr::{Bindings, Program, Variables};
+use crate::limits::{self, Budget};
+use crate::{CompileError, EvalError, Fields, Subject};
+
+/// A compiled CEL condition on an object.
+#[derive(Clone, Debug)]
+pub struct Predicate(Program);
+
+impl Predicate {
+    /// Compiles CEL written without the `cel:` prefix.
+    pub fn compile(source: &str) -> Result<Predicate, CompileError> {
+        Program::compile(source.trim(), 0, Variables::Object).map(Self)
+    }
+
+    /// The fields of the object that it reads.
+    pub fn fields(&self) -> &Fields {
+        self.0.fields()
+    }
+
+    /// Whether it reads `namespaceObject`.
+    pub fn reads_namespace(&self) -> bool {
+        self.0.reads_namespace()
+    }
+
+    /// Evaluates it. The result goes through CEL's `bool()`, so the string `"true"` matches.
+    pub fn matches(&self, subject: &Subject<'_>) -> Result<bool, EvalError> {
+        self.0.test(Bindings::of(subject), &mut Budget::new(limits::STEPS))
+    }
+}
