@@ -1,1 +1,56 @@
-//! The kollect.dev resources, their schemas and their validation.
+//! The `kollect.dev/v1alpha1` resources: their types, schemas and validation. No I/O.
+//!
+//! A profile says what to read from one kind of object, a target says which objects, an
+//! inventory sends the targets' rows to sinks, and a scope limits all of them.
+//!
+//! The doc comments on fields become the descriptions that `kubectl explain` shows, so they are
+//! written for users and name other fields as a manifest spells them.
+
+#[macro_use]
+mod declare;
+
+mod address;
+mod cidr;
+mod condition;
+mod connection_test;
+mod decode;
+mod duration;
+mod field_error;
+mod inventory;
+mod inventory_status;
+pub mod keys;
+mod kind;
+mod path_template;
+mod profile;
+mod reference;
+mod resource;
+mod schema;
+mod scope;
+mod selector;
+mod sink;
+mod target;
+
+pub use address::{AddressPolicy, AddressRefused};
+pub use cidr::{Cidr, CidrError};
+pub use condition::{Condition, ConditionStatus};
+pub use connection_test::{ConnectionTestSinkRef, ConnectionTestSpec, ConnectionTestStatus};
+pub use decode::{Decoded, decode};
+pub use duration::{DurationError, GoDuration};
+pub use field_error::FieldError;
+pub use inventory::{
+    ClusterInventorySpec, Dedupe, DeletionPolicy, HttpEndpoint, InventorySpec, Oversize,
+};
+pub use inventory_status::{ClusterInventoryStatus, InventoryStatus, NamespaceShard, SinkExport};
+pub use kind::{API_VERSION, GROUP, Kind, VERSION};
+pub use path_template::{DEFAULT_PATH_TEMPLATE, PathError, PathValues, render_path};
+pub use profile::{
+    Attribute, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus, Prune,
+};
+pub use reference::{Gvk, ProfileRef, SecretRef, SinkRef};
+pub use resource::*;
+pub use scope::{ClusterScopeSpec, ScopeSpec};
+pub use selector::{LabelSelector, SelectorRequirement};
+pub use sink::*;
+pub use target::{
+    ClusterTargetSpec, ClusterTargetStatus, ResourceRule, TargetSpec, TargetStatus, WatchMode,
+};

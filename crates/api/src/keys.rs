@@ -1,0 +1,36 @@
+//! The labels, annotations and finalizers that Kollect reads or writes.
+
+/// Label on an object or a Namespace: [`ENABLED`] or [`DISABLED`].
+pub const WATCH: &str = "kollect.dev/watch";
+/// Annotation on a Namespace: [`ENABLED`] or [`DISABLED`], for every object in it.
+pub const NAMESPACE_WATCH: &str = "kollect.dev/namespace-watch";
+/// The value of [`WATCH`] and [`NAMESPACE_WATCH`] that opts in.
+pub const ENABLED: &str = "enabled";
+/// The value of [`WATCH`] and [`NAMESPACE_WATCH`] that opts out.
+pub const DISABLED: &str = "disabled";
+
+/// Annotation on a sink: `true` asks for one connection test.
+pub const TEST_CONNECTION: &str = "kollect.dev/test-connection";
+/// Annotation on a sink: `true` asks for `status.preview`.
+pub const PREVIEW: &str = "kollect.dev/preview";
+/// Annotation on an inventory: any change of it forces an export to every sink.
+pub const REQUESTED_AT: &str = "kollect.dev/requestedAt";
+/// Annotation on an inventory being deleted: `true` lets it go without contacting its sinks.
+pub const FORCE_CLEANUP: &str = "kollect.dev/force-cleanup";
+/// Annotation on a profile: `true` lets it read a Secret's data.
+pub const ALLOW_SECRET_EXTRACTION: &str = "kollect.dev/allow-secret-extraction";
+/// Annotation on a profile: `true` lets it export Secrets in mode `Resource`.
+pub const ALLOW_FULL_RESOURCE_EXPORT: &str = "kollect.dev/allow-full-resource-export";
+/// Annotation on a Secret: the other namespaces whose sinks may read it, or `*`.
+pub const ALLOWED_NAMESPACES: &str = "kollect.dev/allowed-namespaces";
+/// Annotation on an exported copy of an object: the generation that it was copied from.
+pub const COLLECTED_GENERATION: &str = "kollect.dev/collectedGeneration";
+
+/// Finalizer of a KollectTarget.
+pub const TARGET_FINALIZER: &str = "kollect.dev/target-cleanup";
+/// Finalizer of a KollectInventory.
+pub const INVENTORY_FINALIZER: &str = "kollect.dev/inventory-cleanup";
+/// Finalizer of a KollectClusterTarget.
+pub const CLUSTER_TARGET_FINALIZER: &str = "kollect.dev/cluster-target-cleanup";
+/// Finalizer of a KollectClusterInventory.
+pub const CLUSTER_INVENTORY_FINALIZER: &str = "kollect.dev/cluster-inventory-cleanup";

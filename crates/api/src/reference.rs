@@ -1,0 +1,114 @@
+//! How one resource names a kind, a profile, a Secret or a sink.
+
+use std::fmt;
+
+use serde::de::value::MapAccessDeserializer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::GoDuration;
+
+objects! {
+    /// A kind of Kubernetes object.
+    #[derive(PartialOrd, Ord, Hash)]
+    pub struct Gvk {
+        /// API group, such as `apps`. Leave it out for the core group (Pod, Service, ConfigMap).
+        group?: String,
+        /// API version, such as `v1`.
+        version: String,
+        /// Kind, such as `Deployment`.
+        kind: String,
+    }
+
+    /// A KollectProfile in any namespace.
+    pub struct ProfileRef {
+        /// Name of the KollectProfile.
+        name: String,
+        /// Namespace of the KollectProfile. It must be given.
+        namespace?: String,
+    }
+
+    /// A Secret.
+    #[derive(PartialOrd, Ord, Hash)]
+    pub struct SecretRef {
+        /// Name of the Secret.
+        name: String,
+        /// Namespace of the Secret; by default the sink's. A Secret in another namespace must list
+        /// the sink's namespace in its annotation `kollect.dev/allowed-namespaces`, unless the
+        /// operator runs with `--allow-cross-namespace-secrets`.
+        namespace?: String,
+    }
+
+    /// A sink: either its name alone, or an object with `name` and settings for this inventory.
+    // `remote` turns the derived code into inherent functions, which the impls below call.
+    #[serde(remote = "Self")]
+    // A structural schema can admit both a string and an object only by naming no type.
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub struct SinkRef {
+        /// Name of the sink.
+        name: String,
+        /// Namespace of the sink. Only a KollectClusterInventory may set it, and there it defaults
+        /// to `sinkNamespace`.
+        namespace?: String,
+        /// How often this sink is checked and repaired while nothing changes, from `0s` (never) to
+        /// `24h`. Overrides the sink's and the inventory's `exportMinInterval`.
+        export_min_interval?: Option<GoDuration>,
+        /// Splits a document or message larger than this many bytes into parts. Database rows are
+        /// never split. At most the operator's `--max-export-bytes`.
+        max_export_bytes?: Option<i64>,
+    }
+}
+
+impl Gvk {
+    /// Whether this is the core Secret kind, in any spelling that discovery might accept.
+    pub fn is_secret(&self) -> bool {
+        let group = self.group.trim();
+        (group.is_empty() || group.eq_ignore_ascii_case("core"))
+            && self.kind.trim().eq_ignore_ascii_case("Secret")
+    }
+}
+
+impl fmt::Display for Gvk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.group.is_empty() {
+            write!(f, "{}/", self.group)?;
+        }
+        write!(f, "{} {}", self.version, self.kind)
+    }
+}
+
+impl From<&str> for SinkRef {
+    fn from(name: &str) -> Self {
+        Self { name: name.to_owned(), ..Self::default() }
+    }
+}
+
+impl Serialize for SinkRef {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for SinkRef {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NameOrObject)
+    }
+}
+
+/// An untagged enum would do, but its errors lose the field and the cause.
+struct NameOrObject;
+
+impl<'de> de::Visitor<'de> for NameOrObject {
+    type Value = SinkRef;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a sink's name, or an object with `name`")
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<SinkRef, E> {
+        Ok(name.into())
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<SinkRef, A::Error> {
+        SinkRef::deserialize(MapAccessDeserializer::new(map))
+    }
+}

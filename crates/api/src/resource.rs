@@ -1,0 +1,97 @@
+//! What all resources share: metadata around a spec.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::{
+    API_VERSION, ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
+    DatabaseSinkSpec, EventSinkSpec, InventorySpec, Kind, ProfileSpec, ScopeSpec, SnapshotSinkSpec,
+    TargetSpec,
+};
+
+/// A resource without its status, so that a status that cannot be read never hides a spec.
+///
+/// Read manifests with [`decode`](crate::decode), whose errors name the field. A resource
+/// serialises as a whole manifest, with `apiVersion` and `kind`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(bound = "")]
+pub struct Resource<S: Spec> {
+    /// Its identity, labels and annotations.
+    #[serde(default, deserialize_with = "crate::declare::null_as_unset")]
+    pub metadata: ObjectMeta,
+    /// What its author asks for.
+    pub spec: S,
+}
+
+impl<S: Spec> Serialize for Resource<S> {
+    fn serialize<W: Serializer>(&self, serializer: W) -> Result<W::Ok, W::Error> {
+        let mut manifest = serializer.serialize_struct("Resource", 4)?;
+        manifest.serialize_field("apiVersion", API_VERSION)?;
+        manifest.serialize_field("kind", &S::KIND)?;
+        manifest.serialize_field("metadata", &self.metadata)?;
+        manifest.serialize_field("spec", &self.spec)?;
+        manifest.end()
+    }
+}
+
+/// The `spec` of one kind.
+pub trait Spec:
+    Clone + Debug + Default + Eq + Serialize + DeserializeOwned + JsonSchema + Send + Sync + 'static
+{
+    /// The kind that has this spec.
+    const KIND: Kind;
+}
+
+objects! {
+    /// The part of Kubernetes' object metadata that Kollect reads.
+    pub struct ObjectMeta {
+        /// Unique among the resources of one kind in one namespace.
+        name?: String,
+        /// Empty for the cluster kinds.
+        namespace?: String,
+        /// Tells a resource from an earlier one of the same name. Empty in files.
+        uid?: String,
+        /// Changes with every write. Empty in files.
+        resource_version?: String,
+        /// Counts changes to the spec. Zero in files.
+        generation?: i64,
+        /// What selectors match.
+        labels?: BTreeMap<String, String>,
+        /// Holds the switches named in [`keys`](crate::keys).
+        annotations?: BTreeMap<String, String>,
+        /// The clean-ups that deletion waits for.
+        finalizers?: Vec<String>,
+        /// Set once deletion has been requested.
+        deletion_timestamp?: Option<String>,
+    }
+}
+
+macro_rules! resources {
+    ($($alias:ident = $spec:ident as $kind:ident;)+) => {$(
+        #[doc = concat!("A resource with a [`", stringify!($spec), "`].")]
+        pub type $alias = Resource<$spec>;
+
+        impl Spec for $spec {
+            const KIND: Kind = Kind::$kind;
+        }
+    )+};
+}
+
+resources! {
+    KollectProfile = ProfileSpec as Profile;
+    KollectTarget = TargetSpec as Target;
+    KollectInventory = InventorySpec as Inventory;
+    KollectSnapshotSink = SnapshotSinkSpec as SnapshotSink;
+    KollectDatabaseSink = DatabaseSinkSpec as DatabaseSink;
+    KollectEventSink = EventSinkSpec as EventSink;
+    KollectConnectionTest = ConnectionTestSpec as ConnectionTest;
+    KollectScope = ScopeSpec as Scope;
+    KollectClusterTarget = ClusterTargetSpec as ClusterTarget;
+    KollectClusterInventory = ClusterInventorySpec as ClusterInventory;
+    KollectClusterScope = ClusterScopeSpec as ClusterScope;
+}

@@ -1,0 +1,32 @@
+//! The settings of each event backend.
+
+use crate::SecretRef;
+
+objects! {
+    /// A NATS JetStream subject.
+    pub struct Nats {
+        /// The server, such as `nats://nats.example.com:4222`. Default: the sink's `endpoint`.
+        url?: String,
+        /// The subject to publish to. It takes `{cluster}`, and the inventory's `{namespace}` and
+        /// `{name}`.
+        subject: String,
+        /// The stream that stores the subject. The settings of an existing stream are never
+        /// changed. Default: `kollect_events`.
+        stream?: String,
+        /// The Secret to use in place of the sink's `secretRef`, with `token`, or `username` and
+        /// `password`.
+        secret_ref?: Option<SecretRef>,
+    }
+
+    /// A Kafka topic.
+    pub struct Kafka {
+        /// The brokers to contact first, each as `host:port`.
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+        brokers: Vec<String>,
+        /// The topic to publish to, which must exist.
+        topic: String,
+        /// The Secret to use in place of the sink's `secretRef`, with `username` and `password` for
+        /// SASL.
+        secret_ref?: Option<SecretRef>,
+    }
+}

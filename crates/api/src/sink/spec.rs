@@ -1,0 +1,222 @@
+//! The specs of the three sink kinds, and the view that unites them.
+
+use std::collections::BTreeMap;
+
+use crate::{
+    Bigquery, Format, Git, Gitlab, GoDuration, History, Http, Kafka, Layout, Mongodb, Nats,
+    ObjectStore, ObjectStoreFormat, Postgres, Provisioning, ProvisioningMode, SecretRef,
+    Serialization, SinkType, Sqlite, Tls,
+};
+
+/// Declares a spec with its own fields and those that all sinks have. `#[serde(flatten)]` would
+/// cost errors their field paths.
+macro_rules! sink_spec {
+    ($(#[$attr:meta])* pub struct $name:ident { $($own_fields:tt)* }) => {
+        objects! {
+            $(#[$attr])*
+            pub struct $name {
+                $($own_fields)*
+                /// Where to write: the URL of a Git remote, a bucket as `s3://bucket/prefix` or
+                /// `gs://bucket/prefix`, or the URL of a NATS server. Databases and Kafka take their
+                /// address from their own block.
+                endpoint?: String,
+                /// The Secret with the credentials. A Secret named in the backend's own block
+                /// replaces it, and databases use only that one.
+                secret_ref?: Option<SecretRef>,
+                /// Which servers to trust, and the client certificate to show them.
+                tls?: Option<Tls>,
+                /// Tests the connection whenever the sink changes, and reports the result as the
+                /// condition `ConnectionVerified`. Default: true.
+                connection_test?: Option<bool>,
+                /// Names this cluster in rows, paths and messages, so that several clusters can share
+                /// the destination. Default: the inventory's `cluster`, else the operator's
+                /// `--cluster-name`.
+                cluster?: String,
+                /// Path of the file or object that a snapshot sink writes. Default:
+                /// `inventory/{namespace}/{name}{extension}`. It must contain the inventory's
+                /// `{namespace}` and `{name}`, and also takes `{cluster}` and `{generation}`.
+                path_template?: String,
+                /// How often the sink is checked and repaired while nothing changes, from `0s`
+                /// (never) to `24h`. It never delays a change. Overrides the inventory's.
+                export_min_interval?: Option<GoDuration>,
+                /// How long to gather changes, counted from the first, before writing them together.
+                /// At most `1h`. Default: `20ms` for databases, `2s` for whole snapshots, `60s` for
+                /// BigQuery.
+                batch_window?: Option<GoDuration>,
+                /// How exports are encoded.
+                serialization?: Option<Serialization>,
+                /// How rows are laid out as files. Only for `git` and `gitlab`.
+                layout?: Option<Layout>,
+                /// Whether Kollect creates the destination.
+                provisioning?: Option<Provisioning>,
+                /// Further settings of the backend, by name. Credentials are refused here: put them
+                /// in a Secret.
+                options?: BTreeMap<String, String>,
+            }
+        }
+    };
+}
+
+sink_spec! {
+    /// The repository or bucket, and how to write to it.
+    pub struct SnapshotSinkSpec {
+        /// The backend.
+        #[serde(rename = "type")]
+        #[schemars(extend("enum" = ["git", "gitlab", "s3", "gcs"]))]
+        type_: SinkType = SinkType::Git,
+        /// Branch, login and commits, for `git` and `gitlab`.
+        git?: Option<Git>,
+        /// Merge requests, for `gitlab`.
+        gitlab?: Option<Gitlab>,
+        /// The format of objects, for `s3` and `gcs`.
+        object_store?: Option<ObjectStore>,
+        /// Settings for an HTTP receiver. No `type` takes this block, so it is refused.
+        http?: Option<Http>,
+    }
+}
+
+sink_spec! {
+    /// The table or collection, and how to write to it.
+    pub struct DatabaseSinkSpec {
+        /// The backend. The block of the same name must be present.
+        #[serde(rename = "type")]
+        #[schemars(extend("enum" = ["postgres", "sqlite", "mongodb", "bigquery"]))]
+        type_: SinkType = SinkType::Postgres,
+        /// The server and table, for `postgres`.
+        postgres?: Option<Postgres>,
+        /// The file and table, for `sqlite`.
+        sqlite?: Option<Sqlite>,
+        /// The server and collection, for `mongodb`.
+        mongodb?: Option<Mongodb>,
+        /// The dataset and table, for `bigquery`.
+        bigquery?: Option<Bigquery>,
+        /// Keeps past versions of rows. Only for `postgres` and `sqlite`.
+        history?: Option<History>,
+        /// Keeps a view `<table>_v_<target>` for each target, with a typed column per attribute.
+        /// Only for `postgres` and `sqlite`.
+        views?: bool,
+    }
+}
+
+sink_spec! {
+    /// The topic or subject, and how to publish to it.
+    pub struct EventSinkSpec {
+        /// The backend. The block of the same name must be present.
+        #[serde(rename = "type")]
+        #[schemars(extend("enum" = ["nats", "kafka"]))]
+        type_: SinkType = SinkType::Nats,
+        /// The server and subject, for `nats`.
+        nats?: Option<Nats>,
+        /// The brokers and topic, for `kafka`.
+        kafka?: Option<Kafka>,
+    }
+}
+
+sink_spec! {
+    /// The spec of a sink of any kind.
+    pub struct SinkSpec {
+        /// The backend.
+        #[serde(rename = "type")]
+        type_: SinkType = SinkType::Git,
+        /// See [`SnapshotSinkSpec::git`].
+        git?: Option<Git>,
+        /// See [`SnapshotSinkSpec::gitlab`].
+        gitlab?: Option<Gitlab>,
+        /// See [`SnapshotSinkSpec::object_store`].
+        object_store?: Option<ObjectStore>,
+        /// See [`SnapshotSinkSpec::http`].
+        http?: Option<Http>,
+        /// See [`DatabaseSinkSpec::postgres`].
+        postgres?: Option<Postgres>,
+        /// See [`DatabaseSinkSpec::sqlite`].
+        sqlite?: Option<Sqlite>,
+        /// See [`DatabaseSinkSpec::mongodb`].
+        mongodb?: Option<Mongodb>,
+        /// See [`DatabaseSinkSpec::bigquery`].
+        bigquery?: Option<Bigquery>,
+        /// See [`DatabaseSinkSpec::history`].
+        history?: Option<History>,
+        /// See [`DatabaseSinkSpec::views`].
+        views?: bool,
+        /// See [`EventSinkSpec::nats`].
+        nats?: Option<Nats>,
+        /// See [`EventSinkSpec::kafka`].
+        kafka?: Option<Kafka>,
+    }
+}
+
+macro_rules! into_sink_spec {
+    ($spec:ident: $($own:ident),+) => {
+        into_sink_spec!(@all $spec: $($own,)+ type_, endpoint, secret_ref, tls, connection_test,
+            cluster, path_template, export_min_interval, batch_window, serialization, layout,
+            provisioning, options);
+    };
+    (@all $spec:ident: $($field:ident),+) => {
+        impl From<$spec> for SinkSpec {
+            // The pattern is exhaustive, so a new field cannot be left behind.
+            fn from($spec { $($field),+ }: $spec) -> Self {
+                Self { $($field,)+ ..Self::default() }
+            }
+        }
+    };
+}
+
+into_sink_spec!(SnapshotSinkSpec: git, gitlab, object_store, http);
+into_sink_spec!(DatabaseSinkSpec: postgres, sqlite, mongodb, bigquery, history, views);
+into_sink_spec!(EventSinkSpec: nats, kafka);
+
+/// The Secrets that a sink reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct SecretRefs<'a> {
+    /// The login or connection string.
+    pub credentials: Option<&'a SecretRef>,
+    /// The certificate authorities to trust.
+    pub ca: Option<&'a SecretRef>,
+    /// The client certificate and its key.
+    pub client: Option<&'a SecretRef>,
+}
+
+impl SinkSpec {
+    /// The format that the sink writes, after defaults.
+    pub fn format(&self) -> Format {
+        let chosen = self.serialization.as_ref().and_then(|block| block.format);
+        chosen.unwrap_or(match self.object_store.as_ref().and_then(|block| block.format) {
+            Some(ObjectStoreFormat::Parquet) => Format::Parquet,
+            None if self.type_.is_git() => Format::Yaml,
+            Some(ObjectStoreFormat::Json) | None => Format::Json,
+        })
+    }
+
+    /// The provisioning mode, after defaults.
+    pub fn provisioning_mode(&self) -> ProvisioningMode {
+        self.provisioning.as_ref().and_then(|block| block.mode).unwrap_or_default()
+    }
+
+    /// The Secrets that apply to this type. A reference with no name counts as unset.
+    pub fn secret_refs(&self) -> SecretRefs<'_> {
+        let named = |secret: &&SecretRef| !secret.name.trim().is_empty();
+        let own = self.backend_secret_ref().filter(named);
+        let shared = self.secret_ref.as_ref().filter(named);
+        let is_database = self.type_.family() == crate::SinkFamily::Database;
+        let tls = self.tls.as_ref();
+        SecretRefs {
+            credentials: if is_database { own } else { own.or(shared) },
+            ca: tls.and_then(|tls| tls.ca_secret_ref.as_ref()).filter(named),
+            client: tls.and_then(|tls| tls.client_secret_ref.as_ref()).filter(named),
+        }
+    }
+
+    fn backend_secret_ref(&self) -> Option<&SecretRef> {
+        match self.type_ {
+            SinkType::Git | SinkType::Gitlab => {
+                self.git.as_ref()?.auth.as_ref()?.secret_ref.as_ref()
+            }
+            SinkType::Postgres => Some(&self.postgres.as_ref()?.database_ref),
+            SinkType::Mongodb => Some(&self.mongodb.as_ref()?.database_ref),
+            SinkType::Bigquery => self.bigquery.as_ref()?.secret_ref.as_ref(),
+            SinkType::Nats => self.nats.as_ref()?.secret_ref.as_ref(),
+            SinkType::Kafka => self.kafka.as_ref()?.secret_ref.as_ref(),
+            SinkType::S3 | SinkType::Gcs | SinkType::Sqlite => None,
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! The backends, and the families that they fall into.
+
+use crate::Kind;
+
+choices! {
+    /// A backend.
+    pub enum SinkType {
+        /// Any Git remote.
+        Git = "git",
+        /// A GitLab project, optionally through merge requests.
+        Gitlab = "gitlab",
+        /// An Amazon S3 bucket, or a server that speaks its protocol.
+        S3 = "s3",
+        /// A Google Cloud Storage bucket.
+        Gcs = "gcs",
+        /// A PostgreSQL table.
+        Postgres = "postgres",
+        /// A table in a SQLite file.
+        Sqlite = "sqlite",
+        /// A MongoDB collection.
+        Mongodb = "mongodb",
+        /// A BigQuery table.
+        Bigquery = "bigquery",
+        /// A NATS JetStream subject.
+        Nats = "nats",
+        /// A Kafka topic.
+        Kafka = "kafka",
+    }
+
+    /// The backends of one sink kind.
+    pub enum SinkFamily {
+        /// Files that hold the whole current state.
+        Snapshot = "snapshot",
+        /// One record per row.
+        Database = "database",
+        /// Messages.
+        Event = "event",
+    }
+}
+
+impl SinkType {
+    /// The family that it belongs to.
+    pub const fn family(self) -> SinkFamily {
+        match self {
+            Self::Git | Self::Gitlab | Self::S3 | Self::Gcs => SinkFamily::Snapshot,
+            Self::Postgres | Self::Sqlite | Self::Mongodb | Self::Bigquery => SinkFamily::Database,
+            Self::Nats | Self::Kafka => SinkFamily::Event,
+        }
+    }
+
+    /// Whether it writes to a Git repository.
+    pub const fn is_git(self) -> bool {
+        matches!(self, Self::Git | Self::Gitlab)
+    }
+
+    /// Whether it writes to a bucket.
+    pub const fn is_object_store(self) -> bool {
+        matches!(self, Self::S3 | Self::Gcs)
+    }
+}
+
+impl SinkFamily {
+    /// Every family, in the order that an inventory binds them.
+    pub const ALL: [Self; 3] = [Self::Snapshot, Self::Database, Self::Event];
+
+    /// The kind of the family's sinks.
+    pub const fn kind(self) -> Kind {
+        match self {
+            Self::Snapshot => Kind::SnapshotSink,
+            Self::Database => Kind::DatabaseSink,
+            Self::Event => Kind::EventSink,
+        }
+    }
+}
