@@ -1,1 +1,4 @@
 //! Reads objects from a cluster or from files.
+
+pub mod list_scanner;
+pub mod uid;

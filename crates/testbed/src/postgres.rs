@@ -17,6 +17,7 @@ pub struct Postgres {
     server: Option<Process>,
     folder: TempDir,
     runner: Unprivileged,
+    bin: PathBuf,
     psql: PathBuf,
     port: u16,
     password: String,
@@ -37,7 +38,6 @@ impl Postgres {
         let mut postgres = Self::initialise()?;
         let folder = postgres.folder.path();
         certificates::issue(&openssl, folder);
-        postgres.runner.hand_over(&folder.join("server.crt"));
         postgres.runner.hand_over(&folder.join("server.key"));
         postgres.ca_file = Some(folder.join("ca.crt"));
         postgres.restart();
@@ -120,7 +120,8 @@ impl Postgres {
         let folder = TempDir::with_prefix("kollect-postgres-").unwrap();
         let postgres = Self {
             server: None,
-            runner: Unprivileged::choose(initdb.parent().unwrap(), folder.path()),
+            runner: Unprivileged::choose(),
+            bin: initdb.parent().unwrap().to_owned(),
             folder,
             psql,
             port: free_port(),
@@ -138,7 +139,7 @@ impl Postgres {
     }
 
     fn command(&self, program: &str) -> Command {
-        let mut command = self.runner.command(program);
+        let mut command = self.runner.command(&self.bin.join(program));
         remove_variables(&mut command, "PG");
         command.current_dir(self.folder.path()).env("TZ", "UTC").env("LC_ALL", "C");
         command

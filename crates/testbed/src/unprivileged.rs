@@ -1,95 +1,62 @@
 //! Runs Postgres, which refuses to be root, whoever runs the tests.
+//!
+//! Its installation may be in root's home folder, which other users cannot read, and a conda
+//! build does not work from a copy. So it gets another user ID, but keeps root's access to files.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::Path;
 use std::process::Command;
 
 use crate::command::try_run;
 
 const NOBODY: u32 = 65534;
 
-/// A way to run the programs of one installation as someone other than root.
-#[derive(Debug)]
+/// A way to run a program as someone other than root.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Unprivileged {
     /// The tests do not run as root.
-    CurrentUser { bin: PathBuf },
-    /// Root appears under another ID, and can still read an installation in its home folder.
-    UserNamespace { bin: PathBuf },
+    CurrentUser,
+    /// Root appears under another ID.
+    UserNamespace,
     /// Where user namespaces are off, as in most containers.
-    Nobody { bin: PathBuf },
+    Nobody,
 }
 
 impl Unprivileged {
-    /// Picks a way to run the programs in `bin`, with their data in the temporary `folder`.
-    pub(crate) fn choose(bin: &Path, folder: &Path) -> Self {
+    pub(crate) fn choose() -> Self {
         if !rustix::process::geteuid().is_root() {
-            Self::CurrentUser { bin: bin.to_owned() }
-        } else if try_run(unshare().arg("true"), "").is_ok() {
-            Self::UserNamespace { bin: bin.to_owned() }
-        } else {
-            Self::nobody(bin, folder)
+            return Self::CurrentUser;
         }
+        [Self::UserNamespace, Self::Nobody]
+            .into_iter()
+            .find(|way| try_run(&mut way.command(Path::new("true")), "").is_ok())
+            .expect("as root, Postgres needs a working unshare or setpriv; run as another user")
     }
 
-    fn nobody(bin: &Path, folder: &Path) -> Self {
-        let in_place = Self::Nobody { bin: bin.to_owned() };
-        in_place.hand_over(folder);
-        if try_run(in_place.command("postgres").arg("--version"), "").is_ok() {
-            return in_place;
-        }
-        let (prefix, copy) = (bin.parent().unwrap(), folder.join("installation"));
-        for part in ["bin", "lib", "share"] {
-            link_tree(&prefix.join(part), &copy.join(part));
-        }
-        Self::Nobody { bin: copy.join("bin") }
-    }
-
-    pub(crate) fn command(&self, program: &str) -> Command {
-        match self {
-            Self::CurrentUser { bin } => Command::new(bin.join(program)),
-            Self::UserNamespace { bin } => {
-                let mut command = unshare();
-                command.arg(bin.join(program));
-                command
+    pub(crate) fn command(self, program: &Path) -> Command {
+        let wrapper = match self {
+            Self::CurrentUser => return Command::new(program),
+            Self::UserNamespace => {
+                format!("unshare --user --map-user={NOBODY} --map-group={NOBODY}")
             }
-            Self::Nobody { bin } => {
-                let mut command = Command::new(bin.join(program));
-                command.uid(NOBODY).gid(NOBODY);
-                command
-            }
-        }
+            Self::Nobody => format!(
+                "setpriv --reuid={NOBODY} --regid={NOBODY} --clear-groups \
+                 --inh-caps=+dac_override --ambient-caps=+dac_override \
+                 --securebits=+no_setuid_fixup"
+            ),
+        };
+        let mut words = wrapper.split(' ');
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).arg(program);
+        command
     }
 
-    /// Makes a file or folder private to the user who runs the programs.
-    pub(crate) fn hand_over(&self, path: &Path) {
-        let mode = if path.is_dir() { 0o700 } else { 0o600 };
-        fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
-        if matches!(self, Self::Nobody { .. }) {
-            chown(path, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-    }
-}
-
-fn unshare() -> Command {
-    let mut command = Command::new("unshare");
-    command.args(["--user", &format!("--map-user={NOBODY}"), &format!("--map-group={NOBODY}")]);
-    command
-}
-
-fn link_tree(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
-    for entry in fs::read_dir(from).unwrap() {
-        let entry = entry.unwrap();
-        let (source, target) = (entry.path(), to.join(entry.file_name()));
-        let file_type = entry.file_type().unwrap();
-        if file_type.is_dir() {
-            link_tree(&source, &target);
-        } else if file_type.is_symlink() {
-            symlink(fs::read_link(source).unwrap(), target).unwrap();
-        } else if fs::hard_link(&source, &target).is_err() {
-            fs::copy(source, target).unwrap();
+    /// Makes a file private to the user who runs the programs.
+    pub(crate) fn hand_over(self, file: &Path) {
+        fs::set_permissions(file, fs::Permissions::from_mode(0o600)).unwrap();
+        if self == Self::Nobody {
+            chown(file, Some(NOBODY), Some(NOBODY)).unwrap();
         }
     }
 }

@@ -1,0 +1,6 @@
+//! Tests of reading objects, through the crate's public interface.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that calls them")]
+
+mod list_scanner;
+mod random;
