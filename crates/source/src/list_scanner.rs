@@ -46,6 +46,7 @@ pub enum ScanError {
 enum State {
     #[default]
     BeforeObject,
+    BeforeArray,
     BeforeFirstName,
     BeforeName,
     BeforeColon,
@@ -84,9 +85,9 @@ impl ListScanner {
         Self::default()
     }
 
-    /// A scanner for the elements of an array whose opening bracket has been read.
-    pub(crate) fn inside_array() -> Self {
-        Self { state: State::BeforeFirstItem, is_bare_array: true, ..Self::default() }
+    /// A scanner for the elements of a top-level array.
+    pub(crate) fn for_array() -> Self {
+        Self { state: State::BeforeArray, is_bare_array: true, ..Self::default() }
     }
 
     /// Whether the closing brace has been read. Input that ends before it is truncated.
@@ -149,6 +150,8 @@ impl ListScanner {
             (state, b' ' | b'\t' | b'\r' | b'\n') | (state @ (Inside(..) | Done), _) => state,
             (BeforeObject, b'{') => BeforeFirstName,
             (BeforeObject, _) => return expected("an object"),
+            (BeforeArray, b'[') => BeforeFirstItem,
+            (BeforeArray, _) => return expected("an array"),
             (BeforeFirstName | AfterValue, b'}') => Done,
             (BeforeFirstName | BeforeName, b'"') => return self.enter(Part::Name, byte),
             (BeforeFirstName | BeforeName, _) => return expected("a name in double quotes"),

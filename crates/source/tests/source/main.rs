@@ -2,5 +2,6 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that calls them")]
 
+mod files;
 mod list_scanner;
 mod random;

@@ -1,0 +1,103 @@
+//! Why files cannot be read. No text here quotes a file, which may hold a Secret.
+
+use std::io;
+
+use super::{Input, MAX_DEPTH, Place};
+use crate::list_scanner::{MAX_PIECE_BYTES, ScanError};
+
+/// Why an input cannot be read in full.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    /// The system refused.
+    #[error("cannot read {file}: {error}; check the path and its permissions")]
+    Read {
+        /// The file or folder.
+        file: String,
+        /// What the system said.
+        error: io::Error,
+    },
+    /// Something in a file is wrong.
+    #[error("{place}: {problem}")]
+    Content {
+        /// Where.
+        place: Place,
+        /// What, and what to do about it.
+        problem: Problem,
+    },
+    /// There is not even an empty list.
+    #[error(
+        "{0} holds no Kubernetes object; check the path or the command that produced it, or pass \
+         an empty List if there really is none"
+    )]
+    NoDocument(Input),
+    /// The temporary file failed.
+    #[error("cannot use a temporary file: {0}; set TMPDIR to a writable folder with free space")]
+    Spool(io::Error),
+    /// A kind was asked for that was not kept when the input was read.
+    #[error("the kind {0} was not among those read from the input")]
+    KindNotRead(String),
+}
+
+/// What is wrong at one place in a file.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant is described by its message")]
+pub enum Problem {
+    #[error("invalid JSON: {0}; correct it, or move the file out of the input")]
+    Json(String),
+    #[error(
+        "invalid YAML: {0}; correct it, render it first if it is a template, or move the file out \
+         of the input"
+    )]
+    Yaml(String),
+    #[error("this is not UTF-8 or UTF-16 text; decompress or convert the file")]
+    NotText,
+    #[error("the JSON ends too early, so the file is truncated; produce it again")]
+    Truncated,
+    #[error(
+        "this is a failure Status from the API server, not objects; check the request that \
+         produced it"
+    )]
+    FailureStatus,
+    #[error(
+        "this list has a continue token, so it is only one page; save the whole list, as \
+         `kubectl get -o json` does"
+    )]
+    OnePage,
+    #[error("this list has no items array; write `items: []` if it is meant to be empty")]
+    ListWithoutItems,
+    #[error("this object has a kind but no apiVersion; add it, or move the file out of the input")]
+    MissingApiVersion,
+    #[error("this object has no kind; add it, or produce the file again if it was cut short")]
+    MissingKind,
+    #[error(
+        "this is not a Kubernetes object with an apiVersion and a kind; remove it, or check the \
+         command that produced it"
+    )]
+    NotAnObject,
+    #[error("metadata.{0} is not a string; put it in quotes")]
+    NotAString(&'static str),
+    #[error("this object has the same UID as a different one at {0}; remove or change one UID")]
+    SharedUid(Place),
+    #[error("this object is over the limit of {} MiB; split it up", MAX_PIECE_BYTES >> 20)]
+    TooLarge,
+    #[error("this is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")]
+    TooDeep,
+    #[error("aliases expand to far more than the size of the file; write the values out")]
+    TooManyAliases,
+}
+
+impl Problem {
+    pub(super) fn at(self, place: Place) -> FileError {
+        FileError::Content { place, problem: self }
+    }
+}
+
+impl From<ScanError> for Problem {
+    fn from(error: ScanError) -> Self {
+        match error {
+            ScanError::Expected(what) => Self::Json(format!("expected {what}")),
+            ScanError::TooLarge => Self::TooLarge,
+            ScanError::TooDeep => Self::TooDeep,
+        }
+    }
+}

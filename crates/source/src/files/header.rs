@@ -1,0 +1,99 @@
+//! The few members that tell a list from an object, and a manifest from any other document.
+
+use std::collections::HashMap;
+
+use serde_json::value::RawValue;
+
+use super::Problem;
+use crate::list_scanner::{ListScanner, Piece, ScanError};
+
+/// The type that a list lends to items without one of their own.
+pub(super) struct ItemType {
+    pub(super) api_version: String,
+    pub(super) kind: String,
+}
+
+#[derive(Default)]
+pub(super) struct Header {
+    api_version: Option<String>,
+    kind: Option<String>,
+    pub(super) has_name: bool,
+    /// `items` is an array, or the `null` that Go writes for an empty one.
+    pub(super) has_items: bool,
+    has_manifest_body: bool,
+    has_continue_token: bool,
+    is_failure: bool,
+}
+
+impl Header {
+    /// The header of an object in memory.
+    pub(super) fn of(json: &[u8]) -> Result<Self, ScanError> {
+        let (mut header, mut scanner) = (Self::default(), ListScanner::new());
+        scanner.feed::<ScanError>(json, &mut |piece| {
+            header.note(piece);
+            Ok(())
+        })?;
+        header.has_items |= scanner.has_items();
+        Ok(header)
+    }
+
+    pub(super) fn note(&mut self, piece: Piece<'_>) {
+        let Piece::Field { name, value } = piece else { return };
+        self.has_manifest_body |= matches!(name, "metadata" | "spec" | "data");
+        match name {
+            "apiVersion" => self.api_version = text(value),
+            "kind" => self.kind = text(value),
+            "items" => self.has_items = value == b"null",
+            "status" => self.is_failure = value == b"\"Failure\"",
+            "metadata" => {
+                let members: HashMap<String, &RawValue> =
+                    serde_json::from_slice(value).unwrap_or_default();
+                let has = |name| members.get(name).and_then(|it| text(it.get().as_bytes()));
+                self.has_name = has("name").is_some();
+                self.has_continue_token = has("continue").is_some();
+            }
+            _ => {}
+        }
+    }
+
+    /// A custom kind may be called `AllowList` and have `items`, but then it also has a name.
+    pub(super) fn is_list(&self) -> bool {
+        self.kind
+            .as_deref()
+            .is_some_and(|kind| kind == "List" || kind.ends_with("List") && !self.has_name)
+    }
+
+    /// Checks that a list is whole, and gives the type of its items unless it is a plain `List`.
+    pub(super) fn item_type(&self) -> Result<Option<ItemType>, Problem> {
+        let api_version = self.api_version.clone().ok_or(Problem::MissingApiVersion)?;
+        if self.has_continue_token {
+            return Err(Problem::OnePage);
+        }
+        if !self.has_items {
+            return Err(Problem::ListWithoutItems);
+        }
+        let kind = self.kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
+        let kind = kind.filter(|kind| !kind.is_empty());
+        Ok(kind.map(|kind| ItemType { api_version, kind: kind.to_owned() }))
+    }
+
+    /// What keeps this from being an object, when it is not a list.
+    pub(super) fn problem(&self) -> Option<Problem> {
+        match (&self.api_version, self.kind.as_deref()) {
+            (_, Some("Status")) if self.is_failure && !self.has_name => {
+                Some(Problem::FailureStatus)
+            }
+            (Some(_), Some(_)) => None,
+            (None, Some(_)) => Some(Problem::MissingApiVersion),
+            // kubectl prints `kind` after `items`, so this is what its output is when cut short.
+            (Some(_), None) if self.has_items || self.has_manifest_body => {
+                Some(Problem::MissingKind)
+            }
+            (_, None) => Some(Problem::NotAnObject),
+        }
+    }
+}
+
+fn text(json: &[u8]) -> Option<String> {
+    serde_json::from_slice(json).ok().filter(|text: &String| !text.is_empty())
+}

@@ -1,0 +1,203 @@
+//! Turns the values of one file into documents: opens lists, and judges what is not an object.
+
+use kollect_extract::Fields;
+use serde_json::Value;
+
+use super::decode::{check_syntax, decode};
+use super::header::{Header, ItemType};
+use super::json::count_lines;
+use super::walk::InputFile;
+use super::warnings::Warnings;
+use super::{Document, FileError, MAX_DEPTH, Place, Problem, Summary, text_of};
+use crate::list_scanner::{ListScanner, Piece, ScanError};
+
+/// Takes a document, and its whole JSON text in case it turns out to need more fields.
+pub(super) type OnObject<'a> = &'a mut dyn FnMut(Document, &[u8]) -> Result<(), FileError>;
+
+/// What a value is an item of.
+pub(super) struct List {
+    item_type: Option<ItemType>,
+    depth: usize,
+}
+
+pub(super) struct Objects<'a> {
+    pub(super) file: &'a InputFile,
+    fields: &'a Fields,
+    on_object: OnObject<'a>,
+    warnings: &'a mut Warnings,
+    documents: u64,
+    lists: u64,
+    /// The first line with something other than a manifest.
+    foreign_line: Option<u64>,
+    may_be_foreign: bool,
+    is_blank: bool,
+}
+
+impl<'a> Objects<'a> {
+    pub(super) fn new(
+        file: &'a InputFile,
+        fields: &'a Fields,
+        on_object: OnObject<'a>,
+        warnings: &'a mut Warnings,
+    ) -> Self {
+        Self {
+            file,
+            fields,
+            on_object,
+            warnings,
+            documents: 0,
+            lists: 0,
+            foreign_line: None,
+            may_be_foreign: file.is_found,
+            is_blank: true,
+        }
+    }
+
+    pub(super) fn place(&self, line: u64) -> Place {
+        Place { file: self.file.name.clone(), line }
+    }
+
+    pub(super) fn warn(&mut self, line: u64, warning: &str) {
+        self.warnings.push(format!("{}: {warning}", self.place(line)));
+    }
+
+    /// Notes that the file has more than white space in it.
+    pub(super) fn begin_text(&mut self, is_json: bool) {
+        self.is_blank = false;
+        // Nearly any text is YAML, also an error message that was saved in place of the JSON.
+        if !is_json && self.file.is_named_as_json() {
+            self.may_be_foreign = false;
+        }
+    }
+
+    /// Notes a top-level array. In a folder an empty one is no sign of a manifest.
+    pub(super) fn begin_array(&mut self) {
+        self.lists += u64::from(!self.file.is_found);
+    }
+
+    /// Checks a list whose items the caller will pass to [`Self::value`].
+    pub(super) fn begin_list(&mut self, header: &Header, line: u64) -> Result<List, FileError> {
+        let item_type = header.item_type().map_err(|problem| problem.at(self.place(line)))?;
+        self.lists += 1;
+        Ok(List { item_type, depth: 1 })
+    }
+
+    /// Takes the JSON text of a top-level value, or of an item of `list`.
+    pub(super) fn value(
+        &mut self,
+        json: &[u8],
+        line: u64,
+        list: Option<&List>,
+    ) -> Result<(), FileError> {
+        if json == b"null" || json == b"{}" && list.is_none() {
+            return Ok(());
+        }
+        let place = self.place(line);
+        if !json.starts_with(b"{") {
+            check_syntax(json, &place)?;
+            return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
+        }
+        let mut value = decode(self.fields, json, &place)?;
+        if let Some(item_type) = list.and_then(|list| list.item_type.as_ref()) {
+            fill_type(&mut value, item_type);
+        }
+        let kind = text_of(&value["kind"]);
+        let is_typed = kind.is_some() && text_of(&value["apiVersion"]).is_some();
+        if !is_typed || kind.is_some_and(|kind| kind.ends_with("List") || kind == "Status") {
+            let header =
+                Header::of(json).map_err(|error| Problem::from(error).at(place.clone()))?;
+            if header.is_list() {
+                return self.list_in_memory(&header, json, line, list);
+            }
+            match header.problem() {
+                Some(Problem::FailureStatus) => return Err(Problem::FailureStatus.at(place)),
+                Some(Problem::MissingApiVersion)
+                    if !is_typed && !header.has_name && self.file.is_tool_settings() =>
+                {
+                    return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
+                }
+                Some(problem) if !is_typed => return self.refuse_or_pass_over(problem, line, list),
+                _ => {}
+            }
+        }
+        self.documents += 1;
+        (self.on_object)(Document { value, place }, json)
+    }
+
+    /// Judges the file as a whole, and adds it to `summary`.
+    pub(super) fn finish(mut self, summary: &mut Summary) -> Result<(), FileError> {
+        if let Some(line) = self.foreign_line
+            && self.documents + self.lists > 0
+        {
+            return Err(Problem::NotAnObject.at(self.place(line)));
+        }
+        // An empty file is what a failed command leaves behind its `>`.
+        if self.is_blank && self.file.is_found && !self.file.is_tool_settings() {
+            if self.file.has_extension(&["json"]) {
+                return Err(Problem::Truncated.at(self.place(1)));
+            }
+            self.warn(1, "the file is empty");
+        }
+        summary.documents += self.documents;
+        summary.lists += self.lists;
+        Ok(())
+    }
+
+    /// Passes over a top-level value that has no trait of a manifest, in a file that may have
+    /// another purpose.
+    pub(super) fn refuse_or_pass_over(
+        &mut self,
+        problem: Problem,
+        line: u64,
+        list: Option<&List>,
+    ) -> Result<(), FileError> {
+        if problem != Problem::NotAnObject || list.is_some() || !self.may_be_foreign {
+            return Err(problem.at(self.place(line)));
+        }
+        self.foreign_line.get_or_insert(line);
+        Ok(())
+    }
+
+    fn list_in_memory(
+        &mut self,
+        header: &Header,
+        json: &[u8],
+        mut line: u64,
+        outer: Option<&List>,
+    ) -> Result<(), FileError> {
+        let mut list = self.begin_list(header, line)?;
+        // Each list nests two levels: its object and its array.
+        list.depth = outer.map_or(0, |outer| outer.depth) + 2;
+        if list.depth > MAX_DEPTH {
+            return Err(Problem::TooDeep.at(self.place(line)));
+        }
+        let mut items = Vec::new();
+        let scanned = ListScanner::new().feed_with_ends::<ScanError>(json, &mut |piece, end| {
+            if let Piece::Item(item) = piece {
+                items.push(end - item.len()..end);
+            }
+            Ok(())
+        });
+        scanned.map_err(|error| Problem::from(error).at(self.place(line)))?;
+        let mut counted = 0;
+        for item in items {
+            line += count_lines(&json[counted..item.start]);
+            counted = item.start;
+            self.value(&json[item], line, Some(&list))?;
+        }
+        Ok(())
+    }
+}
+
+fn fill_type(item: &mut Value, item_type: &ItemType) {
+    let Some(members) = item.as_object_mut() else { return };
+    let kind = members.get("kind").and_then(text_of);
+    if kind.is_some_and(|kind| kind != item_type.kind) {
+        return;
+    }
+    for (name, text) in [("apiVersion", &item_type.api_version), ("kind", &item_type.kind)] {
+        if members.get(name).and_then(text_of).is_none() {
+            members.insert(name.to_owned(), text.as_str().into());
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Records that wait in memory while they are few, and in an unnamed temporary file after that.
+
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tempfile::SpooledTempFile;
+
+use super::FileError;
+
+const IN_MEMORY_BYTES: usize = 1 << 20;
+const BUFFER_BYTES: usize = 64 << 10;
+
+/// A record is two lines of compact JSON: a small key, and a value that need not be parsed to
+/// read the keys. Its offset names it. All records are pushed before any is read.
+pub(super) struct Spool<Key> {
+    file: BufWriter<SpooledTempFile>,
+    key: PhantomData<Key>,
+}
+
+impl<Key: Serialize + DeserializeOwned> Spool<Key> {
+    pub(super) fn new() -> Self {
+        let file = SpooledTempFile::new(IN_MEMORY_BYTES);
+        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), key: PhantomData }
+    }
+
+    pub(super) fn push(&mut self, key: &Key, value: &Value) -> Result<(), FileError> {
+        self.write_line(key).and_then(|()| self.write_line(value)).map_err(FileError::Spool)
+    }
+
+    /// Hands over the offset, key and JSON text of each record, in order.
+    pub(super) fn replay(
+        &mut self,
+        mut on_record: impl FnMut(u64, Key, &[u8]) -> Result<(), FileError>,
+    ) -> Result<(), FileError> {
+        let mut reader = self.reader(0, BUFFER_BYTES)?;
+        let (mut offset, mut key, mut value) = (0, Vec::new(), Vec::new());
+        while read_line(&mut reader, &mut key)? && read_line(&mut reader, &mut value)? {
+            on_record(offset, parse(&key)?, value.trim_ascii_end())?;
+            offset += (key.len() + value.len()) as u64;
+        }
+        Ok(())
+    }
+
+    pub(super) fn key_at(&mut self, offset: u64) -> Result<Key, FileError> {
+        let mut key = Vec::new();
+        read_line(&mut self.reader(offset, 512)?, &mut key)?;
+        parse(&key)
+    }
+
+    fn write_line(&mut self, value: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut self.file, value)?;
+        self.file.write_all(b"\n")
+    }
+
+    fn reader(&mut self, offset: u64, capacity: usize) -> Result<BufReader<impl Read>, FileError> {
+        self.file.seek(SeekFrom::Start(offset)).map_err(FileError::Spool)?;
+        Ok(BufReader::with_capacity(capacity, self.file.get_mut()))
+    }
+}
+
+/// Decodes what a spool gave back.
+pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, FileError> {
+    serde_json::from_slice(json).map_err(|_| FileError::Spool(io::ErrorKind::InvalidData.into()))
+}
+
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool, FileError> {
+    line.clear();
+    Ok(reader.read_until(b'\n', line).map_err(FileError::Spool)? > 0)
+}

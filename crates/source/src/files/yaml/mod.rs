@@ -1,0 +1,113 @@
+//! Streams the YAML documents of a file, and passes each on as JSON text, as kubectl does.
+//!
+//! This works on the parser's events rather than through serde, in order to type scalars exactly
+//! as kubectl does and to hold only one item of a list at a time.
+
+mod events;
+mod scalar;
+mod tree;
+
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::Event;
+
+use super::header::Header;
+use super::objects::Objects;
+use super::spool::{self, Spool};
+use super::text::Text;
+use super::{FileError, Problem};
+use crate::list_scanner::MAX_PIECE_BYTES;
+use events::{Events, Progress};
+use tree::Builder;
+
+/// Reads the rest of `text`, which starts on `first_line`.
+pub(super) fn read(
+    text: Text,
+    first_line: u64,
+    objects: &mut Objects<'_>,
+) -> Result<(), FileError> {
+    let progress = Progress::default();
+    let mut builder = Builder::new(Events::new(text, objects.file, first_line, &progress));
+    loop {
+        match builder.events.next()? {
+            Event::StreamEnd { .. } => return Ok(()),
+            Event::DocumentStart { .. } => {
+                builder.begin_document();
+                document(&mut builder, objects)?;
+            }
+            _ => {}
+        }
+    }
+}
+
+fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), FileError> {
+    let event = builder.events.next()?;
+    let line = builder.events.line();
+    match event {
+        Event::MappingStart { .. } => top_level_mapping(builder, objects),
+        Event::SequenceStart { .. } => {
+            objects.begin_array();
+            builder.each_element(|line, item| objects.value(&to_json(&item), line, None))
+        }
+        event => objects.value(&to_json(&builder.value(event, 0)?), line, None),
+    }
+}
+
+/// Sets the elements of `items` aside, since the `kind` that says what they are may come later.
+fn top_level_mapping(
+    builder: &mut Builder<'_>,
+    objects: &mut Objects<'_>,
+) -> Result<(), FileError> {
+    let line = builder.events.line();
+    let mut members = Map::new();
+    let mut items = None;
+    while let Some(key) = builder.key()? {
+        if key.is("kind") && members.contains_key("kind") {
+            let warning = "a second kind replaces the first; put --- between two objects";
+            objects.warn(builder.events.line(), warning);
+        }
+        match builder.events.next()? {
+            Event::SequenceStart { anchor_id: 0, .. } if key.is("items") => {
+                let spool = items.insert(Spool::new());
+                builder.each_element(|line, item| spool.push(&line, &item))?;
+                members.insert("items".to_owned(), Value::Array(Vec::new()));
+            }
+            event => {
+                if key.is("items") {
+                    items = None;
+                }
+                builder.member(&mut members, key, event, 1)?;
+            }
+        }
+    }
+
+    let mut object = Value::Object(members);
+    let Some(mut items) = items else { return objects.value(&to_json(&object), line, None) };
+    let header = Header::of(&to_json(&object));
+    let header = header.map_err(|error| Problem::from(error).at(objects.place(line)))?;
+    if header.is_list() {
+        let list = objects.begin_list(&header, line)?;
+        return items.replay(|_, line, item| objects.value(item, line, Some(&list)));
+    }
+    if header.problem().is_none() {
+        object["items"] = own_items(&mut items, objects)?;
+    }
+    objects.value(&to_json(&object), line, None)
+}
+
+/// The `items` of an object that turned out not to be a list.
+fn own_items(items: &mut Spool<u64>, objects: &Objects<'_>) -> Result<Value, FileError> {
+    let mut values = Vec::new();
+    items.replay(|offset, line, item| {
+        if offset > MAX_PIECE_BYTES as u64 {
+            return Err(Problem::TooLarge.at(objects.place(line)));
+        }
+        values.push(spool::parse(item)?);
+        Ok(())
+    })?;
+    Ok(Value::Array(values))
+}
+
+fn to_json(value: &Value) -> Vec<u8> {
+    // Writing a `Value` to memory cannot fail, and empty text would be refused as invalid.
+    serde_json::to_vec(value).unwrap_or_default()
+}
