@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
 
-use crate::{API_VERSION, FieldError, Kind, Resource, Spec, schema};
+use crate::{API_VERSION, FieldError, Kind, ObjectMeta, Resource, Spec, schema};
 
 /// A resource, and the fields of its manifest that were ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,7 +34,7 @@ pub fn decode<S: Spec>(manifest: &Value) -> Result<Decoded<S>, FieldError> {
 fn manifest_schema<S: Spec>() -> &'static Value {
     static SCHEMAS: [OnceLock<Value>; Kind::ALL.len()] = [const { OnceLock::new() }; _];
     SCHEMAS[S::KIND as usize].get_or_init(|| {
-        let mut metadata = schema::structural::<crate::ObjectMeta>();
+        let mut metadata = schema::structural::<ObjectMeta>();
         // Kubernetes has many more metadata fields than we read.
         metadata["additionalProperties"] = json!({});
         json!({

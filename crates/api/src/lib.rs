@@ -13,8 +13,10 @@ mod address;
 mod cidr;
 mod condition;
 mod connection_test;
+mod crd;
 mod decode;
 mod duration;
+mod extraction;
 mod field_error;
 mod inventory;
 mod inventory_status;
@@ -29,11 +31,13 @@ mod scope;
 mod selector;
 mod sink;
 mod target;
+mod validate;
 
 pub use address::{AddressPolicy, AddressRefused};
 pub use cidr::{Cidr, CidrError};
 pub use condition::{Condition, ConditionStatus};
 pub use connection_test::{ConnectionTestSinkRef, ConnectionTestSpec, ConnectionTestStatus};
+pub use crd::crds;
 pub use decode::{Decoded, decode};
 pub use duration::{DurationError, GoDuration};
 pub use field_error::FieldError;
@@ -54,3 +58,4 @@ pub use sink::*;
 pub use target::{
     ClusterTargetSpec, ClusterTargetStatus, ResourceRule, TargetSpec, TargetStatus, WatchMode,
 };
+pub use validate::{Limits, Verdict};

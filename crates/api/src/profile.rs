@@ -117,6 +117,6 @@ choices! {
     }
 }
 
-fn default_copy_key() -> String {
+pub(crate) fn default_copy_key() -> String {
     "resource".to_owned()
 }

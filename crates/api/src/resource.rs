@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
     API_VERSION, ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
-    DatabaseSinkSpec, EventSinkSpec, InventorySpec, Kind, ProfileSpec, ScopeSpec, SnapshotSinkSpec,
-    TargetSpec,
+    DatabaseSinkSpec, EventSinkSpec, InventorySpec, Kind, Limits, ProfileSpec, ScopeSpec,
+    SnapshotSinkSpec, TargetSpec, Verdict, validate,
 };
 
 /// A resource without its status, so that a status that cannot be read never hides a spec.
@@ -45,6 +45,9 @@ pub trait Spec:
 {
     /// The kind that has this spec.
     const KIND: Kind;
+
+    /// Adds the findings of this kind's own rules. Callers want [`Resource::validate`].
+    fn validate(resource: &Resource<Self>, limits: &Limits, verdict: &mut Verdict);
 }
 
 objects! {
@@ -72,26 +75,30 @@ objects! {
 }
 
 macro_rules! resources {
-    ($($alias:ident = $spec:ident as $kind:ident;)+) => {$(
+    ($($alias:ident = $spec:ident as $kind:ident, $rules:path;)+) => {$(
         #[doc = concat!("A resource with a [`", stringify!($spec), "`].")]
         pub type $alias = Resource<$spec>;
 
         impl Spec for $spec {
             const KIND: Kind = Kind::$kind;
+
+            fn validate(resource: &$alias, limits: &Limits, verdict: &mut Verdict) {
+                $rules(resource, limits, verdict);
+            }
         }
     )+};
 }
 
 resources! {
-    KollectProfile = ProfileSpec as Profile;
-    KollectTarget = TargetSpec as Target;
-    KollectInventory = InventorySpec as Inventory;
-    KollectSnapshotSink = SnapshotSinkSpec as SnapshotSink;
-    KollectDatabaseSink = DatabaseSinkSpec as DatabaseSink;
-    KollectEventSink = EventSinkSpec as EventSink;
-    KollectConnectionTest = ConnectionTestSpec as ConnectionTest;
-    KollectScope = ScopeSpec as Scope;
-    KollectClusterTarget = ClusterTargetSpec as ClusterTarget;
-    KollectClusterInventory = ClusterInventorySpec as ClusterInventory;
-    KollectClusterScope = ClusterScopeSpec as ClusterScope;
+    KollectProfile = ProfileSpec as Profile, validate::profile::check;
+    KollectTarget = TargetSpec as Target, validate::target::check;
+    KollectInventory = InventorySpec as Inventory, validate::inventory::check;
+    KollectSnapshotSink = SnapshotSinkSpec as SnapshotSink, validate::sink::check;
+    KollectDatabaseSink = DatabaseSinkSpec as DatabaseSink, validate::sink::check;
+    KollectEventSink = EventSinkSpec as EventSink, validate::sink::check;
+    KollectConnectionTest = ConnectionTestSpec as ConnectionTest, validate::connection_test::check;
+    KollectScope = ScopeSpec as Scope, validate::scope::check;
+    KollectClusterTarget = ClusterTargetSpec as ClusterTarget, validate::target::check_cluster;
+    KollectClusterInventory = ClusterInventorySpec as ClusterInventory, validate::inventory::check_cluster;
+    KollectClusterScope = ClusterScopeSpec as ClusterScope, validate::scope::check_cluster;
 }

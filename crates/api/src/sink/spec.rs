@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::{
     Bigquery, Format, Git, Gitlab, GoDuration, History, Http, Kafka, Layout, Mongodb, Nats,
     ObjectStore, ObjectStoreFormat, Postgres, Provisioning, ProvisioningMode, SecretRef,
-    Serialization, SinkType, Sqlite, Tls,
+    Serialization, SinkFamily, SinkType, Sqlite, Tls,
 };
 
 /// Declares a spec with its own fields and those that all sinks have. `#[serde(flatten)]` would
@@ -197,7 +197,7 @@ impl SinkSpec {
         let named = |secret: &&SecretRef| !secret.name.trim().is_empty();
         let own = self.backend_secret_ref().filter(named);
         let shared = self.secret_ref.as_ref().filter(named);
-        let is_database = self.type_.family() == crate::SinkFamily::Database;
+        let is_database = self.type_.family() == SinkFamily::Database;
         let tls = self.tls.as_ref();
         SecretRefs {
             credentials: if is_database { own } else { own.or(shared) },

@@ -1,0 +1,178 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use serde_json::{Value, json};
+
+use crate::schema::structural;
+use crate::{
+    ClusterInventorySpec, ClusterInventoryStatus, ClusterScopeSpec, ClusterTargetSpec,
+    ClusterTargetStatus, ConnectionTestSpec, ConnectionTestStatus, DatabaseSinkSpec, EventSinkSpec,
+    GROUP, InventorySpec, InventoryStatus, Kind, ProfileSpec, ProfileStatus, ScopeSpec, SinkStatus,
+    SnapshotSinkSpec, TargetSpec, TargetStatus, VERSION,
+};
+
+/// The eleven CRDs as manifests, in the order of [`Kind::ALL`].
+pub fn crds() -> Vec<Value> {
+    Kind::ALL.into_iter().map(crd).collect()
+}
+
+fn crd(kind: Kind) -> Value {
+    let Definition { short_name, description, spec, status } = definition(kind);
+    let mut schema = json!({
+        "type": "object",
+        "description": description,
+        "required": ["spec"],
+        "properties": {
+            "apiVersion": { "type": "string", "description": "The API group and version." },
+            "kind": { "type": "string", "description": "The kind of resource." },
+            // The API server allows no description here, and supplies its own.
+            "metadata": { "type": "object" },
+            "spec": spec,
+        },
+    });
+    let mut version = json!({
+        "name": VERSION,
+        "served": true,
+        "storage": true,
+        "additionalPrinterColumns": columns(kind),
+    });
+    if let Some(status) = status {
+        schema["properties"]["status"] = status;
+        version["subresources"] = json!({ "status": {} });
+    }
+    version["schema"] = json!({ "openAPIV3Schema": schema });
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": { "name": format!("{}.{GROUP}", kind.plural()) },
+        "spec": {
+            "group": GROUP,
+            "scope": if kind.is_namespaced() { "Namespaced" } else { "Cluster" },
+            "names": {
+                "kind": kind,
+                "listKind": format!("{kind}List"),
+                "plural": kind.plural(),
+                "singular": kind.name().to_lowercase(),
+                "shortNames": [short_name],
+            },
+            "versions": [version],
+        },
+    })
+}
+
+struct Definition {
+    short_name: &'static str,
+    description: &'static str,
+    spec: Value,
+    status: Option<Value>,
+}
+
+fn definition(kind: Kind) -> Definition {
+    let (short_name, description, spec, status) = match kind {
+        Kind::Profile => (
+            "kprof",
+            "Says which values to read from one kind of object. Targets apply it.",
+            structural::<ProfileSpec>(),
+            Some(structural::<ProfileStatus>()),
+        ),
+        Kind::Target => (
+            "ktgt",
+            "Applies a profile to selected objects, and keeps a row for each. The inventories in \
+             the same namespace export those rows.",
+            structural::<TargetSpec>(),
+            Some(structural::<TargetStatus>()),
+        ),
+        Kind::Inventory => (
+            "kinv",
+            "Exports the rows of the targets in its namespace to sinks, and keeps them up to date.",
+            structural::<InventorySpec>(),
+            Some(structural::<InventoryStatus>()),
+        ),
+        Kind::SnapshotSink => (
+            "ksnap",
+            "A Git repository or a bucket that holds an inventory's current rows as files.",
+            structural::<SnapshotSinkSpec>(),
+            Some(structural::<SinkStatus>()),
+        ),
+        Kind::DatabaseSink => (
+            "kdb",
+            "A table or a collection that holds one record for each row of an inventory.",
+            structural::<DatabaseSinkSpec>(),
+            Some(structural::<SinkStatus>()),
+        ),
+        Kind::EventSink => (
+            "kevt",
+            "A Kafka topic or a NATS subject that receives an inventory as messages.",
+            structural::<EventSinkSpec>(),
+            Some(structural::<SinkStatus>()),
+        ),
+        Kind::ConnectionTest => (
+            "kconntest",
+            "Probes a sink once, reports the result in its own status, and is then deleted.",
+            structural::<ConnectionTestSpec>(),
+            Some(structural::<ConnectionTestStatus>()),
+        ),
+        Kind::Scope => (
+            "kscope",
+            "Limits what the resources in its namespace may collect, and where they may export it.",
+            structural::<ScopeSpec>(),
+            None,
+        ),
+        Kind::ClusterTarget => (
+            "kctgt",
+            "Applies a profile to objects across namespaces, and keeps a row for each. Cluster \
+             inventories export those rows.",
+            structural::<ClusterTargetSpec>(),
+            Some(structural::<ClusterTargetStatus>()),
+        ),
+        Kind::ClusterInventory => (
+            "kcinv",
+            "Exports the rows of cluster targets to sinks, and keeps them up to date.",
+            structural::<ClusterInventorySpec>(),
+            Some(structural::<ClusterInventoryStatus>()),
+        ),
+        Kind::ClusterScope => (
+            "kcscope",
+            "Limits what cluster targets may collect, and where cluster inventories may export it.",
+            structural::<ClusterScopeSpec>(),
+            None,
+        ),
+    };
+    Definition { short_name, description, spec, status }
+}
+
+/// What `kubectl get` shows after the name.
+fn columns(kind: Kind) -> Vec<Value> {
+    let column = |name, type_, path: &str| json!({ "name": name, "type": type_, "jsonPath": path });
+    let condition = |name, type_: &str, field: &str| {
+        column(name, "string", &format!(r#".status.conditions[?(@.type=="{type_}")].{field}"#))
+    };
+    let ready = condition("Ready", "Ready", "status");
+    let degraded = condition("Degraded", "Degraded", "reason");
+    let verified = condition("Verified", "ConnectionVerified", "status");
+    let mut columns = match kind {
+        Kind::Profile => vec![column("Collects", "string", ".spec.targetGVK.kind")],
+        Kind::Target => vec![
+            column("Collected", "integer", ".status.collectedCount"),
+            column("Updated", "date", ".status.collectedCountUpdatedAt"),
+            ready,
+            degraded,
+        ],
+        Kind::ClusterTarget => {
+            vec![column("Profile", "string", ".spec.profileRef.name"), ready, degraded]
+        }
+        Kind::Inventory | Kind::ClusterInventory => vec![
+            ready,
+            condition("Synced", "Synced", "status"),
+            column("Items", "integer", ".status.itemCount"),
+            column("Last-Export", "date", ".status.lastExportTime"),
+            degraded,
+        ],
+        Kind::SnapshotSink | Kind::DatabaseSink | Kind::EventSink => {
+            vec![column("Type", "string", ".spec.type"), verified, degraded]
+        }
+        Kind::ConnectionTest => vec![column("Sink", "string", ".spec.sinkRef"), verified],
+        Kind::Scope | Kind::ClusterScope => Vec::new(),
+    };
+    columns.push(column("Age", "date", ".metadata.creationTimestamp"));
+    columns
+}

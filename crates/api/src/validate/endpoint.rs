@@ -1,0 +1,73 @@
+//! Refuses a sink whose address is plainly off limits.
+//!
+//! This reads only the text, to give an early and clear answer. The check that safety rests on
+//! is the one made on every connection, after the name is resolved.
+
+use std::net::Ipv6Addr;
+
+use super::{Verdict, indexed};
+use crate::{AddressPolicy, AddressRefused, SinkSpec, SinkType};
+
+type Check = fn(&str, &AddressPolicy) -> Result<(), AddressRefused>;
+
+pub(super) fn check(spec: &SinkSpec, policy: &AddressPolicy, verdict: &mut Verdict) {
+    let mut judge = |field: &str, address: &str, check: Check| match address.trim() {
+        "" => verdict.warn(field, "is not set, so the sink cannot export"),
+        address => {
+            if let Err(refusal) = check(address, policy) {
+                verdict.error(field, refusal);
+            }
+        }
+    };
+    match spec.type_ {
+        SinkType::Git | SinkType::Gitlab => judge("spec.endpoint", &spec.endpoint, git_remote),
+        SinkType::S3 | SinkType::Gcs => judge("spec.endpoint", &spec.endpoint, bucket),
+        SinkType::Nats => match spec.nats.as_ref().filter(|nats| !nats.url.trim().is_empty()) {
+            Some(nats) => judge("spec.nats.url", &nats.url, servers),
+            None => judge("spec.endpoint", &spec.endpoint, servers),
+        },
+        SinkType::Kafka => {
+            let brokers = spec.kafka.as_ref().map_or(&[][..], |kafka| &kafka.brokers);
+            for (field, broker) in indexed("spec.kafka.brokers", brokers) {
+                judge(&field, broker, servers);
+            }
+        }
+        // Their addresses are in Secrets, fixed, or not on the network.
+        SinkType::Postgres | SinkType::Sqlite | SinkType::Mongodb | SinkType::Bigquery => {}
+    }
+}
+
+/// A URL, `user@host:path`, or a local path: Git's rule is that no colon precedes its first slash.
+fn git_remote(remote: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
+    let before_slash = remote.split('/').next().unwrap_or(remote);
+    if before_slash.contains(':') { server(remote, policy) } else { policy.check_local_file() }
+}
+
+/// Only a URL of a server names a host. The other forms start with the bucket's name.
+fn bucket(endpoint: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
+    match endpoint.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
+        None | Some("s3" | "gs") => Ok(()),
+        Some(_) => server(endpoint, policy),
+    }
+}
+
+/// NATS and Kafka clients both take a comma-separated list.
+fn servers(list: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
+    list.split(',').try_for_each(|address| server(address.trim(), policy))
+}
+
+/// `[scheme://][user@]host[:port][/path]`. A URL parser would lose the host of half these forms.
+fn server(address: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
+    if address.split_once(':').is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("file")) {
+        return policy.check_local_file();
+    }
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
+    let host_and_port = authority.rsplit('@').next().unwrap_or(authority);
+    let host = match host_and_port.split_once(']') {
+        Some((bracketed, _)) => bracketed,
+        None if host_and_port.parse::<Ipv6Addr>().is_ok() => host_and_port,
+        None => host_and_port.split(':').next().unwrap_or(host_and_port),
+    };
+    policy.check_host(host)
+}

@@ -1,0 +1,57 @@
+//! Rules for KollectTarget and KollectClusterTarget.
+
+use kollect_extract::Predicate;
+
+use super::{Limits, Verdict, indexed};
+use crate::{KollectClusterTarget, KollectTarget, LabelSelector, ResourceRule};
+
+pub(crate) fn check(target: &KollectTarget, _: &Limits, verdict: &mut Verdict) {
+    let spec = &target.spec;
+    verdict.plain_name("spec.profileRef", &spec.profile_ref);
+    verdict.selector("spec.namespaceSelector", spec.namespace_selector.as_ref());
+    verdict.set("spec.includedNamespaces", &spec.included_namespaces);
+    verdict.set("spec.excludedNamespaces", &spec.excluded_namespaces);
+    check_exclude_selector(spec.namespace_exclude_selector.as_ref(), verdict);
+    verdict.selector("spec.labelSelector", spec.label_selector.as_ref());
+    check_rules(&spec.resource_rules, verdict);
+    if !spec.resource_rules.is_empty() {
+        let ignored = "is ignored because resourceRules is set";
+        if spec.label_selector.as_ref().is_some_and(|selector| !selector.is_empty()) {
+            verdict.warn("spec.labelSelector", ignored);
+        }
+        if !spec.names.is_empty() {
+            verdict.warn("spec.names", ignored);
+        }
+    }
+}
+
+pub(crate) fn check_cluster(target: &KollectClusterTarget, _: &Limits, verdict: &mut Verdict) {
+    let spec = &target.spec;
+    verdict.profile_ref("spec.profileRef", &spec.profile_ref);
+    verdict.mandatory_namespace_selector(spec.namespace_selector.as_ref());
+    verdict.set("spec.includedNamespaces", &spec.included_namespaces);
+    verdict.set("spec.excludedNamespaces", &spec.excluded_namespaces);
+    check_exclude_selector(spec.namespace_exclude_selector.as_ref(), verdict);
+    check_rules(&spec.resource_rules, verdict);
+}
+
+fn check_exclude_selector(selector: Option<&LabelSelector>, verdict: &mut Verdict) {
+    let field = "spec.namespaceExcludeSelector";
+    verdict.selector(field, selector);
+    if selector.is_some_and(LabelSelector::is_empty) {
+        verdict.warn(field, "is empty, so it excludes every namespace; remove it to exclude none");
+    }
+}
+
+fn check_rules(rules: &[ResourceRule], verdict: &mut Verdict) {
+    for (field, rule) in indexed("spec.resourceRules", rules) {
+        verdict.gvk(&format!("{field}.gvk"), &rule.gvk);
+        verdict.selector(&format!("{field}.namespaceSelector"), rule.namespace_selector.as_ref());
+        verdict.label_matchers(&field, &rule.match_labels, &rule.match_expressions);
+        if !rule.match_policy.trim().is_empty()
+            && let Err(error) = Predicate::compile(&rule.match_policy)
+        {
+            verdict.error(&format!("{field}.matchPolicy"), error);
+        }
+    }
+}
