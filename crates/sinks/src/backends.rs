@@ -1,0 +1,85 @@
+//! Picks the backend for a sink's type.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kollect_api::SinkType;
+use kollect_engine::{Backends, Destination, ResolvedSink, Sink, SinkError};
+
+use crate::{Guard, LocalFiles, Resolver, SinkEnvironment};
+
+/// The types that this build can write to.
+const SUPPORTED: &[SinkType] = &[
+    #[cfg(feature = "postgres")]
+    SinkType::Postgres,
+    #[cfg(feature = "sqlite")]
+    SinkType::Sqlite,
+];
+
+/// Opens sinks of every type. Those opened by one value share their connections.
+pub struct Sinks {
+    guard: Guard,
+    local_files: LocalFiles,
+    #[cfg(feature = "postgres")]
+    postgres: crate::postgres::Pools,
+    #[cfg(feature = "sqlite")]
+    sqlite: crate::sqlite::Files,
+}
+
+impl Sinks {
+    /// Uses the system's resolver.
+    pub fn new(environment: SinkEnvironment) -> Self {
+        Self {
+            guard: Guard::new(environment.addresses),
+            local_files: environment.local_files,
+            #[cfg(feature = "postgres")]
+            postgres: Default::default(),
+            #[cfg(feature = "sqlite")]
+            sqlite: Default::default(),
+        }
+    }
+
+    /// Looks host names up with `resolver` instead.
+    pub fn with_resolver(self, resolver: Arc<dyn Resolver>) -> Self {
+        Self { guard: self.guard.with_resolver(resolver), ..self }
+    }
+}
+
+#[async_trait]
+impl Backends for Sinks {
+    fn open(
+        &self,
+        sink: &ResolvedSink,
+        destination: Destination,
+    ) -> Result<Box<dyn Sink>, SinkError> {
+        match sink.spec.type_ {
+            #[cfg(feature = "postgres")]
+            SinkType::Postgres => {
+                crate::postgres::open(sink, destination, &self.guard, &self.postgres)
+            }
+            #[cfg(feature = "sqlite")]
+            SinkType::Sqlite => {
+                crate::sqlite::open(sink, destination, &self.local_files, &self.sqlite)
+            }
+            other => Err(unsupported(other)),
+        }
+    }
+
+    async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
+        match sink.spec.type_ {
+            #[cfg(feature = "postgres")]
+            SinkType::Postgres => crate::postgres::probe(sink, &self.guard).await,
+            #[cfg(feature = "sqlite")]
+            SinkType::Sqlite => crate::sqlite::probe(sink, &self.local_files, &self.sqlite).await,
+            other => Err(unsupported(other)),
+        }
+    }
+}
+
+fn unsupported(type_: SinkType) -> SinkError {
+    let supported: Vec<_> = SUPPORTED.iter().map(|type_| type_.as_str()).collect();
+    SinkError::terminal(format!(
+        "spec.type: this build of Kollect cannot write to {type_}; use one of: {}",
+        supported.join(", ")
+    ))
+}

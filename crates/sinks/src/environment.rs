@@ -1,0 +1,25 @@
+//! What the process allows its sinks.
+
+use std::path::PathBuf;
+
+use kollect_api::AddressPolicy;
+
+/// The settings that hold for every sink of one process.
+#[derive(Clone, Debug)]
+pub struct SinkEnvironment {
+    /// Where sinks may connect.
+    pub addresses: AddressPolicy,
+    /// Where sinks may keep files.
+    pub local_files: LocalFiles,
+}
+
+/// How a sink's local paths are read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LocalFiles {
+    /// The command line: relative paths start at the working directory, absolute ones work, and
+    /// a missing local Git repository is created.
+    WorkingDirectory,
+    /// The operator, with its `--data-dir`: SQLite paths are confined to
+    /// `<dir>/<sink namespace>/`. Without a directory they are refused.
+    DataDir(Option<PathBuf>),
+}

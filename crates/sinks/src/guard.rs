@@ -1,0 +1,77 @@
+//! Turns a host name into the addresses that a sink may dial.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kollect_api::{AddressPolicy, AddressRefused};
+use kollect_engine::SinkError;
+
+/// Looks host names up.
+#[async_trait]
+pub trait Resolver: Send + Sync {
+    /// Every address of `host`, in the order to try them.
+    async fn lookup(&self, host: &str) -> io::Result<Vec<IpAddr>>;
+}
+
+struct SystemResolver;
+
+#[async_trait]
+impl Resolver for SystemResolver {
+    async fn lookup(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        Ok(tokio::net::lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
+    }
+}
+
+/// Applies the address policy at the moment of connecting.
+///
+/// A backend calls [`resolve`](Self::resolve) for every new connection and dials only what it
+/// returns, never the name. A name that changes its answer therefore gains nothing.
+#[derive(Clone)]
+pub struct Guard {
+    policy: Arc<AddressPolicy>,
+    resolver: Arc<dyn Resolver>,
+}
+
+impl Guard {
+    /// Uses the system's resolver.
+    pub fn new(policy: AddressPolicy) -> Self {
+        Self { policy: Arc::new(policy), resolver: Arc::new(SystemResolver) }
+    }
+
+    /// Looks host names up with `resolver` instead.
+    pub fn with_resolver(self, resolver: Arc<dyn Resolver>) -> Self {
+        Self { resolver, ..self }
+    }
+
+    /// The addresses to dial, in order and never none. Fails if any answer is refused.
+    pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, SinkError> {
+        self.policy.check_host(host).map_err(refused)?;
+        let answers =
+            match host.trim_matches(['[', ']']).parse() {
+                Ok(literal) => vec![literal],
+                Err(_) => self.resolver.lookup(host).await.map_err(|error| {
+                    SinkError::transient(format!("cannot resolve {host}: {error}"))
+                })?,
+            };
+        if answers.is_empty() {
+            return Err(SinkError::transient(format!("cannot resolve {host}: it has no address")));
+        }
+        for answer in &answers {
+            self.policy.check_ip(*answer).map_err(|refusal| {
+                SinkError::terminal(format!("will not connect to {host}: {refusal}"))
+            })?;
+        }
+        Ok(answers.into_iter().map(|ip| SocketAddr::new(ip, port)).collect())
+    }
+
+    /// Whether a sink may use a path on this machine, such as a Unix socket or a `file://` remote.
+    pub fn check_local_file(&self) -> Result<(), SinkError> {
+        self.policy.check_local_file().map_err(refused)
+    }
+}
+
+fn refused(refusal: AddressRefused) -> SinkError {
+    SinkError::terminal(refusal.to_string())
+}

@@ -1,0 +1,87 @@
+//! Classifies errors by SQLSTATE and type.
+//!
+//! Only a server error's primary message is shown: its detail may quote a whole row.
+
+use std::error::Error as _;
+use std::io;
+
+use kollect_engine::SinkError;
+use tokio_postgres::Error;
+use tokio_postgres::error::SqlState;
+
+/// A failure inside a transaction.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Failure {
+    #[error(transparent)]
+    Driver(#[from] Error),
+    #[error(transparent)]
+    Sink(#[from] SinkError),
+}
+
+impl Failure {
+    /// The server's reason, if the failure may be about one row: a bad value, a constraint, a
+    /// size limit, or an exception in a trigger.
+    pub fn refusal(&self) -> Option<&str> {
+        let Self::Driver(error) = self else { return None };
+        let error = error.as_db_error()?;
+        ["22", "23", "54", "P0"].contains(&class(error.code())).then(|| error.message())
+    }
+}
+
+impl From<Failure> for SinkError {
+    fn from(failure: Failure) -> Self {
+        let error = match failure {
+            Failure::Sink(error) => return error,
+            Failure::Driver(error) => error,
+        };
+        let message = format!("Postgres: {}", describe(&error));
+        match error.code() {
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Self::terminal(format!(
+                "{message}; the role needs SELECT, INSERT, UPDATE and DELETE on Kollect's tables"
+            )),
+            Some(code) if !may_pass(code) => Self::terminal(message),
+            _ => Self::transient(message),
+        }
+    }
+}
+
+pub(super) fn connect_error(place: &str, error: &Error) -> SinkError {
+    let message = format!("{place}: {}", describe(error));
+    match error.code() {
+        Some(code) if may_pass(code) => SinkError::transient(message),
+        Some(_) => SinkError::terminal(format!("{message}; check the connection string")),
+        None if is_tls_error(error) => {
+            SinkError::terminal(format!("{message}; check sslmode and spec.tls"))
+        }
+        // The driver's own objections, such as a missing password, have a cause that is not I/O.
+        None if error.source().is_some_and(|cause| !cause.is::<io::Error>()) => {
+            SinkError::terminal(format!("{message}; check the connection string"))
+        }
+        None => SinkError::transient(message),
+    }
+}
+
+pub(super) fn is_tls_error(error: &Error) -> bool {
+    let io_error = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
+    io_error.and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
+}
+
+fn may_pass(code: &SqlState) -> bool {
+    // The connection, a standby or an idle timeout, a deadlock, resources, a lock, a shutdown or
+    // statement timeout, and the server's own faults.
+    ["08", "25", "40", "53", "55", "57", "58", "XX"].contains(&class(code))
+        // A table or its key changed under us, and the next attempt looks again.
+        || [SqlState::UNDEFINED_TABLE, SqlState::INVALID_COLUMN_REFERENCE].contains(code)
+}
+
+fn class(code: &SqlState) -> &str {
+    code.code().get(..2).unwrap_or_default()
+}
+
+fn describe(error: &Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(error), _) => format!("{} (SQLSTATE {})", error.message(), error.code().code()),
+        (None, Some(cause)) => format!("{error}: {cause}"),
+        (None, None) => error.to_string(),
+    }
+}

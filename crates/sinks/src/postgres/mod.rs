@@ -1,0 +1,52 @@
+//! Rows in a Postgres table.
+//!
+//! Nothing outlives a transaction on the server (no session setting, lock or statement), so a
+//! pooler may hand each transaction to another server connection.
+
+mod connect;
+mod copy;
+mod dsn;
+mod error;
+mod jsonb;
+mod pool;
+mod schema;
+mod server;
+mod settings;
+mod sink;
+mod store;
+mod transaction;
+mod views;
+mod writes;
+
+use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+
+pub(crate) use pool::Pools;
+
+use crate::Guard;
+use schema::Layout;
+use server::Server;
+use settings::Settings;
+use sink::PostgresSink;
+use transaction::Transaction;
+
+pub(crate) fn open(
+    sink: &ResolvedSink,
+    destination: Destination,
+    guard: &Guard,
+    pools: &Pools,
+) -> Result<Box<dyn Sink>, SinkError> {
+    let server = Server::of(sink, guard)?;
+    let settings = Settings::new(sink, &server, destination)?;
+    Ok(Box::new(PostgresSink::new(pools.get(sink, server, guard), settings)))
+}
+
+pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
+    let server = Server::of(sink, guard)?;
+    let (settings, names_tables) = Settings::for_probe(sink, &server)?;
+    let connection = connect::connect(&server, guard).await?;
+    let transaction = Transaction::begin(&connection, &settings, None).await?;
+    let layout = Layout::read(&transaction, &settings).await?;
+    transaction.commit().await?;
+    layout.check_server(&settings)?;
+    if names_tables { layout.check_usable(&settings) } else { Ok(()) }
+}

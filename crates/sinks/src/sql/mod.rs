@@ -1,0 +1,45 @@
+//! What Postgres and SQLite share: names, the plan of a step, the writer rules, status and views.
+//! Nothing here does I/O.
+
+mod ledger;
+mod names;
+mod ownership;
+mod plan;
+mod settings;
+mod status;
+mod views;
+
+pub(crate) use ledger::{Ledger, Outcome, RowCounts};
+pub(crate) use names::{Tables, quote};
+pub(crate) use ownership::{Holder, WriterRecord};
+pub(crate) use plan::{Plan, Planner, Stored, Write, resource_namespace};
+pub(crate) use settings::TableSettings;
+pub(crate) use status::status_rows;
+pub(crate) use views::{ValueType, View, ViewColumn, views_of};
+
+/// The columns of the main table, in their stored order.
+pub(crate) const COLUMNS: [&str; 8] = [
+    "inventory_namespace",
+    "inventory_name",
+    "target_name",
+    "source_uid",
+    "cluster",
+    "resource_namespace",
+    "payload",
+    "exported_at",
+];
+
+/// The key of the main table. It starts with what one binding's rows have in common.
+pub(crate) const KEY: &str =
+    "inventory_namespace, inventory_name, cluster, target_name, source_uid";
+
+/// The columns that a version in the history takes from its row.
+pub(crate) const VERSION_COLUMNS: &str = "inventory_namespace, inventory_name, target_name, \
+     source_uid, cluster, resource_namespace, payload";
+
+/// The condition that two tables' rows have the same key.
+pub(crate) fn same_key(left: &str, right: &str) -> String {
+    let tests: Vec<_> =
+        KEY.split(", ").map(|column| format!("{left}.{column} = {right}.{column}")).collect();
+    tests.join(" AND ")
+}

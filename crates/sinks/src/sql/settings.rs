@@ -1,0 +1,143 @@
+//! The settings that mean the same for both databases.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use kollect_api::{Compression, Format, PathValues, ProvisioningMode, SinkSpec, render_path};
+use kollect_engine::{Destination, SinkError, Writer};
+
+use super::Tables;
+use super::names::{fit, word};
+
+const TOUCH_UNCHANGED: &str = "touchUnchanged";
+
+/// Which tables one binding writes, and how.
+#[derive(Clone, Debug)]
+pub(crate) struct TableSettings {
+    pub destination: Destination,
+    pub tables: Tables,
+    /// Whether missing tables are created.
+    pub create: bool,
+    pub history: bool,
+    /// Set only with `history`.
+    pub retention: Option<Duration>,
+    pub views: bool,
+    pub touch_unchanged: bool,
+    /// The options that are left for the backend.
+    pub options: BTreeMap<String, String>,
+}
+
+impl TableSettings {
+    /// `table` is the name in the backend's own block.
+    pub fn new(spec: &SinkSpec, table: &str, destination: Destination) -> Result<Self, SinkError> {
+        refuse_what_does_not_apply(spec)?;
+        if destination.cluster.contains('\0') {
+            return Err(SinkError::terminal("spec.cluster: remove the character U+0000"));
+        }
+        let table = match naming_template(spec) {
+            Some(template) => templated_table(template, &destination)?,
+            None => table.trim().to_owned(),
+        };
+        if table.is_empty() || table.contains('\0') {
+            let message = format!("spec.{}.table: give the name of a table", spec.type_);
+            return Err(SinkError::terminal(message));
+        }
+
+        let create = spec.provisioning_mode() == ProvisioningMode::Ensure;
+        if spec.views && !create {
+            return Err(SinkError::terminal(
+                "spec.views: views follow the targets, so Kollect must create them; remove \
+                 `views`, or set provisioning.mode to ensure",
+            ));
+        }
+        let mut options = spec.options.clone();
+        let touch_unchanged = match options.remove(TOUCH_UNCHANGED).as_deref() {
+            None | Some("false") => false,
+            Some("true") => true,
+            Some(_) => {
+                let message = format!(r#"spec.options.{TOUCH_UNCHANGED}: use "true" or "false""#);
+                return Err(SinkError::terminal(message));
+            }
+        };
+        let history = spec.history.as_ref().filter(|history| history.enabled);
+        let retention = history.and_then(|history| history.retention).map(|limit| limit.get());
+        Ok(Self {
+            destination,
+            tables: Tables::new(&table),
+            create,
+            history: history.is_some(),
+            // Elsewhere in a spec `0s` means never, and that reading loses nothing.
+            retention: retention.filter(|limit| !limit.is_zero()),
+            views: spec.views,
+            touch_unchanged,
+            options,
+        })
+    }
+
+    /// The settings for a probe, and whether they name the tables that exports will use.
+    pub fn for_probe(spec: &SinkSpec, table: &str) -> Result<(Self, bool), SinkError> {
+        let nobody = Destination {
+            inventory_namespace: "namespace".to_owned(),
+            inventory_name: "name".to_owned(),
+            cluster: spec.cluster.clone(),
+            writer: Writer::CommandLine { take_over: false },
+            check_interval: Duration::MAX,
+            max_part_bytes: None,
+        };
+        Ok((Self::new(spec, table, nobody)?, naming_template(spec).is_none()))
+    }
+
+    /// The error for a table that must exist and does not.
+    pub fn missing(&self, table: &str) -> SinkError {
+        SinkError::terminal(format!(
+            "table {table} does not exist, and provisioning.mode is existing; create it, or set \
+             the mode to ensure"
+        ))
+    }
+
+    /// Tells a person what is lost without the status table.
+    pub fn no_status_note(&self) -> String {
+        format!(
+            "table {} is missing or not writable, so freshness is not recorded and a second \
+             writer with the same cluster label goes unnoticed",
+            self.tables.status
+        )
+    }
+}
+
+fn naming_template(spec: &SinkSpec) -> Option<&str> {
+    let template = spec.provisioning.as_ref()?.naming.as_ref()?.template.trim();
+    Some(template).filter(|template| !template.is_empty())
+}
+
+fn templated_table(template: &str, destination: &Destination) -> Result<String, SinkError> {
+    let refuse =
+        |cause: &str| SinkError::terminal(format!("spec.provisioning.naming.template: {cause}"));
+    if template.contains("{generation}") || template.contains("{extension}") {
+        return Err(refuse("a table's name takes only {cluster}, {namespace} and {name}"));
+    }
+    let values = PathValues {
+        cluster: &word(&destination.cluster),
+        namespace: &word(&destination.inventory_namespace),
+        name: &word(&destination.inventory_name),
+        ..PathValues::default()
+    };
+    render_path(template, &values).map(fit).map_err(|error| refuse(&error.to_string()))
+}
+
+fn refuse_what_does_not_apply(spec: &SinkSpec) -> Result<(), SinkError> {
+    let compression = spec.serialization.as_ref().and_then(|block| block.compression);
+    let unusable = [
+        ("endpoint", !spec.endpoint.trim().is_empty()),
+        ("layout", spec.layout.is_some()),
+        ("serialization.format", spec.format() != Format::Json),
+        ("serialization.compression", compression.unwrap_or_default() != Compression::None),
+    ];
+    match unusable.iter().find(|(_, is_set)| *is_set) {
+        Some((field, _)) => Err(SinkError::terminal(format!(
+            "spec.{field}: does not apply to a {} sink; remove it",
+            spec.type_
+        ))),
+        None => Ok(()),
+    }
+}

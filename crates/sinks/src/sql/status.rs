@@ -1,0 +1,30 @@
+//! The rows of the status table.
+
+use jiff::Timestamp;
+use kollect_engine::Snapshot;
+
+use super::RowCounts;
+
+/// What the status table says about one target.
+#[derive(Debug, Default)]
+pub(crate) struct StatusRow<'a> {
+    pub target_name: &'a str,
+    pub row_count: i64,
+    pub state: &'a str,
+    pub last_contact: Option<Timestamp>,
+}
+
+/// One row per target. An inventory without targets gets one with an empty target name, so that
+/// its writer is still on record.
+pub(crate) fn status_rows<'a>(snapshot: &'a Snapshot, counts: &RowCounts) -> Vec<StatusRow<'a>> {
+    if snapshot.targets.is_empty() {
+        return vec![StatusRow::default()];
+    }
+    let rows = snapshot.targets.iter().map(|(name, target)| StatusRow {
+        target_name: name,
+        row_count: counts.get(name).copied().unwrap_or_default(),
+        state: target.state,
+        last_contact: target.last_contact,
+    });
+    rows.collect()
+}

@@ -1,0 +1,15 @@
+//! Every backend against a real server, read back with an independent client.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a helper that fails must fail its test")]
+
+#[macro_use]
+mod suite;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+#[macro_use]
+mod sql;
+
+mod guard;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(feature = "sqlite")]
+mod sqlite;

@@ -1,0 +1,1 @@
+//! What Postgres and SQLite both do beyond the common suite.
