@@ -10,6 +10,7 @@ use crate::{Guard, LocalFiles, Resolver, SinkEnvironment};
 
 /// The types that this build can write to.
 const SUPPORTED: &[SinkType] = &[
+    SinkType::Git,
     #[cfg(feature = "postgres")]
     SinkType::Postgres,
     #[cfg(feature = "sqlite")]
@@ -53,6 +54,7 @@ impl Backends for Sinks {
         destination: Destination,
     ) -> Result<Box<dyn Sink>, SinkError> {
         match sink.spec.type_ {
+            SinkType::Git => crate::git::open(sink, destination, &self.guard, &self.local_files),
             #[cfg(feature = "postgres")]
             SinkType::Postgres => {
                 crate::postgres::open(sink, destination, &self.guard, &self.postgres)
@@ -67,6 +69,7 @@ impl Backends for Sinks {
 
     async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
         match sink.spec.type_ {
+            SinkType::Git => crate::git::probe(sink, &self.guard, &self.local_files).await,
             #[cfg(feature = "postgres")]
             SinkType::Postgres => crate::postgres::probe(sink, &self.guard).await,
             #[cfg(feature = "sqlite")]

@@ -4,7 +4,10 @@
 //! network only at addresses that the [`Guard`] has checked.
 
 mod backends;
+mod directory;
+mod document;
 mod environment;
+mod git;
 mod guard;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -12,9 +15,9 @@ mod postgres;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-#[cfg(feature = "postgres")]
 mod tls;
 
 pub use backends::Sinks;
+pub use directory::directory_sink;
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use guard::{Guard, Resolver};

@@ -178,7 +178,9 @@ fn ssl_plan(
         "verify-ca" => (&[Require], Verification::Issuer),
         "verify-full" => (&[Require], Verification::IssuerAndName),
         _ => {
-            return Err("sslmode must be disable, allow, prefer, require, verify-ca or verify-full");
+            return Err(
+                "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+            );
         }
     })
 }

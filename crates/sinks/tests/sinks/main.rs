@@ -8,6 +8,8 @@ mod suite;
 #[macro_use]
 mod sql;
 
+mod directory;
+mod git;
 mod guard;
 #[cfg(feature = "postgres")]
 mod postgres;

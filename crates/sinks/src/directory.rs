@@ -1,0 +1,195 @@
+//! A folder on this machine, with one JSON envelope per inventory.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufReader, BufWriter, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kollect_api::{PathValues, render_path};
+use kollect_engine::{
+    Check, Destination, Envelope, Export, Receipt, Sink, SinkError, Snapshot, Step, Writer,
+};
+
+use crate::document::{Format, OwnedExport, StoredDocument, Survey, blocking, merge, unreadable};
+
+/// Opens a sink that keeps the inventory in `<root>/inventory/<namespace>/<name>.yaml`.
+///
+/// The file is JSON, which YAML parsers read too. It is replaced in one step, and only when a row
+/// differs. A file with another cluster label is a conflict, unless the writer may take over.
+pub fn directory_sink(root: PathBuf, destination: Destination) -> Result<Box<dyn Sink>, SinkError> {
+    let values = PathValues {
+        namespace: &destination.inventory_namespace,
+        name: &destination.inventory_name,
+        extension: ".yaml",
+        ..PathValues::default()
+    };
+    let path = render_path("", &values).map_err(|error| SinkError::terminal(error.to_string()))?;
+    let file = Arc::new(InventoryFile { path: root.join(path), destination });
+    Ok(Box::new(Directory { file, left: None }))
+}
+
+struct Directory {
+    file: Arc<InventoryFile>,
+    /// The file as the last export left it.
+    left: Option<Fingerprint>,
+}
+
+#[async_trait]
+impl Sink for Directory {
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
+        let (file, export) = (Arc::clone(&self.file), OwnedExport::of(export));
+        let (receipt, left) = blocking(move || file.export(&export.borrow())).await?;
+        self.left = left;
+        Ok(receipt)
+    }
+
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+        let file = Arc::clone(&self.file);
+        let now = blocking(move || Ok(file.fingerprint())).await?;
+        Ok(if now.is_some() && now == self.left { Check::Intact } else { Check::Drifted })
+    }
+
+    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+        let file = Arc::clone(&self.file);
+        blocking(move || file.retract()).await
+    }
+}
+
+/// The inode, the size, and the time of the last change.
+type Fingerprint = (u64, u64, i64, i64);
+
+struct InventoryFile {
+    path: PathBuf,
+    destination: Destination,
+}
+
+impl InventoryFile {
+    fn export(&self, export: &Export<'_>) -> Result<(Receipt, Option<Fingerprint>), SinkError> {
+        fs::create_dir_all(self.folder()).map_err(|error| self.failed(error))?;
+        let _lock = self.lock()?;
+        let cluster = &self.destination.cluster;
+        let mut survey = Survey::new(export.snapshot, export.step);
+        let stored = match self.read(&mut survey) {
+            Ok(Some(stored)) if stored.cluster() != cluster => {
+                if !self.may_take_over() {
+                    return Err(SinkError::conflict(format!(
+                        "{} holds the rows of cluster {:?}, not {cluster:?}; write to another \
+                         folder, or pass --take-over to replace them",
+                        self.path.display(),
+                        stored.cluster()
+                    )));
+                }
+                // Another cluster's rows are not carried over.
+                survey = Survey::new(export.snapshot, export.step);
+                None
+            }
+            Ok(stored) => stored,
+            Err(error) if error.kind() != io::ErrorKind::InvalidData => {
+                return Err(self.failed(error));
+            }
+            Err(cause) if !export.snapshot.is_complete() => {
+                return Err(unreadable(&self.path.to_string_lossy(), &cause));
+            }
+            Err(_) => None,
+        };
+        let (carried, tally) = survey.finish();
+        let rows = merge(export.snapshot, &carried);
+        let envelope = Envelope { generation: 0, part: None, exported_at: export.now, cluster };
+        let mut receipt = Receipt { carried: carried.len() as u64, ..self.receipt() };
+        if !stored.is_some_and(|stored| stored.holds(Format::Json, &envelope, &rows)) {
+            self.replace(|out| envelope.write(rows.iter(), out))
+                .map_err(|error| self.failed(error))?;
+            (receipt.written, receipt.deleted) = (tally.written, tally.deleted);
+        }
+        Ok((receipt, self.fingerprint()))
+    }
+
+    fn retract(&self) -> Result<Receipt, SinkError> {
+        let mut receipt = self.receipt();
+        if !self.path.exists() {
+            return Ok(receipt);
+        }
+        let _lock = self.lock()?;
+        let nothing = Snapshot::default();
+        let mut survey = Survey::new(&nothing, Step::Compare);
+        match self.read(&mut survey) {
+            Ok(Some(stored)) if stored.cluster() == self.destination.cluster => {
+                fs::remove_file(&self.path).map_err(|error| self.failed(error))?;
+                receipt.deleted = survey.finish().1.deleted;
+            }
+            Ok(None) => {}
+            Err(error) if error.kind() != io::ErrorKind::InvalidData => {
+                return Err(self.failed(error));
+            }
+            Ok(Some(_)) | Err(_) => {
+                receipt.notes.push(format!("left {}: it is not this cluster's", receipt.location));
+            }
+        }
+        Ok(receipt)
+    }
+
+    fn read(&self, survey: &mut Survey<'_>) -> io::Result<Option<StoredDocument>> {
+        match File::open(&self.path) {
+            Ok(file) => survey.read(&mut BufReader::new(file)).map(Some),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn replace(
+        &self,
+        write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let new = tempfile::Builder::new().prefix(".kollect-").tempfile_in(self.folder())?;
+        let mut out = BufWriter::new(new.as_file());
+        write(&mut out)?;
+        out.flush()?;
+        drop(out);
+        new.as_file().set_permissions(Permissions::from_mode(0o644))?;
+        new.as_file().sync_all()?;
+        new.persist(&self.path)?;
+        File::open(self.folder())?.sync_all()
+    }
+
+    /// Keeps two writers from each reading the file before the other has replaced it.
+    fn lock(&self) -> Result<File, SinkError> {
+        let folder = File::open(self.folder()).map_err(|error| self.failed(error))?;
+        // Some network file systems have no locks; each write is whole even without one.
+        let _ = folder.lock();
+        Ok(folder)
+    }
+
+    fn fingerprint(&self) -> Option<Fingerprint> {
+        let file = fs::metadata(&self.path).ok()?;
+        Some((file.ino(), file.size(), file.ctime(), file.ctime_nsec()))
+    }
+
+    fn may_take_over(&self) -> bool {
+        self.destination.writer == Writer::CommandLine { take_over: true }
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    fn receipt(&self) -> Receipt {
+        Receipt { location: self.path.display().to_string(), ..Receipt::default() }
+    }
+
+    fn failed(&self, error: io::Error) -> SinkError {
+        use io::ErrorKind::{
+            AlreadyExists, IsADirectory, NotADirectory, PermissionDenied, ReadOnlyFilesystem,
+        };
+        let message = format!("cannot write {}: {error}", self.path.display());
+        match error.kind() {
+            AlreadyExists | IsADirectory | NotADirectory | PermissionDenied
+            | ReadOnlyFilesystem => {
+                SinkError::terminal(format!("{message}; choose a folder that you can write to"))
+            }
+            _ => SinkError::transient(message),
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! A sink's settings for files, applied to one inventory.
+
+use kollect_api::{GroupInPath, LayoutContent, LayoutMode, PathValues, render_path};
+use kollect_engine::{
+    Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot, TargetRows,
+};
+use serde::{Deserialize, Serialize};
+
+use super::paths::{checked, expand, sanitise, tidy};
+use super::{Format, parts, record, tally};
+
+const DEFAULT_ROW_TEMPLATE: &str = "{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}";
+const DEFAULT_LONGEST_VALUE: usize = 63;
+
+/// Stored in records, so it does not follow the API's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Mode {
+    Document,
+    PerResource,
+    Split,
+}
+
+/// What a row's own file holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum RowContent {
+    Item,
+    Attributes,
+    Manifest,
+}
+
+/// The layout that one export has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Shape {
+    pub(super) mode: Mode,
+    pub(super) content: RowContent,
+}
+
+impl Shape {
+    pub(super) const DOCUMENT: Self = Self { mode: Mode::Document, content: RowContent::Item };
+    const MANIFESTS: Self = Self { mode: Mode::PerResource, content: RowContent::Manifest };
+
+    /// The JSON of a row's own file.
+    pub(super) fn content_of<'r>(
+        self,
+        row: &'r Row,
+        snapshot: &Snapshot,
+    ) -> Result<&'r str, SinkError> {
+        match self.content {
+            RowContent::Item => Ok(row.json()),
+            RowContent::Attributes if row.attributes_json() == "null" => Ok("{}"),
+            RowContent::Attributes => Ok(row.attributes_json()),
+            RowContent::Manifest => {
+                let target = snapshot.targets.get(row.target_name());
+                let name = target.and_then(|target| target.resource_attribute.as_deref());
+                let manifest = tally::attributes(row).remove(name.unwrap_or("resource"));
+                manifest.map(|json| json.get()).filter(|json| json.starts_with('{')).ok_or_else(|| {
+                    SinkError::terminal(format!(
+                        "spec.layout.content is manifest, but the row of {} holds none; give the \
+                         profile of target {} export.mode: Resource, or choose another content",
+                        row.object(),
+                        row.target_name()
+                    ))
+                })
+            }
+        }
+    }
+}
+
+/// Where one inventory's files go, and how they are encoded.
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub(crate) destination: Destination,
+    pub(crate) sink_name: String,
+    pub(super) format: Format,
+    pub(super) record_path: String,
+    /// Whether the documents of earlier generations are removed.
+    pub(super) prune: bool,
+    /// Absent when the profiles decide.
+    shape: Option<Shape>,
+    document_template: String,
+    /// Absent when a `split` layout has no index.
+    index_template: Option<String>,
+    row_template: String,
+    longest_value: usize,
+    lowercase_kind: bool,
+    shows_group: bool,
+}
+
+impl Layout {
+    pub(crate) fn new(sink: &ResolvedSink, destination: Destination) -> Result<Self, SinkError> {
+        let spec = &sink.spec;
+        let block = spec.layout.clone().unwrap_or_default();
+        let (filename, index) =
+            (block.filename.unwrap_or_default(), block.index.unwrap_or_default());
+        let shape = Shape {
+            mode: match block.mode {
+                LayoutMode::Document => Mode::Document,
+                LayoutMode::PerResource => Mode::PerResource,
+                LayoutMode::Split => Mode::Split,
+            },
+            content: match block.content {
+                LayoutContent::Item => RowContent::Item,
+                LayoutContent::Attributes => RowContent::Attributes,
+                LayoutContent::Manifest => RowContent::Manifest,
+            },
+        };
+        let longest_value = filename.max_segment_length.and_then(|bytes| bytes.try_into().ok());
+        let mut layout = Self {
+            destination,
+            sink_name: sink.name.clone(),
+            format: Format::of(spec)?,
+            record_path: String::new(),
+            prune: spec.git.as_ref().is_some_and(|git| git.prune),
+            shape: spec.layout.is_some().then_some(shape),
+            document_template: spec.path_template.trim().to_owned(),
+            index_template: Some(index.path_template).filter(|_| index.enabled != Some(false)),
+            row_template: match block.path_template.trim() {
+                "" => DEFAULT_ROW_TEMPLATE.to_owned(),
+                template => template.to_owned(),
+            },
+            longest_value: longest_value.unwrap_or(DEFAULT_LONGEST_VALUE),
+            lowercase_kind: filename.lowercase_kind != Some(false),
+            shows_group: filename.group_in_path != Some(GroupInPath::Never),
+        };
+        let Destination { inventory_namespace, inventory_name, .. } = &layout.destination;
+        layout.record_path = record::path_of(
+            layout.cluster_in_paths(),
+            inventory_namespace,
+            inventory_name,
+            &sink.name,
+        );
+        layout.document_path(None, 1)?;
+        layout.index_path(shape, None, 1).transpose()?;
+        Ok(layout)
+    }
+
+    /// The cluster label, or empty.
+    pub(super) fn label(&self) -> &str {
+        self.destination.cluster.trim()
+    }
+
+    /// The cluster label, or `default`.
+    pub(crate) fn cluster_in_paths(&self) -> &str {
+        if self.label().is_empty() { "default" } else { self.label() }
+    }
+
+    /// Without a `layout` block, an inventory whose profiles all export resources is a tree of
+    /// manifests. While some profile is not known, the `stored` shape stays.
+    pub(super) fn shape(&self, snapshot: &Snapshot, stored: Option<Shape>) -> Shape {
+        if let Some(shape) = self.shape {
+            return shape;
+        }
+        let exports_resources = |target: &TargetRows| target.resource_attribute.is_some();
+        let has_profile = |target: &&TargetRows| {
+            exports_resources(target)
+                || !target.columns.is_empty()
+                || !target.is_empty()
+                || target.unknown.is_empty()
+        };
+        let known: Vec<_> = snapshot.targets.values().filter(has_profile).collect();
+        let knows_all = known.len() == snapshot.targets.len() && !snapshot.other_targets_unknown;
+        let stored = stored.filter(|shape| [Shape::DOCUMENT, Shape::MANIFESTS].contains(shape));
+        match stored {
+            _ if !known.iter().copied().all(exports_resources) => Shape::DOCUMENT,
+            Some(stored) if !knows_all || known.is_empty() => stored,
+            _ if known.is_empty() => Shape::DOCUMENT,
+            _ => Shape::MANIFESTS,
+        }
+    }
+
+    /// The template of the files that hold rows.
+    pub(super) fn template(&self) -> String {
+        let template = match self.shape.map(|shape| shape.mode) {
+            None | Some(Mode::Document) if self.document_template.is_empty() => {
+                kollect_api::DEFAULT_PATH_TEMPLATE
+            }
+            None | Some(Mode::Document) => &self.document_template,
+            Some(Mode::PerResource | Mode::Split) => &self.row_template,
+        };
+        template.replace("{extension}", self.format.extension())
+    }
+
+    pub(super) fn envelope(&self, export: &Export<'_>, part: Option<Part>) -> Envelope<'_> {
+        Envelope {
+            generation: export.generation,
+            part,
+            exported_at: export.now,
+            cluster: self.label(),
+        }
+    }
+
+    pub(crate) fn document_path(
+        &self,
+        part: Option<Part>,
+        generation: i64,
+    ) -> Result<String, SinkError> {
+        self.render("spec.pathTemplate", &self.document_template, &parts::suffix(part), generation)
+    }
+
+    pub(super) fn index_path(
+        &self,
+        shape: Shape,
+        part: Option<Part>,
+        generation: i64,
+    ) -> Option<Result<String, SinkError>> {
+        let template = self.index_template(shape)?;
+        Some(self.render(
+            "spec.layout.index.pathTemplate",
+            template,
+            &parts::suffix(part),
+            generation,
+        ))
+    }
+
+    /// The path of documents or indexes, with these stand-ins for what varies.
+    pub(super) fn pattern(&self, shape: Shape, part: &str, generation: &str) -> Option<String> {
+        let template = match shape.mode {
+            Mode::Document => &self.document_template,
+            Mode::PerResource | Mode::Split => self.index_template(shape)?,
+        };
+        self.render("", &template.replace("{generation}", generation), part, 0).ok()
+    }
+
+    fn index_template(&self, shape: Shape) -> Option<&str> {
+        self.index_template.as_deref().filter(|_| shape.mode == Mode::Split)
+    }
+
+    fn render(
+        &self,
+        field: &str,
+        template: &str,
+        suffix: &str,
+        generation: i64,
+    ) -> Result<String, SinkError> {
+        let values = PathValues {
+            cluster: self.label(),
+            namespace: &self.destination.inventory_namespace,
+            name: &format!("{}{suffix}", self.destination.inventory_name),
+            generation,
+            extension: self.format.extension(),
+        };
+        render_path(template, &values)
+            .map_err(|error| SinkError::terminal(format!("{field}: {error}")))
+    }
+
+    /// The set manifest of a cluster label. The Go operator used the empty label's for all.
+    pub(super) fn manifest_path(&self, label: &str) -> String {
+        let Destination { inventory_namespace: namespace, inventory_name: name, .. } =
+            &self.destination;
+        let cluster = sanitise(label, DEFAULT_LONGEST_VALUE);
+        tidy(&format!("inventory/{cluster}/{namespace}/{name}.manifest.json"), ".manifest.json")
+    }
+
+    /// Whether a tree of some size has an index or a set manifest.
+    pub(super) fn may_have_listings(&self, shape: Shape) -> bool {
+        self.index_template(shape).is_some() || self.destination.max_part_bytes.is_some()
+    }
+
+    /// Whether the tree of this export has an index or a set manifest.
+    pub(super) fn has_listings(&self, shape: Shape, export: &Export<'_>) -> bool {
+        let size =
+            self.envelope(export, None).size(export.snapshot.len(), export.snapshot.items_bytes());
+        self.index_template(shape).is_some()
+            || self.destination.max_part_bytes.is_some_and(|limit| size > limit)
+    }
+
+    /// The path that a row has unless another row has it.
+    pub(super) fn row_path(&self, row: &Row, generation: i64) -> Result<String, SinkError> {
+        let kind = &row.gvk().kind;
+        let kind = if self.lowercase_kind { &kind.to_lowercase() } else { kind };
+        let path = expand(&self.row_template, |word| {
+            let value = match word {
+                "targetNamespace" => row.target_namespace(),
+                "targetName" => row.target_name(),
+                "sourceNamespace" => row.object().namespace(),
+                "sourceName" => row.object().name(),
+                "group" if self.shows_group => &row.gvk().group,
+                "group" => "",
+                "kind" => kind,
+                "uid" => row.object().uid(),
+                _ => return self.common_value(word, generation),
+            };
+            Some(sanitise(value, self.longest_value))
+        });
+        checked(tidy(&path, self.format.extension()))
+    }
+
+    fn common_value(&self, word: &str, generation: i64) -> Option<String> {
+        let value = match word {
+            "generation" => return Some(generation.to_string()),
+            "extension" => return Some(self.format.extension().to_owned()),
+            "cluster" => self.cluster_in_paths(),
+            "namespace" => &self.destination.inventory_namespace,
+            "name" => &self.destination.inventory_name,
+            _ => return None,
+        };
+        Some(sanitise(value, self.longest_value))
+    }
+
+    /// The document's path, or the folder that holds the whole tree.
+    pub(super) fn location(&self, shape: Shape, generation: i64) -> String {
+        if shape.mode == Mode::Document {
+            return self.document_path(None, generation).unwrap_or_default();
+        }
+        let path = expand(&self.row_template, |word| self.common_value(word, generation));
+        let fixed = path.split('{').next().unwrap_or_default();
+        fixed[..fixed.rfind('/').map_or(0, |at| at + 1)].trim_start_matches('/').to_owned()
+    }
+}

@@ -1,0 +1,34 @@
+//! Inventories as files, whatever stores them: encoding, reading back, layouts and ownership.
+//!
+//! A backend shows what it holds through a [`Store`], and carries out the [`Plan`] that comes back.
+//! Nothing here does I/O of its own.
+
+mod adoption;
+mod call;
+mod claims;
+mod format;
+mod layout;
+mod listing;
+mod ownership;
+mod parse;
+mod parts;
+mod paths;
+mod plan;
+mod record;
+mod retraction;
+mod store;
+mod survey;
+mod tally;
+mod tree;
+mod whole;
+mod yaml;
+
+pub(crate) use call::{OwnedExport, blocking};
+pub(crate) use format::Format;
+pub(crate) use layout::Layout;
+pub(crate) use paths::expand;
+pub(crate) use plan::{Held, Plan};
+pub(crate) use retraction::Retraction;
+pub(crate) use store::{Entry, Folder, Store, split_path};
+pub(crate) use survey::{StoredDocument, Survey, merge, unreadable};
+pub(crate) use tally::Tally;

@@ -1,0 +1,63 @@
+//! Splits an export whose envelope would be too large.
+
+use kollect_engine::{Envelope, Part, Row, SinkError};
+
+/// The rows of one document.
+#[derive(Debug)]
+pub(crate) struct Piece {
+    /// Absent when the export is whole.
+    pub(super) part: Option<Part>,
+    pub(super) rows: Vec<Row>,
+}
+
+/// Fills parts in the order of the rows' JSON, as the Go operator does. `rows` and each piece are
+/// in export order.
+pub(super) fn split(
+    mut rows: Vec<Row>,
+    envelope: Envelope<'_>,
+    limit: Option<u64>,
+) -> Result<Vec<Piece>, SinkError> {
+    // A row is followed by a comma or the closing bracket.
+    let cost = |row: &Row| row.json().len() as u64 + 1;
+    let fits_whole = |limit: &u64| {
+        rows.is_empty()
+            || envelope.size(rows.len(), 1 + rows.iter().map(cost).sum::<u64>()) <= *limit
+    };
+    let Some(limit) = limit.filter(|limit| !fits_whole(limit)) else {
+        return Ok(vec![Piece { part: None, rows }]);
+    };
+
+    let widest = Envelope { part: Some(Part { index: rows.len(), total: rows.len() }), ..envelope };
+    rows.sort_by(|a, b| a.json().cmp(b.json()));
+    let mut parts: Vec<Vec<Row>> = Vec::new();
+    let mut bytes = 0;
+    for row in rows {
+        bytes += cost(&row);
+        match parts.last_mut() {
+            Some(part) if widest.size(part.len() + 1, bytes) <= limit => part.push(row),
+            _ => {
+                bytes = 1 + cost(&row);
+                let size = widest.size(1, bytes);
+                if size > limit {
+                    return Err(SinkError::terminal(format!(
+                        "the row of {} needs a part of {size} bytes, over the limit of {limit}; \
+                         raise maxExportBytes or collect less",
+                        row.object()
+                    )));
+                }
+                parts.push(vec![row]);
+            }
+        }
+    }
+    let total = parts.len();
+    let pieces = parts.into_iter().zip(1..).map(|(mut rows, index)| {
+        rows.sort_by(|a, b| a.export_order().cmp(&b.export_order()));
+        Piece { part: Some(Part { index, total }), rows }
+    });
+    Ok(pieces.collect())
+}
+
+/// What a part adds to the inventory's name.
+pub(super) fn suffix(part: Option<Part>) -> String {
+    part.map_or_else(String::new, |Part { index, total }| format!(".part-{index:04}-of-{total:04}"))
+}

@@ -1,0 +1,48 @@
+//! Works out which files go when an inventory is deleted.
+
+use kollect_engine::{Row, SinkError, Writer};
+
+use super::ownership::find_record;
+use super::record::{Files, Holds};
+use super::{Layout, Store, Tally, claims, parse};
+
+/// The files to remove when an inventory is deleted.
+#[derive(Debug, Default)]
+pub(crate) struct Retraction {
+    pub(crate) removals: Vec<String>,
+    pub(crate) tally: Tally,
+    pub(crate) notes: Vec<String>,
+}
+
+impl Retraction {
+    /// Only what this writer's record lists is removed.
+    pub(crate) fn new(layout: &Layout, store: &mut dyn Store) -> Result<Self, SinkError> {
+        let mut retraction = Self::default();
+        let Some((path, record)) = find_record(layout, store)? else { return Ok(retraction) };
+        let writer = &layout.destination.writer;
+        if record.header.writer != writer.id()
+            && *writer != (Writer::CommandLine { take_over: true })
+        {
+            let note = format!("left the files in {path}: {} wrote them", record.header.writer);
+            retraction.notes.push(note);
+            return Ok(retraction);
+        }
+        retraction.removals = store.existing(record.files.keys().cloned().collect())?;
+        claims::check_all(&[&path], &Files::new(), &mut retraction.removals, store)?;
+        let tally = &mut retraction.tally;
+        for file in &retraction.removals {
+            match &record.files[file] {
+                Holds::Row(row) | Holds::UnreadRow(row) => tally.removed(row),
+                Holds::Document => store.read(file, &mut |input| {
+                    // A damaged document goes all the same; only its rows are not counted.
+                    let _ = parse::document(input, &mut |item| {
+                        Row::from_item(&item).inspect(|row| tally.removed(row));
+                    });
+                })?,
+                Holds::Archive | Holds::Listing | Holds::SomeRow => {}
+            }
+        }
+        retraction.removals.push(path);
+        Ok(retraction)
+    }
+}

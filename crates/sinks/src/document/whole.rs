@@ -1,0 +1,127 @@
+//! The `document` layout: all rows in one file, or in its parts.
+
+use std::collections::{BTreeMap, HashMap};
+
+use kollect_engine::{Change, Export, Row, SinkError};
+
+use super::adoption::is_other_generation;
+use super::layout::Layout;
+use super::parts::{Piece, split};
+use super::plan::{Content, Draft};
+use super::record::{Files, Holds};
+use super::store::Store;
+use super::survey::{StoredDocument, Survey, key, merge, unreadable};
+use super::{Format, Tally};
+
+/// Drafts the documents from the stored ones.
+pub(super) fn compare(
+    layout: &Layout,
+    export: &Export<'_>,
+    previous: &Files,
+    store: &mut dyn Store,
+) -> Result<Draft, SinkError> {
+    let mut survey = Survey::of(export);
+    let stored = read_documents(export, previous, &mut survey, store)?;
+    let mut draft = Draft::default();
+    // After a change of layout, a tree's file stays for as long as its row is unknown.
+    for (path, holds) in previous {
+        let is_unknown = match holds.row() {
+            Some(row) => !export.snapshot.is_complete() && survey.is_unknown(row),
+            None => matches!(holds, Holds::SomeRow) && !export.snapshot.is_complete(),
+        };
+        if is_unknown && store.has_file(path)? {
+            draft.keep_row(path, holds);
+        }
+    }
+    (draft.carried, draft.tally) = survey.finish();
+
+    let pieces = pieces(layout, export, &draft.carried)?;
+    let is_stored = |(path, piece): &(String, Piece)| {
+        let envelope = layout.envelope(export, piece.part);
+        stored
+            .get(path.as_str())
+            .is_some_and(|file| file.holds(layout.format, &envelope, &piece.rows))
+    };
+    let stored: Vec<bool> = pieces.iter().map(is_stored).collect();
+    // The parts of one export carry one time.
+    let rewrite_all = layout.format == Format::Json && stored.contains(&false);
+    for ((path, piece), is_stored) in pieces.into_iter().zip(stored) {
+        draft.files.insert(path.clone(), Holds::Document);
+        if rewrite_all || !is_stored {
+            draft.writes.push((path, Content::Document(piece)));
+        }
+    }
+    if !layout.prune {
+        for (path, holds) in previous {
+            let is_document = matches!(holds, Holds::Document | Holds::Archive);
+            if is_document && is_other_generation(layout, path, export.generation) {
+                draft.files.entry(path.clone()).or_insert(Holds::Archive);
+            }
+        }
+    }
+    Ok(draft)
+}
+
+/// Drafts the documents from the last export's, without reading them.
+pub(super) fn apply(
+    layout: &Layout,
+    export: &Export<'_>,
+    changes: &[Change],
+    (previous, carried): (&Files, &[Row]),
+) -> Result<Draft, SinkError> {
+    let mut carried: HashMap<_, _> = carried.iter().map(|row| (key(row), row)).collect();
+    let mut tally = Tally::default();
+    for change in changes {
+        match change {
+            Change::Added(row) => match carried.remove(&key(row)) {
+                Some(stored) if stored == row => {}
+                Some(stored) => tally.changed(Some(stored), row),
+                None => tally.added(row),
+            },
+            Change::Changed { before, after } => tally.changed(Some(before), after),
+            Change::Removed(row) => tally.removed(row),
+        }
+    }
+    let carried = carried.into_values().cloned().collect();
+    let mut draft = Draft { files: previous.clone(), carried, tally, ..Draft::default() };
+    if !draft.tally.is_empty() {
+        draft.files.retain(|_, holds| !matches!(holds, Holds::Document));
+        for (path, piece) in pieces(layout, export, &draft.carried)? {
+            draft.files.insert(path.clone(), Holds::Document);
+            draft.writes.push((path, Content::Document(piece)));
+        }
+    }
+    Ok(draft)
+}
+
+/// Feeds the owned documents to a survey.
+pub(super) fn read_documents<'p>(
+    export: &Export<'_>,
+    previous: &'p Files,
+    survey: &mut Survey<'_>,
+    store: &mut dyn Store,
+) -> Result<BTreeMap<&'p str, StoredDocument>, SinkError> {
+    let mut documents = BTreeMap::new();
+    for (path, _) in previous.iter().filter(|(_, holds)| matches!(holds, Holds::Document)) {
+        match store.parse(path, |input| survey.read(input))? {
+            Some(Ok(document)) => documents.extend([(path.as_str(), document)]),
+            Some(Err(cause)) if !export.snapshot.is_complete() => {
+                return Err(unreadable(path, &cause));
+            }
+            Some(Err(_)) | None => {}
+        }
+    }
+    Ok(documents)
+}
+
+fn pieces(
+    layout: &Layout,
+    export: &Export<'_>,
+    carried: &[Row],
+) -> Result<Vec<(String, Piece)>, SinkError> {
+    let rows = merge(export.snapshot, carried);
+    let pieces = split(rows, layout.envelope(export, None), layout.destination.max_part_bytes)?;
+    let with_path =
+        |piece: Piece| Ok((layout.document_path(piece.part, export.generation)?, piece));
+    pieces.into_iter().map(with_path).collect()
+}

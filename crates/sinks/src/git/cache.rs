@@ -1,0 +1,129 @@
+//! A sink's private bare repository, which lives no longer than the sink.
+//!
+//! Nothing is shared or reused between sinks, so a cache that a crash left half-written is never
+//! read. A lock tells the caches of live processes from those that the next one clears away.
+
+use std::fs::{self, DirBuilder, File};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use kollect_engine::SinkError;
+use tempfile::TempDir;
+
+const PREFIX: &str = "kollect-cache-";
+const LOCK: &str = "kollect.lock";
+
+/// Every commit and fetch adds a pack. Past these bounds the history is cut off.
+const MOST_PACKS: usize = 50;
+const SLACK_BYTES: u64 = 16 << 20;
+
+pub(super) struct Cache {
+    folder: TempDir,
+    _lock: File,
+    /// The size of the packs when they were last as small as can be.
+    compact_bytes: Option<u64>,
+}
+
+impl Cache {
+    /// An empty folder, for `git init`.
+    pub(super) fn create() -> Result<Self, SinkError> {
+        let mut failure = String::new();
+        for root in roots() {
+            match Self::create_in(&root) {
+                Ok(cache) => return Ok(cache),
+                Err(error) => failure = format!("{}: {error}", root.display()),
+            }
+        }
+        Err(SinkError::transient(format!(
+            "cannot keep a Git cache in {failure}; set KOLLECT_GIT_MIRROR_DIR to a writable folder"
+        )))
+    }
+
+    fn create_in(root: &Root) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&root.path)?;
+        if root.is_in_shared_folder && fs::symlink_metadata(&root.path)?.uid() != user() {
+            return Err(io::Error::other("it belongs to another user"));
+        }
+        // Held until the new cache has its own lock, so that no sweep takes it for abandoned.
+        let root_lock = lock_file(&root.path)?;
+        root_lock.lock()?;
+        sweep(&root.path);
+        let folder = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .tempdir_in(&root.path)?;
+        let lock = lock_file(folder.path())?;
+        lock.lock()?;
+        Ok(Self { folder, _lock: lock, compact_bytes: None })
+    }
+
+    /// An absolute path.
+    pub(super) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Whether the packs have grown well past what the tip needs.
+    pub(super) fn is_bloated(&mut self) -> bool {
+        let files = fs::read_dir(self.path().join("objects/pack")).into_iter().flatten().flatten();
+        let packs = files.filter(|file| file.path().extension().is_some_and(|end| end == "pack"));
+        let sizes: Vec<u64> = packs.filter_map(|pack| Some(pack.metadata().ok()?.len())).collect();
+        let bytes = sizes.iter().sum();
+        let compact = *self.compact_bytes.get_or_insert(bytes);
+        let is_bloated = sizes.len() > MOST_PACKS || bytes > 3 * compact + SLACK_BYTES;
+        if is_bloated {
+            self.compact_bytes = None;
+        }
+        is_bloated
+    }
+}
+
+struct Root {
+    path: PathBuf,
+    is_in_shared_folder: bool,
+}
+
+impl Root {
+    fn display(&self) -> std::path::Display<'_> {
+        self.path.display()
+    }
+}
+
+/// The folders to try, in order.
+fn roots() -> Vec<Root> {
+    let folder = |name| std::path::absolute(env::var_os(name)?).ok();
+    let own = |path| Root { path, is_in_shared_folder: false };
+    if let Some(chosen) = folder("KOLLECT_GIT_MIRROR_DIR") {
+        return vec![own(chosen)];
+    }
+    let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+    let temporary =
+        std::path::absolute(env::temp_dir().join(format!("kollect-git-mirrors-{}", user())));
+    let temporary = temporary.map(|path| Root { path, is_in_shared_folder: true });
+    user_cache
+        .map(|cache| own(cache.join("kollect/git-mirrors")))
+        .into_iter()
+        .chain(temporary)
+        .collect()
+}
+
+fn user() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+fn lock_file(folder: &Path) -> io::Result<File> {
+    File::options().create(true).append(true).open(folder.join(LOCK))
+}
+
+/// Removes the caches that no process holds.
+fn sweep(root: &Path) {
+    for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+        let is_cache = entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.file_type().is_ok_and(|type_| type_.is_dir());
+        let is_held =
+            || File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err());
+        if is_cache && !is_held() {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! Builds `git` commands that use only what the sink's settings say.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+use kollect_engine::SinkError;
+
+use super::login::{Login, is_plain_user};
+use super::remote::Remote;
+use super::settings::Settings;
+
+/// What `git` needs to run at all.
+const BASIC_VARIABLES: [&str; 4] = ["PATH", "GIT_EXEC_PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR"];
+/// Honoured on the command line only.
+const PROXY_VARIABLES: [&str; 7] =
+    ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
+/// Set when the command line is run from a Git hook; they would lead to that repository.
+const REPOSITORY_VARIABLES: [&str; 8] = [
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_NAMESPACE",
+];
+
+/// The cache is disposable and keeps every object in packs, which are easy to count and to drop.
+const CACHE_CONFIG: [&str; 9] = [
+    "core.hooksPath=/dev/null",
+    "core.fsync=none",
+    "core.logAllRefUpdates=false",
+    "core.ignoreCase=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "fetch.unpackLimit=1",
+    "fastimport.unpackLimit=0",
+    "repack.writeBitmaps=false",
+];
+
+/// Relative to the cache, where commands run, so that no path needs quoting for `ssh`.
+const KEY_FOLDER: &str = "keys";
+
+/// `git` with none of the machine's or the user's configuration.
+pub(super) fn isolated() -> Command {
+    let mut command = Command::new("git");
+    command.env_clear().envs(inherited(&BASIC_VARIABLES));
+    command.envs([("HOME", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1"), ("LC_ALL", "C")]);
+    command
+}
+
+/// `git` in the cache, for work that needs no remote.
+pub(super) fn in_cache(cache: &Path) -> Command {
+    enter(isolated(), cache)
+}
+
+fn enter(mut command: Command, cache: &Path) -> Command {
+    command.current_dir(cache).env("GIT_DIR", cache);
+    command.args(CACHE_CONFIG.iter().flat_map(|setting| ["-c", setting]));
+    command
+}
+
+fn inherited(names: &[&'static str]) -> Vec<(&'static str, OsString)> {
+    names.iter().filter_map(|name| Some((*name, env::var_os(name)?))).collect()
+}
+
+/// The way to the remote, for one call. Keys are on disk only while it exists.
+pub(super) struct Transport<'a> {
+    settings: &'a Settings,
+    /// What the guard allowed. Empty for a local remote, or if the user's set-up finds the host.
+    addresses: &'a [SocketAddr],
+    cache: PathBuf,
+}
+
+impl<'a> Transport<'a> {
+    pub(super) fn new(
+        settings: &'a Settings,
+        addresses: &'a [SocketAddr],
+        cache: &Path,
+    ) -> Result<Self, SinkError> {
+        let transport = Self { settings, addresses, cache: cache.to_owned() };
+        let written = transport.write_keys();
+        written.map_err(|error| {
+            SinkError::transient(format!("cannot write to the Git cache: {error}"))
+        })?;
+        Ok(transport)
+    }
+
+    fn write_keys(&self) -> io::Result<()> {
+        let mut files: Vec<(&str, &[u8])> = Vec::new();
+        let tls = &self.settings.tls;
+        files.extend(tls.authorities.as_deref().map(|pem| ("ca.pem", pem)));
+        if let Some(identity) = &tls.identity {
+            files.extend([("client.crt", &*identity.certificate), ("client.key", &*identity.key)]);
+        }
+        if let Login::Key { key, known_hosts, .. } = &self.settings.login {
+            files.push(("identity", key.as_bytes()));
+            files.push(("known_hosts", known_hosts.as_deref().unwrap_or_default().as_bytes()));
+        }
+        let folder = self.cache.join(KEY_FOLDER);
+        if !files.is_empty() {
+            fs::create_dir(&folder)?;
+            fs::create_dir(folder.join("none"))?;
+        }
+        for (name, content) in files {
+            let mut file = fs::File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(folder.join(name))?;
+            io::Write::write_all(&mut file, content)?;
+        }
+        Ok(())
+    }
+
+    /// `git` in the cache, able to reach the remote and nothing else. It never prompts.
+    pub(super) fn command(&self) -> Command {
+        let Settings { remote, login, .. } = self.settings;
+        let is_ambient = matches!(login, Login::Ambient);
+        let mut command = enter(if is_ambient { ambient() } else { isolated() }, &self.cache);
+        command.env("GIT_TERMINAL_PROMPT", "0");
+        let protocol = match remote {
+            Remote::Local(_) => "file",
+            Remote::Ssh { host, port, .. } => {
+                if let Login::Key { user, known_hosts, .. } = login {
+                    let ssh = self.ssh_command(user, (host, *port), known_hosts.is_some());
+                    command.env("GIT_SSH_COMMAND", ssh).env("GIT_SSH_VARIANT", "ssh");
+                }
+                "ssh"
+            }
+            Remote::Http { url, host, port } => {
+                self.set_up_http(&mut command, (host, *port));
+                url.split(':').next().unwrap_or_default()
+            }
+        };
+        // The user's `insteadOf` may turn one kind of URL into another.
+        let may_be_rewritten = is_ambient && protocol != "file";
+        command
+            .env("GIT_ALLOW_PROTOCOL", if may_be_rewritten { "https:http:ssh" } else { protocol });
+        command
+    }
+
+    /// The remote as `git` takes it.
+    pub(super) fn url(&self) -> OsString {
+        match (&self.settings.remote, &self.settings.login) {
+            (Remote::Local(path), _) => path.into(),
+            (Remote::Ssh { url, user: Some(user), .. }, Login::Ambient) if is_plain_user(user) => {
+                let (scheme, rest) = url.split_at(if url.starts_with("ssh://") { 6 } else { 0 });
+                format!("{scheme}{user}@{rest}").into()
+            }
+            (Remote::Http { url, .. } | Remote::Ssh { url, .. }, _) => url.into(),
+        }
+    }
+
+    fn set_up_http(&self, command: &mut Command, (host, port): (&str, u16)) {
+        let Settings { login, tls, on_command_line, .. } = self.settings;
+        if !self.addresses.is_empty() && is_name(host) {
+            let bracketed = |address: &SocketAddr| match address {
+                SocketAddr::V4(address) => address.ip().to_string(),
+                SocketAddr::V6(address) => format!("[{}]", address.ip()),
+            };
+            let addresses: Vec<_> = self.addresses.iter().map(bracketed).collect();
+            command.args([
+                "-c",
+                &format!("http.curloptResolve={host}:{port}:{}", addresses.join(",")),
+            ]);
+        }
+        if !matches!(login, Login::Ambient) {
+            command.args(["-c", "http.followRedirects=false"]);
+            command.envs(env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO", file)));
+            command.envs(env::var_os("SSL_CERT_DIR").map(|folder| ("GIT_SSL_CAPATH", folder)));
+        }
+        if *on_command_line {
+            command.envs(inherited(&PROXY_VARIABLES));
+        }
+        if let Login::Basic { encoded, .. } = login {
+            // Any user can read a process's arguments, but not its environment.
+            command.env("GIT_CONFIG_COUNT", "1").env("GIT_CONFIG_KEY_0", "http.extraHeader");
+            command.env("GIT_CONFIG_VALUE_0", format!("Authorization: Basic {encoded}"));
+        }
+        let key_file = |name| self.cache.join(KEY_FOLDER).join(name);
+        if tls.authorities.is_some() {
+            command
+                .env("GIT_SSL_CAINFO", key_file("ca.pem"))
+                .env("GIT_SSL_CAPATH", key_file("none"));
+        }
+        if tls.identity.is_some() {
+            command
+                .env("GIT_SSL_CERT", key_file("client.crt"))
+                .env("GIT_SSL_KEY", key_file("client.key"));
+        }
+        if tls.insecure {
+            command.env("GIT_SSL_NO_VERIFY", "1");
+        }
+    }
+
+    /// Dials a checked address, and looks the host key up under the endpoint's name.
+    fn ssh_command(&self, user: &str, (host, port): (&str, u16), checks_host_key: bool) -> String {
+        let name = host.trim_matches(['[', ']']);
+        let alias = if port == 22 { name.to_owned() } else { format!("[{name}]:{port}") };
+        let mut options = vec![
+            format!("User={user}"),
+            format!("HostKeyAlias={alias}"),
+            format!("IdentityFile={KEY_FOLDER}/identity"),
+            format!("UserKnownHostsFile={KEY_FOLDER}/known_hosts"),
+            format!("StrictHostKeyChecking={}", if checks_host_key { "yes" } else { "no" }),
+        ];
+        options.extend(self.addresses.first().map(|address| format!("HostName={}", address.ip())));
+        let fixed = [
+            "BatchMode=yes",
+            "IdentitiesOnly=yes",
+            "IdentityAgent=none",
+            "PreferredAuthentications=publickey",
+            "GlobalKnownHostsFile=/dev/null",
+            "CheckHostIP=no",
+            "UpdateHostKeys=no",
+        ];
+        let options = options.iter().map(String::as_str).chain(fixed);
+        options.fold("ssh -F /dev/null".to_owned(), |ssh, option| format!("{ssh} -o '{option}'"))
+    }
+}
+
+impl Drop for Transport<'_> {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(self.cache.join(KEY_FOLDER));
+    }
+}
+
+/// Whether a host has to be looked up.
+pub(super) fn is_name(host: &str) -> bool {
+    host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_err()
+}
+
+fn ambient() -> Command {
+    let mut command = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    command.env("LC_ALL", "C");
+    // A background process that asks at the terminal is stopped, and would hang the export.
+    if env::var_os("SSH_ASKPASS").is_none() {
+        command.env("SSH_ASKPASS", "false");
+    }
+    command.env("SSH_ASKPASS_REQUIRE", "force");
+    command
+}

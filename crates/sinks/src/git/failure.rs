@@ -1,0 +1,114 @@
+//! Says what a failed `git` command means.
+//!
+//! `git` exits with one code for nearly everything, so this goes by its own fixed phrases, in the
+//! C locale. What a server says, after `remote:`, is shown but decides nothing.
+
+use kollect_engine::SinkError;
+
+use super::remote::Remote;
+use super::settings::Settings;
+
+const LONGEST_QUOTE: usize = 400;
+
+const CREDENTIALS: &str = "the server refused the credentials; check the sink's Secret";
+const RIGHTS: &str = "the credentials may not do this; give them write access to the repository";
+const MISSING: &str = "there is no such repository, or the credentials cannot see it; create it or correct spec.endpoint";
+const REDIRECT: &str = "the server redirects, which is not followed; put the final URL, often ending in .git, in spec.endpoint";
+const CERTIFICATE: &str =
+    "the server's certificate is not trusted; set tls.caBundle or tls.caSecretRef";
+const HOST_KEY: &str = "the server's host key is not in known_hosts; add it, from ssh-keyscan";
+const SSH_KEY: &str = "the SSH key cannot be used; it must be a private key without a passphrase";
+const CLIENT: &str =
+    "the client certificate is missing or cannot be used; check tls.clientSecretRef";
+
+/// Failures that a person must put right. The first match counts.
+const TERMINAL: [(&str, &str); 26] = [
+    ("could not read Username", CREDENTIALS),
+    ("could not read Password", CREDENTIALS),
+    ("Authentication failed", CREDENTIALS),
+    ("returned error: 401", CREDENTIALS),
+    ("returned error: 403", RIGHTS),
+    ("returned error: 404", MISSING),
+    ("returned error: 30", REDIRECT),
+    ("' not found", MISSING),
+    ("does not appear to be a git repository", MISSING),
+    ("detected dubious ownership", "the repository belongs to another user"),
+    ("certificate verification failed", CERTIFICATE),
+    ("SSL certificate problem", CERTIFICATE),
+    ("certificate subject name", CERTIFICATE),
+    ("SSL CA cert", CERTIFICATE),
+    ("error setting certificate", CERTIFICATE),
+    ("error reading X.509", CLIENT),
+    ("client certificate", CLIENT),
+    ("ertificate is required", CLIENT),
+    ("alert certificate required", CLIENT),
+    ("Host key verification failed", HOST_KEY),
+    ("Load key", SSH_KEY),
+    ("Permission denied (", CREDENTIALS),
+    ("ssh: not found", "the Git sink needs the ssh program; install it, on PATH"),
+    ("No user exists for uid", "ssh needs this user in /etc/passwd"),
+    ("dumb http transport", "the server does not speak Git's smart HTTP protocol"),
+    ("mismatched algorithms", "SHA-256 repositories are not supported; use one with SHA-1"),
+];
+
+/// A command that talks to the remote failed.
+pub(super) fn remote_failed(settings: &Settings, action: &str, stderr: &str) -> SinkError {
+    let own_words = || stderr.lines().filter(|line| !line.starts_with("remote:"));
+    let known = TERMINAL.iter().find(|(phrase, _)| own_words().any(|line| line.contains(phrase)));
+    let (remote, said) = (&settings.remote, quote(settings, stderr));
+    match known {
+        Some((_, cause)) => {
+            SinkError::terminal(format!("cannot {action} {remote}: {cause} ({said})"))
+        }
+        None => SinkError::transient(format!("cannot {action} {remote}: {said}")),
+    }
+}
+
+/// The remote received the commit and would not move the branch.
+pub(super) fn push_declined(settings: &Settings, reason: &str, stderr: &str) -> SinkError {
+    let is_about_checkout =
+        ["checked out", "Working directory", "working tree", "Up-to-date check"]
+            .iter()
+            .any(|phrase| reason.contains(phrase));
+    let remedy = match settings.remote {
+        Remote::Local(_) if is_about_checkout && settings.on_command_line => {
+            "commit or stash the changes in that checkout, or use another branch or a bare repository"
+        }
+        _ if is_about_checkout => "use a bare repository, or a branch that is not checked out",
+        _ => {
+            "if the branch is protected, let these credentials push to it, or choose another git.branch"
+        }
+    };
+    let said = quote(settings, &format!("{reason}\n{stderr}"));
+    let message = format!("{} refused the push to {} ({said})", settings.remote, settings.branch);
+    if reason.contains("unpacker error") || reason.contains("unable to migrate") {
+        SinkError::transient(message)
+    } else {
+        SinkError::terminal(format!("{message}; {remedy}"))
+    }
+}
+
+/// A command failed in the cache. The next attempt starts with a new one.
+pub(super) fn cache_failed(cause: impl std::fmt::Display) -> SinkError {
+    SinkError::transient(format!("the Git cache failed: {}", one_line(&cause.to_string())))
+}
+
+fn quote(settings: &Settings, stderr: &str) -> String {
+    one_line(&settings.login.redact(stderr))
+}
+
+fn one_line(text: &str) -> String {
+    let is_filler = |line: &str| {
+        matches!(line, "" | "remote:" | "and the repository exists.")
+            || ["hint:", "Please make sure", "error: failed to push", "@@@"]
+                .iter()
+                .any(|start| line.starts_with(start))
+    };
+    let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !is_filler(line)).collect();
+    let line = lines.join("; ").replace(char::is_control, " ");
+    match line.char_indices().nth(LONGEST_QUOTE) {
+        Some((at, _)) => format!("{}...", &line[..at]),
+        None if line.is_empty() => "git ended without a message".to_owned(),
+        None => line,
+    }
+}

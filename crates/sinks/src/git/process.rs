@@ -1,0 +1,158 @@
+//! Runs `git` so that it, and whatever it starts, ends when the call is cancelled.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use kollect_engine::SinkError;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+
+/// How much of the end of standard error is kept.
+const KEPT_ERROR_BYTES: usize = 8 << 10;
+/// A server chooses how much a listing or a push prints.
+const LONGEST_OUTPUT: u64 = 16 << 20;
+
+/// The processes of one call.
+#[derive(Clone, Default)]
+pub(super) struct Children(Arc<Mutex<Groups>>);
+
+#[derive(Default)]
+struct Groups {
+    cancelled: bool,
+    /// A leader is listed only until it is reaped, so its ID cannot be a stranger's.
+    leaders: Vec<Pid>,
+}
+
+/// Ends the call's processes when it is dropped, and lets no other start.
+pub(super) struct CancelOnDrop(pub(super) Children);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        let mut groups = self.0.groups();
+        groups.cancelled = true;
+        groups.leaders.iter().copied().for_each(terminate);
+    }
+}
+
+/// Unlike SIGKILL, this lets `git` remove its lock files from a local repository.
+fn terminate(leader: Pid) {
+    let _ = kill_process_group(leader, Signal::TERM);
+    // A process that is stopped, as after reading from the terminal, would not act on it.
+    let _ = kill_process_group(leader, Signal::CONT);
+}
+
+/// How a process ended.
+pub(super) struct Outcome {
+    pub(super) succeeded: bool,
+    pub(super) stdout: String,
+    /// Empty after a success.
+    pub(super) stderr: String,
+}
+
+impl Children {
+    pub(super) fn spawn(&self, command: &mut Command) -> Result<Running, SinkError> {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        let mut groups = self.groups();
+        if groups.cancelled {
+            return Err(SinkError::transient("the export was cancelled"));
+        }
+        let mut child = command.spawn().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if command.get_current_dir().is_none_or(|dir| dir.exists()) => {
+                SinkError::terminal("the Git sink needs the git program; install it, on PATH")
+            }
+            _ => SinkError::transient(format!("cannot start git: {error}")),
+        })?;
+        groups.leaders.push(Pid::from_child(&child));
+        drop(groups);
+
+        let (sender, stderr) = mpsc::channel();
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let leader = Leader { child, children: self.clone(), reaped: false };
+        let (Some(stdin), Some(stdout), Some(errors)) = pipes else {
+            return Err(SinkError::transient("cannot start git: it has no pipes"));
+        };
+        let reader = thread::Builder::new().spawn(move || sender.send(tail(errors)));
+        reader.map_err(|error| SinkError::transient(format!("cannot start git: {error}")))?;
+        Ok(Running {
+            stdin,
+            stdout: io::BufReader::with_capacity(64 << 10, stdout),
+            stderr,
+            leader,
+        })
+    }
+
+    pub(super) fn run(&self, command: &mut Command) -> Result<Outcome, SinkError> {
+        Ok(self.spawn(command)?.finish())
+    }
+
+    fn groups(&self) -> MutexGuard<'_, Groups> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A process that is ended if it is dropped.
+pub(super) struct Running {
+    pub(super) stdin: ChildStdin,
+    pub(super) stdout: io::BufReader<ChildStdout>,
+    stderr: mpsc::Receiver<String>,
+    leader: Leader,
+}
+
+impl Running {
+    /// Closes the input, reads the rest of the output and waits for the end.
+    pub(super) fn finish(self) -> Outcome {
+        let Self { stdin, stdout, stderr, mut leader } = self;
+        drop(stdin);
+        let mut output = Vec::new();
+        let is_read = stdout.take(LONGEST_OUTPUT).read_to_end(&mut output).is_ok();
+        let succeeded = leader.wait() && is_read;
+        // A daemon that it started, such as a credential cache, may hold the pipe open.
+        let stderr =
+            if succeeded { None } else { stderr.recv_timeout(Duration::from_secs(5)).ok() };
+        let stdout = String::from_utf8_lossy(&output).into_owned();
+        Outcome { succeeded, stdout, stderr: stderr.unwrap_or_default() }
+    }
+}
+
+struct Leader {
+    child: Child,
+    children: Children,
+    reaped: bool,
+}
+
+impl Leader {
+    fn wait(&mut self) -> bool {
+        let pid = Pid::from_child(&self.child);
+        let until_exit = || waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+        let _ = rustix::io::retry_on_intr(until_exit);
+        self.children.groups().leaders.retain(|leader| *leader != pid);
+        self.reaped = true;
+        self.child.wait().is_ok_and(|status| status.success())
+    }
+}
+
+impl Drop for Leader {
+    fn drop(&mut self) {
+        if !self.reaped {
+            terminate(Pid::from_child(&self.child));
+            self.wait();
+        }
+    }
+}
+
+fn tail(mut input: impl Read) -> String {
+    let (mut kept, mut buffer) = (VecDeque::new(), [0; 4096]);
+    while let Ok(length @ 1..) = input.read(&mut buffer) {
+        kept.extend(&buffer[..length]);
+        kept.drain(..kept.len().saturating_sub(KEPT_ERROR_BYTES));
+    }
+    String::from_utf8_lossy(kept.make_contiguous()).into_owned()
+}

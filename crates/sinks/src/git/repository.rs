@@ -1,0 +1,172 @@
+//! The cache and its remote, for the length of one call.
+
+use std::fs;
+use std::io::BufRead;
+use std::path::Path;
+use std::process::Command;
+
+use kollect_engine::SinkError;
+
+use super::command::{Transport, in_cache};
+use super::failure::{cache_failed, push_declined, remote_failed};
+use super::process::{Children, Outcome, Running};
+use super::remote::Remote;
+use super::settings::Settings;
+
+/// The cache's only ref: the last commit fetched or made.
+pub(super) const WORK_REF: &str = "refs/heads/work";
+
+/// What a server says when another push held or moved the branch.
+const RACES: [&str; 6] = [
+    "failed to update ref",
+    "failed to lock",
+    "cannot lock ref",
+    "reference already exists",
+    "incorrect old value",
+    "atomic transaction failed",
+];
+
+/// A commit's ID, or `None` where there is no branch yet.
+pub(super) type Tip = Option<String>;
+
+pub(super) enum Push {
+    Landed,
+    /// Another writer got there first. The error is for when that never ends.
+    Raced(SinkError),
+}
+
+pub(super) struct Repository<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) cache: &'a Path,
+    pub(super) children: &'a Children,
+    pub(super) transport: Transport<'a>,
+}
+
+impl Repository<'_> {
+    /// Asks for the branch's tip, and transfers nothing.
+    pub(super) fn remote_tip(&self) -> Result<Tip, SinkError> {
+        let branch = self.settings.branch_ref();
+        let listed = self.call_remote(&["ls-remote", "--heads"], &branch)?;
+        if !listed.succeeded {
+            return Err(remote_failed(self.settings, "read", &listed.stderr));
+        }
+        let mut refs = listed.stdout.lines().filter_map(|line| line.split_once('\t'));
+        Ok(refs.find(|(_, name)| *name == branch).map(|(commit, _)| commit.to_owned()))
+    }
+
+    /// Brings the branch's newest commits into the cache.
+    pub(super) fn fetch(&self, depth: u32) -> Result<Tip, SinkError> {
+        let depth = format!("--depth={depth}");
+        let arguments =
+            ["fetch", "--quiet", "--no-tags", "--no-prune", "--recurse-submodules=no", &depth];
+        let fetched =
+            self.call_remote(&arguments, &format!("+{}:{WORK_REF}", self.settings.branch_ref()))?;
+        if fetched.succeeded {
+            let fetch_head =
+                fs::read_to_string(self.cache.join("FETCH_HEAD")).map_err(cache_failed)?;
+            let commit = fetch_head.split_whitespace().next();
+            return Ok(Some(commit.ok_or_else(|| cache_failed("nothing was fetched"))?.to_owned()));
+        }
+        if fetched.stderr.lines().any(|line| line.starts_with("fatal: couldn't find remote ref")) {
+            return Ok(None);
+        }
+        Err(remote_failed(self.settings, "fetch from", &fetched.stderr))
+    }
+
+    /// Moves the branch from `parent` to `commit`.
+    pub(super) fn push(&self, parent: &Tip, commit: &str) -> Result<Push, SinkError> {
+        let branch = self.settings.branch_ref();
+        // The commit descends from its parent, so the lease never forces. Unlike a plain push, it
+        // also fails after a person has rewound the branch, and so brings no purged commit back.
+        let lease =
+            format!("--force-with-lease={branch}:{}", parent.as_deref().unwrap_or_default());
+        let mut arguments = vec![if self.settings.force_push { "--force" } else { &lease }];
+        if self.settings.on_command_line && matches!(self.settings.remote, Remote::Local(_)) {
+            arguments
+                .push("--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack");
+        }
+        let pushed = self.call_push(&arguments, &format!("{commit}:{branch}"))?;
+        if pushed.succeeded {
+            return Ok(Push::Landed);
+        }
+        let mut refusals = pushed.stdout.lines().filter_map(|line| line.strip_prefix("!\t"));
+        let Some((_, reason)) = refusals.next().and_then(|line| line.split_once('\t')) else {
+            return Err(remote_failed(self.settings, "push to", &pushed.stderr));
+        };
+        let report =
+            || remote_failed(self.settings, "push to", &format!("{reason}\n{}", pushed.stderr));
+        if reason.starts_with("[remote failure]") {
+            return Err(report());
+        }
+        // A hook that sees a stale parent may take the push for a forced one, and decline it.
+        let is_race = reason.starts_with("[rejected]")
+            || RACES.iter().any(|phrase| reason.contains(phrase))
+            || self.remote_tip()? != *parent;
+        if is_race {
+            Ok(Push::Raced(report()))
+        } else {
+            Err(push_declined(self.settings, reason, &pushed.stderr))
+        }
+    }
+
+    /// Goes as far with a push as is possible without sending anything.
+    pub(super) fn try_push(&self, commit: &str) -> Result<(), SinkError> {
+        let refspec = format!("{commit}:{}", self.settings.branch_ref());
+        let tried = self.call_push(&["--dry-run", "--force"], &refspec)?;
+        if tried.succeeded {
+            Ok(())
+        } else {
+            Err(remote_failed(self.settings, "push to", &tried.stderr))
+        }
+    }
+
+    /// Whether `matters` holds for a path that differs between two commits.
+    pub(super) fn differs(
+        &self,
+        old: &Tip,
+        new: &Tip,
+        matters: &dyn Fn(&str) -> bool,
+    ) -> Result<bool, SinkError> {
+        let (Some(old), Some(new)) = (old, new) else { return Ok(old != new) };
+        let mut diff =
+            self.spawn(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new])?;
+        for path in (&mut diff.stdout).split(0) {
+            if matters(&String::from_utf8_lossy(&path.map_err(cache_failed)?)) {
+                return Ok(true);
+            }
+        }
+        succeeded(diff.finish()).map(|_| false)
+    }
+
+    /// Drops everything that the tip does not need.
+    pub(super) fn compact(&self, tip: &str) -> Result<(), SinkError> {
+        fs::write(self.cache.join("shallow"), format!("{tip}\n")).map_err(cache_failed)?;
+        self.run(&["update-ref", WORK_REF, tip])?;
+        self.run(&["repack", "-a", "-d", "-n", "-q", "--window=0"]).map(drop)
+    }
+
+    /// Runs a command in the cache and gives its output.
+    pub(super) fn run(&self, arguments: &[&str]) -> Result<String, SinkError> {
+        succeeded(self.spawn(arguments)?.finish())
+    }
+
+    pub(super) fn spawn(&self, arguments: &[&str]) -> Result<Running, SinkError> {
+        self.children.spawn(in_cache(self.cache).args(arguments))
+    }
+
+    fn call_push(&self, options: &[&str], refspec: &str) -> Result<Outcome, SinkError> {
+        let push =
+            ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
+        self.call_remote(&[&push, options].concat(), refspec)
+    }
+
+    fn call_remote(&self, arguments: &[&str], refspec: &str) -> Result<Outcome, SinkError> {
+        let mut command: Command = self.transport.command();
+        self.children.run(command.args(arguments).arg("--").arg(self.transport.url()).arg(refspec))
+    }
+}
+
+/// The output of a command that ran in the cache.
+pub(super) fn succeeded(outcome: Outcome) -> Result<String, SinkError> {
+    if outcome.succeeded { Ok(outcome.stdout) } else { Err(cache_failed(outcome.stderr)) }
+}
