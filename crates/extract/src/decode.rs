@@ -23,7 +23,7 @@ impl Fields {
     pub(crate) fn decode_at_most(&self, json: &[u8], values: usize) -> Result<Value, DecodeError> {
         let mut parser = serde_json::Deserializer::from_slice(json);
         // The visitors accept every type, so serde never builds a message that quotes a value.
-        let value = Pruned { fields: self, allowance: &Cell::new(values) }
+        let value = Pruned { fields: self, in_list: false, allowance: &Cell::new(values) }
             .deserialize(&mut parser)
             .and_then(|value| parser.end().map(|()| value))
             .map_err(|error| DecodeError(format!("cannot decode JSON: {error}")))?;
@@ -38,6 +38,7 @@ impl Fields {
 #[derive(Clone, Copy)]
 struct Pruned<'a> {
     fields: &'a Fields,
+    in_list: bool,
     allowance: &'a Cell<usize>,
 }
 
@@ -84,7 +85,7 @@ impl<'de> Visitor<'de> for Pruned<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(self)? {
+        while let Some(item) = list.next_element_seed(Pruned { in_list: true, ..self })? {
             items.push(item);
         }
         Ok(Value::Array(items))
@@ -92,10 +93,13 @@ impl<'de> Visitor<'de> for Pruned<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
-        while let Some(entry) = entries.next_key_seed(Key(self.fields))? {
+        while let Some(entry) = entries.next_key_seed(Key(self))? {
             match entry {
                 Entry::Read(key, fields) => {
-                    map.insert(key, entries.next_value_seed(Pruned { fields, ..self })?);
+                    map.insert(
+                        key,
+                        entries.next_value_seed(Pruned { fields, in_list: false, ..self })?,
+                    );
                 }
                 Entry::KeyOnly(key) => {
                     entries.next_value::<IgnoredAny>()?;
@@ -117,7 +121,7 @@ enum Entry<'a> {
 }
 
 /// Judges a key in place, so that a skipped one is never allocated.
-struct Key<'a>(&'a Fields);
+struct Key<'a>(Pruned<'a>);
 
 impl<'de, 'a> DeserializeSeed<'de> for Key<'a> {
     type Value = Entry<'a>;
@@ -135,9 +139,9 @@ impl<'a> Visitor<'_> for Key<'a> {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<Entry<'a>, E> {
-        Ok(match self.0.child(key) {
+        Ok(match self.0.fields.child(key) {
             Some(fields) => Entry::Read(key.to_owned(), fields),
-            None if self.0.keeps_all_keys() => Entry::KeyOnly(key.to_owned()),
+            None if self.0.fields.keeps_all_keys(self.0.in_list) => Entry::KeyOnly(key.to_owned()),
             None => Entry::Skip,
         })
     }

@@ -1,5 +1,7 @@
 //! Builds the copy of an object that resource export embeds.
 
+use std::borrow::Cow;
+
 use serde_json::{Map, Value};
 
 use crate::error::Findings;
@@ -55,7 +57,9 @@ impl Export {
         let included =
             object.as_object().into_iter().flatten().filter(|(key, _)| self.includes(key));
         let mut copy = self.rules.copy(subject, included)?;
-        scrubber.scrub(&mut copy);
+        if let Cow::Owned(scrubbed) = scrubber.scrubbed(&copy) {
+            copy = scrubbed;
+        }
         // The stamp comes last, so that no rule can remove or redact it.
         if self.includes("metadata") && object["metadata"].is_object() {
             let generation = object["metadata"]["generation"].as_i64().unwrap_or(0);

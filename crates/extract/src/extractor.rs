@@ -225,7 +225,7 @@ impl Attribute {
                     Matches::Text(text) => return writer.nodes(&[&text.into()], self.as_list),
                 }
             }
-            Language::Cel(program) => &[&*program.evaluate(Bindings::of(subject), budget)?],
+            Language::Cel(program) => &[&program.evaluate(Bindings::of(subject), budget)?],
             Language::Helm(field) if field.is_config() && subject.is_guarded() => &[],
             Language::Helm(field) => &[field.read(release()?)?],
         };

@@ -2,6 +2,11 @@
 
 use serde_json::Value;
 
+/// A path of more keys is read whole from here, which keeps the tree shallow enough to recurse over.
+pub(crate) const MAX_DEPTH: usize = 64;
+/// An analysis that has more places than this to follow reads them whole instead.
+pub(crate) const MAX_PLACES: usize = 64;
+
 /// Which parts of an object are read.
 ///
 /// This is a tree of map keys. Lists are transparent: a node describes each of their elements.
@@ -9,27 +14,28 @@ use serde_json::Value;
 /// an expression meets the same types in a pruned object as in the whole one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Fields {
-    whole: bool,
-    /// Keys without a child are kept too, with null for their value.
-    all_keys: bool,
+    extent: Extent,
     /// Sorted by key. There are few, and a scan of them beats hashing.
     children: Vec<(Box<str>, Fields)>,
 }
 
-/// How much of the value at some path is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How much of the value at some path is read. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Extent {
     /// Its presence and type; a scalar's value; a list's length.
+    #[default]
     Shape,
-    /// The shape, and a map's keys.
+    /// If it is a map, all its keys. Those that nothing else reads get null for a value.
     Keys,
+    /// If it is a list, also the keys of the maps in it.
+    ElementKeys,
     Whole,
 }
 
 impl Fields {
     /// The whole object.
     pub fn everything() -> Self {
-        Self { whole: true, ..Self::default() }
+        Self { extent: Extent::Whole, children: Vec::new() }
     }
 
     /// Adds everything at and below `path`.
@@ -39,10 +45,8 @@ impl Fields {
 
     /// Adds everything that `other` reads.
     pub fn merge(&mut self, other: &Fields) {
-        if other.whole {
-            *self = Self::everything();
-        } else if !self.whole {
-            self.all_keys |= other.all_keys;
+        self.widen(other.extent);
+        if !self.is_whole() {
             for (key, child) in &other.children {
                 self.child_mut(key).merge(child);
             }
@@ -51,19 +55,23 @@ impl Fields {
 
     /// Whether nothing outside `apiVersion`, `kind` and `metadata` is read.
     pub fn is_metadata_only(&self) -> bool {
-        let is_metadata = |key: &str| matches!(key, "apiVersion" | "kind" | "metadata");
-        !self.whole && !self.all_keys && self.children.iter().all(|(key, _)| is_metadata(key))
+        self.extent == Extent::Shape
+            && self.named_keys().all(|key| matches!(key, "apiVersion" | "kind" | "metadata"))
     }
 
     /// Copies the parts of `value` that are read: what [`Fields::decode`] gives for its JSON.
     pub fn project(&self, value: &Value) -> Value {
+        self.project_at(value, false)
+    }
+
+    fn project_at(&self, value: &Value, in_list: bool) -> Value {
         match value {
-            Value::Array(items) if !self.whole => items.iter().map(|v| self.project(v)).collect(),
-            Value::Object(map) if !self.whole => map
+            Value::Array(items) => items.iter().map(|item| self.project_at(item, true)).collect(),
+            Value::Object(map) if !self.is_whole() => map
                 .iter()
                 .filter_map(|(key, value)| match self.child(key) {
                     Some(child) => Some((key.clone(), child.project(value))),
-                    None => self.all_keys.then(|| (key.clone(), Value::Null)),
+                    None => self.keeps_all_keys(in_list).then(|| (key.clone(), Value::Null)),
                 })
                 .collect(),
             _ => value.clone(),
@@ -71,45 +79,51 @@ impl Fields {
     }
 
     pub(crate) fn read(&mut self, path: &[&str], extent: Extent) {
-        // Reading deeper paths whole keeps the tree shallow enough to recurse over.
-        const DEPTH: usize = 64;
-        let extent = if path.len() > DEPTH { Extent::Whole } else { extent };
         let mut node = self;
-        for key in path.iter().take(DEPTH) {
-            if node.whole {
+        for key in path.iter().take(MAX_DEPTH) {
+            if node.is_whole() {
                 return;
             }
             node = node.child_mut(key);
         }
-        match extent {
-            Extent::Shape => {}
-            Extent::Keys => node.all_keys = !node.whole,
-            Extent::Whole => *node = Self::everything(),
-        }
+        node.widen(if path.len() > MAX_DEPTH { Extent::Whole } else { extent });
     }
 
     /// Whether an entry at `path`, in any letter case, can affect a reader.
     pub(crate) fn can_see(&self, path: &[&str]) -> bool {
         let Some((first, rest)) = path.split_first() else { return true };
-        self.whole
-            || (self.all_keys && rest.is_empty())
-            || self.named(first).any(|c| c.can_see(rest))
+        let mut named = self.children.iter().filter(|(key, _)| key.eq_ignore_ascii_case(first));
+        self.is_whole()
+            || (rest.is_empty() && self.keeps_all_keys(false))
+            || named.any(|(_, child)| child.can_see(rest))
     }
 
-    fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Fields> {
-        self.children.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, c)| c)
+    /// The top-level keys that are read by name.
+    pub(crate) fn named_keys(&self) -> impl Iterator<Item = &str> {
+        self.children.iter().map(|(key, _)| &**key)
     }
 
     #[inline]
     pub(crate) fn child(&self, key: &str) -> Option<&Fields> {
-        if self.whole {
+        if self.is_whole() {
             return Some(self);
         }
         self.children.iter().find(|(name, _)| **name == *key).map(|(_, child)| child)
     }
 
-    pub(crate) fn keeps_all_keys(&self) -> bool {
-        self.all_keys
+    pub(crate) fn keeps_all_keys(&self, in_list: bool) -> bool {
+        self.extent >= if in_list { Extent::ElementKeys } else { Extent::Keys }
+    }
+
+    fn is_whole(&self) -> bool {
+        self.extent == Extent::Whole
+    }
+
+    fn widen(&mut self, extent: Extent) {
+        self.extent = self.extent.max(extent);
+        if self.is_whole() {
+            self.children.clear();
+        }
     }
 
     fn child_mut(&mut self, key: &str) -> &mut Fields {

@@ -8,6 +8,10 @@ const MIB: usize = 1 << 20;
 pub(crate) const SOURCE_BYTES: usize = 16 * 1024;
 /// Filters within filters, and ranges within ranges.
 pub(crate) const JSONPATH_DEPTH: usize = 16;
+/// Levels in a CEL expression's tree.
+pub(crate) const CEL_DEPTH: u16 = 250;
+/// Levels of lists and maps that CEL builds, besides those of the object.
+pub(crate) const BUILT_DEPTH: usize = 64;
 /// Steps for one path or expression on one object.
 pub(crate) const STEPS: usize = 1_000_000;
 /// Steps for all prune rules on one object: a predicate runs once per map entry.

@@ -54,7 +54,7 @@ impl Path {
             |key: &str| key.eq_ignore_ascii_case("data") || key.eq_ignore_ascii_case("stringData");
         match &self.language {
             Language::JsonPath(path) => path.starts_at(is_data),
-            Language::Cel(program) => program.top_level_keys().any(is_data),
+            Language::Cel(program) => program.fields().named_keys().any(is_data),
             Language::Helm(field) => field.is_config(),
         }
     }

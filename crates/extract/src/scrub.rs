@@ -64,28 +64,26 @@ impl<'a> Scrubber<'a> {
 
     /// Copies `value` only if something in it must be redacted, which is rare.
     pub(crate) fn scrubbed(self, value: &Value) -> Cow<'_, Value> {
-        if !self.finds_any(value) {
-            return Cow::Borrowed(value);
-        }
-        let mut copy = value.clone();
-        self.scrub(&mut copy);
-        Cow::Owned(copy)
+        if self.finds_any(value) { Cow::Owned(self.redact(value)) } else { Cow::Borrowed(value) }
     }
 
-    pub(crate) fn scrub(self, value: &mut Value) {
+    fn redact(self, value: &Value) -> Value {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.scrub(item)),
+            Value::Array(items) => items.iter().map(|item| self.redact(item)).collect(),
             Value::Object(map) => {
                 let sensitive_pair = self.is_sensitive_pair(map);
-                for (key, item) in map.iter_mut().filter(|(key, _)| !self.spares(key)) {
-                    if (sensitive_pair && key == "value") || self.is_sensitive(key, item) {
-                        *item = json!({"reason": "sensitive-key", "redacted": true});
+                let entry = |key: &str, item: &Value| {
+                    if self.spares(key) {
+                        item.clone()
+                    } else if (sensitive_pair && key == "value") || self.is_sensitive(key, item) {
+                        json!({"reason": "sensitive-key", "redacted": true})
                     } else {
-                        self.scrub(item);
+                        self.redact(item)
                     }
-                }
+                };
+                map.iter().map(|(key, item)| (key.clone(), entry(key, item))).collect()
             }
-            _ => {}
+            scalar => scalar.clone(),
         }
     }
 
@@ -119,7 +117,10 @@ impl<'a> Scrubber<'a> {
 fn refers_to_secret(key: &str, value: &Value) -> bool {
     let Value::Object(map) = value else { return false };
     let is = |name: &str| key.trim().eq_ignore_ascii_case(name);
-    let holds = |name: &str| map.keys().any(|key| key.eq_ignore_ascii_case(name));
+    // Such maps have a few keys. Searching a huge one for other spellings is work that no limit counts.
+    let holds = |name: &str| {
+        map.contains_key(name) || map.keys().take(64).any(|key| key.eq_ignore_ascii_case(name))
+    };
     is("secretKeyRef")
         || is("secretRef")
         || (is("valueFrom") && holds("secretKeyRef"))

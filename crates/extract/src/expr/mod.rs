@@ -1,19 +1,41 @@
 //! CEL.
-#![allow(dead_code)]
+//!
+//! The `cel` crate parses; evaluation is ours. That gives maps a fixed order, bounds steps and
+//! memory, compiles patterns once, and borrows from the object instead of converting it.
 
-use std::borrow::Cow;
+mod compare;
+mod eval;
+mod functions;
+mod json;
+mod loops;
+mod lower;
+mod macros;
+mod node;
+mod parse;
+mod pattern;
+mod reads;
+mod value;
+
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::limits::Budget;
 use crate::{CompileError, EvalError, Fields, Subject};
+use eval::Evaluator;
+use node::Node;
+use reads::Reads;
 
+/// The variables that an expression may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Variables {
+    /// `object` and `namespaceObject`.
     Object,
+    /// Also `path`, `key` and `value`.
     MapEntry,
 }
 
+/// The variables' values.
 #[derive(Clone, Copy)]
 pub(crate) struct Bindings<'a> {
     pub(crate) object: &'a Value,
@@ -21,6 +43,7 @@ pub(crate) struct Bindings<'a> {
     pub(crate) entry: Option<Entry<'a>>,
 }
 
+/// The map entry that a prune predicate judges.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry<'a> {
     pub(crate) path: &'a str,
@@ -34,35 +57,57 @@ impl<'a> Bindings<'a> {
     }
 }
 
+/// A compiled expression.
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
-    fields: Fields,
+    root: Arc<Node>,
+    reads: Reads,
 }
 
 impl Program {
-    pub(crate) fn compile(_: &str, _: usize, _: Variables) -> Result<Self, CompileError> {
-        Err(CompileError::new("CEL is not supported yet"))
+    /// Compiles `source[start..]`. Positions in errors count from the start of `source`.
+    pub(crate) fn compile(
+        source: &str,
+        start: usize,
+        variables: Variables,
+    ) -> Result<Self, CompileError> {
+        CompileError::check_length(source)?;
+        parse::with_large_stack(|| {
+            let (tree, positions) = parse::parse(source, start)?;
+            let root = lower::Lowering::new(&positions, variables).lower(&tree)?;
+            Ok(Self { reads: Reads::of(&root), root: Arc::new(root) })
+        })
     }
+
     pub(crate) fn fields(&self) -> &Fields {
-        &self.fields
+        &self.reads.fields
     }
+
     pub(crate) fn reads_namespace(&self) -> bool {
-        false
+        self.reads.namespace
     }
+
+    /// Whether it names `path`, `key` or `value`.
     pub(crate) fn reads_entry(&self) -> bool {
-        false
+        self.reads.entry
     }
-    pub(crate) fn top_level_keys(&self) -> impl Iterator<Item = &str> {
-        std::iter::empty()
+
+    pub(crate) fn evaluate(
+        &self,
+        bindings: Bindings<'_>,
+        budget: &mut Budget,
+    ) -> Result<Value, EvalError> {
+        let result = Evaluator::new(bindings, budget).eval(&self.root)?;
+        json::to_json(&result, budget)
     }
-    pub(crate) fn evaluate<'a>(
-        &'a self,
-        _: Bindings<'a>,
-        _: &mut Budget,
-    ) -> Result<Cow<'a, Value>, EvalError> {
-        Err(EvalError::new("CEL is not supported yet"))
-    }
-    pub(crate) fn test(&self, _: Bindings<'_>, _: &mut Budget) -> Result<bool, EvalError> {
-        Err(EvalError::new("CEL is not supported yet"))
+
+    /// Evaluates as `bool(<expression>)`.
+    pub(crate) fn test(
+        &self,
+        bindings: Bindings<'_>,
+        budget: &mut Budget,
+    ) -> Result<bool, EvalError> {
+        let result = Evaluator::new(bindings, budget).eval(&self.root)?;
+        functions::to_bool(&result).map_err(|_| eval::expected("a bool", &result))
     }
 }

@@ -150,7 +150,8 @@ impl<'a> Parser<'a> {
                 '&' | '|' | '~' => return self.unsupported_operator(),
                 '\n' | '\r' => return self.fail("a path cannot hold a line break; join the lines"),
                 _ => {
-                    return self.fail("unexpected character; write a step such as `.name` or `[0]`");
+                    return self
+                        .fail("unexpected character; write a step such as `.name` or `[0]`");
                 }
             };
             steps.push(step);

@@ -2,12 +2,7 @@
 
 use super::{Piece, Step};
 use crate::Fields;
-use crate::fields::Extent;
-
-/// Unions multiply the places to follow. Past this many, they are read whole instead.
-const MAX_PLACES: usize = 64;
-/// Likewise for a place this many keys deep.
-const MAX_DEPTH: usize = 64;
+use crate::fields::{Extent, MAX_DEPTH, MAX_PLACES};
 
 /// The keys that lead to some nodes. Lists add no key.
 type Place<'a> = Vec<&'a str>;
