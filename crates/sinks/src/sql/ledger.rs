@@ -58,7 +58,9 @@ pub(crate) struct Ledger {
     /// Stored rows less the snapshot's. `None` while only a comparison can tell what is stored.
     surplus: Option<i64>,
     carried: u64,
-    has_twins: bool,
+    /// Whether some row is not alone under its key, or not under it at all. A list of changes
+    /// could then delete the wrong row, or miss one.
+    irregular: bool,
     refused: Refusals,
     reported_at: Option<Timestamp>,
     reported_states: Vec<(String, &'static str)>,
@@ -84,8 +86,7 @@ impl Ledger {
     ) -> Option<&'a [Change]> {
         let refresh = settings.touch_unchanged && self.interval_passed(settings, export.now);
         match export.step {
-            // Removing one of two rows that share a key must not delete the other.
-            Step::Changes(changes) if self.surplus.is_some() && !self.has_twins && !refresh => {
+            Step::Changes(changes) if self.surplus.is_some() && !self.irregular && !refresh => {
                 Some(changes)
             }
             _ => None,
@@ -122,7 +123,7 @@ impl Ledger {
         self.has_written = true;
         if plan.compared {
             self.carried = plan.carried;
-            self.has_twins = !plan.twins.is_empty();
+            self.irregular = plan.has_parts || !plan.twins.is_empty();
             self.refused.clear();
         } else if !self.refused.is_empty() {
             for write in &plan.writes {

@@ -73,6 +73,8 @@ pub(crate) struct Plan<'a> {
     /// Whether every stored row was read.
     pub compared: bool,
     pub carried: u64,
+    /// Whether a stored row has a part suffix.
+    pub has_parts: bool,
     /// Rows that cannot be stored because a later one of their target has the same UID.
     pub twins: Vec<&'a Row>,
 }
@@ -152,6 +154,7 @@ impl<'a> Planner<'a> {
     /// Judges one stored row. `holds` says whether a stored payload is the value of a row.
     pub fn meet(&mut self, stored: &Stored<'_>, holds: impl FnOnce(&str, &Row) -> bool) {
         let Stored { part_name, target_name, uid, payload } = *stored;
+        self.plan.has_parts |= part_name.is_some();
         let identity = StoredRow { target_name, uid, ..StoredRow::default() };
         // The key alone finds a live row, which saves parsing nearly every payload.
         if let Fate::Live(row) = self.comparison.meet(&identity) {

@@ -1,11 +1,18 @@
 //! The Postgres sink, read back with `psql`.
 
+mod connecting;
+mod pooler;
+mod server;
+mod takeover;
+mod tls;
+
 use std::collections::BTreeMap;
 
-use kollect_engine::{Backends, Destination, ResolvedSink, Sink};
+use kollect_engine::{Backends, Destination, ResolvedSink, Sink, Snapshot};
 use kollect_testbed::Postgres;
 use serde_json::{Value, json};
 
+use crate::sql::Database;
 use crate::suite::*;
 
 /// A sink for table `inventory_items`, with further fields of its spec.
@@ -18,6 +25,28 @@ fn sink_at(dsn: &str, mut spec: Value) -> ResolvedSink {
     let mut sink = resolved(spec);
     sink.secrets.credentials = secret(&[("dsn", dsn)]);
     sink
+}
+
+fn drive(sink: &ResolvedSink) -> Driver {
+    Driver::new(local_sinks().open(sink, home()).unwrap())
+}
+
+/// Enough rows for `COPY`.
+fn many(image: &str) -> Snapshot {
+    Snapshot::from_rows((0..300).map(|n| row(&format!("d{n}"), image)))
+}
+
+/// Makes the role `kollect`, with no rights, and gives its connection string.
+fn add_role(db: &Postgres) -> String {
+    db.psql("CREATE ROLE kollect LOGIN PASSWORD 'first'");
+    format!("host=127.0.0.1 port={} dbname=postgres user=kollect password=first", db.port())
+}
+
+/// Replaces `pg_hba.conf`, keeping the superuser's access, and restarts the server.
+fn set_access_rules(db: &mut Postgres, rules: &str) {
+    let rules = format!("host all postgres 127.0.0.1/32 scram-sha-256\n{rules}\n");
+    std::fs::write(db.psql("SHOW hba_file"), rules).unwrap();
+    db.restart();
 }
 
 fn scope(destination: &Destination) -> String {
@@ -88,4 +117,43 @@ impl Fixture for Postgres {
     }
 }
 
+impl Database for Postgres {
+    const PAGE: &str = include_str!("../../../../../docs/sinks/postgres.md");
+
+    fn sink(&self, spec: Value) -> ResolvedSink {
+        sink_at(&self.dsn(), spec)
+    }
+
+    fn query(&self, sql: &str) -> String {
+        self.psql(sql)
+    }
+
+    fn run(&self, sql: &str) {
+        self.psql(sql);
+    }
+
+    fn columns(&self, table: &str) -> String {
+        self.psql(&format!(
+            "SELECT string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute
+             WHERE attrelid = '{table}'::regclass AND attnum > 0"
+        ))
+    }
+
+    fn clock(column: &str) -> String {
+        format!("(extract(epoch FROM {column}) - {})::bigint", at(0).as_second())
+    }
+
+    fn add_rules(&self) {
+        self.psql(
+            r#"ALTER TABLE inventory_items
+                 ADD CONSTRAINT "no such image" CHECK (payload #>> '{attributes,image}' <> 'bad');
+               CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''pinned''; END';
+               CREATE CONSTRAINT TRIGGER pin AFTER DELETE ON inventory_items INITIALLY DEFERRED
+                 FOR EACH ROW WHEN (OLD.payload #>> '{attributes,image}' = 'pinned')
+                 EXECUTE FUNCTION refuse()"#,
+        );
+    }
+}
+
 sink_suite!(Postgres);
+database_suite!(Postgres);

@@ -1,1 +1,79 @@
 //! What Postgres and SQLite both do beyond the common suite.
+
+pub mod history;
+pub mod tables;
+pub mod views;
+
+use kollect_engine::{Backends, Destination, ResolvedSink};
+use serde_json::Value;
+
+use crate::suite::{Driver, Fixture, local_sinks};
+
+/// A fixture that speaks SQL.
+pub trait Database: Fixture {
+    /// The backend's page in the docs.
+    const PAGE: &str;
+
+    /// A sink for table `inventory_items`, with further fields of its spec.
+    fn sink(&self, spec: Value) -> ResolvedSink;
+
+    /// Runs a query, and gives a line per row with `|` between columns.
+    fn query(&self, sql: &str) -> String;
+
+    /// Runs statements.
+    fn run(&self, sql: &str);
+
+    /// The names of a table's or view's columns, with spaces between them.
+    fn columns(&self, table: &str) -> String;
+
+    /// The expression that turns a time column into the argument of `at`.
+    fn clock(column: &str) -> String;
+
+    /// Makes the table refuse to store the image `bad`, and to delete the image `pinned`.
+    fn add_rules(&self);
+
+    fn drive(&self, spec: Value, destination: &Destination) -> Driver {
+        Driver::new(local_sinks().open(&self.sink(spec), destination.clone()).unwrap())
+    }
+
+    /// The block of SQL in the docs that starts with this comment.
+    fn documented(comment: &str) -> &'static str {
+        let (_, block) = Self::PAGE.split_once(&format!("```sql\n-- {comment}\n")).unwrap();
+        block.split_once("```").unwrap().0.trim()
+    }
+}
+
+/// Runs the cases of this module for a [`Database`].
+macro_rules! database_suite {
+    ($fixture:ty) => {
+        cases!($fixture, $crate::sql::tables:
+            the_columns_hold_what_the_docs_say,
+            status_is_renewed_once_per_interval_even_under_churn,
+            an_inventory_without_targets_still_has_its_writer,
+            the_command_line_leaves_rows_of_an_unknown_writer,
+            a_refused_row_blocks_no_other,
+            objects_with_one_uid_do_not_delete_each_other,
+            existing_mode_creates_nothing_and_takes_the_documented_tables,
+            dropped_tables_are_made_again,
+            a_template_names_a_table_per_inventory,
+            names_and_labels_stay_text,
+            touch_unchanged_refreshes_every_row_each_interval,
+            settings_that_cannot_be_honoured_are_refused,
+            a_table_of_another_shape_is_left_alone,
+            a_fleet_can_start_at_once,
+        );
+        cases!($fixture, $crate::sql::history:
+            the_documented_queries_answer_their_questions,
+            every_version_is_kept_and_only_changes_make_one,
+            retention_removes_only_closed_versions,
+            history_starts_from_the_rows_that_are_there,
+            versions_never_overlap_when_the_clock_goes_back,
+        );
+        cases!($fixture, $crate::sql::views:
+            a_value_that_does_not_fit_reads_as_null,
+            views_only_gain_columns,
+            any_attribute_name_gets_a_column,
+            a_taken_view_name_is_reported_and_blocks_nothing,
+        );
+    };
+}

@@ -1,5 +1,7 @@
 //! The SQLite sink, read back over a connection of the test's own.
 
+mod files;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -10,6 +12,7 @@ use rusqlite::types::ValueRef;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::sql::Database;
 use crate::suite::*;
 
 pub struct Sqlite(TempDir);
@@ -26,18 +29,44 @@ impl Sqlite {
         self.0.path().join("inventory.db")
     }
 
-    fn sink(&self, spec: Value) -> ResolvedSink {
-        sink_at(self.path().to_str().unwrap(), spec)
-    }
-
     fn connect(&self) -> Connection {
         let connection = Connection::open(self.path()).unwrap();
         // A reader must never have to wait.
         connection.busy_timeout(Duration::ZERO).unwrap();
         connection
     }
+}
 
-    /// One line per row, with `|` between columns.
+impl Database for Sqlite {
+    const PAGE: &str = include_str!("../../../../../docs/sinks/sqlite.md");
+
+    fn sink(&self, spec: Value) -> ResolvedSink {
+        sink_at(self.path().to_str().unwrap(), spec)
+    }
+
+    fn run(&self, sql: &str) {
+        self.connect().execute_batch(sql).unwrap();
+    }
+
+    fn columns(&self, table: &str) -> String {
+        self.query(&format!("SELECT group_concat(name, ' ') FROM pragma_table_info('{table}')"))
+    }
+
+    fn clock(column: &str) -> String {
+        format!("unixepoch({column}) - {}", at(0).as_second())
+    }
+
+    fn add_rules(&self) {
+        self.run(
+            "CREATE TRIGGER bad BEFORE INSERT ON inventory_items
+               WHEN NEW.payload ->> '$.attributes.image' = 'bad'
+               BEGIN SELECT RAISE(ABORT, 'no such image'); END;
+             CREATE TRIGGER pin BEFORE DELETE ON inventory_items
+               WHEN OLD.payload ->> '$.attributes.image' = 'pinned'
+               BEGIN SELECT RAISE(ABORT, 'pinned'); END",
+        );
+    }
+
     fn query(&self, sql: &str) -> String {
         let connection = self.connect();
         let mut statement = connection.prepare(sql).unwrap();
@@ -107,3 +136,4 @@ impl Fixture for Sqlite {
 }
 
 sink_suite!(Sqlite);
+database_suite!(Sqlite);
