@@ -10,5 +10,5 @@ pub use comparison::{Comparison, Fate, StoredRow};
 pub use envelope::{Envelope, Part, checksum, format_time};
 pub use row::{ObjectId, Origin, Row};
 pub use snapshot::{Change, Column, Snapshot, TargetRows};
-pub use unknown::{GroupKind, Unknown};
 pub(crate) use unknown::KindGap;
+pub use unknown::{GroupKind, Unknown};

@@ -146,10 +146,11 @@ impl Snapshot {
 
     /// Whether something that was unknown to `earlier` may be known now.
     pub(crate) fn knows_more_than(&self, earlier: &Self) -> bool {
-        let target_cleared_up = |(name, before): (&String, &TargetRows)| match self.targets.get(name) {
-            Some(now) => now.unknown.shrank_since(&before.unknown),
-            None => !before.unknown.is_empty(),
-        };
+        let target_cleared_up =
+            |(name, before): (&String, &TargetRows)| match self.targets.get(name) {
+                Some(now) => now.unknown.shrank_since(&before.unknown),
+                None => !before.unknown.is_empty(),
+            };
         let gained_a_target = self.targets.keys().any(|name| !earlier.targets.contains_key(name));
         earlier.other_targets_unknown && (!self.other_targets_unknown || gained_a_target)
             || earlier.targets.iter().any(target_cleared_up)

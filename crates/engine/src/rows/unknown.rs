@@ -6,6 +6,7 @@ use imbl::OrdSet;
 use kollect_api::Gvk;
 
 use super::StoredRow;
+use crate::select::Ceiling;
 
 /// A kind whatever its version and spelling: one object keeps its UID across both.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,6 +22,14 @@ impl GroupKind {
     /// Drops the version.
     pub fn of(gvk: &Gvk) -> Self {
         Self::new(&gvk.group, &gvk.kind)
+    }
+
+    pub(crate) fn is_namespace(&self) -> bool {
+        &*self.0 == "namespace."
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        &*self.0 == "secret."
     }
 }
 
@@ -46,6 +55,10 @@ pub struct Unknown {
     pub(crate) objects: OrdSet<Arc<str>>,
     /// Set when only one namespace was looked at.
     pub(crate) outside_namespace: Option<Arc<str>>,
+    /// What a scope forbids is never unknown: it must not be stored, whether it exists or not.
+    pub(crate) ceiling: Arc<Ceiling>,
+    /// The same holds for rows of Secrets when the opt-in that they needed is gone.
+    pub(crate) secrets_forbidden: bool,
 }
 
 impl Unknown {
@@ -78,13 +91,21 @@ impl Unknown {
             return false;
         }
         // A row that no longer says what it is about could lie anywhere in the unknown.
-        if row.kind.is_empty()
-            || self.objects.contains(row.uid)
+        if row.kind.is_empty() {
+            return true;
+        }
+        let kind = GroupKind::new(row.group, row.kind);
+        if !self.ceiling.permits_rows(&kind, row.namespace)
+            || self.secrets_forbidden && kind.is_secret()
+        {
+            return false;
+        }
+        if self.objects.contains(row.uid)
             || self.outside_namespace.as_deref().is_some_and(|only| only != row.namespace)
         {
             return true;
         }
-        match self.gap(&GroupKind::new(row.group, row.kind)) {
+        match self.gap(&kind) {
             Some(KindGap::Everywhere) => true,
             Some(KindGap::In(namespaces)) => namespaces.contains(row.namespace),
             None => self.other_kinds,
@@ -95,18 +116,24 @@ impl Unknown {
     pub(crate) fn shrank_since(&self, earlier: &Self) -> bool {
         let kind_shrank = |(kind, before): &(GroupKind, KindGap)| match (before, self.gap(kind)) {
             (_, Some(KindGap::Everywhere)) => false,
-            (KindGap::In(before), Some(KindGap::In(now))) => !before.is_subset(now),
+            (KindGap::In(before), Some(KindGap::In(now))) => lost_any(before, now),
             (KindGap::Everywhere, Some(KindGap::In(_))) => true,
             (_, None) => !self.other_kinds,
         };
         let gained_a_kind = self.kinds.iter().any(|(kind, _)| earlier.gap(kind).is_none());
         earlier.other_kinds && (!self.other_kinds || gained_a_kind)
-            || !earlier.objects.is_subset(&self.objects)
+            || lost_any(&earlier.objects, &self.objects)
             || earlier.outside_namespace != self.outside_namespace
+            || earlier.ceiling != self.ceiling
+            || earlier.secrets_forbidden != self.secrets_forbidden
             || earlier.kinds.iter().any(kind_shrank)
     }
 
     fn gap(&self, kind: &GroupKind) -> Option<&KindGap> {
         self.kinds.iter().find(|(listed, _)| listed == kind).map(|(_, gap)| gap)
     }
+}
+
+fn lost_any(before: &OrdSet<Arc<str>>, now: &OrdSet<Arc<str>>) -> bool {
+    before.diff(now).any(|item| matches!(item, imbl::ordset::DiffItem::Remove(_)))
 }

@@ -19,7 +19,11 @@ use crate::{Change, Snapshot};
 pub trait Backends: Send + Sync {
     /// Checks the settings and prepares one inventory's destination. It does no I/O: a sink
     /// connects when it is first used.
-    fn open(&self, sink: &ResolvedSink, destination: Destination) -> Result<Box<dyn Sink>, SinkError>;
+    fn open(
+        &self,
+        sink: &ResolvedSink,
+        destination: Destination,
+    ) -> Result<Box<dyn Sink>, SinkError>;
 
     /// Tests what an export will need, without storing anything.
     async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError>;

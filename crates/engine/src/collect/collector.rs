@@ -1,0 +1,235 @@
+//! The rows of all targets, behind one short-lived lock.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::watch;
+
+use super::contact::Contact;
+use super::demand::{DemandBuilder, Part};
+use super::sighting::Outcome;
+use super::target::TargetState;
+use super::{Demand, Demands, KindId, Reach, Sighting, TargetReport};
+use crate::{Key, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows, Unknown};
+
+/// Takes objects from a source and gives snapshots to bindings. Clones share everything.
+#[derive(Clone, Default)]
+pub struct Collector(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    namespaces: Namespaces,
+    targets: BTreeMap<Key, TargetState>,
+    contacts: BTreeMap<KindId, Contact>,
+    demands: watch::Sender<Demands>,
+    revision: u64,
+    /// Rings, per namespace of targets, when their snapshot may have changed.
+    bells: HashMap<String, watch::Sender<()>>,
+    /// Rings when a target's health may have changed.
+    news: watch::Sender<()>,
+}
+
+impl Collector {
+    /// Follows a new plan. The rows of a target that is no longer in it are dropped.
+    pub fn configure(&self, plan: &Plan) {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        let namespaces_changed = state.namespaces != plan.namespaces;
+        state.namespaces = Arc::clone(&plan.namespaces);
+        state.targets.retain(|key, target| {
+            let stays = plan.targets.contains_key(key);
+            if !stays {
+                let feeds = std::mem::take(&mut target.feeds);
+                target.retire_unused(&feeds);
+            }
+            stays
+        });
+        for (key, planned) in &plan.targets {
+            let is_new = !state.targets.contains_key(key);
+            let target =
+                state.targets.entry(key.clone()).or_insert_with(|| TargetState::new(planned));
+            if is_new || namespaces_changed || target.plan != *planned {
+                target.configure(planned, &state.namespaces, &state.contacts);
+            }
+        }
+        state.publish_demands();
+        state.announce();
+    }
+
+    /// What a source is to list and watch.
+    pub fn demands(&self) -> watch::Receiver<Demands> {
+        self.lock().demands.subscribe()
+    }
+
+    /// Tells what discovery found. Only then does the kind's demand name namespaces: from the
+    /// revision that this returns. `None` means that the kind is no longer demanded.
+    pub fn discovered(&self, kind: &KindId, namespaced: bool) -> Option<u64> {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        state.contacts.get_mut(kind)?.namespaced = Some(namespaced);
+        for target in state.targets.values_mut() {
+            if target.feeds.iter().any(|feed| feed.kind == *kind) {
+                target.configure(&Arc::clone(&target.plan), &state.namespaces, &state.contacts);
+            }
+        }
+        state.publish_demands();
+        state.announce();
+        state.demands.borrow().get(kind).map(|demand| demand.revision)
+    }
+
+    /// Tells why a list or watch fails, or with `None` that it works again. No row is touched.
+    pub fn set_trouble(&self, kind: &KindId, reach: &Reach, problem: Option<Problem>) {
+        let mut state = self.lock();
+        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_trouble(reach, problem)) {
+            state.announce();
+        }
+    }
+
+    /// Takes an object that a watch saw added or changed.
+    pub fn observe(&self, demand: &Demand, sighting: &Sighting) {
+        let mut scratch = Vec::new();
+        let parts = demand.routes.get(sighting.id.namespace()).into_iter().flatten();
+        self.record(
+            &sighting.id,
+            parts.map(|part| (part, sighting.judge(part, &mut scratch))).collect(),
+            true,
+        );
+    }
+
+    /// Takes an object that a watch saw deleted.
+    pub fn forget(&self, demand: &Demand, object: &ObjectId) {
+        let parts = demand.routes.get(object.namespace()).into_iter().flatten();
+        self.record(object, parts.map(|part| (part, Outcome::Absent)).collect(), true);
+    }
+
+    /// The rows of these targets, all from one moment.
+    pub fn snapshot(&self, targets: &[Key]) -> Snapshot {
+        let state = self.lock();
+        let rows_of = |key: &Key| {
+            let Some(target) = state.targets.get(key) else {
+                let mut unheard_of = TargetRows::default();
+                unheard_of.unknown = Unknown::everything();
+                return unheard_of;
+            };
+            let mut rows = target.rows.clone();
+            (rows.state, rows.last_contact) = target.condition(&state.contacts);
+            rows
+        };
+        let targets = targets.iter().map(|key| (key.name.clone(), rows_of(key))).collect();
+        Snapshot { targets, other_targets_unknown: false }
+    }
+
+    /// How a target is doing.
+    pub fn report(&self, target: &Key) -> Option<TargetReport> {
+        let state = self.lock();
+        state.targets.get(target).map(|target| target.report(&state.contacts))
+    }
+
+    /// Rings when a report may have changed in more than its counts.
+    pub fn news(&self) -> watch::Receiver<()> {
+        self.lock().news.subscribe()
+    }
+
+    /// Waits until the first lists of every target have ended, well or badly.
+    pub async fn settled(&self) {
+        let mut news = self.news();
+        while !self.lock().targets.values().all(|target| target.settled) {
+            let _ = news.changed().await;
+        }
+    }
+
+    /// Rings when the snapshot of a target in this namespace may have changed.
+    pub fn changes(&self, namespace: &str) -> watch::Receiver<()> {
+        self.lock().bells.entry(namespace.to_owned()).or_default().subscribe()
+    }
+
+    /// A list keeps `ring` off, so that its rows go out together when it ends.
+    pub(super) fn record(
+        &self,
+        object: &ObjectId,
+        outcomes: Vec<(&Arc<Part>, Outcome)>,
+        ring: bool,
+    ) {
+        if outcomes.is_empty() {
+            return;
+        }
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        for (part, outcome) in outcomes.into_iter().filter(|(part, _)| !part.is_retired()) {
+            let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
+            let was_failing = !target.failures.is_empty();
+            if target.record(&part.feed, object, outcome) && ring {
+                if let Some(bell) = state.bells.get(&part.feed.target.namespace) {
+                    bell.send_replace(());
+                }
+                if was_failing == target.failures.is_empty() {
+                    state.news.send_replace(());
+                }
+            }
+        }
+    }
+
+    pub(super) fn sweep<'a>(
+        &self,
+        parts: impl Iterator<Item = &'a Arc<Part>>,
+        exists: impl Fn(&Arc<Part>, &ObjectId) -> bool,
+    ) {
+        let mut state = self.lock();
+        let mut swept = BTreeSet::new();
+        for part in parts.filter(|part| !part.is_retired()) {
+            let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
+            let own_kind = part.feed.origin.kind();
+            target
+                .drop_in(&part.namespace, |kind, object| kind == own_kind && !exists(part, object));
+            part.mark_listed();
+            swept.insert(&part.feed.target);
+        }
+        for key in swept {
+            if let Some(target) = state.targets.get_mut(key) {
+                target.account();
+            }
+        }
+        state.announce();
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl State {
+    fn publish_demands(&mut self) {
+        let mut builders: BTreeMap<&KindId, DemandBuilder<'_>> = BTreeMap::new();
+        for target in self.targets.values() {
+            let Ok(collection) = &target.plan.collection else { continue };
+            for state in &target.feeds {
+                let parts = state.parts.iter().flat_map(BTreeMap::values);
+                builders.entry(&state.kind).or_default().add(
+                    &state.feed,
+                    &collection.filter.included,
+                    parts,
+                );
+            }
+        }
+        self.contacts.retain(|kind, _| builders.contains_key(kind));
+        let earlier = Arc::clone(&self.demands.borrow());
+        let mut demands = BTreeMap::new();
+        self.revision += 1;
+        for (kind, builder) in builders {
+            let epoch = earlier.get(kind).map_or(self.revision, |earlier| earlier.epoch);
+            let Some(demand) = builder.build(kind.clone(), self.revision, epoch) else { continue };
+            let same = earlier.get(kind).filter(|earlier| earlier.asks_the_same_as(&demand));
+            demands.insert(kind.clone(), same.map_or_else(|| Arc::new(demand), Arc::clone));
+            self.contacts.entry(kind.clone()).or_default();
+        }
+        if !demands.values().map(Arc::as_ptr).eq(earlier.values().map(Arc::as_ptr)) {
+            self.demands.send_replace(Arc::new(demands));
+        }
+    }
+
+    fn announce(&mut self) {
+        self.targets.values_mut().for_each(|target| target.settle(&self.contacts));
+        self.bells.retain(|_, bell| bell.send(()).is_ok());
+        self.news.send_replace(());
+    }
+}

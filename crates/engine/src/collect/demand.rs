@@ -1,0 +1,177 @@
+//! What a source is asked to deliver.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use kollect_api::Gvk;
+use kollect_extract::Fields;
+
+use super::identity_fields;
+use crate::GroupKind;
+use crate::select::{Feed, Placement};
+
+/// One [`Demand`] per kind. An unchanged demand keeps its `Arc`.
+pub type Demands = Arc<BTreeMap<KindId, Arc<Demand>>>;
+
+/// A kind at one version, however it is spelled. All targets on it share one watch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct KindId {
+    kind: GroupKind,
+    version: String,
+}
+
+impl KindId {
+    pub(super) fn of(gvk: &Gvk) -> Self {
+        Self { kind: GroupKind::of(gvk), version: gvk.version.clone() }
+    }
+}
+
+/// How far a list or a watch reaches.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    /// All namespaces, or a cluster-scoped kind.
+    Cluster,
+    /// One namespace.
+    Namespace(Arc<str>),
+}
+
+/// One feed in one namespace: the unit that is listed, and known or unknown.
+///
+/// Whatever changes its rows makes a new part, so parts are compared by address. The flags are
+/// written under the collector's lock.
+#[derive(Debug)]
+pub(super) struct Part {
+    pub feed: Arc<Feed>,
+    /// Empty for cluster-scoped objects.
+    pub namespace: Arc<str>,
+    pub placement: Placement,
+    listed: AtomicBool,
+    retired: AtomicBool,
+}
+
+impl Part {
+    pub fn new(feed: &Arc<Feed>, namespace: &Arc<str>, placement: Placement) -> Arc<Self> {
+        Arc::new(Self {
+            feed: Arc::clone(feed),
+            namespace: Arc::clone(namespace),
+            placement,
+            listed: AtomicBool::new(false),
+            retired: AtomicBool::new(false),
+        })
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.listed.load(Ordering::Acquire)
+    }
+
+    pub fn mark_listed(&self) {
+        self.listed.store(true, Ordering::Release);
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::Acquire)
+    }
+
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Release);
+    }
+}
+
+/// Parts by namespace, so that an object costs only the targets that select its namespace.
+pub(super) type Routes = BTreeMap<Arc<str>, Vec<Arc<Part>>>;
+
+/// All that the targets want of one kind.
+#[derive(Debug)]
+pub struct Demand {
+    /// Names the kind to the collector.
+    pub id: KindId,
+    /// The kind as one of the targets spells it.
+    pub gvk: Gvk,
+    /// What to decode of each object.
+    pub fields: Fields,
+    /// A label selector that every target shares, or empty.
+    pub label_selector: String,
+    /// How many namespaces the targets name, if each of them names its own.
+    pub named_namespaces: Option<usize>,
+    /// Grows with every change of a demand.
+    pub revision: u64,
+    /// The revision since which the kind has been demanded without a break.
+    pub epoch: u64,
+    pub(super) routes: Routes,
+}
+
+/// The feeds of one kind, gathered from all targets.
+#[derive(Default)]
+pub(super) struct DemandBuilder<'a> {
+    feeds: Vec<&'a Arc<Feed>>,
+    named: BTreeSet<&'a str>,
+    any_unnamed: bool,
+    routes: Routes,
+}
+
+impl<'a> DemandBuilder<'a> {
+    pub fn add(
+        &mut self,
+        feed: &'a Arc<Feed>,
+        included: &'a BTreeSet<String>,
+        parts: impl Iterator<Item = &'a Arc<Part>>,
+    ) {
+        self.feeds.push(feed);
+        self.any_unnamed |= included.is_empty();
+        self.named.extend(included.iter().map(String::as_str));
+        for part in parts {
+            self.routes.entry(Arc::clone(&part.namespace)).or_default().push(Arc::clone(part));
+        }
+    }
+
+    pub fn build(self, id: KindId, revision: u64, epoch: u64) -> Option<Demand> {
+        let first = self.feeds.first()?;
+        let mut fields = identity_fields();
+        self.feeds.iter().for_each(|feed| feed.add_fields(&mut fields));
+        let selector = first.server_side_selector();
+        let shared = self.feeds.iter().all(|feed| feed.server_side_selector() == selector);
+        Some(Demand {
+            id,
+            gvk: first.origin.gvk().clone(),
+            fields,
+            label_selector: if shared { selector } else { String::new() },
+            named_namespaces: (!self.any_unnamed).then_some(self.named.len()),
+            revision,
+            epoch,
+            routes: self.routes,
+        })
+    }
+}
+
+impl Demand {
+    /// The namespaces that some target wants; the empty name stands for a cluster-scoped kind.
+    pub fn namespaces(&self) -> impl ExactSizeIterator<Item = &Arc<str>> {
+        self.routes.keys()
+    }
+
+    /// The namespaces within `reach` that a target wants and has not yet had listed.
+    pub fn unlisted(&self, reach: &Reach) -> Vec<Arc<str>> {
+        let waits = |part: &Arc<Part>| !part.is_listed() && !part.is_retired();
+        let unlisted = self.within(reach).filter(|(_, parts)| parts.iter().any(waits));
+        unlisted.map(|(namespace, _)| Arc::clone(namespace)).collect()
+    }
+
+    pub(super) fn within(
+        &self,
+        reach: &Reach,
+    ) -> impl Iterator<Item = (&Arc<str>, &Vec<Arc<Part>>)> {
+        match reach {
+            Reach::Cluster => self.routes.range::<Arc<str>, _>(..),
+            Reach::Namespace(only) => self.routes.range::<Arc<str>, _>(only..=only),
+        }
+    }
+
+    pub(super) fn asks_the_same_as(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.routes.values().flatten(), other.routes.values().flatten());
+        ours.map(Arc::as_ptr).eq(theirs.map(Arc::as_ptr))
+            && self.named_namespaces == other.named_namespaces
+            && self.label_selector == other.label_selector
+            && self.fields == other.fields
+    }
+}

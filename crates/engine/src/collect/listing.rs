@@ -1,0 +1,102 @@
+//! A list in progress. Only one that finishes removes what it did not see.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::demand::{Part, Routes};
+use super::sighting::Outcome;
+use super::{Collector, Demand, Reach, Sighting};
+use crate::ObjectId;
+
+/// After so many objects in a row hit the cost limit, a list stops evaluating that feed: it
+/// shares the list with other targets, who would all wait.
+const COSTLY_OBJECTS_IN_A_ROW: u32 = 8;
+
+/// Feeds the objects of one list to the collector.
+pub struct Listing {
+    collector: Collector,
+    routes: Routes,
+    /// Per part, by its address, the objects that have a row or fail.
+    seen: HashMap<usize, HashSet<ObjectId>>,
+    /// Objects that the watch reported meanwhile. Its word is newer than the list's.
+    touched: HashSet<ObjectId>,
+    /// Per feed, by its address: the run of costly objects, and the last one's message.
+    costly: HashMap<usize, (u32, String)>,
+    scratch: Vec<u8>,
+}
+
+impl Listing {
+    /// Lists every part within `reach`, while no watch is running.
+    pub fn full(collector: &Collector, demand: &Demand, reach: &Reach) -> Self {
+        Self::of(collector, demand, reach, |_| true)
+    }
+
+    /// Lists the parts that are new, beside a watch whose events go to [`touch`](Self::touch) too.
+    pub fn backfill(collector: &Collector, demand: &Demand, reach: &Reach) -> Self {
+        Self::of(collector, demand, reach, |part| !part.is_listed())
+    }
+
+    fn of(
+        collector: &Collector,
+        demand: &Demand,
+        reach: &Reach,
+        wanted: fn(&Part) -> bool,
+    ) -> Self {
+        let routes = demand.within(reach).map(|(namespace, parts)| {
+            (Arc::clone(namespace), parts.iter().filter(|part| wanted(part)).cloned().collect())
+        });
+        Self {
+            collector: collector.clone(),
+            routes: routes.collect(),
+            seen: HashMap::new(),
+            touched: HashSet::new(),
+            costly: HashMap::new(),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Leaves this object to the watch from now on.
+    pub fn touch(&mut self, object: &ObjectId) {
+        self.touched.insert(object.clone());
+    }
+
+    /// Takes the next object of the list.
+    pub fn accept(&mut self, sighting: &Sighting) {
+        let Some(parts) = self.routes.get(sighting.id.namespace()) else { return };
+        if self.touched.contains(&sighting.id) {
+            return;
+        }
+        let mut outcomes = Vec::new();
+        for part in parts.iter().filter(|part| !part.is_retired()) {
+            let (run, message) = self.costly.entry(Arc::as_ptr(&part.feed).addr()).or_default();
+            let outcome = if *run >= COSTLY_OBJECTS_IN_A_ROW {
+                Outcome::failed(&message, false)
+            } else {
+                let outcome = sighting.judge(part, &mut self.scratch);
+                match &outcome {
+                    Outcome::Failed { problem, too_costly: true } => {
+                        *run += 1;
+                        message.clone_from(&problem.message);
+                    }
+                    Outcome::Absent => continue,
+                    _ => *run = 0,
+                }
+                outcome
+            };
+            self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(sighting.id.clone());
+            outcomes.push((part, outcome));
+        }
+        self.collector.record(&sighting.id, outcomes, false);
+    }
+
+    /// The list was complete: removes what it lacked, and makes its parts known.
+    pub fn finish(self) {
+        self.collector.sweep(self.routes.values().flatten(), |part, object| {
+            self.touched.contains(object)
+                || self
+                    .seen
+                    .get(&Arc::as_ptr(part).addr())
+                    .is_some_and(|seen| seen.contains(object))
+        });
+    }
+}

@@ -1,0 +1,191 @@
+//! A target's health, as status and the command line show it.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::contact::{Contact, Trouble};
+use super::target::TargetState;
+use super::{KindId, Reach};
+use crate::rows::KindGap;
+use crate::{Problem, format_time, reason, summarize};
+
+/// How one target is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TargetReport {
+    /// Its first lists are still running.
+    pub listing: bool,
+    /// Why some or all of its rows may be missing or stale.
+    pub problem: Option<Problem>,
+    /// Namespaces in which RBAC refuses the list, when others can be read.
+    pub forbidden: Option<Problem>,
+    /// Its rows, with those that are kept.
+    pub rows: usize,
+    /// Objects whose extraction fails.
+    pub failures: usize,
+    /// The cause for one of them.
+    pub failure: Option<String>,
+    /// The namespaces that its own filters match.
+    pub matched_namespaces: Vec<String>,
+    /// Those of them that its scopes allow.
+    pub effective_namespaces: Vec<String>,
+    /// Things that work but may not be what was meant.
+    pub warnings: Vec<String>,
+}
+
+type Contacts = BTreeMap<KindId, Contact>;
+
+impl TargetState {
+    pub(super) fn report(&self, contacts: &Contacts) -> TargetReport {
+        let mut warnings = self.plan.warnings.clone();
+        if self.embeds_nothing {
+            warnings.push(
+                "profile spec.export.include keeps nothing of some objects but apiVersion and kind; \
+                 set it to All"
+                    .to_owned(),
+            );
+        }
+        if self.effective.is_empty()
+            && self.feeds.iter().any(|state| state.parts.as_ref().is_some_and(BTreeMap::is_empty))
+        {
+            warnings
+                .push("no namespace matches; check the namespace lists and selectors".to_owned());
+        }
+        TargetReport {
+            listing: !self.settled,
+            problem: self.problem(contacts),
+            forbidden: self.forbidden(contacts),
+            rows: self.rows.len(),
+            failures: self.failures.len(),
+            failure: self
+                .failures
+                .first_key_value()
+                .map(|(_, (_, problem))| problem.message.clone()),
+            matched_namespaces: self.matched.iter().map(ToString::to_string).collect(),
+            effective_namespaces: self.effective.iter().map(ToString::to_string).collect(),
+            warnings,
+        }
+    }
+
+    /// The reason of its `Ready` condition, and when its rows were last sure to be current.
+    pub(super) fn condition(&self, contacts: &Contacts) -> (&'static str, Option<Timestamp>) {
+        let lost =
+            self.troubles(contacts).map(|(_, trouble)| trouble.since).chain(self.held_since).min();
+        match self.problem(contacts) {
+            None if !self.settled => (reason::LISTING, None),
+            problem => {
+                let confirmed = match lost {
+                    Some(_) if self.rows.is_empty() => None,
+                    lost => Some(lost.unwrap_or_else(Timestamp::now)),
+                };
+                (problem.map_or(reason::COLLECTING, |problem| problem.reason), confirmed)
+            }
+        }
+    }
+
+    /// Notes when no first list is outstanding any more.
+    pub(super) fn settle(&mut self, contacts: &Contacts) {
+        let waits = |(kind, gap): (&KindId, &KindGap)| match (contacts.get(kind), gap) {
+            (None, _) => true,
+            (Some(contact), KindGap::Everywhere) => contact.troubles.is_empty(),
+            (Some(contact), KindGap::In(gaps)) => {
+                gaps.iter().any(|gap| !contact.is_troubled_in(gap))
+            }
+        };
+        let gaps = self.rows.unknown.kinds.iter().map(|(_, gap)| gap);
+        self.settled =
+            self.settled || !self.feeds.iter().map(|state| &state.kind).zip(gaps).any(waits);
+    }
+
+    fn problem(&self, contacts: &Contacts) -> Option<Problem> {
+        let collection = match &self.plan.collection {
+            Ok(collection) => collection,
+            Err(problem) => return Some(self.with_kept_rows(problem, self.held_since)),
+        };
+        let blocking =
+            self.troubles(contacts).find(|(reach, trouble)| !self.is_harmless(reach, trouble));
+        collection
+            .denied
+            .clone()
+            .or_else(|| self.denied_cluster_scoped(contacts))
+            .or_else(|| {
+                blocking
+                    .map(|(_, trouble)| self.with_kept_rows(&trouble.problem, Some(trouble.since)))
+            })
+            .or_else(|| self.failing_objects())
+    }
+
+    /// A namespace that was never readable, beside others that are, is how RBAC limits a target.
+    fn is_harmless(&self, reach: &Reach, trouble: &Trouble) -> bool {
+        let Reach::Namespace(namespace) = reach else { return false };
+        let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
+        trouble.problem.reason == reason::SCOPE_FORBIDDEN
+            && self.rows.in_namespace(namespace).next().is_none()
+            && (!self.settled || parts().any(|(_, part)| part.is_listed()))
+    }
+
+    fn forbidden(&self, contacts: &Contacts) -> Option<Problem> {
+        let mut namespaces: Vec<&str> = (self.troubles(contacts))
+            .filter(|(_, trouble)| trouble.problem.reason == reason::SCOPE_FORBIDDEN)
+            .filter_map(|(reach, _)| match reach {
+                Reach::Namespace(namespace) => Some(&**namespace),
+                Reach::Cluster => None,
+            })
+            .collect();
+        namespaces.sort_unstable();
+        namespaces.dedup();
+        (!namespaces.is_empty()).then(|| {
+            let message = format!(
+                "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
+                summarize(namespaces, ", ")
+            );
+            Problem::new(reason::SCOPE_FORBIDDEN, message)
+        })
+    }
+
+    fn denied_cluster_scoped(&self, contacts: &Contacts) -> Option<Problem> {
+        let denied = self.feeds.iter().find(|state| {
+            contacts.get(&state.kind).is_some_and(|contact| contact.namespaced == Some(false))
+                && !self.plan.ceiling.permits_cluster_scoped(state.feed.origin.kind())
+        })?;
+        let message = format!(
+            "{} is cluster-scoped and a KollectScope limits namespaces; name the kind in allowedGVKs",
+            denied.feed.origin.gvk()
+        );
+        Some(Problem::new(reason::SCOPE_GVK_DENIED, message))
+    }
+
+    fn failing_objects(&self) -> Option<Problem> {
+        let (object, (_, problem)) = self.failures.first_key_value()?;
+        let count = self.failures.len();
+        let message = format!(
+            "{count} resource(s) failed attribute extraction: {problem} (in {object}); their earlier rows are kept"
+        );
+        Some(Problem::new(problem.reason, message))
+    }
+
+    fn troubles<'a>(
+        &'a self,
+        contacts: &'a Contacts,
+    ) -> impl Iterator<Item = (&'a Reach, &'a Trouble)> {
+        self.feeds.iter().flat_map(|state| {
+            let all = contacts.get(&state.kind).into_iter().flat_map(|contact| &contact.troubles);
+            all.filter(|(reach, _)| match (reach, &state.parts) {
+                (_, None) => true,
+                (Reach::Cluster, Some(parts)) => !parts.is_empty(),
+                (Reach::Namespace(namespace), Some(parts)) => parts.contains_key(namespace),
+            })
+        })
+    }
+
+    fn with_kept_rows(&self, problem: &Problem, since: Option<Timestamp>) -> Problem {
+        match since.filter(|_| !self.rows.is_empty()) {
+            Some(since) => {
+                let message =
+                    format!("{problem}. Rows are kept as they were at {}", format_time(since));
+                Problem::new(problem.reason, message)
+            }
+            None => problem.clone(),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! One object as a source saw it, and what it means to one part.
+
+use kollect_extract::{Fields, Subject};
+use serde_json::Value;
+
+use super::demand::Part;
+use crate::{ObjectId, Problem, Row, reason};
+
+/// The fields that tell objects and their versions apart.
+pub fn identity_fields() -> Fields {
+    let mut fields = Fields::default();
+    for field in ["name", "namespace", "uid", "resourceVersion"] {
+        fields.add(&["metadata", field]);
+    }
+    fields
+}
+
+/// An object that exists.
+#[derive(Debug)]
+pub struct Sighting {
+    /// Which one.
+    pub id: ObjectId,
+    /// Its demanded fields, with `apiVersion` and `kind`; or why they could not be decoded.
+    pub object: Result<Value, String>,
+}
+
+/// What an object means to one part.
+pub(super) enum Outcome {
+    Row {
+        row: Row,
+        embedded_nothing: bool,
+    },
+    /// Gone, or not selected.
+    Absent,
+    /// Its row, if it has one, stays as it is.
+    Failed {
+        problem: Problem,
+        too_costly: bool,
+    },
+}
+
+impl Outcome {
+    pub fn failed(cause: impl ToString, too_costly: bool) -> Self {
+        Self::Failed {
+            problem: Problem::new(reason::EXTRACTION_FAILED, cause.to_string()),
+            too_costly,
+        }
+    }
+}
+
+impl Sighting {
+    /// Takes the identity from the object's metadata.
+    pub fn of(object: Value) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
+        Self { id: ObjectId::new(text("namespace"), text("name"), text("uid")), object: Ok(object) }
+    }
+
+    pub(super) fn judge(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
+        let object = match &self.object {
+            Ok(object) => object,
+            Err(cause) => return Outcome::failed(cause, false),
+        };
+        let feed = &part.feed;
+        match feed.selects(object, &part.placement) {
+            Ok(true) => {}
+            Ok(false) => return Outcome::Absent,
+            Err(error) => return Outcome::failed(format!("matchPolicy: {error}"), true),
+        }
+        let itself = feed.as_itself.as_ref().map(|_| crate::Namespace::of(object).1);
+        let namespace =
+            itself.as_ref().map(|itself| &itself.object).or(part.placement.namespace_object());
+        let subject = Subject::new(object, namespace, feed.access);
+        let mut embedded_nothing = false;
+        let built = Row::build(&feed.origin, self.id.clone(), scratch, |out| {
+            let extracted = feed.extractor.code.extract(&subject, out);
+            extracted.map(|extracted| embedded_nothing = extracted.embedded_nothing)
+        });
+        match built {
+            Ok(row) if row.json().len() > feed.max_row_bytes => {
+                let message = format!(
+                    "the row is larger than {} bytes; extract less of the object, or raise --max-row-bytes",
+                    feed.max_row_bytes
+                );
+                Outcome::Failed {
+                    problem: Problem::new(reason::ROW_TOO_LARGE, message),
+                    too_costly: false,
+                }
+            }
+            Ok(row) => Outcome::Row { row, embedded_nothing },
+            Err(error) => Outcome::failed(&error, error.is_cost_limit()),
+        }
+    }
+}

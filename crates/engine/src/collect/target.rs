@@ -1,0 +1,258 @@
+//! One target's rows, and the parts that they come from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kollect_extract::SecretAccess;
+
+use super::KindId;
+use super::contact::Contact;
+use super::demand::Part;
+use super::sighting::Outcome;
+use crate::plan::SecretOptIn;
+use crate::rows::KindGap;
+use crate::select::Feed;
+use crate::{GroupKind, Namespaces, ObjectId, Problem, TargetPlan, TargetRows};
+
+pub(super) struct FeedState {
+    pub feed: Arc<Feed>,
+    pub kind: KindId,
+    /// `None` until it is known whether the kind is namespaced.
+    pub parts: Option<BTreeMap<Arc<str>, Arc<Part>>>,
+}
+
+impl FeedState {
+    /// Whether the kind has proved to exist and to be readable, or is wanted nowhere.
+    fn is_proven(&self) -> bool {
+        let parts = self.parts.as_ref();
+        parts.is_some_and(|parts| parts.is_empty() || parts.values().any(|part| part.is_listed()))
+    }
+}
+
+pub(super) struct TargetState {
+    pub plan: Arc<TargetPlan>,
+    pub rows: TargetRows,
+    pub feeds: Vec<FeedState>,
+    pub failures: BTreeMap<ObjectId, (GroupKind, Problem)>,
+    pub matched: Vec<Arc<str>>,
+    pub effective: BTreeSet<Arc<str>>,
+    /// When the plan stopped the target.
+    pub held_since: Option<Timestamp>,
+    /// Whether each feed's first lists have ended, well or badly.
+    pub settled: bool,
+    pub embeds_nothing: bool,
+    holds_secret_data: bool,
+}
+
+impl TargetState {
+    pub fn new(plan: &Arc<TargetPlan>) -> Self {
+        let mut rows = TargetRows::default();
+        rows.unknown.other_kinds = true;
+        Self {
+            plan: Arc::clone(plan),
+            rows,
+            feeds: Vec::new(),
+            failures: BTreeMap::new(),
+            matched: Vec::new(),
+            effective: BTreeSet::new(),
+            held_since: None,
+            settled: false,
+            embeds_nothing: false,
+            holds_secret_data: false,
+        }
+    }
+
+    /// Follows a new plan, new namespaces, or news about a kind.
+    pub fn configure(
+        &mut self,
+        plan: &Arc<TargetPlan>,
+        namespaces: &Namespaces,
+        contacts: &BTreeMap<KindId, Contact>,
+    ) {
+        self.plan = Arc::clone(plan);
+        self.enforce_trust();
+        let earlier = std::mem::take(&mut self.feeds);
+        match &plan.collection {
+            Ok(collection) => {
+                self.held_since = None;
+                self.rows.columns = Arc::clone(&collection.columns);
+                self.rows.resource_attribute.clone_from(&collection.resource_attribute);
+                let matched = namespaces
+                    .iter()
+                    .filter(|(_, namespace)| collection.filter.matches(&namespace.object));
+                self.matched = matched.map(|(name, _)| Arc::clone(name)).collect();
+                let permitted =
+                    self.matched.iter().filter(|name| plan.ceiling.permits_namespace(name));
+                let effective = permitted.cloned().collect();
+                let was_effective = std::mem::replace(&mut self.effective, effective);
+                for namespace in &was_effective - &self.effective {
+                    self.drop_in(&namespace, |_, _| true);
+                }
+                for feed in &collection.feeds {
+                    let state = self.place(feed, &earlier, namespaces, contacts);
+                    self.feeds.push(state);
+                }
+            }
+            Err(_) => {
+                self.held_since.get_or_insert_with(Timestamp::now);
+                self.rows.unknown.other_kinds = true;
+            }
+        }
+        if !earlier.iter().map(|state| &state.feed).eq(self.feeds.iter().map(|state| &state.feed)) {
+            self.settled = false;
+            self.embeds_nothing = false;
+            self.rows.unknown.other_kinds = true;
+        }
+        self.retire_unused(&earlier);
+        self.rows.unknown.outside_namespace.clone_from(&plan.only_namespace);
+        self.account();
+    }
+
+    /// Drops what a scope or a withdrawn opt-in forbids, even while the target is held.
+    fn enforce_trust(&mut self) {
+        let plan = Arc::clone(&self.plan);
+        if self.rows.unknown.ceiling != plan.ceiling {
+            self.rows.unknown.ceiling = Arc::clone(&plan.ceiling);
+            self.drop_anywhere(|kind, object| {
+                !plan.ceiling.permits_rows(kind, object.namespace())
+                    || kind.is_namespace() && !plan.ceiling.permits_namespace(object.name())
+            });
+        }
+        self.rows.unknown.secrets_forbidden = plan.secret_opt_in == SecretOptIn::AbsentButNeeded;
+        if self.holds_secret_data && plan.secret_opt_in != SecretOptIn::NotWithdrawn {
+            self.holds_secret_data = false;
+            self.drop_anywhere(|kind, _| kind.is_secret());
+        }
+    }
+
+    /// Keeps each earlier part whose rows cannot have changed.
+    fn place(
+        &mut self,
+        feed: &Arc<Feed>,
+        earlier: &[FeedState],
+        namespaces: &Namespaces,
+        contacts: &BTreeMap<KindId, Contact>,
+    ) -> FeedState {
+        let same = earlier.iter().find(|state| state.feed == *feed);
+        let feed = same.map_or(feed, |state| &state.feed);
+        let (kind, group_kind) = (KindId::of(feed.origin.gvk()), feed.origin.kind());
+        self.holds_secret_data |= feed.access == SecretAccess::Allowed && feed.reads_secret_data();
+        let places: Vec<Arc<str>> = match contacts.get(&kind).and_then(|contact| contact.namespaced)
+        {
+            None => return FeedState { feed: Arc::clone(feed), kind, parts: None },
+            Some(true) => self.effective.iter().cloned().collect(),
+            Some(false) if self.plan.ceiling.permits_cluster_scoped(group_kind) => vec!["".into()],
+            Some(false) => Vec::new(),
+        };
+        let mut parts = BTreeMap::new();
+        for namespace in places {
+            let Some(placement) = feed.place(namespaces.get(&namespace)) else {
+                self.drop_in(&namespace, |kind, _| kind == group_kind);
+                continue;
+            };
+            let kept = same.and_then(|state| state.parts.as_ref()?.get(&namespace));
+            let part = match kept.filter(|part| part.placement == placement) {
+                Some(part) => Arc::clone(part),
+                None => Part::new(feed, &namespace, placement),
+            };
+            parts.insert(namespace, part);
+        }
+        FeedState { feed: Arc::clone(feed), kind, parts: Some(parts) }
+    }
+
+    pub fn retire_unused(&self, earlier: &[FeedState]) {
+        for state in earlier {
+            let successor = self.feeds.iter().find(|now| Arc::ptr_eq(&now.feed, &state.feed));
+            for (namespace, part) in state.parts.iter().flatten() {
+                let now = successor.and_then(|now| now.parts.as_ref()?.get(namespace));
+                if !now.is_some_and(|now| Arc::ptr_eq(now, part)) {
+                    part.retire();
+                }
+            }
+        }
+    }
+
+    /// Brings the unknown in line with the parts, and lets go of kinds that were replaced.
+    pub fn account(&mut self) {
+        let gap = |state: &FeedState| match &state.parts {
+            None => KindGap::Everywhere,
+            Some(parts) => {
+                let unlisted = parts.values().filter(|part| !part.is_listed());
+                KindGap::In(unlisted.map(|part| Arc::clone(&part.namespace)).collect())
+            }
+        };
+        let kinds = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), gap(state)));
+        self.rows.unknown.kinds = kinds.collect();
+
+        let collects = self.plan.collection.is_ok();
+        if self.rows.unknown.other_kinds && collects && self.feeds.iter().all(FeedState::is_proven)
+        {
+            self.rows.unknown.other_kinds = false;
+            let wanted: Vec<GroupKind> =
+                self.rows.unknown.kinds.iter().map(|(kind, _)| kind.clone()).collect();
+            self.drop_anywhere(|kind, _| !wanted.contains(kind));
+        }
+    }
+
+    /// Says whether a sink could notice.
+    pub fn record(&mut self, feed: &Feed, object: &ObjectId, outcome: Outcome) -> bool {
+        match outcome {
+            Outcome::Row { row, embedded_nothing } => {
+                self.embeds_nothing |= embedded_nothing;
+                self.clear_failure(object) | self.rows.put(row)
+            }
+            Outcome::Absent => self.clear_failure(object) | self.rows.remove(object),
+            Outcome::Failed { problem, .. } => {
+                // A stored row may date from when the opt-in was given, and must not outlive it.
+                if !(feed.access == SecretAccess::Guarded && feed.reads_secret_data()) {
+                    self.rows.unknown.objects.insert(object.uid().into());
+                }
+                self.failures
+                    .insert(object.clone(), (feed.origin.kind().clone(), problem))
+                    .is_none()
+            }
+        }
+    }
+
+    pub fn drop_in(&mut self, namespace: &str, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
+        let rows = self.rows.in_namespace(namespace).map(|row| (row.kind(), row.object()));
+        let failures = self.failures.range(ObjectId::namespace_range(namespace));
+        let objects = pick(rows.chain(failures.map(|(object, (kind, _))| (kind, object))), doomed);
+        self.drop_objects(&objects);
+    }
+
+    fn drop_anywhere(&mut self, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
+        let rows = self.rows.rows().map(|row| (row.kind(), row.object()));
+        let objects = pick(
+            rows.chain(self.failures.iter().map(|(object, (kind, _))| (kind, object))),
+            doomed,
+        );
+        self.drop_objects(&objects);
+    }
+
+    fn drop_objects(&mut self, objects: &[ObjectId]) {
+        for object in objects {
+            self.clear_failure(object);
+            self.rows.remove(object);
+        }
+    }
+
+    fn clear_failure(&mut self, object: &ObjectId) -> bool {
+        let failed = self.failures.remove(object).is_some();
+        if failed {
+            self.rows.unknown.objects.remove(object.uid());
+        }
+        failed
+    }
+}
+
+fn pick<'a>(
+    objects: impl Iterator<Item = (&'a GroupKind, &'a ObjectId)>,
+    doomed: impl Fn(&GroupKind, &ObjectId) -> bool,
+) -> Vec<ObjectId> {
+    objects
+        .filter(|(kind, object)| doomed(kind, object))
+        .map(|(_, object)| object.clone())
+        .collect()
+}

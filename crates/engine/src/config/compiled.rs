@@ -1,0 +1,82 @@
+//! Profiles and targets with their expressions compiled.
+
+use std::sync::Arc;
+
+use kollect_api::{Gvk, KollectProfile, ResourceRule, TargetSpec};
+use kollect_extract::{Extractor, ExtractorSpec, Predicate};
+
+use super::Settings;
+use crate::Column;
+
+/// Compiled code that compares by the source that it was compiled from.
+#[derive(Debug)]
+pub(crate) struct Compiled<Source, Code> {
+    pub source: Source,
+    pub code: Code,
+}
+
+impl<Source: PartialEq, Code> PartialEq for Compiled<Source, Code> {
+    fn eq(&self, other: &Self) -> bool {
+        self.source == other.source
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Profile {
+    pub gvk: Gvk,
+    /// `None` when an expression does not compile, which validation reports.
+    pub extractor: Option<Arc<Compiled<ExtractorSpec, Extractor>>>,
+    pub columns: Arc<[Column]>,
+    pub resource_attribute: Option<Arc<str>>,
+    pub allows_secrets: bool,
+    pub allows_secret_export: bool,
+    /// It names a Secret's data without the opt-in.
+    pub lacks_secret_opt_in: bool,
+    pub has_metrics: bool,
+}
+
+impl Profile {
+    pub fn compile(profile: &KollectProfile, settings: &Settings) -> Self {
+        let source = profile.extractor_spec(&settings.scrub_keys);
+        let attributes = profile.spec.attributes.iter();
+        Self {
+            gvk: profile.spec.target_gvk.clone(),
+            columns: attributes
+                .map(|attribute| Column {
+                    name: attribute.name.clone(),
+                    type_: attribute.type_.clone(),
+                })
+                .collect(),
+            resource_attribute: source.resource.as_ref().map(|export| export.key.as_str().into()),
+            extractor: Extractor::compile(&source)
+                .ok()
+                .map(|code| Arc::new(Compiled { source, code })),
+            allows_secrets: profile.allows_secret_extraction(),
+            allows_secret_export: profile
+                .metadata
+                .annotations
+                .get(kollect_api::keys::ALLOW_FULL_RESOURCE_EXPORT)
+                .is_some_and(|value| value == "true"),
+            lacks_secret_opt_in: profile.lacks_secret_opt_in(),
+            has_metrics: !profile.spec.metrics.is_empty(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Target {
+    pub spec: TargetSpec,
+    /// Each of `spec.resourceRules` with its `matchPolicy`, if it has one that compiles.
+    pub rules: Vec<Arc<Compiled<ResourceRule, Option<Predicate>>>>,
+}
+
+impl Target {
+    pub fn compile(spec: TargetSpec) -> Self {
+        let compile = |rule: &ResourceRule| {
+            let policy = Some(rule.match_policy.trim()).filter(|policy| !policy.is_empty());
+            let code = policy.and_then(|policy| Predicate::compile(policy).ok());
+            Arc::new(Compiled { source: rule.clone(), code })
+        };
+        Self { rules: spec.resource_rules.iter().map(compile).collect(), spec }
+    }
+}

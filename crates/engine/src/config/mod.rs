@@ -1,0 +1,232 @@
+//! Everything that people configured. Each resource is decoded, validated and compiled once.
+
+mod compiled;
+mod secret;
+mod settings;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+
+use kollect_api::{
+    DatabaseSinkSpec, EventSinkSpec, FieldError, InventorySpec, Kind, ObjectMeta, Resource,
+    ScopeSpec, SecretRef, SinkFamily, SinkSpec, SnapshotSinkSpec, Spec,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+pub(crate) use compiled::{Compiled, Profile, Target};
+pub use secret::SecretState;
+pub use settings::Settings;
+
+use crate::{Namespaces, Problem, reason};
+
+/// The namespace and name of a resource.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// Empty for a cluster-scoped resource.
+    pub namespace: String,
+    /// The resource's name.
+    pub name: String,
+}
+
+impl Key {
+    /// Copies both parts.
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+    }
+
+    /// The key of a Kubernetes object.
+    pub fn of(object: &Value) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
+        Self::new(text("namespace"), text("name"))
+    }
+
+    pub(crate) fn of_secret(reference: &SecretRef, sink_namespace: &str) -> Self {
+        let own = reference.namespace.is_empty();
+        Self::new(if own { sink_namespace } else { &reference.namespace }, &reference.name)
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.namespace.as_str() {
+            "" => f.write_str(&self.name),
+            namespace => write!(f, "{namespace}/{}", self.name),
+        }
+    }
+}
+
+/// What is wrong or doubtful in one resource, taken by itself.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// With any of these the resource is not acted on.
+    pub errors: Vec<FieldError>,
+    /// Accepted, but perhaps not what was meant.
+    pub warnings: Vec<FieldError>,
+    /// Fields that no schema knows, each with the nearest known one.
+    pub unknown_fields: Vec<FieldError>,
+}
+
+/// A resource that exists. One that is invalid still counts as existing, never as deleted.
+#[derive(Debug)]
+pub(crate) struct Entry<T> {
+    pub metadata: ObjectMeta,
+    /// `None` when the resource does not even decode.
+    pub value: Option<T>,
+    pub findings: Findings,
+}
+
+impl<T> Entry<T> {
+    pub fn valid(&self) -> Result<&T, Problem> {
+        self.value.as_ref().filter(|_| self.findings.errors.is_empty()).ok_or_else(|| {
+            let errors = self.findings.errors.iter().map(FieldError::to_string);
+            Problem::new(reason::INVALID_SPEC, crate::summarize(errors, "; "))
+        })
+    }
+}
+
+/// The input of [`Plan::of`](crate::Plan::of).
+#[derive(Debug)]
+pub struct Config {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) profiles: BTreeMap<Key, Entry<Profile>>,
+    pub(crate) targets: BTreeMap<Key, Entry<Target>>,
+    pub(crate) inventories: BTreeMap<Key, Entry<InventorySpec>>,
+    pub(crate) scopes: BTreeMap<Key, Entry<ScopeSpec>>,
+    pub(crate) sinks: BTreeMap<(SinkFamily, Key), Entry<SinkSpec>>,
+    /// The Secrets that sinks name. One that is absent here has not been read yet.
+    pub secrets: BTreeMap<Key, SecretState>,
+    /// Every namespace there is.
+    pub namespaces: Namespaces,
+}
+
+impl Config {
+    /// The kinds that [`insert`](Self::insert) takes.
+    pub const KINDS: [Kind; 7] = [
+        Kind::Profile,
+        Kind::Target,
+        Kind::Inventory,
+        Kind::Scope,
+        Kind::SnapshotSink,
+        Kind::DatabaseSink,
+        Kind::EventSink,
+    ];
+
+    /// Starts with no resource.
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings: Arc::new(settings),
+            profiles: BTreeMap::new(),
+            targets: BTreeMap::new(),
+            inventories: BTreeMap::new(),
+            scopes: BTreeMap::new(),
+            sinks: BTreeMap::new(),
+            secrets: BTreeMap::new(),
+            namespaces: Namespaces::default(),
+        }
+    }
+
+    /// What it was made with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// Adds or replaces a resource. Kinds outside [`KINDS`](Self::KINDS) are passed over.
+    pub fn insert(&mut self, kind: Kind, object: &Value) -> Findings {
+        let (settings, key) = (&*self.settings, Key::of(object));
+        match kind {
+            Kind::Profile => {
+                let entry = check(object, settings, |profile| Profile::compile(&profile, settings));
+                store(&mut self.profiles, key, entry)
+            }
+            Kind::Target => {
+                let entry = check(object, settings, |target| Target::compile(target.spec));
+                store(&mut self.targets, key, entry)
+            }
+            Kind::Inventory => {
+                store(&mut self.inventories, key, check(object, settings, spec::<InventorySpec, _>))
+            }
+            Kind::Scope => {
+                store(&mut self.scopes, key, check(object, settings, spec::<ScopeSpec, _>))
+            }
+            Kind::SnapshotSink => {
+                let entry = check(object, settings, spec::<SnapshotSinkSpec, _>);
+                store(&mut self.sinks, (SinkFamily::Snapshot, key), entry)
+            }
+            Kind::DatabaseSink => {
+                let entry = check(object, settings, spec::<DatabaseSinkSpec, _>);
+                store(&mut self.sinks, (SinkFamily::Database, key), entry)
+            }
+            Kind::EventSink => {
+                let entry = check(object, settings, spec::<EventSinkSpec, _>);
+                store(&mut self.sinks, (SinkFamily::Event, key), entry)
+            }
+            _ => Findings::default(),
+        }
+    }
+
+    /// Forgets a resource that was deleted.
+    pub fn remove(&mut self, kind: Kind, key: &Key) {
+        match kind {
+            Kind::Profile => drop(self.profiles.remove(key)),
+            Kind::Target => drop(self.targets.remove(key)),
+            Kind::Inventory => drop(self.inventories.remove(key)),
+            Kind::Scope => drop(self.scopes.remove(key)),
+            _ => self.sinks.retain(|(family, sink), _| family.kind() != kind || sink != key),
+        }
+    }
+
+    /// Stops a deleted target but keeps its rows, until it is [removed](Self::remove).
+    pub fn retire_target(&mut self, key: &Key) {
+        if let Some(target) = self.targets.get_mut(key) {
+            target.metadata.deletion_timestamp.get_or_insert_default();
+        }
+    }
+
+    /// The Secrets that valid sinks name.
+    pub fn wanted_secrets(&self) -> BTreeSet<Key> {
+        let mut wanted = BTreeSet::new();
+        for ((_, sink), entry) in &self.sinks {
+            let Ok(spec) = entry.valid() else { continue };
+            let refs = spec.secret_refs();
+            let named = [refs.credentials, refs.ca, refs.client].into_iter().flatten();
+            wanted.extend(named.map(|reference| Key::of_secret(reference, &sink.namespace)));
+        }
+        wanted
+    }
+}
+
+fn spec<S: Spec + Into<T>, T>(resource: Resource<S>) -> T {
+    resource.spec.into()
+}
+
+fn check<S: Spec, T>(
+    object: &Value,
+    settings: &Settings,
+    compile: impl FnOnce(Resource<S>) -> T,
+) -> Entry<T> {
+    match kollect_api::decode::<S>(object) {
+        Ok(decoded) => {
+            let verdict = decoded.resource.validate(&settings.limits);
+            let findings = Findings {
+                errors: verdict.errors,
+                warnings: verdict.warnings,
+                unknown_fields: decoded.unknown_fields,
+            };
+            let metadata = decoded.resource.metadata.clone();
+            Entry { metadata, value: Some(compile(decoded.resource)), findings }
+        }
+        Err(error) => Entry {
+            metadata: ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default(),
+            value: None,
+            findings: Findings { errors: vec![error], ..Findings::default() },
+        },
+    }
+}
+
+fn store<K: Ord, T>(entries: &mut BTreeMap<K, Entry<T>>, key: K, entry: Entry<T>) -> Findings {
+    let findings = entry.findings.clone();
+    entries.insert(key, entry);
+    findings
+}

@@ -1,0 +1,61 @@
+//! The settings that come from flags, not from resources.
+
+use kollect_api::{AddressPolicy, Limits, Oversize};
+
+/// Settings for the whole process.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// What resources are validated against.
+    pub limits: Limits,
+    /// The cluster label, where neither sink nor inventory sets one.
+    pub cluster_name: String,
+    /// Used by targets without `includedNamespaces`.
+    pub default_included_namespaces: Vec<String>,
+    /// Added to every target's `excludedNamespaces`.
+    pub default_excluded_namespaces: Vec<String>,
+    /// Replaces every target's `includedNamespaces`, and makes all other namespaces unknown.
+    pub only_namespace: Option<String>,
+    /// Redacted on top of the built-in keys.
+    pub scrub_keys: Vec<String>,
+    /// Used by inventories without `oversize`.
+    pub default_oversize: Oversize,
+    /// An inventory with more rows is not exported.
+    pub max_inventory_rows: usize,
+    /// An object whose row would be larger gets none.
+    pub max_row_bytes: usize,
+    /// Lets a sink read another namespace's Secret without that Secret's consent.
+    pub allow_cross_namespace_secrets: bool,
+    /// Set on the command line, to whether it may replace data that it did not write. There the
+    /// payload size is not gated.
+    pub command_line_take_over: Option<bool>,
+}
+
+impl Settings {
+    /// The default of `--max-export-bytes`.
+    pub const MAX_EXPORT_BYTES: i64 = 1_572_864;
+    /// The default of `--max-inventory-rows`.
+    pub const MAX_INVENTORY_ROWS: usize = 2_000_000;
+    /// The default of `--max-row-bytes`.
+    pub const MAX_ROW_BYTES: usize = 4 << 20;
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            limits: Limits {
+                max_export_bytes: Self::MAX_EXPORT_BYTES,
+                addresses: AddressPolicy::default(),
+            },
+            cluster_name: String::new(),
+            default_included_namespaces: Vec::new(),
+            default_excluded_namespaces: Vec::new(),
+            only_namespace: None,
+            scrub_keys: Vec::new(),
+            default_oversize: Oversize::Fail,
+            max_inventory_rows: Self::MAX_INVENTORY_ROWS,
+            max_row_bytes: Self::MAX_ROW_BYTES,
+            allow_cross_namespace_secrets: false,
+            command_line_take_over: None,
+        }
+    }
+}

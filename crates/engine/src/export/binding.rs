@@ -1,0 +1,330 @@
+//! One inventory going to one sink: decides when to take the next step.
+//!
+//! There is no queue. A step always goes to the newest snapshot, so a slow sink sees fewer and
+//! larger steps, and an outage costs no memory.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep_until};
+
+use super::courier::{Courier, Depth};
+use super::{BindingReport, BindingState, Delivery};
+use crate::{
+    Backends, Backoff, BindingPlan, Check, Collector, Duty, ErrorClass, Problem, Receipt,
+    SinkError, SizeGates, Snapshot, TARGET_GRACE, Writer, reason,
+};
+
+/// A first export waits this long for lists to end, so that it is one write and not several.
+const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
+/// And this long for any target, since manifests applied together arrive one by one.
+const FIRST_TARGET_PATIENCE: Duration = Duration::from_secs(2);
+const FULL_COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
+const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+pub(super) struct Binding {
+    collector: Collector,
+    backends: Arc<dyn Backends>,
+    plans: watch::Receiver<Arc<BindingPlan>>,
+    plan: Arc<BindingPlan>,
+    report: watch::Sender<BindingReport>,
+    news: watch::Sender<()>,
+    /// Stays when the sink disappears from the plan: see [`Binding::usable_courier`].
+    courier: Option<Courier>,
+    started: Instant,
+    /// The step that is owed: when, and how thorough.
+    owed: Option<(Instant, Depth)>,
+    /// No attempt is made before this, whatever changes in the cluster.
+    not_before: Instant,
+    backoff: Backoff,
+    next_check: Instant,
+    next_comparison: Instant,
+    grace_is_over: bool,
+    /// The payload has reached the inline cap, and that has been logged.
+    is_large: bool,
+}
+
+impl Binding {
+    pub fn new(
+        collector: Collector,
+        backends: Arc<dyn Backends>,
+        mut plans: watch::Receiver<Arc<BindingPlan>>,
+        report: watch::Sender<BindingReport>,
+        news: watch::Sender<()>,
+    ) -> Self {
+        let now = Instant::now();
+        let plan = Arc::clone(&plans.borrow_and_update());
+        // The command line has all of its configuration from the start.
+        let grace_is_over = matches!(plan.destination.writer, Writer::CommandLine { .. });
+        Self {
+            collector,
+            backends,
+            plans,
+            plan,
+            report,
+            news,
+            courier: None,
+            started: now,
+            owed: Some((now, Depth::Compare)),
+            not_before: now,
+            backoff: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
+            next_check: now,
+            next_comparison: now + FULL_COMPARISON_INTERVAL,
+            grace_is_over,
+            is_large: false,
+        }
+    }
+
+    /// Runs until the sender of plans is dropped, and then sends what was waiting.
+    pub async fn run(mut self) {
+        let mut changes = self.collector.changes(&self.plan.id.inventory.namespace);
+        loop {
+            let wake_at = self.next_turn();
+            let window = if self.is_first() { Duration::ZERO } else { self.plan.batch_window };
+            let listens = self.owed.is_none_or(|(due, _)| due > Instant::now() + window);
+            tokio::select! {
+                biased;
+                replanned = self.plans.changed() => match replanned {
+                    Ok(()) => self.adopt_plan(),
+                    Err(_) => break,
+                },
+                () = sleep_until(wake_at.unwrap_or(self.started)), if wake_at.is_some() => {
+                    self.take_turn().await;
+                }
+                _ = changes.changed(), if listens => self.owe(window, Depth::Changes),
+            }
+        }
+        if self.plan.duty == Duty::Export && self.report.borrow().state == BindingState::Synced {
+            self.owe(Duration::ZERO, Depth::Changes);
+            self.attempt().await;
+        }
+    }
+
+    fn is_first(&self) -> bool {
+        self.report.borrow().state == BindingState::Pending
+    }
+
+    fn owe(&mut self, within: Duration, depth: Depth) {
+        let due = Instant::now() + within;
+        let due = self.owed.map_or(due, |(earlier, _)| earlier.min(due));
+        self.owed = Some((due, self.owed_depth().max(depth)));
+    }
+
+    fn owed_depth(&self) -> Depth {
+        self.owed.map_or(Depth::Changes, |(_, depth)| depth)
+    }
+
+    fn adopt_plan(&mut self) {
+        let plan = Arc::clone(&self.plans.borrow_and_update());
+        let earlier = std::mem::replace(&mut self.plan, plan);
+        let requested = earlier.requested_at != self.plan.requested_at;
+        self.owe(Duration::ZERO, if requested { Depth::Resend } else { Depth::Changes });
+        self.not_before = Instant::now();
+        self.backoff.reset();
+        self.next_check = self.next_check.min(Instant::now() + self.plan.interval);
+    }
+
+    fn next_turn(&self) -> Option<Instant> {
+        let routine = (self.report.borrow().state == BindingState::Synced).then(|| {
+            let check = (!self.plan.interval.is_zero()).then_some(self.next_check);
+            let grace = (!self.grace_is_over).then_some(self.started + TARGET_GRACE);
+            [check, grace, Some(self.next_comparison)]
+        });
+        let owed = self.owed.map(|(due, _)| due);
+        let due = routine.into_iter().flatten().chain([owed]).flatten().min()?;
+        Some(due.max(self.not_before))
+    }
+
+    /// An attempt is cancelled when an edit sends the binding elsewhere, so that putting a
+    /// hanging sink right takes effect at once.
+    async fn take_turn(&mut self) {
+        let (mut plans, plan) = (self.plans.clone(), Arc::clone(&self.plan));
+        let redirected = async {
+            let moved = |new: &Arc<BindingPlan>| {
+                new.sink != plan.sink
+                    || new.destination != plan.destination
+                    || new.duty != plan.duty
+            };
+            if plans.wait_for(moved).await.is_err() {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = redirected => {}
+            () = self.attempt() => {}
+        }
+    }
+
+    async fn attempt(&mut self) {
+        if let Err(problem) = self.usable_courier() {
+            return self.stand_by(
+                Some(problem).filter(|problem| problem.reason != reason::SECRET_PENDING),
+            );
+        }
+        let outcome = if self.plan.duty == Duty::Retract {
+            self.retract().await
+        } else {
+            self.export().await
+        };
+        match outcome {
+            Ok(()) => self.backoff.reset(),
+            Err(error) => self.fail(error),
+        }
+    }
+
+    fn usable_courier(&mut self) -> Result<(), Problem> {
+        let plan = &self.plan;
+        if let Ok(sink) = &plan.sink {
+            let same = |courier: &Courier| {
+                courier.sink == *sink && courier.destination == plan.destination
+            };
+            if !self.courier.as_ref().is_some_and(same) {
+                self.courier = Some(Courier::new(&self.backends, sink, &plan.destination));
+            }
+        }
+        match (&plan.duty, &plan.sink) {
+            (Duty::Pause(problem), _) => Err(problem.clone()),
+            // Deleting a namespace removes the sink and its Secret along with the inventory.
+            (Duty::Retract, Err(_)) if plan.namespace_terminating && self.courier.is_some() => {
+                Ok(())
+            }
+            (_, Err(problem)) => Err(problem.clone()),
+            (_, Ok(_)) => Ok(()),
+        }
+    }
+
+    /// Waits for a change. A request to send again is not forgotten meanwhile.
+    fn stand_by(&mut self, problem: Option<Problem>) {
+        let far_off = Instant::now() + FULL_COMPARISON_INTERVAL;
+        self.owed = Some((far_off, self.owed_depth()));
+        self.publish(problem.map_or(BindingState::Pending, BindingState::Blocked), None);
+    }
+
+    async fn export(&mut self) -> Result<(), SinkError> {
+        let now = Instant::now();
+        if !self.grace_is_over && now >= self.started + TARGET_GRACE {
+            self.grace_is_over = true;
+            self.owe(Duration::ZERO, Depth::Changes);
+        }
+        if now >= self.next_comparison {
+            self.owe(Duration::ZERO, Depth::Compare);
+        }
+        let mut snapshot = self.collector.snapshot(&self.plan.targets);
+        snapshot.other_targets_unknown = !self.grace_is_over;
+        if let Some(until) = self.first_export_waits_until(&snapshot).filter(|until| now < *until) {
+            self.owed = Some((until, self.owed_depth()));
+            return Ok(());
+        }
+        let bytes =
+            self.plan.gates.gated_bytes(&snapshot).filter(|bytes| *bytes >= SizeGates::INLINE_CAP);
+        if !std::mem::replace(&mut self.is_large, bytes.is_some()) && bytes.is_some() {
+            let id = &self.plan.id;
+            tracing::warn!(inventory = %id.inventory, sink = %id, bytes, "export payload exceeds spill warn threshold");
+        }
+        if let Err(problem) = self.plan.gates.admit(&snapshot, self.plan.spills()) {
+            self.stand_by(Some(problem));
+            return Ok(());
+        }
+
+        let is_due = self.owed.is_some_and(|(due, _)| due <= Instant::now());
+        let mut depth = self.owed_depth();
+        let Some(courier) = &mut self.courier else { return Ok(()) };
+        if now >= self.next_check && !self.plan.interval.is_zero() {
+            self.next_check = now + self.plan.interval.max(SHORTEST_CHECK_INTERVAL);
+            match courier.check(&snapshot).await? {
+                Check::Drifted => depth = depth.max(Depth::Compare),
+                Check::Intact if !is_due => return Ok(()),
+                Check::Intact => {}
+            }
+        }
+        let receipt = courier.deliver(&snapshot, self.plan.generation, depth).await?;
+        self.owed = None;
+        if depth > Depth::Changes {
+            self.next_comparison = Instant::now() + FULL_COMPARISON_INTERVAL;
+        }
+        let delivery = receipt.map(|receipt| self.delivery(snapshot, receipt, depth));
+        self.publish(BindingState::Synced, delivery);
+        Ok(())
+    }
+
+    fn first_export_waits_until(&self, snapshot: &Snapshot) -> Option<Instant> {
+        if self.report.borrow().delivery.is_some() {
+            None
+        } else if snapshot.targets.is_empty() {
+            Some(self.started + FIRST_TARGET_PATIENCE)
+        } else {
+            let listing = snapshot.targets.values().any(|target| target.state == reason::LISTING);
+            listing.then_some(self.started + FIRST_LIST_PATIENCE)
+        }
+    }
+
+    fn delivery(&self, snapshot: Snapshot, receipt: Receipt, depth: Depth) -> Delivery {
+        let at = Timestamp::now();
+        let wrote = receipt.written + receipt.deleted > 0 || depth == Depth::Resend;
+        if wrote {
+            let Receipt { written, deleted, location, .. } = &receipt;
+            let id = &self.plan.id;
+            tracing::debug!(inventory = %id.inventory, sink = %id, written, deleted, location, "exported");
+        }
+        let earlier =
+            self.report.borrow().delivery.as_ref().and_then(|delivery| delivery.last_write);
+        Delivery {
+            snapshot,
+            receipt,
+            at,
+            last_write: wrote.then_some(at).or(earlier),
+            checksum: OnceLock::new(),
+        }
+    }
+
+    async fn retract(&mut self) -> Result<(), SinkError> {
+        let done = self.report.borrow().state == BindingState::Retracted;
+        if let Some(courier) = self.courier.as_mut().filter(|_| !done) {
+            let Receipt { deleted, location, .. } = courier.retract().await?;
+            tracing::info!(inventory = %self.plan.id.inventory, sink = %self.plan.id, deleted, location, "retracted");
+        }
+        self.owed = None;
+        self.publish(BindingState::Retracted, None);
+        Ok(())
+    }
+
+    fn fail(&mut self, error: SinkError) {
+        let wait = self.backoff.fail();
+        // What needs a person may be put right in the backend, where no edit tells us.
+        let patient =
+            self.plan.destination.check_interval.clamp(SHORTEST_CHECK_INTERVAL, LONGEST_RETRY);
+        self.not_before =
+            Instant::now() + if error.class == ErrorClass::Transient { wait } else { patient };
+        self.owe(Duration::ZERO, Depth::Compare);
+        self.publish(BindingState::Failed(error.into()), None);
+    }
+
+    fn publish(&self, state: BindingState, delivery: Option<Delivery>) {
+        let id = &self.plan.id;
+        let mut is_news = false;
+        self.report.send_modify(|report| {
+            match (&report.state, &state) {
+                (before, now) if before == now => {}
+                (_, BindingState::Failed(problem)) => {
+                    tracing::warn!(inventory = %id.inventory, sink = %id, reason = problem.reason, "{problem}");
+                }
+                (BindingState::Failed(_), BindingState::Synced) => {
+                    tracing::info!(inventory = %id.inventory, sink = %id, "the sink works again");
+                }
+                _ => {}
+            }
+            is_news = report.state != state || report.generation != self.plan.generation;
+            report.state = state;
+            report.generation = self.plan.generation;
+            report.delivery = delivery.map(Arc::new).or(report.delivery.take());
+        });
+        if is_news {
+            self.news.send_replace(());
+        }
+    }
+}

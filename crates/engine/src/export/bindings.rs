@@ -1,0 +1,87 @@
+//! Keeps one task running for each binding of the plan.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::BindingReport;
+use super::binding::Binding;
+use crate::{Backends, BindingId, BindingPlan, Collector, Plan, Task};
+
+/// All running bindings.
+pub struct Bindings {
+    collector: Collector,
+    backends: Arc<dyn Backends>,
+    running: BTreeMap<BindingId, Running>,
+    news: watch::Sender<()>,
+}
+
+struct Running {
+    plan: watch::Sender<Arc<BindingPlan>>,
+    report: watch::Receiver<BindingReport>,
+    task: Task,
+}
+
+impl Bindings {
+    /// Starts with none.
+    pub fn new(collector: Collector, backends: Arc<dyn Backends>) -> Self {
+        Self { collector, backends, running: BTreeMap::new(), news: watch::Sender::default() }
+    }
+
+    /// Starts, updates and stops bindings. One that stops leaves its data in the sink.
+    ///
+    /// Give the plan to the collector first, so that it has heard of the bindings' targets.
+    pub fn configure(&mut self, plan: &Plan) {
+        let mut earlier = std::mem::take(&mut self.running);
+        for planned in plan.inventories.values().flat_map(|inventory| &inventory.bindings) {
+            // An inventory that was deleted and made again is another writer with a new history.
+            let same_writer = |running: &Running| {
+                running.plan.borrow().destination.writer == planned.destination.writer
+            };
+            let running = earlier
+                .remove(&planned.id)
+                .filter(same_writer)
+                .unwrap_or_else(|| self.start(planned));
+            if *running.plan.borrow() != *planned {
+                running.plan.send_replace(Arc::clone(planned));
+            }
+            self.running.insert(planned.id.clone(), running);
+        }
+    }
+
+    fn start(&self, planned: &Arc<BindingPlan>) -> Running {
+        let (plan, plans) = watch::channel(Arc::clone(planned));
+        let (reporter, report) = watch::channel(BindingReport::default());
+        let binding = Binding::new(
+            self.collector.clone(),
+            Arc::clone(&self.backends),
+            plans,
+            reporter,
+            self.news.clone(),
+        );
+        Running { plan, report, task: Task::spawn(binding.run()) }
+    }
+
+    /// Follows how a binding is doing.
+    pub fn report(&self, id: &BindingId) -> Option<watch::Receiver<BindingReport>> {
+        self.running.get(id).map(|running| running.report.clone())
+    }
+
+    /// Rings when the state of a binding changed.
+    pub fn news(&self) -> watch::Receiver<()> {
+        self.news.subscribe()
+    }
+
+    /// Gives the bindings this long to send what is waiting, then cancels the rest.
+    pub async fn stop(self, patience: Duration) {
+        let mut tasks: Vec<Task> = self.running.into_values().map(|running| running.task).collect();
+        let finished = async {
+            for task in &mut tasks {
+                let _ = (&mut task.0).await;
+            }
+        };
+        let _ = tokio::time::timeout(patience, finished).await;
+    }
+}

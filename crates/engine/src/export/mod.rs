@@ -1,0 +1,10 @@
+//! Carries snapshots to sinks. Batching, retries and deadlines live here, once for all backends.
+
+mod binding;
+mod bindings;
+mod courier;
+mod report;
+
+pub use bindings::Bindings;
+pub use courier::export_once;
+pub use report::{BindingReport, BindingState, Delivery};

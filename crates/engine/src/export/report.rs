@@ -1,0 +1,74 @@
+//! How a binding is doing.
+
+use std::sync::{Arc, OnceLock};
+
+use jiff::Timestamp;
+use kollect_api::SinkFamily;
+use sha2::{Digest, Sha256};
+
+use crate::{ErrorClass, Problem, Receipt, SinkError, Snapshot, checksum, reason};
+
+/// The state of one binding.
+#[derive(Clone, Debug, Default)]
+pub struct BindingReport {
+    /// The outcome of its last attempt.
+    pub state: BindingState,
+    /// The inventory generation that `state` is about.
+    pub generation: i64,
+    /// The last export that the sink acknowledged.
+    pub delivery: Option<Arc<Delivery>>,
+}
+
+/// The outcome of a binding's last attempt.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum BindingState {
+    /// It has not made one yet.
+    #[default]
+    Pending,
+    /// The sink acknowledged the snapshot.
+    Synced,
+    /// Configuration or a size gate keeps it from trying.
+    Blocked(Problem),
+    /// The sink failed, and is tried again.
+    Failed(Problem),
+    /// What it exported has been removed.
+    Retracted,
+}
+
+/// An export that the sink acknowledged.
+#[derive(Debug)]
+pub struct Delivery {
+    /// What was exported.
+    pub snapshot: Snapshot,
+    /// What the sink did.
+    pub receipt: Receipt,
+    /// When.
+    pub at: Timestamp,
+    /// When this process last changed the sink, or sent everything on request.
+    pub last_write: Option<Timestamp>,
+    pub(super) checksum: OnceLock<String>,
+}
+
+impl Delivery {
+    /// `status.sinkExports[].lastChecksum`. It reads every row, once and only when asked.
+    pub fn checksum(&self, family: SinkFamily) -> &str {
+        self.checksum.get_or_init(|| {
+            let items = checksum(self.snapshot.rows());
+            match family {
+                SinkFamily::Snapshot => hex::encode(Sha256::digest(format!("{items}\n"))),
+                SinkFamily::Database | SinkFamily::Event => items,
+            }
+        })
+    }
+}
+
+impl From<SinkError> for Problem {
+    fn from(error: SinkError) -> Self {
+        let reason = match error.class {
+            ErrorClass::Transient => reason::EXPORT_FAILED,
+            ErrorClass::Terminal => reason::EXPORT_TERMINAL,
+            ErrorClass::Conflict => reason::DESTINATION_CONFLICT,
+        };
+        Self::new(reason, error.message)
+    }
+}

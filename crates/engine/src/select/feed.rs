@@ -1,0 +1,171 @@
+//! One target's interest in one kind.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use kollect_api::{LabelSelector, ResourceRule, WatchMode};
+use kollect_extract::{
+    EvalError, Extractor, ExtractorSpec, Fields, Predicate, SecretAccess, Subject,
+};
+use serde_json::Value;
+
+use super::namespace::Marker;
+use super::{Ceiling, Namespace, NamespaceFilter, label, name};
+use crate::config::Compiled;
+use crate::{Key, Origin};
+
+/// Equal feeds give equal rows, so an edit that leaves a feed equal needs no new list.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Feed {
+    pub target: Key,
+    pub origin: Arc<Origin>,
+    pub extractor: Arc<Compiled<ExtractorSpec, Extractor>>,
+    pub access: SecretAccess,
+    pub selection: Selection,
+    pub watch_mode: WatchMode,
+    /// Set for the kind Namespace, whose objects are judged as the namespaces that they are.
+    pub as_itself: Option<(NamespaceFilter, Arc<Ceiling>)>,
+    pub max_row_bytes: usize,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Selection {
+    /// Empty `names` allow all.
+    Plain { names: BTreeSet<String>, labels: Option<LabelSelector> },
+    /// Alternatives, all for this feed's kind.
+    Rules(Vec<Arc<Compiled<ResourceRule, Option<Predicate>>>>),
+}
+
+/// All that a feed's rows depend on in one namespace. While it stays equal, so do they.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Placement {
+    marker: Marker,
+    /// Indexes of the rules whose `namespaceSelector` matches.
+    rules: Vec<usize>,
+    /// Held only when an expression reads `namespaceObject`.
+    namespace: Option<Arc<Namespace>>,
+}
+
+impl Placement {
+    pub fn namespace_object(&self) -> Option<&Value> {
+        self.namespace.as_ref().map(|namespace| &namespace.object)
+    }
+}
+
+impl Feed {
+    /// `None` when no rule applies in the namespace. Cluster-scoped objects have none.
+    pub fn place(&self, namespace: Option<&Arc<Namespace>>) -> Option<Placement> {
+        let applies = |rule: &ResourceRule| match (&rule.namespace_selector, namespace) {
+            (Some(selector), Some(namespace)) => {
+                selector.matches(|key| label(&namespace.object, key))
+            }
+            _ => true,
+        };
+        let rules: Vec<usize> =
+            (0..self.rules().len()).filter(|&index| applies(&self.rules()[index].source)).collect();
+        if rules.is_empty() && !self.rules().is_empty() {
+            return None;
+        }
+        let read = self.extractor.code.reads_namespace()
+            || self.policies().any(Predicate::reads_namespace);
+        Some(Placement {
+            marker: namespace
+                .map_or(Marker::Unset, |namespace| Marker::of_namespace(&namespace.object)),
+            rules,
+            namespace: namespace.filter(|_| read).cloned(),
+        })
+    }
+
+    /// Fails only when a `matchPolicy` was cut off, which says nothing either way.
+    pub fn selects(&self, object: &Value, placement: &Placement) -> Result<bool, EvalError> {
+        if let Some((filter, ceiling)) = &self.as_itself {
+            let (own_name, itself) = Namespace::of(object);
+            return match self.place(Some(&itself)) {
+                Some(placement)
+                    if filter.matches(object) && ceiling.permits_namespace(&own_name) =>
+                {
+                    self.selects_placed(object, &placement)
+                }
+                _ => Ok(false),
+            };
+        }
+        self.selects_placed(object, placement)
+    }
+
+    fn selects_placed(&self, object: &Value, placement: &Placement) -> Result<bool, EvalError> {
+        let watched = match (Marker::of_object(object), placement.marker) {
+            (Marker::Disabled, _) => false,
+            (Marker::Enabled, _) => true,
+            (Marker::Unset, Marker::Disabled) => false,
+            (Marker::Unset, marker) => {
+                marker == Marker::Enabled || self.watch_mode == WatchMode::All
+            }
+        };
+        if !watched {
+            return Ok(false);
+        }
+        let get = |key: &str| label(object, key);
+        if let Selection::Plain { names, labels } = &self.selection {
+            return Ok((names.is_empty() || names.contains(name(object)))
+                && labels.as_ref().is_none_or(|selector| selector.matches(get)));
+        }
+        let subject = Subject::new(object, placement.namespace_object(), self.access);
+        let mut outcome = Ok(false);
+        for rule in placement.rules.iter().filter_map(|&index| self.rules().get(index)) {
+            let ResourceRule { match_labels, match_expressions, .. } = &rule.source;
+            if !match_labels.iter().all(|(key, value)| get(key) == Some(value))
+                || !match_expressions.iter().all(|requirement| requirement.matches(get))
+            {
+                continue;
+            }
+            match rule.code.as_ref().map_or(Ok(true), |policy| policy.matches(&subject)) {
+                Ok(true) => return Ok(true),
+                Err(error) if error.is_cost_limit() => outcome = Err(error),
+                // Policies such as `object.spec.paused` rely on a missing key counting as false.
+                Ok(false) | Err(_) => {}
+            }
+        }
+        outcome
+    }
+
+    /// Adds what selection and extraction read.
+    pub fn add_fields(&self, fields: &mut Fields) {
+        fields.merge(self.extractor.code.fields());
+        self.policies().for_each(|policy| fields.merge(policy.fields()));
+        fields.add(&["metadata", "labels"]);
+        if self.as_itself.is_some() {
+            fields.merge(&Namespace::fields());
+        }
+    }
+
+    /// A selector that the API server can apply without hiding anything from this feed.
+    pub fn server_side_selector(&self) -> String {
+        match &self.selection {
+            Selection::Plain { labels: Some(selector), .. } => selector.to_query(),
+            _ => String::new(),
+        }
+    }
+
+    /// Whether its rows could hold a Secret's values, given the opt-in.
+    pub fn reads_secret_data(&self) -> bool {
+        self.access != SecretAccess::NotSecret && self.extractor.code.reads_secret_data()
+    }
+
+    pub fn reads_namespace_labels(&self) -> bool {
+        self.rules().iter().any(|rule| rule.source.namespace_selector.is_some())
+            || self.watch_mode != WatchMode::All
+            || self.extractor.code.reads_namespace()
+            || self.policies().any(Predicate::reads_namespace)
+    }
+
+    fn rules(&self) -> &[Arc<Compiled<ResourceRule, Option<Predicate>>>] {
+        match &self.selection {
+            Selection::Rules(rules) => rules,
+            Selection::Plain { .. } => &[],
+        }
+    }
+
+    fn policies(&self) -> impl Iterator<Item = &Predicate> {
+        self.rules().iter().filter_map(|rule| rule.code.as_ref())
+    }
+}

@@ -1,0 +1,20 @@
+//! Which objects a target collects. Pure functions of configuration, namespace and object.
+
+mod ceiling;
+mod feed;
+mod namespace;
+
+pub(crate) use ceiling::Ceiling;
+pub(crate) use feed::{Feed, Placement, Selection};
+pub(crate) use namespace::NamespaceFilter;
+pub use namespace::{Namespace, Namespaces};
+
+use serde_json::Value;
+
+fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
+fn name(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or_default()
+}
