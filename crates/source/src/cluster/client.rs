@@ -1,0 +1,219 @@
+//! Requests with deadlines.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderValue, Method, Request};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{ApiError, ConnectError, ConnectOptions, connect};
+
+pub(super) const JSON: &str = "application/json";
+const AGENT: &str = concat!("kollect/", env!("CARGO_PKG_VERSION"));
+const THROTTLED_ATTEMPTS: u32 = 5;
+const LONGEST_RETRY_AFTER: u64 = 60;
+const LARGEST_DOCUMENT: usize = 16 << 20;
+const SHORTEST_CLIENT_LIFE: Duration = Duration::from_secs(1);
+
+/// Deadlines and page size.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    /// The longest wait for a response to start, or for its next bytes.
+    pub silence: Duration,
+    /// The server is asked to end each watch after about this long. One that stays open and
+    /// silent for longer is dead.
+    pub watch: Duration,
+    /// Objects per page of a list.
+    pub page_size: usize,
+}
+
+impl Default for Timing {
+    fn default() -> Self {
+        // The API server gives up on a request after 60 s, and says why.
+        Self { silence: Duration::from_secs(65), watch: Duration::from_secs(60), page_size: 500 }
+    }
+}
+
+/// A connection to one API server. Clones share it.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    /// Deadlines and page size.
+    pub timing: Timing,
+}
+
+struct Shared {
+    config: kube::Config,
+    context: String,
+    /// `None` after the credentials were refused, so that the next request loads them afresh.
+    client: Mutex<Option<(kube::Client, Instant)>>,
+}
+
+/// A successful response whose body is still to come.
+pub(super) struct Response {
+    body: Body,
+}
+
+impl Cluster {
+    /// Loads the settings. The server is first contacted by the first request.
+    pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
+        let (mut config, context) = connect::configure(options).await?;
+        config.connect_timeout = Some(Duration::from_secs(10));
+        config.read_timeout = None;
+        config.default_retry = false;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
+        let shared = Arc::new(Shared { config, context, client: Mutex::new(None) });
+        let cluster = Self { shared, timing: Timing::default() };
+        cluster.client()?;
+        Ok(cluster)
+    }
+
+    /// The kubeconfig context in use; empty inside a pod.
+    pub fn context(&self) -> &str {
+        &self.shared.context
+    }
+
+    /// The server's host and port.
+    pub fn address(&self) -> String {
+        let url = &self.shared.config.cluster_url;
+        format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443))
+    }
+
+    /// Reads one JSON document.
+    pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
+        self.open(path, JSON).await?.json(self.timing.silence).await
+    }
+
+    /// Creates an object.
+    pub async fn post(&self, path: &str, object: &Value) -> Result<Value, ApiError> {
+        self.write(Method::POST, path, JSON, object).await
+    }
+
+    /// Applies a JSON patch (an array) or a merge patch (an object).
+    pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value, ApiError> {
+        let type_ = if patch.is_array() {
+            "application/json-patch+json"
+        } else {
+            "application/merge-patch+json"
+        };
+        self.write(Method::PATCH, path, type_, patch).await
+    }
+
+    async fn write(
+        &self,
+        method: Method,
+        path: &str,
+        type_: &str,
+        body: &Value,
+    ) -> Result<Value, ApiError> {
+        let body = Some((type_, Bytes::from(body.to_string())));
+        self.send(method, path, JSON, body).await?.json(self.timing.silence).await
+    }
+
+    pub(super) async fn open(&self, path: &str, accept: &str) -> Result<Response, ApiError> {
+        self.send(Method::GET, path, accept, None).await
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        body: Option<(&str, Bytes)>,
+    ) -> Result<Response, ApiError> {
+        let silence = self.timing.silence;
+        let mut attempts = 0;
+        loop {
+            let request =
+                Request::builder().method(method.clone()).uri(path).header(ACCEPT, accept);
+            let request = match &body {
+                Some((type_, bytes)) => {
+                    request.header(CONTENT_TYPE, *type_).body(Body::from(bytes.clone()))
+                }
+                None => request.body(Body::empty()),
+            };
+            let request = request.map_err(|error| ApiError::Transport(error.to_string()))?;
+            let response = timeout(silence, self.client()?.send(request)).await;
+            let (head, body) = response.map_err(|_| ApiError::silence(silence))??.into_parts();
+            let response = Response { body };
+            attempts += 1;
+            match head.status.as_u16() {
+                200..=299 => return Ok(response),
+                429 if attempts < THROTTLED_ATTEMPTS => {
+                    let told = head
+                        .headers
+                        .get(RETRY_AFTER)
+                        .and_then(|value| value.to_str().ok()?.parse().ok());
+                    drop(response);
+                    sleep(Duration::from_secs(told.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER)))
+                        .await;
+                }
+                code => {
+                    if code == 401 {
+                        self.forget_credentials();
+                    }
+                    let status = response.json(silence).await.unwrap_or_default();
+                    let message = status["message"].as_str().or(head.status.canonical_reason());
+                    return Err(ApiError::Status {
+                        code,
+                        message: message.unwrap_or_default().to_owned(),
+                    });
+                }
+            }
+        }
+    }
+
+    fn client(&self) -> Result<kube::Client, ApiError> {
+        let mut slot = self.shared.client.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((client, _)) = &*slot {
+            return Ok(client.clone());
+        }
+        let client = kube::Client::try_from(self.shared.config.clone())?;
+        *slot = Some((client.clone(), Instant::now()));
+        Ok(client)
+    }
+
+    /// kube caches a token file for a minute, and a plugin's certificate for ever.
+    fn forget_credentials(&self) {
+        let mut slot = self.shared.client.lock().unwrap_or_else(PoisonError::into_inner);
+        slot.take_if(|(_, built)| built.elapsed() >= SHORTEST_CLIENT_LIFE);
+    }
+}
+
+impl Response {
+    /// The next bytes, or `None` at the end. Cancelling it loses nothing.
+    pub async fn chunk(&mut self, silence: Duration) -> Result<Option<Bytes>, ApiError> {
+        loop {
+            match timeout(silence, self.body.frame())
+                .await
+                .map_err(|_| ApiError::silence(silence))?
+            {
+                None => return Ok(None),
+                Some(frame) => {
+                    if let Ok(data) = frame?.into_data() {
+                        return Ok(Some(data));
+                    }
+                }
+            }
+        }
+    }
+
+    async fn json(mut self, silence: Duration) -> Result<Value, ApiError> {
+        let mut document = Vec::new();
+        while let Some(chunk) = self.chunk(silence).await? {
+            document.extend_from_slice(&chunk);
+            if document.len() > LARGEST_DOCUMENT {
+                return Err(ApiError::Malformed(format!(
+                    "it is larger than {LARGEST_DOCUMENT} bytes"
+                )));
+            }
+        }
+        serde_json::from_slice(&document)
+            .map_err(|_| ApiError::Malformed("it is not JSON".to_owned()))
+    }
+}

@@ -1,0 +1,103 @@
+//! How a request to the API server can fail.
+
+use std::time::Duration;
+
+use kollect_engine::{Problem, reason};
+
+use crate::list_scanner::ScanError;
+
+/// A failed request. No variant holds a credential or an object's content.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ApiError {
+    /// The server refused, in a response or inside a watch.
+    #[error("the API server answered {code}: {message}")]
+    Status {
+        /// The HTTP status.
+        code: u16,
+        /// The server's own words.
+        message: String,
+    },
+    /// There was no answer, or it broke off.
+    #[error("the API server cannot be reached: {0}")]
+    Transport(String),
+    /// The client could not get credentials.
+    #[error("no credentials for the API server: {0}")]
+    Credentials(String),
+    /// The answer was not what was asked for.
+    #[error("the API server's answer is malformed: {0}")]
+    Malformed(String),
+}
+
+impl ApiError {
+    /// Whether the server answered with this HTTP status.
+    pub fn is(&self, status: u16) -> bool {
+        matches!(self, Self::Status { code, .. } if *code == status)
+    }
+
+    /// Whether trying again will give the same answer until a person acts.
+    pub(super) fn is_lasting(&self) -> bool {
+        matches!(self, Self::Status { code: 400..=405, .. } | Self::Credentials(_))
+    }
+
+    pub(super) fn silence(waited: Duration) -> Self {
+        Self::Transport(format!("no answer within {} s", waited.as_secs()))
+    }
+
+    /// The error with its remedy, for a request about `what`.
+    pub fn problem(&self, what: &str) -> Problem {
+        let (reason, remedy) = match self {
+            Self::Status { code: 401, .. } | Self::Credentials(_) => {
+                (reason::UNAUTHORIZED, "renew the token or the kubeconfig's credentials")
+            }
+            Self::Status { code: 403, .. } => {
+                (reason::SCOPE_FORBIDDEN, "grant list and watch with a Role or ClusterRole")
+            }
+            Self::Status { code: 404 | 405, .. } => {
+                (reason::KIND_NOT_SERVED, "install its CRD or API service")
+            }
+            Self::Transport(_) => {
+                (reason::CLUSTER_UNREACHABLE, "check the server's address and the network")
+            }
+            _ => (
+                reason::CLUSTER_UNREACHABLE,
+                "check the health of the API server and of the kind's API service",
+            ),
+        };
+        Problem::new(reason, format!("cannot read {what}: {self}; {remedy}"))
+    }
+}
+
+impl From<ScanError> for ApiError {
+    fn from(error: ScanError) -> Self {
+        Self::Malformed(error.to_string())
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        use kube::client::AuthError;
+        let mut cause: &dyn std::error::Error = &error;
+        loop {
+            // These would quote what a credential plugin printed.
+            match cause.downcast_ref() {
+                Some(AuthError::AuthExecRun { out, .. }) => {
+                    let status = out.status;
+                    return Self::Credentials(format!(
+                        "the kubeconfig's credential plugin failed with {status}"
+                    ));
+                }
+                Some(AuthError::AuthExecParse(_) | AuthError::AuthExec(_)) => {
+                    return Self::Credentials(
+                        "the kubeconfig's credential plugin gave no token".to_owned(),
+                    );
+                }
+                Some(other) => return Self::Credentials(other.to_string()),
+                None => {}
+            }
+            match cause.source() {
+                Some(deeper) => cause = deeper,
+                None => return Self::Transport(cause.to_string()),
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! One task per demanded kind: discovers it, and chooses between one stream and one per namespace.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::{AbortHandle, abortable};
+use futures::stream::FuturesUnordered;
+use kollect_engine::{Backoff, Collector, Demand, KindId, Reach, Task};
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, sleep};
+
+use super::Cluster;
+use super::discovery::{DiscoveryError, Resource, discover};
+use super::stream::{Exit, Shared};
+
+/// Targets that name up to this many namespaces get a stream in each; more share a wide one.
+const FEW_NAMESPACES: usize = 4;
+const CONCURRENT_LISTS: usize = 4;
+
+/// Whether to go on after the first list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Follow {
+    /// List only, which needs no permission to watch.
+    Once,
+    /// List, then watch.
+    Forever,
+}
+
+/// Feeds the collector with what it demands, until the future is dropped.
+pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
+    let mut demands = collector.demands();
+    let mut running: BTreeMap<KindId, (watch::Sender<Arc<Demand>>, Task)> = BTreeMap::new();
+    loop {
+        let wanted = Arc::clone(&demands.borrow_and_update());
+        // A kind that was dropped and demanded again in between must be discovered afresh.
+        running.retain(|id, (sender, _)| {
+            wanted.get(id).is_some_and(|demand| demand.epoch == sender.borrow().epoch)
+        });
+        for (id, demand) in wanted.iter() {
+            let (sender, _) = running.entry(id.clone()).or_insert_with(|| {
+                let (sender, receiver) = watch::channel(Arc::clone(demand));
+                let kind = Kind {
+                    cluster: cluster.clone(),
+                    collector: collector.clone(),
+                    follow,
+                    id: id.clone(),
+                    demands: receiver,
+                    reaches: BTreeSet::new(),
+                };
+                (sender, Task::spawn(kind.run()))
+            });
+            if !Arc::ptr_eq(&sender.borrow(), demand) {
+                sender.send_replace(Arc::clone(demand));
+            }
+        }
+        if demands.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+struct Kind {
+    cluster: Cluster,
+    collector: Collector,
+    follow: Follow,
+    id: KindId,
+    demands: watch::Receiver<Arc<Demand>>,
+    /// Where the collector may hold a trouble of ours.
+    reaches: BTreeSet<Reach>,
+}
+
+impl Kind {
+    async fn run(mut self) {
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        loop {
+            let gvk = self.demands.borrow().gvk.clone();
+            let started = Instant::now();
+            let problem = match discover(&self.cluster, &gvk).await {
+                Ok(resource) => {
+                    self.run_streams(resource).await;
+                    None
+                }
+                Err(DiscoveryError::NotServed(problem)) => Some(problem),
+                Err(DiscoveryError::Api(error)) => (error.is_lasting() || backoff.failures() > 0)
+                    .then(|| error.problem(&gvk.to_string())),
+            };
+            if problem.is_some() {
+                self.reaches.insert(Reach::Cluster);
+                self.collector.set_trouble(&self.id, &Reach::Cluster, problem);
+            } else if started.elapsed() > Duration::from_secs(1) {
+                backoff.reset();
+            }
+            sleep(backoff.fail()).await;
+        }
+    }
+
+    /// Returns when the kind is no longer served.
+    async fn run_streams(&mut self, resource: Resource) {
+        // Discovery gives the demand its namespaces; the streams must not start without them.
+        let Some(placed) = self.collector.discovered(&self.id, resource.namespaced) else { return };
+        let _ = self.demands.wait_for(|demand| demand.revision >= placed).await;
+        let shared = &Shared {
+            cluster: self.cluster.clone(),
+            collector: self.collector.clone(),
+            resource,
+            follow: self.follow,
+            demands: self.demands.clone(),
+            list_slots: Semaphore::new(CONCURRENT_LISTS),
+        };
+        let mut streams = FuturesUnordered::new();
+        let mut handles: BTreeMap<Reach, AbortHandle> = BTreeMap::new();
+        let mut permission = Box::pin(wait_for_permission(shared));
+        let mut forbidden_cluster_wide = false;
+        loop {
+            let demand = Arc::clone(&self.demands.borrow_and_update());
+            let wanted = reaches(&demand, shared.resource.namespaced, forbidden_cluster_wide);
+            for (_, handle) in handles.extract_if(.., |reach, _| !wanted.contains(reach)) {
+                handle.abort();
+            }
+            for reach in self.reaches.difference(&wanted) {
+                self.collector.set_trouble(&self.id, reach, None);
+            }
+            for reach in &wanted {
+                handles.entry(reach.clone()).or_insert_with(|| {
+                    let reach = reach.clone();
+                    let (stream, handle) =
+                        abortable(async move { shared.run_stream(&reach).await });
+                    streams.push(stream);
+                    handle
+                });
+            }
+            self.reaches = wanted;
+            tokio::select! {
+                Ok(()) = self.demands.changed() => {}
+                Some(ended) = streams.next() => match ended {
+                    Ok(Exit::NotServed) => return,
+                    Ok(Exit::ForbiddenClusterWide) => forbidden_cluster_wide = true,
+                    Err(_aborted) => {}
+                },
+                () = &mut permission, if forbidden_cluster_wide && self.follow == Follow::Forever => {
+                    forbidden_cluster_wide = false;
+                    permission.set(wait_for_permission(shared));
+                }
+                else => return,
+            }
+        }
+    }
+}
+
+fn reaches(demand: &Demand, namespaced: bool, forbidden_cluster_wide: bool) -> BTreeSet<Reach> {
+    let few = demand.named_namespaces.is_some_and(|count| count <= FEW_NAMESPACES);
+    if namespaced && (few || forbidden_cluster_wide) {
+        demand.namespaces().cloned().map(Reach::Namespace).collect()
+    } else {
+        demand.namespaces().take(1).map(|_| Reach::Cluster).collect()
+    }
+}
+
+async fn wait_for_permission(shared: &Shared) {
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+    loop {
+        sleep(backoff.fail()).await;
+        if shared.may_read_cluster_wide().await {
+            return;
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Follows the few objects that are kept whole: configuration, namespaces and Secrets.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use kollect_engine::{Backoff, Namespace, Namespaces};
+use kollect_extract::Fields;
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::list::list;
+use super::watch::{Event, watch};
+use super::{ApiError, Cluster, Query};
+
+/// What [`mirror`] reports.
+#[derive(Debug)]
+pub enum MirrorEvent {
+    /// These are all the objects there are.
+    Listed(Vec<Value>),
+    /// One was added or changed.
+    Changed(Value),
+    /// One was deleted.
+    Deleted(Value),
+    /// The list or watch failed and will be tried again. It says nothing about the objects.
+    Failed(ApiError),
+}
+
+impl MirrorEvent {
+    /// Takes this as an event about Namespaces, and says whether it changed anything.
+    pub fn apply_to(self, namespaces: &mut Namespaces) -> bool {
+        let before = Arc::clone(namespaces);
+        match self {
+            Self::Listed(objects) => {
+                *namespaces = Arc::new(objects.iter().map(Namespace::of).collect())
+            }
+            Self::Changed(object) => Arc::make_mut(namespaces).extend([Namespace::of(&object)]),
+            Self::Deleted(object) => {
+                drop(Arc::make_mut(namespaces).remove(&Namespace::of(&object).0))
+            }
+            Self::Failed(_) => {}
+        }
+        *namespaces != before
+    }
+}
+
+/// Lists `fields` of all objects once.
+pub async fn list_objects(
+    cluster: &Cluster,
+    query: &Query,
+    fields: &Fields,
+) -> Result<Vec<Value>, ApiError> {
+    Ok(list_with_version(cluster, query, fields).await?.0)
+}
+
+/// Lists and watches for ever.
+pub async fn mirror(
+    cluster: Cluster,
+    query: Query,
+    fields: Fields,
+    mut report: impl FnMut(MirrorEvent),
+) {
+    let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+    loop {
+        let started = Instant::now();
+        if let Err(error) = follow(&cluster, &query, &fields, &mut report).await
+            && !error.is(410)
+        {
+            report(MirrorEvent::Failed(error));
+        }
+        if started.elapsed() > cluster.timing.watch {
+            backoff.reset();
+        }
+        sleep(backoff.fail()).await;
+    }
+}
+
+async fn follow(
+    cluster: &Cluster,
+    query: &Query,
+    fields: &Fields,
+    report: &mut impl FnMut(MirrorEvent),
+) -> Result<(), ApiError> {
+    let (objects, version) = list_with_version(cluster, query, fields).await?;
+    report(MirrorEvent::Listed(objects));
+    let mut events = pin!(watch(cluster, query, &version));
+    while let Some((event, _)) = events.try_next().await? {
+        match event {
+            Event::Present(json) => {
+                report(MirrorEvent::Changed(decode(fields, json.get().as_bytes())?))
+            }
+            Event::Deleted(json) => {
+                report(MirrorEvent::Deleted(decode(fields, json.get().as_bytes())?))
+            }
+            Event::Opened | Event::Bookmark => {}
+        }
+    }
+    Ok(())
+}
+
+async fn list_with_version(
+    cluster: &Cluster,
+    query: &Query,
+    fields: &Fields,
+) -> Result<(Vec<Value>, String), ApiError> {
+    let mut objects = Vec::new();
+    let version =
+        list(cluster, query, None, |json| decode(fields, json).map(|object| objects.push(object)))
+            .await?;
+    Ok((objects, version))
+}
+
+/// One object that cannot be decoded must not hide the others, nor pass for deleted. It keeps
+/// its metadata and gets a `spec` that no kind accepts.
+fn decode(fields: &Fields, json: &[u8]) -> Result<Value, ApiError> {
+    fields.decode(json).or_else(|error| {
+        let mut metadata = kollect_engine::identity_fields();
+        for field in ["generation", "labels", "annotations", "finalizers", "deletionTimestamp"] {
+            metadata.add(&["metadata", field]);
+        }
+        let mut object =
+            metadata.decode(json).map_err(|error| ApiError::Malformed(error.to_string()))?;
+        if let Some(members) = object.as_object_mut() {
+            members.insert("spec".to_owned(), error.to_string().into());
+        }
+        Ok(object)
+    })
+}

@@ -1,0 +1,22 @@
+//! Discovery, lists and watches on a Kubernetes API server.
+//!
+//! kube provides the connection and its credentials. The loops are our own: they stream lists,
+//! give every request a deadline, and never take an error for an empty answer.
+
+mod client;
+mod connect;
+mod discovery;
+mod error;
+mod kind;
+mod list;
+mod mirror;
+mod query;
+mod stream;
+mod watch;
+
+pub use client::{Cluster, Timing};
+pub use connect::{ConnectError, ConnectOptions};
+pub use error::ApiError;
+pub use kind::{Follow, collect};
+pub use mirror::{MirrorEvent, list_objects, mirror};
+pub use query::Query;

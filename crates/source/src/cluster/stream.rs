@@ -1,0 +1,257 @@
+//! One list and watch of a collected kind, with the backfills that new demands need.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use futures::future::{BoxFuture, OptionFuture};
+use futures::{FutureExt, StreamExt, TryStreamExt};
+use kollect_engine::{Backoff, Collector, Demand, Listing, Reach, Sighting, identity_fields};
+use serde_json::Value;
+use tokio::sync::{Semaphore, watch as channel};
+use tokio::time::{Instant, sleep};
+
+use super::discovery::Resource;
+use super::list::list;
+use super::watch::{Event, watch};
+use super::{ApiError, Cluster, Follow, Query};
+use crate::uid::stable_uid;
+
+/// Up to this many namespaces are backfilled one by one; more take one list of the whole kind.
+const FEW_NAMESPACES: usize = 8;
+/// How often a kind that cannot be watched is listed.
+const POLL_INTERVAL: Duration = Duration::from_secs(30);
+
+/// What all streams of one kind share.
+pub(super) struct Shared {
+    pub cluster: Cluster,
+    pub collector: Collector,
+    pub resource: Resource,
+    pub follow: Follow,
+    pub demands: channel::Receiver<Arc<Demand>>,
+    /// Keeps a kind with a stream in each of many namespaces from listing them all at once.
+    pub list_slots: Semaphore,
+}
+
+/// Why a stream gave up: its kind has to be approached differently.
+pub(super) enum Exit {
+    NotServed,
+    ForbiddenClusterWide,
+}
+
+struct Backfill<'a> {
+    listing: Arc<Mutex<Option<Listing>>>,
+    pages: BoxFuture<'a, Result<(), ApiError>>,
+}
+
+impl Shared {
+    pub async fn run_stream(&self, reach: &Reach) -> Exit {
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        loop {
+            let started = Instant::now();
+            let Err(error) = self.list_and_watch(reach).await else {
+                backoff.reset();
+                continue;
+            };
+            if started.elapsed() > self.cluster.timing.watch {
+                backoff.reset();
+            }
+            if error.is(403) && self.resource.namespaced && *reach == Reach::Cluster {
+                return Exit::ForbiddenClusterWide;
+            }
+            // One blip is no news, and an expired version is routine.
+            if error.is_lasting() || backoff.failures() >= if error.is(410) { 4 } else { 1 } {
+                self.report(reach, Some(&error));
+            }
+            if error.is(404) {
+                return Exit::NotServed;
+            }
+            // However many namespaces refuse, their retries stay at a few per second.
+            let crowd = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
+            sleep(backoff.fail() + Duration::from_millis(100 * crowd)).await;
+        }
+    }
+
+    /// Whether RBAC now allows one stream for all namespaces.
+    pub async fn may_read_cluster_wide(&self) -> bool {
+        let query = &self.resource.query;
+        let may = async |parameters: &[(&str, &str)]| {
+            self.cluster.open(&query.url(parameters), query.accept(false)).await.is_ok()
+        };
+        may(&[("limit", "1")]).await
+            && (!self.resource.watchable
+                || may(&[("watch", "true"), ("timeoutSeconds", "1")]).await)
+    }
+
+    pub fn demand(&self) -> Arc<Demand> {
+        Arc::clone(&self.demands.borrow())
+    }
+
+    fn report(&self, reach: &Reach, error: Option<&ApiError>) {
+        let problem = error.map(|error| error.problem(&self.resource.gvk.to_string()));
+        self.collector.set_trouble(&self.demand().id, reach, problem);
+    }
+
+    /// `Ok` asks for another list with no fault having occurred.
+    async fn list_and_watch(&self, reach: &Reach) -> Result<(), ApiError> {
+        let slot = self.list_slots.acquire().await;
+        let mut demands = self.demands.clone();
+        let demand = Arc::clone(&demands.borrow_and_update());
+        let mut listing = Listing::full(&self.collector, &demand, reach);
+        let accept =
+            |json: &[u8]| self.sight(&demand, json).map(|sighting| listing.accept(&sighting));
+        let version = list(&self.cluster, &self.query(&demand, reach), None, accept).await?;
+        drop(slot);
+
+        let watches = self.follow == Follow::Forever && self.resource.watchable;
+        if !watches {
+            self.report(reach, None);
+        }
+        listing.finish();
+        match self.follow {
+            Follow::Forever if watches => self.watch(reach, demand, demands, version).await,
+            Follow::Forever => {
+                let _ = tokio::time::timeout(POLL_INTERVAL, demands.changed()).await;
+                Ok(())
+            }
+            Follow::Once => std::future::pending().await,
+        }
+    }
+
+    async fn watch(
+        &self,
+        reach: &Reach,
+        mut demand: Arc<Demand>,
+        mut demands: channel::Receiver<Arc<Demand>>,
+        mut version: String,
+    ) -> Result<(), ApiError> {
+        let mut events = watch(&self.cluster, &self.query(&demand, reach), &version).boxed();
+        let mut backfill: Option<Backfill<'_>> = None;
+        loop {
+            tokio::select! {
+                event = events.try_next() => {
+                    let Some((event, reached)) = event? else { return Ok(()) };
+                    self.apply(reach, &demand, event, backfill.as_ref())?;
+                    version = reached;
+                }
+                Some(outcome) = OptionFuture::from(backfill.as_mut().map(|backfill| &mut backfill.pages)) => {
+                    match outcome {
+                        // The server has compacted that version, or cannot list at an exact one.
+                        Err(ApiError::Status { code: 400 | 410 | 422, .. }) => return Ok(()),
+                        outcome => outcome?,
+                    }
+                    backfill = self.backfill(reach, &demand, &version);
+                }
+                Ok(()) = demands.changed() => {
+                    let earlier = std::mem::replace(&mut demand, Arc::clone(&demands.borrow_and_update()));
+                    let query = self.query(&demand, reach);
+                    if query != self.query(&earlier, reach) {
+                        events = watch(&self.cluster, &query, &version).boxed();
+                    }
+                    backfill = backfill.or_else(|| self.backfill(reach, &demand, &version));
+                }
+            }
+        }
+    }
+
+    fn apply(
+        &self,
+        reach: &Reach,
+        demand: &Demand,
+        event: Event,
+        backfill: Option<&Backfill<'_>>,
+    ) -> Result<(), ApiError> {
+        let touched = match event {
+            Event::Opened => {
+                self.report(reach, None);
+                return Ok(());
+            }
+            Event::Bookmark => return Ok(()),
+            Event::Present(json) => {
+                let sighting = self.sight(demand, json.get().as_bytes())?;
+                self.collector.observe(demand, &sighting);
+                sighting.id
+            }
+            Event::Deleted(json) => {
+                let sighting = self.sight(demand, json.get().as_bytes())?;
+                self.collector.forget(demand, &sighting.id);
+                sighting.id
+            }
+        };
+        if let Some(backfill) = backfill {
+            with_listing(&backfill.listing, |listing| listing.touch(&touched));
+        }
+        Ok(())
+    }
+
+    /// Lists the new parts as they were at the watch's version; the watch brings the rest.
+    fn backfill(&self, reach: &Reach, demand: &Arc<Demand>, version: &str) -> Option<Backfill<'_>> {
+        let unlisted = demand.unlisted(reach);
+        let narrow = self.resource.namespaced && unlisted.len() <= FEW_NAMESPACES;
+        let first = unlisted.first()?;
+        let reach = if narrow { Reach::Namespace(Arc::clone(first)) } else { reach.clone() };
+        let listing =
+            Arc::new(Mutex::new(Some(Listing::backfill(&self.collector, demand, &reach))));
+        let (shared, demand, version) =
+            (Arc::clone(&listing), Arc::clone(demand), version.to_owned());
+        let pages = async move {
+            let _slot = self.list_slots.acquire().await;
+            let accept = |json: &[u8]| {
+                let sighting = self.sight(&demand, json)?;
+                with_listing(&shared, |listing| listing.accept(&sighting));
+                Ok(())
+            };
+            list(&self.cluster, &self.query(&demand, &reach), Some(&version), accept).await?;
+            let listing = shared.lock().unwrap_or_else(PoisonError::into_inner).take();
+            listing.into_iter().for_each(Listing::finish);
+            Ok(())
+        };
+        Some(Backfill { listing, pages: pages.boxed() })
+    }
+
+    fn query(&self, demand: &Demand, reach: &Reach) -> Query {
+        let mut query = self.resource.query.clone();
+        query.label_selector.clone_from(&demand.label_selector);
+        query.metadata_only = demand.fields.is_metadata_only();
+        match reach {
+            Reach::Cluster => query,
+            Reach::Namespace(namespace) => query.in_namespace(namespace),
+        }
+    }
+
+    /// An object that does not decode fails by itself, as long as it says which one it is.
+    fn sight(&self, demand: &Demand, json: &[u8]) -> Result<Sighting, ApiError> {
+        let (mut object, undecodable) = match demand.fields.decode(json) {
+            Ok(object) => (object, None),
+            Err(error) => {
+                (identity_fields().decode(json).unwrap_or_default(), Some(error.to_string()))
+            }
+        };
+        let gvk = &self.resource.gvk;
+        let metadata = &object["metadata"];
+        let Some(name) = metadata["name"].as_str() else {
+            return Err(ApiError::Malformed("an object has no name".to_owned()));
+        };
+        if metadata["uid"].as_str().is_none_or(str::is_empty) {
+            // Computed resources, such as metrics, have none.
+            let namespace = metadata["namespace"].as_str().unwrap_or_default();
+            object["metadata"]["uid"] = stable_uid(&gvk.group, &gvk.kind, namespace, name).into();
+        }
+        // List items leave these out, and metadata-only objects have others.
+        object["kind"] = Value::from(gvk.kind.as_str());
+        object["apiVersion"] = match gvk.group.as_str() {
+            "" => gvk.version.as_str().into(),
+            group => format!("{group}/{}", gvk.version).into(),
+        };
+        let sighting = Sighting::of(object);
+        Ok(match undecodable {
+            Some(cause) => Sighting { id: sighting.id, object: Err(cause) },
+            None => sighting,
+        })
+    }
+}
+
+fn with_listing(listing: &Mutex<Option<Listing>>, act: impl FnOnce(&mut Listing)) {
+    if let Some(listing) = &mut *listing.lock().unwrap_or_else(PoisonError::into_inner) {
+        act(listing);
+    }
+}

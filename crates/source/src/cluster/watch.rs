@@ -1,0 +1,162 @@
+//! A watch that resumes by itself for as long as no event can have been missed.
+
+use std::time::Duration;
+
+use bytes::BytesMut;
+use futures::{Stream, stream};
+use kollect_engine::Backoff;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::time::{Instant, sleep};
+
+use super::client::Response;
+use super::{ApiError, Cluster, Query};
+use crate::list_scanner::MAX_PIECE_BYTES;
+
+/// A watch that ends sooner than this has not shown that it works.
+const PROOF_OF_HEALTH: Duration = Duration::from_secs(1);
+
+/// What a watch reports.
+pub(super) enum Event {
+    /// The server accepted the watch.
+    Opened,
+    /// An object was added or changed.
+    Present(Box<RawValue>),
+    /// An object was deleted, or left the label selector.
+    Deleted(Box<RawValue>),
+    /// Nothing happened up to this version.
+    Bookmark,
+}
+
+#[derive(Deserialize)]
+struct Frame {
+    r#type: String,
+    object: Box<RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Header {
+    metadata: Version,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    code: u16,
+    message: String,
+}
+
+/// Yields each event with the resource version that it leads to. After an error, list again:
+/// the server may have been restored, and would accept a version that it has never reached.
+pub(super) fn watch(
+    cluster: &Cluster,
+    query: &Query,
+    from: &str,
+) -> impl Stream<Item = Result<(Event, String), ApiError>> + use<> {
+    let watch = Watch {
+        cluster: cluster.clone(),
+        query: query.clone(),
+        version: from.to_owned(),
+        open: None,
+        buffer: BytesMut::new(),
+        searched: 0,
+        backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
+    };
+    stream::try_unfold(watch, |mut watch| async {
+        let event = watch.next().await?;
+        Ok(Some(((event, watch.version.clone()), watch)))
+    })
+}
+
+struct Watch {
+    cluster: Cluster,
+    query: Query,
+    version: String,
+    open: Option<(Response, Instant)>,
+    buffer: BytesMut,
+    /// So much of the buffer is known to hold no line break.
+    searched: usize,
+    backoff: Backoff,
+}
+
+impl Watch {
+    async fn next(&mut self) -> Result<Event, ApiError> {
+        loop {
+            if let Some(line) = self.take_line()? {
+                match line.trim_ascii() {
+                    [] => continue,
+                    line => return self.parse(line),
+                }
+            }
+            let Some((response, since)) = &mut self.open else {
+                self.reopen().await?;
+                return Ok(Event::Opened);
+            };
+            let lifetime = self.cluster.timing.watch;
+            match response.chunk(lifetime + lifetime / 4 + PROOF_OF_HEALTH).await {
+                Ok(Some(chunk)) => self.buffer.extend_from_slice(&chunk),
+                Ok(None) | Err(_) => {
+                    let healthy = since.elapsed() >= PROOF_OF_HEALTH;
+                    (self.open, self.buffer, self.searched) = (None, BytesMut::new(), 0);
+                    if healthy {
+                        self.backoff.reset();
+                    } else {
+                        sleep(self.backoff.fail()).await;
+                    }
+                }
+            }
+        }
+    }
+
+    async fn reopen(&mut self) -> Result<(), ApiError> {
+        let seconds = self.cluster.timing.watch.as_secs().max(1).to_string();
+        let url = self.query.url(&[
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", &self.version),
+            ("timeoutSeconds", &seconds),
+        ]);
+        self.open = Some((self.cluster.open(&url, self.query.accept(true)).await?, Instant::now()));
+        Ok(())
+    }
+
+    fn take_line(&mut self) -> Result<Option<BytesMut>, ApiError> {
+        let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.searched..]) else {
+            self.searched = self.buffer.len();
+            if self.searched > MAX_PIECE_BYTES {
+                return Err(ApiError::Malformed(format!(
+                    "an event is larger than {MAX_PIECE_BYTES} bytes"
+                )));
+            }
+            return Ok(None);
+        };
+        let end = std::mem::take(&mut self.searched) + offset;
+        Ok(Some(self.buffer.split_to(end + 1)))
+    }
+
+    fn parse(&mut self, line: &[u8]) -> Result<Event, ApiError> {
+        let malformed = |_| ApiError::Malformed("a watch event does not parse".to_owned());
+        let Frame { r#type, object } = serde_json::from_slice(line).map_err(malformed)?;
+        if r#type == "ERROR" {
+            let Status { code, message } = serde_json::from_str(object.get()).map_err(malformed)?;
+            return Err(ApiError::Status { code, message });
+        }
+        let header: Header = serde_json::from_str(object.get()).map_err(malformed)?;
+        if !header.metadata.resource_version.is_empty() {
+            self.version = header.metadata.resource_version;
+        }
+        match r#type.as_str() {
+            "ADDED" | "MODIFIED" => Ok(Event::Present(object)),
+            "DELETED" => Ok(Event::Deleted(object)),
+            "BOOKMARK" => Ok(Event::Bookmark),
+            _ => Err(ApiError::Malformed("a watch event has an unknown type".to_owned())),
+        }
+    }
+}
