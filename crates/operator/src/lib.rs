@@ -1,1 +1,15 @@
 //! Runs the pipeline from the resources in a cluster and reports on them.
+//!
+//! One task owns all state. Watches send it what changed; it resolves a new plan, hands that to
+//! the engine, and derives each resource's status from the plan and the engine's reports. Status
+//! is only ever an output: nothing is exported or deleted because of what it says.
+
+mod controller;
+mod inputs;
+mod lifecycle;
+mod probes;
+mod resources;
+mod status;
+mod writer;
+
+pub use controller::run;

@@ -1,0 +1,82 @@
+//! Builds a list of conditions that keeps the transition times of the stored one.
+
+use jiff::Timestamp;
+use kollect_api::{Condition, ConditionStatus};
+use kollect_engine::{Problem, format_time, summarize};
+
+use crate::resources::Resource;
+
+pub(super) const READY: &str = "Ready";
+pub(super) const SYNCED: &str = "Synced";
+pub(super) const DEGRADED: &str = "Degraded";
+pub(super) const SINK_REACHABLE: &str = "SinkReachable";
+const WARNING: &str = "Warning";
+
+/// Far below the schema's limit, which a backend's error text could otherwise exceed.
+const LONGEST_MESSAGE: usize = 4096;
+
+pub(super) struct Conditions<'a> {
+    stored: &'a [Condition],
+    generation: i64,
+    built: Vec<Condition>,
+}
+
+pub(super) fn find<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.type_ == type_)
+}
+
+/// Whether the stored conditions already speak of this generation. After a restart they stand
+/// until there is something new to say, so that a rollout does not make everything unready.
+pub(super) fn are_current(resource: &Resource, stored: &[Condition]) -> bool {
+    find(stored, READY)
+        .is_some_and(|ready| ready.observed_generation == Some(resource.metadata.generation))
+}
+
+impl<'a> Conditions<'a> {
+    pub fn new(resource: &Resource, stored: &'a [Condition]) -> Self {
+        Self { stored, generation: resource.metadata.generation, built: Vec::new() }
+    }
+
+    /// Adds a condition, or replaces the one of its type.
+    pub fn set(&mut self, type_: &str, holds: bool, reason: &str, message: &str) {
+        let status = ConditionStatus::from(holds);
+        let unchanged = find(self.stored, type_).filter(|stored| stored.status == status);
+        self.built.retain(|condition| condition.type_ != type_);
+        self.built.push(Condition {
+            type_: type_.to_owned(),
+            status,
+            reason: reason.to_owned(),
+            message: message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned(),
+            last_transition_time: unchanged
+                .map_or_else(now, |stored| stored.last_transition_time.clone()),
+            observed_generation: Some(self.generation),
+        });
+    }
+
+    pub fn set_problem(&mut self, type_: &str, holds: bool, problem: &Problem) {
+        self.set(type_, holds, problem.reason, &problem.message);
+    }
+
+    pub fn degrade(&mut self, problem: &Problem) {
+        self.set_problem(READY, false, problem);
+        self.set_problem(DEGRADED, true, problem);
+    }
+
+    pub fn warn(&mut self, warnings: Vec<String>) {
+        if !warnings.is_empty() {
+            self.set(WARNING, true, "NeedsAttention", &summarize(warnings, "; "));
+        }
+    }
+
+    pub fn finish(self) -> Vec<Condition> {
+        self.built
+    }
+}
+
+pub(super) fn now() -> String {
+    format_time(Timestamp::now())
+}
+
+pub(super) fn count(count: usize) -> Option<i64> {
+    i64::try_from(count).ok()
+}

@@ -1,0 +1,241 @@
+//! A KollectInventory's status.
+
+use kollect_api::{InventoryStatus, SinkExport, keys};
+use kollect_engine::{
+    BindingPlan, BindingReport, BindingState, Duty, InventoryPlan, Key, Problem, Snapshot,
+    format_time, reason, summarize,
+};
+
+use super::conditions::{Conditions, DEGRADED, READY, SINK_REACHABLE, SYNCED, are_current, count};
+use super::{Urgency, View};
+use crate::resources::Resource;
+
+const PROGRESSING: &str = "Progressing";
+const EXPORTED: &str = "Exported";
+/// Around here a typical inventory nears the default size gates.
+const ROWS_WORTH_A_WARNING: usize = 1800;
+/// The schema's limit. An inventory with more references is invalid.
+const MOST_BINDINGS: usize = 20;
+
+type Binding<'a> = (&'a BindingPlan, BindingReport);
+
+pub(super) fn status(
+    view: &View<'_>,
+    key: &Key,
+    resource: &Resource,
+    stored: &InventoryStatus,
+    urgency: Urgency,
+) -> Option<InventoryStatus> {
+    let plan = view.plan.inventories.get(key)?;
+    let generation = resource.metadata.generation;
+    let bindings: Vec<Binding<'_>> = (plan.bindings.iter().take(MOST_BINDINGS))
+        .map(|binding| {
+            let report = view.binding(binding);
+            let state =
+                if report.generation == generation { report.state } else { BindingState::Pending };
+            (&**binding, BindingReport { state, ..report })
+        })
+        .collect();
+    let snapshot = view.collector.snapshot(&plan.targets);
+    let mut conditions = Conditions::new(resource, &stored.conditions);
+    let admitted =
+        plan.gates.admit(&snapshot, plan.bindings.iter().any(|binding| binding.spills()));
+    match (&plan.duty, admitted) {
+        (Duty::Pause(problem), _) => block(&mut conditions, problem),
+        (Duty::Retract, _) => retraction(&mut conditions, &bindings),
+        (Duty::Export, Err(problem)) => block(&mut conditions, &problem),
+        (Duty::Export, Ok(())) => {
+            let faults = faults(&bindings);
+            let pending = bindings.iter().any(|(_, report)| report.state == BindingState::Pending)
+                || bindings.is_empty()
+                    && snapshot.targets.values().any(|rows| rows.state == reason::LISTING);
+            if !faults.is_empty() {
+                failure(&mut conditions, &bindings, &faults);
+            } else if !pending {
+                success(&mut conditions, &bindings, &snapshot);
+            } else if are_current(resource, &stored.conditions) {
+                return None;
+            } else {
+                for type_ in [READY, SYNCED] {
+                    conditions.set(type_, false, PROGRESSING, "an export is under way");
+                }
+            }
+        }
+    }
+    advise(&mut conditions, plan, &bindings, &snapshot);
+
+    let conditions = conditions.finish();
+    // The entries hold checksums, which read every row: not worth it for a status that is not sent.
+    if urgency == Urgency::Conditions && conditions == stored.conditions {
+        return None;
+    }
+    let sink_exports: Vec<SinkExport> =
+        bindings.iter().map(|binding| entry(resource, binding, stored)).collect();
+    let times = sink_exports
+        .iter()
+        .map(|export| &export.last_export_time)
+        .chain([&stored.last_export_time]);
+    Some(InventoryStatus {
+        conditions,
+        observed_generation: Some(generation),
+        item_count: count(snapshot.len()),
+        last_export_time: times.max().cloned().unwrap_or_default(),
+        sink_exports,
+    })
+}
+
+fn block(conditions: &mut Conditions<'_>, problem: &Problem) {
+    conditions.degrade(problem);
+    conditions.set_problem(SYNCED, false, problem);
+}
+
+/// Each failing binding's problem, under its name.
+fn faults(bindings: &[Binding<'_>]) -> Vec<Problem> {
+    let fault = |(plan, report): &Binding<'_>| match &report.state {
+        BindingState::Blocked(problem) | BindingState::Failed(problem) => {
+            Some(Problem::new(problem.reason, format!("{}: {problem}", plan.id)))
+        }
+        _ => None,
+    };
+    bindings.iter().filter_map(fault).collect()
+}
+
+fn joined(faults: &[Problem]) -> String {
+    summarize(faults.iter().map(|fault| &fault.message), "; ")
+}
+
+fn retraction(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>]) {
+    let faults = faults(bindings);
+    let way_out = format!(
+        "to leave the exported data instead, annotate the inventory with {}=true",
+        keys::FORCE_CLEANUP
+    );
+    if faults.is_empty() {
+        conditions.set(READY, false, PROGRESSING, "the exported data is being retracted");
+    } else {
+        let passes = faults.iter().all(|fault| fault.reason == reason::EXPORT_FAILED);
+        let reason = if passes { PROGRESSING } else { reason::CLEANUP_TERMINAL };
+        block(
+            conditions,
+            &Problem::new(reason, format!("cannot retract: {}; {way_out}", joined(&faults))),
+        );
+    }
+}
+
+fn failure(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], faults: &[Problem]) {
+    let has = |reason: &str| faults.iter().find(|fault| fault.reason == reason);
+    let Some(worst) =
+        has(reason::DESTINATION_CONFLICT).or(has(reason::EXPORT_FAILED)).or(faults.first())
+    else {
+        return;
+    };
+    let fault = Problem::new(worst.reason, joined(faults));
+    if bindings.iter().any(|(_, report)| report.state == BindingState::Synced) {
+        conditions.set(READY, true, "PartiallySynced", &fault.message);
+        conditions.set(SYNCED, false, "PartiallySynced", &fault.message);
+        if fault.reason == reason::DESTINATION_CONFLICT {
+            conditions.set_problem(DEGRADED, true, &fault);
+        }
+    } else {
+        let reason = if fault.reason == reason::EXPORT_FAILED { PROGRESSING } else { fault.reason };
+        block(conditions, &Problem::new(reason, &fault.message));
+    }
+    conditions.set_problem(SINK_REACHABLE, false, &fault);
+}
+
+fn success(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], snapshot: &Snapshot) {
+    let (reason, reachable, message) = match bindings.len() {
+        0 => ("NoExport", "NoSinksConfigured", "the inventory names no sink".to_owned()),
+        sinks => (
+            EXPORTED,
+            "ExportSucceeded",
+            format!("{} target(s) exported to {sinks} sink(s)", snapshot.targets.len()),
+        ),
+    };
+    conditions.set(READY, true, reason, &message);
+    conditions.set(SYNCED, true, reason, &message);
+    conditions.set(SINK_REACHABLE, true, reachable, &message);
+    if let Some(refusal) = bindings.iter().find_map(refusal) {
+        conditions.set_problem(DEGRADED, true, &refusal);
+    }
+}
+
+fn refusal((plan, report): &Binding<'_>) -> Option<Problem> {
+    let refused = &report.delivery.as_ref()?.receipt.refused;
+    (!refused.is_empty()).then(|| {
+        let message =
+            format!("{} refuses {} row(s): {}", plan.id, refused.len(), summarize(refused, "; "));
+        Problem::new(reason::ROWS_REFUSED, message)
+    })
+}
+
+fn advise(
+    conditions: &mut Conditions<'_>,
+    plan: &InventoryPlan,
+    bindings: &[Binding<'_>],
+    snapshot: &Snapshot,
+) {
+    let mut warnings = plan.warnings.clone();
+    warnings.extend(
+        plan.missing_targets
+            .iter()
+            .map(|name| format!("spec.targetRefs: there is no KollectTarget {name}")),
+    );
+    let stalled = snapshot
+        .targets
+        .iter()
+        .filter(|(_, rows)| ![reason::COLLECTING, reason::LISTING].contains(&rows.state));
+    warnings.extend(stalled.map(|(name, rows)| {
+        format!("rows of KollectTarget {name} may be stale or missing ({})", rows.state)
+    }));
+    for (binding, report) in bindings {
+        let notes = report.delivery.iter().flat_map(|delivery| &delivery.receipt.notes);
+        warnings.extend(notes.map(|note| format!("{}: {note}", binding.id)));
+    }
+    conditions.warn(warnings);
+    if snapshot.len() >= ROWS_WORTH_A_WARNING && plan.gates.gated_bytes(snapshot).is_some() {
+        let message = "the inventory nears the size gates; set spec.oversize: Allow, or split it";
+        conditions.set("ExportShardWarning", true, "ApproachingExportCap", message);
+    }
+}
+
+fn entry(resource: &Resource, binding: &Binding<'_>, stored: &InventoryStatus) -> SinkExport {
+    let (plan, report) = binding;
+    let name = plan.id.to_string();
+    let mut entry =
+        stored.sink_exports.iter().find(|entry| entry.name == name).cloned().unwrap_or_default();
+    entry.name = name;
+    if let Some(delivery) = &report.delivery {
+        let checksum = delivery.checksum(plan.id.family);
+        // A restart that finds the sink as it should be is no new export.
+        let unrecorded = (entry.last_checksum != checksum).then_some(delivery.at);
+        if let Some(time) = unrecorded.or(delivery.last_write).map(format_time) {
+            entry.last_export_time = time.max(entry.last_export_time);
+        }
+        checksum.clone_into(&mut entry.last_checksum);
+    }
+    let mut conditions = Conditions::new(resource, &entry.conditions);
+    match &report.state {
+        BindingState::Pending if !entry.conditions.is_empty() => return entry,
+        BindingState::Pending => {
+            conditions.set(SYNCED, false, PROGRESSING, "the first export is under way")
+        }
+        BindingState::Retracted => {
+            conditions.set(SYNCED, true, "Retracted", "the exported data was removed")
+        }
+        BindingState::Synced => {
+            let location =
+                report.delivery.as_ref().map_or("", |delivery| &delivery.receipt.location);
+            conditions.set(SYNCED, true, EXPORTED, &format!("exported to {location}"));
+            if let Some(refusal) = refusal(binding) {
+                conditions.set_problem(DEGRADED, true, &refusal);
+            }
+        }
+        BindingState::Blocked(problem) | BindingState::Failed(problem) => {
+            conditions.set(SYNCED, false, reason::EXPORT_FAILED, &problem.message);
+            conditions.set_problem(DEGRADED, true, problem);
+        }
+    }
+    let conditions = conditions.finish();
+    SinkExport { conditions, ..entry }
+}

@@ -1,0 +1,157 @@
+//! Each resource's status, derived from the plan and the engine's reports.
+
+mod conditions;
+mod inventory;
+mod sink;
+mod target;
+
+use kollect_api::{Condition, ConditionStatus, Kind, ProfileStatus};
+use kollect_engine::{
+    BindingPlan, BindingReport, Bindings, Collector, Plan, Problem, reason, summarize,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use self::conditions::{Conditions, DEGRADED, READY, find};
+use crate::probes::Probes;
+use crate::resources::{Id, Resource};
+use crate::writer::{Event, Write};
+
+/// All that status is derived from.
+pub(crate) struct View<'a> {
+    pub plan: &'a Plan,
+    pub collector: &'a Collector,
+    pub bindings: &'a Bindings,
+    pub probes: &'a Probes,
+}
+
+impl View<'_> {
+    pub fn binding(&self, binding: &BindingPlan) -> BindingReport {
+        self.bindings.report(&binding.id).map(|report| report.borrow().clone()).unwrap_or_default()
+    }
+}
+
+/// Which differences are worth a write right now.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Urgency {
+    Conditions,
+    Everything,
+}
+
+/// The status write that is due, if any.
+pub(crate) fn due(
+    view: &View<'_>,
+    id: &Id,
+    resource: &Resource,
+    urgency: Urgency,
+) -> Option<Write> {
+    let (kind, key) = id;
+    let status = match kind {
+        Kind::Profile => derive(resource, |stored| Some(profile(resource, &stored))),
+        Kind::Target => derive(resource, |stored| target::status(view, key, resource, &stored)),
+        Kind::Inventory => {
+            derive(resource, |stored| inventory::status(view, key, resource, &stored, urgency))
+        }
+        Kind::SnapshotSink | Kind::DatabaseSink | Kind::EventSink => {
+            derive(resource, |stored| sink::status(view, id, resource, &stored))
+        }
+        Kind::ClusterTarget | Kind::ClusterInventory | Kind::ConnectionTest => {
+            Some(unsupported(*kind, resource))
+        }
+        Kind::Scope | Kind::ClusterScope => None,
+    }?;
+    let (before, now) = (conditions_of(&resource.status), conditions_of(&status));
+    let gist = |conditions: &[Condition]| -> Vec<Value> {
+        conditions
+            .iter()
+            .map(|it| json!([it.type_, it.status, it.reason, it.observed_generation]))
+            .collect()
+    };
+    let differs = match urgency {
+        Urgency::Conditions => gist(&before) != gist(&now),
+        Urgency::Everything => resource.status != status,
+    };
+    differs.then(|| Write {
+        subresource: "/status",
+        patch: json!([
+            {"op": "test", "path": "/metadata/uid", "value": resource.metadata.uid},
+            {"op": "add", "path": "/status", "value": status},
+        ]),
+        event: event(*kind, &before, &now),
+    })
+}
+
+fn derive<S: Default + Serialize + DeserializeOwned>(
+    resource: &Resource,
+    status: impl FnOnce(S) -> Option<S>,
+) -> Option<Value> {
+    serde_json::to_value(status(S::deserialize(&resource.status).unwrap_or_default())?).ok()
+}
+
+fn conditions_of(status: &Value) -> Vec<Condition> {
+    serde::Deserialize::deserialize(&status["conditions"]).unwrap_or_default()
+}
+
+/// Events mark transitions only, so an idle operator records none.
+fn event(kind: Kind, before: &[Condition], now: &[Condition]) -> Option<Event> {
+    if !matches!(
+        kind,
+        Kind::Target | Kind::Inventory | Kind::ClusterTarget | Kind::ClusterInventory
+    ) {
+        return None;
+    }
+    let fault = |conditions: &[Condition]| {
+        let unreachable = find(conditions, conditions::SINK_REACHABLE).filter(|condition| {
+            kind == Kind::Inventory && condition.status == ConditionStatus::False
+        });
+        find(conditions, DEGRADED).or(unreachable).cloned()
+    };
+    let ready = |conditions: &[Condition]| {
+        find(conditions, READY).filter(|it| it.status == ConditionStatus::True).cloned()
+    };
+    match (fault(before), fault(now)) {
+        (Some(was), Some(is)) if was.reason == is.reason => None,
+        (_, Some(is)) => Some(Event::warning(&is.reason, &is.message)),
+        (was, None) => {
+            ready(now).filter(|_| was.is_some() || ready(before).is_none()).map(|ready| Event {
+                is_warning: false,
+                reason: if ready.reason == "Exported" {
+                    "ExportSucceeded".to_owned()
+                } else {
+                    ready.reason
+                },
+                message: ready.message,
+            })
+        }
+    }
+}
+
+fn profile(resource: &Resource, stored: &ProfileStatus) -> ProfileStatus {
+    let mut conditions = Conditions::new(resource, &stored.conditions);
+    match resource.findings.errors.as_slice() {
+        [] => conditions.set(READY, true, "Valid", "every expression compiles"),
+        errors => conditions.degrade(&Problem::new(
+            reason::INVALID_SPEC,
+            summarize(errors.iter().map(ToString::to_string), "; "),
+        )),
+    }
+    conditions.warn(resource.findings.warnings.iter().map(ToString::to_string).collect());
+    ProfileStatus { conditions: conditions.finish() }
+}
+
+/// Says plainly that nothing acts on the resource, and leaves the rest of its status.
+fn unsupported(kind: Kind, resource: &Resource) -> Value {
+    let stored = conditions_of(&resource.status);
+    let mut conditions = Conditions::new(resource, &stored);
+    let instead = match kind {
+        Kind::ClusterTarget => "use a KollectTarget, which can collect from every namespace",
+        Kind::ClusterInventory => "use a KollectInventory; what this one exported is left as it is",
+        _ => "annotate the sink with kollect.dev/test-connection=true",
+    };
+    let message = format!("this version does not act on {}; {instead}", kind.name());
+    conditions.degrade(&Problem::new("NotSupported", message));
+    let mut status = resource.status.as_object().cloned().unwrap_or_default();
+    status.insert("conditions".to_owned(), json!(conditions.finish()));
+    status.into()
+}

@@ -1,0 +1,151 @@
+//! Sends patches and Events to the API server, beside the controller and never in its way.
+
+use std::collections::BTreeSet;
+
+use futures::StreamExt;
+use futures::future::BoxFuture;
+use futures::stream::FuturesUnordered;
+use jiff::Timestamp;
+use kollect_api::{API_VERSION, ObjectMeta};
+use kollect_engine::format_time;
+use kollect_source::cluster::{ApiError, Cluster, Query};
+use serde_json::{Value, json};
+
+use crate::inputs::query;
+use crate::resources::Id;
+
+const CONCURRENT_WRITES: usize = 8;
+const LONGEST_EVENT_MESSAGE: usize = 1024;
+
+/// One change to one resource.
+pub(crate) struct Write {
+    /// Empty, or `/status`.
+    pub subresource: &'static str,
+    pub patch: Value,
+    /// Recorded once the patch has been accepted.
+    pub event: Option<Event>,
+}
+
+pub(crate) struct Event {
+    pub is_warning: bool,
+    pub reason: String,
+    pub message: String,
+}
+
+impl Event {
+    pub fn warning(reason: &str, message: &str) -> Self {
+        Self { is_warning: true, reason: reason.to_owned(), message: message.to_owned() }
+    }
+}
+
+pub(crate) struct Writer {
+    cluster: Cluster,
+    running: FuturesUnordered<BoxFuture<'static, (Id, Result<Value, ApiError>)>>,
+    busy: BTreeSet<Id>,
+    /// Resources whose last write failed. They wait for the next round, not for the next news.
+    resting: BTreeSet<Id>,
+    last_logged: Option<ApiError>,
+}
+
+impl Writer {
+    pub fn new(cluster: &Cluster) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            running: FuturesUnordered::new(),
+            busy: BTreeSet::new(),
+            resting: BTreeSet::new(),
+            last_logged: None,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.busy.len() >= CONCURRENT_WRITES
+    }
+
+    pub fn takes(&self, id: &Id) -> bool {
+        !self.busy.contains(id) && !self.resting.contains(id)
+    }
+
+    pub fn retry_failed(&mut self) {
+        self.resting.clear();
+    }
+
+    pub fn start(&mut self, id: &Id, metadata: &ObjectMeta, write: Write) {
+        self.busy.insert(id.clone());
+        let (cluster, id, uid) = (self.cluster.clone(), id.clone(), metadata.uid.clone());
+        self.running.push(Box::pin(async move {
+            let (kind, key) = &id;
+            let collection = if kind.is_namespaced() {
+                query(*kind).in_namespace(&key.namespace)
+            } else {
+                query(*kind)
+            };
+            let outcome = cluster
+                .patch(&(collection.object_path(&key.name) + write.subresource), &write.patch)
+                .await;
+            if let (Ok(_), Some(event)) = (&outcome, write.event) {
+                record(&cluster, &id, &uid, event).await;
+            }
+            (id, outcome)
+        }));
+    }
+
+    /// Waits for a write to end, and gives the resource as the server then had it.
+    pub async fn finished(&mut self) -> (Id, Option<Value>) {
+        let Some((id, outcome)) = self.running.next().await else {
+            return std::future::pending().await;
+        };
+        self.busy.remove(&id);
+        let error = match outcome {
+            Ok(object) => {
+                self.last_logged = None;
+                return (id, Some(object));
+            }
+            Err(error) => error,
+        };
+        self.resting.insert(id.clone());
+        // A conflict or a resource that has gone is settled by the watch's next event.
+        if !error.is(409) && !error.is(404) && self.last_logged.as_ref() != Some(&error) {
+            tracing::warn!(kind = id.0.name(), resource = %id.1, "cannot update the resource: {error}");
+            self.last_logged = Some(error);
+        }
+        (id, None)
+    }
+
+    /// The resource has changed, so a write that conflicted may work now.
+    pub fn wake(&mut self, id: &Id) {
+        self.resting.remove(id);
+    }
+}
+
+async fn record(cluster: &Cluster, (kind, key): &Id, uid: &str, event: Event) {
+    let Event { is_warning, reason, message } = event;
+    if is_warning {
+        tracing::warn!(kind = kind.name(), resource = %key, reason, "{message}");
+    } else {
+        tracing::info!(kind = kind.name(), resource = %key, reason, "{message}");
+    }
+    let now = format_time(Timestamp::now());
+    let body = json!({
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"generateName": format!("{}-", key.name)},
+        "involvedObject": {
+            "apiVersion": API_VERSION, "kind": kind.name(), "namespace": key.namespace, "name": key.name, "uid": uid,
+        },
+        "type": if is_warning { "Warning" } else { "Normal" },
+        "reason": reason,
+        "message": &message[..message.floor_char_boundary(LONGEST_EVENT_MESSAGE)],
+        "source": {"component": format!("{}-controller", kind.name().to_lowercase())},
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    });
+    let namespace = if kind.is_namespaced() { &key.namespace } else { "default" };
+    // An Event is a courtesy: the condition and the log line say the same.
+    if let Err(error) =
+        cluster.post(&Query::new("", "v1", "events").in_namespace(namespace).path(), &body).await
+    {
+        tracing::debug!(resource = %key, "cannot record an Event: {error}");
+    }
+}
