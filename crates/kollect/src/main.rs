@@ -1,3 +1,49 @@
 //! Kubernetes inventory operator and command line.
 
-fn main() {}
+mod collect;
+mod crds;
+mod flags;
+#[cfg(feature = "cluster")]
+mod operator;
+mod print;
+mod process;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// What runs where, in which version, since when: Kubernetes inventories in Git and SQL.
+#[derive(Parser)]
+#[command(name = "kollect", version, args_override_self = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Collect from a cluster or from files, and export or print the rows
+    Collect(collect::Flags),
+    /// Run the operator, which follows the Kollect resources of a cluster
+    #[cfg(feature = "cluster")]
+    Operator(operator::Flags),
+    /// Print the CustomResourceDefinitions
+    #[command(after_help = "Example:\n  kollect crds | kubectl apply --server-side -f -")]
+    Crds,
+}
+
+fn main() -> ExitCode {
+    let (outcome, failure) = match Arguments::parse().command {
+        Command::Collect(flags) => (process::run(collect::run(flags)), collect::NOTHING_DONE),
+        #[cfg(feature = "cluster")]
+        Command::Operator(flags) => (process::run(operator::run(flags)), 1),
+        Command::Crds => (crds::run(), 2),
+    };
+    outcome.unwrap_or_else(|error| {
+        if print::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        error.to_string().lines().for_each(|line| print::note(format_args!("error: {line}")));
+        ExitCode::from(failure)
+    })
+}

@@ -1,0 +1,73 @@
+//! A cluster as the source.
+
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+use kollect_engine::{Config, Namespace, Plan, Task};
+use kollect_source::cluster::{
+    ApiError, Cluster, ConnectOptions, MirrorEvent, Query, list_objects, mirror,
+};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::Flags;
+use crate::print::note;
+
+pub async fn connect(flags: &Flags) -> anyhow::Result<Cluster> {
+    let options =
+        ConnectOptions { kubeconfig: flags.kubeconfig.clone(), context: flags.context.clone() };
+    Ok(Cluster::connect(&options).await?)
+}
+
+fn query() -> Query {
+    Query::new("", "v1", "namespaces")
+}
+
+/// Says whether the user may list namespaces, and so may be able to follow them.
+pub async fn load_namespaces(cluster: &Cluster, config: &mut Config) -> anyhow::Result<bool> {
+    let (namespaces, listed) = match list_objects(cluster, &query(), &Namespace::fields()).await {
+        Ok(namespaces) => (namespaces, true),
+        Err(error) if error.is(403) => (named_namespaces(cluster, &Plan::of(config)).await?, false),
+        Err(error) => return Err(unreadable(cluster, &error)),
+    };
+    config.namespaces = Arc::new(namespaces.iter().map(Namespace::of).collect());
+    Ok(listed)
+}
+
+pub fn follow_namespaces(cluster: &Cluster, events: mpsc::UnboundedSender<MirrorEvent>) -> Task {
+    Task::spawn(mirror(cluster.clone(), query(), Namespace::fields(), move |event| {
+        drop(events.send(event))
+    }))
+}
+
+async fn named_namespaces(cluster: &Cluster, plan: &Plan) -> anyhow::Result<Vec<Value>> {
+    let Some(names) = plan.named_namespaces() else {
+        bail!(
+            "you may not list namespaces; name yours with --namespace, or in each target's includedNamespaces"
+        );
+    };
+    let mut namespaces = Vec::new();
+    for name in names {
+        match cluster.get(&query().object_path(name)).await {
+            Ok(namespace) => namespaces.push(namespace),
+            Err(error) if error.is(404) => {}
+            Err(error) if error.is(403) && !plan.reads_namespace_labels() => {
+                note(format_args!(
+                    "warning: you may not read Namespace {name}, so a kollect.dev/watch marker on it is not seen"
+                ));
+                namespaces.push(json!({"metadata": {"name": name}}));
+            }
+            Err(error) => return Err(unreadable(cluster, &error)),
+        }
+    }
+    Ok(namespaces)
+}
+
+fn unreadable(cluster: &Cluster, error: &ApiError) -> anyhow::Error {
+    anyhow!(
+        "context {} ({}): {}",
+        cluster.context(),
+        cluster.address(),
+        error.problem("namespaces")
+    )
+}

@@ -1,0 +1,216 @@
+//! Turns the documents and flags into the engine's configuration.
+//!
+//! `--output`, `--sqlite` and the one export per target of a configuration without inventories
+//! are all expressed as ordinary resources, so that they take the operator's path.
+
+use std::collections::BTreeSet;
+
+use anyhow::bail;
+use kollect_api::{Kind, Limits, SinkFamily};
+use kollect_engine::{Config, Duty, Key, Plan, SecretState, Settings, reason};
+use serde_json::{Value, json};
+
+use super::documents::{Document, Documents};
+use super::{Flags, destinations};
+use crate::print::{PER_TARGET_PATH, note};
+
+const FAMILIES: [(SinkFamily, &str); 3] = [
+    (SinkFamily::Snapshot, "snapshotSinkRefs"),
+    (SinkFamily::Database, "databaseSinkRefs"),
+    (SinkFamily::Event, "eventSinkRefs"),
+];
+
+pub fn configure(documents: Documents, flags: &Flags, context: &str) -> anyhow::Result<Config> {
+    let replaces_sinks = flags.output.is_some() || flags.sqlite.is_some();
+    let per_target = !documents.has_inventories();
+    let mut settings = flags.collection.settings();
+    if settings.cluster_name.is_empty() && (per_target || replaces_sinks) {
+        // Without a label, a run against another context would delete this one's rows.
+        settings.cluster_name = context.replace('/', "-").replace("..", "-");
+    }
+    let mut config = Config::new(Settings {
+        limits: Limits { max_export_bytes: i64::MAX, addresses: destinations::addresses() },
+        only_namespace: flags.namespace.clone(),
+        allow_cross_namespace_secrets: true,
+        // What `kollect-pipeline` wrote to a sink names no writer, and is ours to continue.
+        command_line_take_over: Some(flags.take_over || per_target && !replaces_sinks),
+        ..settings
+    });
+
+    let mut resources: Vec<Document> =
+        documents.0.iter().filter(|it| it.kind.is_some()).cloned().collect();
+    if per_target {
+        resources.retain(|resource| resource.kind != Some(Kind::Scope));
+        resources.extend(borrowed_profiles(&documents));
+        resources.extend(documents.of(Kind::Target).map(inventory_of_one));
+    }
+    if per_target || replaces_sinks {
+        let configured: Vec<Document> =
+            resources.extract_if(.., |resource| is_sink(resource)).collect();
+        let sinks = if replaces_sinks {
+            sinks_of_flags(flags, &resources)
+        } else {
+            configured.into_iter().map(as_per_target).collect()
+        };
+        bind_all(&mut resources, &sinks);
+    }
+
+    insert_all(&mut config, &resources)?;
+    for key in config.wanted_secrets() {
+        let missing = || {
+            SecretState::Unavailable(
+                "is not in --config; add it, with values such as ${env:NAME}".to_owned(),
+            )
+        };
+        let state = documents.find(None, &key).map_or_else(|| Ok(missing()), Document::secret)?;
+        config.secrets.insert(key, state);
+    }
+    check_references(&Plan::of(&config), &resources)?;
+    Ok(config)
+}
+
+fn is_sink(resource: &Document) -> bool {
+    FAMILIES.iter().any(|(family, _)| resource.kind == Some(family.kind()))
+}
+
+/// Without inventories a `profileRef` may name a profile of any namespace.
+fn borrowed_profiles(documents: &Documents) -> Vec<Document> {
+    let wanted = documents.of(Kind::Target).filter_map(|target| {
+        Some(Key::new(&target.key().namespace, target.object["spec"]["profileRef"].as_str()?))
+    });
+    let borrow = |key: Key| {
+        let profile =
+            documents.find(Some(Kind::Profile), &key).filter(|profile| profile.key() != key)?;
+        Some(profile.moved_to(&key.namespace))
+    };
+    wanted.collect::<BTreeSet<Key>>().into_iter().filter_map(borrow).collect()
+}
+
+fn derived(from: &Document, kind: Kind, name: &str, spec: Value) -> Document {
+    let mut document = from.clone();
+    document.kind = Some(kind);
+    document.object =
+        json!({"metadata": {"namespace": from.key().namespace, "name": name}, "spec": spec});
+    document
+}
+
+fn inventory_of_one(target: &Document) -> Document {
+    let name = target.key().name;
+    let suspend = target.object["spec"]["suspend"] == true;
+    derived(target, Kind::Inventory, &name, json!({"targetRefs": [name], "suspend": suspend}))
+}
+
+fn sinks_of_flags(flags: &Flags, resources: &[Document]) -> Vec<Document> {
+    let Some(any) = resources.first() else { return Vec::new() };
+    let folder = flags
+        .output_folder()
+        .map(|_| derived(any, Kind::SnapshotSink, "output", destinations::folder_spec()));
+    let database = flags.sqlite.as_ref().map(|path| {
+        let spec = json!({"type": "sqlite", "sqlite": {"path": path.to_string_lossy()}, "history": {"enabled": true}, "views": true});
+        derived(any, Kind::DatabaseSink, "sqlite", spec)
+    });
+    folder.into_iter().chain(database).collect()
+}
+
+/// Unless the sink asks for a format or layout, a target's file is what `kollect-pipeline` wrote:
+/// the JSON envelope, under a name that ends in `.yaml`.
+fn as_per_target(mut sink: Document) -> Document {
+    let spec = &sink.object["spec"];
+    let is_plain = spec["serialization"].is_null()
+        && spec["layout"].is_null()
+        && spec["objectStore"].is_null();
+    if sink.kind == Some(Kind::SnapshotSink)
+        && is_plain
+        && let Some(spec) = sink.object["spec"].as_object_mut()
+    {
+        spec.insert("serialization".to_owned(), json!({"format": "json"}));
+        spec.entry("pathTemplate").or_insert_with(|| PER_TARGET_PATH.into());
+    }
+    sink
+}
+
+/// Makes these sinks the only ones of every inventory.
+fn bind_all(resources: &mut Vec<Document>, sinks: &[Document]) {
+    let mut namespaces = BTreeSet::new();
+    for resource in resources.iter_mut() {
+        let (kind, namespace) = (resource.kind, resource.key().namespace);
+        let Some(members) = resource.object.as_object_mut() else { continue };
+        let spec = members.entry("spec").or_insert(Value::Null);
+        if spec.is_null() {
+            *spec = json!({});
+        }
+        let Some(spec) = spec.as_object_mut() else { continue };
+        for (family, field) in FAMILIES {
+            if kind == Some(Kind::Scope) {
+                spec.remove(field);
+            } else if kind == Some(Kind::Inventory) {
+                let names = sinks
+                    .iter()
+                    .filter(|sink| sink.kind == Some(family.kind()))
+                    .map(|sink| sink.key().name);
+                spec.insert(field.to_owned(), names.collect());
+                namespaces.insert(namespace.clone());
+            }
+        }
+    }
+    resources.extend(
+        namespaces.iter().flat_map(|namespace| sinks.iter().map(|sink| sink.moved_to(namespace))),
+    );
+}
+
+fn insert_all(config: &mut Config, resources: &[Document]) -> anyhow::Result<()> {
+    // A resource that was copied into several namespaces is reported once.
+    let mut reported = BTreeSet::new();
+    let mut errors = Vec::new();
+    for resource in resources {
+        let Some(kind) = resource.kind else { continue };
+        let findings = config.insert(kind, &resource.object);
+        if reported.insert((resource.place.to_string(), kind, resource.key().name)) {
+            // The plan repeats the warnings of the other kinds where they matter.
+            let warnings = findings.warnings.iter().filter(|_| is_sink(resource));
+            for warning in findings.unknown_fields.iter().chain(warnings) {
+                note(format_args!("warning: {}: {warning}", resource.describe()));
+            }
+            errors.extend(
+                findings.errors.iter().map(|error| format!("{}: {error}", resource.describe())),
+            );
+        }
+    }
+    refuse(&errors)
+}
+
+/// In a cluster a missing resource may be about to arrive. In files it is a mistake.
+fn check_references(plan: &Plan, resources: &[Document]) -> anyhow::Result<()> {
+    let mut errors = Vec::new();
+    for resource in resources {
+        let (key, at) = (resource.key(), resource.describe());
+        match (resource.kind, plan.targets.get(&key), plan.inventories.get(&key)) {
+            (Some(Kind::Target), Some(target), _) => {
+                let problem =
+                    target.problem().filter(|problem| problem.reason != reason::SUSPENDED);
+                errors.extend(problem.map(|problem| format!("{at}: {problem}")));
+            }
+            (Some(Kind::Inventory), _, Some(inventory)) if inventory.duty == Duty::Export => {
+                let problems =
+                    inventory.bindings.iter().filter_map(|binding| binding.sink_problem());
+                errors.extend(problems.map(|problem| format!("{}: {problem}", resource.place)));
+                errors.extend(inventory.missing_targets.iter().map(|name| {
+                    format!("{at}: spec.targetRefs: there is no KollectTarget {name}; add it, or remove the reference")
+                }));
+                inventory
+                    .warnings
+                    .iter()
+                    .for_each(|warning| note(format_args!("warning: {at}: {warning}")));
+            }
+            _ => {}
+        }
+    }
+    refuse(&errors)
+}
+
+fn refuse(errors: &[String]) -> anyhow::Result<()> {
+    if !errors.is_empty() {
+        bail!("{}", errors.join("\n"));
+    }
+    Ok(())
+}

@@ -1,0 +1,129 @@
+//! One record per target: its place, and its envelope.
+
+use std::io::{self, Write};
+
+use jiff::Timestamp;
+use kollect_engine::Envelope;
+use kollect_extract::write_canonical_str;
+use serde_json::Value;
+
+use super::{Batch, Format};
+
+/// Where a target's own export goes.
+pub const PER_TARGET_PATH: &str = "inventory/{namespace}/{name}.yaml";
+
+pub(super) fn write(
+    batches: &[Batch<'_>],
+    format: Format,
+    context: &str,
+    cluster: &str,
+    out: &mut impl Write,
+) -> anyhow::Result<()> {
+    let envelope = Envelope { generation: 0, part: None, exported_at: Timestamp::now(), cluster };
+    match format {
+        Format::Json => {
+            let mut indented = Indenter::new(&mut *out);
+            indented.write_all(b"[")?;
+            for (index, batch) in batches.iter().enumerate() {
+                indented.write_all(if index > 0 { b"," } else { b"" })?;
+                record(batch, context, &envelope, &mut indented)?;
+            }
+            indented.write_all(b"]\n")?;
+        }
+        Format::Yaml => {
+            for batch in batches {
+                let mut json = Vec::new();
+                record(batch, context, &envelope, &mut json)?;
+                write!(
+                    out,
+                    "---\n{}",
+                    serde_saphyr::to_string(&serde_json::from_slice::<Value>(&json)?)?
+                )?;
+            }
+        }
+        _ => {
+            for batch in batches {
+                record(batch, context, &envelope, out)?;
+                out.write_all(b"\n")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn record(
+    batch: &Batch<'_>,
+    context: &str,
+    envelope: &Envelope<'_>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (namespace, name) = (&batch.target.namespace, &batch.target.name);
+    let path = PER_TARGET_PATH.replace("{namespace}", namespace).replace("{name}", name);
+    let mut head = Vec::new();
+    for (key, value) in [
+        (r#"{"context":"#, context),
+        (r#","targetNamespace":"#, namespace),
+        (r#","targetName":"#, name),
+        (r#","path":"#, &path),
+    ] {
+        head.extend_from_slice(key.as_bytes());
+        write_canonical_str(&mut head, value);
+    }
+    head.extend_from_slice(br#","envelope":"#);
+    out.write_all(&head)?;
+    envelope.write(batch.snapshot.rows(), out)?;
+    out.write_all(b"}")
+}
+
+/// Indents compact JSON as it passes, leaving the order of fields and every number as they are.
+struct Indenter<W> {
+    out: W,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+    just_opened: bool,
+}
+
+impl<W: Write> Indenter<W> {
+    fn new(out: W) -> Self {
+        Self { out, depth: 0, in_string: false, escaped: false, just_opened: false }
+    }
+
+    fn break_line(&mut self) -> io::Result<()> {
+        write!(self.out, "\n{:1$}", "", self.depth * 2)
+    }
+
+    fn pass(&mut self, byte: u8) -> io::Result<()> {
+        if self.in_string {
+            self.in_string = self.escaped || byte != b'"';
+            self.escaped = !self.escaped && byte == b'\\';
+            return self.out.write_all(&[byte]);
+        }
+        let closes = matches!(byte, b'}' | b']');
+        self.depth = self.depth.saturating_sub(closes.into());
+        // An empty list or map stays on one line.
+        if std::mem::take(&mut self.just_opened) != closes {
+            self.break_line()?;
+        }
+        self.out.write_all(&[byte])?;
+        match byte {
+            b'{' | b'[' => (self.depth, self.just_opened) = (self.depth + 1, true),
+            b'"' => self.in_string = true,
+            b':' => self.out.write_all(b" ")?,
+            b',' => self.break_line()?,
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for Indenter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        bytes.iter().try_for_each(|&byte| self.pass(byte))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
