@@ -159,10 +159,10 @@ impl<'a> Lowering<'a> {
             return Ok(node);
         }
         let operands: Vec<&IdedExpr> = receiver.into_iter().chain(&call.args).collect();
-        let mut args = operands.iter().map(|arg| self.lower(arg)).collect::<Lowered<Vec<_>>>()?;
-        let Some(function) = functions::find(&name, receiver.is_some(), args.len()) else {
+        let Some(function) = functions::find(&name, receiver.is_some(), operands.len()) else {
             return self.fail(expr, unknown_call(&name));
         };
+        let mut args = operands.iter().map(|arg| self.lower(arg)).collect::<Lowered<Vec<_>>>()?;
         if function.takes_pattern() {
             let pattern = self.pattern(operands[1], args.remove(1))?;
             args.insert(1, pattern);

@@ -47,7 +47,7 @@ impl Pattern {
 
     /// Charges for one search of `text`.
     pub(super) fn for_text(&self, text: &str, budget: &mut Budget) -> Result<&Regex, EvalError> {
-        budget.step(text.len().saturating_mul(self.weight) / 8)?;
+        budget.step(text.len().saturating_mul(self.weight) / 2)?;
         Ok(&self.regex)
     }
 }
