@@ -10,6 +10,8 @@ use crate::limits::Budget;
 const WEIGHTS: [usize; 4] = [1, 8, 64, 512];
 const BYTES_PER_WEIGHT: usize = 4096;
 const COMPILE_STEPS_PER_WEIGHT: usize = 200;
+/// Ignoring case in a class that spans Unicode visits every code point, which takes milliseconds.
+const STEPS_PER_WIDE_FOLD: usize = 50_000;
 
 #[derive(Debug)]
 pub(super) struct Pattern {
@@ -22,6 +24,7 @@ impl Pattern {
     pub(super) fn compile(source: &str, budget: &mut Budget) -> Result<Self, EvalError> {
         budget.step(source.len() * 8)?;
         let source = from_re2(source);
+        budget.step(wide_folds(&source) * STEPS_PER_WIDE_FOLD)?;
         for weight in WEIGHTS {
             budget.step(weight * COMPILE_STEPS_PER_WEIGHT)?;
             match RegexBuilder::new(&source)
@@ -52,6 +55,22 @@ impl Pattern {
     }
 }
 
+/// At most how many classes beyond ASCII the pattern matches without regard to case.
+fn wide_folds(source: &str) -> usize {
+    let sets_flag =
+        |group: &str| group.chars().take_while(|c| !":)<".contains(*c)).any(|c| c == 'i');
+    if !source.split("(?").skip(1).any(sets_flag) {
+        return 0;
+    }
+    let named =
+        ["[:^", r"\p", r"\P", r"\x{", r"\u", r"\U"].map(|start| source.matches(start).count());
+    let ranges = source
+        .split('-')
+        .skip(1)
+        .filter(|end| end.trim_start().starts_with(|c: char| !c.is_ascii()));
+    named.iter().sum::<usize>() + ranges.count()
+}
+
 /// Rewrites what RE2 and the `regex` crate read differently: in RE2 the Perl classes are ASCII,
 /// `\Q…\E` quotes, a stray `{` is literal, and classes neither nest nor have set operators.
 fn from_re2(source: &str) -> String {
@@ -80,7 +99,7 @@ fn from_re2(source: &str) -> String {
             r"\w" => out.push_str("[[:word:]]"),
             r"\W" => out.push_str("[[:^word:]]"),
             r"\s" => out.push_str(r"[\t\n\f\r ]"),
-            r"\S" => out.push_str(r"[^\t\n\f\r ]"),
+            r"\S" => out.push_str(r"[[:^space:]\v]"),
             r"\b" | r"\B" => out.extend(["(?-u:", token, ")"]),
             r"\<" | r"\>" => out.push_str(&token[1..]),
             "{" => out.push_str(r"\{"),

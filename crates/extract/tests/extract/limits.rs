@@ -90,11 +90,12 @@ fn long_or_deep_expressions_do_not_compile() {
         format!("cel:{}", nested("[", "1", "]", 8000)),
         format!("cel:{}", nested("{1:", "1", "}", 4000)),
         format!("cel:{}", nested("true?1:", "1", "", 2000)),
+        format!("cel:'a'.matches(r'(?i){}')", r"[a\D]".repeat(300)),
         format!("cel:1{}", "+1".repeat(8000)),
         format!("cel:object{}", ".a".repeat(8000)),
     ] {
         let error = Path::compile(&path).unwrap_err().to_string();
-        assert!(error.contains("the limit of"), "{}: {error}", &path[..20]);
+        assert!(error.contains("limit of"), "{}: {error}", &path[..20]);
     }
 }
 
