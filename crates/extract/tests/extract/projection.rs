@@ -20,10 +20,8 @@ fn tree(rng: &mut Rng, depth: u8) -> Value {
 }
 
 fn map(rng: &mut Rng, depth: u8) -> Value {
-    KEYS.iter()
-        .chain(&["a.b"])
-        .filter_map(|key| (rng.u8(..5) > 0).then(|| (*key, tree(rng, depth))))
-        .collect()
+    let keys: Vec<&str> = KEYS.into_iter().chain(["a.b"]).filter(|_| rng.u8(..5) > 0).collect();
+    keys.into_iter().map(|key| (key, tree(rng, depth))).collect()
 }
 
 /// Fills a form: `K` with a key, and `#` with what `inner` gives.
