@@ -1,0 +1,11 @@
+//! The `kollect` binary, run as its users run it, against real servers.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
+
+mod collect_cluster;
+mod collect_files;
+mod operator_changes;
+mod operator_config;
+mod operator_deletion;
+mod operator_outages;
+mod support;

@@ -1,0 +1,19 @@
+//! What the tests share.
+
+mod command;
+pub mod manifests;
+mod world;
+
+pub use command::{Folder, Run};
+pub use world::World;
+
+/// Ends a test as skipped when a server that it needs is not installed.
+#[macro_export]
+macro_rules! or_skip {
+    ($server:expr) => {
+        match $server {
+            Some(server) => server,
+            None => return,
+        }
+    };
+}
