@@ -27,7 +27,6 @@ use schema::Layout;
 use server::Server;
 use settings::Settings;
 use sink::PostgresSink;
-use transaction::Transaction;
 
 pub(crate) fn open(
     sink: &ResolvedSink,
@@ -44,9 +43,7 @@ pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), Sink
     let server = Server::of(sink, guard)?;
     let (settings, names_tables) = Settings::for_probe(sink, &server)?;
     let connection = connect::connect(&server, guard).await?;
-    let transaction = Transaction::begin(&connection, &settings, None).await?;
-    let layout = Layout::read(&transaction, &settings).await?;
-    transaction.commit().await?;
+    let layout = Layout::read(&connection, &settings).await?;
     layout.check_server(&settings)?;
     if names_tables { layout.check_usable(&settings) } else { Ok(()) }
 }

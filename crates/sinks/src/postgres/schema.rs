@@ -63,7 +63,14 @@ struct Table {
 }
 
 impl Layout {
+    /// In a transaction of its own, because a setting such as `role` changes the answer.
     pub async fn read(client: &Client, settings: &Settings) -> Result<Self, Failure> {
+        let transaction = Transaction::begin(client, settings, None).await?;
+        let layout = Self::inspect(&transaction, settings).await?;
+        transaction.commit().await.map(|()| layout)
+    }
+
+    async fn inspect(client: &Client, settings: &Settings) -> Result<Self, Failure> {
         let tables = &settings.table.tables;
         let names = [&settings.schema, &tables.items, &tables.status, &tables.history];
         let parameters = names.map(|name| (name as _, Type::TEXT));
@@ -75,20 +82,16 @@ impl Layout {
 
     /// Reads the layout, after creating what is missing if that is allowed.
     pub async fn ensure(client: &Client, settings: &Settings) -> Result<Self, Failure> {
-        // Without the lock, `IF NOT EXISTS` still fails when a fleet starts at once.
-        for lock in [None, Some(Lock::Definitions)] {
-            let transaction = Transaction::begin(client, settings, lock).await?;
-            let layout = Self::read(&transaction, settings).await?;
-            layout.check_usable(settings)?;
-            let definitions = layout.definitions(settings);
-            if lock.is_some() {
-                transaction.batch_execute(&definitions).await?;
-            }
-            transaction.commit().await?;
-            if definitions.is_empty() {
-                return Ok(layout);
-            }
+        let layout = Self::read(client, settings).await?;
+        layout.check_usable(settings)?;
+        if layout.definitions(settings).is_empty() {
+            return Ok(layout);
         }
+        // Without a lock, even `IF NOT EXISTS` fails when a fleet starts at once.
+        let transaction = Transaction::begin(client, settings, Some(Lock::Definitions)).await?;
+        let missing = Self::inspect(&transaction, settings).await?.definitions(settings);
+        transaction.batch_execute(&missing).await?;
+        transaction.commit().await?;
         Self::read(client, settings).await
     }
 

@@ -112,8 +112,7 @@ impl Binding {
             self.view_notes = views::keep(client, &self.settings, snapshot).await?;
             self.viewed = shapes(snapshot);
         }
-        let mut notes = self.view_notes.clone();
-        notes.extend((!self.layout.has_status()).then(|| table.no_status_note()));
+        let notes = table.notes(self.layout.has_status(), &self.view_notes);
         Ok(Receipt { notes, location: self.location(), ..receipt })
     }
 

@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kollect_api::{Compression, Format, PathValues, ProvisioningMode, SinkSpec, render_path};
+use kollect_api::{
+    Compression, DEFAULT_PATH_TEMPLATE, Format, PathValues, ProvisioningMode, SinkSpec, render_path,
+};
 use kollect_engine::{Destination, SinkError, Writer};
 
 use super::Tables;
 use super::names::{fit, word};
 
 const TOUCH_UNCHANGED: &str = "touchUnchanged";
+
+/// Existing manifests set the field, so refusing it would stop their exports.
+const PATH_TEMPLATE_NOTE: &str = "spec.pathTemplate has no effect: rows are stored under the \
+    inventory's own namespace and name, and any that are stored under another stay as they are";
 
 /// Which tables one binding writes, and how.
 #[derive(Clone, Debug)]
@@ -25,6 +31,7 @@ pub(crate) struct TableSettings {
     pub touch_unchanged: bool,
     /// The options that are left for the backend.
     pub options: BTreeMap<String, String>,
+    has_path_template: bool,
 }
 
 impl TableSettings {
@@ -71,6 +78,7 @@ impl TableSettings {
             views: spec.views,
             touch_unchanged,
             options,
+            has_path_template: !["", DEFAULT_PATH_TEMPLATE].contains(&spec.path_template.trim()),
         })
     }
 
@@ -95,13 +103,21 @@ impl TableSettings {
         ))
     }
 
-    /// Tells a person what is lost without the status table.
-    pub fn no_status_note(&self) -> String {
-        format!(
-            "table {} is missing or not writable, so freshness is not recorded and a second \
-             writer with the same cluster label goes unnoticed",
-            self.tables.status
-        )
+    /// What a person should know about every export, followed by `others`.
+    pub fn notes(&self, has_status: bool, others: &[String]) -> Vec<String> {
+        let mut notes = Vec::new();
+        if !has_status {
+            notes.push(format!(
+                "table {} is missing or not writable, so freshness is not recorded and a second \
+                 writer with the same cluster label goes unnoticed",
+                self.tables.status
+            ));
+        }
+        if self.has_path_template {
+            notes.push(PATH_TEMPLATE_NOTE.to_owned());
+        }
+        notes.extend_from_slice(others);
+        notes
     }
 }
 

@@ -107,8 +107,7 @@ impl Binding {
         self.view_notes = views::keep(&transaction, settings, snapshot)?;
         transaction.commit()?;
 
-        let mut notes = self.view_notes.clone();
-        notes.extend((!layout.status).then(|| settings.no_status_note()));
+        let notes = settings.notes(layout.status, &self.view_notes);
         Ok(Receipt { notes, location, ..self.ledger.stepped(&plan, outcome) })
     }
 

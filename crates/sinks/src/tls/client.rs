@@ -7,6 +7,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{
     WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+    verify_tls13_signature_with_raw_key,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
@@ -14,6 +15,8 @@ use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
+use x509_cert::Certificate;
+use x509_cert::der::{Decode, Encode};
 
 use super::TlsSettings;
 
@@ -124,7 +127,20 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        // rustls cannot parse an X.509 version 1 certificate, which `sslmode=require` must accept.
+        let key = Certificate::from_der(certificate)
+            .and_then(|parsed| parsed.tbs_certificate.subject_public_key_info.to_der());
+        match key {
+            Ok(key) if self.verification == Verification::Nothing => {
+                verify_tls13_signature_with_raw_key(
+                    message,
+                    &key.into(),
+                    signature,
+                    &self.algorithms,
+                )
+            }
+            _ => verify_tls13_signature(message, certificate, signature, &self.algorithms),
+        }
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

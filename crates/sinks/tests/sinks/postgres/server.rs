@@ -73,6 +73,20 @@ async fn options_hold_in_every_step_and_large_steps_use_copy() {
 }
 
 #[tokio::test]
+async fn a_role_in_the_options_owns_the_tables_and_passes_the_check() {
+    let Some(db) = Postgres::start() else { return };
+    let dsn = add_role(&db);
+    db.psql("CREATE ROLE owner; GRANT owner TO kollect WITH INHERIT false; GRANT CREATE ON SCHEMA public TO owner");
+    let mut sink = drive(&sink_at(&dsn, json!({ "options": { "role": "owner" } })));
+    assert_eq!(sink.export(&three()).await.notes, [""; 0]);
+    assert_eq!(sink.check().await, kollect_engine::Check::Intact);
+    assert_eq!(
+        db.psql("SELECT tableowner FROM pg_tables WHERE tablename = 'inventory_items'"),
+        "owner"
+    );
+}
+
+#[tokio::test]
 async fn a_standby_is_waited_for() {
     let Some(db) = Postgres::start() else { return };
     db.psql("ALTER ROLE postgres SET default_transaction_read_only = on");

@@ -150,3 +150,19 @@ async fn self_signed_certificates_identify_both_sides() {
         format!("{dsn} sslcert={0}/kollect.crt sslkey={0}/kollect.key", folder.path().display());
     assert_eq!(encrypts(&db, &sink_at(&files, json!({}))).await, Ok(true));
 }
+
+#[tokio::test]
+async fn require_takes_a_version_1_certificate() {
+    let (Some(mut db), Some(openssl)) = (Postgres::start_with_tls(), program("openssl")) else {
+        return;
+    };
+    let arguments = "req -config openssl.cnf -x509v1 -subj /CN=old -key server.key -out server.crt";
+    let mut command = Command::new(openssl);
+    command.current_dir(db.ca_file().parent().unwrap()).args(arguments.split(' '));
+    assert!(command.status().unwrap().success());
+    db.restart();
+    assert_eq!(
+        encrypts(&db, &sink_on(&db, "localhost", "sslmode=require", json!({}))).await,
+        Ok(true)
+    );
+}

@@ -56,6 +56,7 @@ macro_rules! database_suite {
             existing_mode_creates_nothing_and_takes_the_documented_tables,
             dropped_tables_are_made_again,
             a_template_names_a_table_per_inventory,
+            a_path_template_moves_no_row_and_says_so,
             names_and_labels_stay_text,
             touch_unchanged_refreshes_every_row_each_interval,
             settings_that_cannot_be_honoured_are_refused,

@@ -164,6 +164,12 @@ pub async fn a_template_names_a_table_per_inventory(db: &impl Database) {
     assert!(receipt.location.ends_with("eu_1_shop_web_apps"), "{receipt:?}");
 }
 
+pub async fn a_path_template_moves_no_row_and_says_so(db: &impl Database) {
+    let spec = json!({ "pathTemplate": "clusters/{cluster}/{namespace}/{name}.json" });
+    assert!(db.drive(spec, &home()).export(&three()).await.notes[0].contains("spec.pathTemplate"));
+    assert_holds(db, &home(), &three());
+}
+
 pub async fn names_and_labels_stay_text(db: &impl Database) {
     let template = r#"A"; DROP TABLE x; --'{namespace}{name}"#;
     let spec = json!({
