@@ -38,6 +38,7 @@ impl<'a> Write<'a> {
     }
 
     /// The value to store, if there is a new one.
+    #[cfg(feature = "postgres")]
     pub fn value(&self) -> Option<&'a Row> {
         match self {
             Self::Add(row) | Self::Update(row) => Some(row),
