@@ -15,6 +15,7 @@ mod certificates;
 mod command;
 mod control_plane;
 mod git;
+mod gitea;
 mod locate;
 mod ports;
 mod postgres;
@@ -24,6 +25,7 @@ mod wait;
 
 pub use control_plane::ControlPlane;
 pub use git::GitRepo;
+pub use gitea::Gitea;
 pub use locate::{compat_dir, program};
 pub use ports::free_port;
 pub use postgres::Postgres;

@@ -3,11 +3,12 @@
 use kollect_engine::{Row, SinkError};
 use serde_json::Value;
 
-use super::layout::{Layout, Mode, Shape};
+use super::layout::Layout;
 use super::ownership::foreign_claims;
 use super::parse;
 use super::paths::is_safe;
 use super::record::{Files, Holds};
+use super::shape::{Mode, Shape};
 use super::store::{Entry, Store, join_path};
 
 /// In a pattern, a generation. Unicode reserves this and the next for use inside a program.

@@ -1,72 +1,14 @@
 //! A sink's settings for files, applied to one inventory.
 
 use kollect_api::{GroupInPath, LayoutContent, LayoutMode, PathValues, render_path};
-use kollect_engine::{
-    Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot, TargetRows,
-};
-use serde::{Deserialize, Serialize};
+use kollect_engine::{Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot};
 
 use super::paths::{checked, expand, sanitise, tidy};
-use super::{Format, parts, record, tally};
+use super::shape::{Mode, RowContent, Shape};
+use super::{Format, parts, record};
 
 const DEFAULT_ROW_TEMPLATE: &str = "{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}";
 const DEFAULT_LONGEST_VALUE: usize = 63;
-
-/// Stored in records, so it does not follow the API's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Mode {
-    Document,
-    PerResource,
-    Split,
-}
-
-/// What a row's own file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum RowContent {
-    Item,
-    Attributes,
-    Manifest,
-}
-
-/// The layout that one export has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Shape {
-    pub(super) mode: Mode,
-    pub(super) content: RowContent,
-}
-
-impl Shape {
-    pub(super) const DOCUMENT: Self = Self { mode: Mode::Document, content: RowContent::Item };
-    const MANIFESTS: Self = Self { mode: Mode::PerResource, content: RowContent::Manifest };
-
-    /// The JSON of a row's own file.
-    pub(super) fn content_of<'r>(
-        self,
-        row: &'r Row,
-        snapshot: &Snapshot,
-    ) -> Result<&'r str, SinkError> {
-        match self.content {
-            RowContent::Item => Ok(row.json()),
-            RowContent::Attributes if row.attributes_json() == "null" => Ok("{}"),
-            RowContent::Attributes => Ok(row.attributes_json()),
-            RowContent::Manifest => {
-                let target = snapshot.targets.get(row.target_name());
-                let name = target.and_then(|target| target.resource_attribute.as_deref());
-                let manifest = tally::attributes(row).remove(name.unwrap_or("resource"));
-                manifest.map(|json| json.get()).filter(|json| json.starts_with('{')).ok_or_else(|| {
-                    SinkError::terminal(format!(
-                        "spec.layout.content is manifest, but the row of {} holds none; give the \
-                         profile of target {} export.mode: Resource, or choose another content",
-                        row.object(),
-                        row.target_name()
-                    ))
-                })
-            }
-        }
-    }
-}
 
 /// Where one inventory's files go, and how they are encoded.
 #[derive(Debug)]
@@ -146,28 +88,9 @@ impl Layout {
         if self.label().is_empty() { "default" } else { self.label() }
     }
 
-    /// Without a `layout` block, an inventory whose profiles all export resources is a tree of
-    /// manifests. While some profile is not known, the `stored` shape stays.
+    /// The shape of this export, given that of the `stored` one.
     pub(super) fn shape(&self, snapshot: &Snapshot, stored: Option<Shape>) -> Shape {
-        if let Some(shape) = self.shape {
-            return shape;
-        }
-        let exports_resources = |target: &TargetRows| target.resource_attribute.is_some();
-        let has_profile = |target: &&TargetRows| {
-            exports_resources(target)
-                || !target.columns.is_empty()
-                || !target.is_empty()
-                || target.unknown.is_empty()
-        };
-        let known: Vec<_> = snapshot.targets.values().filter(has_profile).collect();
-        let knows_all = known.len() == snapshot.targets.len() && !snapshot.other_targets_unknown;
-        let stored = stored.filter(|shape| [Shape::DOCUMENT, Shape::MANIFESTS].contains(shape));
-        match stored {
-            _ if !known.iter().copied().all(exports_resources) => Shape::DOCUMENT,
-            Some(stored) if !knows_all || known.is_empty() => stored,
-            _ if known.is_empty() => Shape::DOCUMENT,
-            _ => Shape::MANIFESTS,
-        }
+        self.shape.unwrap_or_else(|| Shape::detect(snapshot, stored))
     }
 
     /// The template of the files that hold rows.

@@ -8,10 +8,11 @@ use kollect_extract::write_canonical;
 use serde_json::{Value, json};
 
 use super::adoption::{LARGEST_FILE, read_value};
-use super::layout::{Layout, Shape};
+use super::layout::Layout;
 use super::parts::split;
 use super::plan::{Content, Draft};
 use super::record::{Files, Holds};
+use super::shape::Shape;
 use super::store::Store;
 use super::survey::merge;
 use super::{Format, parse, paths};

@@ -16,6 +16,7 @@ mod paths;
 mod plan;
 mod record;
 mod retraction;
+mod shape;
 mod store;
 mod survey;
 mod tally;

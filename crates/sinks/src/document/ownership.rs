@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use kollect_engine::{SinkError, Writer};
 
-use super::layout::{Layout, Shape};
+use super::layout::Layout;
 use super::record::{Header, RECORDS, Record, VERSION, json_lines};
+use super::shape::Shape;
 use super::store::{Store, join_path, split_path};
 
 /// A writer that has been silent for this many check intervals may be replaced.

@@ -5,10 +5,11 @@ use std::ops::Bound;
 
 use kollect_engine::{Change, Export, Receipt, Row, SinkError, Step};
 
-use super::layout::{Layout, Mode, Shape};
+use super::layout::Layout;
 use super::ownership::{find_record, new_header, succeed};
 use super::parts::Piece;
 use super::record::{Files, Header, Holds, RECORDS, Record};
+use super::shape::{Mode, Shape};
 use super::store::{Store, ancestors};
 use super::{Tally, adoption, claims, tree, whole};
 

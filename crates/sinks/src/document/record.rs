@@ -10,8 +10,8 @@ use kollect_engine::{Row, SinkError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::layout::Shape;
 use super::paths::{is_safe, tidy};
+use super::shape::Shape;
 use super::store::Store;
 
 /// The folder of all records.

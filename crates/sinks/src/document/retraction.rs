@@ -1,10 +1,10 @@
 //! Works out which files go when an inventory is deleted.
 
-use kollect_engine::{Row, SinkError, Writer};
+use kollect_engine::{Row, SinkError, Snapshot, Writer};
 
 use super::ownership::find_record;
 use super::record::{Files, Holds};
-use super::{Layout, Store, Tally, claims, parse};
+use super::{Layout, Store, Tally, adoption, claims, parse};
 
 /// The files to remove when an inventory is deleted.
 #[derive(Debug, Default)]
@@ -18,7 +18,15 @@ impl Retraction {
     /// Only what this writer's record lists is removed.
     pub(crate) fn new(layout: &Layout, store: &mut dyn Store) -> Result<Self, SinkError> {
         let mut retraction = Self::default();
-        let Some((path, record)) = find_record(layout, store)? else { return Ok(retraction) };
+        let Some((path, record)) = find_record(layout, store)? else {
+            // With no record, nothing says which cluster wrote a file at this inventory's path.
+            let shape = layout.shape(&Snapshot::default(), None);
+            let unproven = adoption::adopt(layout, shape, store)?.into_keys().next();
+            retraction
+                .notes
+                .extend(unproven.map(|path| format!("left {path}: no record lists it")));
+            return Ok(retraction);
+        };
         let writer = &layout.destination.writer;
         if record.header.writer != writer.id()
             && *writer != (Writer::CommandLine { take_over: true })

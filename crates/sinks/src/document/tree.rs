@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use kollect_engine::{Change, Export, Fate, Row, SinkError};
 
-use super::layout::{Layout, Shape};
+use super::layout::Layout;
 use super::plan::{Content, Draft};
 use super::record::{Files, Holds};
+use super::shape::Shape;
 use super::store::{Store, ancestors};
 use super::survey::{Key, Survey, key};
 use super::{listing, paths, whole};
@@ -41,14 +42,16 @@ pub(super) fn compare(
             Some(Holds::Row(before)) => Some(before),
             _ => None,
         };
-        if !is_stored(layout, shape, export, (&path, row), before, store)? {
-            // A file that no record explains is adopted, so its row is not new.
-            let is_adopted = previous.get(&path).and_then(Holds::row).is_none();
-            if last_path.is_some() || is_adopted && store.has_file(&path)? {
-                draft.tally.changed(before, row);
-            } else {
-                draft.tally.added(row);
-            }
+        let is_stored = is_stored(layout, shape, export, (&path, row), before, store)?;
+        // A file that no record explains is adopted, so its row is not new.
+        let is_adopted =
+            previous.get(&path).and_then(Holds::row).is_none() && store.has_file(&path)?;
+        if last_path.is_none() && !is_adopted {
+            draft.tally.added(row);
+        } else if !is_stored {
+            draft.tally.changed(before, row);
+        }
+        if !is_stored {
             draft.writes.push((path.clone(), Content::Row(row.clone())));
         }
         draft.files.insert(path, Holds::Row(row.clone()));

@@ -4,7 +4,7 @@
 //! read. A lock tells the caches of live processes from those that the next one clears away.
 
 use std::fs::{self, DirBuilder, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -32,7 +32,7 @@ impl Cache {
         for root in roots() {
             match Self::create_in(&root) {
                 Ok(cache) => return Ok(cache),
-                Err(error) => failure = format!("{}: {error}", root.display()),
+                Err(error) => failure = format!("{}: {error}", root.path.display()),
             }
         }
         Err(SinkError::transient(format!(
@@ -51,7 +51,7 @@ impl Cache {
         sweep(&root.path);
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
-            .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
+            .permissions(fs::Permissions::from_mode(0o700))
             .tempdir_in(&root.path)?;
         let lock = lock_file(folder.path())?;
         lock.lock()?;
@@ -81,12 +81,6 @@ impl Cache {
 struct Root {
     path: PathBuf,
     is_in_shared_folder: bool,
-}
-
-impl Root {
-    fn display(&self) -> std::path::Display<'_> {
-        self.path.display()
-    }
 }
 
 /// The folders to try, in order.
@@ -120,8 +114,10 @@ fn sweep(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let is_cache = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.file_type().is_ok_and(|type_| type_.is_dir());
-        let is_held =
-            || File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err());
+        let is_held = || match File::open(entry.path().join(LOCK)) {
+            Ok(lock) => lock.try_lock().is_err(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
         if is_cache && !is_held() {
             let _ = fs::remove_dir_all(entry.path());
         }

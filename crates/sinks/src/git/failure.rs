@@ -18,11 +18,12 @@ const CERTIFICATE: &str =
     "the server's certificate is not trusted; set tls.caBundle or tls.caSecretRef";
 const HOST_KEY: &str = "the server's host key is not in known_hosts; add it, from ssh-keyscan";
 const SSH_KEY: &str = "the SSH key cannot be used; it must be a private key without a passphrase";
+const SHA_256: &str = "SHA-256 repositories are not supported; use one with SHA-1";
 const CLIENT: &str =
     "the client certificate is missing or cannot be used; check tls.clientSecretRef";
 
 /// Failures that a person must put right. The first match counts.
-const TERMINAL: [(&str, &str); 26] = [
+const TERMINAL: &[(&str, &str)] = &[
     ("could not read Username", CREDENTIALS),
     ("could not read Password", CREDENTIALS),
     ("Authentication failed", CREDENTIALS),
@@ -35,6 +36,7 @@ const TERMINAL: [(&str, &str); 26] = [
     ("detected dubious ownership", "the repository belongs to another user"),
     ("certificate verification failed", CERTIFICATE),
     ("SSL certificate problem", CERTIFICATE),
+    ("SSL verify result", CERTIFICATE),
     ("certificate subject name", CERTIFICATE),
     ("SSL CA cert", CERTIFICATE),
     ("error setting certificate", CERTIFICATE),
@@ -48,7 +50,8 @@ const TERMINAL: [(&str, &str); 26] = [
     ("ssh: not found", "the Git sink needs the ssh program; install it, on PATH"),
     ("No user exists for uid", "ssh needs this user in /etc/passwd"),
     ("dumb http transport", "the server does not speak Git's smart HTTP protocol"),
-    ("mismatched algorithms", "SHA-256 repositories are not supported; use one with SHA-1"),
+    ("mismatched algorithms", SHA_256),
+    ("support this repository's hash algorithm", SHA_256),
 ];
 
 /// A command that talks to the remote failed.

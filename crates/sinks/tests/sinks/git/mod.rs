@@ -1,12 +1,35 @@
 //! The Git sink, read back with `git` itself.
 
+mod commits;
 mod common;
+mod documents;
+mod isolation;
+mod ownership;
+mod repositories;
+mod servers;
+mod trees;
+mod yaml_text;
 
-use kollect_engine::{Backends, Destination, ResolvedSink};
+use kollect_api::AddressPolicy;
+use kollect_engine::ErrorClass::{Conflict, Terminal, Transient};
+use kollect_engine::{
+    Backends, Check, Destination, Export, ObjectId, ResolvedSink, Snapshot, Step, Unknown, Writer,
+};
+use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 use kollect_testbed::GitRepo;
 use serde_json::{Value, json};
 
 use crate::suite::*;
+
+/// Where the default settings put [`home`]'s document and its record.
+const DOCUMENT: &str = "inventory/shop/all.yaml";
+const RECORD: &str = ".kollect/east/shop/all/sink.ndjson";
+
+/// The operator's backends, with `--allow-loopback-sinks`.
+fn operator() -> Sinks {
+    let addresses = AddressPolicy { allow_loopback: true, ..AddressPolicy::default() };
+    Sinks::new(SinkEnvironment { addresses, local_files: LocalFiles::DataDir(None) })
+}
 
 /// A sink for an endpoint, with further fields of its spec.
 fn sink_at(endpoint: &str, mut spec: Value) -> ResolvedSink {
@@ -17,7 +40,7 @@ fn sink_at(endpoint: &str, mut spec: Value) -> ResolvedSink {
 
 fn open(repo: &GitRepo, spec: &Value, destination: &Destination) -> Driver {
     let sink = sink_at(&repo.url(), spec.clone());
-    Driver::new(local_sinks().open(&sink, destination.clone()).unwrap())
+    Driver::new(operator().open(&sink, destination.clone()).unwrap())
 }
 
 /// The files on `main`, without the ownership records.
@@ -28,4 +51,16 @@ fn data_files(repo: &GitRepo) -> Vec<String> {
 fn yaml(text: &str) -> Value {
     let options = serde_saphyr::options! { strict_booleans: true };
     serde_saphyr::from_str_with_options(text, options).unwrap()
+}
+
+/// The paths that the newest commit touches.
+fn touched(repo: &GitRepo) -> Vec<String> {
+    let paths = repo.git(&["show", "--format=", "--name-only", "--no-renames", "main"]);
+    paths.lines().map(str::to_owned).collect()
+}
+
+/// The same rows, with nothing else known about target `apps`.
+fn unsure(mut snapshot: Snapshot) -> Snapshot {
+    snapshot.targets.entry("apps".to_owned()).or_default().unknown = Unknown::everything();
+    snapshot
 }

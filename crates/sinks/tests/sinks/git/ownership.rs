@@ -1,0 +1,161 @@
+//! Many writers in one repository.
+
+use super::*;
+
+fn by_cluster() -> Value {
+    json!({ "pathTemplate": "{cluster}/{namespace}/{name}{extension}" })
+}
+
+fn named_sink(repo: &GitRepo, name: &str, spec: Value) -> Driver {
+    let sink = ResolvedSink { name: name.to_owned(), ..sink_at(&repo.url(), spec) };
+    Driver::new(operator().open(&sink, home()).unwrap())
+}
+
+#[tokio::test]
+async fn the_record_has_a_version_and_a_line_per_file() {
+    let repo = GitRepo::bare();
+    let spec = json!({ "layout": { "mode": "split" } });
+    open(&repo, &spec, &home()).export(&deployments(&[("api", "api:1")])).await;
+    let expected = r#"{"version":1,"cluster":"east","namespace":"shop","name":"all","sink":"sink","writer":"uid-of-all-in-east","shape":{"mode":"split","content":"item"},"template":"{cluster}/{sourceNamespace}/{kind}/{sourceName}.yaml"}
+{"path":"east/shop/deployment/api.yaml","holds":"row","targetNamespace":"shop","targetName":"apps","namespace":"shop","name":"api","group":"apps","version":"v1","kind":"Deployment","uid":"uid-api"}
+{"path":"inventory/shop/all.yaml","holds":"listing"}
+"#;
+    assert_eq!(repo.file(RECORD).unwrap(), expected);
+
+    repo.commit_file(RECORD, Some(&expected.replace(r#""version":1"#, r#""version":2"#)));
+    assert_fails(open(&repo, &spec, &home()).try_export(&three()).await, Terminal, "has version 2");
+    let west = open(&repo, &spec, &destination("west", "all")).try_export(&three()).await;
+    assert_fails(west, Conflict, RECORD);
+}
+
+#[tokio::test]
+async fn ten_clusters_that_push_at_once_all_land() {
+    let repo = GitRepo::bare();
+    repo.git(&["config", "receive.denyNonFastForwards", "true"]);
+    let mut clusters = tokio::task::JoinSet::new();
+    for number in 0..10 {
+        let mut sink = open(&repo, &by_cluster(), &destination(&format!("c{number}"), "all"));
+        clusters.spawn(async move {
+            sink.export(&three()).await;
+            sink.export(&deployments(&[("api", "api:2")])).await;
+        });
+    }
+    clusters.join_all().await;
+
+    assert_eq!((repo.commit_count(), data_files(&repo).len()), (20, 10));
+    assert!(data_files(&repo).iter().all(|path| repo.file(path).unwrap().contains("api:2")));
+}
+
+#[tokio::test]
+async fn of_two_clusters_that_want_one_path_only_one_gets_it() {
+    let repo = GitRepo::bare();
+    let [mut east, mut west] =
+        ["east", "west"].map(|cluster| open(&repo, &json!({}), &destination(cluster, "all")));
+    let rows = three();
+    let (east_outcome, west_outcome) = tokio::join!(east.try_export(&rows), west.try_export(&rows));
+    let (lost, mut loser) =
+        if east_outcome.is_ok() { (west_outcome, west) } else { (east_outcome, east) };
+    assert_fails(lost, Conflict, "{cluster}");
+
+    loser.clock = 100 * INTERVAL;
+    assert_fails(loser.try_export(&rows).await, Conflict, "belongs to another cluster");
+    loser.retract().await;
+    assert_eq!(repo.commit_count(), 1);
+}
+
+#[tokio::test]
+async fn a_new_row_does_not_take_another_inventorys_file() {
+    let (repo, spec) = (GitRepo::bare(), json!({ "layout": { "mode": "perResource" } }));
+    open(&repo, &spec, &destination("east", "other"))
+        .export(&deployments(&[("api", "theirs:1")]))
+        .await;
+    let mut sink = open(&repo, &spec, &home());
+    assert_eq!(sink.export(&deployments(&[("web", "web:1")])).await.notes, [""; 0]);
+
+    assert_fails(sink.try_export(&three()).await, Conflict, "api.yaml belongs to");
+    assert_eq!(repo.commit_count(), 2);
+}
+
+#[tokio::test]
+async fn a_commit_elsewhere_is_no_drift_and_is_kept() {
+    let repo = GitRepo::bare();
+    let mut sink = open(&repo, &json!({}), &home());
+    sink.export(&three()).await;
+    repo.commit_file("inventory/shop/README.md", Some("One\n"));
+    assert_eq!(sink.check().await, Check::Intact);
+
+    repo.commit_file("inventory/shop/README.md", Some("Two\n"));
+    assert_eq!(effect(&sink.export(&deployments(&[("api", "api:1")])).await), (0, 2));
+    assert_eq!(
+        (repo.file("inventory/shop/README.md").unwrap().as_str(), repo.commit_count()),
+        ("Two\n", 4)
+    );
+}
+
+#[tokio::test]
+async fn two_writers_with_one_label_do_not_take_turns() {
+    let repo = GitRepo::bare();
+    let copy = Destination { writer: Writer::Inventory("copy".to_owned()), ..home() };
+    let attempt = async |to: &Destination, intervals: i64, image| {
+        let mut sink = open(&repo, &json!({}), to).starting_at(intervals * INTERVAL);
+        sink.try_export(&deployments(&[("api", image)])).await
+    };
+    attempt(&home(), 0, "original").await.unwrap();
+    attempt(&copy, 4, "copy").await.unwrap();
+    attempt(&home(), 8, "original").await.unwrap();
+
+    assert_fails(attempt(&copy, 1000, "copy").await, Conflict, "again after this one took over");
+    attempt(&home(), 1001, "original:2").await.unwrap();
+}
+
+#[tokio::test]
+async fn other_clusters_commits_do_not_make_a_silent_writer_look_live() {
+    let repo = GitRepo::bare();
+    open(&repo, &by_cluster(), &home()).export(&three()).await;
+    let mut busy =
+        open(&repo, &by_cluster(), &destination("west", "all")).starting_at(9 * INTERVAL);
+    for number in 0..20 {
+        busy.export(&deployments(&[("api", &number.to_string())])).await;
+    }
+    let restored = Destination { writer: Writer::Inventory("restored".to_owned()), ..home() };
+    open(&repo, &by_cluster(), &restored).starting_at(10 * INTERVAL).export(&three()).await;
+    assert_eq!(touched(&repo), [RECORD]);
+}
+
+#[tokio::test]
+async fn two_sinks_of_one_inventory_keep_their_own_files() {
+    let repo = GitRepo::bare();
+    let mut document = named_sink(&repo, "document", json!({}));
+    let mut tree = named_sink(&repo, "tree", json!({ "layout": { "mode": "perResource" } }));
+    document.export(&three()).await;
+    tree.export(&three()).await;
+    assert_eq!((data_files(&repo).len(), document.check().await), (4, Check::Intact));
+
+    tree.retract().await;
+    assert_eq!(data_files(&repo), [DOCUMENT]);
+}
+
+#[tokio::test]
+async fn a_renamed_sink_inherits_the_files() {
+    let (repo, spec) = (GitRepo::bare(), json!({ "layout": { "mode": "perResource" } }));
+    named_sink(&repo, "old", spec.clone()).export(&three()).await;
+    let mut renamed = named_sink(&repo, "sink", spec).starting_at(4 * INTERVAL);
+    assert_eq!(effect(&renamed.export(&deployments(&[("api", "api:1")])).await), (0, 2));
+    assert_eq!(repo.files(), [RECORD, "east/shop/deployment/api.yaml"]);
+}
+
+#[tokio::test]
+async fn the_command_line_needs_take_over_for_a_file_without_a_record() {
+    let repo = GitRepo::bare();
+    repo.commit_file(DOCUMENT, Some("[]\n"));
+    let sink = |take_over| {
+        open(
+            &repo,
+            &json!({}),
+            &Destination { writer: Writer::CommandLine { take_over }, ..home() },
+        )
+    };
+    assert_fails(sink(false).try_export(&three()).await, Conflict, "--take-over");
+    sink(true).export(&three()).await;
+    assert_eq!(effect(&sink(false).export(&Snapshot::default()).await), (0, 3));
+}
