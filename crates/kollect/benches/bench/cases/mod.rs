@@ -1,0 +1,18 @@
+//! A case sets up its own servers, checks that the product's values are right, and gives figures.
+
+mod cold;
+mod git_tree;
+mod large_objects;
+mod many_targets;
+mod postgres;
+
+use crate::figures::Figure;
+
+pub struct Case {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub run: fn() -> anyhow::Result<Vec<Figure>>,
+}
+
+pub const CASES: &[Case] =
+    &[cold::CASE, large_objects::CASE, many_targets::CASE, postgres::CASE, git_tree::CASE];

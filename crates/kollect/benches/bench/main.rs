@@ -1,0 +1,51 @@
+//! Measures the release binary beside its baselines, on real servers. Run it with `scripts/bench`.
+
+mod api;
+mod cases;
+mod figures;
+mod manifests;
+mod operator;
+mod scratch;
+mod usage;
+
+use std::env;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::{Context, bail};
+
+use crate::cases::{CASES, Case};
+
+fn main() -> anyhow::Result<ExitCode> {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    if let [flag, report, program, arguments @ ..] = arguments.as_slice()
+        && flag == usage::LAUNCH
+    {
+        return usage::launch(report, program, arguments);
+    }
+    // `cargo test --all-targets` starts benchmarks too, but without this flag.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let names = arguments.iter().filter(|argument| *argument != "--bench");
+    let mut chosen = names.map(|name| find(name)).collect::<anyhow::Result<Vec<_>>>()?;
+    if chosen.is_empty() {
+        chosen.extend(CASES);
+    }
+    let mut results = Vec::new();
+    for case in chosen {
+        eprintln!("{}: {}", case.name, case.about);
+        results.push((case.name, (case.run)().with_context(|| format!("case {}", case.name))?));
+    }
+    write!(io::stdout(), "\n{}", figures::table(&results))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find(name: &str) -> anyhow::Result<&'static Case> {
+    if let Some(case) = CASES.iter().find(|case| case.name == name) {
+        return Ok(case);
+    }
+    let list: String =
+        CASES.iter().map(|case| format!("\n  {:14} {}", case.name, case.about)).collect();
+    bail!("there is no case {name:?}; choose from:{list}")
+}

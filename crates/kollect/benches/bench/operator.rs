@@ -1,0 +1,54 @@
+//! A running operator, watched from outside through Linux's `/proc`.
+
+use std::fs;
+
+use anyhow::{Context, anyhow};
+use kollect_testbed::Process;
+
+use crate::api::Api;
+use crate::figures::Amount;
+use crate::scratch::{Scratch, output};
+
+pub struct Operator {
+    process: Process,
+    _scratch: Scratch,
+}
+
+impl Operator {
+    pub fn install_crds(api: &Api) -> anyhow::Result<()> {
+        let crds = output(Scratch::new()?.kollect(api).arg("crds"))?;
+        let applied = api.plane.try_kubectl(&["apply", "--server-side", "-f", "-"], &crds);
+        applied.map_err(|error| anyhow!(error))?;
+        api.plane.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
+        Ok(())
+    }
+
+    pub fn start(api: &Api) -> anyhow::Result<Self> {
+        let scratch = Scratch::new()?;
+        let mut command = scratch.kollect(api);
+        command.args(["operator", "--allow-loopback-sinks"]);
+        Ok(Self { process: Process::spawn(command, scratch.path("log")), _scratch: scratch })
+    }
+
+    /// The CPU time of its threads so far. The scheduler's count is finer than that in `stat`.
+    pub fn cpu_seconds(&self) -> anyhow::Result<f64> {
+        let mut nanoseconds = 0.0;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.process.pid()))? {
+            let statistics = fs::read_to_string(thread?.path().join("schedstat"))?;
+            nanoseconds += statistics.split(' ').next().unwrap_or_default().parse::<f64>()?;
+        }
+        Ok(nanoseconds / 1e9)
+    }
+
+    /// Its largest resident set so far.
+    pub fn peak(&self) -> anyhow::Result<Amount> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.pid()))?;
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+        Ok(Amount::Bytes(peak.context("no VmHWM in /proc")?.trim().parse::<f64>()? * 1024.0))
+    }
+}
+
+/// Waits on a watch, which unlike polling takes no CPU time from what is measured.
+pub fn wait_for(api: &Api, condition: &str, resource: &str) {
+    api.plane.kubectl(&["wait", "--timeout=5m", &format!("--for=condition={condition}"), resource]);
+}
