@@ -28,6 +28,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 pub(super) struct Binding {
     collector: Collector,
+    changes: watch::Receiver<()>,
     backends: Arc<dyn Backends>,
     plans: watch::Receiver<Arc<BindingPlan>>,
     plan: Arc<BindingPlan>,
@@ -61,6 +62,7 @@ impl Binding {
         // The command line has all of its configuration from the start.
         let grace_is_over = matches!(plan.destination.writer, Writer::CommandLine { .. });
         Self {
+            changes: collector.changes(&plan.id.inventory.namespace),
             collector,
             backends,
             plans,
@@ -81,7 +83,6 @@ impl Binding {
 
     /// Runs until the sender of plans is dropped, and then sends what was waiting.
     pub async fn run(mut self) {
-        let mut changes = self.collector.changes(&self.plan.id.inventory.namespace);
         loop {
             let wake_at = self.next_turn();
             let window = if self.is_first() { Duration::ZERO } else { self.plan.batch_window };
@@ -95,7 +96,7 @@ impl Binding {
                 () = sleep_until(wake_at.unwrap_or(self.started)), if wake_at.is_some() => {
                     self.take_turn().await;
                 }
-                _ = changes.changed(), if listens => self.owe(window, Depth::Changes),
+                _ = self.changes.changed(), if listens => self.owe(window, Depth::Changes),
             }
         }
         if self.plan.duty == Duty::Export && self.report.borrow().state == BindingState::Synced {
@@ -213,6 +214,10 @@ impl Binding {
         }
         if now >= self.next_comparison {
             self.owe(Duration::ZERO, Depth::Compare);
+        }
+        // Changes that this snapshot holds must not open another window.
+        if self.changes.borrow_and_update().has_changed() {
+            self.owe(self.plan.batch_window, Depth::Changes);
         }
         let mut snapshot = self.collector.snapshot(&self.plan.targets);
         snapshot.other_targets_unknown = !self.grace_is_over;

@@ -1,0 +1,219 @@
+//! Bindings on a paused clock, where sleeping only moves the time.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kollect_api::Kind;
+use kollect_engine::{Bindings, Collector, Key, Listing, Reach, Row, Settings};
+use serde_json::{Value, json};
+
+use crate::memory_sink::{Fault, Memory};
+use crate::rig::{Rig, pod};
+
+struct Pipeline {
+    rig: Rig,
+    sink: Memory,
+    bindings: Bindings,
+}
+
+async fn pass(seconds: f64) {
+    tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+}
+
+fn valued(name: &str, value: Value) -> Value {
+    let mut object = pod("a", name);
+    object["spec"]["value"] = value;
+    object
+}
+
+impl Pipeline {
+    /// Has exported `a/x` and `b/y`, with a batch window of one second.
+    async fn start(inventory: Value) -> Self {
+        let (mut rig, sink) = (Rig::new(Settings::default()), Memory::default());
+        rig.objects = vec![pod("a", "x"), pod("b", "y")];
+        rig.target(json!({}));
+        rig.put(
+            Kind::DatabaseSink,
+            json!({"name": "db"}),
+            json!({"type": "sqlite", "sqlite": {"path": "db"}, "batchWindow": "1s"}),
+        );
+        let bindings = Bindings::new(rig.collector.clone(), Arc::new(sink.clone()));
+        let mut pipeline = Self { rig, sink, bindings };
+        pipeline.inventory(json!({}), inventory);
+        pipeline.rig.sync();
+        pass(0.01).await;
+        assert_eq!(pipeline.log(), ["compare +2 -0"], "a first export does not wait");
+        pipeline
+    }
+
+    fn inventory(&mut self, annotations: Value, mut spec: Value) {
+        spec["databaseSinkRefs"] = json!(["db"]);
+        self.rig.put(Kind::Inventory, json!({"name": "i", "annotations": annotations}), spec);
+        self.replan();
+    }
+
+    fn replan(&mut self) {
+        self.bindings.configure(&self.rig.configure());
+    }
+
+    /// Loses all memory, and lists nothing yet.
+    fn restart(&mut self) {
+        self.rig.collector = Collector::default();
+        self.bindings = Bindings::new(self.rig.collector.clone(), Arc::new(self.sink.clone()));
+        self.replan();
+    }
+
+    fn log(&self) -> Vec<String> {
+        std::mem::take(&mut self.sink.0.lock().unwrap().log)
+    }
+
+    fn stored(&self) -> Vec<Row> {
+        let mut rows = Vec::from_iter(self.sink.0.lock().unwrap().rows.values().cloned());
+        rows.sort_by(|a, b| a.export_order().cmp(&b.export_order()));
+        rows
+    }
+
+    fn fail(&self, faults: impl IntoIterator<Item = Fault>) {
+        self.sink.0.lock().unwrap().faults.extend(faults);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_batch_window_counts_from_the_first_change_so_churn_cannot_starve_it() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pass(5.0).await;
+    for round in 0..7 {
+        pipeline.rig.change(valued("x", (round + 2).into()));
+        pass(0.3).await;
+        assert_eq!(pipeline.log().len(), usize::from(round == 3), "round {round}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_binding_checks_each_interval_and_compares_each_hour() {
+    for (interval, checks) in [("1m", 59), ("0s", 0)] {
+        let mut pipeline = Pipeline::start(json!({"exportMinInterval": interval})).await;
+        pipeline.rig.change(pod("a", "x"));
+        pass(3590.0).await;
+        assert_eq!((pipeline.log().len(), pipeline.sink.0.lock().unwrap().checks), (0, checks));
+        pass(20.0).await;
+        assert_eq!(pipeline.log(), ["compare +0 -0"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn requested_at_forces_one_export_even_if_the_first_attempt_fails() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pipeline.fail([Fault::Refuse]);
+    pipeline.inventory(json!({"kollect.dev/requestedAt": "now"}), json!({}));
+    pass(100.0).await;
+    assert_eq!(pipeline.log(), ["resend +2 -0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_landed_unacknowledged_is_undone_when_the_value_changes_back() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    let before = pipeline.stored();
+    pipeline.fail([Fault::LoseAcknowledgement]);
+    pipeline.rig.change(pod("a", "brief"));
+    pass(1.01).await;
+    assert_eq!(pipeline.stored().len(), 3);
+    pipeline.rig.delete(&pod("a", "brief"));
+    pass(5.0).await;
+    assert_eq!(pipeline.stored(), before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hanging_sink_is_cut_off_by_the_deadline_or_by_an_edit() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pipeline.fail([Fault::Hang]);
+    pipeline.rig.change(pod("a", "first"));
+    pass(125.0).await;
+    assert_eq!(pipeline.log(), ["compare +1 -0"]);
+
+    pipeline.fail([Fault::Hang]);
+    pipeline.rig.change(pod("a", "second"));
+    pass(2.0).await;
+    pipeline.rig.put(
+        Kind::DatabaseSink,
+        json!({"name": "db"}),
+        json!({"type": "sqlite", "sqlite": {"path": "other"}}),
+    );
+    pipeline.replan();
+    pass(0.01).await;
+    assert_eq!(pipeline.log(), ["compare +1 -0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_restart_rows_go_only_as_their_namespace_is_listed() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pipeline.rig.objects.clear();
+    pipeline.restart();
+    pass(600.0).await;
+    assert_eq!(pipeline.stored().len(), 2);
+
+    let (rig, demand) = (&pipeline.rig, &pipeline.rig.demands()[0]);
+    rig.feed(demand, Listing::full(&rig.collector, demand, &Reach::Namespace("a".into())));
+    pass(2.0).await;
+    assert_eq!(
+        Vec::from_iter(pipeline.stored().iter().map(|row| row.object().to_string())),
+        ["b/y"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn rows_of_a_target_that_has_not_arrived_yet_get_a_grace() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pipeline.rig.config.remove(Kind::Target, &Key::new("home", "t"));
+    pipeline.restart();
+    pass(29.0).await;
+    assert_eq!(pipeline.stored().len(), 2);
+    pass(2.0).await;
+    assert_eq!(pipeline.stored().len(), 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn under_random_faults_no_live_row_is_lost_and_the_sink_converges() {
+    for seed in 0..40 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut pipeline = Pipeline::start(json!({})).await;
+        for _ in 0..40 {
+            let name = random.u8(..4).to_string();
+            match random.u8(..10) {
+                0..=2 => pipeline.rig.change(valued(&name, random.u8(..3).into())),
+                3 => pipeline.rig.delete(&pod("a", &name)),
+                4 => {
+                    pipeline
+                        .fail([[Fault::Refuse, Fault::LoseAcknowledgement, Fault::Hang]
+                            [random.usize(..3)]])
+                }
+                5 => pipeline.restart(),
+                6 => {
+                    pipeline.rig.profile(
+                        "Pod",
+                        ["cel:object.spec.value", "cel:object.absent", "cel:("][random.usize(..3)],
+                    );
+                    pipeline.replan();
+                }
+                7 => {
+                    pipeline.rig.target(json!({"suspend": random.bool()}));
+                    pipeline.replan();
+                }
+                _ => drop(pipeline.rig.sync()),
+            }
+            pass([0.0, 0.5, 3.0, 45.0][random.usize(..4)]).await;
+            let has = |name: &str| pipeline.stored().iter().any(|row| row.object().name() == name);
+            assert!(has("x") && has("y"), "seed {seed}");
+        }
+        pipeline.sink.0.lock().unwrap().faults.clear();
+        pipeline.rig.profile("Pod", "cel:object.spec.value");
+        pipeline.rig.target(json!({}));
+        pipeline.replan();
+        pipeline.rig.sync();
+        pass(200.0).await;
+        let stored = pipeline.stored();
+        pipeline.rig.collector = Collector::default();
+        pipeline.rig.sync();
+        assert_eq!(stored, Vec::from_iter(pipeline.rig.snapshot().rows().cloned()), "seed {seed}");
+    }
+}

@@ -1,0 +1,10 @@
+//! The engine without a cluster or a backend.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
+
+mod bindings;
+mod memory_sink;
+mod rig;
+mod rows;
+mod selection;
+mod unknown;

@@ -1,0 +1,112 @@
+//! A sink in memory that can fail before or after it writes.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kollect_engine::{
+    Backends, Change, Check, Comparison, Destination, Export, Fate, Receipt, ResolvedSink, Row,
+    Sink, SinkError, Snapshot, Step,
+};
+
+#[derive(Clone, Copy)]
+pub enum Fault {
+    Refuse,
+    LoseAcknowledgement,
+    Hang,
+}
+
+#[derive(Default)]
+pub struct Stored {
+    pub rows: BTreeMap<String, Row>,
+    /// Each export's step and the rows that it wrote and deleted, such as `changes +1 -0`.
+    pub log: Vec<String>,
+    pub checks: usize,
+    /// Each export meets the next of these.
+    pub faults: VecDeque<Fault>,
+}
+
+#[derive(Clone, Default)]
+pub struct Memory(pub Arc<Mutex<Stored>>);
+
+#[async_trait]
+impl Backends for Memory {
+    fn open(&self, _: &ResolvedSink, _: Destination) -> Result<Box<dyn Sink>, SinkError> {
+        Ok(Box::new(self.clone()))
+    }
+
+    async fn probe(&self, _: &ResolvedSink) -> Result<(), SinkError> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Sink for Memory {
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
+        let fault = self.0.lock().unwrap().faults.pop_front();
+        match fault {
+            None => Ok(self.0.lock().unwrap().write(export)),
+            Some(Fault::Hang) => std::future::pending().await,
+            Some(Fault::Refuse) => Err(SinkError::transient("refused")),
+            Some(Fault::LoseAcknowledgement) => {
+                self.0.lock().unwrap().write(export);
+                Err(SinkError::transient("the connection broke"))
+            }
+        }
+    }
+
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+        self.0.lock().unwrap().checks += 1;
+        Ok(Check::Intact)
+    }
+
+    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+        self.0.lock().unwrap().rows.clear();
+        Ok(Receipt::default())
+    }
+}
+
+impl Stored {
+    fn write(&mut self, export: &Export<'_>) -> Receipt {
+        let (mut put, mut gone, mut carried) = (Vec::new(), Vec::new(), 0);
+        if let Step::Changes(changes) = export.step {
+            for change in changes {
+                match change {
+                    Change::Added(row) | Change::Changed { after: row, .. } => {
+                        put.push(row.clone())
+                    }
+                    Change::Removed(row) => gone.push(row.clone()),
+                }
+            }
+        } else {
+            let mut comparison = Comparison::new(export.snapshot);
+            for stored in self.rows.values() {
+                match comparison.meet(&stored.into()) {
+                    Fate::Live(row) if row != stored || matches!(export.step, Step::Resend) => {
+                        put.push(row.clone())
+                    }
+                    Fate::Live(_) => {}
+                    Fate::Gone => gone.push(stored.clone()),
+                    Fate::Unknown => carried += 1,
+                }
+            }
+            put.extend(comparison.missing().cloned());
+        }
+        let step = match export.step {
+            Step::Changes(_) => "changes",
+            Step::Compare => "compare",
+            Step::Resend => "resend",
+        };
+        self.log.push(format!("{step} +{} -{}", put.len(), gone.len()));
+        let receipt = Receipt {
+            written: put.len() as u64,
+            deleted: gone.len() as u64,
+            carried,
+            ..Receipt::default()
+        };
+        gone.iter().for_each(|row| drop(self.rows.remove(row.object().uid())));
+        self.rows.extend(put.into_iter().map(|row| (row.object().uid().to_owned(), row)));
+        receipt
+    }
+}

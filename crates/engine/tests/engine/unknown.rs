@@ -1,0 +1,175 @@
+//! What a snapshot keeps, drops, and admits that it does not know.
+
+use kollect_api::Kind;
+use kollect_engine::{Listing, Problem, Reach, Settings, Sighting, StoredRow};
+use serde_json::json;
+
+use crate::rig::{Rig, object, pod};
+
+fn stored<'a>(kind: &'a str, namespace: &'a str) -> StoredRow<'a> {
+    StoredRow { target_name: "t", uid: "stored", group: "", kind, namespace }
+}
+
+fn collecting() -> Rig {
+    let mut rig = Rig::new(Settings::default());
+    rig.objects = vec![pod("a", "x"), pod("b", "y")];
+    rig.target(json!({}));
+    rig.sync();
+    rig
+}
+
+#[test]
+fn a_namespace_is_unknown_until_its_list_is_complete() {
+    let mut rig = Rig::new(Settings::default());
+    rig.target(json!({}));
+    rig.configure();
+    let unknown = || {
+        ["a", "b", "deleted"].map(|namespace| rig.snapshot().is_unknown(&stored("Pod", namespace)))
+    };
+    assert_eq!(unknown(), [true, true, false]);
+
+    let demand = &rig.demands()[0];
+    let mut broken_off = Listing::full(&rig.collector, demand, &Reach::Cluster);
+    broken_off.accept(&Sighting::of(pod("a", "x")));
+    drop(broken_off);
+    assert_eq!(unknown(), [true, true, false]);
+
+    rig.feed(demand, Listing::full(&rig.collector, demand, &Reach::Namespace("a".into())));
+    assert_eq!(unknown(), [false, true, false]);
+}
+
+#[test]
+fn trouble_keeps_the_rows_and_says_since_when() {
+    let rig = collecting();
+    let kind = &rig.demands()[0].id;
+    rig.collector.set_trouble(
+        kind,
+        &Reach::Cluster,
+        Some(Problem::new("Unauthorized", "renew the token")),
+    );
+    assert_eq!(rig.names(), ["a/x", "b/y"]);
+    assert!(
+        rig.report()
+            .problem
+            .unwrap()
+            .message
+            .starts_with("renew the token. Rows are kept as they were at 20")
+    );
+    rig.collector.set_trouble(kind, &Reach::Cluster, None);
+    assert_eq!(rig.reason(), "");
+}
+
+#[test]
+fn rows_of_the_old_kind_stay_until_the_new_one_has_been_listed() {
+    let mut rig = collecting();
+    rig.objects.push(object("Service", "a", "s"));
+    rig.profile("Service", "$.spec.value");
+    rig.configure();
+    assert_eq!(rig.names(), ["a/x", "b/y"]);
+    assert!(rig.snapshot().is_unknown(&stored("Pod", "a")));
+    rig.sync();
+    assert_eq!(rig.names(), ["a/s"]);
+    assert!(rig.snapshot().is_complete());
+}
+
+#[test]
+fn a_backfill_neither_revives_nor_removes_what_the_watch_has_touched() {
+    let mut rig = collecting();
+    rig.profile("Pod", "cel:object.spec.value + 1");
+    rig.configure();
+    let demand = &rig.demands()[0];
+    let as_listed = rig.objects.clone();
+    let mut listing = Listing::backfill(&rig.collector, demand, &Reach::Cluster);
+
+    let mut changed = pod("b", "y");
+    changed["spec"]["value"] = 10.into();
+    rig.delete(&pod("a", "x"));
+    rig.change(changed);
+    rig.change(pod("a", "new"));
+    for touched in [pod("a", "x"), pod("b", "y"), pod("a", "new")] {
+        listing.touch(&Sighting::of(touched).id);
+    }
+    rig.objects = as_listed;
+    rig.feed(demand, listing);
+    assert_eq!(rig.names(), ["a/new", "b/y"]);
+    assert_eq!(rig.values(), [r#"{"value":2}"#, r#"{"value":11}"#]);
+}
+
+#[test]
+fn a_list_for_a_configuration_that_is_gone_changes_nothing() {
+    let mut rig = collecting();
+    let late = Listing::full(&rig.collector, &rig.demands()[0], &Reach::Cluster);
+    rig.target(json!({"suspend": true}));
+    rig.configure();
+    late.finish();
+    assert_eq!((rig.names().len(), rig.reason()), (2, "Suspended"));
+}
+
+#[test]
+fn a_failing_object_keeps_its_row_or_is_unknown_until_it_works_or_goes() {
+    let mut rig = collecting();
+    let broken = |name| {
+        let mut object = pod("a", name);
+        object["spec"] = json!({});
+        object
+    };
+    rig.change(broken("x"));
+    rig.change(broken("never"));
+    assert_eq!((rig.names(), rig.report().failures), (vec!["a/x".to_owned(), "b/y".to_owned()], 2));
+    assert!(rig.snapshot().is_unknown(&StoredRow { uid: "uid-Pod-a-never", ..stored("Pod", "a") }));
+    assert!(!rig.snapshot().is_unknown(&stored("Pod", "a")));
+
+    rig.change(pod("a", "x"));
+    rig.delete(&broken("never"));
+    assert!(rig.snapshot().is_complete());
+    assert_eq!(rig.reason(), "");
+}
+
+#[test]
+fn a_row_over_the_limit_fails_by_itself() {
+    let mut rig = Rig::new(Settings { max_row_bytes: 300, ..Settings::default() });
+    rig.objects = vec![pod("a", "large"), pod("a", "small")];
+    rig.objects[0]["spec"]["value"] = "x".repeat(300).into();
+    rig.target(json!({}));
+    rig.sync();
+    assert_eq!((rig.names(), rig.reason()), (vec!["a/small".to_owned()], "RowTooLarge"));
+}
+
+#[test]
+fn withdrawing_the_opt_in_drops_the_rows_that_needed_it() {
+    let opt_in = json!({"kollect.dev/allow-secret-extraction": "true"});
+    // One path that is invalid without the opt-in, and one that only fails.
+    for path in ["$.data.pin", "cel:object['da' + 'ta'].pin"] {
+        let mut rig = Rig::new(Settings::default());
+        rig.objects = vec![object("Secret", "a", "s")];
+        rig.objects[0]["data"] = json!({"pin": "MTIzNA=="});
+        rig.profile_with("Secret", path, opt_in.clone());
+        rig.target(json!({}));
+        rig.sync();
+        assert_eq!(rig.values(), [r#"{"value":"MTIzNA=="}"#]);
+
+        rig.profile("Secret", path);
+        rig.configure();
+        assert_eq!(rig.names(), [""; 0], "{path}");
+        rig.collector = Default::default();
+        rig.sync();
+        assert!(
+            !rig.snapshot()
+                .is_unknown(&StoredRow { uid: "uid-Secret-a-s", ..stored("Secret", "a") }),
+            "{path} after a restart"
+        );
+    }
+}
+
+#[test]
+fn a_scope_binds_the_rows_that_a_suspended_target_keeps() {
+    let mut rig = collecting();
+    rig.target(json!({"suspend": true}));
+    rig.put(Kind::Scope, json!({"name": "s"}), json!({"deniedNamespaces": ["b"]}));
+    rig.sync();
+    assert_eq!(rig.names(), ["a/x"]);
+    assert_eq!(
+        ["a", "b"].map(|namespace| rig.snapshot().is_unknown(&stored("Pod", namespace))),
+        [true, false]
+    );
+}
