@@ -101,7 +101,7 @@ fn standard_input_is_read_and_must_not_be_empty() {
         Run::of(&mut folder.command("collect --config config --from - --output -"), input)
     };
     assert_eq!(pipe(&folder.read("objects.yaml")).succeeded().names(), ["shop/cart", "shop/web"]);
-    pipe("\n").failed(2, &["standard input"]);
+    pipe("\n").failed(2, &["<stdin> holds no Kubernetes object"]);
 }
 
 #[test]

@@ -4,8 +4,10 @@
 
 mod collect_cluster;
 mod collect_files;
+mod collect_secrets;
 mod operator_changes;
 mod operator_config;
 mod operator_deletion;
 mod operator_outages;
+mod operator_selection;
 mod support;

@@ -43,8 +43,11 @@ fn an_unread_field_idle_time_and_a_restart_write_nothing() {
     // Counts and times in status trail the export by one round.
     world.wait_for_checks(4);
     let commits = world.git.commit_count();
-    let versions =
-        || world.kubectl("get kprof,ktgt,kinv,ksnap,kdb,events -o jsonpath={..resourceVersion}");
+    let versions = || {
+        world.kubectl(
+            "get kprof,ktgt,kinv,ksnap,kdb,events -o jsonpath={.items[*].metadata.resourceVersion}",
+        )
+    };
     let statuses = versions();
 
     world.kubectl("-n shop scale deployment/cart --replicas=7");
