@@ -85,6 +85,15 @@ impl Collector {
         }
     }
 
+    /// Tells which streams now serve a kind. Where an earlier one was in trouble, that lasts until
+    /// its successor works.
+    pub fn set_reaches(&self, kind: &KindId, reaches: &BTreeSet<Reach>) {
+        let mut state = self.lock();
+        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_reaches(reaches)) {
+            state.announce();
+        }
+    }
+
     /// Takes an object that a watch saw added or changed.
     pub fn observe(&self, demand: &Demand, sighting: &Sighting) {
         let mut scratch = Vec::new();

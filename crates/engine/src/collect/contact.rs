@@ -1,6 +1,6 @@
 //! How the source is faring with one kind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -24,10 +24,34 @@ pub(super) struct Contact {
 impl Contact {
     /// Says whether anything changed.
     pub fn set_trouble(&mut self, reach: &Reach, problem: Option<Problem>) -> bool {
-        let Some(problem) = problem else { return self.troubles.remove(reach).is_some() };
-        let since = self.troubles.get(reach).map_or_else(Timestamp::now, |earlier| earlier.since);
+        let Some(problem) = problem else {
+            return match reach {
+                Reach::Cluster => !std::mem::take(&mut self.troubles).is_empty(),
+                Reach::Namespace(_) => self.troubles.remove(reach).is_some(),
+            };
+        };
+        let continued = self.troubles.get(reach).or_else(|| {
+            let alike = |earlier: &&Trouble| earlier.problem == problem;
+            self.troubles.values().find(alike).filter(|_| *reach == Reach::Cluster)
+        });
+        let since = continued.map_or_else(Timestamp::now, |earlier| earlier.since);
         let trouble = Trouble { problem, since };
         self.troubles.insert(reach.clone(), trouble.clone()) != Some(trouble)
+    }
+
+    /// Hands troubles on to the streams that take over. Says whether anything changed.
+    pub fn set_reaches(&mut self, reaches: &BTreeSet<Reach>) -> bool {
+        if reaches.contains(&Reach::Cluster) {
+            return false;
+        }
+        let count = self.troubles.len();
+        let wide = self.troubles.remove(&Reach::Cluster);
+        self.troubles.retain(|reach, _| reaches.contains(reach));
+        let Some(wide) = wide else { return self.troubles.len() != count };
+        for reach in reaches {
+            self.troubles.entry(reach.clone()).or_insert_with(|| wide.clone());
+        }
+        true
     }
 
     pub fn is_troubled_in(&self, namespace: &str) -> bool {

@@ -26,7 +26,7 @@ pub struct Timing {
     /// The longest wait for a response to start, or for its next bytes.
     pub silence: Duration,
     /// The server is asked to end each watch after about this long. One that stays open and
-    /// silent for longer is dead.
+    /// silent for longer is dead. A kind that cannot be watched is listed twice in this time.
     pub watch: Duration,
     /// Objects per page of a list.
     pub page_size: usize,
@@ -50,7 +50,7 @@ pub struct Cluster {
 struct Shared {
     config: kube::Config,
     context: String,
-    /// `None` after the credentials were refused, so that the next request loads them afresh.
+    /// `None` when the next request is to load the credentials and connect afresh.
     client: Mutex<Option<(kube::Client, Instant)>>,
 }
 
@@ -127,7 +127,7 @@ impl Cluster {
         body: Option<(&str, Bytes)>,
     ) -> Result<Response, ApiError> {
         let silence = self.timing.silence;
-        let mut attempts = 0;
+        let (mut throttled, mut renewed) = (0, false);
         loop {
             let request =
                 Request::builder().method(method.clone()).uri(path).header(ACCEPT, accept);
@@ -139,31 +139,34 @@ impl Cluster {
             };
             let request = request.map_err(|error| ApiError::Transport(error.to_string()))?;
             let response = timeout(silence, self.client()?.send(request)).await;
-            let (head, body) = response.map_err(|_| ApiError::silence(silence))??.into_parts();
+            let (head, body) = response
+                .inspect_err(|_| self.start_afresh())
+                .map_err(|_| ApiError::Silent(silence))??
+                .into_parts();
             let response = Response { body };
-            attempts += 1;
-            match head.status.as_u16() {
-                200..=299 => return Ok(response),
-                429 if attempts < THROTTLED_ATTEMPTS => {
-                    let told = head
-                        .headers
-                        .get(RETRY_AFTER)
-                        .and_then(|value| value.to_str().ok()?.parse().ok());
-                    drop(response);
-                    sleep(Duration::from_secs(told.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER)))
-                        .await;
+            if head.status.is_success() {
+                return Ok(response);
+            }
+            let status = response.json(silence).await.unwrap_or_default();
+            let code = head.status.as_u16();
+            let again = match code {
+                // The token may have been rotated, which is no fault.
+                401 => {
+                    self.start_afresh();
+                    !std::mem::replace(&mut renewed, true)
                 }
-                code => {
-                    if code == 401 {
-                        self.forget_credentials();
-                    }
-                    let status = response.json(silence).await.unwrap_or_default();
-                    let message = status["message"].as_str().or(head.status.canonical_reason());
-                    return Err(ApiError::Status {
-                        code,
-                        message: message.unwrap_or_default().to_owned(),
-                    });
+                // The last attempt waits too, or the caller's own retry would come too soon.
+                429 => {
+                    let told = head.headers.get(RETRY_AFTER);
+                    wait_as_told(told.and_then(|value| value.to_str().ok()?.parse().ok())).await;
+                    throttled += 1;
+                    throttled < THROTTLED_ATTEMPTS
                 }
+                _ => false,
+            };
+            if !again {
+                let message = status["message"].as_str().or(head.status.canonical_reason());
+                return Err(ApiError::Status { code, message: message.unwrap_or_default().to_owned() });
             }
         }
     }
@@ -178,11 +181,17 @@ impl Cluster {
         Ok(client)
     }
 
-    /// kube caches a token file for a minute, and a plugin's certificate for ever.
-    fn forget_credentials(&self) {
+    /// Lets go of the credentials and the idle connections. kube caches a token file for a minute
+    /// and a plugin's certificate for ever; and when one connection is dead, so may the others be.
+    pub(super) fn start_afresh(&self) {
         let mut slot = self.shared.client.lock().unwrap_or_else(PoisonError::into_inner);
         slot.take_if(|(_, built)| built.elapsed() >= SHORTEST_CLIENT_LIFE);
     }
+}
+
+/// Waits out a 429.
+pub(super) async fn wait_as_told(seconds: Option<u64>) {
+    sleep(Duration::from_secs(seconds.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER))).await;
 }
 
 impl Response {
@@ -191,7 +200,7 @@ impl Response {
         loop {
             match timeout(silence, self.body.frame())
                 .await
-                .map_err(|_| ApiError::silence(silence))?
+                .map_err(|_| ApiError::Silent(silence))?
             {
                 None => return Ok(None),
                 Some(frame) => {

@@ -62,6 +62,9 @@ async fn find(
         Err(error) if error.is(404) => return Ok(None),
         other => other?,
     };
+    if !list.get("resources").is_some_and(|resources| resources.is_array() || resources.is_null()) {
+        return Err(ApiError::Malformed("it is not a list of resources".to_owned()));
+    }
     let is_it = |resource: &&Value| {
         let is_subresource = resource["name"].as_str().is_none_or(|name| name.contains('/'));
         !is_subresource

@@ -17,7 +17,10 @@ pub enum ApiError {
         /// The server's own words.
         message: String,
     },
-    /// There was no answer, or it broke off.
+    /// The connection stayed open, but nothing came for this long.
+    #[error("the API server cannot be reached: no answer within {} s", .0.as_secs())]
+    Silent(Duration),
+    /// There was no connection, or it broke off.
     #[error("the API server cannot be reached: {0}")]
     Transport(String),
     /// The client could not get credentials.
@@ -34,13 +37,10 @@ impl ApiError {
         matches!(self, Self::Status { code, .. } if *code == status)
     }
 
-    /// Whether trying again will give the same answer until a person acts.
+    /// Whether this is worth telling at once: it will recur until a person acts, or it has lasted
+    /// a whole deadline already.
     pub(super) fn is_lasting(&self) -> bool {
-        matches!(self, Self::Status { code: 400..=405, .. } | Self::Credentials(_))
-    }
-
-    pub(super) fn silence(waited: Duration) -> Self {
-        Self::Transport(format!("no answer within {} s", waited.as_secs()))
+        matches!(self, Self::Status { code: 400..=405, .. } | Self::Credentials(_) | Self::Silent(_))
     }
 
     /// The error with its remedy, for a request about `what`.
@@ -55,7 +55,7 @@ impl ApiError {
             Self::Status { code: 404 | 405, .. } => {
                 (reason::KIND_NOT_SERVED, "install its CRD or API service")
             }
-            Self::Transport(_) => {
+            Self::Transport(_) | Self::Silent(_) => {
                 (reason::CLUSTER_UNREACHABLE, "check the server's address and the network")
             }
             _ => (

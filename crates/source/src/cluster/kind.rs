@@ -47,7 +47,6 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
                     follow,
                     id: id.clone(),
                     demands: receiver,
-                    reaches: BTreeSet::new(),
                 };
                 (sender, Task::spawn(kind.run()))
             });
@@ -67,30 +66,32 @@ struct Kind {
     follow: Follow,
     id: KindId,
     demands: watch::Receiver<Arc<Demand>>,
-    /// Where the collector may hold a trouble of ours.
-    reaches: BTreeSet<Reach>,
 }
 
 impl Kind {
     async fn run(mut self) {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        let mut failed_before = false;
         loop {
             let gvk = self.demands.borrow().gvk.clone();
-            let started = Instant::now();
             let problem = match discover(&self.cluster, &gvk).await {
                 Ok(resource) => {
+                    failed_before = false;
+                    let started = Instant::now();
                     self.run_streams(resource).await;
+                    if started.elapsed() > Duration::from_secs(1) {
+                        backoff.reset();
+                    }
                     None
                 }
                 Err(DiscoveryError::NotServed(problem)) => Some(problem),
-                Err(DiscoveryError::Api(error)) => (error.is_lasting() || backoff.failures() > 0)
-                    .then(|| error.problem(&gvk.to_string())),
+                Err(DiscoveryError::Api(error)) => {
+                    let again = std::mem::replace(&mut failed_before, true);
+                    (again || error.is_lasting()).then(|| error.problem(&gvk.to_string()))
+                }
             };
             if problem.is_some() {
-                self.reaches.insert(Reach::Cluster);
                 self.collector.set_trouble(&self.id, &Reach::Cluster, problem);
-            } else if started.elapsed() > Duration::from_secs(1) {
-                backoff.reset();
             }
             sleep(backoff.fail()).await;
         }
@@ -119,9 +120,7 @@ impl Kind {
             for (_, handle) in handles.extract_if(.., |reach, _| !wanted.contains(reach)) {
                 handle.abort();
             }
-            for reach in self.reaches.difference(&wanted) {
-                self.collector.set_trouble(&self.id, reach, None);
-            }
+            self.collector.set_reaches(&self.id, &wanted);
             for reach in &wanted {
                 handles.entry(reach.clone()).or_insert_with(|| {
                     let reach = reach.clone();
@@ -131,7 +130,6 @@ impl Kind {
                     handle
                 });
             }
-            self.reaches = wanted;
             tokio::select! {
                 Ok(()) = self.demands.changed() => {}
                 Some(ended) = streams.next() => match ended {

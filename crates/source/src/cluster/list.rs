@@ -31,14 +31,19 @@ pub(super) async fn list(
         ("resourceVersionMatch", exact),
     ]);
     let mut response = cluster.open(&first, query.accept(false)).await?;
+    let mut last_token = String::new();
     loop {
         // Built-in kinds put the token before the items, so the server can prepare the next page
         // while this one is read. Its body waits in the socket, not in our memory.
         let mut next_page = JoinSet::new();
         let ask_for_next = |token: &str| {
+            if std::mem::replace(&mut last_token, token.to_owned()) == token {
+                return Err(ApiError::Malformed("the list repeats a page".to_owned()));
+            }
             let (cluster, accept) = (cluster.clone(), query.accept(false));
             let url = query.url(&[("limit", &limit), ("continue", token)]);
             next_page.spawn(async move { cluster.open(&url, accept).await });
+            Ok(())
         };
         let version = read_page(cluster, response, &mut on_item, ask_for_next).await?;
         match next_page.join_next().await {
@@ -54,7 +59,7 @@ async fn read_page(
     cluster: &Cluster,
     mut response: Response,
     on_item: &mut impl FnMut(&[u8]) -> Result<(), ApiError>,
-    mut on_token: impl FnMut(&str),
+    mut on_token: impl FnMut(&str) -> Result<(), ApiError>,
 ) -> Result<String, ApiError> {
     let malformed = |what: &str| ApiError::Malformed(what.to_owned());
     let mut scanner = ListScanner::new();
@@ -71,9 +76,12 @@ async fn read_page(
                     let meta: ListMeta = serde_json::from_slice(value)
                         .map_err(|_| malformed("bad list metadata"))?;
                     if !meta.r#continue.is_empty() {
-                        on_token(&meta.r#continue);
+                        on_token(&meta.r#continue)?;
                     }
                     version = Some(meta.resource_version);
+                }
+                Piece::Field { name: "items", value } if value != b"null" => {
+                    return Err(malformed("its items are not an array"));
                 }
                 Piece::Field { .. } => {}
             }

@@ -93,7 +93,7 @@ async fn follow(
             Event::Deleted(json) => {
                 report(MirrorEvent::Deleted(decode(fields, json.get().as_bytes())?))
             }
-            Event::Opened | Event::Bookmark => {}
+            Event::Quiet => {}
         }
     }
     Ok(())

@@ -18,8 +18,9 @@ use crate::uid::stable_uid;
 
 /// Up to this many namespaces are backfilled one by one; more take one list of the whole kind.
 const FEW_NAMESPACES: usize = 8;
-/// How often a kind that cannot be watched is listed.
-const POLL_INTERVAL: Duration = Duration::from_secs(30);
+/// One blip is no news, and an expired version is routine: so many in a row are told.
+const FAILURES_TO_TELL: u32 = 2;
+const EXPIRIES_TO_TELL: u32 = 5;
 
 /// What all streams of one kind share.
 pub(super) struct Shared {
@@ -46,24 +47,30 @@ struct Backfill<'a> {
 impl Shared {
     pub async fn run_stream(&self, reach: &Reach) -> Exit {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        let mut failures = 0;
         loop {
-            let started = Instant::now();
-            let Err(error) = self.list_and_watch(reach).await else {
-                backoff.reset();
-                continue;
-            };
-            if started.elapsed() > self.cluster.timing.watch {
-                backoff.reset();
+            let mut working_since = None;
+            let outcome = self.list_and_watch(reach, &mut working_since).await;
+            if let Some(since) = working_since {
+                failures = 0;
+                // A watch that keeps failing after a few seconds must not cost a list each time.
+                if outcome.is_ok() || since.elapsed() > self.cluster.timing.watch {
+                    backoff.reset();
+                }
             }
+            let Err(error) = outcome else { continue };
+            failures += 1;
             if error.is(403) && self.resource.namespaced && *reach == Reach::Cluster {
                 return Exit::ForbiddenClusterWide;
             }
-            // One blip is no news, and an expired version is routine.
-            if error.is_lasting() || backoff.failures() >= if error.is(410) { 4 } else { 1 } {
-                self.report(reach, Some(&error));
-            }
             if error.is(404) {
+                // The kind's other streams end with this one.
+                self.report(&Reach::Cluster, Some(&error));
                 return Exit::NotServed;
+            }
+            let patience = if error.is(410) { EXPIRIES_TO_TELL } else { FAILURES_TO_TELL };
+            if error.is_lasting() || failures >= patience {
+                self.report(reach, Some(&error));
             }
             // However many namespaces refuse, their retries stay at a few per second.
             let crowd = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
@@ -91,8 +98,9 @@ impl Shared {
         self.collector.set_trouble(&self.demand().id, reach, problem);
     }
 
-    /// `Ok` asks for another list with no fault having occurred.
-    async fn list_and_watch(&self, reach: &Reach) -> Result<(), ApiError> {
+    /// `Ok` asks for another list with no fault having occurred. `working_since` is set once
+    /// the rows are current and, if there is a watch, it has shown that it works.
+    async fn list_and_watch(&self, reach: &Reach, working_since: &mut Option<Instant>) -> Result<(), ApiError> {
         let slot = self.list_slots.acquire().await;
         let mut demands = self.demands.clone();
         let demand = Arc::clone(&demands.borrow_and_update());
@@ -102,19 +110,22 @@ impl Shared {
         let version = list(&self.cluster, &self.query(&demand, reach), None, accept).await?;
         drop(slot);
 
-        let watches = self.follow == Follow::Forever && self.resource.watchable;
-        if !watches {
-            self.report(reach, None);
-        }
         listing.finish();
-        match self.follow {
-            Follow::Forever if watches => self.watch(reach, demand, demands, version).await,
-            Follow::Forever => {
-                let _ = tokio::time::timeout(POLL_INTERVAL, demands.changed()).await;
-                Ok(())
-            }
-            Follow::Once => std::future::pending().await,
+        let mut works = || {
+            working_since.get_or_insert_with(|| {
+                self.report(reach, None);
+                Instant::now()
+            });
+        };
+        if self.follow == Follow::Forever && self.resource.watchable {
+            return self.watch(reach, demand, demands, version, works).await;
         }
+        works();
+        if self.follow == Follow::Once {
+            return std::future::pending().await;
+        }
+        let _ = tokio::time::timeout(self.cluster.timing.watch / 2, demands.changed()).await;
+        Ok(())
     }
 
     async fn watch(
@@ -123,6 +134,7 @@ impl Shared {
         mut demand: Arc<Demand>,
         mut demands: channel::Receiver<Arc<Demand>>,
         mut version: String,
+        mut works: impl FnMut(),
     ) -> Result<(), ApiError> {
         let mut events = watch(&self.cluster, &self.query(&demand, reach), &version).boxed();
         let mut backfill: Option<Backfill<'_>> = None;
@@ -130,7 +142,8 @@ impl Shared {
             tokio::select! {
                 event = events.try_next() => {
                     let Some((event, reached)) = event? else { return Ok(()) };
-                    self.apply(reach, &demand, event, backfill.as_ref())?;
+                    self.apply(&demand, event, backfill.as_ref())?;
+                    works();
                     version = reached;
                 }
                 Some(outcome) = OptionFuture::from(backfill.as_mut().map(|backfill| &mut backfill.pages)) => {
@@ -155,17 +168,12 @@ impl Shared {
 
     fn apply(
         &self,
-        reach: &Reach,
         demand: &Demand,
         event: Event,
         backfill: Option<&Backfill<'_>>,
     ) -> Result<(), ApiError> {
         let touched = match event {
-            Event::Opened => {
-                self.report(reach, None);
-                return Ok(());
-            }
-            Event::Bookmark => return Ok(()),
+            Event::Quiet => return Ok(()),
             Event::Present(json) => {
                 let sighting = self.sight(demand, json.get().as_bytes())?;
                 self.collector.observe(demand, &sighting);

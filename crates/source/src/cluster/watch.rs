@@ -9,23 +9,25 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
-use super::client::Response;
+use super::client::{Response, wait_as_told};
 use super::{ApiError, Cluster, Query};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
 /// A watch that ends sooner than this has not shown that it works.
 const PROOF_OF_HEALTH: Duration = Duration::from_secs(1);
+/// So many watches in a row that bring nothing are a failure, if they end at once or if they go
+/// silent. Resuming for ever would pass stale rows off as current.
+const MOST_SHORT_WATCHES: u32 = 3;
+const MOST_SILENT_WATCHES: u32 = 2;
 
-/// What a watch reports.
+/// What a watch reports. The first event shows that it works, and comes within about a second.
 pub(super) enum Event {
-    /// The server accepted the watch.
-    Opened,
     /// An object was added or changed.
     Present(Box<RawValue>),
     /// An object was deleted, or left the label selector.
     Deleted(Box<RawValue>),
     /// Nothing happened up to this version.
-    Bookmark,
+    Quiet,
 }
 
 #[derive(Deserialize)]
@@ -51,6 +53,13 @@ struct Version {
 struct Status {
     code: u16,
     message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Details {
+    retry_after_seconds: Option<u64>,
 }
 
 /// Yields each event with the resource version that it leads to. After an error, list again:
@@ -67,10 +76,13 @@ pub(super) fn watch(
         open: None,
         buffer: BytesMut::new(),
         searched: 0,
+        proven: false,
+        fruitless: 0,
         backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
     };
     stream::try_unfold(watch, |mut watch| async {
         let event = watch.next().await?;
+        watch.proven = true;
         Ok(Some(((event, watch.version.clone()), watch)))
     })
 }
@@ -83,6 +95,10 @@ struct Watch {
     buffer: BytesMut,
     /// So much of the buffer is known to hold no line break.
     searched: usize,
+    /// Whether an event has been yielded.
+    proven: bool,
+    /// Connections in a row that brought no event and did not end as agreed.
+    fruitless: u32,
     backoff: Backoff,
 }
 
@@ -92,27 +108,44 @@ impl Watch {
             if let Some(line) = self.take_line()? {
                 match line.trim_ascii() {
                     [] => continue,
-                    line => return self.parse(line),
+                    line => return self.parse(line).await,
                 }
             }
             let Some((response, since)) = &mut self.open else {
                 self.reopen().await?;
-                return Ok(Event::Opened);
+                continue;
             };
             let lifetime = self.cluster.timing.watch;
-            match response.chunk(lifetime + lifetime / 4 + PROOF_OF_HEALTH).await {
+            let overdue = if self.proven { lifetime + lifetime / 4 } else { Duration::ZERO };
+            match response.chunk(overdue + PROOF_OF_HEALTH).await {
                 Ok(Some(chunk)) => self.buffer.extend_from_slice(&chunk),
-                Ok(None) | Err(_) => {
-                    let healthy = since.elapsed() >= PROOF_OF_HEALTH;
-                    (self.open, self.buffer, self.searched) = (None, BytesMut::new(), 0);
-                    if healthy {
-                        self.backoff.reset();
-                    } else {
-                        sleep(self.backoff.fail()).await;
-                    }
+                Err(ApiError::Silent(_)) if !self.proven => return Ok(Event::Quiet),
+                end => {
+                    let lasted = since.elapsed();
+                    self.close(lasted, end.err()).await?;
                 }
             }
         }
+    }
+
+    /// `Ok` means that the watch is to be resumed.
+    async fn close(&mut self, lasted: Duration, error: Option<ApiError>) -> Result<(), ApiError> {
+        (self.open, self.buffer, self.searched) = (None, BytesMut::new(), 0);
+        self.fruitless += 1;
+        if let Some(silence @ ApiError::Silent(_)) = error {
+            self.cluster.start_afresh();
+            if self.fruitless >= MOST_SILENT_WATCHES {
+                return Err(silence);
+            }
+        } else if lasted >= PROOF_OF_HEALTH {
+            self.fruitless = 0;
+            self.backoff.reset();
+        } else if self.fruitless >= MOST_SHORT_WATCHES {
+            return Err(ApiError::Transport("its watches end as soon as they start".to_owned()));
+        } else {
+            sleep(self.backoff.fail()).await;
+        }
+        Ok(())
     }
 
     async fn reopen(&mut self) -> Result<(), ApiError> {
@@ -141,13 +174,17 @@ impl Watch {
         Ok(Some(self.buffer.split_to(end + 1)))
     }
 
-    fn parse(&mut self, line: &[u8]) -> Result<Event, ApiError> {
+    async fn parse(&mut self, line: &[u8]) -> Result<Event, ApiError> {
         let malformed = |_| ApiError::Malformed("a watch event does not parse".to_owned());
         let Frame { r#type, object } = serde_json::from_slice(line).map_err(malformed)?;
         if r#type == "ERROR" {
-            let Status { code, message } = serde_json::from_str(object.get()).map_err(malformed)?;
+            let Status { code, message, details } = serde_json::from_str(object.get()).map_err(malformed)?;
+            if code == 429 {
+                wait_as_told(details.retry_after_seconds).await;
+            }
             return Err(ApiError::Status { code, message });
         }
+        self.fruitless = 0;
         let header: Header = serde_json::from_str(object.get()).map_err(malformed)?;
         if !header.metadata.resource_version.is_empty() {
             self.version = header.metadata.resource_version;
@@ -155,7 +192,7 @@ impl Watch {
         match r#type.as_str() {
             "ADDED" | "MODIFIED" => Ok(Event::Present(object)),
             "DELETED" => Ok(Event::Deleted(object)),
-            "BOOKMARK" => Ok(Event::Bookmark),
+            "BOOKMARK" => Ok(Event::Quiet),
             _ => Err(ApiError::Malformed("a watch event has an unknown type".to_owned())),
         }
     }
