@@ -20,6 +20,7 @@ mod locate;
 mod ports;
 mod postgres;
 mod process;
+mod proxy;
 mod unprivileged;
 mod wait;
 
@@ -30,4 +31,5 @@ pub use locate::{compat_dir, program};
 pub use ports::free_port;
 pub use postgres::Postgres;
 pub use process::Process;
+pub use proxy::{Proxy, Reply, Request};
 pub use wait::{wait_for_eq, wait_until};

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers fail the test that calls them")]
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod files;
 mod list_scanner;
 mod random;
