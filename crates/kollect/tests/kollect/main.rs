@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
+mod cluster_faults;
 mod collect_cluster;
 mod collect_files;
 mod collect_secrets;

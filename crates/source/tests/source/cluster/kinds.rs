@@ -26,7 +26,10 @@ spec:
     let place = if scope == "Namespaced" { format!("namespaces/{group}/") } else { String::new() };
     let path = format!("/apis/{group}.test/v1/{place}widgets");
     wait_until("the kind to be served", || {
-        scene.cluster.try_kubectl(&["create", "--raw", &path, "-f", "-"], &widget.to_string()).is_ok()
+        scene
+            .cluster
+            .try_kubectl(&["create", "--raw", &path, "-f", "-"], &widget.to_string())
+            .is_ok()
     });
 }
 
@@ -46,7 +49,8 @@ fn a_kind_that_comes_and_goes_leaves_no_task_and_no_connection() {
         // The server would leave the watch open for some seconds more.
         scene.proxy.cut_watches();
         scene.wait_for_state(KIND_NOT_SERVED);
-        wait_for_eq("the tasks: the source and its one kind", || metrics.num_alive_tasks(), 2);
+        // The source, its one kind, and the timer of the client's connection pool.
+        wait_until("the other tasks to end", || metrics.num_alive_tasks() <= 3);
         wait_for_eq("the open connections", || scene.proxy.open(|_| true).len(), 0);
     }
 }

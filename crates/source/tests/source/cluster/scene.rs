@@ -92,7 +92,10 @@ impl Scene {
         let (collector, lost) = (self.collector.clone(), Arc::clone(&self.lost));
         let _context = self.runtime.enter();
         self.source = Some(Task::spawn(async move {
-            tokio::join!(note_losses(&collector, &lost), collect(cluster, collector.clone(), follow));
+            tokio::join!(
+                note_losses(&collector, &lost),
+                collect(cluster, collector.clone(), follow)
+            );
         }));
     }
 
@@ -100,9 +103,8 @@ impl Scene {
     #[track_caller]
     pub fn run_once(&mut self) -> TargetReport {
         self.run(Follow::Once);
-        let deadline = async {
-            tokio::time::timeout(Duration::from_secs(60), self.collector.settled()).await
-        };
+        let deadline =
+            async { tokio::time::timeout(Duration::from_secs(60), self.collector.settled()).await };
         assert!(self.runtime.block_on(deadline).is_ok(), "the collection never ends");
         self.source = None;
         self.report("main")
@@ -187,7 +189,8 @@ impl Scene {
 
     /// Whether a sink would leave a ConfigMap's row in this namespace that the target lacks.
     pub fn is_unknown(&self, target: &str, namespace: &str) -> bool {
-        let row = StoredRow { target_name: target, uid: "x", group: "", kind: "ConfigMap", namespace };
+        let row =
+            StoredRow { target_name: target, uid: "x", group: "", kind: "ConfigMap", namespace };
         self.collector.snapshot(&[key(target)]).is_unknown(&row)
     }
 
