@@ -66,9 +66,12 @@ impl Collector {
     pub fn discovered(&self, kind: &KindId, namespaced: bool) -> Option<u64> {
         let mut guard = self.lock();
         let state = &mut *guard;
-        state.contacts.get_mut(kind)?.namespaced = Some(namespaced);
+        let earlier = state.contacts.get_mut(kind)?.namespaced.replace(namespaced);
         for target in state.targets.values_mut() {
             if target.feeds.iter().any(|feed| feed.kind == *kind) {
+                if earlier == Some(!namespaced) {
+                    target.drop_kind(kind);
+                }
                 target.configure(&Arc::clone(&target.plan), &state.namespaces, &state.contacts);
             }
         }

@@ -17,7 +17,7 @@ pub type Demands = Arc<BTreeMap<KindId, Arc<Demand>>>;
 /// A kind at one version, however it is spelled. All targets on it share one watch.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KindId {
-    kind: GroupKind,
+    pub(super) kind: GroupKind,
     version: String,
 }
 

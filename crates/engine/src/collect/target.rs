@@ -222,6 +222,11 @@ impl TargetState {
         self.drop_objects(&objects);
     }
 
+    /// A kind's scope changes only when its CRD is removed, and its objects with it.
+    pub fn drop_kind(&mut self, gone: &KindId) {
+        self.drop_anywhere(|kind, _| *kind == gone.kind);
+    }
+
     fn drop_anywhere(&mut self, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
         let rows = self.rows.rows().map(|row| (row.kind(), row.object()));
         let objects = pick(

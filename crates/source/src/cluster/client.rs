@@ -166,7 +166,10 @@ impl Cluster {
             };
             if !again {
                 let message = status["message"].as_str().or(head.status.canonical_reason());
-                return Err(ApiError::Status { code, message: message.unwrap_or_default().to_owned() });
+                return Err(ApiError::Status {
+                    code,
+                    message: message.unwrap_or_default().to_owned(),
+                });
             }
         }
     }

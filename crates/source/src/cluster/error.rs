@@ -29,6 +29,9 @@ pub enum ApiError {
     /// The answer was not what was asked for.
     #[error("the API server's answer is malformed: {0}")]
     Malformed(String),
+    /// An object has a namespace though its kind should have none, or the other way round.
+    #[error("the kind has changed between namespaced and cluster-scoped")]
+    Rescoped,
 }
 
 impl ApiError {
@@ -40,7 +43,10 @@ impl ApiError {
     /// Whether this is worth telling at once: it will recur until a person acts, or it has lasted
     /// a whole deadline already.
     pub(super) fn is_lasting(&self) -> bool {
-        matches!(self, Self::Status { code: 400..=405, .. } | Self::Credentials(_) | Self::Silent(_))
+        matches!(
+            self,
+            Self::Status { code: 400..=405, .. } | Self::Credentials(_) | Self::Silent(_)
+        )
     }
 
     /// The error with its remedy, for a request about `what`.

@@ -63,7 +63,7 @@ impl Shared {
             if error.is(403) && self.resource.namespaced && *reach == Reach::Cluster {
                 return Exit::ForbiddenClusterWide;
             }
-            if error.is(404) {
+            if error.is(404) || error == ApiError::Rescoped {
                 // The kind's other streams end with this one.
                 self.report(&Reach::Cluster, Some(&error));
                 return Exit::NotServed;
@@ -100,7 +100,11 @@ impl Shared {
 
     /// `Ok` asks for another list with no fault having occurred. `working_since` is set once
     /// the rows are current and, if there is a watch, it has shown that it works.
-    async fn list_and_watch(&self, reach: &Reach, working_since: &mut Option<Instant>) -> Result<(), ApiError> {
+    async fn list_and_watch(
+        &self,
+        reach: &Reach,
+        working_since: &mut Option<Instant>,
+    ) -> Result<(), ApiError> {
         let slot = self.list_slots.acquire().await;
         let mut demands = self.demands.clone();
         let demand = Arc::clone(&demands.borrow_and_update());
@@ -239,9 +243,13 @@ impl Shared {
         let Some(name) = metadata["name"].as_str() else {
             return Err(ApiError::Malformed("an object has no name".to_owned()));
         };
+        let namespace = metadata["namespace"].as_str().unwrap_or_default();
+        // The CRD was replaced unseen. No target would take its objects, as if there were none.
+        if namespace.is_empty() == self.resource.namespaced {
+            return Err(ApiError::Rescoped);
+        }
         if metadata["uid"].as_str().is_none_or(str::is_empty) {
             // Computed resources, such as metrics, have none.
-            let namespace = metadata["namespace"].as_str().unwrap_or_default();
             object["metadata"]["uid"] = stable_uid(&gvk.group, &gvk.kind, namespace, name).into();
         }
         // List items leave these out, and metadata-only objects have others.

@@ -178,7 +178,8 @@ impl Watch {
         let malformed = |_| ApiError::Malformed("a watch event does not parse".to_owned());
         let Frame { r#type, object } = serde_json::from_slice(line).map_err(malformed)?;
         if r#type == "ERROR" {
-            let Status { code, message, details } = serde_json::from_str(object.get()).map_err(malformed)?;
+            let Status { code, message, details } =
+                serde_json::from_str(object.get()).map_err(malformed)?;
             if code == 429 {
                 wait_as_told(details.retry_after_seconds).await;
             }
