@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use anyhow::Context;
 use clap::{ArgAction, Args, ValueEnum, value_parser};
 use kollect_api::{AddressPolicy, Cidr, Limits, Oversize};
 use kollect_engine::Settings;
@@ -50,6 +51,15 @@ pub struct Flags {
     /// Further ranges that sinks may use; never a cloud metadata address
     #[arg(long, value_name = "LIST", value_delimiter = ',', help_heading = "Sinks")]
     allow_sink_cidrs: Vec<Cidr>,
+    /// An HTTP proxy for the sinks that speak HTTP, Git over HTTP(S) included
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "KOLLECT_SINK_PROXY",
+        hide_env_values = true,
+        help_heading = "Sinks"
+    )]
+    sink_proxy: Option<String>,
     /// Let a sink read another namespace's Secret without that Secret's annotation
     #[arg(long, help_heading = "Sinks")]
     allow_cross_namespace_secrets: bool,
@@ -89,6 +99,9 @@ enum OversizeFlag {
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let stop = process::stop_signal()?;
     process::start_log(flags.log_level, flags.log_format == LogFormat::Json);
+    // Not parsed by clap, whose error would quote the proxy's password.
+    let proxy = flags.sink_proxy.filter(|url| !url.trim().is_empty());
+    let proxy = proxy.map(|url| url.parse()).transpose().context("--sink-proxy")?;
     let addresses = AddressPolicy {
         allow_private: flags.allow_private_sinks,
         allow_loopback: flags.allow_loopback_sinks,
@@ -104,8 +117,11 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         allow_cross_namespace_secrets: flags.allow_cross_namespace_secrets,
         ..flags.collection.settings()
     };
-    let sinks =
-        Sinks::new(SinkEnvironment { addresses, local_files: LocalFiles::DataDir(flags.data_dir) });
+    let sinks = Sinks::new(SinkEnvironment {
+        addresses,
+        local_files: LocalFiles::DataDir(flags.data_dir),
+        proxy,
+    });
     let cluster =
         Cluster::connect(&ConnectOptions { kubeconfig: flags.kubeconfig, context: None }).await?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), server = cluster.address(), "starting");

@@ -31,7 +31,7 @@ impl Sinks {
     /// Uses the system's resolver.
     pub fn new(environment: SinkEnvironment) -> Self {
         Self {
-            guard: Guard::new(environment.addresses),
+            guard: Guard::new(environment.addresses).with_proxy(environment.proxy),
             local_files: environment.local_files,
             #[cfg(feature = "postgres")]
             postgres: Default::default(),

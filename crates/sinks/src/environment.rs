@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use kollect_api::AddressPolicy;
 
+use crate::Proxy;
+
 /// The settings that hold for every sink of one process.
 #[derive(Clone, Debug)]
 pub struct SinkEnvironment {
@@ -11,6 +13,8 @@ pub struct SinkEnvironment {
     pub addresses: AddressPolicy,
     /// Where sinks may keep files.
     pub local_files: LocalFiles,
+    /// What sinks that speak HTTP go through.
+    pub proxy: Option<Proxy>,
 }
 
 /// How a sink's local paths are read.

@@ -8,6 +8,8 @@ use async_trait::async_trait;
 use kollect_api::{AddressPolicy, AddressRefused};
 use kollect_engine::SinkError;
 
+use crate::Proxy;
+
 /// Looks host names up.
 #[async_trait]
 pub trait Resolver: Send + Sync {
@@ -32,17 +34,27 @@ impl Resolver for SystemResolver {
 pub struct Guard {
     policy: Arc<AddressPolicy>,
     resolver: Arc<dyn Resolver>,
+    proxy: Option<Proxy>,
 }
 
 impl Guard {
     /// Uses the system's resolver.
     pub fn new(policy: AddressPolicy) -> Self {
-        Self { policy: Arc::new(policy), resolver: Arc::new(SystemResolver) }
+        Self { policy: Arc::new(policy), resolver: Arc::new(SystemResolver), proxy: None }
     }
 
     /// Looks host names up with `resolver` instead.
     pub fn with_resolver(self, resolver: Arc<dyn Resolver>) -> Self {
         Self { resolver, ..self }
+    }
+
+    pub(crate) fn with_proxy(self, proxy: Option<Proxy>) -> Self {
+        Self { proxy, ..self }
+    }
+
+    /// What a backend that speaks HTTP dials instead, once `resolve` has allowed the destination.
+    pub(crate) fn proxy(&self) -> Option<&Proxy> {
+        self.proxy.as_ref()
     }
 
     /// The addresses to dial, in order and never none. Fails if any answer is refused.

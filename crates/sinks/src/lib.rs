@@ -4,6 +4,8 @@
 //! network only at addresses that the [`Guard`] has checked.
 
 mod backends;
+#[cfg(feature = "http")]
+mod compression;
 mod directory;
 mod document;
 mod environment;
@@ -11,13 +13,17 @@ mod git;
 mod guard;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod proxy;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod tls;
+#[cfg(feature = "http")]
+mod web;
 
 pub use backends::Sinks;
 pub use directory::directory_sink;
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use guard::{Guard, Resolver};
+pub use proxy::{InvalidProxy, Proxy};

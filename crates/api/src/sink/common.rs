@@ -21,8 +21,9 @@ objects! {
 
     /// How exports are encoded.
     pub struct Serialization {
-        /// `git` and `gitlab` write `yaml` (their default), `json` or `ndjson`. `s3` and `gcs` write
-        /// `json` (their default), `parquet` or `csv`. All other types write `json`.
+        /// `git` and `gitlab` write `yaml` (their default), `json` or `ndjson`. `s3`, `gcs` and
+        /// `azureblob` write `json` (their default), `ndjson`, `csv` or `parquet`. `http` sends `json`
+        /// (its default) or `ndjson`. All other types write `json`.
         format?: Option<Format>,
         /// Compresses what is written, where the backend can. Default: `none`.
         compression?: Option<Compression>,

@@ -1,6 +1,6 @@
 //! The settings of each snapshot backend.
 
-use crate::SecretRef;
+use crate::{FieldError, SecretRef};
 
 objects! {
     /// How exports are committed and pushed.
@@ -85,8 +85,17 @@ objects! {
 
     /// Settings for an HTTP receiver.
     pub struct Http {
-        /// The request method. Default: `POST`.
+        /// The request method: `POST` (the default), `PUT` or `PATCH`.
         method?: String,
+    }
+}
+
+impl Http {
+    /// The method in capitals, after the default.
+    pub fn checked_method(&self) -> Result<&'static str, FieldError> {
+        let written = Some(self.method.trim()).filter(|name| !name.is_empty()).unwrap_or("POST");
+        let known = ["POST", "PUT", "PATCH"].into_iter().find(|m| m.eq_ignore_ascii_case(written));
+        known.ok_or_else(|| FieldError::new("spec.http.method", "must be POST, PUT or PATCH"))
     }
 }
 

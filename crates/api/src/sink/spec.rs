@@ -16,9 +16,10 @@ macro_rules! sink_spec {
             $(#[$attr])*
             pub struct $name {
                 $($own_fields)*
-                /// Where to write: the URL of a Git remote, a bucket as `s3://bucket/prefix` or
-                /// `gs://bucket/prefix`, or the URL of a NATS server. Databases and Kafka take their
-                /// address from their own block.
+                /// Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a
+                /// bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or
+                /// `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take
+                /// their address from their own block.
                 endpoint?: String,
                 /// The Secret with the credentials. A Secret named in the backend's own block
                 /// replaces it, and databases use only that one.
@@ -58,19 +59,19 @@ macro_rules! sink_spec {
 }
 
 sink_spec! {
-    /// The repository or bucket, and how to write to it.
+    /// The repository, bucket or receiver, and how to write to it.
     pub struct SnapshotSinkSpec {
         /// The backend.
         #[serde(rename = "type")]
-        #[schemars(extend("enum" = ["git", "gitlab", "s3", "gcs"]))]
+        #[schemars(extend("enum" = ["git", "gitlab", "s3", "gcs", "azureblob", "http"]))]
         type_: SinkType = SinkType::Git,
         /// Branch, login and commits, for `git` and `gitlab`.
         git?: Option<Git>,
         /// Merge requests, for `gitlab`.
         gitlab?: Option<Gitlab>,
-        /// The format of objects, for `s3` and `gcs`.
+        /// The format of objects, for `s3`, `gcs` and `azureblob`.
         object_store?: Option<ObjectStore>,
-        /// Settings for an HTTP receiver. No `type` takes this block, so it is refused.
+        /// The request method, for `http`.
         http?: Option<Http>,
     }
 }
@@ -216,7 +217,11 @@ impl SinkSpec {
             SinkType::Bigquery => self.bigquery.as_ref()?.secret_ref.as_ref(),
             SinkType::Nats => self.nats.as_ref()?.secret_ref.as_ref(),
             SinkType::Kafka => self.kafka.as_ref()?.secret_ref.as_ref(),
-            SinkType::S3 | SinkType::Gcs | SinkType::Sqlite => None,
+            SinkType::S3
+            | SinkType::Gcs
+            | SinkType::Azureblob
+            | SinkType::Http
+            | SinkType::Sqlite => None,
         }
     }
 }

@@ -13,6 +13,10 @@ choices! {
         S3 = "s3",
         /// A Google Cloud Storage bucket.
         Gcs = "gcs",
+        /// An Azure Blob Storage container.
+        Azureblob = "azureblob",
+        /// A server that receives each snapshot as an HTTP request.
+        Http = "http",
         /// A PostgreSQL table.
         Postgres = "postgres",
         /// A table in a SQLite file.
@@ -42,7 +46,9 @@ impl SinkType {
     /// The family that it belongs to.
     pub const fn family(self) -> SinkFamily {
         match self {
-            Self::Git | Self::Gitlab | Self::S3 | Self::Gcs => SinkFamily::Snapshot,
+            Self::Git | Self::Gitlab | Self::S3 | Self::Gcs | Self::Azureblob | Self::Http => {
+                SinkFamily::Snapshot
+            }
             Self::Postgres | Self::Sqlite | Self::Mongodb | Self::Bigquery => SinkFamily::Database,
             Self::Nats | Self::Kafka => SinkFamily::Event,
         }
@@ -55,7 +61,7 @@ impl SinkType {
 
     /// Whether it writes to a bucket.
     pub const fn is_object_store(self) -> bool {
-        matches!(self, Self::S3 | Self::Gcs)
+        matches!(self, Self::S3 | Self::Gcs | Self::Azureblob)
     }
 }
 

@@ -21,7 +21,13 @@ pub(super) fn check(spec: &SinkSpec, policy: &AddressPolicy, verdict: &mut Verdi
     };
     match spec.type_ {
         SinkType::Git | SinkType::Gitlab => judge("spec.endpoint", &spec.endpoint, git_remote),
-        SinkType::S3 | SinkType::Gcs => judge("spec.endpoint", &spec.endpoint, bucket),
+        SinkType::S3 | SinkType::Gcs | SinkType::Azureblob => {
+            judge("spec.endpoint", &spec.endpoint, bucket)
+        }
+        SinkType::Http if !is_blank_or_web_url(&spec.endpoint) => {
+            verdict.error("spec.endpoint", "must start with https:// or http://");
+        }
+        SinkType::Http => judge("spec.endpoint", &spec.endpoint, server),
         SinkType::Nats => match spec.nats.as_ref().filter(|nats| !nats.url.trim().is_empty()) {
             Some(nats) => judge("spec.nats.url", &nats.url, servers),
             None => judge("spec.endpoint", &spec.endpoint, servers),
@@ -37,6 +43,11 @@ pub(super) fn check(spec: &SinkSpec, policy: &AddressPolicy, verdict: &mut Verdi
     }
 }
 
+fn is_blank_or_web_url(endpoint: &str) -> bool {
+    let endpoint = endpoint.trim().to_ascii_lowercase();
+    endpoint.is_empty() || endpoint.starts_with("https://") || endpoint.starts_with("http://")
+}
+
 /// A URL, `user@host:path`, or a local path: Git's rule is that no colon precedes its first slash.
 fn git_remote(remote: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     let before_slash = remote.split('/').next().unwrap_or(remote);
@@ -46,7 +57,7 @@ fn git_remote(remote: &str, policy: &AddressPolicy) -> Result<(), AddressRefused
 /// Only a URL of a server names a host. The other forms start with the bucket's name.
 fn bucket(endpoint: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     match endpoint.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
-        None | Some("s3" | "gs") => Ok(()),
+        None | Some("s3" | "gs" | "az") => Ok(()),
         Some(_) => server(endpoint, policy),
     }
 }

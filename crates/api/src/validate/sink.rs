@@ -49,7 +49,10 @@ fn check_format(spec: &SinkSpec, verdict: &mut Verdict) {
     let type_ = spec.type_;
     let supported: &[Format] = match type_ {
         SinkType::Git | SinkType::Gitlab => &[Format::Json, Format::Yaml, Format::Ndjson],
-        SinkType::S3 | SinkType::Gcs => &[Format::Json, Format::Parquet, Format::Csv],
+        SinkType::Http => &[Format::Json, Format::Ndjson],
+        _ if type_.is_object_store() => {
+            &[Format::Json, Format::Ndjson, Format::Csv, Format::Parquet]
+        }
         _ => &[Format::Json],
     };
     match spec.serialization.as_ref().and_then(|block| block.format) {

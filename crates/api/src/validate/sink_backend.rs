@@ -1,7 +1,9 @@
 //! Rules for each backend's own block.
 
 use super::{Limits, Verdict, indexed};
-use crate::{Git, MergeRequest, MergeRequestMode, PushPolicy, SinkSpec, SinkType, Sqlite};
+use crate::{
+    Git, MergeRequest, MergeRequestMode, PushPolicy, SinkFamily, SinkSpec, SinkType, Sqlite,
+};
 
 /// PostgreSQL cuts a name at 63 bytes, and `<table>_history` must stay apart from `<table>`.
 const MAX_TABLE_BYTES_WITH_HISTORY: usize = 63 - "_history".len();
@@ -14,6 +16,7 @@ pub(super) fn check(spec: &SinkSpec, limits: &Limits, verdict: &mut Verdict) {
     if let Some(request) = spec.gitlab.as_ref().and_then(|gitlab| gitlab.merge_request.as_ref()) {
         check_merge_request(request, verdict);
     }
+    verdict.errors.extend(spec.http.as_ref().and_then(|http| http.checked_method().err()));
     check_databases(spec, verdict);
     if let Some(sqlite) = &spec.sqlite {
         check_sqlite(sqlite, limits, verdict);
@@ -23,13 +26,15 @@ pub(super) fn check(spec: &SinkSpec, limits: &Limits, verdict: &mut Verdict) {
 }
 
 fn check_blocks_fit_type(spec: &SinkSpec, verdict: &mut Verdict) {
-    use SinkType::{Bigquery, Gcs, Git, Gitlab, Kafka, Mongodb, Nats, Postgres, S3, Sqlite};
+    use SinkType::{
+        Azureblob, Bigquery, Gcs, Git, Gitlab, Http, Kafka, Mongodb, Nats, Postgres, S3, Sqlite,
+    };
     let blocks: [(&str, bool, &[SinkType]); _] = [
         ("git", spec.git.is_some(), &[Git, Gitlab]),
         ("gitlab", spec.gitlab.is_some(), &[Gitlab]),
         ("layout", spec.layout.is_some(), &[Git, Gitlab]),
-        ("objectStore", spec.object_store.is_some(), &[S3, Gcs]),
-        ("http", spec.http.is_some(), &[]),
+        ("objectStore", spec.object_store.is_some(), &[S3, Gcs, Azureblob]),
+        ("http", spec.http.is_some(), &[Http]),
         ("postgres", spec.postgres.is_some(), &[Postgres]),
         ("sqlite", spec.sqlite.is_some(), &[Sqlite]),
         ("mongodb", spec.mongodb.is_some(), &[Mongodb]),
@@ -44,7 +49,7 @@ fn check_blocks_fit_type(spec: &SinkSpec, verdict: &mut Verdict) {
         let field = format!("spec.{name}");
         if present && !owners.contains(&type_) {
             verdict.error(&field, format!("does not apply to type {type_}; remove it"));
-        } else if !present && name == type_.as_str() && !type_.is_git() {
+        } else if !present && name == type_.as_str() && type_.family() != SinkFamily::Snapshot {
             verdict.error(&field, format!("is required for type {type_}"));
         }
     }

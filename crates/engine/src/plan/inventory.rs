@@ -83,7 +83,7 @@ pub struct BindingPlan {
 impl BindingPlan {
     /// Whether the sink takes payloads over the inline cap.
     pub fn spills(&self) -> bool {
-        self.sink.as_ref().is_ok_and(|sink| matches!(sink.spec.type_, SinkType::S3 | SinkType::Gcs))
+        self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
     }
 
     /// The cluster label of its rows, or empty.

@@ -26,8 +26,11 @@ pub fn folder_spec() -> Value {
 
 impl Destinations {
     pub fn new(folder: Option<&Path>) -> Self {
-        let environment =
-            SinkEnvironment { addresses: addresses(), local_files: LocalFiles::WorkingDirectory };
+        let environment = SinkEnvironment {
+            addresses: addresses(),
+            local_files: LocalFiles::WorkingDirectory,
+            proxy: None,
+        };
         Self { sinks: Sinks::new(environment), folder: folder.map(Path::to_owned) }
     }
 }

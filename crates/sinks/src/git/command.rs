@@ -158,7 +158,7 @@ impl<'a> Transport<'a> {
     }
 
     fn set_up_http(&self, command: &mut Command, (host, port): (&str, u16)) {
-        let Settings { login, tls, on_command_line, .. } = self.settings;
+        let Settings { login, tls, proxy, on_command_line, .. } = self.settings;
         if !self.addresses.is_empty() && is_name(host) {
             let bracketed = |address: &SocketAddr| match address {
                 SocketAddr::V4(address) => address.ip().to_string(),
@@ -175,7 +175,9 @@ impl<'a> Transport<'a> {
             command.envs(env::var_os("SSL_CERT_FILE").map(|file| ("GIT_SSL_CAINFO", file)));
             command.envs(env::var_os("SSL_CERT_DIR").map(|folder| ("GIT_SSL_CAPATH", folder)));
         }
-        if *on_command_line {
+        if let Some(proxy) = proxy {
+            command.envs(["http_proxy", "https_proxy"].map(|name| (name, proxy.url_with_login())));
+        } else if *on_command_line {
             command.envs(inherited(&PROXY_VARIABLES));
         }
         if let Login::Basic { encoded, .. } = login {

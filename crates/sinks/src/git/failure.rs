@@ -18,6 +18,7 @@ const CERTIFICATE: &str =
     "the server's certificate is not trusted; set tls.caBundle or tls.caSecretRef";
 const HOST_KEY: &str = "the server's host key is not in known_hosts; add it, from ssh-keyscan";
 const SSH_KEY: &str = "the SSH key cannot be used; it must be a private key without a passphrase";
+const PROXY: &str = "the proxy refused the login; check --sink-proxy";
 const SHA_256: &str = "SHA-256 repositories are not supported; use one with SHA-1";
 const CLIENT: &str =
     "the client certificate is missing or cannot be used; check tls.clientSecretRef";
@@ -29,6 +30,9 @@ const TERMINAL: &[(&str, &str)] = &[
     ("Authentication failed", CREDENTIALS),
     ("returned error: 401", CREDENTIALS),
     ("returned error: 403", RIGHTS),
+    ("returned error: 407", PROXY),
+    ("response 407", PROXY),
+    ("code 407 from proxy", PROXY),
     ("returned error: 404", MISSING),
     ("returned error: 30", REDIRECT),
     ("' not found", MISSING),

@@ -85,7 +85,7 @@ impl Client {
         guard: &Guard,
         local_files: &LocalFiles,
     ) -> Result<Self, SinkError> {
-        let settings = Settings::of(sink, local_files)?;
+        let settings = Settings::of(sink, local_files, guard.proxy())?;
         if matches!(settings.remote, Remote::Local(_)) {
             guard.check_local_file()?;
         }

@@ -6,8 +6,8 @@ use kollect_engine::{ResolvedSink, SinkError};
 use super::login::Login;
 use super::message::Templates;
 use super::remote::Remote;
-use crate::LocalFiles;
 use crate::tls::TlsSettings;
+use crate::{LocalFiles, Proxy};
 
 /// It has no `Debug`, because it holds credentials.
 pub(super) struct Settings {
@@ -15,6 +15,7 @@ pub(super) struct Settings {
     pub(super) branch: String,
     pub(super) login: Login,
     pub(super) tls: TlsSettings,
+    pub(super) proxy: Option<Proxy>,
     /// `name <email>`.
     pub(super) author: String,
     pub(super) templates: Templates,
@@ -26,7 +27,11 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn of(sink: &ResolvedSink, local_files: &LocalFiles) -> Result<Self, SinkError> {
+    pub(super) fn of(
+        sink: &ResolvedSink,
+        local_files: &LocalFiles,
+        proxy: Option<&Proxy>,
+    ) -> Result<Self, SinkError> {
         let spec = &sink.spec;
         if let Some(option) = spec.options.keys().next() {
             return Err(SinkError::terminal(format!(
@@ -49,6 +54,7 @@ impl Settings {
             remote,
             branch: checked_branch(or(&git.branch, or(&url_branch.unwrap_or_default(), "main")))?,
             tls,
+            proxy: proxy.cloned(),
             author: author(&git)?,
             depth: git.clone_depth.unwrap_or(1).max(1).unsigned_abs(),
             force_push: git.push_policy == Some(PushPolicy::ForcePush),

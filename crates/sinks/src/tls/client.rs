@@ -25,6 +25,7 @@ use super::TlsSettings;
 pub(crate) enum Verification {
     Nothing,
     /// A trusted authority issued it.
+    #[cfg(feature = "postgres")]
     Issuer,
     /// A trusted authority issued it, for the host that was asked for.
     IssuerAndName,

@@ -1,11 +1,11 @@
 //! A sink's `spec.tls`, with the Secrets that it names.
 
-#[cfg(feature = "postgres")]
+#[cfg(any(feature = "http", feature = "postgres"))]
 mod client;
 
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
-#[cfg(feature = "postgres")]
+#[cfg(any(feature = "http", feature = "postgres"))]
 pub(crate) use client::Verification;
 
 const CA_KEYS: [&str; 3] = ["tls.crt", "ca.crt", "ca.pem"];

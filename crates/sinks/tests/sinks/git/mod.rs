@@ -28,7 +28,7 @@ const RECORD: &str = ".kollect/east/shop/all/sink.ndjson";
 /// The operator's backends, with `--allow-loopback-sinks`.
 fn operator() -> Sinks {
     let addresses = AddressPolicy { allow_loopback: true, ..AddressPolicy::default() };
-    Sinks::new(SinkEnvironment { addresses, local_files: LocalFiles::DataDir(None) })
+    Sinks::new(SinkEnvironment { addresses, local_files: LocalFiles::DataDir(None), proxy: None })
 }
 
 /// A sink for an endpoint, with further fields of its spec.

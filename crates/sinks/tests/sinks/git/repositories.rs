@@ -57,6 +57,7 @@ fn the_operator_uses_local_repositories_only_when_allowed() {
     let strict = Sinks::new(SinkEnvironment {
         addresses: AddressPolicy::default(),
         local_files: LocalFiles::DataDir(None),
+        proxy: None,
     });
     for endpoint in [repo.url(), repo.path().display().to_string()] {
         assert_fails(

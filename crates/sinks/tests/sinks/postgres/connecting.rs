@@ -72,6 +72,7 @@ async fn a_refused_address_is_never_dialled() {
     let strict = SinkEnvironment {
         addresses: AddressPolicy::default(),
         local_files: LocalFiles::DataDir(None),
+        proxy: None,
     };
     let sinks = Sinks::new(strict).with_resolver(answering(&[&["127.0.0.1"]]));
     for place in [

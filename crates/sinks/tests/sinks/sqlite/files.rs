@@ -13,7 +13,7 @@ use super::*;
 
 fn operator(data_dir: Option<&Path>) -> Sinks {
     let local_files = LocalFiles::DataDir(data_dir.map(Into::into));
-    Sinks::new(SinkEnvironment { addresses: AddressPolicy::default(), local_files })
+    Sinks::new(SinkEnvironment { addresses: AddressPolicy::default(), local_files, proxy: None })
 }
 
 #[tokio::test]

@@ -87,5 +87,9 @@ pub fn secret(values: &[(&str, &str)]) -> Option<SecretData> {
 /// Backends that may use loopback and any local path.
 pub fn local_sinks() -> Sinks {
     let addresses = AddressPolicy { allow_loopback: true, ..AddressPolicy::default() };
-    Sinks::new(SinkEnvironment { addresses, local_files: LocalFiles::WorkingDirectory })
+    Sinks::new(SinkEnvironment {
+        addresses,
+        local_files: LocalFiles::WorkingDirectory,
+        proxy: None,
+    })
 }

@@ -1,0 +1,65 @@
+//! Says what a failed request means, without its query, login or headers.
+
+use std::error::Error;
+use std::{io, iter};
+
+use kollect_engine::SinkError;
+use reqwest::StatusCode;
+use rustls::AlertDescription as Alert;
+use url::{Position, Url};
+
+/// A URL without its user, password and query.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+}
+
+/// Whether a status says that the same request may succeed later.
+pub(crate) fn is_transient(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500..=599)
+}
+
+/// A request to `url` got no whole answer. `error` may wrap the client's error at any depth.
+pub(crate) fn failure(url: &Url, error: &(dyn Error + 'static)) -> SinkError {
+    if let Some(refusal) = causes(error).find_map(|cause| cause.downcast_ref::<SinkError>()) {
+        return refusal.clone();
+    }
+    let server = url.origin().ascii_serialization();
+    let root = causes(error).last().unwrap_or(error);
+    // Only the client's own error quotes the URL.
+    let cause = match root.downcast_ref::<reqwest::Error>() {
+        Some(_) => "the request failed".to_owned(),
+        None => root.to_string(),
+    };
+    match root.downcast_ref::<rustls::Error>().and_then(tls_remedy) {
+        Some(remedy) => SinkError::terminal(format!("cannot reach {server}: {remedy} ({cause})")),
+        None => SinkError::transient(format!("cannot reach {server}: {cause}")),
+    }
+}
+
+fn tls_remedy(error: &rustls::Error) -> Option<&'static str> {
+    match error {
+        rustls::Error::InvalidCertificate(_) => {
+            Some("the server's certificate is not trusted; set tls.caBundle or tls.caSecretRef")
+        }
+        rustls::Error::AlertReceived(
+            Alert::CertificateRequired
+            | Alert::BadCertificate
+            | Alert::CertificateExpired
+            | Alert::CertificateRevoked
+            | Alert::CertificateUnknown
+            | Alert::UnknownCA,
+        ) => Some("the client certificate is missing or was refused; check tls.clientSecretRef"),
+        rustls::Error::InvalidMessage(_) => {
+            Some("the server does not speak TLS; check the scheme and port of spec.endpoint")
+        }
+        _ => None,
+    }
+}
+
+/// `io::Error::source` skips the error that it wraps, which is where TLS errors are.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => error.source(),
+    })
+}
