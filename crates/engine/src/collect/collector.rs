@@ -70,7 +70,7 @@ impl Collector {
         for target in state.targets.values_mut() {
             if target.feeds.iter().any(|feed| feed.kind == *kind) {
                 if earlier == Some(!namespaced) {
-                    target.drop_kind(kind);
+                    target.drop_other_scope(kind, namespaced);
                 }
                 target.configure(&Arc::clone(&target.plan), &state.namespaces, &state.contacts);
             }

@@ -223,8 +223,10 @@ impl TargetState {
     }
 
     /// A kind's scope changes only when its CRD is removed, and its objects with it.
-    pub fn drop_kind(&mut self, gone: &KindId) {
-        self.drop_anywhere(|kind, _| *kind == gone.kind);
+    pub fn drop_other_scope(&mut self, id: &KindId, namespaced: bool) {
+        self.drop_anywhere(|kind, object| {
+            *kind == id.kind && object.namespace().is_empty() == namespaced
+        });
     }
 
     fn drop_anywhere(&mut self, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
