@@ -180,6 +180,7 @@ impl Extractor {
                     (export.copy(subject, scrubber).and_then(|copy| writer.verbatim(&copy)), false)
                 }
             };
+            let written = written.and_then(|()| limits::check_depth(&out[value_start..]));
             if optional && (written.is_err() || out[value_start..] == *b"null") {
                 out.truncate(entry_start);
             } else if let Err(cause) = written {

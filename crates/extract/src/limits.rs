@@ -20,6 +20,9 @@ pub(crate) const PRUNE_STEPS: usize = 5_000_000;
 pub(crate) const MEMORY_BYTES: usize = 64 * MIB;
 /// Bytes of JSON in one object's attributes.
 pub(crate) const OUTPUT_BYTES: usize = 16 * MIB;
+/// Levels in one attribute's value. With the row and envelope around it, this stays below the 128
+/// that JSON readers take, so that what was exported can be read back.
+const OUTPUT_DEPTH: usize = 100;
 /// Bytes in a decompressed Helm release.
 pub(crate) const RELEASE_BYTES: usize = 32 * MIB;
 /// JSON values kept from one Helm release.
@@ -70,6 +73,27 @@ impl Budget {
 }
 
 /// Refuses output that has grown past the limit.
+pub(crate) fn check_depth(json: &[u8]) -> Result<(), EvalError> {
+    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    for &byte in if json.len() > 2 * OUTPUT_DEPTH { json } else { &[] } {
+        match byte {
+            _ if escaped => escaped = false,
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > OUTPUT_DEPTH {
+            let message = format!(
+                "the value is nested more than {OUTPUT_DEPTH} levels deep; extract a part of it"
+            );
+            return Err(EvalError::new(message));
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn check_output(bytes: usize) -> Result<(), EvalError> {
     if bytes > OUTPUT_BYTES {
         return Err(EvalError::cost_limit(format_args!("{} MiB of output", OUTPUT_BYTES / MIB)));

@@ -6,6 +6,7 @@
 mod convert;
 mod format;
 mod lists;
+mod math;
 mod network;
 mod operators;
 mod optional;
@@ -28,12 +29,13 @@ use super::value::{List, Val};
 use crate::EvalError;
 use crate::limits::Budget;
 
-const FAMILIES: [&[Function]; 11] = [
+const FAMILIES: [&[Function]; 12] = [
     operators::FUNCTIONS,
     convert::FUNCTIONS,
     strings::FUNCTIONS,
     format::FUNCTIONS,
     lists::FUNCTIONS,
+    math::FUNCTIONS,
     optional::FUNCTIONS,
     time::FUNCTIONS,
     quantity::FUNCTIONS,
@@ -41,6 +43,9 @@ const FAMILIES: [&[Function]; 11] = [
     network::FUNCTIONS,
     version::FUNCTIONS,
 ];
+
+/// As many as any function takes.
+const PARAMETERS: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
 type Outcome<T> = Result<T, Fault>;
 /// Gets as many arguments as its table entry allows, a receiver first.
@@ -116,9 +121,8 @@ impl Function {
     /// The ways to call it, such as `x.split(a, b)`.
     pub(super) fn usages(&self) -> impl Iterator<Item = String> {
         let receiver = if self.is_method { "x." } else { "" };
-        let usage = move |count| {
-            format!("`{receiver}{}({})`", self.name, ["a", "b", "c"][..count].join(", "))
-        };
+        let usage =
+            move |count| format!("`{receiver}{}({})`", self.name, PARAMETERS[..count].join(", "));
         self.arity.clone().map(usage)
     }
 }
