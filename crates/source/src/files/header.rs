@@ -58,9 +58,10 @@ impl Header {
 
     /// A custom kind may be called `AllowList` and have `items`, but then it also has a name.
     pub(super) fn is_list(&self) -> bool {
-        self.kind
-            .as_deref()
-            .is_some_and(|kind| kind == "List" || kind.ends_with("List") && !self.has_name)
+        // A misspelt `List` must not pass for one object of a kind that nobody collects.
+        let has_the_shape =
+            |kind: &str| !self.has_name && (kind.ends_with("List") || self.has_items);
+        self.kind.as_deref().is_some_and(|kind| kind == "List" || has_the_shape(kind))
     }
 
     /// Checks that a list is whole, and gives the type of its items unless it is a plain `List`.
