@@ -36,12 +36,7 @@ impl KollectProfile {
         self.opts_in(keys::ALLOW_FULL_RESOURCE_EXPORT)
     }
 
-    /// Whether it is on Secret and a path names Secret data without the annotation.
-    pub fn lacks_secret_opt_in(&self) -> bool {
-        self.attributes_lacking_opt_in().next().is_some()
-    }
-
-    /// The positions of those attributes.
+    /// The positions of the attributes that name a Secret's data without the annotation.
     pub(crate) fn attributes_lacking_opt_in(&self) -> impl Iterator<Item = usize> {
         let guarded = self.spec.target_gvk.is_secret() && !self.allows_secret_extraction();
         self.spec.attributes.iter().enumerate().filter_map(move |(index, attribute)| {

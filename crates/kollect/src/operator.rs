@@ -13,8 +13,11 @@ use kollect_source::cluster::{Cluster, ConnectOptions};
 
 use crate::{flags, process};
 
-/// A switch that also takes `=true` and `=false`, as Helm templates write them.
+/// Makes a switch also take `=true` and `=false`, as Helm templates write them.
 fn switch(flag: clap::Arg) -> clap::Arg {
+    if !matches!(flag.get_action(), ArgAction::SetTrue) {
+        return flag;
+    }
     flag.action(ArgAction::Set)
         .num_args(0..=1)
         .require_equals(true)
@@ -26,11 +29,7 @@ fn switch(flag: clap::Arg) -> clap::Arg {
 }
 
 #[derive(Args)]
-#[command(
-    mut_arg("allow_private_sinks", switch),
-    mut_arg("allow_loopback_sinks", switch),
-    mut_arg("allow_cross_namespace_secrets", switch)
-)]
+#[command(mut_args = switch)]
 pub struct Flags {
     /// The kubeconfig [default: KUBECONFIG, then the pod's service account, then ~/.kube/config]
     #[arg(long, value_name = "FILE")]

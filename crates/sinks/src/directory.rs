@@ -93,7 +93,13 @@ impl InventoryFile {
             Err(cause) if !export.snapshot.is_complete() => {
                 return Err(unreadable(&self.path.to_string_lossy(), &cause));
             }
-            Err(_) => None,
+            Err(_) if self.may_take_over() => None,
+            Err(cause) => {
+                return Err(SinkError::conflict(format!(
+                    "{} is not an export ({cause}); move it, or pass --take-over to replace it",
+                    self.path.display()
+                )));
+            }
         };
         let (carried, tally) = survey.finish();
         let rows = merge(export.snapshot, &carried);

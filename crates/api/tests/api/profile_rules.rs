@@ -69,21 +69,18 @@ export: {mode: Resource}",
     let mut refused_with = |key: &str, value: &str| {
         profile.metadata.annotations.insert(key.into(), value.into());
         let errors = profile.validate(&Limits::default()).errors;
-        (fields(&errors).join(" "), profile.lacks_secret_opt_in())
+        fields(&errors).join(" ")
     };
     assert_eq!(
         refused_with(keys::ALLOW_SECRET_EXTRACTION, "True"),
-        ("spec.attributes[1].path spec.attributes[2].path spec.export.mode".into(), true)
+        "spec.attributes[1].path spec.attributes[2].path spec.export.mode"
     );
-    assert_eq!(
-        refused_with(keys::ALLOW_SECRET_EXTRACTION, "true"),
-        ("spec.export.mode".into(), false)
-    );
-    assert_eq!(refused_with(keys::ALLOW_FULL_RESOURCE_EXPORT, "true"), (String::new(), false));
+    assert_eq!(refused_with(keys::ALLOW_SECRET_EXTRACTION, "true"), "spec.export.mode");
+    assert_eq!(refused_with(keys::ALLOW_FULL_RESOURCE_EXPORT, "true"), "");
 
     let config_maps =
         "{targetGVK: {version: v1, kind: ConfigMap}, attributes: [{name: a, path: $.data}]}";
-    assert!(!resource::<ProfileSpec>(config_maps).lacks_secret_opt_in());
+    assert!(resource::<ProfileSpec>(config_maps).validate(&Limits::default()).is_valid());
 }
 
 #[test]

@@ -119,7 +119,8 @@ impl TargetState {
                     || kind.is_namespace() && !plan.ceiling.permits_namespace(object.name())
             });
         }
-        self.rows.unknown.secrets_forbidden = plan.secret_opt_in == SecretOptIn::AbsentButNeeded;
+        self.rows.unknown.secrets_forbidden =
+            plan.secret_opt_in == SecretOptIn::AbsentButNeeded && plan.collection.is_err();
         if self.holds_secret_data && plan.secret_opt_in != SecretOptIn::NotWithdrawn {
             self.holds_secret_data = false;
             self.drop_anywhere(|kind, _| kind.is_secret());
@@ -185,7 +186,9 @@ impl TargetState {
         let kinds = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), gap(state)));
         self.rows.unknown.kinds = kinds.collect();
 
-        let collects = self.plan.collection.is_ok();
+        // A kind that a scope denies may be a typing error, and proves nothing about other kinds.
+        let collects =
+            self.plan.collection.as_ref().is_ok_and(|collection| !collection.lacks_a_kind);
         if self.rows.unknown.other_kinds && collects && self.feeds.iter().all(FeedState::is_proven)
         {
             self.rows.unknown.other_kinds = false;

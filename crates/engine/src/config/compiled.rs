@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kollect_api::{Gvk, KollectProfile, ResourceRule, TargetSpec};
-use kollect_extract::{Extractor, ExtractorSpec, Predicate};
+use kollect_extract::{Extractor, ExtractorSpec, Path, Predicate};
 
 use super::Settings;
 use crate::Column;
@@ -30,8 +30,8 @@ pub(crate) struct Profile {
     pub resource_attribute: Option<Arc<str>>,
     pub allows_secrets: bool,
     pub allows_secret_export: bool,
-    /// It names a Secret's data without the opt-in.
-    pub lacks_secret_opt_in: bool,
+    /// A path would name a Secret's data, on whichever kind the profile is.
+    pub names_secret_data: bool,
     pub has_metrics: bool,
 }
 
@@ -57,7 +57,9 @@ impl Profile {
                 .annotations
                 .get(kollect_api::keys::ALLOW_FULL_RESOURCE_EXPORT)
                 .is_some_and(|value| value == "true"),
-            lacks_secret_opt_in: profile.lacks_secret_opt_in(),
+            names_secret_data: (profile.spec.attributes.iter()).any(|attribute| {
+                Path::compile(&attribute.path).is_ok_and(|path| path.names_secret_data())
+            }),
             has_metrics: !profile.spec.metrics.is_empty(),
         }
     }

@@ -2,6 +2,8 @@
 
 use kollect_api::{AddressPolicy, Limits, Oversize};
 
+use crate::Writer;
+
 /// Settings for the whole process.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -25,9 +27,8 @@ pub struct Settings {
     pub max_row_bytes: usize,
     /// Lets a sink read another namespace's Secret without that Secret's consent.
     pub allow_cross_namespace_secrets: bool,
-    /// Set on the command line, to whether it may replace data that it did not write. There the
-    /// payload size is not gated.
-    pub command_line_take_over: Option<bool>,
+    /// Set on the command line, to the writer that it is. There the payload size is not gated.
+    pub command_line: Option<Writer>,
 }
 
 impl Settings {
@@ -55,7 +56,7 @@ impl Default for Settings {
             max_inventory_rows: Self::MAX_INVENTORY_ROWS,
             max_row_bytes: Self::MAX_ROW_BYTES,
             allow_cross_namespace_secrets: false,
-            command_line_take_over: None,
+            command_line: None,
         }
     }
 }

@@ -21,6 +21,8 @@ use crate::{
 const FIRST_LIST_PATIENCE: Duration = Duration::from_secs(10);
 /// And this long for any target, since manifests applied together arrive one by one.
 const FIRST_TARGET_PATIENCE: Duration = Duration::from_secs(2);
+/// A sink or Secret that vanishes this shortly before the inventory was deleted together with it.
+const DELETED_TOGETHER: Duration = Duration::from_secs(5);
 const FULL_COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -36,6 +38,8 @@ pub(super) struct Binding {
     news: watch::Sender<()>,
     /// Stays when the sink disappears from the plan: see [`Binding::usable_courier`].
     courier: Option<Courier>,
+    /// When the sink or its Secret went, unless that was during a retraction.
+    sink_lost_at: Option<Instant>,
     started: Instant,
     /// The step that is owed: when, and how thorough.
     owed: Option<(Instant, Depth)>,
@@ -60,7 +64,7 @@ impl Binding {
         let now = Instant::now();
         let plan = Arc::clone(&plans.borrow_and_update());
         // The command line has all of its configuration from the start.
-        let grace_is_over = matches!(plan.destination.writer, Writer::CommandLine { .. });
+        let grace_is_over = !matches!(plan.destination.writer, Writer::Inventory(_));
         Self {
             changes: collector.changes(&plan.id.inventory.namespace),
             collector,
@@ -70,6 +74,7 @@ impl Binding {
             report,
             news,
             courier: None,
+            sink_lost_at: None,
             started: now,
             owed: Some((now, Depth::Compare)),
             not_before: now,
@@ -122,6 +127,14 @@ impl Binding {
     fn adopt_plan(&mut self) {
         let plan = Arc::clone(&self.plans.borrow_and_update());
         let earlier = std::mem::replace(&mut self.plan, plan);
+        self.sink_lost_at = match (&self.plan.sink, &self.plan.duty) {
+            (Ok(_), _) => None,
+            (Err(_), Duty::Retract) if earlier.duty == Duty::Retract => self.sink_lost_at,
+            (Err(_), Duty::Retract) => {
+                self.sink_lost_at.filter(|lost| lost.elapsed() > DELETED_TOGETHER)
+            }
+            (Err(_), _) => self.sink_lost_at.or(Some(Instant::now())),
+        };
         let requested = earlier.requested_at != self.plan.requested_at;
         self.owe(Duration::ZERO, if requested { Depth::Resend } else { Depth::Changes });
         self.not_before = Instant::now();
@@ -190,8 +203,11 @@ impl Binding {
         }
         match (&plan.duty, &plan.sink) {
             (Duty::Pause(problem), _) => Err(problem.clone()),
-            // Deleting a namespace removes the sink and its Secret along with the inventory.
-            (Duty::Retract, Err(_)) if plan.namespace_terminating && self.courier.is_some() => {
+            // Deleting a namespace or a folder of manifests takes the sink and its Secret too.
+            (Duty::Retract, Err(_))
+                if (plan.namespace_terminating || self.sink_lost_at.is_none())
+                    && self.courier.is_some() =>
+            {
                 Ok(())
             }
             (_, Err(problem)) => Err(problem.clone()),

@@ -107,7 +107,7 @@ pub(super) fn plan(
     let spec = entry.value.as_ref().unwrap_or(&unreadable);
     let settings = &config.settings;
     let ceiling = super::ceiling(config, &key.namespace);
-    let gated = settings.command_line_take_over.is_none()
+    let gated = settings.command_line.is_none()
         && spec.oversize.unwrap_or(settings.default_oversize) == Oversize::Fail;
     let max_bytes = spec.max_export_bytes.unwrap_or(settings.limits.max_export_bytes);
     let is_missing = |name: &&String| !config.targets.contains_key(&Key::new(&key.namespace, name));
@@ -227,10 +227,10 @@ impl Binder<'_> {
                 inventory_namespace: self.key.namespace.clone(),
                 inventory_name: self.key.name.clone(),
                 cluster: cluster.unwrap_or_default().to_owned(),
-                writer: match settings.command_line_take_over {
-                    Some(take_over) => Writer::CommandLine { take_over },
-                    None => Writer::Inventory(metadata.uid.clone()),
-                },
+                writer: settings
+                    .command_line
+                    .clone()
+                    .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),
             },

@@ -49,6 +49,8 @@ pub(crate) struct Collection {
     pub resource_attribute: Option<Arc<str>>,
     /// It names something that a scope forbids; the rest is collected.
     pub denied: Option<Problem>,
+    /// A scope forbids one of its kinds, which so has no feed.
+    pub lacks_a_kind: bool,
 }
 
 pub(super) fn plan(config: &Config, key: &Key, entry: &Entry<Target>) -> TargetPlan {
@@ -70,7 +72,9 @@ pub(super) fn plan(config: &Config, key: &Key, entry: &Entry<Target>) -> TargetP
         collection: ceiling.clone().and_then(|ceiling| collection(config, key, entry, &ceiling)),
         ceiling: ceiling.unwrap_or_default(),
         secret_opt_in: match profile {
-            Some(profile) if profile.lacks_secret_opt_in => SecretOptIn::AbsentButNeeded,
+            Some(profile) if !profile.allows_secrets && profile.names_secret_data => {
+                SecretOptIn::AbsentButNeeded
+            }
             Some(profile) if !profile.allows_secrets => SecretOptIn::Absent,
             _ => SecretOptIn::NotWithdrawn,
         },
@@ -136,6 +140,7 @@ fn collection(
         columns: Arc::clone(&profile.columns),
         resource_attribute: profile.resource_attribute.clone(),
         denied: denial(target, ceiling, &forbidden),
+        lacks_a_kind: !forbidden.is_empty(),
         filter,
     })
 }

@@ -82,6 +82,9 @@ pub enum Writer {
         /// Whether it may replace data that it did not write.
         take_over: bool,
     },
+    /// The command line, continuing the files of `kollect-pipeline`, which recorded no writer. It
+    /// adopts data without a record, but never another writer's.
+    Pipeline,
 }
 
 impl Writer {
@@ -89,7 +92,7 @@ impl Writer {
     pub fn id(&self) -> &str {
         match self {
             Self::Inventory(uid) => uid,
-            Self::CommandLine { .. } => "command-line",
+            Self::CommandLine { .. } | Self::Pipeline => "command-line",
         }
     }
 }

@@ -217,3 +217,18 @@ async fn under_random_faults_no_live_row_is_lost_and_the_sink_converges() {
         assert_eq!(stored, Vec::from_iter(pipeline.rig.snapshot().rows().cloned()), "seed {seed}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_sink_is_retracted_from_only_if_it_was_deleted_together_with_the_inventory() {
+    for (gap, rows_left) in [(1.0, 0), (60.0, 2)] {
+        let mut pipeline = Pipeline::start(json!({})).await;
+        pipeline.rig.config.remove(Kind::DatabaseSink, &Key::new("home", "db"));
+        pipeline.replan();
+        pass(gap).await;
+        let deleting = json!({"name": "i", "deletionTimestamp": "2026-01-01T00:00:00Z"});
+        pipeline.rig.put(Kind::Inventory, deleting, json!({"databaseSinkRefs": ["db"]}));
+        pipeline.replan();
+        pass(60.0).await;
+        assert_eq!(pipeline.stored().len(), rows_left);
+    }
+}

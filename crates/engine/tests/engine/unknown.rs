@@ -173,3 +173,17 @@ fn a_scope_binds_the_rows_that_a_suspended_target_keeps() {
         [true, false]
     );
 }
+
+#[test]
+fn a_mistyped_kind_that_a_scope_denies_costs_no_permitted_row() {
+    let mut rig = collecting();
+    rig.put(
+        Kind::Scope,
+        json!({"name": "s"}),
+        json!({"allowedGVKs": [{"version": "v1", "kind": "Pod"}]}),
+    );
+    rig.profile("Pdo", "$.spec.value");
+    rig.sync();
+    assert_eq!((rig.names().len(), rig.reason()), (2, "ScopeGVKDenied"));
+    assert!(rig.snapshot().is_unknown(&stored("Pod", "a")));
+}

@@ -1,6 +1,7 @@
 //! A cluster as the source.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{anyhow, bail};
 use kollect_engine::{Config, Namespace, Plan, Task};
@@ -12,6 +13,9 @@ use tokio::sync::mpsc;
 
 use super::Flags;
 use crate::print::note;
+
+/// One blip does not fail a run.
+const SECOND_CHANCE: Duration = Duration::from_millis(500);
 
 pub async fn connect(flags: &Flags) -> anyhow::Result<Cluster> {
     let options =
@@ -25,7 +29,15 @@ fn query() -> Query {
 
 /// Says whether the user may list namespaces, and so may be able to follow them.
 pub async fn load_namespaces(cluster: &Cluster, config: &mut Config) -> anyhow::Result<bool> {
-    let (namespaces, listed) = match list_objects(cluster, &query(), &Namespace::fields()).await {
+    let list = async || list_objects(cluster, &query(), &Namespace::fields()).await;
+    let outcome = match list().await {
+        Err(ApiError::Status { code: 500.., .. } | ApiError::Transport(_)) => {
+            tokio::time::sleep(SECOND_CHANCE).await;
+            list().await
+        }
+        outcome => outcome,
+    };
+    let (namespaces, listed) = match outcome {
         Ok(namespaces) => (namespaces, true),
         Err(error) if error.is(403) => (named_namespaces(cluster, &Plan::of(config)).await?, false),
         Err(error) => return Err(unreadable(cluster, &error)),

@@ -33,7 +33,9 @@ pub async fn run(mut job: Job, source: Source) -> anyhow::Result<ExitCode> {
     // Exports come first: a closed pipe ends the run, and must not cost a sink its data.
     let outcomes = export(&job, &plan).await;
     let mut succeeded = outcomes.iter().any(|(_, outcome)| outcome.is_ok());
-    failed |= outcomes.iter().any(|(_, outcome)| outcome.is_err());
+    failed |= outcomes
+        .iter()
+        .any(|(_, outcome)| !outcome.as_ref().is_ok_and(|receipt| receipt.refused.is_empty()));
 
     let mut printed = Ok(());
     if let Some(printer) = &mut job.printer {
@@ -54,11 +56,15 @@ pub async fn run(mut job: Job, source: Source) -> anyhow::Result<ExitCode> {
     }
     printed
         .or_else(|error| if crate::print::is_closed_pipe(&error) { Ok(()) } else { Err(error) })?;
-    Ok(match (failed, succeeded) {
+    Ok(exit_code(failed, succeeded))
+}
+
+pub fn exit_code(failed: bool, succeeded: bool) -> ExitCode {
+    match (failed, succeeded) {
         (false, _) => ExitCode::SUCCESS,
         (true, true) => ExitCode::from(PARTLY_DONE),
         (true, false) => ExitCode::from(NOTHING_DONE),
-    })
+    }
 }
 
 pub fn reports<'a>(
@@ -68,7 +74,7 @@ pub fn reports<'a>(
     plan.targets.keys().filter_map(|key| Some((key, collector.report(key)?)))
 }
 
-fn is_at_fault(report: &TargetReport) -> bool {
+pub fn is_at_fault(report: &TargetReport) -> bool {
     report.forbidden.is_some()
         || report.problem.as_ref().is_some_and(|problem| problem.reason != reason::SUSPENDED)
 }
@@ -123,13 +129,6 @@ async fn export(job: &Job, plan: &Plan) -> Vec<(BindingId, Result<Receipt, Strin
             .collect();
         for (binding, export) in inventory.bindings.iter().zip(exports) {
             let outcome = export.await.unwrap_or_else(|crash| Err(crash.to_string()));
-            let outcome = outcome.and_then(|receipt| match receipt.refused.as_slice() {
-                [] => Ok(receipt),
-                refused => Err(format!(
-                    "all rows were stored but these: {}",
-                    kollect_engine::summarize(refused, "; ")
-                )),
-            });
             outcomes.push((binding.id.clone(), outcome));
         }
     }
@@ -145,7 +144,12 @@ pub fn describe(id: &BindingId, receipt: &Receipt) -> Vec<String> {
     if *carried > 0 {
         effect += &format!(", {carried} left as they were");
     }
+    let refused = receipt.refused.iter().map(|row| format!("error: {id} refuses {row}"));
     let notes =
         receipt.notes.iter().map(|note| format!("warning: {} to {id}: {note}", id.inventory));
-    [format!("{} -> {location}: {effect}", id.inventory)].into_iter().chain(notes).collect()
+    [format!("{} -> {location}: {effect}", id.inventory)]
+        .into_iter()
+        .chain(notes)
+        .chain(refused)
+        .collect()
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use kollect_api::{Kind, Limits, SinkFamily};
-use kollect_engine::{Config, Duty, Key, Plan, SecretState, Settings, reason};
+use kollect_engine::{Config, Duty, Key, Plan, SecretState, Settings, Writer, reason};
 use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
@@ -32,8 +32,10 @@ pub fn configure(documents: Documents, flags: &Flags, context: &str) -> anyhow::
         limits: Limits { max_export_bytes: i64::MAX, addresses: destinations::addresses() },
         only_namespace: flags.namespace.clone(),
         allow_cross_namespace_secrets: true,
-        // What `kollect-pipeline` wrote to a sink names no writer, and is ours to continue.
-        command_line_take_over: Some(flags.take_over || per_target && !replaces_sinks),
+        command_line: Some(match flags.take_over {
+            false if per_target && !replaces_sinks => Writer::Pipeline,
+            take_over => Writer::CommandLine { take_over },
+        }),
         ..settings
     });
 
@@ -189,11 +191,22 @@ fn check_references(plan: &Plan, resources: &[Document]) -> anyhow::Result<()> {
                 let problem =
                     target.problem().filter(|problem| problem.reason != reason::SUSPENDED);
                 errors.extend(problem.map(|problem| format!("{at}: {problem}")));
+                if !plan.inventories.values().any(|inventory| inventory.targets.contains(&key)) {
+                    note(format_args!(
+                        "warning: {at}: no KollectInventory of its namespace holds it"
+                    ));
+                }
             }
             (Some(Kind::Inventory), _, Some(inventory)) if inventory.duty == Duty::Export => {
                 let problems =
                     inventory.bindings.iter().filter_map(|binding| binding.sink_problem());
                 errors.extend(problems.map(|problem| format!("{}: {problem}", resource.place)));
+                if inventory.targets.is_empty() && inventory.missing_targets.is_empty() {
+                    errors.push(format!(
+                        "{at}: it holds no KollectTarget, and would empty its sinks; put the targets in \
+                         its namespace, or correct spec.targetSelector"
+                    ));
+                }
                 errors.extend(inventory.missing_targets.iter().map(|name| {
                     format!("{at}: spec.targetRefs: there is no KollectTarget {name}; add it, or remove the reference")
                 }));

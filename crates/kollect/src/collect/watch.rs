@@ -6,12 +6,16 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kollect_engine::{BindingId, BindingState, Bindings, Collector, Config, Delivery, Key, Plan};
+use kollect_engine::{
+    BindingId, BindingState, Bindings, Collector, Config, Delivery, Duty, Key, Plan,
+};
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::once::{describe, has_something_to_say, reports, target_messages};
-use super::{Job, PARTLY_DONE, Source};
-use crate::print::note;
+use super::once::{
+    describe, exit_code, has_something_to_say, is_at_fault, reports, target_messages,
+};
+use super::{Job, Source};
+use crate::print::{is_closed_pipe, note};
 use crate::process;
 
 /// How often the terminal is brought up to date. Exports do not wait for it.
@@ -24,48 +28,57 @@ pub async fn run(job: Job, source: Source) -> anyhow::Result<ExitCode> {
     let mut bindings = Bindings::new(collector.clone(), backends);
     let plan = Plan::of(&config);
     let targets = Vec::from_iter(plan.targets.keys().cloned());
+    let active = plan.inventories.values().filter(|inventory| inventory.duty == Duty::Export);
+    let ids =
+        Vec::from_iter(active.flat_map(|inventory| &inventory.bindings).map(|binding| &binding.id));
+    let mut exporting = Plan::default();
     let mut progress = Progress::default();
     {
         let mut follow = pin!(follow(source, &mut config, &collector));
         let mut refresh = interval(REFRESH);
         refresh.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut exporting = false;
         loop {
             tokio::select! {
                 () = &mut stop => break,
                 failure = &mut follow => return failure.map(|never| match never {}),
                 _ = refresh.tick() => {}
             }
-            let is_listed =
-                |key: &&Key| collector.report(key).is_some_and(|report| !report.listing);
-            let listed: Vec<Key> = targets.iter().filter(is_listed).cloned().collect();
-            // Nothing is written before the source has answered at all.
-            if !exporting && !listed.is_empty() {
-                exporting = true;
-                bindings.configure(&plan);
+            let is_listed = |key: &Key| collector.report(key).is_some_and(|report| !report.listing);
+            let is_ready =
+                |keys: &[Key]| keys.iter().any(is_listed) && has_something_to_say(&collector, keys);
+            // An inventory starts exporting once it has something that is not a failure.
+            let before = exporting.inventories.len();
+            for (key, inventory) in &plan.inventories {
+                if !exporting.inventories.contains_key(key) && is_ready(&inventory.targets) {
+                    exporting.inventories.insert(key.clone(), inventory.clone());
+                }
             }
-            if let Some(printer) = &mut printer {
-                let has_something =
-                    |key: &Key| has_something_to_say(&collector, std::slice::from_ref(key));
-                printer.print(
-                    &collector,
-                    &targets,
-                    &Vec::from_iter(listed.into_iter().filter(has_something)),
-                )?;
+            if exporting.inventories.len() > before {
+                bindings.configure(&exporting);
+            }
+            if let Some(terminal) = &mut printer {
+                let ready = Vec::from_iter(
+                    targets.iter().filter(|key| is_ready(std::slice::from_ref(key))).cloned(),
+                );
+                match terminal.print(&collector, &targets, &ready) {
+                    Err(error) if is_closed_pipe(&error) && !ids.is_empty() => printer = None,
+                    outcome => outcome?,
+                }
             }
             progress.tell(&plan, &collector, &bindings);
         }
     }
-    let ids = plan
-        .inventories
-        .values()
-        .flat_map(|inventory| &inventory.bindings)
-        .map(|binding| &binding.id);
-    let reports: Vec<_> = ids.filter_map(|id| bindings.report(id)).collect();
+    let exports: Vec<_> = ids.iter().map(|id| bindings.report(id)).collect();
     bindings.stop(SHUTDOWN_PATIENCE).await;
-    let failing =
-        reports.iter().any(|report| matches!(report.borrow().state, BindingState::Failed(_)));
-    Ok(if failing { ExitCode::from(PARTLY_DONE) } else { ExitCode::SUCCESS })
+    let exports =
+        Vec::from_iter(exports.iter().map(|report| {
+            report.as_ref().map(|report| report.borrow().clone()).unwrap_or_default()
+        }));
+    let failed = exports.iter().any(|report| report.state != BindingState::Synced)
+        || reports(&plan, &collector).any(|(_, report)| is_at_fault(&report));
+    let succeeded = exports.iter().any(|report| report.delivery.is_some())
+        || ids.is_empty() && !exporting.inventories.is_empty();
+    Ok(exit_code(failed, succeeded))
 }
 
 /// Feeds the collector. It fails only at the start; later faults are told and outlasted.
@@ -143,10 +156,6 @@ impl Progress {
                         describe(id, &now.receipt)
                             .iter()
                             .for_each(|line| note(format_args!("{line}")));
-                        now.receipt
-                            .refused
-                            .iter()
-                            .for_each(|row| note(format_args!("error: {id} refuses {row}")));
                     }
                 }
                 _ => {}

@@ -111,7 +111,19 @@ fn mistakes_are_named_with_their_place_and_leave_the_last_export() {
     folder.run(&collect).succeeded();
     let (exported, objects) = (folder.read(EXPORT), folder.read("objects.yaml"));
     let target = resource("Target", "apps", "profileRef: apps");
-    let mistakes: [(&str, String, &[&str]); 9] = [
+    let mistakes: [(&str, String, &[&str]); 11] = [
+        (
+            "config/all.yaml",
+            apps()
+                + &resource("Inventory", "apps", "")
+                    .replace("{name: apps}", "{name: apps, namespace: other}"),
+            &["it holds no KollectTarget"],
+        ),
+        (
+            "objects.yaml",
+            "{apiVersion: v1, kind: list, items: [{metadata: {name: web}}]}".to_owned(),
+            &["objects.yaml:"],
+        ),
         ("objects.yaml", objects.clone() + "---\nkind: [unclosed\n", &["objects.yaml:"]),
         ("config/all.yaml", apps() + "\tspec: {", &["config/all.yaml:"]),
         (
@@ -221,6 +233,25 @@ fn without_an_inventory_each_target_gets_its_own_file_in_the_sink() {
 }
 
 #[test]
+fn an_export_per_target_does_not_take_an_operators_rows() {
+    let (sqlite, folder) = (or_skip!(program("sqlite3")), shop());
+    folder.write(
+        "config/sink.yaml",
+        resource("DatabaseSink", "db", "type: sqlite, sqlite: {path: rows.db}"),
+    );
+    folder.run(COLLECT).succeeded();
+    let mut edit = std::process::Command::new(&sqlite);
+    Run::of(
+        edit.arg(folder.path("rows.db")),
+        "UPDATE inventory_items_status SET writer = 'a-uid';",
+    )
+    .succeeded();
+    folder.write("objects.yaml", deployment("shop", "cart", "cart:1"));
+    folder.run(COLLECT).failed(2, &["--take-over"]);
+    assert_eq!(folder.sqlite(&sqlite, "rows.db", "SELECT count(*) FROM inventory_items"), "2");
+}
+
+#[test]
 fn watch_follows_files_and_outlasts_a_broken_one() {
     let folder = shop();
     let mut watch = folder.spawn(&format!("{COLLECT} --output out --watch"));
@@ -233,6 +264,39 @@ fn watch_follows_files_and_outlasts_a_broken_one() {
     watch.wait_until("the change", || folder.read(EXPORT).contains("cart:2"));
     assert!(!folder.read(EXPORT).contains("web:1"));
     assert!(watch.terminate().success());
+}
+
+#[test]
+fn watch_does_not_write_a_failing_target_as_empty() {
+    let folder = shop();
+    folder.write(
+        "config/all.yaml",
+        profile("cel:object.absent") + &resource("Target", "apps", "profileRef: apps"),
+    );
+    let mut watch = folder.spawn(&format!("{COLLECT} --output out --watch"));
+    wait_until("the error", || watch.log().contains("ExtractionFailed"));
+    assert_eq!(watch.terminate().code(), Some(2));
+    assert!(!folder.path(EXPORT).exists());
+}
+
+#[test]
+fn values_at_the_limits_are_read_back_from_git_or_refused() {
+    let folder = shop();
+    let sink = resource(
+        "SnapshotSink",
+        "git",
+        "type: git, endpoint: 'file:repo.git', serialization: {format: yaml}",
+    );
+    let target = resource("Target", "apps", "profileRef: apps");
+    folder.write("config/all.yaml", profile("cel:[2e19, -1e19, 1.5e20]") + &target + &sink);
+    folder.run(COLLECT).succeeded();
+    folder.run(&format!("{COLLECT} -n other")).succeeded();
+    assert_eq!(folder.git("repo.git", "rev-list --count main"), "1");
+
+    folder.write("config/all.yaml", profile("$.spec") + &target + &sink);
+    let nested = format!("{}1{}", "[".repeat(101), "]".repeat(101));
+    folder.write("objects.yaml", format!(r#"{{"apiVersion":"apps/v1","kind":"Deployment","metadata":{{"name":"deep"}},"spec":{nested}}}"#));
+    folder.run(COLLECT).failed(2, &["nested more than 100 levels"]);
 }
 
 #[test]

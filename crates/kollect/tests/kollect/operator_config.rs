@@ -134,9 +134,10 @@ fn another_namespaces_secret_needs_its_consent() {
 fn without_the_flag_loopback_and_file_sinks_are_refused() {
     let world = or_skip!(World::start());
     world.apply(&[deployment("default", "cart", "cart:1"), apps(), world.sinks(""), inventory("")]);
-    let _operator = world
-        .folder
-        .spawn(&format!("operator --kubeconfig {}", world.cluster.kubeconfig().display()));
+    let _operator = world.folder.spawn(&format!(
+        "operator --allow-loopback-sinks=false --kubeconfig {}",
+        world.cluster.kubeconfig().display()
+    ));
     for (sink, reason) in
         [("ksnap/git", "False/InvalidSpec"), ("kdb/pg", "False/ConnectionTestFailed")]
     {

@@ -9,10 +9,10 @@ use crate::support::manifests::{apps, deployment, inventory, namespace};
 const BOTH_ROWS: [&str; 2] = ["cart=cart:1", "web=web:1"];
 
 #[test]
-fn deleting_an_inventory_retracts_its_rows_and_files() {
+fn deleting_an_inventory_with_its_sinks_retracts_its_rows_and_files() {
     let (world, _operator) = or_skip!(World::exporting(""));
     world.git.commit_file("README.md", Some("ours"));
-    world.kubectl("delete kinv/all --timeout=60s");
+    world.kubectl("delete secret/pg kdb/pg ksnap/git kinv/all --timeout=60s");
     assert_eq!(world.query("SELECT count(*) FROM items"), ["0"]);
     assert_eq!(world.git.files(), ["README.md"]);
 }
@@ -53,8 +53,10 @@ fn a_retraction_waits_for_a_sink_that_is_down() {
 
 #[test]
 fn force_cleanup_lets_go_of_an_inventory_whose_sink_is_gone() {
-    let (world, _operator) = or_skip!(World::exporting(""));
+    let (world, mut operator) = or_skip!(World::exporting(""));
+    operator.kill();
     world.kubectl("delete kdb/pg");
+    let _operator = world.operator("");
     world.wait_for_condition("kinv/all", "SinkReachable", "False/SinkNotFound");
     world.kubectl("delete kinv/all --wait=false");
     assert!(

@@ -181,6 +181,9 @@ fn advise(
             .iter()
             .map(|name| format!("spec.targetRefs: there is no KollectTarget {name}")),
     );
+    if plan.targets.is_empty() {
+        warnings.push("it holds no KollectTarget; targets must be in its own namespace".to_owned());
+    }
     let stalled = snapshot
         .targets
         .iter()

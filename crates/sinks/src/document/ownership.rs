@@ -69,13 +69,15 @@ pub(super) fn succeed(
     let inventory = format!("{}/{}", ours.namespace, ours.name);
     let other = format!("another writer ({}, through sink {})", theirs.writer, theirs.sink);
     match layout.destination.writer {
-        Writer::CommandLine { take_over: false } if theirs.writer != ours.writer => {
+        Writer::CommandLine { take_over: false } | Writer::Pipeline
+            if theirs.writer != ours.writer =>
+        {
             return Err(SinkError::conflict(format!(
                 "{other} exported {inventory} here; pass --take-over to replace its files, or \
                  {SEPARATE_CLUSTERS}"
             )));
         }
-        Writer::CommandLine { .. } => {}
+        Writer::CommandLine { .. } | Writer::Pipeline => {}
         Writer::Inventory(_) => {
             ours.reclaimed = theirs.took_over_from.as_ref() == Some(&us);
             if ours.reclaimed && theirs.reclaimed {

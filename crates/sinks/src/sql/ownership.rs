@@ -34,7 +34,10 @@ impl Holder {
         has_written: bool,
         now: Timestamp,
     ) -> Result<(), SinkError> {
-        let cautious = destination.writer == Writer::CommandLine { take_over: false };
+        let cautious = matches!(
+            destination.writer,
+            Writer::CommandLine { take_over: false } | Writer::Pipeline
+        );
         let record = match self {
             Self::Recorded(record) if record.writer != destination.writer.id() => record,
             Self::Unrecorded if cautious && !has_written => {
@@ -45,6 +48,7 @@ impl Holder {
         let may_replace = match destination.writer {
             Writer::Inventory(_) => record.is_silent(now),
             Writer::CommandLine { take_over } => take_over,
+            Writer::Pipeline => false,
         };
         if may_replace && !has_written {
             return Ok(());
@@ -61,7 +65,7 @@ impl Holder {
             (Self::Recorded(record), _) if record.writer != writer.id() => {
                 format!("writer {}", record.writer)
             }
-            (Self::Unrecorded, Writer::CommandLine { .. }) if !has_written => {
+            (Self::Unrecorded, Writer::CommandLine { .. } | Writer::Pipeline) if !has_written => {
                 "a writer that left no record".to_owned()
             }
             _ => return None,
@@ -82,7 +86,7 @@ fn conflict(destination: &Destination, holder: &str) -> SinkError {
     let Destination { inventory_namespace, inventory_name, cluster, writer, .. } = destination;
     let otherwise = match writer {
         Writer::Inventory(_) => "if that writer is gone, this one takes over after three intervals",
-        Writer::CommandLine { .. } => "or pass --take-over to replace the rows",
+        Writer::CommandLine { .. } | Writer::Pipeline => "or pass --take-over to replace the rows",
     };
     SinkError::conflict(format!(
         "the rows of inventory {inventory_namespace}/{inventory_name} under cluster label \

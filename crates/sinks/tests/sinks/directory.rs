@@ -121,7 +121,7 @@ async fn another_clusters_file_is_replaced_only_when_taking_over() {
 }
 
 #[tokio::test]
-async fn a_damaged_file_is_replaced_only_when_everything_is_known() {
+async fn a_damaged_file_is_replaced_only_on_request_and_when_everything_is_known() {
     let folder = Directory::start().unwrap();
     Driver::open(&folder, &home()).export(&three()).await;
     fs::write(folder.path(&home()), "{\"items\":[").unwrap();
@@ -129,7 +129,10 @@ async fn a_damaged_file_is_replaced_only_when_everything_is_known() {
     let unsure = Snapshot { other_targets_unknown: true, ..three() };
     let outcome = Driver::open(&folder, &home()).try_export(&unsure).await;
     assert_fails(outcome, Transient, "all.yaml cannot be read back");
-    Driver::open(&folder, &home()).export(&three()).await;
+    let outcome = Driver::open(&folder, &home()).try_export(&three()).await;
+    assert_fails(outcome, kollect_engine::ErrorClass::Conflict, "--take-over");
+    let writer = kollect_engine::Writer::CommandLine { take_over: true };
+    Driver::open(&folder, &Destination { writer, ..home() }).export(&three()).await;
     assert_holds(&folder, &home(), &three());
 }
 

@@ -83,7 +83,11 @@ fn write_leaf(out: &mut String, value: &Value, indent: usize) {
         write_string(out, text, Place::Value { indent });
     } else {
         let mut json = Vec::new();
-        write_canonical(&mut json, value);
+        match value.as_f64().filter(|float| value.is_f64() && float.abs() >= i64::MAX as f64) {
+            // Its plain digits would read as an integer that is too large.
+            Some(float) => json.extend(format!("{float:e}").replace('e', "e+").bytes()),
+            None => write_canonical(&mut json, value),
+        }
         let json = String::from_utf8_lossy(&json);
         match json.split_once('e') {
             // YAML 1.1 reads an exponent without a decimal point as text.
