@@ -181,7 +181,12 @@ impl Extractor {
                 }
             };
             let written = written.and_then(|()| limits::check_depth(&out[value_start..]));
-            if optional && (written.is_err() || out[value_start..] == *b"null") {
+            // An evaluation that was cut off does not show that there is no value.
+            let has_no_value = match &written {
+                Ok(()) => out[value_start..] == *b"null",
+                Err(cause) => !cause.is_cost_limit(),
+            };
+            if optional && has_no_value {
                 out.truncate(entry_start);
             } else if let Err(cause) = written {
                 out.truncate(row_start);

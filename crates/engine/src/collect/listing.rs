@@ -8,10 +8,6 @@ use super::sighting::Outcome;
 use super::{Collector, Demand, Reach, Sighting};
 use crate::ObjectId;
 
-/// After so many objects in a row hit the cost limit, a list stops evaluating that feed: it
-/// shares the list with other targets, who would all wait.
-const COSTLY_OBJECTS_IN_A_ROW: u32 = 8;
-
 /// Feeds the objects of one list to the collector.
 pub struct Listing {
     collector: Collector,
@@ -20,8 +16,6 @@ pub struct Listing {
     seen: HashMap<usize, HashSet<ObjectId>>,
     /// Objects that the watch reported meanwhile. Its word is newer than the list's.
     touched: HashSet<ObjectId>,
-    /// Per feed, by its address: the run of costly objects, and the last one's message.
-    costly: HashMap<usize, (u32, String)>,
     scratch: Vec<u8>,
 }
 
@@ -50,7 +44,6 @@ impl Listing {
             routes: routes.collect(),
             seen: HashMap::new(),
             touched: HashSet::new(),
-            costly: HashMap::new(),
             scratch: Vec::new(),
         }
     }
@@ -68,21 +61,10 @@ impl Listing {
         }
         let mut outcomes = Vec::new();
         for part in parts.iter().filter(|part| !part.is_retired()) {
-            let (run, message) = self.costly.entry(Arc::as_ptr(&part.feed).addr()).or_default();
-            let outcome = if *run >= COSTLY_OBJECTS_IN_A_ROW {
-                Outcome::failed(&message, false)
-            } else {
-                let outcome = sighting.judge(part, &mut self.scratch);
-                match &outcome {
-                    Outcome::Failed { problem, too_costly: true } => {
-                        *run += 1;
-                        message.clone_from(&problem.message);
-                    }
-                    Outcome::Absent => continue,
-                    _ => *run = 0,
-                }
-                outcome
-            };
+            let outcome = sighting.judge(part, &mut self.scratch);
+            if matches!(outcome, Outcome::Absent) {
+                continue;
+            }
             self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(sighting.id.clone());
             outcomes.push((part, outcome));
         }

@@ -33,18 +33,12 @@ pub(super) enum Outcome {
     /// Gone, or not selected.
     Absent,
     /// Its row, if it has one, stays as it is.
-    Failed {
-        problem: Problem,
-        too_costly: bool,
-    },
+    Failed(Problem),
 }
 
 impl Outcome {
-    pub fn failed(cause: impl ToString, too_costly: bool) -> Self {
-        Self::Failed {
-            problem: Problem::new(reason::EXTRACTION_FAILED, cause.to_string()),
-            too_costly,
-        }
+    fn failed(cause: &str) -> Self {
+        Self::Failed(Problem::new(reason::EXTRACTION_FAILED, cause))
     }
 }
 
@@ -58,13 +52,23 @@ impl Sighting {
     pub(super) fn judge(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
         let object = match &self.object {
             Ok(object) => object,
-            Err(cause) => return Outcome::failed(cause, false),
+            Err(cause) => return Outcome::failed(cause),
         };
         let feed = &part.feed;
-        match feed.selects(object, &part.placement) {
-            Ok(true) => {}
-            Ok(false) => return Outcome::Absent,
-            Err(error) => return Outcome::failed(format!("matchPolicy: {error}"), true),
+        let too_costly = |cause: String| {
+            feed.fuse.note(&self.id, Some(&cause));
+            Outcome::failed(&cause)
+        };
+        let admitted = feed.fuse.admit();
+        if admitted.is_ok() || !feed.has_policies() {
+            match feed.selects(object, &part.placement) {
+                Ok(true) => {}
+                Ok(false) => return Outcome::Absent,
+                Err(error) => return too_costly(format!("matchPolicy: {error}")),
+            }
+        }
+        if let Err(cause) = admitted {
+            return Outcome::failed(&cause);
         }
         let itself = feed.as_itself.as_ref().map(|_| crate::Namespace::of(object).1);
         let namespace =
@@ -81,13 +85,14 @@ impl Sighting {
                     "the row is larger than {} bytes; extract less of the object, or raise --max-row-bytes",
                     feed.max_row_bytes
                 );
-                Outcome::Failed {
-                    problem: Problem::new(reason::ROW_TOO_LARGE, message),
-                    too_costly: false,
-                }
+                Outcome::Failed(Problem::new(reason::ROW_TOO_LARGE, message))
             }
-            Ok(row) => Outcome::Row { row, embedded_nothing },
-            Err(error) => Outcome::failed(&error, error.is_cost_limit()),
+            Ok(row) => {
+                feed.fuse.note(&self.id, None);
+                Outcome::Row { row, embedded_nothing }
+            }
+            Err(error) if error.is_cost_limit() => too_costly(error.to_string()),
+            Err(error) => Outcome::failed(&error.to_string()),
         }
     }
 }

@@ -206,7 +206,7 @@ impl TargetState {
                 self.clear_failure(object) | self.rows.put(row)
             }
             Outcome::Absent => self.clear_failure(object) | self.rows.remove(object),
-            Outcome::Failed { problem, .. } => {
+            Outcome::Failed(problem) => {
                 // A stored row may date from when the opt-in was given, and must not outlive it.
                 if !(feed.access == SecretAccess::Guarded && feed.reads_secret_data()) {
                     self.rows.unknown.objects.insert(object.uid().into());

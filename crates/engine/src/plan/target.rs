@@ -6,7 +6,7 @@ use kollect_api::{FieldError, Gvk, keys};
 use kollect_extract::SecretAccess;
 
 use crate::config::{Entry, Profile, Target};
-use crate::select::{Ceiling, Feed, NamespaceFilter, Selection};
+use crate::select::{Ceiling, Feed, Fuse, NamespaceFilter, Selection};
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
@@ -133,6 +133,7 @@ fn collection(
             watch_mode: target.spec.watch_mode,
             as_itself: kind.is_namespace().then(|| (filter.clone(), Arc::clone(ceiling))),
             max_row_bytes: config.settings.max_row_bytes,
+            fuse: Fuse::default(),
         })
     };
     Ok(Collection {

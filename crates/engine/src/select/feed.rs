@@ -10,7 +10,7 @@ use kollect_extract::{
 use serde_json::Value;
 
 use super::namespace::Marker;
-use super::{Ceiling, Namespace, NamespaceFilter, label, name};
+use super::{Ceiling, Fuse, Namespace, NamespaceFilter, label, name};
 use crate::config::Compiled;
 use crate::{Key, Origin};
 
@@ -26,6 +26,7 @@ pub(crate) struct Feed {
     /// Set for the kind Namespace, whose objects are judged as the namespaces that they are.
     pub as_itself: Option<(NamespaceFilter, Arc<Ceiling>)>,
     pub max_row_bytes: usize,
+    pub fuse: Fuse,
 }
 
 #[derive(Debug, PartialEq)]
@@ -156,6 +157,10 @@ impl Feed {
             || self.watch_mode != WatchMode::All
             || self.extractor.code.reads_namespace()
             || self.policies().any(Predicate::reads_namespace)
+    }
+
+    pub fn has_policies(&self) -> bool {
+        self.policies().next().is_some()
     }
 
     fn rules(&self) -> &[Arc<Compiled<ResourceRule, Option<Predicate>>>] {

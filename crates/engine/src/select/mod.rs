@@ -2,10 +2,12 @@
 
 mod ceiling;
 mod feed;
+mod fuse;
 mod namespace;
 
 pub(crate) use ceiling::Ceiling;
 pub(crate) use feed::{Feed, Placement, Selection};
+pub(crate) use fuse::Fuse;
 pub(crate) use namespace::NamespaceFilter;
 pub use namespace::{Namespace, Namespaces};
 

@@ -1,7 +1,9 @@
 //! What a snapshot keeps, drops, and admits that it does not know.
 
+use std::time::Duration;
+
 use kollect_api::Kind;
-use kollect_engine::{Listing, Problem, Reach, Settings, Sighting, StoredRow};
+use kollect_engine::{Key, Listing, Problem, Reach, Settings, Sighting, StoredRow};
 use serde_json::json;
 
 use crate::rig::{Rig, object, pod};
@@ -186,4 +188,34 @@ fn a_mistyped_kind_that_a_scope_denies_costs_no_permitted_row() {
     rig.sync();
     assert_eq!((rig.names().len(), rig.reason()), (2, "ScopeGVKDenied"));
     assert!(rig.snapshot().is_unknown(&stored("Pod", "a")));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_costly_expression_is_given_a_rest_while_its_neighbour_collects() {
+    let mut rig = Rig::new(Settings::default());
+    let sized = |name: &str, size: usize| {
+        let mut object = pod("a", name);
+        object["spec"]["value"] = "x".repeat(size).into();
+        object
+    };
+    rig.objects =
+        (0..8).map(|n| sized(&format!("huge-{n}"), 20_000)).chain([sized("small", 1)]).collect();
+    let square = json!({"name": "value", "optional": true, "path": "cel:size(object.spec.value.replace('x', object.spec.value))"});
+    let pods = json!({"version": "v1", "kind": "Pod"});
+    rig.put(
+        Kind::Profile,
+        json!({"name": "p"}),
+        json!({"targetGVK": pods, "attributes": [square]}),
+    );
+    rig.put(Kind::Profile, json!({"name": "names"}), json!({"targetGVK": pods}));
+    rig.put(Kind::Target, json!({"name": "neighbour"}), json!({"profileRef": "names"}));
+    rig.target(json!({}));
+    rig.sync();
+    rig.change(sized("small", 2));
+    assert_eq!((rig.names().len(), rig.report().failures), (0, 9));
+    assert_eq!(rig.collector.report(&Key::new("home", "neighbour")).unwrap().rows, 9);
+
+    tokio::time::advance(Duration::from_secs(11)).await;
+    rig.change(sized("small", 3));
+    assert_eq!(rig.values(), [r#"{"value":9}"#]);
 }
