@@ -12,7 +12,7 @@ use super::layout::Layout;
 use super::parts::split;
 use super::plan::{Content, Draft};
 use super::record::{Files, Holds};
-use super::shape::Shape;
+use super::shape::{RowContent, Shape};
 use super::store::Store;
 use super::survey::merge;
 use super::{Format, parse, paths};
@@ -68,7 +68,13 @@ fn wanted(
     let mut carried = Vec::new();
     for (path, holds) in files {
         if let Holds::UnreadRow(identity) = holds {
-            let stored = Row::from_item(&read_value(store, path)?);
+            let mut item = read_value(store, path)?;
+            if shape.content == RowContent::Attributes {
+                let mut whole: Value = serde_json::from_str(identity.json()).unwrap_or_default();
+                whole["attributes"] = item;
+                item = whole;
+            }
+            let stored = Row::from_item(&item);
             let stored = stored.filter(|row| row.export_order() == identity.export_order());
             carried.push(stored.unwrap_or_else(|| identity.clone()));
         }

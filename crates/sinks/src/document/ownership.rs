@@ -1,10 +1,10 @@
 //! Decides whether a writer may touch a record and the files in it.
 
 use jiff::Timestamp;
-use kollect_engine::{SinkError, Writer};
+use kollect_engine::{Destination, SinkError, Writer};
 
 use super::layout::Layout;
-use super::record::{Header, RECORDS, Record, VERSION, json_lines};
+use super::record::{Header, RECORDS, Record, VERSION, json_lines, path_of};
 use super::shape::Shape;
 use super::store::{Store, join_path, split_path};
 
@@ -31,7 +31,28 @@ pub(super) fn find_record(
             return Ok(Some((path, record)));
         }
     }
-    Ok(None)
+    record_without_label(layout, store)
+}
+
+/// The record from before the inventory got its cluster label, if it is for the very same files.
+/// All runs of the command line share one identity, so they must be told that it is theirs.
+fn record_without_label(
+    layout: &Layout,
+    store: &mut dyn Store,
+) -> Result<Option<(String, Record)>, SinkError> {
+    let Destination { inventory_namespace, inventory_name, writer, .. } = &layout.destination;
+    let may_claim =
+        matches!(writer, Writer::Inventory(_) | Writer::CommandLine { take_over: true });
+    if !may_claim || layout.template().contains("{cluster}") {
+        return Ok(None);
+    }
+    let path = path_of("default", inventory_namespace, inventory_name, &layout.sink_name);
+    let is_ours = |Record { header, .. }: &Record| {
+        header.cluster.is_empty()
+            && header.writer == writer.id()
+            && header.template == layout.template()
+    };
+    Ok(Record::load(store, &path)?.filter(is_ours).map(|record| (path, record)))
 }
 
 /// The header of a record that replaced none.

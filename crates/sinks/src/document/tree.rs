@@ -3,7 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use kollect_engine::{Change, Export, Fate, Row, SinkError};
+use serde_json::{Map, Value};
 
+use super::adoption::read_value;
 use super::layout::Layout;
 use super::plan::{Content, Draft};
 use super::record::{Files, Holds};
@@ -36,7 +38,12 @@ pub(super) fn compare(
         keep_documents(export, previous, survey, store, &mut draft)?;
     }
 
-    for (path, row) in place(layout, export, &last_paths, &draft.files)? {
+    let is_a_strangers = |path: &str, row: &Row| {
+        Ok(!previous.contains_key(path)
+            && store.has_file(path)?
+            && !resembles(&read_value(store, path)?, shape.content_of(row, export.snapshot)?))
+    };
+    for (path, row) in place(layout, export, &last_paths, &draft.files, is_a_strangers)? {
         let last_path = last_paths.get(&key(row)).copied();
         let before = match previous.get(&path) {
             Some(Holds::Row(before)) => Some(before),
@@ -128,12 +135,22 @@ fn keep_documents(
     Ok(())
 }
 
+/// Whether a file could be an earlier rendering of a row. Whoever names an object chooses its
+/// path, and must not be able to claim a `kustomization.yaml` that way.
+fn resembles(stored: &Value, wanted: &str) -> bool {
+    let wanted: Map<String, Value> = serde_json::from_str(wanted).unwrap_or_default();
+    let Some(stored) = stored.as_object() else { return false };
+    let agrees = |key: &str| !stored.contains_key(key) || stored.get(key) == wanted.get(key);
+    agrees("kind") && (*stored == wanted || stored.keys().any(|key| wanted.contains_key(key)))
+}
+
 /// Gives each row a path of its own. Of rows that want one path, the one that has it keeps it.
 fn place<'a>(
     layout: &Layout,
     export: &Export<'a>,
     last_paths: &HashMap<Key<'_>, &str>,
     kept: &Files,
+    mut is_a_strangers: impl FnMut(&str, &Row) -> Result<bool, SinkError>,
 ) -> Result<Vec<(String, &'a Row)>, SinkError> {
     let wish = |row| Ok((layout.row_path(row, export.generation)?, row));
     let mut wishes = export.snapshot.rows().map(wish).collect::<Result<Vec<_>, SinkError>>()?;
@@ -142,6 +159,11 @@ fn place<'a>(
     let all_paths = || wishes.iter().map(|(path, _)| path).chain(kept.keys());
     let mut taken: HashSet<&str> = all_paths().flat_map(|path| ancestors(path)).collect();
     taken.extend(kept.keys().map(String::as_str));
+    for (path, row) in &wishes {
+        if is_a_strangers(path, row)? {
+            taken.insert(path);
+        }
+    }
     let losers: Vec<_> = (0..wishes.len()).filter(|at| !taken.insert(&wishes[*at].0)).collect();
 
     let mut moved = HashMap::new();

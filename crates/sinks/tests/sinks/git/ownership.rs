@@ -159,3 +159,27 @@ async fn the_command_line_needs_take_over_for_a_file_without_a_record() {
     sink(true).export(&three()).await;
     assert_eq!(effect(&sink(false).export(&Snapshot::default()).await), (0, 3));
 }
+
+#[tokio::test]
+async fn an_object_cannot_claim_a_hand_written_file_by_its_name() {
+    let (repo, spec) = (GitRepo::bare(), json!({ "layout": { "mode": "perResource" } }));
+    let (path, ours) = ("east/shop/deployment/kustomization.yaml", "kind: Kustomization\n");
+    let mut sink = open(&repo, &spec, &home());
+    sink.export(&deployments(&[("api", "api:1")])).await;
+    repo.commit_file(path, Some(ours));
+
+    sink.export(&deployments(&[("api", "api:1"), ("kustomization", "k:1")])).await;
+    assert_eq!(data_files(&repo).len(), 3);
+    sink.export(&deployments(&[("api", "api:1")])).await;
+    assert_eq!((data_files(&repo).len(), repo.file(path).as_deref()), (2, Some(ours)));
+}
+
+#[tokio::test]
+async fn an_inventory_that_gets_a_cluster_label_keeps_its_document() {
+    let repo = GitRepo::bare();
+    let unlabelled = Destination { cluster: String::new(), ..home() };
+    open(&repo, &json!({}), &unlabelled).export(&three()).await;
+    open(&repo, &json!({}), &home()).export(&deployments(&[("api", "api:2")])).await;
+    assert_eq!(repo.files(), [RECORD, "inventory/shop/all.yaml"]);
+    assert!(repo.file("inventory/shop/all.yaml").unwrap().contains("api:2"));
+}
