@@ -35,6 +35,7 @@ pub mod reason {
         SUSPENDED = "Suspended",
         TOO_MANY_ROWS = "TooManyRows",
         UNAUTHORIZED = "Unauthorized",
+        WAITING_FOR_TARGET = "WaitingForTarget",
     }
 }
 

@@ -103,7 +103,13 @@ impl InventoryFile {
         };
         let (carried, tally) = survey.finish();
         let rows = merge(export.snapshot, &carried);
-        let envelope = Envelope { generation: 0, part: None, exported_at: export.now, cluster };
+        let envelope = Envelope {
+            generation: 0,
+            part: None,
+            exported_at: export.now,
+            cluster,
+            incomplete: &[],
+        };
         let mut receipt = Receipt { carried: carried.len() as u64, ..self.receipt() };
         if !stored.is_some_and(|stored| stored.holds(Format::Json, &envelope, &rows)) {
             self.replace(|out| envelope.write(rows.iter(), out))

@@ -193,6 +193,11 @@ impl SinkSpec {
         self.provisioning.as_ref().and_then(|block| block.mode).unwrap_or_default()
     }
 
+    /// Whether what was exported can be looked at later. If not, each export replaces it blindly.
+    pub fn can_be_read_back(&self) -> bool {
+        self.type_ != SinkType::Http
+    }
+
     /// The Secrets that apply to this type. A reference with no name counts as unset.
     pub fn secret_refs(&self) -> SecretRefs<'_> {
         let named = |secret: &&SecretRef| !secret.name.trim().is_empty();

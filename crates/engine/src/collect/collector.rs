@@ -121,10 +121,12 @@ impl Collector {
             let Some(target) = state.targets.get(key) else {
                 let mut unheard_of = TargetRows::default();
                 unheard_of.unknown = Unknown::everything();
+                unheard_of.awaits_list = true;
                 return unheard_of;
             };
             let mut rows = target.rows.clone();
             (rows.state, rows.last_contact) = target.condition(&state.contacts);
+            rows.awaits_list = target.awaits_list(&state.contacts);
             rows
         };
         let targets = targets.iter().map(|key| (key.name.clone(), rows_of(key))).collect();

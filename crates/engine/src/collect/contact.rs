@@ -5,13 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::Reach;
-use crate::Problem;
+use crate::rows::KindGap;
+use crate::{Problem, reason};
 
 /// Why a list or watch does not work, and when that began.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Trouble {
     pub problem: Problem,
     pub since: Timestamp,
+}
+
+impl Trouble {
+    /// Whether it needs a person. Credentials are renewed without one.
+    pub fn lasts(&self) -> bool {
+        ![reason::CLUSTER_UNREACHABLE, reason::UNAUTHORIZED].contains(&self.problem.reason)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -54,8 +62,15 @@ impl Contact {
         true
     }
 
-    pub fn is_troubled_in(&self, namespace: &str) -> bool {
-        self.troubles.contains_key(&Reach::Cluster)
-            || self.troubles.contains_key(&Reach::Namespace(namespace.into()))
+    /// Whether some of the gap is still to be listed, with no trouble that `stops` the list.
+    pub fn is_listing(&self, gap: &KindGap, stops: fn(&Trouble) -> bool) -> bool {
+        let is_stopped = |reach| self.troubles.get(&reach).is_some_and(stops);
+        match gap {
+            KindGap::Everywhere => !self.troubles.values().any(stops),
+            KindGap::In(namespaces) => {
+                !is_stopped(Reach::Cluster)
+                    && namespaces.iter().any(|name| !is_stopped(Reach::Namespace(name.clone())))
+            }
+        }
     }
 }

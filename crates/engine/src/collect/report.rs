@@ -7,7 +7,6 @@ use jiff::Timestamp;
 use super::contact::{Contact, Trouble};
 use super::target::TargetState;
 use super::{KindId, Reach};
-use crate::rows::KindGap;
 use crate::{Problem, format_time, reason, summarize};
 
 /// How one target is doing.
@@ -85,16 +84,18 @@ impl TargetState {
 
     /// Notes when no first list is outstanding any more.
     pub(super) fn settle(&mut self, contacts: &Contacts) {
-        let waits = |(kind, gap): (&KindId, &KindGap)| match (contacts.get(kind), gap) {
-            (None, _) => true,
-            (Some(contact), KindGap::Everywhere) => contact.troubles.is_empty(),
-            (Some(contact), KindGap::In(gaps)) => {
-                gaps.iter().any(|gap| !contact.is_troubled_in(gap))
-            }
-        };
-        let gaps = self.rows.unknown.kinds.iter().map(|(_, gap)| gap);
-        self.settled =
-            self.settled || !self.feeds.iter().map(|state| &state.kind).zip(gaps).any(waits);
+        self.settled = self.settled || !self.is_listing(contacts, |_| true);
+    }
+
+    /// Whether a list is running, or failing in a way that passes.
+    pub(super) fn awaits_list(&self, contacts: &Contacts) -> bool {
+        !self.rows.unknown.is_empty() && self.is_listing(contacts, Trouble::lasts)
+    }
+
+    fn is_listing(&self, contacts: &Contacts, stops: fn(&Trouble) -> bool) -> bool {
+        self.feeds.iter().zip(&self.rows.unknown.kinds).any(|(state, (_, gap))| {
+            contacts.get(&state.kind).is_none_or(|contact| contact.is_listing(gap, stops))
+        })
     }
 
     fn problem(&self, contacts: &Contacts) -> Option<Problem> {

@@ -27,6 +27,8 @@ const FULL_COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
 const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// A sink that asks for a longer pause gets this one.
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 pub(super) struct Binding {
     collector: Collector,
@@ -228,7 +230,10 @@ impl Binding {
             self.grace_is_over = true;
             self.owe(Duration::ZERO, Depth::Changes);
         }
-        if now >= self.next_comparison {
+        if self.plan.is_blind() {
+            // There is nothing to compare with, and the interval alone says when to send again.
+            self.next_comparison = now + FULL_COMPARISON_INTERVAL;
+        } else if now >= self.next_comparison {
             self.owe(Duration::ZERO, Depth::Compare);
         }
         // Changes that this snapshot holds must not open another window.
@@ -239,6 +244,13 @@ impl Binding {
         snapshot.other_targets_unknown = !self.grace_is_over;
         if let Some(until) = self.first_export_waits_until(&snapshot).filter(|until| now < *until) {
             self.owed = Some((until, self.owed_depth()));
+            return Ok(());
+        }
+        if let Some(problem) = self.plan.reason_to_wait(&snapshot) {
+            self.stand_by(Some(problem));
+            if !self.grace_is_over {
+                self.owed = Some((self.started + TARGET_GRACE, self.owed_depth()));
+            }
             return Ok(());
         }
         let bytes =
@@ -267,6 +279,9 @@ impl Binding {
         self.owed = None;
         if depth > Depth::Changes {
             self.next_comparison = Instant::now() + FULL_COMPARISON_INTERVAL;
+        }
+        if receipt.is_some() && self.plan.is_blind() {
+            self.next_check = Instant::now() + self.plan.interval.max(SHORTEST_CHECK_INTERVAL);
         }
         let delivery = receipt.map(|receipt| self.delivery(snapshot, receipt, depth));
         self.publish(BindingState::Synced, delivery);
@@ -315,7 +330,8 @@ impl Binding {
     }
 
     fn fail(&mut self, error: SinkError) {
-        let wait = self.backoff.fail();
+        let asked = error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
+        let wait = self.backoff.fail().max(asked);
         // What needs a person may be put right in the backend, where no edit tells us.
         let patient =
             self.plan.destination.check_interval.clamp(SHORTEST_CHECK_INTERVAL, LONGEST_RETRY);

@@ -13,6 +13,9 @@ use crate::{
 /// A sink call gets this long, and a millisecond more per row that it may have to write.
 const DEADLINE: Duration = Duration::from_secs(120);
 
+/// A single run fails rather than wait longer for a sink that asks it to.
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
 /// How thoroughly a step looks at the sink.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Depth {
@@ -61,6 +64,14 @@ impl Courier {
         depth: Depth,
     ) -> Result<Option<Receipt>, SinkError> {
         let changes = match &self.session {
+            // A sink that cannot be read back is told what is unknown, so that is news too.
+            Some(session)
+                if !self.sink.spec.can_be_read_back()
+                    && session.acknowledged.incomplete_targets()
+                        != snapshot.incomplete_targets() =>
+            {
+                None
+            }
             Some(session) if depth == Depth::Changes => session.changes_to(snapshot, generation),
             _ => None,
         };
@@ -156,12 +167,17 @@ pub async fn export_once(
     let sink = binding.sink.as_ref().map_err(Problem::clone)?;
     let snapshot = collector.snapshot(&binding.targets);
     binding.gates.admit(&snapshot, binding.spills())?;
+    binding.reason_to_wait(&snapshot).map_or(Ok(()), Err)?;
     let mut courier = Courier::new(backends, sink, &binding.destination);
     let mut backoff = crate::Backoff::new(Duration::from_millis(500), Duration::from_secs(2));
     loop {
         match courier.deliver(&snapshot, binding.generation, Depth::Compare).await {
-            Err(error) if error.class == ErrorClass::Transient && backoff.failures() < 2 => {
-                tokio::time::sleep(backoff.fail()).await;
+            Err(error)
+                if error.class == ErrorClass::Transient
+                    && backoff.failures() < 2
+                    && error.retry_after <= Some(LONGEST_PAUSE) =>
+            {
+                tokio::time::sleep(backoff.fail().max(error.retry_after.unwrap_or_default())).await;
             }
             outcome => return Ok(outcome?.unwrap_or_default()),
         }

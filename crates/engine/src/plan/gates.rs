@@ -26,6 +26,7 @@ impl SizeGates {
             part: None,
             exported_at: Timestamp::UNIX_EPOCH,
             cluster: "",
+            incomplete: &[],
         };
         self.max_bytes.map(|_| envelope.size(snapshot.len(), snapshot.items_bytes()))
     }

@@ -12,7 +12,10 @@ use kollect_api::{
 use super::{Plan, SizeGates};
 use crate::config::Entry;
 use crate::select::Ceiling;
-use crate::{Config, Destination, Key, Problem, ResolvedSink, Writer, reason};
+use crate::{
+    Config, Destination, Key, Problem, ResolvedSink, Snapshot, TARGET_GRACE, Writer, reason,
+    summarize,
+};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -71,6 +74,8 @@ pub struct BindingPlan {
     pub(crate) sink: Result<Arc<ResolvedSink>, Problem>,
     pub(crate) destination: Destination,
     pub(crate) targets: Arc<[Key]>,
+    /// Names in `spec.targetRefs` that no target has.
+    pub(crate) missing_targets: Vec<String>,
     pub(crate) generation: i64,
     /// Zero means no checks.
     pub(crate) interval: Duration,
@@ -84,6 +89,29 @@ impl BindingPlan {
     /// Whether the sink takes payloads over the inline cap.
     pub fn spills(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
+    }
+
+    /// Whether the sink cannot be read back, so that it cannot keep rows that are unknown.
+    pub(crate) fn is_blind(&self) -> bool {
+        self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
+    }
+
+    /// Why a blind sink is not sent this snapshot: it would take rows that are about to appear
+    /// for deleted.
+    pub(crate) fn reason_to_wait(&self, snapshot: &Snapshot) -> Option<Problem> {
+        let listing = snapshot.targets.iter().filter(|(_, rows)| rows.awaits_list);
+        let listing = Vec::from_iter(listing.map(|(name, _)| name));
+        let awaited = if !listing.is_empty() {
+            format!("KollectTarget {} has been listed", summarize(listing, ", "))
+        } else if snapshot.other_targets_unknown
+            && (snapshot.targets.is_empty() || !self.missing_targets.is_empty())
+        {
+            format!("the inventory's targets exist, or for {} s", TARGET_GRACE.as_secs())
+        } else {
+            return None;
+        };
+        let message = format!("the sink takes whole snapshots only, so it waits until {awaited}");
+        self.is_blind().then(|| Problem::new(reason::WAITING_FOR_TARGET, message))
     }
 
     /// The cluster label of its rows, or empty.
@@ -235,6 +263,7 @@ impl Binder<'_> {
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),
             },
             targets: Arc::clone(&inventory.targets),
+            missing_targets: inventory.missing_targets.clone(),
             generation: metadata.generation,
             interval,
             batch_window: sink_spec.map(batch_window).unwrap_or_default(),

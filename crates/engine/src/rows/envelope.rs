@@ -29,6 +29,8 @@ pub struct Envelope<'a> {
     pub exported_at: Timestamp,
     /// The cluster label; left out when empty.
     pub cluster: &'a str,
+    /// The targets whose rows may be missing; left out when there is none.
+    pub incomplete: &'a [String],
 }
 
 impl Envelope<'_> {
@@ -65,6 +67,13 @@ impl Envelope<'_> {
         if !self.cluster.is_empty() {
             head.extend_from_slice(br#","cluster":"#);
             write_canonical_str(&mut head, self.cluster);
+        }
+        for (index, target) in self.incomplete.iter().enumerate() {
+            head.extend_from_slice(if index == 0 { br#","incomplete":["# } else { b"," });
+            write_canonical_str(&mut head, target);
+        }
+        if !self.incomplete.is_empty() {
+            head.push(b']');
         }
         head.extend_from_slice(br#","items":"#);
         head

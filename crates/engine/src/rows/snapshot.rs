@@ -25,6 +25,9 @@ pub struct TargetRows {
     bytes: u64,
     /// What may be missing from the rows.
     pub unknown: Unknown,
+    /// Whether part of the unknown will clear up by itself: a list is running, or failing in a way
+    /// that passes.
+    pub awaits_list: bool,
     /// The profile's attributes; empty while there is no valid profile.
     pub columns: Arc<[Column]>,
     /// The attribute that holds the object itself, when the profile exports resources.
@@ -134,6 +137,12 @@ impl Snapshot {
     /// Whether nothing is unknown.
     pub fn is_complete(&self) -> bool {
         !self.other_targets_unknown && self.targets.values().all(|rows| rows.unknown.is_empty())
+    }
+
+    /// The names of the targets that may lack rows, sorted.
+    pub fn incomplete_targets(&self) -> Vec<String> {
+        let incomplete = self.targets.iter().filter(|(_, rows)| !rows.unknown.is_empty());
+        incomplete.map(|(name, _)| name.clone()).collect()
     }
 
     /// Whether a stored row that this snapshot lacks must be left alone.

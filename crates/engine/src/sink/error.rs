@@ -1,5 +1,7 @@
 //! How an export can fail.
 
+use std::time::Duration;
+
 /// What a failure means for the next attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorClass {
@@ -19,21 +21,23 @@ pub struct SinkError {
     pub class: ErrorClass,
     /// Shown in status, Events and logs.
     pub message: String,
+    /// How long the backend asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl SinkError {
     /// See [`ErrorClass::Transient`].
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { class: ErrorClass::Transient, message: message.into() }
+        Self { class: ErrorClass::Transient, message: message.into(), retry_after: None }
     }
 
     /// See [`ErrorClass::Terminal`].
     pub fn terminal(message: impl Into<String>) -> Self {
-        Self { class: ErrorClass::Terminal, message: message.into() }
+        Self { class: ErrorClass::Terminal, message: message.into(), retry_after: None }
     }
 
     /// See [`ErrorClass::Conflict`].
     pub fn conflict(message: impl Into<String>) -> Self {
-        Self { class: ErrorClass::Conflict, message: message.into() }
+        Self { class: ErrorClass::Conflict, message: message.into(), retry_after: None }
     }
 }

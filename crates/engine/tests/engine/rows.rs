@@ -27,6 +27,7 @@ fn the_envelope_and_its_checksum_are_the_go_operators_to_the_byte() {
         part: None,
         exported_at: "2026-03-01T08:00:00.250Z".parse().unwrap(),
         cluster: "",
+        incomplete: &[],
     };
     assert_eq!(
         document(&envelope, &snapshot),
@@ -38,6 +39,19 @@ fn the_envelope_and_its_checksum_are_the_go_operators_to_the_byte() {
             r#""version":"v1","kind":"Deployment","uid":"u-1","attributes":{"note":"a\u003cb","replicas":2}}]}"#,
         )
     );
+}
+
+#[test]
+fn the_envelope_names_incomplete_targets_before_the_items() {
+    let envelope = Envelope {
+        generation: 0,
+        part: None,
+        exported_at: jiff::Timestamp::UNIX_EPOCH,
+        cluster: "eu",
+        incomplete: &["apps".to_owned(), "jobs".to_owned()],
+    };
+    let text = document(&envelope, &Snapshot::default());
+    assert!(text.ends_with(r#""cluster":"eu","incomplete":["apps","jobs"],"items":[]}"#), "{text}");
 }
 
 #[test]
@@ -58,6 +72,7 @@ fn changes_and_sizes_agree_with_a_plain_map() {
         part: None,
         exported_at: "2026-03-01T08:00:00.123456789Z".parse().unwrap(),
         cluster: "eu",
+        incomplete: &["t".to_owned()],
     };
     let as_map = |snapshot: &Snapshot| -> BTreeMap<_, _> {
         snapshot

@@ -19,7 +19,13 @@ pub(super) fn write(
     cluster: &str,
     out: &mut impl Write,
 ) -> anyhow::Result<()> {
-    let envelope = Envelope { generation: 0, part: None, exported_at: Timestamp::now(), cluster };
+    let envelope = Envelope {
+        generation: 0,
+        part: None,
+        exported_at: Timestamp::now(),
+        cluster,
+        incomplete: &[],
+    };
     match format {
         Format::Json => {
             let mut indented = Indenter::new(&mut *out);

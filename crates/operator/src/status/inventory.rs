@@ -45,12 +45,15 @@ pub(super) fn status(
         (Duty::Retract, _) => retraction(&mut conditions, &bindings),
         (Duty::Export, Err(problem)) => block(&mut conditions, &problem),
         (Duty::Export, Ok(())) => {
-            let faults = faults(&bindings);
+            let (waits, faults): (Vec<_>, Vec<_>) =
+                faults(&bindings).into_iter().partition(is_wait);
             let pending = bindings.iter().any(|(_, report)| report.state == BindingState::Pending)
                 || bindings.is_empty()
                     && snapshot.targets.values().any(|rows| rows.state == reason::LISTING);
             if !faults.is_empty() {
                 failure(&mut conditions, &bindings, &faults);
+            } else if !waits.is_empty() {
+                waiting(&mut conditions, &bindings, &waits);
             } else if !pending {
                 success(&mut conditions, &bindings, &snapshot);
             } else if are_current(resource, &stored.conditions) {
@@ -141,6 +144,21 @@ fn failure(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], faults: &[
         block(conditions, &Problem::new(reason, &fault.message));
     }
     conditions.set_problem(SINK_REACHABLE, false, &fault);
+}
+
+/// Nothing is wrong with the sink; if anything is, the target's own status says so.
+fn is_wait(problem: &Problem) -> bool {
+    problem.reason == reason::WAITING_FOR_TARGET
+}
+
+fn waiting(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], waits: &[Problem]) {
+    let wait = Problem::new(reason::WAITING_FOR_TARGET, joined(waits));
+    if bindings.iter().any(|(_, report)| report.state == BindingState::Synced) {
+        conditions.set(READY, true, "PartiallySynced", &wait.message);
+    } else {
+        conditions.set_problem(READY, false, &wait);
+    }
+    conditions.set_problem(SYNCED, false, &wait);
 }
 
 fn success(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], snapshot: &Snapshot) {
@@ -234,6 +252,7 @@ fn entry(resource: &Resource, binding: &Binding<'_>, stored: &InventoryStatus) -
                 conditions.set_problem(DEGRADED, true, &refusal);
             }
         }
+        BindingState::Blocked(wait) if is_wait(wait) => conditions.set_problem(SYNCED, false, wait),
         BindingState::Blocked(problem) | BindingState::Failed(problem) => {
             conditions.set(SYNCED, false, reason::EXPORT_FAILED, &problem.message);
             conditions.set_problem(DEGRADED, true, problem);

@@ -111,6 +111,7 @@ impl Layout {
             part,
             exported_at: export.now,
             cluster: self.label(),
+            incomplete: &[],
         }
     }
 
