@@ -11,6 +11,10 @@ use crate::{Guard, LocalFiles, Resolver, SinkEnvironment};
 /// The types that this build can write to.
 const SUPPORTED: &[SinkType] = &[
     SinkType::Git,
+    #[cfg(feature = "http")]
+    SinkType::Gitlab,
+    #[cfg(feature = "http")]
+    SinkType::Http,
     #[cfg(feature = "postgres")]
     SinkType::Postgres,
     #[cfg(feature = "sqlite")]
@@ -55,6 +59,12 @@ impl Backends for Sinks {
     ) -> Result<Box<dyn Sink>, SinkError> {
         match sink.spec.type_ {
             SinkType::Git => crate::git::open(sink, destination, &self.guard, &self.local_files),
+            #[cfg(feature = "http")]
+            SinkType::Gitlab => {
+                crate::gitlab::open(sink, destination, &self.guard, &self.local_files)
+            }
+            #[cfg(feature = "http")]
+            SinkType::Http => crate::http::open(sink, destination, &self.guard),
             #[cfg(feature = "postgres")]
             SinkType::Postgres => {
                 crate::postgres::open(sink, destination, &self.guard, &self.postgres)
@@ -70,6 +80,10 @@ impl Backends for Sinks {
     async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
         match sink.spec.type_ {
             SinkType::Git => crate::git::probe(sink, &self.guard, &self.local_files).await,
+            #[cfg(feature = "http")]
+            SinkType::Gitlab => crate::gitlab::probe(sink, &self.guard, &self.local_files).await,
+            #[cfg(feature = "http")]
+            SinkType::Http => crate::http::probe(sink, &self.guard).await,
             #[cfg(feature = "postgres")]
             SinkType::Postgres => crate::postgres::probe(sink, &self.guard).await,
             #[cfg(feature = "sqlite")]

@@ -10,7 +10,11 @@ mod directory;
 mod document;
 mod environment;
 mod git;
+#[cfg(feature = "http")]
+mod gitlab;
 mod guard;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod proxy;

@@ -98,7 +98,8 @@ impl Gitea {
         }
     }
 
-    fn request(&self, method: &str, path: &str, body: &str) -> Result<String, String> {
+    /// As [`api`](Self::api), for a call that may fail.
+    pub fn request(&self, method: &str, path: &str, body: &str) -> Result<String, String> {
         let mut curl = Command::new(&self.curl);
         curl.current_dir(self.folder.path())
             .args(["--disable", "--silent", "--show-error", "--fail", "--noproxy", "*"])

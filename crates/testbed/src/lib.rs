@@ -23,6 +23,7 @@ mod process;
 mod proxy;
 mod unprivileged;
 mod wait;
+mod web_server;
 
 pub use control_plane::ControlPlane;
 pub use git::GitRepo;
@@ -33,3 +34,4 @@ pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::{Proxy, Reply, Request};
 pub use wait::{wait_for_eq, wait_until};
+pub use web_server::{WebRequest, WebResponse, WebServer};

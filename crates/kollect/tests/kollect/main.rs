@@ -11,4 +11,6 @@ mod operator_config;
 mod operator_deletion;
 mod operator_outages;
 mod operator_selection;
+#[cfg(feature = "http")]
+mod sink_web;
 mod support;

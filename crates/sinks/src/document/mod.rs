@@ -27,6 +27,8 @@ mod yaml;
 pub(crate) use call::{OwnedExport, blocking};
 pub(crate) use format::Format;
 pub(crate) use layout::Layout;
+#[cfg(feature = "http")]
+pub(crate) use parts::{Piece, split};
 pub(crate) use paths::expand;
 pub(crate) use plan::{Held, Plan};
 pub(crate) use retraction::Retraction;

@@ -6,13 +6,13 @@ use kollect_engine::{Envelope, Part, Row, SinkError};
 #[derive(Debug)]
 pub(crate) struct Piece {
     /// Absent when the export is whole.
-    pub(super) part: Option<Part>,
-    pub(super) rows: Vec<Row>,
+    pub(crate) part: Option<Part>,
+    pub(crate) rows: Vec<Row>,
 }
 
 /// Fills parts in the order of the rows' JSON, as the Go operator does. `rows` and each piece are
 /// in export order.
-pub(super) fn split(
+pub(crate) fn split(
     mut rows: Vec<Row>,
     envelope: Envelope<'_>,
     limit: Option<u64>,

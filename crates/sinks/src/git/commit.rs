@@ -48,6 +48,17 @@ impl Edits<'_> {
 pub(super) fn commit(
     repository: &Repository<'_>,
     parent: &Tip,
+    message: (&str, Timestamp),
+    edit: impl FnOnce(&mut Edits<'_>) -> Result<(), SinkError>,
+) -> Result<Option<String>, SinkError> {
+    commit_merging(repository, parent, None, message, edit)
+}
+
+/// As [`commit`]. A second parent adds only its history, and makes a commit even with no edit.
+pub(super) fn commit_merging(
+    repository: &Repository<'_>,
+    parent: &Tip,
+    second_parent: Option<&str>,
     (message, now): (&str, Timestamp),
     edit: impl FnOnce(&mut Edits<'_>) -> Result<(), SinkError>,
 ) -> Result<Option<String>, SinkError> {
@@ -60,6 +71,7 @@ pub(super) fn commit(
         head += &format!("from {parent}\n");
         tail += &format!("ls :1 \"\"\nls {parent} \"\"\n");
     }
+    head.extend(second_parent.map(|second| format!("merge {second}\n")));
 
     let mut edits =
         Edits { out: BufWriter::with_capacity(64 << 10, &mut git.stdin), cache: repository.cache };
@@ -77,7 +89,7 @@ pub(super) fn commit(
         _ => succeeded(outcome),
     }?;
     match answers.lines().collect::<Vec<_>>()[..] {
-        [_, tree, parent_tree] if tree == parent_tree => Ok(None),
+        [_, tree, parent_tree] if tree == parent_tree && second_parent.is_none() => Ok(None),
         [commit, ..] => Ok(Some(commit.to_owned())),
         [] => Err(cache_failed("no commit was made")),
     }

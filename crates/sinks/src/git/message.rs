@@ -3,13 +3,14 @@
 use std::cell::LazyCell;
 
 use jiff::Timestamp;
-use kollect_api::Git;
+use kollect_api::{Git, SinkType};
 use kollect_engine::format_time;
 
 use crate::document::{Layout, Tally, expand};
 
 const EXPORT_SUBJECT: &str =
     "chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}";
+const GITLAB_SUBJECT: &str = "kollect: export inventory";
 const RETRACTION_SUBJECT: &str = "chore({cluster}/{namespace}/{name}): retract the inventory";
 
 /// The user's templates; an empty one stands for the default.
@@ -17,6 +18,7 @@ pub(super) struct Templates {
     subject: String,
     body: String,
     trailers: Vec<String>,
+    default_subject: &'static str,
 }
 
 /// What a commit's message can tell.
@@ -31,8 +33,17 @@ pub(super) struct Facts<'a> {
 }
 
 impl Templates {
-    pub(super) fn of(git: Git) -> Self {
-        Self { subject: git.commit_message, body: git.commit_body, trailers: git.commit_trailers }
+    pub(super) fn of(git: Git, type_: SinkType) -> Self {
+        Self {
+            subject: git.commit_message,
+            body: git.commit_body,
+            trailers: git.commit_trailers,
+            default_subject: if type_ == SinkType::Gitlab {
+                GITLAB_SUBJECT
+            } else {
+                EXPORT_SUBJECT
+            },
+        }
     }
 
     pub(super) fn render(&self, layout: &Layout, facts: &Facts<'_>) -> String {
@@ -54,7 +65,7 @@ impl Templates {
         };
         let subject = match self.subject.trim() {
             "" if facts.is_retraction => RETRACTION_SUBJECT,
-            "" => EXPORT_SUBJECT,
+            "" => self.default_subject,
             subject => subject,
         };
         let body = match self.body.trim() {

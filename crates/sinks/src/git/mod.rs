@@ -9,6 +9,8 @@ mod login;
 mod message;
 mod objects;
 mod process;
+#[cfg(feature = "http")]
+mod proposal;
 mod remote;
 mod repository;
 mod session;
@@ -28,6 +30,11 @@ use self::process::{CancelOnDrop, Children};
 use self::remote::Remote;
 use self::session::{Call, Session};
 use self::settings::Settings;
+#[cfg(feature = "http")]
+pub(crate) use self::{
+    proposal::{Branches, Head, Need, Proposal, Proposer, Standing},
+    settings::{checked_branch, or},
+};
 use crate::document::{Format, Layout, OwnedExport, blocking};
 use crate::{Guard, LocalFiles};
 

@@ -13,7 +13,7 @@ use super::process::{Children, Outcome, Running};
 use super::remote::Remote;
 use super::settings::Settings;
 
-/// The cache's only ref: the last commit fetched or made.
+/// The last commit that was made, or fetched from the sink's branch.
 pub(super) const WORK_REF: &str = "refs/heads/work";
 
 /// What a server says when another push held or moved the branch.
@@ -35,32 +35,46 @@ pub(super) enum Push {
     Raced(SinkError),
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Repository<'a> {
     pub(super) settings: &'a Settings,
     pub(super) cache: &'a Path,
     pub(super) children: &'a Children,
-    pub(super) transport: Transport<'a>,
+    pub(super) transport: &'a Transport<'a>,
+    /// The remote's branch, by its short name.
+    pub(super) branch: &'a str,
+    /// Where the cache keeps what it fetched of that branch.
+    pub(super) cache_ref: &'a str,
 }
 
 impl Repository<'_> {
     /// Asks for the branch's tip, and transfers nothing.
     pub(super) fn remote_tip(&self) -> Result<Tip, SinkError> {
-        let branch = self.settings.branch_ref();
-        let listed = self.call_remote(&["ls-remote", "--heads"], &branch)?;
+        self.look_up(&self.branch_ref())
+    }
+
+    /// Asks for the commit of any of the remote's refs, by its full name.
+    pub(super) fn look_up(&self, wanted: &str) -> Result<Tip, SinkError> {
+        let kind = if wanted.starts_with("refs/heads/") { "--heads" } else { "--refs" };
+        let listed = self.call_remote(&["ls-remote", kind], wanted)?;
         if !listed.succeeded {
             return Err(remote_failed(self.settings, "read", &listed.stderr));
         }
         let mut refs = listed.stdout.lines().filter_map(|line| line.split_once('\t'));
-        Ok(refs.find(|(_, name)| *name == branch).map(|(commit, _)| commit.to_owned()))
+        Ok(refs.find(|(_, name)| *name == wanted).map(|(commit, _)| commit.to_owned()))
     }
 
     /// Brings the branch's newest commits into the cache.
     pub(super) fn fetch(&self, depth: u32) -> Result<Tip, SinkError> {
+        self.fetch_from(&self.branch_ref(), depth)
+    }
+
+    /// `source` is the full name of a ref, or a commit's ID.
+    pub(super) fn fetch_from(&self, source: &str, depth: u32) -> Result<Tip, SinkError> {
         let depth = format!("--depth={depth}");
         let arguments =
             ["fetch", "--quiet", "--no-tags", "--no-prune", "--recurse-submodules=no", &depth];
-        let fetched =
-            self.call_remote(&arguments, &format!("+{}:{WORK_REF}", self.settings.branch_ref()))?;
+        let fetched = self.call_remote(&arguments, &format!("+{source}:{}", self.cache_ref))?;
         if fetched.succeeded {
             let fetch_head =
                 fs::read_to_string(self.cache.join("FETCH_HEAD")).map_err(cache_failed)?;
@@ -75,7 +89,7 @@ impl Repository<'_> {
 
     /// Moves the branch from `parent` to `commit`.
     pub(super) fn push(&self, parent: &Tip, commit: &str) -> Result<Push, SinkError> {
-        let branch = self.settings.branch_ref();
+        let branch = self.branch_ref();
         // The commit descends from its parent, so the lease never forces. Unlike a plain push, it
         // also fails after a person has rewound the branch, and so brings no purged commit back.
         let lease =
@@ -111,7 +125,7 @@ impl Repository<'_> {
 
     /// Goes as far with a push as is possible without sending anything.
     pub(super) fn try_push(&self, commit: &str) -> Result<(), SinkError> {
-        let refspec = format!("{commit}:{}", self.settings.branch_ref());
+        let refspec = format!("{commit}:{}", self.branch_ref());
         let tried = self.call_push(&["--dry-run", "--force"], &refspec)?;
         if tried.succeeded {
             Ok(())
@@ -152,6 +166,10 @@ impl Repository<'_> {
 
     pub(super) fn spawn(&self, arguments: &[&str]) -> Result<Running, SinkError> {
         self.children.spawn(in_cache(self.cache).args(arguments))
+    }
+
+    fn branch_ref(&self) -> String {
+        format!("refs/heads/{}", self.branch)
     }
 
     fn call_push(&self, options: &[&str], refspec: &str) -> Result<Outcome, SinkError> {

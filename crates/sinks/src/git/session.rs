@@ -14,7 +14,7 @@ use super::commit::commit;
 use super::message::Facts;
 use super::objects::Objects;
 use super::process::Children;
-use super::repository::{Push, Repository, Tip, succeeded};
+use super::repository::{Push, Repository, Tip, WORK_REF, succeeded};
 use super::settings::Settings;
 use super::{local, version};
 use crate::document::{Held, Layout, Plan, Retraction, merge};
@@ -113,7 +113,7 @@ impl Session {
         })
     }
 
-    fn open<T>(
+    pub(super) fn open<T>(
         &mut self,
         call: &Call,
         work: impl FnOnce(&Repository<'_>) -> Result<T, SinkError>,
@@ -129,8 +129,21 @@ impl Session {
                 none.insert(cache).path()
             }
         };
-        let transport = Transport::new(settings, addresses, cache)?;
-        work(&Repository { settings, cache, children, transport })
+        let transport = &Transport::new(settings, addresses, cache)?;
+        work(&Repository {
+            settings,
+            cache,
+            children,
+            transport,
+            branch: &settings.branch,
+            cache_ref: WORK_REF,
+        })
+    }
+
+    /// Starts over with an empty cache if this one has grown too much.
+    #[cfg(feature = "http")]
+    pub(super) fn forget_if_bloated(&mut self) {
+        self.cache.take_if(Cache::is_bloated);
     }
 
     fn remember(&mut self, call: &Call, tip: Tip, held: Held) {
@@ -169,7 +182,7 @@ fn publish(
     let mut plan = plan_at(&tip, held)?;
     let mut races = Races::default();
     while !plan.is_empty() {
-        let Some(new) = commit_plan(git, layout, export, &tip, &plan)? else {
+        let Some(new) = commit_plan(git, layout, export, &tip, &plan, "")? else {
             (plan.writes, plan.removals) = Default::default();
             break;
         };
@@ -185,12 +198,14 @@ fn publish(
     Ok((tip, plan))
 }
 
-fn commit_plan(
+/// `footer` ends the commit's message.
+pub(super) fn commit_plan(
     git: &Repository<'_>,
     layout: &Layout,
     export: &Export<'_>,
     parent: &Tip,
     plan: &Plan,
+    footer: &str,
 ) -> Result<Option<String>, SinkError> {
     let facts = Facts {
         is_retraction: false,
@@ -200,7 +215,8 @@ fn commit_plan(
         tally: &plan.tally,
         now: export.now,
     };
-    commit(git, parent, (&git.settings.templates.render(layout, &facts), export.now), |edits| {
+    let message = git.settings.templates.render(layout, &facts) + footer;
+    commit(git, parent, (&message, export.now), |edits| {
         plan.removals.iter().try_for_each(|path| edits.remove(path))?;
         plan.writes.iter().try_for_each(|(path, content)| {
             edits.write(path, |out| plan.write(layout, export, content, out))
@@ -216,23 +232,34 @@ fn retract(git: &Repository<'_>, layout: &Layout, now: Timestamp) -> Result<Retr
         if retraction.removals.is_empty() {
             return Ok(retraction);
         }
-        let facts = Facts {
-            is_retraction: true,
-            item_count: 0,
-            generation: 0,
-            checksum: &|| checksum([].iter()),
-            tally: &retraction.tally,
-            now,
-        };
-        let new =
-            commit(git, &tip, (&git.settings.templates.render(layout, &facts), now), |edits| {
-                retraction.removals.iter().try_for_each(|path| edits.remove(path))
-            })?;
+        let new = commit_retraction(git, layout, now, &tip, &retraction, "")?;
         match new.map(|new| git.push(&tip, &new)).transpose()? {
             Some(Push::Raced(error)) => races.lost(error)?,
             Some(Push::Landed) | None => return Ok(retraction),
         }
     }
+}
+
+pub(super) fn commit_retraction(
+    git: &Repository<'_>,
+    layout: &Layout,
+    now: Timestamp,
+    parent: &Tip,
+    retraction: &Retraction,
+    footer: &str,
+) -> Result<Option<String>, SinkError> {
+    let facts = Facts {
+        is_retraction: true,
+        item_count: 0,
+        generation: 0,
+        checksum: &|| checksum([].iter()),
+        tally: &retraction.tally,
+        now,
+    };
+    let message = git.settings.templates.render(layout, &facts) + footer;
+    commit(git, parent, (&message, now), |edits| {
+        retraction.removals.iter().try_for_each(|path| edits.remove(path))
+    })
 }
 
 fn require_branch(settings: &Settings, tip: &Tip) -> Result<(), SinkError> {

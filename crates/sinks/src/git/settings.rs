@@ -52,28 +52,28 @@ impl Settings {
         Ok(Self {
             login: Login::of(sink, &remote, on_command_line, tls.insecure)?,
             remote,
-            branch: checked_branch(or(&git.branch, or(&url_branch.unwrap_or_default(), "main")))?,
+            branch: checked_branch(
+                "spec.git.branch",
+                or(&git.branch, or(&url_branch.unwrap_or_default(), "main")),
+            )?,
             tls,
             proxy: proxy.cloned(),
             author: author(&git)?,
             depth: git.clone_depth.unwrap_or(1).max(1).unsigned_abs(),
             force_push: git.push_policy == Some(PushPolicy::ForcePush),
             may_create: spec.provisioning_mode() == ProvisioningMode::Ensure,
-            templates: Templates::of(git),
+            templates: Templates::of(git, spec.type_),
             on_command_line,
         })
     }
-
-    pub(super) fn branch_ref(&self) -> String {
-        format!("refs/heads/{}", self.branch)
-    }
 }
 
-fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
+/// The trimmed text, or the default if it is blank.
+pub(crate) fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
     if text.trim().is_empty() { default } else { text.trim() }
 }
 
-fn checked_branch(branch: &str) -> Result<String, SinkError> {
+pub(crate) fn checked_branch(field: &str, branch: &str) -> Result<String, SinkError> {
     let is_valid_part =
         |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
     let is_valid = branch.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -85,7 +85,7 @@ fn checked_branch(branch: &str) -> Result<String, SinkError> {
             || branch == "HEAD");
     if !is_valid {
         return Err(SinkError::terminal(format!(
-            "spec.git.branch: {branch:?} is not a short branch name, such as main or inventory/prod"
+            "{field}: {branch:?} is not a short branch name, such as main or inventory/prod"
         )));
     }
     Ok(branch.to_owned())

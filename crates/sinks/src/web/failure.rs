@@ -1,10 +1,13 @@
 //! Says what a failed request means, without its query, login or headers.
 
 use std::error::Error;
+use std::time::Duration;
 use std::{io, iter};
 
+use jiff::Timestamp;
 use kollect_engine::SinkError;
 use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
 use rustls::AlertDescription as Alert;
 use url::{Position, Url};
 
@@ -16,6 +19,37 @@ pub(crate) fn shown(url: &Url) -> String {
 /// Whether a status says that the same request may succeed later.
 pub(crate) fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500..=599)
+}
+
+/// `server` gave a status that is no success. `remedy` is for one that only the caller understands.
+pub(crate) fn refusal(
+    server: &str,
+    status: StatusCode,
+    headers: &HeaderMap,
+    remedy: &str,
+) -> SinkError {
+    let answered = format!("{server} answered {status}");
+    let remedy = match status.as_u16() {
+        _ if is_transient(status) => {
+            return SinkError {
+                retry_after: retry_after(headers),
+                ..SinkError::transient(answered)
+            };
+        }
+        300..400 => "redirects are not followed, so put the final URL in spec.endpoint",
+        407 => "the proxy refused the login; check --sink-proxy",
+        _ => remedy,
+    };
+    SinkError::terminal(format!("{answered}: {remedy}"))
+}
+
+/// The header holds seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    text.parse().map(Duration::from_secs).ok().or_else(|| {
+        let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        time.duration_since(Timestamp::now()).try_into().ok()
+    })
 }
 
 /// A request to `url` got no whole answer. `error` may wrap the client's error at any depth.

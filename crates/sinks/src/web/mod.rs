@@ -14,7 +14,7 @@ use reqwest::{Client, Request, Response, redirect};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-pub(crate) use self::failure::{failure, is_transient, shown};
+pub(crate) use self::failure::{failure, is_transient, refusal, shown};
 use crate::Guard;
 use crate::document::blocking;
 use crate::tls::{TlsSettings, Verification};
@@ -53,6 +53,21 @@ impl WebClient {
         let (guard, tls) = (self.guard.clone(), Arc::clone(&self.tls));
         self.client.get_or_try_init(|| blocking(move || build(guard, &tls))).await
     }
+}
+
+/// Fails on a body of more than `limit` bytes.
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, SinkError> {
+    let (url, mut body) = (response.url().clone(), Vec::new());
+    while let Some(chunk) = response.chunk().await.map_err(|error| failure(&url, &error))? {
+        if body.len() + chunk.len() > limit {
+            return Err(SinkError::terminal(format!(
+                "{} answered with over {limit} bytes",
+                shown(&url)
+            )));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
 fn build(guard: Guard, tls: &TlsSettings) -> Result<Client, SinkError> {

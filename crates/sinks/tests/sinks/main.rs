@@ -10,7 +10,11 @@ mod sql;
 
 mod directory;
 mod git;
+#[cfg(feature = "http")]
+mod gitlab;
 mod guard;
+#[cfg(feature = "http")]
+mod http;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "sqlite")]

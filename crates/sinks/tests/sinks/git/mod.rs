@@ -3,10 +3,10 @@
 mod commits;
 mod common;
 mod documents;
-mod isolation;
+pub mod isolation;
 mod ownership;
 mod repositories;
-mod servers;
+pub mod servers;
 mod trees;
 mod yaml_text;
 

@@ -18,7 +18,7 @@ use super::*;
 use crate::guard::answering;
 
 /// One server for the tests that run at the same time.
-fn gitea() -> Option<Arc<Gitea>> {
+pub fn gitea() -> Option<Arc<Gitea>> {
     static SHARED: Mutex<Weak<Gitea>> = Mutex::new(Weak::new());
     let mut shared = SHARED.lock().unwrap();
     let gitea = shared.upgrade().or_else(|| Gitea::start_with_tls().map(Arc::new))?;
@@ -251,8 +251,20 @@ async fn only_the_command_line_uses_the_users_own_set_up() {
     }
 }
 
+/// A certificate and its key, to serve as the server's, the client's and the authority.
+pub fn self_signed() -> Option<[String; 2]> {
+    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out certificate \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:false";
+    let folder = tempfile::tempdir().unwrap();
+    let mut openssl = Command::new(program("openssl")?);
+    assert!(
+        openssl.current_dir(&folder).args(request.split(' ')).output().unwrap().status.success()
+    );
+    Some(["certificate", "key"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap()))
+}
+
 /// Demands a client certificate, and passes each connection on to a plain HTTP server.
-async fn demanding_proxy(certificate: &str, key: &str, upstream: u16) -> u16 {
+pub async fn demanding_proxy(certificate: &str, key: &str, upstream: u16) -> u16 {
     let certificate = CertificateDer::from_pem_slice(certificate.as_bytes()).unwrap();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(certificate.clone()).unwrap();
@@ -287,16 +299,7 @@ async fn demanding_proxy(certificate: &str, key: &str, upstream: u16) -> u16 {
 #[tokio::test]
 async fn a_client_certificate_is_presented() {
     let Some(gitea) = Gitea::start() else { return };
-    // One self-signed certificate serves as the server's, the client's and the authority.
-    let request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -keyout key -out certificate \
-                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:false";
-    let folder = tempfile::tempdir().unwrap();
-    let mut openssl = Command::new(program("openssl").unwrap());
-    assert!(
-        openssl.current_dir(&folder).args(request.split(' ')).output().unwrap().status.success()
-    );
-    let [certificate, key] =
-        ["certificate", "key"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap());
+    let Some([certificate, key]) = self_signed() else { return };
     let port = demanding_proxy(&certificate, &key, gitea.port()).await;
 
     gitea.create_repository("mutual");

@@ -1,0 +1,47 @@
+//! The GitLab sink. In `direct` mode it is the Git sink. In `merge_request` mode it keeps one
+//! request open for as long as the target branch differs from the inventory.
+
+mod api;
+mod forge;
+mod settings;
+mod sink;
+
+use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+
+use self::forge::Forge;
+use self::settings::Settings;
+use self::sink::RequestSink;
+use crate::git::{self, Proposer};
+use crate::{Guard, LocalFiles};
+
+pub(crate) fn open(
+    sink: &ResolvedSink,
+    destination: Destination,
+    guard: &Guard,
+    local_files: &LocalFiles,
+) -> Result<Box<dyn Sink>, SinkError> {
+    let Some(settings) = Settings::of(sink)? else {
+        return git::open(sink, destination, guard, local_files);
+    };
+    let (branches, title) = (settings.branches(&destination), settings.title(&destination));
+    let proposer = Proposer::new(sink, &branches, guard, local_files)?;
+    let forge = Forge::new(sink, branches, guard)?;
+    let layout = crate::document::Layout::new(sink, destination)?;
+    Ok(Box::new(RequestSink::new(proposer, forge, layout, title, settings.auto_merge)))
+}
+
+pub(crate) async fn probe(
+    sink: &ResolvedSink,
+    guard: &Guard,
+    local_files: &LocalFiles,
+) -> Result<(), SinkError> {
+    let Some(settings) = Settings::of(sink)? else {
+        return git::probe(sink, guard, local_files).await;
+    };
+    crate::document::Format::of(&sink.spec)?;
+    let branches = settings.sample_branches();
+    let mut proposer = Proposer::new(sink, &branches, guard, local_files)?;
+    let mut forge = Forge::new(sink, branches, guard)?;
+    proposer.probe().await?;
+    forge.open_request().await.map(drop)
+}

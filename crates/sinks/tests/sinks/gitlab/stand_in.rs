@@ -1,0 +1,181 @@
+//! One project on a server that follows GitLab's REST reference, with `git http-backend` for Git.
+
+use std::collections::BTreeMap;
+use std::io::{Seek, Write};
+use std::process::Command;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kollect_testbed::{GitRepo, WebRequest, WebResponse, WebServer};
+use serde_json::{Value, json};
+
+pub const TOKEN: &str = "glpat-s3cr3t";
+const REPOSITORY: &str = "/team/sub/inventory.git";
+const REQUESTS: &str = "/api/v4/projects/team%2Fsub%2Finventory/merge_requests";
+
+pub struct Gitlab {
+    pub server: WebServer,
+    project: Arc<Mutex<Project>>,
+}
+
+pub struct Project {
+    pub repo: GitRepo,
+    /// As the API shows them, oldest first.
+    pub requests: Vec<Value>,
+    /// Statuses to give in place of serving the next calls that are not `GET`.
+    pub refusals: Vec<u16>,
+    /// Squashes the open request just before the next push arrives.
+    pub merges_before_push: bool,
+}
+
+impl Gitlab {
+    /// With a README on `main`. No push may force or delete.
+    pub fn start() -> Self {
+        let repo = GitRepo::bare();
+        repo.commit_file("README.md", Some("ours"));
+        for setting in ["http.receivepack", "receive.denyNonFastForwards", "receive.denyDeletes"] {
+            repo.git(&["config", setting, "true"]);
+        }
+        let project =
+            Project { repo, requests: Vec::new(), refusals: Vec::new(), merges_before_push: false };
+        let project = Arc::new(Mutex::new(project));
+        let served = Arc::clone(&project);
+        Self {
+            server: WebServer::start(move |request| served.lock().unwrap().serve(request)),
+            project,
+        }
+    }
+
+    pub fn url(&self) -> String {
+        self.server.url(REPOSITORY)
+    }
+
+    pub fn project(&self) -> MutexGuard<'_, Project> {
+        self.project.lock().unwrap()
+    }
+
+    pub fn states(&self) -> Vec<Value> {
+        self.project().requests.iter().map(|request| request["state"].clone()).collect()
+    }
+}
+
+impl Project {
+    /// Empty if there is no such branch.
+    pub fn tip(&self, branch: &str) -> String {
+        self.repo.git(&["for-each-ref", "--format=%(objectname)", &format!("refs/heads/{branch}")])
+    }
+
+    /// Ends the newest request as a person would. Panics on a conflict.
+    pub fn merge(&mut self, squash: bool, delete_branch: bool) {
+        let source = self.end(self.requests.len() - 1, "merged");
+        let tree = self.repo.git(&["merge-tree", "--write-tree", "main", &source]);
+        let parents = ["-p", "main", "-p", &source];
+        let parents = if squash { &parents[..2] } else { &parents };
+        let commit = self.repo.git(&[&["commit-tree", "-m", "Merge", &tree], parents].concat());
+        self.repo.git(&["update-ref", "refs/heads/main", &commit]);
+        if delete_branch {
+            self.repo.git(&["branch", "-D", &source]);
+        }
+    }
+
+    /// Gives the request's branch.
+    pub fn end(&mut self, index: usize, state: &str) -> String {
+        assert_eq!(self.requests[index]["state"], "opened");
+        let source = self.requests[index]["source_branch"].as_str().unwrap().to_owned();
+        self.requests[index]["sha"] = self.tip(&source).into();
+        self.requests[index]["state"] = state.into();
+        source
+    }
+
+    fn serve(&mut self, request: &WebRequest) -> WebResponse {
+        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        if let Some(path) = path.strip_prefix(REPOSITORY) {
+            return self.serve_git(request, path, query);
+        }
+        let (status, body) = match path.strip_prefix(REQUESTS) {
+            _ if request.header("private-token") != TOKEN => {
+                (401, json!({ "message": "401 Unauthorized" }))
+            }
+            None => (404, json!({ "message": "404 Project Not Found" })),
+            Some(_) if request.method != "GET" && !self.refusals.is_empty() => {
+                (self.refusals.remove(0), json!({ "message": format!("not with {TOKEN}") }))
+            }
+            Some(path) => self.serve_api(request, path, query),
+        };
+        WebResponse { status, headers: Vec::new(), body: body.to_string().into() }
+    }
+
+    fn serve_api(&mut self, request: &WebRequest, path: &str, query: &str) -> (u16, Value) {
+        let mut body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        assert!(body.is_null() || request.header("content-type") == "application/json");
+        let index = |iid: &str| iid.parse::<usize>().unwrap() - 1;
+        match (&*request.method, &Vec::from_iter(path.split('/').skip(1))[..]) {
+            ("GET", []) => {
+                let mut filter = BTreeMap::from_iter(url::form_urlencoded::parse(query.as_bytes()));
+                filter.retain(|key, value| key != "state" || value != "all");
+                let matches = |it: &&Value| filter.iter().all(|(key, value)| it[&**key] == **value);
+                (200, self.requests.iter().rev().filter(matches).take(20).cloned().collect())
+            }
+            ("POST", []) => {
+                (body["state"], body["iid"]) = ("opened".into(), (self.requests.len() + 1).into());
+                (body["source_project_id"], body["target_project_id"]) = (7.into(), 7.into());
+                let keys = ["state", "source_branch", "target_branch", "source_project_id"];
+                if self.requests.iter().any(|it| keys.iter().all(|key| it[key] == body[key])) {
+                    return (
+                        409,
+                        json!({ "message": ["Another open merge request already exists"] }),
+                    );
+                }
+                self.requests.push(body.clone());
+                (201, body)
+            }
+            ("PUT", [iid]) if body["state_event"] == "close" => {
+                self.end(index(iid), "closed");
+                (200, self.requests[index(iid)].clone())
+            }
+            ("PUT", [iid, "merge"]) if body["auto_merge"] == true => {
+                if body["sha"]
+                    != self.tip(self.requests[index(iid)]["source_branch"].as_str().unwrap())
+                {
+                    return (409, json!({ "message": "SHA does not match HEAD of source branch" }));
+                }
+                self.requests[index(iid)]["merges_at"] = body["sha"].take();
+                (200, self.requests[index(iid)].clone())
+            }
+            _ => (404, json!({ "error": "404 Not Found" })),
+        }
+    }
+
+    fn serve_git(&mut self, request: &WebRequest, path: &str, query: &str) -> WebResponse {
+        let login =
+            BASE64_STANDARD.decode(request.header("authorization").trim_start_matches("Basic "));
+        if !login.is_ok_and(|login| login.ends_with(format!(":{TOKEN}").as_bytes())) {
+            return WebResponse::status(401);
+        }
+        if path == "/git-receive-pack" && std::mem::take(&mut self.merges_before_push) {
+            self.merge(true, false);
+        }
+        let mut body = tempfile::tempfile().unwrap();
+        body.write_all(&request.body).and_then(|()| body.rewind()).unwrap();
+        let mut backend = Command::new("git");
+        backend
+            .arg("http-backend")
+            .env_clear()
+            .stdin(body)
+            .env("GIT_PROJECT_ROOT", self.repo.path());
+        backend.env("PATH", std::env::var_os("PATH").unwrap()).envs([
+            ("GIT_HTTP_EXPORT_ALL", "1"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_PROTOCOL", request.header("git-protocol")),
+            ("REQUEST_METHOD", &request.method),
+            ("PATH_INFO", path),
+            ("QUERY_STRING", query),
+            ("CONTENT_TYPE", request.header("content-type")),
+            ("HTTP_CONTENT_ENCODING", request.header("content-encoding")),
+        ]);
+        let output = backend.output().unwrap().stdout;
+        let at = output.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap();
+        let headers = String::from_utf8_lossy(&output[..at]).lines().map(str::to_owned).collect();
+        WebResponse { status: 200, headers, body: output[at + 4..].to_vec() }
+    }
+}
