@@ -15,6 +15,12 @@ const SUPPORTED: &[SinkType] = &[
     SinkType::Gitlab,
     #[cfg(feature = "http")]
     SinkType::Http,
+    #[cfg(feature = "buckets")]
+    SinkType::S3,
+    #[cfg(feature = "buckets")]
+    SinkType::Gcs,
+    #[cfg(feature = "buckets")]
+    SinkType::Azureblob,
     #[cfg(feature = "postgres")]
     SinkType::Postgres,
     #[cfg(feature = "sqlite")]
@@ -69,6 +75,10 @@ impl Backends for Sinks {
             SinkType::Postgres => {
                 crate::postgres::open(sink, destination, &self.guard, &self.postgres)
             }
+            #[cfg(feature = "buckets")]
+            SinkType::S3 | SinkType::Gcs | SinkType::Azureblob => {
+                crate::bucket::open(sink, destination, &self.guard, &self.local_files)
+            }
             #[cfg(feature = "sqlite")]
             SinkType::Sqlite => {
                 crate::sqlite::open(sink, destination, &self.local_files, &self.sqlite)
@@ -86,6 +96,10 @@ impl Backends for Sinks {
             SinkType::Http => crate::http::probe(sink, &self.guard).await,
             #[cfg(feature = "postgres")]
             SinkType::Postgres => crate::postgres::probe(sink, &self.guard).await,
+            #[cfg(feature = "buckets")]
+            SinkType::S3 | SinkType::Gcs | SinkType::Azureblob => {
+                crate::bucket::probe(sink, &self.guard, &self.local_files).await
+            }
             #[cfg(feature = "sqlite")]
             SinkType::Sqlite => crate::sqlite::probe(sink, &self.local_files, &self.sqlite).await,
             other => Err(unsupported(other)),

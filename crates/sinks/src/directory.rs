@@ -111,7 +111,7 @@ impl InventoryFile {
             incomplete: &[],
         };
         let mut receipt = Receipt { carried: carried.len() as u64, ..self.receipt() };
-        if !stored.is_some_and(|stored| stored.holds(Format::Json, &envelope, &rows)) {
+        if !stored.is_some_and(|stored| stored.holds(&envelope, &rows)) {
             self.replace(|out| envelope.write(rows.iter(), out))
                 .map_err(|error| self.failed(error))?;
             (receipt.written, receipt.deleted) = (tally.written, tally.deleted);
@@ -145,7 +145,7 @@ impl InventoryFile {
 
     fn read(&self, survey: &mut Survey<'_>) -> io::Result<Option<StoredDocument>> {
         match File::open(&self.path) {
-            Ok(file) => survey.read(&mut BufReader::new(file)).map(Some),
+            Ok(file) => survey.read(&Format::Json, &mut BufReader::new(file)).map(Some),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }

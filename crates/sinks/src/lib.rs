@@ -4,6 +4,8 @@
 //! network only at addresses that the [`Guard`] has checked.
 
 mod backends;
+#[cfg(feature = "buckets")]
+mod bucket;
 #[cfg(feature = "http")]
 mod compression;
 mod directory;
@@ -18,6 +20,7 @@ mod http;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod proxy;
+mod spreadsheet;
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
 mod sql;
 #[cfg(feature = "sqlite")]
@@ -31,3 +34,4 @@ pub use directory::directory_sink;
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use guard::{Guard, Resolver};
 pub use proxy::{InvalidProxy, Proxy};
+pub use spreadsheet::looks_like_formula;

@@ -11,12 +11,15 @@
     reason = "a fixture that cannot be set up must fail the test that asked for it"
 )]
 
+mod azurite;
 mod certificates;
 mod command;
 mod control_plane;
 mod git;
 mod gitea;
 mod locate;
+mod minio;
+mod objects;
 mod ports;
 mod postgres;
 mod process;
@@ -25,10 +28,13 @@ mod unprivileged;
 mod wait;
 mod web_server;
 
+pub use azurite::Azurite;
 pub use control_plane::ControlPlane;
 pub use git::GitRepo;
 pub use gitea::Gitea;
 pub use locate::{compat_dir, program};
+pub use minio::Minio;
+pub use objects::ObjectServer;
 pub use ports::free_port;
 pub use postgres::Postgres;
 pub use process::Process;

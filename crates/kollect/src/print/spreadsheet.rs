@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use kollect_sinks::looks_like_formula;
 use serde_json::Value;
 
 use super::{Batch, cells};
@@ -82,9 +83,6 @@ fn cell(value: &Value) -> String {
     }
 }
 
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 fn as_text(text: &str) -> String {
-    let looks_like_formula =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if looks_like_formula { format!("'{text}") } else { text.to_owned() }
+    if looks_like_formula(text) { format!("'{text}") } else { text.to_owned() }
 }

@@ -26,7 +26,10 @@ pub(super) fn adopt(
 ) -> Result<Files, SinkError> {
     let mut files = Files::new();
     let pattern = layout.pattern(shape, PART, GENERATION);
-    let found = pattern.map(|pattern| find(store, &pattern)).transpose()?.unwrap_or_default();
+    let mut found = Vec::new();
+    for pattern in pattern.into_iter().chain(layout.former_pattern(PART, GENERATION)) {
+        found.extend(find(store, &pattern)?);
+    }
     if shape.mode == Mode::Document {
         let newest = found.iter().map(|(_, generation)| *generation).max();
         for (path, generation) in found {
@@ -89,6 +92,11 @@ fn find(store: &mut dyn Store, pattern: &str) -> Result<Vec<(String, Option<i64>
     while let Some(name_pattern) = names.next() {
         let wanted = if names.peek().is_some() { Entry::Folder } else { Entry::File };
         for (folder, generation) in std::mem::take(&mut found) {
+            // The folders above may be large, and need not be listed.
+            if wanted == Entry::Folder && !name_pattern.contains(['\u{fdd0}', '\u{fdd1}']) {
+                found.push((join_path(&folder, name_pattern), generation));
+                continue;
+            }
             for (name, entry) in store.folder(&folder)?.iter() {
                 let mut generation = generation;
                 if *entry == wanted && matches(name_pattern, name, &mut generation) {

@@ -62,6 +62,9 @@ pub(super) fn check_room(
     removals: &[String],
     store: &mut dyn Store,
 ) -> Result<(), SinkError> {
+    if !store.has_folders() {
+        return Ok(());
+    }
     let is_removed =
         |file: &str| removals.binary_search_by(|removed| (**removed).cmp(file)).is_ok();
     for place in ancestors(path).chain([path]) {

@@ -46,7 +46,7 @@ impl Format {
     }
 
     /// Writes rows as one document, a row at a time. Only JSON shows the envelope.
-    pub(crate) fn write_rows(
+    pub(super) fn write_rows(
         self,
         envelope: &Envelope<'_>,
         rows: &[Row],

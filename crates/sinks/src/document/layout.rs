@@ -3,6 +3,7 @@
 use kollect_api::{GroupInPath, LayoutContent, LayoutMode, PathValues, render_path};
 use kollect_engine::{Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot};
 
+use super::codec::Codec;
 use super::paths::{checked, expand, sanitise, tidy};
 use super::shape::{Mode, RowContent, Shape};
 use super::{Format, parts, record};
@@ -15,13 +16,19 @@ const DEFAULT_LONGEST_VALUE: usize = 63;
 pub(crate) struct Layout {
     pub(crate) destination: Destination,
     pub(crate) sink_name: String,
+    /// Of a tree's files.
     pub(super) format: Format,
-    pub(super) record_path: String,
+    /// Of documents.
+    pub(super) codec: Box<dyn Codec>,
+    pub(crate) record_path: String,
+    record_extension: &'static str,
     /// Whether the documents of earlier generations are removed.
     pub(super) prune: bool,
     /// Absent when the profiles decide.
     shape: Option<Shape>,
     document_template: String,
+    /// Where the Go operator put the documents, if that was elsewhere.
+    former_template: Option<String>,
     /// Absent when a `split` layout has no index.
     index_template: Option<String>,
     row_template: String,
@@ -30,8 +37,49 @@ pub(crate) struct Layout {
     shows_group: bool,
 }
 
+/// The path templates of a bucket's documents.
+#[cfg(feature = "buckets")]
+pub(crate) struct ObjectPaths {
+    pub(crate) template: String,
+    /// The Go operator's for the same settings, with the extension filled in.
+    pub(crate) former_template: String,
+}
+
 impl Layout {
+    /// The layout of a repository.
     pub(crate) fn new(sink: &ResolvedSink, destination: Destination) -> Result<Self, SinkError> {
+        Self::with_format(sink, destination, Format::of(&sink.spec)?)
+    }
+
+    /// The layout of a bucket, which holds documents only, and only the current ones.
+    #[cfg(feature = "buckets")]
+    pub(crate) fn of_objects(
+        sink: &ResolvedSink,
+        destination: Destination,
+        codec: Box<dyn Codec>,
+        paths: ObjectPaths,
+    ) -> Result<Self, SinkError> {
+        let base = Self::with_format(sink, destination, Format::Json)?;
+        let mut layout = Self {
+            // A glob on a bucket also enters hidden folders, so no format has this extension.
+            record_extension: ".record",
+            codec,
+            prune: true,
+            shape: Some(Shape::DOCUMENT),
+            document_template: paths.template,
+            ..base
+        };
+        layout.record_path = layout.record_path_of(layout.cluster_in_paths());
+        layout.former_template = Some(paths.former_template).filter(|it| *it != layout.template());
+        layout.document_path(None, 1)?;
+        Ok(layout)
+    }
+
+    fn with_format(
+        sink: &ResolvedSink,
+        destination: Destination,
+        format: Format,
+    ) -> Result<Self, SinkError> {
         let spec = &sink.spec;
         let block = spec.layout.clone().unwrap_or_default();
         let (filename, index) =
@@ -52,8 +100,11 @@ impl Layout {
         let mut layout = Self {
             destination,
             sink_name: sink.name.clone(),
-            format: Format::of(spec)?,
+            format,
+            codec: Box::new(format),
+            former_template: None,
             record_path: String::new(),
+            record_extension: ".ndjson",
             prune: spec.git.as_ref().is_some_and(|git| git.prune),
             shape: spec.layout.is_some().then_some(shape),
             document_template: spec.path_template.trim().to_owned(),
@@ -66,16 +117,15 @@ impl Layout {
             lowercase_kind: filename.lowercase_kind != Some(false),
             shows_group: filename.group_in_path != Some(GroupInPath::Never),
         };
-        let Destination { inventory_namespace, inventory_name, .. } = &layout.destination;
-        layout.record_path = record::path_of(
-            layout.cluster_in_paths(),
-            inventory_namespace,
-            inventory_name,
-            &sink.name,
-        );
+        layout.record_path = layout.record_path_of(layout.cluster_in_paths());
         layout.document_path(None, 1)?;
         layout.index_path(shape, None, 1).transpose()?;
         Ok(layout)
+    }
+
+    /// The path of this binding's record under a cluster label.
+    pub(super) fn record_path_of(&self, cluster: &str) -> String {
+        record::path_of(cluster, &self.destination, &self.sink_name, self.record_extension)
     }
 
     /// The cluster label, or empty.
@@ -102,7 +152,7 @@ impl Layout {
             None | Some(Mode::Document) => &self.document_template,
             Some(Mode::PerResource | Mode::Split) => &self.row_template,
         };
-        template.replace("{extension}", self.format.extension())
+        template.replace("{extension}", self.codec.extension())
     }
 
     pub(super) fn envelope(&self, export: &Export<'_>, part: Option<Part>) -> Envelope<'_> {
@@ -147,6 +197,12 @@ impl Layout {
         self.render("", &template.replace("{generation}", generation), part, 0).ok()
     }
 
+    /// As [`pattern`](Self::pattern), for documents that the Go operator put elsewhere.
+    pub(super) fn former_pattern(&self, part: &str, generation: &str) -> Option<String> {
+        let template = self.former_template.as_ref()?;
+        self.render("", &template.replace("{generation}", generation), part, 0).ok()
+    }
+
     fn index_template(&self, shape: Shape) -> Option<&str> {
         self.index_template.as_deref().filter(|_| shape.mode == Mode::Split)
     }
@@ -163,7 +219,7 @@ impl Layout {
             namespace: &self.destination.inventory_namespace,
             name: &format!("{}{suffix}", self.destination.inventory_name),
             generation,
-            extension: self.format.extension(),
+            extension: self.codec.extension(),
         };
         render_path(template, &values)
             .map_err(|error| SinkError::terminal(format!("{field}: {error}")))

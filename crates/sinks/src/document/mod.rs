@@ -6,6 +6,7 @@
 mod adoption;
 mod call;
 mod claims;
+mod codec;
 mod format;
 mod layout;
 mod listing;
@@ -17,6 +18,8 @@ mod plan;
 mod record;
 mod retraction;
 mod shape;
+#[cfg(feature = "buckets")]
+mod staging;
 mod store;
 mod survey;
 mod tally;
@@ -24,6 +27,15 @@ mod tree;
 mod whole;
 mod yaml;
 
+#[cfg(feature = "buckets")]
+pub(crate) use self::{
+    codec::{Codec, Frame},
+    layout::ObjectPaths,
+    parse::invalid,
+    parts::suffix as part_suffix,
+    record::RECORDS,
+    staging::Stage,
+};
 pub(crate) use call::{OwnedExport, blocking};
 pub(crate) use format::Format;
 pub(crate) use layout::Layout;

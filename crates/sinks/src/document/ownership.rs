@@ -1,10 +1,10 @@
 //! Decides whether a writer may touch a record and the files in it.
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, SinkError, Writer};
+use kollect_engine::{SinkError, Writer};
 
 use super::layout::Layout;
-use super::record::{Header, RECORDS, Record, VERSION, json_lines, path_of};
+use super::record::{Header, RECORDS, Record, VERSION, json_lines};
 use super::shape::Shape;
 use super::store::{Store, join_path, split_path};
 
@@ -40,13 +40,13 @@ fn record_without_label(
     layout: &Layout,
     store: &mut dyn Store,
 ) -> Result<Option<(String, Record)>, SinkError> {
-    let Destination { inventory_namespace, inventory_name, writer, .. } = &layout.destination;
+    let writer = &layout.destination.writer;
     let may_claim =
         matches!(writer, Writer::Inventory(_) | Writer::CommandLine { take_over: true });
     if !may_claim || layout.template().contains("{cluster}") {
         return Ok(None);
     }
-    let path = path_of("default", inventory_namespace, inventory_name, &layout.sink_name);
+    let path = layout.record_path_of("default");
     let is_ours = |Record { header, .. }: &Record| {
         header.cluster.is_empty()
             && header.writer == writer.id()
@@ -109,9 +109,8 @@ pub(super) fn succeed(
             }
             let idle = layout.destination.check_interval.as_secs().saturating_mul(IDLE_INTERVALS);
             let since = now.as_second().saturating_sub_unsigned(idle);
-            if store
-                .written_since(since, &|file| file == path || record.files.contains_key(file))?
-            {
+            let files: Vec<_> = record.files.keys().map(String::as_str).chain([path]).collect();
+            if store.written_since(since, &files)? {
                 return Err(SinkError::conflict(format!(
                     "{other} with the same cluster label wrote {inventory} within the last \
                      {idle} s; {SEPARATE_CLUSTERS}, or stop that writer"

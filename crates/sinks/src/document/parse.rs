@@ -10,19 +10,19 @@ use super::Format;
 
 /// What a document holds besides its items.
 #[derive(Debug)]
-pub(super) struct Frame {
+pub(super) struct Parsed {
     pub(super) format: Format,
     /// The envelope's fields; empty unless the format is JSON.
     pub(super) head: Map<String, Value>,
 }
 
 /// Gives each item to `take`. A syntax error has the kind `InvalidData` and quotes no content.
-pub(super) fn document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Frame> {
+pub(super) fn document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Parsed> {
     if skip_blanks(input)?.is_none_or(|first| first == b'{') {
         json_document(input, take)
     } else {
         yaml_document(input, take)?;
-        Ok(Frame { format: Format::Yaml, head: Map::new() })
+        Ok(Parsed { format: Format::Yaml, head: Map::new() })
     }
 }
 
@@ -70,13 +70,13 @@ fn yaml_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Re
 }
 
 /// An object with `items` is an envelope; any other is a line of NDJSON.
-fn json_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Frame> {
-    let mut frame = Frame { format: Format::Ndjson, head: Map::new() };
+fn json_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Parsed> {
+    let mut frame = Parsed { format: Format::Ndjson, head: Map::new() };
     while skip_blanks(input)?.is_some() {
         // The parser reads byte by byte and stops at the closing brace.
         let mut parser = serde_json::Deserializer::from_reader(&mut *input);
         match parser.deserialize_map(Object(take)) {
-            Ok((head, true)) => frame = Frame { format: Format::Json, head },
+            Ok((head, true)) => frame = Parsed { format: Format::Json, head },
             Ok((item, false)) => take(Value::Object(item)),
             Err(error) if error.is_io() => return Err(error.into()),
             Err(_) => return Err(invalid("it is not a JSON envelope or NDJSON".to_owned())),
@@ -94,7 +94,8 @@ fn skip_blanks(input: &mut dyn BufRead) -> io::Result<Option<u8>> {
     }
 }
 
-pub(super) fn invalid(reason: String) -> io::Error {
+/// The error for a file that is not what it should be.
+pub(crate) fn invalid(reason: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason)
 }
 

@@ -58,6 +58,6 @@ pub(crate) fn split(
 }
 
 /// What a part adds to the inventory's name.
-pub(super) fn suffix(part: Option<Part>) -> String {
+pub(crate) fn suffix(part: Option<Part>) -> String {
     part.map_or_else(String::new, |Part { index, total }| format!(".part-{index:04}-of-{total:04}"))
 }

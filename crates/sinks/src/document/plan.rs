@@ -1,5 +1,6 @@
 //! Works out which files an export writes and removes.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Bound;
 
@@ -22,6 +23,9 @@ pub(crate) enum Content {
     Record,
 }
 
+/// The checksums of parts, by path.
+pub(super) type Checksums = BTreeMap<String, String>;
+
 /// What a layout makes of a snapshot.
 #[derive(Debug, Default)]
 pub(super) struct Draft {
@@ -33,6 +37,7 @@ pub(super) struct Draft {
     /// The number of unknown rows whose files stay as they are.
     pub(super) kept: u64,
     pub(super) tally: Tally,
+    pub(super) checksums: Checksums,
 }
 
 impl Draft {
@@ -45,7 +50,8 @@ impl Draft {
 /// What the destination holds after an export. It spares the next one from reading.
 #[derive(Debug)]
 pub(crate) struct Held {
-    record: Record,
+    pub(super) record: Record,
+    checksums: Checksums,
     generation: i64,
     carried: Vec<Row>,
     kept: u64,
@@ -53,6 +59,12 @@ pub(crate) struct Held {
 }
 
 impl Held {
+    /// The paths of the files that are owned.
+    #[cfg(feature = "buckets")]
+    pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
+        self.record.files.keys()
+    }
+
     /// Whether a change to this path by someone else makes this knowledge stale.
     pub(crate) fn depends_on(&self, layout: &Layout, path: &str) -> bool {
         let files = &self.record.files;
@@ -72,6 +84,9 @@ pub(crate) struct Plan {
     pub(crate) tally: Tally,
     /// True once the edits are stored.
     pub(crate) held: Held,
+    /// What the files that are given up held.
+    #[cfg(feature = "buckets")]
+    pub(super) leaving: Files,
     /// Whether it rests on what other records claim.
     read_records: bool,
 }
@@ -109,13 +124,15 @@ impl Plan {
         let shape = held.record.header.shape;
         let files = &mut held.record.files;
         let draft = if shape.mode == Mode::Document {
-            whole::apply(layout, export, changes, (files, &held.carried))?
+            whole::apply(layout, export, changes, (files, &held.carried, &held.checksums))?
         } else if let Some(draft) = tree::apply(layout, shape, export, changes, files)? {
             return Ok(Self {
                 removals: Vec::new(),
                 writes: draft.writes,
                 tally: draft.tally,
                 held,
+                #[cfg(feature = "buckets")]
+                leaving: Files::new(),
                 read_records: false,
             });
         } else {
@@ -159,7 +176,10 @@ impl Plan {
             &adopted
         };
         let draft = match shape.mode {
-            Mode::Document => whole::compare(layout, export, previous, store)?,
+            Mode::Document => {
+                let in_transit = found.as_ref().map_or(&[][..], |(_, found)| &found.in_transit);
+                whole::compare(layout, export, (previous, in_transit), store)?
+            }
             Mode::PerResource | Mode::Split => {
                 tree::compare(layout, shape, export, previous, store)?
             }
@@ -192,11 +212,19 @@ impl Plan {
     }
 
     fn from_draft(export: &Export<'_>, draft: Draft, header: Header, previous: &Files) -> Self {
-        let Draft { files, writes, carried, kept, tally } = draft;
-        let removals = previous.keys().filter(|path| !files.contains_key(*path)).cloned().collect();
-        let record = Record { header, files };
-        let held = Held { record, generation: export.generation, carried, kept, notes: Vec::new() };
-        Self { removals, writes, tally, held, read_records: false }
+        let Draft { files, writes, carried, kept, tally, checksums } = draft;
+        let leaving = previous.iter().filter(|(path, _)| !files.contains_key(*path));
+        let leaving: Files = leaving.map(|(path, holds)| (path.clone(), holds.clone())).collect();
+        let (record, generation) = (Record::new(header, files), export.generation);
+        Self {
+            removals: leaving.keys().cloned().collect(),
+            writes,
+            tally,
+            held: Held { record, checksums, generation, carried, kept, notes: Vec::new() },
+            #[cfg(feature = "buckets")]
+            leaving,
+            read_records: false,
+        }
     }
 
     /// Whether the destination is already right.
@@ -221,7 +249,7 @@ impl Plan {
     ) -> Result<(), SinkError> {
         let written: io::Result<()> = match content {
             Content::Document(piece) => {
-                layout.format.write_rows(&layout.envelope(export, piece.part), &piece.rows, out)
+                layout.codec.write(&layout.envelope(export, piece.part), &piece.rows, out)
             }
             Content::Row(row) => {
                 let json = self.shape().content_of(row, export.snapshot)?;

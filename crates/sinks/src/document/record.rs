@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
-use kollect_engine::{Row, SinkError};
+use kollect_engine::{Destination, Row, SinkError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ use super::shape::Shape;
 use super::store::Store;
 
 /// The folder of all records.
-pub(super) const RECORDS: &str = ".kollect";
+pub(crate) const RECORDS: &str = ".kollect";
 pub(super) const VERSION: u64 = 1;
 
 /// The first line of a record.
@@ -85,9 +85,15 @@ pub(super) type Files = BTreeMap<String, Holds>;
 pub(super) struct Record {
     pub(super) header: Header,
     pub(super) files: Files,
+    /// Carried rows, kept here while the parts that hold them are being replaced.
+    pub(super) in_transit: Vec<Row>,
 }
 
 impl Record {
+    pub(super) fn new(header: Header, files: Files) -> Self {
+        Self { header, files, in_transit: Vec::new() }
+    }
+
     /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
     pub(super) fn load(store: &mut dyn Store, path: &str) -> Result<Option<Self>, SinkError> {
         match store.parse(path, Self::parse)? {
@@ -106,8 +112,13 @@ impl Record {
         if let Some(version) = header["version"].as_u64().filter(|version| *version > VERSION) {
             return Err(version);
         }
-        let header = serde_json::from_value(header).ok();
-        Ok(header.map(|header| Self { header, files: lines.filter_map(parse_file).collect() }))
+        let Ok(header) = serde_json::from_value(header) else { return Ok(None) };
+        let mut record = Self::new(header, Files::new());
+        for line in lines {
+            record.in_transit.extend(Row::from_item(&line["inTransit"]));
+            record.files.extend(parse_file(line));
+        }
+        Ok(Some(record))
     }
 
     pub(super) fn write(&self, out: &mut impl Write) -> io::Result<()> {
@@ -120,6 +131,9 @@ impl Record {
                 (name, identity) => write!(out, r#","holds":"{name}",{identity}}}"#)?,
             }
         }
+        for row in &self.in_transit {
+            write!(out, "\n{{\"inTransit\":{}}}", row.json())?;
+        }
         out.write_all(b"\n")
     }
 
@@ -127,7 +141,7 @@ impl Record {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let ours = self.files.iter().map(|(path, holds)| (path, holds.fields()));
         let theirs = other.files.iter().map(|(path, holds)| (path, holds.fields()));
-        self.header == other.header && ours.eq(theirs)
+        self.header == other.header && ours.eq(theirs) && self.in_transit == other.in_transit
     }
 }
 
@@ -153,9 +167,15 @@ fn parse_file(mut line: Value) -> Option<(String, Holds)> {
 }
 
 /// Names are percent-encoded, so that no two bindings share a path.
-pub(super) fn path_of(cluster: &str, namespace: &str, name: &str, sink: &str) -> String {
+pub(super) fn path_of(
+    cluster: &str,
+    destination: &Destination,
+    sink: &str,
+    extension: &str,
+) -> String {
+    let Destination { inventory_namespace: namespace, inventory_name: name, .. } = destination;
     let names = [cluster, namespace, name, sink].map(encode).join("/");
-    tidy(&format!("{RECORDS}/{names}.ndjson"), ".ndjson")
+    tidy(&format!("{RECORDS}/{names}{extension}"), extension)
 }
 
 fn encode(name: &str) -> String {

@@ -4,7 +4,7 @@ use kollect_engine::{Row, SinkError, Snapshot, Writer};
 
 use super::ownership::find_record;
 use super::record::{Files, Holds};
-use super::{Layout, Store, Tally, adoption, claims, parse};
+use super::{Layout, Store, Tally, adoption, claims};
 
 /// The files to remove when an inventory is deleted.
 #[derive(Debug, Default)]
@@ -43,7 +43,7 @@ impl Retraction {
                 Holds::Row(row) | Holds::UnreadRow(row) => tally.removed(row),
                 Holds::Document => store.read(file, &mut |input| {
                     // A damaged document goes all the same; only its rows are not counted.
-                    let _ = parse::document(input, &mut |item| {
+                    let _ = layout.codec.read(input, &mut |item| {
                         Row::from_item(&item).inspect(|row| tally.removed(row));
                     });
                 })?,

@@ -23,6 +23,17 @@ pub(crate) trait Store {
     /// The entries of a folder; none if it is not one. The root is `""`.
     fn folder(&mut self, path: &str) -> Result<Folder, SinkError>;
 
+    /// Whether a file and a folder cannot share a name.
+    fn has_folders(&self) -> bool {
+        true
+    }
+
+    /// Whether there is a file at this path.
+    fn has_file(&mut self, path: &str) -> Result<bool, SinkError> {
+        let (folder, name) = split_path(path);
+        Ok(self.folder(folder)?.get(name) == Some(&Entry::File))
+    }
+
     /// Streams a file to `reader`, which is not called if there is no such file.
     fn read(
         &mut self,
@@ -31,18 +42,13 @@ pub(crate) trait Store {
     ) -> Result<(), SinkError>;
 
     /// Whether one of these files was written at or after a time, in Unix seconds.
-    fn written_since(&mut self, time: i64, files: &dyn Fn(&str) -> bool)
-    -> Result<bool, SinkError>;
+    fn written_since(&mut self, time: i64, files: &[&str]) -> Result<bool, SinkError>;
 }
 
 impl dyn Store + '_ {
     pub(super) fn entry(&mut self, path: &str) -> Result<Option<Entry>, SinkError> {
         let (folder, name) = split_path(path);
         Ok(self.folder(folder)?.get(name).copied())
-    }
-
-    pub(super) fn has_file(&mut self, path: &str) -> Result<bool, SinkError> {
-        Ok(self.entry(path)? == Some(Entry::File))
     }
 
     /// The paths that are files. A folder that has taken a file's place is someone else's.

@@ -8,11 +8,11 @@ use kollect_api::API_VERSION;
 use kollect_engine::{
     Change, Comparison, Envelope, Export, Fate, Row, SinkError, Snapshot, Step, StoredRow, checksum,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::parse::{self, Frame};
-use super::{Format, Tally};
+use super::codec::{Codec, Frame};
+use super::{Tally, parse};
 
 /// What identifies a row: its target's name and its object's UID.
 pub(super) type Key<'a> = (&'a str, &'a str);
@@ -82,10 +82,14 @@ impl<'a> Survey<'a> {
     }
 
     /// Meets every row of a document. One that is not a document gives `InvalidData`.
-    pub(crate) fn read(&mut self, input: &mut dyn BufRead) -> io::Result<StoredDocument> {
+    pub(crate) fn read(
+        &mut self,
+        codec: &dyn Codec,
+        input: &mut dyn BufRead,
+    ) -> io::Result<StoredDocument> {
         let mut hasher = Sha256::new();
         let (mut has_foreign_fields, mut has_other_items) = (false, false);
-        let frame = parse::document(input, &mut |item| match Row::from_item(&item) {
+        let frame = codec.read(input, &mut |item| match Row::from_item(&item) {
             Some(row) => {
                 let fields = 8 + usize::from(!row.gvk().group.is_empty());
                 has_foreign_fields |= item.as_object().is_some_and(|item| item.len() != fields);
@@ -98,6 +102,13 @@ impl<'a> Survey<'a> {
             return Err(parse::invalid("it holds an item that is not a row".to_owned()));
         }
         Ok(StoredDocument { frame, digest: hasher.finalize().to_vec(), has_foreign_fields })
+    }
+
+    /// Carries a row that was kept outside the documents, if it is unknown.
+    pub(super) fn rescue(&mut self, row: &Row) {
+        if self.is_unknown(row) {
+            self.meet(row.clone());
+        }
     }
 
     fn meet(&mut self, stored: Row) {
@@ -124,21 +135,22 @@ impl<'a> Survey<'a> {
 impl StoredDocument {
     /// The envelope's cluster label, or empty.
     pub(crate) fn cluster(&self) -> &str {
-        self.frame.head.get("cluster").and_then(Value::as_str).unwrap_or_default()
+        let cluster = self.frame.head.as_ref().and_then(|head| head.get("cluster"));
+        cluster.and_then(Value::as_str).unwrap_or_default()
     }
 
     /// Whether writing these rows would change nothing but the time. A missing cluster label
     /// does not count, since the Go operator wrote none.
-    pub(crate) fn holds(&self, format: Format, envelope: &Envelope<'_>, rows: &[Row]) -> bool {
+    pub(crate) fn holds(&self, envelope: &Envelope<'_>, rows: &[Row]) -> bool {
         let mut hasher = Sha256::new();
         rows.iter().for_each(|row| hasher.update(row.json()));
-        self.frame.format == format
+        self.frame.is_alike
             && !self.has_foreign_fields
             && self.digest[..] == hasher.finalize()[..]
-            && (format != Format::Json || self.has_head(envelope, rows))
+            && self.frame.head.as_ref().is_none_or(|head| self.has_head(head, envelope, rows))
     }
 
-    fn has_head(&self, envelope: &Envelope<'_>, rows: &[Row]) -> bool {
+    fn has_head(&self, head: &Map<String, Value>, envelope: &Envelope<'_>, rows: &[Row]) -> bool {
         let wanted = [
             ("schemaVersion", json!(API_VERSION)),
             ("checksum", json!(checksum(rows.iter()))),
@@ -147,7 +159,6 @@ impl StoredDocument {
             ("partTotal", json!(envelope.part.map(|part| part.total))),
             ("itemCount", json!(rows.len())),
         ];
-        let head = &self.frame.head;
         wanted.iter().all(|(field, value)| head.get(*field).unwrap_or(&Value::Null) == value)
             && head.contains_key("exportedAt")
             && ["", envelope.cluster].contains(&self.cluster())

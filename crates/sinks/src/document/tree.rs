@@ -35,7 +35,7 @@ pub(super) fn compare(
         }
     }
     if !export.snapshot.is_complete() {
-        keep_documents(export, previous, survey, store, &mut draft)?;
+        keep_documents(layout, export, previous, survey, store, &mut draft)?;
     }
 
     let is_a_strangers = |path: &str, row: &Row| {
@@ -117,13 +117,14 @@ pub(super) fn apply(
 
 /// After a change of layout, the old documents stay for as long as a row in them is unknown.
 fn keep_documents(
+    layout: &Layout,
     export: &Export<'_>,
     previous: &Files,
     mut survey: Survey<'_>,
     store: &mut dyn Store,
     draft: &mut Draft,
 ) -> Result<(), SinkError> {
-    let documents = whole::read_documents(export, previous, &mut survey, store)?;
+    let documents = whole::read_documents(layout, export, previous, &mut survey, store)?;
     if documents.is_empty() {
         return Ok(());
     }

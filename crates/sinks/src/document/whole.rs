@@ -2,26 +2,27 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kollect_engine::{Change, Export, Row, SinkError};
+use kollect_engine::{Change, Export, Row, SinkError, checksum};
 
+use super::Tally;
 use super::adoption::is_other_generation;
 use super::layout::Layout;
 use super::parts::{Piece, split};
-use super::plan::{Content, Draft};
+use super::plan::{Checksums, Content, Draft};
 use super::record::{Files, Holds};
 use super::store::Store;
 use super::survey::{StoredDocument, Survey, key, merge, unreadable};
-use super::{Format, Tally};
 
 /// Drafts the documents from the stored ones.
 pub(super) fn compare(
     layout: &Layout,
     export: &Export<'_>,
-    previous: &Files,
+    (previous, in_transit): (&Files, &[Row]),
     store: &mut dyn Store,
 ) -> Result<Draft, SinkError> {
     let mut survey = Survey::of(export);
-    let stored = read_documents(export, previous, &mut survey, store)?;
+    in_transit.iter().for_each(|row| survey.rescue(row));
+    let stored = read_documents(layout, export, previous, &mut survey, store)?;
     let mut draft = Draft::default();
     // After a change of layout, a tree's file stays for as long as its row is unknown.
     for (path, holds) in previous {
@@ -38,15 +39,14 @@ pub(super) fn compare(
     let pieces = pieces(layout, export, &draft.carried)?;
     let is_stored = |(path, piece): &(String, Piece)| {
         let envelope = layout.envelope(export, piece.part);
-        stored
-            .get(path.as_str())
-            .is_some_and(|file| file.holds(layout.format, &envelope, &piece.rows))
+        stored.get(path.as_str()).is_some_and(|file| file.holds(&envelope, &piece.rows))
     };
     let stored: Vec<bool> = pieces.iter().map(is_stored).collect();
     // The parts of one export carry one time.
-    let rewrite_all = layout.format == Format::Json && stored.contains(&false);
+    let rewrite_all = layout.codec.shows_envelope() && stored.contains(&false);
     for ((path, piece), is_stored) in pieces.into_iter().zip(stored) {
         draft.files.insert(path.clone(), Holds::Document);
+        draft.checksums.extend(part_checksum(layout, &piece).map(|sum| (path.clone(), sum)));
         if rewrite_all || !is_stored {
             draft.writes.push((path, Content::Document(piece)));
         }
@@ -67,7 +67,7 @@ pub(super) fn apply(
     layout: &Layout,
     export: &Export<'_>,
     changes: &[Change],
-    (previous, carried): (&Files, &[Row]),
+    (previous, carried, checksums): (&Files, &[Row], &Checksums),
 ) -> Result<Draft, SinkError> {
     let mut carried: HashMap<_, _> = carried.iter().map(|row| (key(row), row)).collect();
     let mut tally = Tally::default();
@@ -84,18 +84,30 @@ pub(super) fn apply(
     }
     let carried = carried.into_values().cloned().collect();
     let mut draft = Draft { files: previous.clone(), carried, tally, ..Draft::default() };
-    if !draft.tally.is_empty() {
-        draft.files.retain(|_, holds| !matches!(holds, Holds::Document));
-        for (path, piece) in pieces(layout, export, &draft.carried)? {
-            draft.files.insert(path.clone(), Holds::Document);
+    if draft.tally.is_empty() {
+        return Ok(Draft { checksums: checksums.clone(), ..draft });
+    }
+    draft.files.retain(|_, holds| !matches!(holds, Holds::Document));
+    for (path, piece) in pieces(layout, export, &draft.carried)? {
+        draft.files.insert(path.clone(), Holds::Document);
+        let sum = part_checksum(layout, &piece);
+        let is_stored = sum.is_some() && sum.as_ref() == checksums.get(&path);
+        draft.checksums.extend(sum.map(|sum| (path.clone(), sum)));
+        if !is_stored {
             draft.writes.push((path, Content::Document(piece)));
         }
     }
     Ok(draft)
 }
 
+/// The checksum of a part that can stay as it is when another changes.
+fn part_checksum(layout: &Layout, piece: &Piece) -> Option<String> {
+    (piece.part.is_some() && !layout.codec.shows_envelope()).then(|| checksum(piece.rows.iter()))
+}
+
 /// Feeds the owned documents to a survey.
 pub(super) fn read_documents<'p>(
+    layout: &Layout,
     export: &Export<'_>,
     previous: &'p Files,
     survey: &mut Survey<'_>,
@@ -103,7 +115,7 @@ pub(super) fn read_documents<'p>(
 ) -> Result<BTreeMap<&'p str, StoredDocument>, SinkError> {
     let mut documents = BTreeMap::new();
     for (path, _) in previous.iter().filter(|(_, holds)| matches!(holds, Holds::Document)) {
-        match store.parse(path, |input| survey.read(input))? {
+        match store.parse(path, |input| survey.read(&*layout.codec, input))? {
             Some(Ok(document)) => documents.extend([(path.as_str(), document)]),
             Some(Err(cause)) if !export.snapshot.is_complete() => {
                 return Err(unreadable(path, &cause));

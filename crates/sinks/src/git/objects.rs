@@ -1,7 +1,7 @@
 //! Reads one commit's files straight from the object store. Nothing is checked out, so no link,
 //! hook, attribute or filter in the repository can act.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
@@ -98,12 +98,10 @@ impl Store for Objects<'_> {
     }
 
     /// Goes by the history, so that no file needs a time which every commit would have to change.
-    fn written_since(
-        &mut self,
-        time: i64,
-        files: &dyn Fn(&str) -> bool,
-    ) -> Result<bool, SinkError> {
+    fn written_since(&mut self, time: i64, files: &[&str]) -> Result<bool, SinkError> {
         let Some(tip) = &self.tip else { return Ok(false) };
+        let files: HashSet<_> = files.iter().collect();
+        let files = &|path: &str| files.contains(&path);
         let mut depths = HISTORY_DEPTHS.into_iter();
         loop {
             let history =

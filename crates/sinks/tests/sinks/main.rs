@@ -8,6 +8,8 @@ mod suite;
 #[macro_use]
 mod sql;
 
+#[cfg(feature = "buckets")]
+mod bucket;
 mod directory;
 mod git;
 #[cfg(feature = "http")]

@@ -1,0 +1,158 @@
+//! The requests that a sink makes, to whichever provider. Paths are relative to the prefix.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use kollect_api::SinkType;
+use kollect_engine::SinkError;
+use object_store::azure::MicrosoftAzure;
+use object_store::path::Path;
+use object_store::{
+    Attributes, GetOptions, GetResult, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt,
+    PutMode, PutOptions, PutResult, UpdateVersion,
+};
+use reqwest::StatusCode;
+
+use super::failure::{Answer, explain};
+use super::login::Login;
+use super::settings::Settings;
+use super::{azure, gcs, s3};
+
+/// What changes whenever an object's content does.
+#[derive(Clone, Debug)]
+pub(super) struct Version(UpdateVersion);
+
+impl Version {
+    pub(super) fn of(object: &ObjectMeta) -> Self {
+        Self(UpdateVersion { e_tag: object.e_tag.clone(), version: object.version.clone() })
+    }
+
+    /// One that no object has.
+    pub(super) fn impossible() -> Self {
+        let e_tag = Some(format!("\"{}\"", "0".repeat(32)));
+        Self(UpdateVersion { e_tag, version: Some("1".to_owned()) })
+    }
+
+    /// False if the server gave no ETag. Listings and headers quote it differently.
+    pub(super) fn is_same(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|it| Some(it.0.e_tag.as_ref()?.trim_matches('"')));
+        ours.is_some() && ours == theirs
+    }
+}
+
+impl From<PutResult> for Version {
+    fn from(result: PutResult) -> Self {
+        Self(result.into())
+    }
+}
+
+pub(super) struct Client {
+    pub(super) settings: Arc<Settings>,
+    pub(super) store: Box<dyn ObjectStore>,
+    azure: Option<MicrosoftAzure>,
+    has_conditions: bool,
+}
+
+impl Client {
+    pub(super) fn new(settings: Arc<Settings>) -> Result<Self, SinkError> {
+        let (mut azure, mut has_conditions) = (None, settings.options.conditional_writes);
+        let store: Box<dyn ObjectStore> = match (settings.endpoint.type_, &settings.login) {
+            (SinkType::Azureblob, _) => Box::new(azure.insert(azure::connect(&settings)?).clone()),
+            (SinkType::Gcs, Login::Keys { .. }) => {
+                // Google has conditions on writes only in its own protocol.
+                has_conditions = false;
+                Box::new(s3::connect(&settings)?)
+            }
+            (SinkType::Gcs, _) => Box::new(gcs::connect(&settings)?),
+            _ => Box::new(s3::connect(&settings)?),
+        };
+        Ok(Self { settings, store, azure, has_conditions })
+    }
+
+    pub(super) fn key(&self, path: &str) -> Result<Path, SinkError> {
+        let relative = Path::parse(path)
+            .map_err(|_| SinkError::terminal(format!("{path:?} cannot be an object's name")))?;
+        Ok(self.settings.endpoint.prefix.parts().chain(relative.parts()).collect())
+    }
+
+    /// The reverse of [`key`](Self::key).
+    pub(super) fn path(&self, key: &Path) -> Option<String> {
+        Some(key.prefix_match(&self.settings.endpoint.prefix)?.collect::<Path>().into())
+    }
+
+    pub(super) fn failed(&self, verb: &str, path: &str, error: &object_store::Error) -> SinkError {
+        explain(&self.settings, (verb, path), error)
+    }
+
+    pub(super) async fn get(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+        self.fetch(path, false).await
+    }
+
+    pub(super) async fn head(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+        self.fetch(path, true).await
+    }
+
+    async fn fetch(&self, path: &str, head: bool) -> Result<Option<GetResult>, SinkError> {
+        let options = GetOptions { head, ..GetOptions::default() };
+        match self.store.get_opts(&self.key(path)?, options).await {
+            Err(error) if Answer::of(&error).is_some_and(Answer::lacks_object) => Ok(None),
+            found => found.map(Some).map_err(|error| self.failed("read", path, &error)),
+        }
+    }
+
+    /// What lies directly in a folder.
+    pub(super) async fn list(&self, folder: &str) -> Result<ListResult, SinkError> {
+        let listed = self.store.list_with_delimiter(Some(&self.key(folder)?)).await;
+        listed.map_err(|error| self.failed("list", folder, &error))
+    }
+
+    /// Every object below a folder.
+    pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>, SinkError> {
+        let listed = self.store.list(Some(&self.key(folder)?)).try_collect().await;
+        listed.map_err(|error| self.failed("list", folder, &error))
+    }
+
+    /// Writes a small object if its version is `expected`, where `None` means that it is absent.
+    /// Gives `None` if it is not. A server without conditions always writes.
+    pub(super) async fn swap(
+        &self,
+        path: &str,
+        expected: Option<&Version>,
+        content: Bytes,
+        attributes: Attributes,
+    ) -> Result<Option<Version>, SinkError> {
+        let key = self.key(path)?;
+        let put = |mode| {
+            let options = PutOptions { mode, attributes: attributes.clone(), ..Default::default() };
+            self.store.put_opts(&key, content.clone().into(), options)
+        };
+        let mode = match expected {
+            _ if !self.has_conditions => PutMode::Overwrite,
+            Some(version) => PutMode::Update(version.0.clone()),
+            None => PutMode::Create,
+        };
+        let mut outcome = put(mode).await;
+        match outcome.as_ref().err().and_then(Answer::of) {
+            Some(answer) if self.has_conditions && answer.found_other_version() => return Ok(None),
+            Some(answer) if answer.status == StatusCode::NOT_IMPLEMENTED => {
+                outcome = put(PutMode::Overwrite).await;
+            }
+            _ => {}
+        }
+        outcome.map(|put| Some(put.into())).map_err(|error| self.failed("write", path, &error))
+    }
+
+    /// A missing object is no error.
+    pub(super) async fn delete(&self, path: &str) -> Result<(), SinkError> {
+        let key = self.key(path)?;
+        let outcome = match &self.azure {
+            Some(store) => azure::delete(store, &self.settings, &key).await,
+            None => self.store.delete(&key).await,
+        };
+        match outcome {
+            Err(error) if Answer::of(&error).is_some_and(Answer::lacks_object) => Ok(()),
+            outcome => outcome.map_err(|error| self.failed("delete", path, &error)),
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The formats and compressions of objects.
+
+mod columns;
+mod parquet;
+mod sheet;
+mod table;
+
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+
+use kollect_api::{Compression, DEFAULT_PATH_TEMPLATE, Format, ObjectStoreFormat, SinkSpec};
+use kollect_engine::{Destination, Envelope, ResolvedSink, Row, SinkError};
+use serde_json::Value;
+
+use self::columns::Column;
+use self::table::Table;
+use crate::compression::{self, Compressor};
+use crate::document::{self, Codec, Frame, Layout, ObjectPaths};
+
+const BUFFER_BYTES: usize = 64 << 10;
+/// How compressed objects start. Objects are read by what they are, whatever their name.
+const SIGNATURES: [(&[u8], Compression); 3] = [
+    (b"\x1f\x8b", Compression::Gzip),
+    (b"\x28\xb5\x2f\xfd", Compression::Zstd),
+    (b"\xff\x06\0\0sNaPpY", Compression::Snappy),
+];
+const SNIFFED_BYTES: u64 = 16;
+
+/// What a sink's settings say about encoding.
+#[derive(Debug)]
+pub(super) struct Encoding {
+    format: Format,
+    compression: Compression,
+    columns: Vec<Column>,
+}
+
+impl Encoding {
+    pub(super) fn of(spec: &SinkSpec) -> Result<Self, SinkError> {
+        let hot = match spec.format() {
+            Format::Yaml => {
+                return Err(SinkError::terminal(
+                    "spec.serialization.format: a bucket takes json, ndjson, csv or parquet",
+                ));
+            }
+            Format::Json | Format::Ndjson => None,
+            Format::Csv | Format::Parquet => spec.object_store.as_ref(),
+        };
+        let columns = columns::with_hot(hot.map_or(&[], |block| &block.hot_attributes))?;
+        Ok(Self { format: spec.format(), compression: compression::of(spec), columns })
+    }
+
+    /// A compressed object is a file of that type, with no `Content-Encoding`: servers and clients
+    /// would undo that unasked.
+    pub(super) fn content_type(&self) -> &'static str {
+        match (self.outer_compression(), self.format) {
+            (Compression::Gzip, _) => "application/gzip",
+            (Compression::Zstd, _) => "application/zstd",
+            (Compression::Snappy, _) => "application/x-snappy-framed",
+            (Compression::None, Format::Parquet) => "application/vnd.apache.parquet",
+            (Compression::None, Format::Csv) => "text/csv; charset=utf-8",
+            (Compression::None, Format::Ndjson) => "application/x-ndjson",
+            (Compression::None, Format::Json | Format::Yaml) => "application/json",
+        }
+    }
+
+    /// Parquet compresses its pages instead.
+    fn outer_compression(&self) -> Compression {
+        if self.format == Format::Parquet { Compression::None } else { self.compression }
+    }
+}
+
+/// Where one inventory's objects go, and how they are encoded.
+pub(super) fn layout(sink: &ResolvedSink, destination: Destination) -> Result<Layout, SinkError> {
+    let spec = &sink.spec;
+    let encoding = Encoding::of(spec)?;
+    let (format, outer) = (encoding.format, encoding.outer_compression());
+    let table = Table::new(encoding.columns, &destination);
+    let template_for = |is_parquet| match spec.path_template.trim() {
+        _ if is_parquet => parquet::path_template(table.cluster()),
+        "" => DEFAULT_PATH_TEMPLATE.to_owned(),
+        template => template.to_owned(),
+    };
+    // The Go operator ignored `serialization`.
+    let former_format = spec.object_store.as_ref().and_then(|block| block.format);
+    let paths = ObjectPaths {
+        template: template_for(format == Format::Parquet),
+        former_template: template_for(former_format == Some(ObjectStoreFormat::Parquet))
+            .replace("{extension}", Format::Json.extension()),
+    };
+    let extension = [format.extension(), compression::extension(outer)].concat();
+    let codec = ObjectCodec { format, compression: encoding.compression, extension, table };
+    Layout::of_objects(sink, destination, Box::new(codec), paths)
+}
+
+#[derive(Debug)]
+struct ObjectCodec {
+    format: Format,
+    compression: Compression,
+    extension: String,
+    table: Table,
+}
+
+impl ObjectCodec {
+    fn text_format(&self) -> document::Format {
+        if self.format == Format::Json { document::Format::Json } else { document::Format::Ndjson }
+    }
+}
+
+impl Codec for ObjectCodec {
+    fn extension(&self) -> &str {
+        &self.extension
+    }
+
+    fn shows_envelope(&self) -> bool {
+        self.format == Format::Json
+    }
+
+    fn write(&self, envelope: &Envelope<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
+        let page = self.table.page(envelope);
+        if self.format == Format::Parquet {
+            return parquet::write(&page, rows, self.compression, out);
+        }
+        let mut out =
+            BufWriter::with_capacity(BUFFER_BYTES, Compressor::new(self.compression, out)?);
+        match self.format {
+            Format::Csv => sheet::write(&page, rows, &mut out)?,
+            _ => self.text_format().write(envelope, rows, &mut out)?,
+        }
+        out.into_inner()?.finish().map(drop)
+    }
+
+    fn read(&self, input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Frame> {
+        let (start, input) = sniff(input)?;
+        if start.starts_with(parquet::SIGNATURE) {
+            let is_alike = parquet::read(&self.table, self.compression, input, take)?;
+            return Ok(Frame { is_alike: is_alike && self.format == Format::Parquet, head: None });
+        }
+        let found = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
+        let compression = found.map_or(Compression::None, |(_, compression)| *compression);
+        let (start, input) = sniff(compression::reader(compression, input)?)?;
+        let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
+        let mut frame = if start.trim_ascii_start().first().is_none_or(|first| *first == b'{') {
+            let frame = self.text_format().read(&mut input, take)?;
+            let wants_text = matches!(self.format, Format::Json | Format::Ndjson);
+            Frame { is_alike: frame.is_alike && wants_text, ..frame }
+        } else {
+            let is_alike = sheet::read(&self.table, &mut input, take)?;
+            Frame { is_alike: is_alike && self.format == Format::Csv, head: None }
+        };
+        frame.is_alike &= compression == self.compression;
+        Ok(frame)
+    }
+}
+
+/// A stream's first bytes, and the whole stream.
+fn sniff(mut input: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    input.by_ref().take(SNIFFED_BYTES).read_to_end(&mut start)?;
+    Ok((start.clone(), io::Cursor::new(start).chain(input)))
+}

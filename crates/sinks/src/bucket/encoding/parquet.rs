@@ -1,0 +1,171 @@
+//! Parquet, one row group at a time.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use kollect_api::Compression;
+use kollect_engine::Row;
+use parquet::basic::{self, LogicalType, Repetition, TimeUnit};
+use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
+use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
+use parquet::record::Field;
+use parquet::schema::types::Type;
+use serde_json::Value;
+
+use super::columns::{Column, Source};
+use super::table::{Page, Table};
+use crate::document::invalid;
+
+pub(super) const SIGNATURE: &[u8] = b"PAR1";
+/// A row group ends after this much JSON, which bounds the memory of writing.
+const GROUP_BYTES: usize = 8 << 20;
+const BATCH_ROWS: usize = 256;
+/// A Parquet file is read from its end, so a larger one is first copied to a temporary file.
+const LARGEST_IN_MEMORY: u64 = 8 << 20;
+
+/// The inventory's namespace and name are DNS names, so only the cluster label needs cleaning.
+pub(super) fn path_template(cluster: &str) -> String {
+    let is_plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
+    let (mut clean, mut chars) = (String::new(), cluster.chars().peekable());
+    while let Some(c) = chars.next() {
+        while !is_plain(&c) && chars.next_if(|next| !is_plain(next)).is_some() {}
+        clean.push(if is_plain(&c) { c } else { '_' });
+    }
+    format!(
+        "inventory/cluster={clean}/ns={{namespace}}/name={{name}}/generation={{generation}}.parquet"
+    )
+}
+
+pub(super) fn write(
+    page: &Page<'_>,
+    mut rows: &[Row],
+    compression: Compression,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut columns: Vec<_> = page.columns().iter().collect();
+    columns.sort_by_key(|column| &column.name);
+    let fields = columns.iter().map(|column| field(column).map(Arc::new));
+    let schema =
+        Type::group_type_builder("inventory").with_fields(fields.collect::<Result<_, _>>()?);
+    let properties = WriterProperties::builder()
+        .set_compression(codec(compression))
+        .set_column_dictionary_enabled("attributes".into(), false)
+        .set_column_statistics_enabled("attributes".into(), EnabledStatistics::None);
+    let mut file =
+        SerializedFileWriter::new(Vec::new(), schema.build()?.into(), properties.build().into())?;
+    while !rows.is_empty() {
+        let mut bytes = 0;
+        let fills_group = |row: &Row| {
+            bytes += row.json().len();
+            bytes >= GROUP_BYTES
+        };
+        let length = rows.iter().position(fills_group).map_or(rows.len(), |last| last + 1);
+        let mut group = file.next_row_group()?;
+        for column in &columns {
+            let Some(mut writer) = group.next_column()? else { break };
+            for batch in rows[..length].chunks(BATCH_ROWS) {
+                write_batch(&mut writer, page, column, batch)?;
+            }
+            writer.close()?;
+        }
+        group.close()?;
+        // The writer counts its own offsets, so what it has finished can leave.
+        out.write_all(file.inner())?;
+        file.inner_mut().clear();
+        rows = &rows[length..];
+    }
+    out.write_all(&file.into_inner()?)
+}
+
+fn field(column: &Column) -> Result<Type, ParquetError> {
+    let (physical, logical) = match column.source {
+        Source::ExportedAt => {
+            (basic::Type::INT64, Some(LogicalType::timestamp(true, TimeUnit::MICROS)))
+        }
+        Source::Attributes => (basic::Type::BYTE_ARRAY, None),
+        _ => (basic::Type::BYTE_ARRAY, Some(LogicalType::String)),
+    };
+    let repetition = if column.is_optional() { Repetition::OPTIONAL } else { Repetition::REQUIRED };
+    let field = Type::primitive_type_builder(&column.name, physical);
+    field.with_logical_type(logical).with_repetition(repetition).build()
+}
+
+fn codec(compression: Compression) -> basic::Compression {
+    match compression {
+        Compression::None => basic::Compression::UNCOMPRESSED,
+        Compression::Gzip => basic::Compression::GZIP(Default::default()),
+        Compression::Snappy => basic::Compression::SNAPPY,
+        Compression::Zstd => basic::Compression::ZSTD(Default::default()),
+    }
+}
+
+fn write_batch(
+    writer: &mut SerializedColumnWriter<'_>,
+    page: &Page<'_>,
+    column: &Column,
+    rows: &[Row],
+) -> Result<usize, ParquetError> {
+    if column.source == Source::ExportedAt {
+        let times = vec![page.exported_at.as_microsecond(); rows.len()];
+        return writer.typed::<Int64Type>().write_batch(&times, None, None);
+    }
+    let (mut values, mut levels) = (Vec::new(), Vec::new());
+    for cell in rows.iter().map(|row| page.cell(column, row)) {
+        let is_present = !(cell.is_empty() && column.is_optional());
+        levels.push(i16::from(is_present));
+        values.extend(is_present.then(|| ByteArray::from(&*cell)));
+    }
+    let levels = column.is_optional().then_some(&levels[..]);
+    writer.typed::<ByteArrayType>().write_batch(&values, levels, None)
+}
+
+/// Says whether the object is as [`write`] would make it.
+pub(super) fn read(
+    table: &Table,
+    compression: Compression,
+    mut input: impl Read,
+    take: &mut dyn FnMut(Value),
+) -> io::Result<bool> {
+    let mut start = Vec::new();
+    if (input.by_ref().take(LARGEST_IN_MEMORY).read_to_end(&mut start)? as u64) < LARGEST_IN_MEMORY
+    {
+        return read_from(table, compression, Bytes::from(start), take);
+    }
+    let mut copy = tempfile::tempfile().map_err(|error| {
+        io::Error::new(error.kind(), format!("no temporary file can be made: {error}"))
+    })?;
+    io::copy(&mut io::Cursor::new(start).chain(input), &mut copy)?;
+    read_from(table, compression, copy, take)
+}
+
+fn read_from(
+    table: &Table,
+    compression: Compression,
+    source: impl ChunkReader + 'static,
+    take: &mut dyn FnMut(Value),
+) -> io::Result<bool> {
+    // The library's errors may quote values.
+    let damaged = || invalid("it is not a whole Parquet file of rows".to_owned());
+    let file = SerializedFileReader::new(source).map_err(|_| damaged())?;
+    let fields = file.metadata().file_metadata().schema().get_fields();
+    if !fields.iter().all(|field| field.is_primitive()) {
+        return Err(damaged());
+    }
+    let mut reading = table.reading(&Vec::from_iter(fields.iter().map(|field| field.name())))?;
+    let mut chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
+    reading.is_alike &= chunks.all(|chunk| chunk.compression() == codec(compression));
+    for record in file.get_row_iter(None).map_err(|_| damaged())?.with_batch_size(BATCH_ROWS) {
+        let record = record.map_err(|_| damaged())?;
+        let cells = record.get_column_iter().map(|(_, field)| match field {
+            Field::Str(text) => Ok(text.as_str()),
+            Field::Bytes(bytes) => str::from_utf8(bytes.data()).map_err(|_| damaged()),
+            _ => Ok(""),
+        });
+        take(reading.item(&cells.collect::<io::Result<Vec<_>>>()?)?);
+    }
+    Ok(reading.is_alike)
+}
