@@ -51,7 +51,7 @@ impl fmt::Display for Amount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Seconds(seconds @ 1.0..) => write!(f, "{seconds:.2} s"),
-            Self::Seconds(seconds @ 0.001..) => write!(f, "{:.0} ms", seconds * 1e3),
+            Self::Seconds(seconds @ 0.01..) => write!(f, "{:.0} ms", seconds * 1e3),
             Self::Seconds(seconds) => write!(f, "{:.0} µs", seconds * 1e6),
             Self::Bytes(bytes) => write!(f, "{:.1} MiB", bytes / MIB),
             Self::Count(count) => write!(f, "{count}"),

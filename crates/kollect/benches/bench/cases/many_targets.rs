@@ -19,7 +19,7 @@ pub const CASE: Case =
     Case { name: "many-targets", about: "follow changes with 200 targets on one kind", run };
 
 const NAMESPACES: usize = 200;
-const CONFIG_MAPS: usize = 2_000;
+const CONFIG_MAPS: usize = 1_000;
 
 fn run() -> anyhow::Result<Vec<Figure>> {
     let postgres = Postgres::start().context("cannot start Postgres")?;
@@ -30,13 +30,29 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     let many = Side::start(&postgres, "many", (0..NAMESPACES).map(namespace).map(target_of))?;
     let one = Side::start(&postgres, "one", [versions_target()])?;
 
-    let [with_many, with_one] =
-        rounds(5, |round| Ok([many.cpu_per_change(round)?, one.cpu_per_change(round)?]))?
-            .map(|runs| Amount::Seconds(median(runs)));
+    let cpu_per_change = |what, batch_window: &str| {
+        for side in [&many, &one] {
+            side.api.update(&resource(
+                "DatabaseSink",
+                side.table,
+                json!({"batchWindow": batch_window}),
+            ))?;
+        }
+        let [with_many, with_one] = rounds(3, |round| {
+            let version = format!("{batch_window}-{round}");
+            Ok([many.cpu_per_change(&version)?, one.cpu_per_change(&version)?])
+        })?
+        .map(|runs| Amount::Seconds(median(runs)));
+        anyhow::Ok(Figure::new(what, with_many).beside("one target", with_one))
+    };
+    // Rare exports leave the cost of the events; frequent ones show what each export adds.
+    let rarely_exported = cpu_per_change("CPU per change, 1 s window", "1s")?;
+    let often_exported = cpu_per_change("CPU per change, 20 ms window", "20ms")?;
     let watches = open_watches(&many.api)? - many.watches_before;
     Ok(vec![
         Figure::new("watches on the kind", Amount::Count(watches)).at_most(Amount::Count(1)),
-        Figure::new("CPU time per change", with_many).beside("one target", with_one),
+        rarely_exported,
+        often_exported,
     ])
 }
 
@@ -72,12 +88,12 @@ impl<'a> Side<'a> {
     }
 
     /// Changes every object once, and counts until the table has all the changes.
-    fn cpu_per_change(&self, round: usize) -> anyhow::Result<f64> {
-        let (version, before) = (format!("v{round}"), self.operator.cpu_seconds()?);
+    fn cpu_per_change(&self, version: &str) -> anyhow::Result<f64> {
+        let before = self.operator.cpu_seconds()?;
         for index in 0..CONFIG_MAPS {
-            self.api.update(&config_map(index, NAMESPACES, &version))?;
+            self.api.update(&config_map(index, NAMESPACES, version))?;
         }
-        self.wait_for_rows(&version);
+        self.wait_for_rows(version);
         Ok((self.operator.cpu_seconds()? - before) / CONFIG_MAPS as f64)
     }
 

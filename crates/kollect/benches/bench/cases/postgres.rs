@@ -48,7 +48,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     .map(|runs| Amount::Seconds(median(runs)));
 
     let (table, changes_began) = (table(ROUNDS), now()?);
-    let delays = delays(&api, &postgres, &table)?;
+    let (delays, taken) = delays(&api, &postgres, &table)?;
     let written = written_since(&postgres, &table, changes_began)?;
     let peak = operator.peak()?;
 
@@ -63,6 +63,9 @@ fn run() -> anyhow::Result<Vec<Figure>> {
 
     Ok(vec![
         Figure::new("first export", export).beside("psql's \\copy", copy).ratio_at_most(2.0),
+        // If the API server cannot keep up the rate, the delay below proves less than it should.
+        Figure::new("time to make the changes", taken)
+            .at_most(Amount::Seconds(BETWEEN_CHANGES.as_secs_f64() * CHANGES as f64 * 1.05)),
         Figure::new("delay of a change, p99", Amount::Seconds(percentile(delays, 99)))
             .at_most(Amount::Seconds(0.1)),
         Figure::new("rows written by the changes", written).at_most(Amount::Count(CHANGES)),
@@ -98,17 +101,19 @@ fn copy(postgres: &Postgres, scratch: &Scratch, table: &str) -> anyhow::Result<f
     Ok(last_commit(postgres, "copied")? - started)
 }
 
-/// For each change, the time from the API server's reply to the commit of its row.
-fn delays(api: &Api, postgres: &Postgres, table: &str) -> anyhow::Result<Vec<f64>> {
+/// For each change, the time from the API server's reply to the commit of its row; and the time
+/// that making all the changes took.
+fn delays(api: &Api, postgres: &Postgres, table: &str) -> anyhow::Result<(Vec<f64>, Amount)> {
     postgres.psql("CHECKPOINT");
-    let (mut replies, mut due) = (Vec::new(), Instant::now());
+    let started = Instant::now();
+    let (mut replies, mut due) = (Vec::new(), started);
     for change in 0..CHANGES {
         sleep(due.saturating_duration_since(Instant::now()));
         due += BETWEEN_CHANGES;
         api.update(&config_map(change * (ROWS / CHANGES - 1), NAMESPACES, "changed"))?;
         replies.push(now()?);
     }
-    ensure!(due.elapsed() < Duration::from_secs(1), "the API server cannot keep up the changes");
+    let taken = Amount::Seconds(started.elapsed().as_secs_f64());
     // Reading the whole table at once would delay the last changes.
     sleep(Duration::from_secs(1));
     let sql = format!(
@@ -117,7 +122,9 @@ fn delays(api: &Api, postgres: &Postgres, table: &str) -> anyhow::Result<Vec<f64
     );
     wait_for_eq("the changed rows", || postgres.psql(&sql).lines().count(), CHANGES);
     let commits = postgres.psql(&sql);
-    commits.lines().zip(replies).map(|(commit, reply)| Ok(commit.parse::<f64>()? - reply)).collect()
+    let delays =
+        commits.lines().zip(replies).map(|(commit, reply)| Ok(commit.parse::<f64>()? - reply));
+    Ok((delays.collect::<anyhow::Result<_>>()?, taken))
 }
 
 fn last_commit(postgres: &Postgres, table: &str) -> anyhow::Result<f64> {
