@@ -42,9 +42,13 @@ impl Scratch {
     }
 
     /// The binary that Cargo built, or the one that `KOLLECT` names.
+    pub fn kollect_alone(&self) -> Command {
+        self.command(env::var_os("KOLLECT").unwrap_or(env!("CARGO_BIN_EXE_kollect").into()))
+    }
+
+    /// That binary, pointed at a cluster.
     pub fn kollect(&self, api: &Api) -> Command {
-        let program = env::var_os("KOLLECT").unwrap_or(env!("CARGO_BIN_EXE_kollect").into());
-        let mut command = self.command(program);
+        let mut command = self.kollect_alone();
         command.env("KUBECONFIG", api.plane.kubeconfig());
         command
     }

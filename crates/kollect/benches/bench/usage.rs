@@ -42,6 +42,10 @@ impl Usage {
     }
 
     /// The largest resident set.
+    pub fn peak_above(self, baseline: Self) -> Amount {
+        Amount::Bytes((self.peak - baseline.peak).max(0.0))
+    }
+
     pub fn peak(self) -> Amount {
         Amount::Bytes(self.peak)
     }

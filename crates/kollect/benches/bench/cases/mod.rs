@@ -4,6 +4,7 @@ mod cold;
 mod git_tree;
 mod large_objects;
 mod many_targets;
+mod parquet;
 mod postgres;
 
 use crate::figures::Figure;
@@ -14,5 +15,11 @@ pub struct Case {
     pub run: fn() -> anyhow::Result<Vec<Figure>>,
 }
 
-pub const CASES: &[Case] =
-    &[cold::CASE, large_objects::CASE, many_targets::CASE, postgres::CASE, git_tree::CASE];
+pub const CASES: &[Case] = &[
+    cold::CASE,
+    large_objects::CASE,
+    many_targets::CASE,
+    postgres::CASE,
+    git_tree::CASE,
+    parquet::CASE,
+];
