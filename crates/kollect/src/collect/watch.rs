@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kollect_engine::{
-    BindingId, BindingState, Bindings, Collector, Config, Delivery, Duty, Key, Plan,
+    BindingId, BindingState, Bindings, Collector, Config, Delivery, Duty, Key, Plan, reason,
 };
 use tokio::time::{MissedTickBehavior, interval};
 
@@ -147,7 +147,12 @@ impl Progress {
                 (BindingState::Failed(problem) | BindingState::Blocked(problem), _)
                     if report.state != *state =>
                 {
-                    note(format_args!("error: {} to {id}: {problem}", id.inventory));
+                    let level = if problem.reason == reason::WAITING_FOR_TARGET {
+                        "warning"
+                    } else {
+                        "error"
+                    };
+                    note(format_args!("{level}: {} to {id}: {problem}", id.inventory));
                 }
                 (BindingState::Synced, Some(now)) => {
                     let is_new =

@@ -94,3 +94,20 @@ fn a_receiver_and_a_pull_request_follow_the_cluster_once_the_credentials_are_rig
     assert!(run.stderr.contains("(merge request 2)"), "{}", run.stderr);
     assert_eq!(received(&receiver), Some(vec![json!("web:1")]));
 }
+
+#[test]
+fn with_sink_proxy_the_request_goes_to_the_proxy_and_not_to_the_receiver() {
+    let world = or_skip!(World::start());
+    let [proxy, receiver] = [(); 2].map(|()| WebServer::start(|_| WebResponse::status(204)));
+    world.apply(&[
+        deployment("default", "cart", "cart:1"),
+        apps(),
+        secret("hook", "right"),
+        sink("hook", &format!("type: http, endpoint: '{}'", receiver.url("/in"))),
+        resource("Inventory", "all", "snapshotSinkRefs: [hook]"),
+    ]);
+    let _operator = world.operator(&format!("--sink-proxy {}", proxy.url("")));
+    wait_for_eq("the proxy", || received(&proxy), Some(vec![json!("cart:1")]));
+    assert!(proxy.requests().iter().all(|request| request.target == receiver.url("/in")));
+    assert!(receiver.requests().is_empty());
+}
