@@ -11,6 +11,8 @@ mod operator_config;
 mod operator_deletion;
 mod operator_outages;
 mod operator_selection;
+#[cfg(feature = "buckets")]
+mod sink_buckets;
 #[cfg(feature = "http")]
 mod sink_web;
 mod support;
