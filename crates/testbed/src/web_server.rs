@@ -24,7 +24,7 @@ pub struct WebRequest {
 pub struct WebResponse {
     /// Such as 200.
     pub status: u16,
-    /// Lines such as `Retry-After: 5`.
+    /// Lines such as `Retry-After: 5`. A `Content-Length` here replaces the true one.
     pub headers: Vec<String>,
     /// Not sent in answer to `HEAD`.
     pub body: Vec<u8>,
@@ -100,10 +100,11 @@ fn serve(mut stream: &TcpStream, shared: &Shared) -> io::Result<()> {
     shared.requests.lock().unwrap().push(request.clone());
     let WebResponse { status, headers, body } = (shared.answer)(&request);
     let headers: String = headers.iter().map(|line| format!("{line}\r\n")).collect();
-    let head = format!(
-        "HTTP/1.1 {status} -\r\n{headers}Content-Length: {}\r\nConnection: close\r\n\r\n",
-        body.len()
-    );
+    let length = match headers.contains("Content-Length:") {
+        true => String::new(),
+        false => format!("Content-Length: {}\r\n", body.len()),
+    };
+    let head = format!("HTTP/1.1 {status} -\r\n{headers}{length}Connection: close\r\n\r\n");
     stream
         .write_all(&[head.as_bytes(), if request.method == "HEAD" { &[] } else { &body }].concat())
 }

@@ -101,3 +101,50 @@ fn without_a_secret_the_workloads_own_identity_is_used() {
     collect("pod-token").succeeded();
     assert_eq!(names(&minio), ["web"]);
 }
+
+#[test]
+fn each_providers_workload_identity_gets_a_token_that_reaches_the_bucket() {
+    let web_identity = "<Response><AssumeRoleWithWebIdentityResult><Credentials>\
+        <AccessKeyId>id</AccessKeyId><SecretAccessKey>key</SecretAccessKey>\
+        <SessionToken>granted</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>\
+        </Credentials></AssumeRoleWithWebIdentityResult></Response>";
+    let oauth = r#"{"access_token":"granted","expires_in":3600}"#;
+    // Each list also replaces the address that the client would fall back to.
+    for (type_, answer, variables) in [
+        (
+            "s3",
+            web_identity,
+            "AWS_ROLE_ARN=role AWS_WEB_IDENTITY_TOKEN_FILE=token AWS_ENDPOINT_URL_STS=http://@ \
+             AWS_METADATA_ENDPOINT=http://@",
+        ),
+        ("gcs", oauth, "GCE_METADATA_HOST=@ GCE_METADATA_IP=@"),
+        (
+            "azureblob",
+            oauth,
+            "AZURE_CLIENT_ID=client AZURE_TENANT_ID=tenant AZURE_FEDERATED_TOKEN_FILE=token \
+             AZURE_AUTHORITY_HOST=http://@ IDENTITY_ENDPOINT=http://@",
+        ),
+    ] {
+        let identity = WebServer::start(move |_| WebResponse {
+            body: answer.into(),
+            ..WebResponse::status(200)
+        });
+        let (store, folder) = (WebServer::start(|_| WebResponse::status(403)), Folder::new());
+        let spec = format!("type: {type_}, endpoint: '{}'", store.url("/account/data"));
+        let inventory = resource("Inventory", "all", "snapshotSinkRefs: [bucket]");
+        folder.write(
+            "config/all.yaml",
+            apps() + &resource("SnapshotSink", "bucket", &spec) + &inventory,
+        );
+        folder.write("objects.yaml", deployment("default", "web", "web:1"));
+        folder.write("token", "pod-token");
+        let variables = variables.replace('@', &format!("127.0.0.1:{}", identity.port()));
+        let mut command = folder.command(COLLECT);
+        command.envs(variables.split(' ').filter_map(|pair| pair.split_once('=')));
+
+        let run = Run::of(&mut command, "");
+        assert!(run.stderr.contains("check the credentials of this process"), "{type_}: {run:?}");
+        let request = &store.requests()[0];
+        assert!(request.headers.values().any(|value| value.ends_with("granted")), "{request:?}");
+    }
+}

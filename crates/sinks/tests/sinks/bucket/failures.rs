@@ -87,7 +87,7 @@ async fn a_broken_download_does_not_pass_for_a_shorter_object() {
         });
         let outcome =
             bucket.driver(&spec).try_export(&not_knowing_more_than(numbered(&["a"]))).await;
-        assert_fails(outcome, ErrorClass::Transient, &format!("{broken}: the connection broke"));
+        assert_fails(outcome, ErrorClass::Transient, broken);
         assert_eq!(bucket.marks(), before);
     }
 }

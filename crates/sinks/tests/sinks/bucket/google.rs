@@ -46,9 +46,8 @@ pub struct Response {
 impl Response {
     /// The same answer, but the connection ends after its first line.
     pub fn cut_short(mut self) -> Self {
-        let line = self.body.split_inclusive(|byte| *byte == b'\n').next().unwrap();
-        self.body = [format!("{:x}\r\n", line.len()).as_bytes(), line, b"\r\n"].concat();
-        self.headers.push(("transfer-encoding".to_owned(), "chunked".to_owned()));
+        self.headers.push(("Content-Length".to_owned(), self.body.len().to_string()));
+        self.body.truncate(self.body.iter().position(|byte| *byte == b'\n').unwrap() + 1);
         self
     }
 
