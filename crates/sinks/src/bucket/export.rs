@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use kollect_engine::{Check, ErrorClass, Export, Receipt, SinkError};
+use kollect_engine::{Check, Export, Receipt, SinkError};
 use object_store::{Attribute, Attributes};
 
 use super::client::Version;
@@ -36,13 +36,13 @@ pub(super) fn run(
         _ => false,
     };
     let (held, versions) = known.filter(still_ours).map(|it| (it.held, it.versions)).unzip();
-    let plan = Plan::new(layout, export, held, &mut view)?;
+    let mut plan = Plan::new(layout, export, held, &mut view)?;
 
     let mut versions = versions.unwrap_or_default();
     let mut record = RecordKeeper { session, path, stored, now: export.now.as_second() };
     versions.extend(view.versions.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
     if !plan.is_empty() {
-        claim(&mut record, &plan, layout, &mut view)?;
+        claim(&mut record, &mut plan, layout, &mut view)?;
         for (path, content) in plan.documents() {
             let attributes = record.stamped(session.document_attributes());
             let write = |out: &mut Upload<'_>| plan.write(layout, export, content, out);
@@ -63,29 +63,27 @@ pub(super) fn run(
 /// Records the plan's objects as ours, unless another writer has meanwhile recorded one of them.
 fn claim(
     record: &mut RecordKeeper<'_>,
-    plan: &Plan,
+    plan: &mut Plan,
     layout: &Layout,
     view: &mut View<'_>,
 ) -> Result<(), SinkError> {
     let (session, before) = (record.session, record.stored.clone());
+    // The old record goes first. With none, the next export adopts its documents; with two, each
+    // would pass for another writer's.
+    if let Some(replaced) = plan.replaced_record() {
+        session.wait(session.client.delete(replaced))?;
+    }
     if !record.advance(plan, Stage::BeforeWriting)? {
         return Ok(());
     }
-    view.load_records()?;
-    match plan.check_claims(layout, view) {
-        Ok(()) => {
-            plan.replaced_record().map_or(Ok(()), |it| session.wait(session.client.delete(it)))
-        }
-        // Left in place, the claim would lock the other writer out as well.
-        Err(error) if error.class == ErrorClass::Conflict => {
-            match before {
-                Some(before) => record.store(before.content)?,
-                None => session.wait(session.client.delete(record.path))?,
-            }
-            Err(error)
-        }
-        Err(error) => Err(error),
+    let checked = view.load_records().and_then(|()| plan.check_claims(layout, view));
+    // Left in place, a claim that may be contested would lock the other writer out as well.
+    match before {
+        _ if checked.is_ok() => {}
+        Some(before) => record.store(before.content)?,
+        None => session.wait(session.client.delete(record.path))?,
     }
+    checked
 }
 
 /// Replaces the record, each time on the condition that nobody else has.

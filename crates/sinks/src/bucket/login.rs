@@ -42,10 +42,12 @@ impl Login {
         {
             return Ok(login);
         }
-        let skips_verification = sink.spec.tls.as_ref().is_some_and(|tls| tls.insecure_skip_verify);
+        // Whoever chooses the authority can pass for the provider.
+        let chooses_trust = sink.spec.tls.as_ref().is_some_and(|tls| {
+            tls.insecure_skip_verify || !tls.ca_bundle.is_empty() || tls.ca_secret_ref.is_some()
+        });
         // The command line's user chooses both the credentials and where they go.
-        if endpoint.is_providers_own() && !skips_verification || on_command_line && secret.is_none()
-        {
+        if endpoint.is_providers_own() && !chooses_trust || on_command_line && secret.is_none() {
             return Ok(Self::Ambient);
         }
         let keys = keys_of(endpoint.type_);
@@ -53,7 +55,7 @@ impl Login {
             Some(secret) => format!("spec.secretRef: Secret {} needs {keys}", secret.name),
             None => format!(
                 "the operator's own cloud credentials go only to that provider's own endpoints, \
-                 over verified TLS, and so not to {endpoint}; set spec.secretRef to a Secret with \
+                 verified by the system's authorities, and so not to {endpoint}; set spec.secretRef to a Secret with \
                  {keys}"
             ),
         }))

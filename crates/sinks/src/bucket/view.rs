@@ -5,6 +5,7 @@ use std::io::BufRead;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use futures::StreamExt;
 use kollect_engine::SinkError;
 use object_store::{Attribute, GetResult};
 
@@ -17,6 +18,9 @@ use crate::document::{Entry, Folder, RECORDS, Store, split_path};
 /// judged idle by the operators' clocks alone, as in every other sink.
 pub(super) const WRITTEN_AT: Attribute =
     Attribute::Metadata(std::borrow::Cow::Borrowed("writtenat"));
+
+/// A record is a few lines, but holds the carried rows while parts are replaced.
+const LARGEST_RECORD: usize = 256 << 20;
 
 #[derive(Clone)]
 pub(super) struct StoredRecord {
@@ -152,6 +156,16 @@ fn written_at(object: &GetResult) -> i64 {
 async fn fetch_record(client: &Client, path: &str) -> Result<Option<StoredRecord>, SinkError> {
     let Some(object) = client.get(path).await? else { return Ok(None) };
     let version = Version::of(&object.meta);
-    let content = object.bytes().await.map_err(|error| client.failed("read", path, &error))?;
-    Ok(Some(StoredRecord { content, version }))
+    // The library would allocate whatever length the server announces.
+    let (mut chunks, mut content) = (object.into_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        content.extend_from_slice(&chunk.map_err(|error| client.failed("read", path, &error))?);
+        if content.len() > LARGEST_RECORD {
+            let limit = LARGEST_RECORD >> 20;
+            return Err(SinkError::terminal(format!(
+                "{path} is larger than {limit} MiB, and so no record; remove it"
+            )));
+        }
+    }
+    Ok(Some(StoredRecord { content: content.into(), version }))
 }

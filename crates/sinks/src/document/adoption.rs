@@ -22,6 +22,7 @@ pub(super) const LARGEST_FILE: usize = 256 << 20;
 pub(super) fn adopt(
     layout: &Layout,
     shape: Shape,
+    current: i64,
     store: &mut dyn Store,
 ) -> Result<Files, SinkError> {
     let mut files = Files::new();
@@ -31,7 +32,10 @@ pub(super) fn adopt(
         found.extend(find(store, &pattern)?);
     }
     if shape.mode == Mode::Document {
-        let newest = found.iter().map(|(_, generation)| *generation).max();
+        // A generation above the current one is left from an earlier inventory of this name.
+        let generations = found.iter().map(|(_, generation)| *generation);
+        let newest =
+            generations.max_by_key(|generation| (*generation <= Some(current), *generation));
         for (path, generation) in found {
             let is_newest = Some(generation) == newest;
             files.insert(path, if is_newest { Holds::Document } else { Holds::Archive });

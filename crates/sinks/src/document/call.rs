@@ -13,8 +13,8 @@ pub(crate) async fn blocking<T: Send + 'static>(
 /// An [`Export`] that borrows nothing. It shares the rows of the original.
 pub(crate) struct OwnedExport {
     snapshot: Snapshot,
-    /// Files have no export time per row, so `Resend` is a comparison like any other.
     changes: Option<Vec<Change>>,
+    is_resend: bool,
     generation: i64,
     now: Timestamp,
 }
@@ -28,13 +28,15 @@ impl OwnedExport {
         Self {
             snapshot: export.snapshot.clone(),
             changes,
+            is_resend: matches!(export.step, Step::Resend),
             generation: export.generation,
             now: export.now,
         }
     }
 
     pub(crate) fn borrow(&self) -> Export<'_> {
-        let step = self.changes.as_deref().map_or(Step::Compare, Step::Changes);
+        let whole = if self.is_resend { Step::Resend } else { Step::Compare };
+        let step = self.changes.as_deref().map_or(whole, Step::Changes);
         Export { snapshot: &self.snapshot, step, generation: self.generation, now: self.now }
     }
 }

@@ -16,6 +16,12 @@ pub(crate) trait Codec: Debug + Send + Sync {
     /// Whether documents show their envelope, so that all parts of an export carry one time.
     fn shows_envelope(&self) -> bool;
 
+    /// Whether a person's request rewrites a document whose rows are equal. In Git it does not: a
+    /// timestamp alone never makes a commit.
+    fn rewrites_on_request(&self) -> bool {
+        false
+    }
+
     /// Writes rows that are in export order, without holding the document whole.
     fn write(&self, envelope: &Envelope<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()>;
 

@@ -89,6 +89,8 @@ pub(crate) struct Plan {
     pub(super) leaving: Files,
     /// Whether it rests on what other records claim.
     read_records: bool,
+    /// An earlier export stopped with carried rows that only its record holds.
+    pub(super) resumes_transit: bool,
 }
 
 impl Plan {
@@ -134,6 +136,7 @@ impl Plan {
                 #[cfg(feature = "buckets")]
                 leaving: Files::new(),
                 read_records: false,
+                resumes_transit: false,
             });
         } else {
             tree::compare(layout, shape, export, files, store)?
@@ -171,7 +174,7 @@ impl Plan {
             header = succeed(layout, header, (path, record), export.now, store)?;
             &record.files
         } else {
-            adopted = adoption::adopt(layout, shape, store)?;
+            adopted = adoption::adopt(layout, shape, export.generation, store)?;
             claims::check_new(layout, adopted.keys(), store)?;
             &adopted
         };
@@ -187,6 +190,8 @@ impl Plan {
 
         let mut plan = Self::from_draft(export, draft, header, previous);
         plan.read_records = true;
+        plan.resumes_transit =
+            found.as_ref().is_some_and(|(_, found)| !found.in_transit.is_empty());
         plan.removals = store.existing(plan.removals)?;
         let record = &plan.held.record;
         let found_path = found.as_ref().map_or(&layout.record_path, |(path, _)| path);
@@ -224,6 +229,7 @@ impl Plan {
             #[cfg(feature = "buckets")]
             leaving,
             read_records: false,
+            resumes_transit: false,
         }
     }
 

@@ -21,7 +21,7 @@ impl Retraction {
         let Some((path, record)) = find_record(layout, store)? else {
             // With no record, nothing says which cluster wrote a file at this inventory's path.
             let shape = layout.shape(&Snapshot::default(), None);
-            let unproven = adoption::adopt(layout, shape, store)?.into_keys().next();
+            let unproven = adoption::adopt(layout, shape, 0, store)?.into_keys().next();
             retraction
                 .notes
                 .extend(unproven.map(|path| format!("left {path}: no record lists it")));

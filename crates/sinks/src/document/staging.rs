@@ -48,7 +48,7 @@ impl Plan {
             record.files.insert(path.clone(), holds);
         }
         // A row that moves from one part to another is in neither between the two writes.
-        if stage == Stage::BeforeWriting && self.documents().count() > 1 {
+        if stage == Stage::BeforeWriting && (self.resumes_transit || self.documents().count() > 1) {
             record.in_transit = self.carried().to_vec();
         }
         let mut content = Vec::new();
@@ -56,14 +56,13 @@ impl Plan {
     }
 
     /// Fails if another record claims one of this plan's files. Two writers that each ask after
-    /// storing their record cannot both pass.
+    /// storing their record cannot both pass. What another record claims is no longer removed.
     pub(crate) fn check_claims(
-        &self,
+        &mut self,
         layout: &Layout,
         store: &mut dyn Store,
     ) -> Result<(), SinkError> {
-        let ours: Vec<_> =
-            self.replaced_record().into_iter().chain([&*layout.record_path]).collect();
-        claims::check_all(&ours, &self.held.record.files, &mut Vec::new(), store)
+        let ours = [layout.record_path.as_str()];
+        claims::check_all(&ours, &self.held.record.files, &mut self.removals, store)
     }
 }

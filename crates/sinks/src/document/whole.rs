@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kollect_engine::{Change, Export, Row, SinkError, checksum};
+use kollect_engine::{Change, Export, Row, SinkError, Step, checksum};
 
 use super::Tally;
 use super::adoption::is_other_generation;
@@ -43,7 +43,8 @@ pub(super) fn compare(
     };
     let stored: Vec<bool> = pieces.iter().map(is_stored).collect();
     // The parts of one export carry one time.
-    let rewrite_all = layout.codec.shows_envelope() && stored.contains(&false);
+    let rewrite_all = layout.codec.shows_envelope() && stored.contains(&false)
+        || layout.codec.rewrites_on_request() && matches!(export.step, Step::Resend);
     for ((path, piece), is_stored) in pieces.into_iter().zip(stored) {
         draft.files.insert(path.clone(), Holds::Document);
         draft.checksums.extend(part_checksum(layout, &piece).map(|sum| (path.clone(), sum)));

@@ -114,6 +114,10 @@ impl Codec for ObjectCodec {
         self.format == Format::Json
     }
 
+    fn rewrites_on_request(&self) -> bool {
+        true
+    }
+
     fn write(&self, envelope: &Envelope<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
         let page = self.table.page(envelope);
         if self.format == Format::Parquet {
@@ -135,7 +139,12 @@ impl Codec for ObjectCodec {
             return Ok(Frame { is_alike: is_alike && self.format == Format::Parquet, head: None });
         }
         let found = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
-        let compression = found.map_or(Compression::None, |(_, compression)| *compression);
+        let compression = match found {
+            Some((_, compression)) => *compression,
+            // Snappy makes nothing of nothing, not even its signature.
+            None if start.is_empty() && self.compression == Compression::Snappy => self.compression,
+            None => Compression::None,
+        };
         let (start, input) = sniff(compression::reader(compression, input)?)?;
         let mut input = BufReader::with_capacity(BUFFER_BYTES, input);
         let mut frame = if start.trim_ascii_start().first().is_none_or(|first| *first == b'{') {

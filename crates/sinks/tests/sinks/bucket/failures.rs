@@ -12,10 +12,11 @@ fn numbered(names: &[&str]) -> Snapshot {
 #[tokio::test]
 async fn wherever_an_export_stops_no_unknown_row_is_lost_and_no_object_is_orphaned() {
     // The first new row pushes `d` into the next part. The second also adds a part.
-    for new in [&["a"][..], &["a", "b"]] {
+    let (one, two) = (&["a"][..], &["a", "b"][..]);
+    for (new, format) in [(one, "json"), (two, "json"), (one, "ndjson"), (two, "ndjson")] {
         for allowed in 0.. {
             let Some((bucket, google)) = Bucket::gcs() else { return };
-            let open = || Driver::new(bucket.open(&json!({}), in_parts()));
+            let open = || Driver::new(bucket.open(&encoded_as(format, "none"), in_parts()));
             open().export(&numbered(&["c", "d", "e"])).await;
 
             let edits = AtomicUsize::new(0);
@@ -26,6 +27,12 @@ async fn wherever_an_export_stops_no_unknown_row_is_lost_and_no_object_is_orphan
             });
             let snapshot = not_knowing_more_than(numbered(new));
             let finished = open().try_export(&snapshot).await.is_ok();
+            // The next attempt gets as far as its record, and no further.
+            google.intercept(|_, request| {
+                let is_document = request.method == "PUT" && !request.path.ends_with(".record");
+                is_document.then(|| Response::error(403, "AccessDenied"))
+            });
+            let _ = open().try_export(&snapshot).await;
             google.recover();
 
             assert_eq!(open().export(&snapshot).await.carried, 3, "after {allowed} edits");
@@ -152,4 +159,59 @@ async fn a_check_downloads_nothing_and_a_change_takes_two_requests() {
     assert_eq!(sink.check().await, Check::Intact);
     sink.export(&numbered(&["a"])).await;
     assert_eq!(Vec::from_iter(methods.try_iter()), ["HEAD", "HEAD", "GET", "PUT"]);
+}
+
+#[tokio::test]
+async fn wherever_taking_a_cluster_label_stops_the_next_export_goes_on() {
+    for allowed in 0..3 {
+        let Some((bucket, google)) = Bucket::gcs() else { return };
+        let unlabelled = Destination { cluster: String::new(), ..home() };
+        Driver::new(bucket.open(&json!({}), unlabelled)).export(&three()).await;
+        let edits = AtomicUsize::new(0);
+        google.intercept(move |_, request| {
+            let is_edit = matches!(request.method.as_str(), "PUT" | "DELETE");
+            (is_edit && edits.fetch_add(1, Ordering::Relaxed) >= allowed)
+                .then(|| Response::error(403, "AccessDenied"))
+        });
+        let snapshot = not_knowing_more_than(numbered(&["a"]));
+        assert!(bucket.driver(&json!({})).try_export(&snapshot).await.is_err());
+        google.recover();
+        assert_eq!(bucket.driver(&json!({})).export(&snapshot).await.carried, 3);
+        assert_eq!(Vec::from_iter(bucket.marks().keys()), [RECORD, DOCUMENT]);
+    }
+}
+
+#[tokio::test]
+async fn a_record_that_announces_an_absurd_length_is_only_an_error() {
+    let Some((bucket, google)) = Bucket::gcs() else { return };
+    bucket.driver(&json!({})).export(&three()).await;
+    google.intercept(|google, request| {
+        let mut answer = request.path.ends_with(".record").then(|| google.answer(request))?;
+        answer.headers.push(("Content-Length".to_owned(), (1_u64 << 60).to_string()));
+        answer.body = vec![b' '; 1 << 20];
+        Some(answer)
+    });
+    assert_fails(
+        bucket.driver(&json!({})).try_export(&three()).await,
+        ErrorClass::Transient,
+        ".record",
+    );
+}
+
+#[tokio::test]
+async fn only_a_request_rewrites_an_equal_object_even_an_empty_one() {
+    let Some((bucket, google)) = Bucket::gcs() else { return };
+    let (mut sink, empty) = (bucket.driver(&encoded_as("ndjson", "snappy")), Snapshot::default());
+    sink.export(&empty).await;
+    let (log, puts) = mpsc::channel();
+    google.intercept(move |_, request| {
+        if request.method == "PUT" {
+            log.send(()).unwrap();
+        }
+        None
+    });
+    sink.compare(&empty).await;
+    assert_eq!(puts.try_iter().count(), 0);
+    sink.resend(&empty).await;
+    assert_eq!(puts.try_iter().count(), 1);
 }

@@ -54,7 +54,7 @@ async fn unknown_rows_come_from_the_newest_of_another_programs_parquet_generatio
         format!("inventory/cluster=east/ns=shop/name=all/generation={generation}.parquet")
     };
     let folder = tempfile::tempdir().unwrap();
-    for (generation, name) in [(9, "stale"), (10, "kept")] {
+    for (generation, name) in [(9, "stale"), (10, "kept"), (40, "of-an-earlier-inventory")] {
         let row = format!(
             "SELECT 'v1' api_version, encode('{{}}') \"attributes\", 'east' \"cluster\", 'apps' \"group\", \
              'Deployment' kind, '{name}' \"name\", 'shop' \"namespace\", 'apps' target_name, \
