@@ -1,5 +1,6 @@
 //! `kollect operator`.
 
+use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,6 +11,10 @@ use kollect_api::{AddressPolicy, Cidr, Limits, Oversize};
 use kollect_engine::Settings;
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 use kollect_source::cluster::{Cluster, ConnectOptions};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::{flags, process};
 
@@ -36,7 +41,7 @@ pub struct Flags {
     kubeconfig: Option<PathBuf>,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: tracing::Level,
+    log_level: Level,
     /// How log lines are written to standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -97,7 +102,7 @@ enum OversizeFlag {
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let stop = process::stop_signal()?;
-    process::start_log(flags.log_level, flags.log_format == LogFormat::Json);
+    start_log(flags.log_level, flags.log_format == LogFormat::Json);
     // Not parsed by clap, whose error would quote the proxy's password.
     let proxy = flags.sink_proxy.filter(|url| !url.trim().is_empty());
     let proxy = proxy.map(|url| url.parse()).transpose().context("--sink-proxy")?;
@@ -127,4 +132,15 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     kollect_operator::run(cluster, settings, Arc::new(sinks), stop).await;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
+}
+
+/// Libraries are left out: their messages are not checked for credentials.
+fn start_log(level: Level, json: bool) {
+    let log = tracing_subscriber::registry().with(Targets::new().with_target("kollect", level));
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    if json {
+        log.with(lines.json().flatten_event(true)).init();
+    } else {
+        log.with(lines).init();
+    }
 }

@@ -1,4 +1,4 @@
-//! The runtime, the log and the signals of a long-running command.
+//! The runtime and the signals of a long-running command.
 
 use std::io;
 use std::num::NonZero;
@@ -6,10 +6,6 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 pub fn run(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     // Two at least, so that a long extraction never holds up an export. Past a few, more
@@ -33,15 +29,4 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
         }
     })
-}
-
-/// Libraries are left out: their messages are not checked for credentials.
-pub fn start_log(level: Level, json: bool) {
-    let log = tracing_subscriber::registry().with(Targets::new().with_target("kollect", level));
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    if json {
-        log.with(lines.json().flatten_event(true)).init();
-    } else {
-        log.with(lines).init();
-    }
 }
