@@ -150,7 +150,7 @@ fn columns(kind: Kind) -> Vec<Value> {
     let degraded = condition("Degraded", "Degraded", "reason");
     let verified = condition("Verified", "ConnectionVerified", "status");
     let mut columns = match kind {
-        Kind::Profile => vec![column("Collects", "string", ".spec.targetGVK.kind")],
+        Kind::Profile => vec![column("Collects", "string", ".spec.targetGVK.kind"), ready],
         Kind::Target => vec![
             column("Collected", "integer", ".status.collectedCount"),
             column("Updated", "date", ".status.collectedCountUpdatedAt"),

@@ -57,7 +57,7 @@ pub(super) fn connect_error(place: &str, error: &Error) -> SinkError {
         None if error.source().is_some_and(|cause| !cause.is::<io::Error>()) => {
             SinkError::terminal(format!("{message}; check the connection string"))
         }
-        None => SinkError::transient(message),
+        None => SinkError::transient(format!("{message}; check the server and the network")),
     }
 }
 
