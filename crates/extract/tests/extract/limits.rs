@@ -113,14 +113,17 @@ fn the_deepest_expressions_on_the_deepest_object_fit_half_a_2_mib_stack() {
             assert_eq!(value(&path, &deepest_object()), Ok(json!(true)), "{before}");
         }
         for path in ["cel:object.a", "$.a"] {
-            assert_eq!(value(path, &deepest_object()).unwrap(), deepest_object()["a"]);
+            assert!(value(path, &deepest_object()).unwrap_err().contains("more than 100 levels"));
+            let at_the_limit = json!({"a": (0..100).fold(json!(1), |inner, _| json!([inner]))});
+            assert_eq!(value(path, &at_the_limit).unwrap(), at_the_limit["a"]);
         }
         let cel = vec![nested("[1].all(x, ", "key == 'b'", ")", 245)];
         let extractor =
             Extractor::compile(&exporting(ResourceExport { cel, ..export(Include::All) })).unwrap();
-        extractor
-            .extract(&Subject::new(&deepest_object(), None, SecretAccess::Guarded), &mut Vec::new())
-            .unwrap();
+        let object = deepest_object();
+        let outcome =
+            extractor.extract(&Subject::new(&object, None, SecretAccess::Guarded), &mut Vec::new());
+        assert!(outcome.unwrap_err().to_string().contains("more than 100 levels"));
     };
     std::thread::Builder::new().stack_size(1 << 20).spawn(deep).unwrap().join().unwrap();
 }
