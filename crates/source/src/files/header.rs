@@ -59,8 +59,10 @@ impl Header {
     /// A custom kind may be called `AllowList` and have `items`, but then it also has a name.
     pub(super) fn is_list(&self) -> bool {
         // A misspelt `List` must not pass for one object of a kind that nobody collects.
-        let has_the_shape =
-            |kind: &str| !self.has_name && (kind.ends_with("List") || self.has_items);
+        let has_the_shape = |kind: &str| {
+            !self.has_name
+                && (kind.ends_with("List") || self.has_items && self.api_version.is_some())
+        };
         self.kind.as_deref().is_some_and(|kind| kind == "List" || has_the_shape(kind))
     }
 
