@@ -103,7 +103,8 @@ impl Gitea {
         let mut curl = Command::new(&self.curl);
         curl.current_dir(self.folder.path())
             .args(["--disable", "--silent", "--show-error", "--fail", "--noproxy", "*"])
-            .args(["--cacert", "ca.crt", "--config", "login", "--request", method])
+            // Over HTTP/2, an answer that comes before the whole body was sent resets the stream.
+            .args(["--http1.1", "--cacert", "ca.crt", "--config", "login", "--request", method])
             .args(["--header", "Content-Type: application/json", "--data-binary", "@-"])
             .arg(format!("{}://127.0.0.1:{}/api/v1/{path}", self.scheme, self.port));
         try_run(&mut curl, body)

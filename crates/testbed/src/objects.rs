@@ -27,7 +27,7 @@ pub trait ObjectServer {
 pub(crate) fn curl(program: &Path, method: &str, url: &str) -> Command {
     let mut curl = Command::new(program);
     curl.args(["--disable", "--silent", "--show-error", "--fail", "--noproxy", "*"]);
-    curl.args(["--max-time", "60", "--request", method, url]);
+    curl.args(["--http1.1", "--max-time", "60", "--request", method, url]);
     curl
 }
 
