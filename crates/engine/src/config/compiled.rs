@@ -52,11 +52,7 @@ impl Profile {
                 .ok()
                 .map(|code| Arc::new(Compiled { source, code })),
             allows_secrets: profile.allows_secret_extraction(),
-            allows_secret_export: profile
-                .metadata
-                .annotations
-                .get(kollect_api::keys::ALLOW_FULL_RESOURCE_EXPORT)
-                .is_some_and(|value| value == "true"),
+            allows_secret_export: profile.allows_full_resource_export(),
             names_secret_data: (profile.spec.attributes.iter()).any(|attribute| {
                 Path::compile(&attribute.path).is_ok_and(|path| path.names_secret_data())
             }),

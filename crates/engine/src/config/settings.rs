@@ -1,6 +1,6 @@
 //! The settings that come from flags, not from resources.
 
-use kollect_api::{AddressPolicy, Limits, Oversize};
+use kollect_api::{Limits, Oversize};
 
 use crate::Writer;
 
@@ -33,7 +33,7 @@ pub struct Settings {
 
 impl Settings {
     /// The default of `--max-export-bytes`.
-    pub const MAX_EXPORT_BYTES: i64 = 1_572_864;
+    pub const MAX_EXPORT_BYTES: i64 = Limits::DEFAULT_MAX_EXPORT_BYTES;
     /// The default of `--max-inventory-rows`.
     pub const MAX_INVENTORY_ROWS: usize = 2_000_000;
     /// The default of `--max-row-bytes`.
@@ -43,10 +43,7 @@ impl Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
-            limits: Limits {
-                max_export_bytes: Self::MAX_EXPORT_BYTES,
-                addresses: AddressPolicy::default(),
-            },
+            limits: Limits::default(),
             cluster_name: String::new(),
             default_included_namespaces: Vec::new(),
             default_excluded_namespaces: Vec::new(),

@@ -153,17 +153,11 @@ pub(super) fn plan(
         warnings: warnings(entry, spec),
     };
     let binder = Binder { config, plan, key, entry, spec, ceiling: &ceiling.unwrap_or_default() };
-    for (family, references) in [
-        (SinkFamily::Snapshot, &spec.snapshot_sink_refs),
-        (SinkFamily::Database, &spec.database_sink_refs),
-        (SinkFamily::Event, &spec.event_sink_refs),
-    ] {
-        for reference in references {
-            let binding = binder.bind(&inventory, family, reference);
-            // A repeated reference makes the inventory invalid, but it is still retracted.
-            if inventory.bindings.iter().all(|earlier| earlier.id != binding.id) {
-                inventory.bindings.push(Arc::new(binding));
-            }
+    for (family, reference) in spec.sink_refs() {
+        let binding = binder.bind(&inventory, family, reference);
+        // A repeated reference makes the inventory invalid, but it is still retracted.
+        if inventory.bindings.iter().all(|earlier| earlier.id != binding.id) {
+            inventory.bindings.push(Arc::new(binding));
         }
     }
     inventory
