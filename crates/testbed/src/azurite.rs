@@ -74,6 +74,14 @@ impl Azurite {
         format!("sv={SIGNED_VERSION}&ss=b&srt=sco&sp={permissions}&se={EXPIRY}&sig={signature}")
     }
 
+    /// Takes a snapshot of a blob.
+    pub fn snapshot(&self, container: &str, key: &str) {
+        let (account, key, signature) = (&self.url, escaped(key), &self.full_access);
+        // With a blob type, Azurite would take this for an upload.
+        let url = format!("{account}/{container}/{key}?comp=snapshot&{signature}");
+        send(&mut curl(&self.curl, "PUT", &url), Some(b"")).unwrap();
+    }
+
     /// `path` ends where another query parameter can follow.
     fn request(&self, method: &str, path: &str, content: Option<&[u8]>) -> Result<Vec<u8>, String> {
         let url = format!("{}/{path}{}", self.url, self.full_access);

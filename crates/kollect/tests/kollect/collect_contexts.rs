@@ -3,7 +3,9 @@
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 
-use kollect_testbed::{ControlPlane, GitRepo, compat_dir, free_port, wait_for_eq};
+use kollect_testbed::{
+    ControlPlane, GitRepo, WebResponse, WebServer, compat_dir, free_port, wait_for_eq,
+};
 use serde_json::{Value, json};
 
 use crate::or_skip;
@@ -183,4 +185,17 @@ fn a_pipeline_keeps_its_flags_files_records_and_exit_codes() {
         );
         assert_eq!(json(&run("collect --output -").succeeded().stdout)["context"], "prod-eu");
     }
+}
+
+#[test]
+fn proxy_variables_that_kubectl_takes_are_taken() {
+    let (_cluster, folder) = or_skip!(fleet());
+    let proxy = WebServer::start(|_| WebResponse::status(502));
+    for (address, no_proxy) in [(proxy.url(""), ",a b,.svc,"), ("not a URL".to_owned(), "")] {
+        let mut command = folder.command("collect --config config --output -");
+        command.env("KUBECONFIG", "contexts:servers");
+        command.env("HTTPS_PROXY", address).env("NO_PROXY", no_proxy);
+        assert_eq!(Run::of(&mut command, "").succeeded().names(), ["shop/cart"]);
+    }
+    assert!(proxy.requests().is_empty());
 }

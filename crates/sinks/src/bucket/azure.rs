@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use kollect_engine::SinkError;
+use object_store::RetryConfig;
 use object_store::azure::{
     AzureAuthorizer, AzureConfigKey, AzureCredentialProvider, MicrosoftAzure, MicrosoftAzureBuilder,
 };
-use object_store::client::{HttpRequest, HttpRequestBody, HttpService};
+use object_store::client::{HttpErrorKind, HttpRequest, HttpRequestBody, HttpService};
 use object_store::path::Path;
 use url::Url;
 
@@ -63,6 +64,8 @@ fn credentials(settings: &Settings) -> Result<AzureCredentialProvider, SinkError
 }
 
 /// Deletes one blob. The library deletes only in batches, whose refusals have no type.
+///
+/// Azure refuses if the blob has snapshots. Those are someone's backups, so they are not included.
 pub(super) async fn delete(
     store: &MicrosoftAzure,
     settings: &Settings,
@@ -74,11 +77,19 @@ pub(super) async fn delete(
     if let Ok(mut names) = url.path_segments_mut() {
         names.pop_if_empty().push(&endpoint.bucket).extend(blob.parts());
     }
-    let mut request = HttpRequest::new(HttpRequestBody::empty());
-    *request.method_mut() = reqwest::Method::DELETE;
-    *request.uri_mut() = url.as_str().parse().map_err(|error| failed(Box::new(error)))?;
-    let credential = store.credentials().get_credential().await?;
-    AzureAuthorizer::new(&credential, &endpoint.account).try_authorize(&mut request)?;
-    let response = Connector::storage(settings).call(request).await;
-    response.map(drop).map_err(|error| failed(error.into()))
+    let RetryConfig { backoff, max_retries, .. } = retries();
+    let mut pauses = (0..max_retries).map(|retry| backoff.init_backoff * (1 << retry));
+    loop {
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        *request.method_mut() = reqwest::Method::DELETE;
+        *request.uri_mut() = url.as_str().parse().map_err(|error| failed(Box::new(error)))?;
+        let credential = store.credentials().get_credential().await?;
+        AzureAuthorizer::new(&credential, &endpoint.account).try_authorize(&mut request)?;
+        let Err(error) = Connector::storage(settings).call(request).await else { return Ok(()) };
+        // The connector gives this kind to whatever will not pass.
+        match pauses.next().filter(|_| error.kind() != HttpErrorKind::Unknown) {
+            Some(pause) => tokio::time::sleep(pause).await,
+            None => return Err(failed(error.into())),
+        }
+    }
 }

@@ -16,6 +16,7 @@ use reqwest::Method;
 use url::Url;
 
 use super::failure::{Answer, Cause, Fault};
+use super::odd_names;
 use super::settings::Settings;
 use crate::tls::{TlsSettings, Verification};
 use crate::web::{self, WebClient};
@@ -117,6 +118,9 @@ impl Connector {
                 return Err(self.unanswered(HttpErrorKind::Unknown, error));
             }
             body.extend_from_slice(&chunk);
+        }
+        if is_listing(url) {
+            body = odd_names::leave_out(body);
         }
         Ok(HttpResponse::from_parts(head, Bytes::from(body).into()))
     }

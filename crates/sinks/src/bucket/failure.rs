@@ -75,7 +75,7 @@ impl Answer {
 
     /// Whether a conditional write found another version than it expected.
     pub(super) fn found_other_version(&self) -> bool {
-        matches!(self.status.as_u16(), 304 | 412)
+        matches!(self.status.as_u16(), 304 | 412) && !self.has_code(&["LeaseIdMissing"])
             || self.lacks_object()
             || self.has_code(&["BlobAlreadyExists", "ConditionalRequestConflict"])
     }
@@ -92,6 +92,14 @@ impl Answer {
         let Settings { endpoint, login_source, options, .. } = settings;
         let (noun, bucket) = (endpoint.noun(), &endpoint.bucket);
         match (self.status.as_u16(), self.region.as_ref().filter(|it| **it != options.region)) {
+            _ if self.has_code(&["SnapshotsPresent"]) => {
+                "Kollect deletes no snapshot; delete the blob's, and keep history with versioning"
+                    .to_owned()
+            }
+            _ if self.has_code(&["LeaseIdMissing"]) => "break the blob's lease".to_owned(),
+            _ if self.has_code(&["BlobImmutableDueToPolicy", "BlobImmutableDueToLegalHold"]) => {
+                "use a container without an immutability policy or a legal hold".to_owned()
+            }
             (300..=400, Some(region)) => {
                 format!("the bucket is in {region}; set spec.options.region to that")
             }

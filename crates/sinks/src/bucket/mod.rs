@@ -12,6 +12,7 @@ mod export;
 mod failure;
 mod gcs;
 mod login;
+mod odd_names;
 mod options;
 mod reader;
 mod s3;

@@ -68,7 +68,7 @@ pub(super) struct Response {
 impl Cluster {
     /// Loads the settings. The server is first contacted by the first request.
     pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
-        let (mut config, context) = connect::configure(options).await?;
+        let (mut config, context) = connect::configure(options)?;
         config.connect_timeout = Some(Duration::from_secs(10));
         config.read_timeout = None;
         config.default_retry = false;

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::Kubeconfig;
 
-use super::kubeconfig::{self, listed_files};
-use super::{ApiError, proxy};
+use super::kubeconfig::{self, explain, listed_files};
+use super::{ApiError, context};
 
 /// Which cluster to talk to.
 #[derive(Clone, Debug, Default)]
@@ -76,45 +76,15 @@ impl ConnectOptions {
 }
 
 /// The client's settings, and the name of the context that they came from.
-pub(super) async fn configure(
-    options: &ConnectOptions,
-) -> Result<(kube::Config, String), ConnectError> {
+pub(super) fn configure(options: &ConnectOptions) -> Result<(kube::Config, String), ConnectError> {
     if let Some(config) = options.in_cluster() {
         return Ok((config, String::new()));
     }
     let kubeconfig = options.read()?;
     let context = options.choose(&kubeconfig)?;
-    let own_proxy = proxy::of_context(&kubeconfig, &context);
-    let choice =
-        KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
-    let mut config =
-        kube::Config::from_custom_kubeconfig(kubeconfig, &choice).await.map_err(explain)?;
-    // kube would panic at the first request.
-    if config.cluster_url.scheme().is_none() {
-        return Err(ConnectError::Kubeconfig(format!(
-            "the server of the kubeconfig's context {context:?} has no scheme; begin it with https://"
-        )));
-    }
-    config.proxy_url = own_proxy.or_else(|| proxy::of_environment(&config));
+    let mut config = context::settings(kubeconfig, &context)?;
     if let Ok(pod) = kube::Config::incluster() {
         config.default_namespace = pod.default_namespace;
     }
     Ok((config, context))
-}
-
-fn explain(error: KubeconfigError) -> ConnectError {
-    ConnectError::Kubeconfig(match error {
-        // The parser's message quotes the file, tokens included.
-        KubeconfigError::Parse(_) => {
-            "the kubeconfig is not valid YAML; `kubectl config view` shows where".to_owned()
-        }
-        KubeconfigError::ReadConfig(cause, path) => format!(
-            "cannot read the kubeconfig {}: {cause}; name one with --kubeconfig or KUBECONFIG",
-            path.display()
-        ),
-        KubeconfigError::ParseNoProxy(cause) => {
-            format!("NO_PROXY cannot be used: {cause}; leave no entry empty or malformed")
-        }
-        other => format!("the kubeconfig cannot be used: {other}"),
-    })
 }

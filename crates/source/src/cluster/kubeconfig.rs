@@ -8,6 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::ConnectError;
+
 const FILE_FIELDS: [&str; 4] =
     ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
 
@@ -71,6 +73,20 @@ pub(super) fn read_token_file(user: &mut AuthInfo) {
     } else if !token.is_empty() {
         user.token = Some(token.into());
     }
+}
+
+pub(super) fn explain(error: KubeconfigError) -> ConnectError {
+    ConnectError::Kubeconfig(match error {
+        // The parser's message quotes the file, tokens included.
+        KubeconfigError::Parse(_) => {
+            "the kubeconfig is not valid YAML; `kubectl config view` shows where".to_owned()
+        }
+        KubeconfigError::ReadConfig(cause, path) => format!(
+            "cannot read the kubeconfig {}: {cause}; name one with --kubeconfig or KUBECONFIG",
+            path.display()
+        ),
+        other => format!("the kubeconfig cannot be used: {other}"),
+    })
 }
 
 #[cfg(test)]

@@ -1,42 +1,57 @@
-//! Chooses the proxy to the API server by kubectl's rules, where kube's are other ones.
+//! Chooses the proxy to the API server by kubectl's rules.
 
 use std::net::IpAddr;
 
 use http::Uri;
-use kube::config::Kubeconfig;
+use kollect_api::Cidr;
 
-/// The `proxy-url` of the context's cluster. `NO_PROXY` does not apply to it.
-pub(super) fn of_context(kubeconfig: &Kubeconfig, context: &str) -> Option<Uri> {
-    let context = kubeconfig.contexts.iter().find(|named| named.name == context)?;
-    let name = &context.context.as_ref()?.cluster;
-    let cluster = kubeconfig.clusters.iter().find(|named| named.name == *name)?;
-    cluster.cluster.as_ref()?.proxy_url.as_ref()?.parse().ok()
+use super::ConnectError;
+
+/// `own` is the cluster's `proxy-url`, to which `NO_PROXY` does not apply.
+pub(super) fn choose(server: &Uri, own: Option<&str>) -> Result<Option<Uri>, ConnectError> {
+    let (origin, proxy) = match (own, variable("HTTPS_PROXY")) {
+        (Some(own), _) => ("the kubeconfig's proxy-url", own.to_owned()),
+        (None, Some(proxy)) if !is_exempt(server, &variable("NO_PROXY").unwrap_or_default()) => {
+            ("HTTPS_PROXY", if proxy.contains("://") { proxy } else { format!("http://{proxy}") })
+        }
+        _ => return Ok(None),
+    };
+    // The URL may hold a password, so it is not quoted.
+    proxy.parse().map(Some).map_err(|cause| {
+        ConnectError::Kubeconfig(format!(
+            "{origin} is not a URL ({cause}); write one such as http://proxy.example.com:3128"
+        ))
+    })
 }
 
-/// The proxy that kube took from `HTTPS_PROXY`, if kubectl would use it too.
-pub(super) fn of_environment(config: &kube::Config) -> Option<Uri> {
+fn variable(name: &str) -> Option<String> {
     let set = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let no_proxy = set("NO_PROXY").or_else(|| set("no_proxy")).unwrap_or_default();
-    let proxy = config.proxy_url.as_ref().filter(|_| !is_exempt(&config.cluster_url, &no_proxy))?;
-    match proxy.scheme() {
-        Some(_) => Some(proxy.clone()),
-        None => format!("http://{}", proxy.authority()?).parse().ok(),
-    }
+    set(name).or_else(|| set(&name.to_ascii_lowercase()))
 }
 
-/// Covers what kube does not: plain HTTP, this machine, and the names below an entry.
+/// An entry that is empty or malformed covers nothing.
 fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
-    let is_local = host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    let ip = host.parse::<IpAddr>().ok();
     let port = format!(":{}", server.port_u16().unwrap_or(443));
     let covers = |entry: &str| {
-        let name = entry.strip_suffix(port.as_str()).unwrap_or(entry);
-        let is_above = host.parse::<IpAddr>().is_err() && host.ends_with(&format!(".{name}"));
-        name == "*" || name == host || is_above
+        let place = entry.strip_suffix(port.as_str()).filter(|_| entry.parse::<Cidr>().is_err());
+        let place = place.unwrap_or(entry).trim_matches(['[', ']']);
+        match (ip, place.strip_prefix("*.").or_else(|| place.strip_prefix('.'))) {
+            _ if entry == "*" => true,
+            (Some(ip), _) => place.parse::<Cidr>().is_ok_and(|range| range.contains(ip)),
+            (None, Some(parent)) => is_below(&host, parent),
+            (None, None) => host == place || is_below(&host, place),
+        }
     };
     server.scheme_str() != Some("https")
-        || is_local
+        || host == "localhost"
+        || ip.is_some_and(|ip| ip.is_loopback())
         || no_proxy.to_ascii_lowercase().split(',').map(str::trim).any(covers)
+}
+
+fn is_below(host: &str, parent: &str) -> bool {
+    !parent.is_empty() && host.strip_suffix(parent).is_some_and(|start| start.ends_with('.'))
 }
 
 #[cfg(test)]
@@ -44,19 +59,30 @@ mod tests {
     use super::*;
 
     #[test]
-    fn this_machine_and_names_below_no_proxy_are_reached_directly() {
+    fn this_machine_and_what_no_proxy_covers_are_reached_directly() {
         for (server, no_proxy, expected) in [
             ("https://127.0.0.1:6443", "", true),
             ("https://[::1]:6443", "", true),
             ("https://localhost:6443", "", true),
             ("http://api.shop.test", "", true),
             ("https://api.shop.test", "", false),
+            ("https://api.shop.test.", ",", false),
             ("https://api.shop.test", "bank.test, Shop.test", true),
+            ("https://api.shop.test", ",a b,10.0.0.0/99,,shop.test,", true),
             ("https://api.shop.test", "bank.test,*", true),
+            ("https://api.shop.test", "*.shop.test", true),
+            ("https://api.shop.test", ".shop.test", true),
+            ("https://shop.test", ".shop.test", false),
             ("https://api.shop.test:6443", "shop.test:6443", true),
             ("https://api.shop.test", "shop.test:6443", false),
             ("https://api.workshop.test", "shop.test", false),
             ("https://192.0.2.1", "2.1", false),
+            ("https://192.0.2.1", "192.0.2.0/24", true),
+            ("https://192.0.2.1", "192.0.2.1:443", true),
+            ("https://192.0.2.1:6443", "192.0.2.1:443", false),
+            ("https://[2001:db8::1]", "[2001:db8::1]:443", true),
+            ("https://[2001:db8::1]", "2001:db8::1:443", false),
+            ("https://[2001:db8::1]", "2001:db8::/32", true),
         ] {
             let is_direct = is_exempt(&Uri::from_static(server), no_proxy);
             assert_eq!(is_direct, expected, "{server} with {no_proxy}");

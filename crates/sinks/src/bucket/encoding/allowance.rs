@@ -1,7 +1,7 @@
 //! A limit on how much is read, since a small object can unpack to any size.
 
-use std::cell::Cell;
 use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::document::invalid;
 
@@ -9,16 +9,25 @@ pub(super) struct Allowance {
     /// What is measured, for messages.
     subject: &'static str,
     mebibytes: u64,
-    used: Cell<u64>,
+    used: AtomicU64,
 }
 
 impl Allowance {
     pub(super) fn new(subject: &'static str, mebibytes: u64) -> Self {
-        Self { subject, mebibytes, used: Cell::new(0) }
+        Self { subject, mebibytes, used: AtomicU64::new(0) }
     }
 
     pub(super) fn renew(&self) {
-        self.used.set(0);
+        self.used.store(0, Ordering::Relaxed);
+    }
+
+    /// Gives `InvalidData` once the limit has been passed.
+    pub(super) fn spend(&self, bytes: u64) -> io::Result<()> {
+        let Self { subject, mebibytes, used } = self;
+        if used.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes) > *mebibytes << 20 {
+            return Err(invalid(format!("{subject} is larger than {mebibytes} MiB")));
+        }
+        Ok(())
     }
 
     /// Reading past the limit gives `InvalidData`, and never looks like the end.
@@ -34,12 +43,8 @@ pub(super) struct Metered<'a, R> {
 
 impl<R: Read> Read for Metered<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Allowance { subject, mebibytes, used } = self.allowance;
         let amount = self.input.read(buffer)?;
-        used.set(used.get() + amount as u64);
-        if used.get() > *mebibytes << 20 {
-            return Err(invalid(format!("{subject} is larger than {mebibytes} MiB")));
-        }
+        self.allowance.spend(amount as u64)?;
         Ok(amount)
     }
 }

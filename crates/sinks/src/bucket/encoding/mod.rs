@@ -3,6 +3,7 @@
 mod allowance;
 mod columns;
 mod parquet;
+mod row_group;
 mod sheet;
 mod table;
 

@@ -10,20 +10,27 @@ use kollect_engine::Row;
 use parquet::basic::{self, ConvertedType, LogicalType, Repetition, TimeUnit};
 use parquet::data_type::{ByteArray, ByteArrayType, Int64Type};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::reader::{ChunkReader, FileReader, SerializedFileReader};
+use parquet::file::reader::ChunkReader;
 use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::record::Field;
+use parquet::record::reader::TreeBuilder;
 use parquet::schema::types::Type;
 use serde_json::Value;
 
+use super::LARGEST_OBJECT_MIB;
+use super::allowance::Allowance;
 use super::columns::{Column, Source};
+use super::row_group::RowGroup;
 use super::table::{Page, Table};
 use crate::document::invalid;
 
 pub(super) const SIGNATURE: &[u8] = b"PAR1";
 /// A row group ends after this much JSON, which bounds the memory of writing.
 const GROUP_BYTES: usize = 8 << 20;
+/// Leaves room for the largest row, and for the groups of other writers.
+const LARGEST_GROUP_MIB: u64 = 256;
 const BATCH_ROWS: usize = 256;
 /// A Parquet file is read from its end, so a larger one is first copied to a temporary file.
 const LARGEST_IN_MEMORY: u64 = 8 << 20;
@@ -165,8 +172,8 @@ fn read_rows(
     source: impl ChunkReader + 'static,
     take: &mut dyn FnMut(Value),
 ) -> io::Result<bool> {
-    let file = SerializedFileReader::new(source).map_err(|_| damaged())?;
-    let fields = file.metadata().file_metadata().schema().get_fields();
+    let footer = ParquetMetaDataReader::new().parse_and_finish(&source).map_err(|_| damaged())?;
+    let fields = footer.file_metadata().schema().get_fields();
     // The library's reader of rows has no conversion for intervals.
     let is_readable = |field: &Arc<Type>| {
         field.is_primitive() && field.get_basic_info().converted_type() != ConvertedType::INTERVAL
@@ -175,16 +182,29 @@ fn read_rows(
         return Err(damaged());
     }
     let mut reading = table.reading(&Vec::from_iter(fields.iter().map(|field| field.name())))?;
-    let mut chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let mut chunks = footer.row_groups().iter().flat_map(|group| group.columns());
     reading.is_alike &= chunks.all(|chunk| chunk.compression() == codec(compression));
-    for record in file.get_row_iter(None).map_err(|_| damaged())?.with_batch_size(BATCH_ROWS) {
-        let record = record.map_err(|_| damaged())?;
-        let cells = record.get_column_iter().map(|(_, field)| match field {
-            Field::Str(text) => Ok(text.as_str()),
-            Field::Bytes(bytes) => str::from_utf8(bytes.data()).map_err(|_| damaged()),
-            _ => Ok(""),
-        });
-        take(reading.item(&cells.collect::<io::Result<Vec<_>>>()?)?);
+    let source = &Arc::new(source);
+    // A dictionary lets a small page stand for any amount of text.
+    let text = Allowance::new("it", LARGEST_OBJECT_MIB);
+    let allowance = &Arc::new(Allowance::new("a row group", LARGEST_GROUP_MIB));
+    let failure = |_| allowance.spend(0).err().unwrap_or_else(damaged);
+    for metadata in footer.row_groups() {
+        allowance.renew();
+        let group = RowGroup { source, metadata, allowance };
+        let schema = footer.file_metadata().schema_descr_ptr();
+        let records = TreeBuilder::new().with_batch_size(BATCH_ROWS).as_iter(schema, &group);
+        for record in records.map_err(failure)? {
+            let record = record.map_err(failure)?;
+            let cells = record.get_column_iter().map(|(_, field)| match field {
+                Field::Str(text) => Ok(text.as_str()),
+                Field::Bytes(bytes) => str::from_utf8(bytes.data()).map_err(|_| damaged()),
+                _ => Ok(""),
+            });
+            let cells = cells.collect::<io::Result<Vec<_>>>()?;
+            text.spend(cells.iter().map(|cell| cell.len() as u64 + 1).sum())?;
+            take(reading.item(&cells)?);
+        }
     }
     Ok(reading.is_alike)
 }

@@ -215,18 +215,3 @@ async fn only_a_request_rewrites_an_equal_object_even_an_empty_one() {
     sink.resend(&empty).await;
     assert_eq!(puts.try_iter().count(), 1);
 }
-
-#[tokio::test]
-async fn a_parquet_object_with_a_column_of_intervals_is_replaced() {
-    let (Some((bucket, _)), Some(_)) = (Bucket::gcs(), program("duckdb")) else { return };
-    let spec = encoded_as("parquet", "none");
-    bucket.driver(&spec).export(&three()).await;
-    let (path, folder) = (bucket.documents().remove(0), tempfile::tempdir().unwrap());
-    std::fs::write(folder.path().join("old.parquet"), bucket.get(&path)).unwrap();
-    let widen = "COPY (SELECT *, INTERVAL 1 DAY AS age FROM 'old.parquet') TO 'new.parquet'";
-    readers::duckdb(folder.path(), widen);
-    let widened = std::fs::read(folder.path().join("new.parquet")).unwrap();
-    bucket.put(&path, &widened);
-    bucket.driver(&spec).export(&three()).await;
-    assert_ne!(bucket.get(&path), widened);
-}

@@ -92,3 +92,64 @@ async fn a_busy_bucket_is_left_alone_for_as_long_as_it_asks() {
     let error = bucket.driver(&json!({})).try_export(&three()).await.unwrap_err();
     assert_eq!(error.retry_after, Some(Duration::from_secs(90)));
 }
+
+#[tokio::test]
+async fn objects_with_names_that_no_sink_could_write_are_passed_over() {
+    let google = Bucket::gcs().map(|(bucket, _)| bucket);
+    for bucket in [google, Bucket::azure()].into_iter().flatten() {
+        let odd = [".kollect//stray", ".kollect/a\tb.record", "inventory/shop//stray"];
+        for path in odd {
+            bucket.put(path, b"theirs");
+        }
+        local_sinks().probe(&bucket.sink(&json!({}))).await.unwrap();
+        let mut sink = bucket.driver(&json!({}));
+        sink.export(&three()).await;
+        assert_eq!(bucket.items(DOCUMENT).len(), 3);
+        sink.retract().await;
+        assert_eq!(bucket.marks().len(), odd.len());
+        assert!(odd.iter().all(|path| bucket.get(path) == b"theirs"));
+    }
+}
+
+/// The sink's object of [`three`] rows, as DuckDB writes it anew from `SELECT {columns}`.
+async fn rewritten_by_duckdb(columns: &str, options: &str) -> Option<(Bucket, Driver)> {
+    let ((bucket, _), _) = (Bucket::gcs()?, program("duckdb")?);
+    let spec = encoded_as("parquet", "none");
+    bucket.driver(&spec).export(&three()).await;
+    let (path, folder) = (bucket.documents().remove(0), tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("old.parquet"), bucket.get(&path)).unwrap();
+    let copy = format!("COPY (SELECT {columns} FROM 'old.parquet') TO 'new.parquet' ({options})");
+    readers::duckdb(folder.path(), &copy);
+    bucket.put(&path, &std::fs::read(folder.path().join("new.parquet")).unwrap());
+    let sink = bucket.driver(&spec);
+    Some((bucket, sink))
+}
+
+#[tokio::test]
+async fn a_row_group_is_read_in_every_compression_until_it_unpacks_too_far() {
+    let unknown = not_knowing_more_than(Snapshot::default());
+    for compression in ["snappy", "gzip", "zstd"] {
+        let options = format!("COMPRESSION {compression}, PARQUET_VERSION V2");
+        let Some((_bucket, mut sink)) = rewritten_by_duckdb("*", &options).await else { return };
+        assert_eq!(sink.export(&unknown).await.carried, 3, "{compression}");
+    }
+    for compression in ["snappy", "zstd"] {
+        let padded = "*, name || repeat('x', 90000000) AS padding";
+        let options = format!("COMPRESSION {compression}");
+        let Some((bucket, mut sink)) = rewritten_by_duckdb(padded, &options).await else { return };
+        let outcome = sink.try_export(&unknown).await;
+        assert_fails(outcome, ErrorClass::Transient, "a row group is larger than 256 MiB");
+        sink.export(&three()).await;
+        assert_eq!(bucket.names(), ["api", "cache", "web"]);
+    }
+}
+
+#[tokio::test]
+async fn a_parquet_object_with_a_column_of_intervals_is_replaced() {
+    let widened = rewritten_by_duckdb("*, INTERVAL 1 DAY AS age", "FORMAT parquet").await;
+    let Some((bucket, mut sink)) = widened else { return };
+    let before = bucket.marks();
+    sink.export(&three()).await;
+    let path = bucket.documents().remove(0);
+    assert_ne!(bucket.marks()[&path], before[&path]);
+}

@@ -1,5 +1,6 @@
 //! S3 and HMAC keys against MinIO, Azure against Azurite, and Google's protocol against a stand-in.
 
+mod azure;
 mod common;
 mod connecting;
 mod failures;

@@ -55,6 +55,13 @@ async fn a_refusal_names_its_cause_and_no_password() {
     for (cluster, user, expected) in [
         (json!({"server": address}), json!({}), "begin it with https://"),
         (json!({"server": server.url(""), "proxy-url": proxy}), json!({}), "proxy's URL"),
+        (json!({"server": server.url(""), "proxy-url": "me:hunter2@a b"}), json!({}), "not a URL"),
+        (
+            json!({"server": server.url(""), "certificate-authority": "gone"}),
+            json!({}),
+            "authority",
+        ),
+        (json!({}), json!({}), "cluster url is missing"),
         (usual.clone(), json!({"client-certificate": "missing.crt"}), "missing.crt"),
         (usual, json!({"exec": {"command": "./missing"}}), "plugin cannot be started"),
     ] {
