@@ -142,8 +142,14 @@ async fn set_status(
         {"op": "test", "path": "/metadata/uid", "value": uid},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    let stored = cluster.patch(&format!("{path}/status"), &patch).await?;
-    Ok(json!({"metadata": stored["metadata"], "status": status}))
+    match cluster.patch(&format!("{path}/status"), &patch).await {
+        Ok(stored) => Ok(json!({"metadata": stored["metadata"], "status": status})),
+        // A failed `test` has the code of an invalid status, and no words that tell them apart.
+        Err(error) if error.is(422) && cluster.get(path).await?["metadata"]["uid"] != uid => {
+            Err(ApiError::Status { code: 409, message: "the resource was made anew".to_owned() })
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// A conflict or a resource that has gone is settled by the watch's next event.

@@ -1,11 +1,11 @@
 //! The operator, the API server or Postgres goes away. An audit trigger sees every write, so a
 //! live row that was missing for a moment would show.
 
-use kollect_testbed::{wait_for_eq, wait_until};
+use kollect_testbed::{Proxy, Reply, Request, wait_for_eq, wait_until};
 
 use crate::or_skip;
 use crate::support::World;
-use crate::support::manifests::deployment;
+use crate::support::manifests::{deployment, resource};
 
 /// `cart` stays as it is throughout.
 fn replace_web_with_pay(world: &World) {
@@ -85,4 +85,29 @@ fn while_postgres_is_down_git_goes_on() {
     world.wait_for_condition("kinv/all", "Synced", "True/Exported");
     let shown = operator.log() + &world.kubectl("get kinv,ktgt,kdb,events -o json");
     assert!(!shown.contains(world.postgres.password()));
+}
+
+#[test]
+fn a_status_for_a_resource_that_was_made_anew_meanwhile_is_dropped_in_silence() {
+    let world = or_skip!(World::start());
+    let proxy = Proxy::start(&world.cluster);
+    let is_status: fn(&Request) -> bool = |request| request.path.ends_with("/again/status");
+    proxy.always(is_status, Reply::Hold);
+    let profile =
+        |kind| resource("Profile", "again", &format!("targetGVK: {{version: v1, kind: {kind}}}"));
+    world.apply(&[profile("Pod")]);
+    let kubeconfig = proxy.kubeconfig(world.cluster.kubeconfig());
+    let operator = world.folder.spawn(&format!("operator --kubeconfig {}", kubeconfig.display()));
+    wait_until("the held status", || !proxy.open(is_status).is_empty());
+
+    world.kubectl("delete kollectprofile again");
+    world.apply(&[profile("Service")]);
+    proxy.heal();
+    wait_for_eq(
+        "the new profile",
+        || world.condition("kollectprofile/again", "Ready")["status"].clone(),
+        "True",
+    );
+    assert_eq!(proxy.requests(is_status).len(), 2);
+    assert!(!operator.log().contains("cannot update"), "{}", operator.log());
 }
