@@ -1,5 +1,7 @@
 //! The requests from one branch into another, as GitLab and Gitea each name them.
 
+use std::time::Duration;
+
 use kollect_engine::{ErrorClass, ResolvedSink, SinkError};
 use reqwest::{Method, StatusCode};
 use serde::Deserialize;
@@ -12,6 +14,13 @@ use crate::git::{Branches, Head, Standing};
 const LIST: &str = "list the merge requests";
 /// Gitea cannot list by branch, so its open requests are searched, up to this many pages.
 const MOST_PAGES: u32 = 200;
+/// Between looks at what a server does in the background.
+pub(super) const PAUSES: [Duration; 4] = [
+    Duration::from_millis(250),
+    Duration::from_millis(500),
+    Duration::from_secs(1),
+    Duration::from_secs(2),
+];
 
 /// A request's number in its project.
 pub(super) type Number = u64;
@@ -59,14 +68,23 @@ impl Forge {
 
     /// Finds out which server this is, so it must be the first call.
     pub(super) async fn open_request(&mut self) -> Result<Option<Number>, SinkError> {
-        if self.api.server == Server::Gitea {
-            return self.open_pull_request().await;
+        let mut pauses = PAUSES.into_iter();
+        while self.api.server == Server::Gitlab {
+            let answer = self.list_merge_requests("opened").await?;
+            if !std::mem::replace(&mut self.is_known, true) && answer.is_missing() {
+                self.api.server = Server::Gitea;
+                break;
+            }
+            if let Some(open) = self.newest_merge_request(answer)? {
+                return Ok(Some(open.iid));
+            }
+            // A request is locked while it is merged. Until that has worked or failed, neither
+            // branch shows what the target will hold.
+            let locked = self.newest_merge_request(self.list_merge_requests("locked").await?)?;
+            let Some(MergeRequest { iid, .. }) = locked else { return Ok(None) };
+            let still = || SinkError::transient(format!("merge request {iid} is being merged"));
+            tokio::time::sleep(pauses.next().ok_or_else(still)?).await;
         }
-        let answer = self.list_merge_requests("opened").await?;
-        if std::mem::replace(&mut self.is_known, true) || !answer.is_missing() {
-            return Ok(self.newest_merge_request(answer)?.map(|request| request.iid));
-        }
-        self.api.server = Server::Gitea;
         self.open_pull_request().await
     }
 

@@ -1,20 +1,17 @@
 //! Keeps the request in step with the branch.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{Check, Export, Receipt, Sink, SinkError, Snapshot, Step};
 
-use super::forge::{Forge, Number};
+use super::forge::{Forge, Number, PAUSES};
 use crate::document::Layout;
 use crate::git::{Need, Proposal, Proposer, Standing};
 
 /// How often a step starts over because the branch or its request changed meanwhile.
 const MOST_ROUNDS: u32 = 5;
-/// After a push, a server needs a moment to find out whether the request can be merged.
-const AUTO_MERGE_PAUSES_MS: [u64; 4] = [250, 500, 1000, 2000];
 
 pub(super) struct RequestSink {
     proposer: Proposer,
@@ -140,12 +137,13 @@ impl RequestSink {
         Ok(receipt)
     }
 
+    /// After a push, a server needs a moment to find out whether the request can be merged.
     async fn auto_merge(&self, request: &OpenRequest) -> Result<Option<String>, SinkError> {
-        for pause in AUTO_MERGE_PAUSES_MS {
+        for pause in PAUSES {
             if self.forge.auto_merge(request.number, &request.head).await?.is_none() {
                 return Ok(None);
             }
-            tokio::time::sleep(Duration::from_millis(pause)).await;
+            tokio::time::sleep(pause).await;
         }
         self.forge.auto_merge(request.number, &request.head).await
     }

@@ -74,6 +74,24 @@ async fn a_change_that_races_with_a_merge_gets_a_request_of_its_own() {
 }
 
 #[tokio::test]
+async fn a_request_that_is_being_merged_is_waited_for() {
+    let gitlab = Gitlab::start();
+    let mut sink = open(&gitlab, json!({}));
+    sink.export(&api("api:1")).await;
+    gitlab.project().requests[0]["state"] = "locked".into();
+    let marks = gitlab.marks(&home());
+    assert_fails(sink.try_export(&api("api:2")).await, Transient, "request 1 is being merged");
+    assert_eq!(gitlab.marks(&home()), marks);
+
+    // The target has no file yet, so a retraction that did not wait would leave them for good.
+    gitlab.project().merges_when_seen_locked = true;
+    sink.retract().await;
+    assert_eq!(gitlab.states(), ["merged", "opened"]);
+    gitlab.project().merge(true, true);
+    assert_eq!(gitlab.project().repo.files(), ["README.md"]);
+}
+
+#[tokio::test]
 async fn a_value_that_changes_back_withdraws_the_request() {
     let (gitlab, mut sink) = merged_once().await;
     sink.export(&api("api:2")).await;

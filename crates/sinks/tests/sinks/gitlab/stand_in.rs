@@ -26,6 +26,8 @@ pub struct Project {
     pub refusals: Vec<u16>,
     /// Squashes the open request just before the next push arrives.
     pub merges_before_push: bool,
+    /// Squashes a locked request once it has been listed as such.
+    pub merges_when_seen_locked: bool,
 }
 
 impl Gitlab {
@@ -36,8 +38,13 @@ impl Gitlab {
         for setting in ["http.receivepack", "receive.denyNonFastForwards", "receive.denyDeletes"] {
             repo.git(&["config", setting, "true"]);
         }
-        let project =
-            Project { repo, requests: Vec::new(), refusals: Vec::new(), merges_before_push: false };
+        let project = Project {
+            repo,
+            requests: Vec::new(),
+            refusals: Vec::new(),
+            merges_before_push: false,
+            merges_when_seen_locked: false,
+        };
         let project = Arc::new(Mutex::new(project));
         let served = Arc::clone(&project);
         Self {
@@ -114,7 +121,13 @@ impl Project {
                 let mut filter = BTreeMap::from_iter(url::form_urlencoded::parse(query.as_bytes()));
                 filter.retain(|key, value| key != "state" || value != "all");
                 let matches = |it: &&Value| filter.iter().all(|(key, value)| it[&**key] == **value);
-                (200, self.requests.iter().rev().filter(matches).take(20).cloned().collect())
+                let found: Value =
+                    self.requests.iter().rev().filter(matches).take(20).cloned().collect();
+                if found[0]["state"] == "locked" && self.merges_when_seen_locked {
+                    self.requests.last_mut().unwrap()["state"] = "opened".into();
+                    self.merge(true, true);
+                }
+                (200, found)
             }
             ("POST", []) => {
                 (body["state"], body["iid"]) = ("opened".into(), (self.requests.len() + 1).into());
