@@ -1,5 +1,6 @@
 //! Builds `git` commands that use only what the sink's settings say.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,6 +10,7 @@ use std::{env, fs, io};
 
 use kollect_engine::SinkError;
 
+use super::failure::ssh_never_connected;
 use super::login::{Login, is_plain_user};
 use super::remote::Remote;
 use super::settings::Settings;
@@ -74,6 +76,8 @@ pub(super) struct Transport<'a> {
     settings: &'a Settings,
     /// What the guard allowed. Empty for a local remote, or if the user's set-up finds the host.
     addresses: &'a [SocketAddr],
+    /// The one that `ssh` is given, since it takes no list.
+    dialled: Cell<usize>,
     cache: PathBuf,
 }
 
@@ -83,7 +87,8 @@ impl<'a> Transport<'a> {
         addresses: &'a [SocketAddr],
         cache: &Path,
     ) -> Result<Self, SinkError> {
-        let transport = Self { settings, addresses, cache: cache.to_owned() };
+        let transport =
+            Self { settings, addresses, dialled: Cell::new(0), cache: cache.to_owned() };
         let written = transport.write_keys();
         written.map_err(|error| {
             SinkError::transient(format!("cannot write to the Git cache: {error}"))
@@ -143,6 +148,19 @@ impl<'a> Transport<'a> {
         command
             .env("GIT_ALLOW_PROTOCOL", if may_be_rewritten { "https:http:ssh" } else { protocol });
         command
+    }
+
+    /// Moves on to the next address if `ssh` could not connect, and says whether it has.
+    pub(super) fn fail_over(&self, stderr: &str) -> bool {
+        let moves = matches!(self.settings.login, Login::Key { .. })
+            && self.has_next_address()
+            && ssh_never_connected(stderr);
+        self.dialled.update(|dialled| dialled + usize::from(moves));
+        moves
+    }
+
+    fn has_next_address(&self) -> bool {
+        self.dialled.get() + 1 < self.addresses.len()
     }
 
     /// The remote as `git` takes it.
@@ -212,7 +230,10 @@ impl<'a> Transport<'a> {
             format!("UserKnownHostsFile={KEY_FOLDER}/known_hosts"),
             format!("StrictHostKeyChecking={}", if checks_host_key { "yes" } else { "no" }),
         ];
-        options.extend(self.addresses.first().map(|address| format!("HostName={}", address.ip())));
+        let address = self.addresses.get(self.dialled.get());
+        options.extend(address.map(|address| format!("HostName={}", address.ip())));
+        // An address that drops packets would use up the export's time.
+        options.extend(self.has_next_address().then(|| "ConnectTimeout=5".to_owned()));
         let fixed = [
             "BatchMode=yes",
             "IdentitiesOnly=yes",

@@ -78,6 +78,16 @@ fn terminal_cause(stderr: &str) -> Option<&'static str> {
     known.map(|(_, cause)| *cause)
 }
 
+/// Whether `ssh` gave up before a server greeted it, so that nothing was sent.
+pub(super) fn ssh_never_connected(stderr: &str) -> bool {
+    let starts = [
+        "ssh: connect to host",
+        "Connection timed out during banner exchange",
+        "kex_exchange_identification:",
+    ];
+    stderr.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
+}
+
 /// The remote received the commit and would not move the branch.
 pub(super) fn push_declined(settings: &Settings, reason: &str, stderr: &str) -> SinkError {
     let is_about_checkout =

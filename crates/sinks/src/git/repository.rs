@@ -179,8 +179,14 @@ impl Repository<'_> {
     }
 
     fn call_remote(&self, arguments: &[&str], refspec: &str) -> Result<Outcome, SinkError> {
-        let mut command: Command = self.transport.command();
-        self.children.run(command.args(arguments).arg("--").arg(self.transport.url()).arg(refspec))
+        loop {
+            let mut command: Command = self.transport.command();
+            command.args(arguments).arg("--").arg(self.transport.url()).arg(refspec);
+            let outcome = self.children.run(&mut command)?;
+            if outcome.succeeded || !self.transport.fail_over(&outcome.stderr) {
+                return Ok(outcome);
+            }
+        }
     }
 }
 

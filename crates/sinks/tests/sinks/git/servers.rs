@@ -127,6 +127,24 @@ async fn ssh_needs_a_known_host_and_an_accepted_key() {
 }
 
 #[tokio::test]
+async fn ssh_goes_on_to_the_next_address_when_one_refuses_or_stays_silent() {
+    let Some(gitea) = gitea() else { return };
+    gitea.create_repository("failover");
+    let url = gitea.ssh_url("failover").replace("127.0.0.1", "gitea.localhost");
+    let port = url::Url::parse(&url).unwrap().port().unwrap();
+    // Only Linux has every address of 127.0.0.0/8.
+    let Ok(_silent) = std::net::TcpListener::bind(("127.0.0.3", port)) else { return };
+    let (key, known_hosts) = (gitea.ssh_key(), gitea.known_hosts("gitea.localhost"));
+    let sink = logged_in(&url, json!({}), &[("identity", &key), ("known_hosts", &known_hosts)]);
+    let at = |addresses: &[&str]| operator().with_resolver(answering(&[addresses]));
+
+    let outcome = export(&at(&["127.0.0.2", "127.0.0.4"]), &sink, "api:0").await;
+    assert_fails(outcome, Transient, "connect to host 127.0.0.4");
+    export(&at(&["127.0.0.2", "127.0.0.3", "127.0.0.1"]), &sink, "api:1").await.unwrap();
+    assert!(gitea.file("failover", DOCUMENT).unwrap().contains("api:1"));
+}
+
+#[tokio::test]
 async fn clusters_that_race_for_a_protected_branch_all_land() {
     let Some(gitea) = gitea() else { return };
     let url = gitea.create_repository("fleet");
