@@ -120,6 +120,18 @@ async fn a_refused_document_is_named_and_blocks_no_other() {
 }
 
 #[tokio::test]
+async fn a_document_that_a_text_index_cannot_hold_blocks_no_other() {
+    let Some(db) = Database::start() else { return };
+    db.eval("db.items.create_index([('$**', 'text')])");
+    let speaking = |name, language: Value| row_with(name, &json!({ "language": language }));
+    let rows = [speaking("a", json!(1)), speaking("b", json!("rust")), speaking("c", json!("en"))];
+    let receipt = db.drive(json!({})).export(&Snapshot::from_rows(rows.clone())).await;
+    let refused = ["a", "b"].map(|it| format!("shop/{it}: an index cannot hold one of its values"));
+    assert_eq!(receipt.refused, refused);
+    assert_holds(&db, &home(), &Snapshot::from_rows([rows[2].clone()]));
+}
+
+#[tokio::test]
 async fn a_large_step_takes_several_commands() {
     let Some(db) = Database::start() else { return };
     let image = |number| if number % 500 == 0 { "x".repeat(4 << 20) } else { "small".to_owned() };

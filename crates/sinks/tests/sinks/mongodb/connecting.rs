@@ -165,3 +165,22 @@ async fn the_primary_is_found_and_an_outage_heals() {
     assert_eq!(effect(&open(home()).export(&next).await), (1, 2));
     assert_eq!(idle.check().await, Check::Intact);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn an_error_that_the_driver_wraps_keeps_its_meaning() {
+    let Some(server) = Mongodb::start("--setParameter enableTestCommands=1") else { return };
+    let admin = |expression: &str, given: &Value| server.python("admin", expression, given);
+    admin("db.command('createUser', 'kollect', pwd='first', roles=['root'])", &Value::Null);
+    let sink = plain(&format!("mongodb://kollect:first@127.0.0.1:{}/", server.port()));
+    let unmet = json!({ "code": 100, "codeName": "UnsatisfiableWriteConcern", "errmsg": "no" });
+    for (command, (field, value), class, text) in [
+        ("saslContinue", ("errorCode", json!(91)), Transient, "91 ShutdownInProgress"),
+        ("saslContinue", ("errorCode", json!(18)), Terminal, "login was refused"),
+        ("createIndexes", ("writeConcernError", unmet), Terminal, "correct `w`"),
+        ("find", ("errorCode", json!(8000)), Terminal, "storage quota"),
+    ] {
+        let fail = "db.command('configureFailPoint', 'failCommand', mode='alwaysOn', data=given)";
+        admin(fail, &json!({ "failCommands": [command], field: value }));
+        assert_fails(export(&local_sinks(), &sink).await, class, text);
+    }
+}
