@@ -49,7 +49,7 @@ impl From<Failure> for SinkError {
 pub(super) fn connect_error(place: &str, error: &Error) -> SinkError {
     let message = format!("{place}: {}", describe(error));
     match error.code() {
-        Some(code) if may_pass(code) => SinkError::transient(message),
+        Some(code) if may_pass(code) && !is_poolers_refusal(error) => SinkError::transient(message),
         Some(_) => SinkError::terminal(format!("{message}; check the connection string")),
         None if is_tls_error(error) => {
             SinkError::terminal(format!("{message}; check sslmode and spec.tls"))
@@ -65,6 +65,16 @@ pub(super) fn connect_error(place: &str, error: &Error) -> SinkError {
 pub(super) fn is_tls_error(error: &Error) -> bool {
     let io_error = error.source().and_then(|cause| cause.downcast_ref::<io::Error>());
     io_error.and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
+}
+
+/// PgBouncer has one code for all its errors, that of a broken protocol.
+fn is_poolers_refusal(error: &Error) -> bool {
+    let phrases =
+        ["authentication failed", "no such database", "no such user", "startup parameter"];
+    error.as_db_error().is_some_and(|error| {
+        *error.code() == SqlState::PROTOCOL_VIOLATION
+            && phrases.iter().any(|phrase| error.message().contains(phrase))
+    })
 }
 
 fn may_pass(code: &SqlState) -> bool {

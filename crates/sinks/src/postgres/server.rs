@@ -173,6 +173,8 @@ impl Server {
             demands_tls || system_roots || tls != TlsSettings::default(),
             has_ca || authorities_file.is_some(),
         )?;
+        // Anyone can get a certificate from a public authority, so the issuer alone proves nothing.
+        let verification = if system_roots { Verification::IssuerAndName } else { verification };
         let connect_seconds = unread.parsed("connect_timeout")?.filter(|seconds| *seconds > 0);
         let max_connections = unread.parsed("pool_max_conns")?.filter(|count| *count > 0);
         Ok(Self {

@@ -11,6 +11,7 @@ use kollect_testbed::program;
 use tempfile::TempDir;
 
 use super::*;
+use crate::git::isolation::in_own_process;
 use crate::guard::answering;
 
 /// Writes a self-signed `<name>.crt` for `localhost`, and `<name>.key`, and gives their text.
@@ -69,6 +70,21 @@ async fn each_sslmode_encrypts_and_checks_what_it_promises() {
             (result, Some(encrypted)) => assert_eq!(result, Ok(encrypted), "{mode}{rest}"),
             (result, None) => _ = assert_fails(result, Terminal, "invalid peer certificate"),
         }
+    }
+}
+
+#[tokio::test]
+async fn the_systems_authorities_vouch_only_for_the_right_name() {
+    if in_own_process(&[("SSL_CERT_FILE", "roots.pem")]).is_none() {
+        return;
+    }
+    let Some(db) = Postgres::start_with_tls() else { return };
+    fs::copy(db.ca_file(), "roots.pem").unwrap();
+    for mode in ["prefer", "require", "verify-ca"] {
+        let on =
+            |host| sink_on(&db, host, &format!("sslmode={mode}&sslrootcert=system"), json!({}));
+        assert_eq!(encrypts(&db, &on("localhost")).await, Ok(true));
+        assert_fails(encrypts(&db, &on("db.invalid")).await, Terminal, "not valid for name");
     }
 }
 
