@@ -14,7 +14,7 @@ use super::{endpoint, failure};
 use crate::Guard;
 use crate::web::{self, WebClient};
 
-/// A page holds at least one row, which may have 100 MB.
+/// A page has up to 20 MB, before its text is escaped.
 const MAX_ANSWER_BYTES: usize = 128 << 20;
 const ATTEMPTS: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);

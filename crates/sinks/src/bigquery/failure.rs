@@ -10,8 +10,8 @@ use serde_json::Value;
 use crate::web;
 
 const LONGEST_MESSAGE: usize = 300;
-/// Quotas fill up again over minutes.
-const QUOTA_PAUSE: Duration = Duration::from_secs(300);
+/// Google asks for ten minutes after a quota has run out.
+const QUOTA_PAUSE: Duration = Duration::from_secs(600);
 
 const PASSING_REASONS: [&str; 8] = [
     "backendError",
@@ -25,7 +25,11 @@ const PASSING_REASONS: [&str; 8] = [
 ];
 
 /// Writers that get in each other's way have no reason of their own, only these words.
-const CONTENTION: [&str; 2] = ["due to concurrent update", "Too many DML statements outstanding"];
+const CONTENTION: [&str; 3] = [
+    "due to concurrent update",
+    "too many dml statements outstanding",
+    "dml jobs writing to a table",
+];
 
 /// A request that was answered with `status`.
 pub(super) fn refused(status: StatusCode, headers: &HeaderMap, body: &Value) -> SinkError {
@@ -52,10 +56,10 @@ pub(super) fn job_failed(error: &Value) -> SinkError {
 
 fn passing(reason: &str, message: &str) -> Option<SinkError> {
     let error = SinkError::transient(format!("BigQuery says: {message}"));
-    if reason == "quotaExceeded" {
+    let is_contention = CONTENTION.iter().any(|words| message.to_lowercase().contains(words));
+    if reason == "quotaExceeded" && !is_contention {
         return Some(SinkError { retry_after: Some(QUOTA_PAUSE), ..error });
     }
-    let is_contention = CONTENTION.iter().any(|words| message.contains(words));
     (is_contention || PASSING_REASONS.contains(&reason)).then_some(error)
 }
 

@@ -16,8 +16,8 @@ use super::store::Store;
 /// Without this an answer would repeat all of the job's parameters.
 const JOB_FIELDS: &str = "jobReference,status,statistics";
 const READ_TIMEOUT_MILLIS: usize = 600_000;
-/// Bounds how late a write can land that its process has lost sight of. It follows the engine's
-/// deadline for a step, after which a new leader compares again.
+/// Asks BigQuery to stop a write that its process has lost sight of, which it does not promise to
+/// do. It follows the engine's deadline for a step, after which a new leader compares again.
 const WRITE_TIMEOUT_MILLIS: usize = 120_000;
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
@@ -152,11 +152,19 @@ impl Store {
         let mut url = self.url(&["jobs"]);
         url.query_pairs_mut().append_pair("fields", JOB_FIELDS);
         let answer = self.api.post(url, request).await?;
-        if answer.status == StatusCode::CONFLICT {
-            // An earlier attempt arrived, and only its answer was lost.
-            return self.api.get(self.job_url("jobs", &request["jobReference"])).await?.json();
+        if answer.status != StatusCode::CONFLICT {
+            return answer.json();
         }
-        answer.json()
+        // An earlier attempt arrived, and only its answer was lost. Its job may be slow to show.
+        let mut patience = Patience::default();
+        loop {
+            let answer = self.api.get(self.job_url("jobs", &request["jobReference"])).await?;
+            if let Some(job) = answer.found()? {
+                return Ok(job);
+            }
+            let hidden = SinkError::transient("BigQuery has taken a job, and does not show it yet");
+            patience.wait_after(hidden).await?;
+        }
     }
 
     fn job_url(&self, collection: &str, reference: &Value) -> Url {

@@ -11,6 +11,8 @@ use crate::sql::{COLUMNS, Outcome, Plan, Write, resource_namespace};
 
 /// A request may have 10 MB, parameters included.
 const MAX_BOUND_BYTES: usize = 9_500_000;
+/// A table takes larger rows, but a query that returns one fails.
+const MAX_READABLE_BYTES: usize = 20_000_000;
 /// The names and brackets around the values of one bound record.
 const RECORD_OVERHEAD: usize = 192;
 
@@ -33,6 +35,10 @@ impl Store {
             let size = bound_size(&record);
             if size > MAX_BOUND_BYTES && !table.create {
                 outcome.refuse(write, "it is larger than a request's 10 MB")?;
+                continue;
+            }
+            if size > MAX_READABLE_BYTES {
+                outcome.refuse(write, "it is larger than the 20 MB that can be read back")?;
                 continue;
             }
             outcome.count(write, 1);

@@ -52,7 +52,9 @@ impl Settings {
     fn with(block: &Bigquery, table: TableSettings) -> Result<Self, SinkError> {
         table.refuse_options("remove this one")?;
         let ascii = |character: char| character.is_ascii_alphanumeric();
-        name("table", &table.tables.items, char::is_alphanumeric, "_- ")?;
+        // BigQuery also takes marks, dashes and spaces. Nothing beyond ASCII can end a quoted name.
+        let letter = |it: char| it.is_alphanumeric() || !it.is_ascii() && !it.is_control();
+        name("table", &table.tables.items, letter, "_- ")?;
         let location = Some(block.location.trim()).filter(|location| !location.is_empty());
         Ok(Self {
             // An old project's ID starts with a domain and a colon.

@@ -45,7 +45,9 @@ impl Store {
     pub async fn probe(&mut self, names_table: bool) -> Result<(), SinkError> {
         // A role on the table alone may not see the dataset.
         if !names_table || self.version().await?.is_none() {
-            self.api.get(self.url(&["datasets", &self.settings.dataset])).await?.json()?;
+            let url = self.url(&["datasets", &self.settings.dataset]);
+            let dataset = self.api.get(url).await?.json()?;
+            self.learn_location(&dataset);
             if names_table && !self.settings.table.create {
                 return Err(self.missing());
             }
@@ -68,14 +70,18 @@ impl Store {
                 type_of(column)
             )));
         }
-        // Outside the US and the EU, a job can be found again only by its location.
-        if self.settings.location.is_none() {
-            self.settings.location = table["location"].as_str().map(str::to_owned);
-        }
+        self.learn_location(&table);
         let [created, modified, rows] =
             ["creationTime", "lastModifiedTime", "numRows"].map(|field| table[field].clone());
         let is_marked = table["labels"][self.mark()].is_string();
         Ok(Some(Version { created, modified, rows, is_marked }))
+    }
+
+    /// Outside the US and the EU, a job can be found again only by its location.
+    fn learn_location(&mut self, resource: &Value) {
+        if self.settings.location.is_none() {
+            self.settings.location = resource["location"].as_str().map(str::to_owned);
+        }
     }
 
     /// Creates the table if it is missing and that is allowed.

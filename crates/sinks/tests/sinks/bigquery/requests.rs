@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use kollect_engine::Check;
 use kollect_engine::ErrorClass::{Terminal, Transient};
+use kollect_engine::{Check, Snapshot};
 
 use super::*;
 
@@ -145,4 +145,58 @@ async fn a_refusal_names_its_remedy() {
         assert_fails(local_sinks().probe(&sink).await, Terminal, text);
         assert_eq!(server.requests().len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_full_queue_and_a_job_that_is_slow_to_show_are_ridden_out() {
+    let Some(db) = Dataset::start() else { return };
+    let (merges, looks) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let front = db.front(move |request, pass_on| {
+        if request.target.contains("/jobs/") && looks.fetch_add(1, SeqCst) == 0 {
+            return refusal(404, "notFound", "Not found: Job");
+        }
+        if !is_merge(request) {
+            return pass_on();
+        }
+        if merges.fetch_add(1, SeqCst) == 0 {
+            let full = "Quota exceeded: total number of DML jobs writing to a table";
+            return refusal(403, "quotaExceeded", full);
+        }
+        pass_on();
+        refusal(409, "duplicate", "Already Exists")
+    });
+    db.drive(json!({ "endpoint": front.url("") })).export(&three()).await;
+    assert_holds(&db, &home(), &three());
+    assert_eq!(front.requests().iter().filter(|it| it.target.contains("/jobs/")).count(), 2);
+}
+
+#[tokio::test]
+async fn a_float_that_comes_back_with_more_digits_is_unchanged() {
+    let Some(db) = Dataset::start() else { return };
+    let snapshot = Snapshot::from_rows([row_with("api", &json!({ "ratio": 67.174118 }))]);
+    db.drive(json!({})).export(&snapshot).await;
+    let respelled = Arc::new(AtomicBool::new(false));
+    let seen = Arc::clone(&respelled);
+    let front = db.front(move |_, pass_on| {
+        let answer = pass_on();
+        let text = String::from_utf8_lossy(&answer.body).replace("67.174118", "67.17411800000001");
+        seen.fetch_or(text.len() != answer.body.len(), SeqCst);
+        WebResponse { status: answer.status, headers: Vec::new(), body: text.into() }
+    });
+    let receipt = db.drive(json!({ "endpoint": front.url("") })).export(&snapshot).await;
+    assert_eq!((effect(&receipt), respelled.load(SeqCst)), ((0, 0), true));
+}
+
+#[tokio::test]
+async fn a_connection_test_without_a_table_runs_where_the_dataset_is() {
+    let Some(db) = Dataset::start() else { return };
+    let front = db.front(|request, pass_on| match request.method.as_str() {
+        "GET" if !request.target.contains("/tables/") => {
+            reply(200, json!({ "location": "europe-west3" }))
+        }
+        _ => pass_on(),
+    });
+    local_sinks().probe(&db.sink(json!({ "endpoint": front.url("") }))).await.unwrap();
+    let job = body(front.requests().last().unwrap());
+    assert_eq!(job["jobReference"]["location"], "europe-west3");
 }

@@ -211,3 +211,19 @@ fn the_preview_names_the_table_or_what_is_wrong() {
     assert_eq!(warnings("d"), ["rows go to p.d.t"]);
     assert!(warnings("a.b")[0].starts_with("spec.bigquery.dataset"));
 }
+
+#[test]
+fn a_tables_name_may_have_the_marks_of_any_script() {
+    let block = json!({ "project": "p", "dataset": "d", "table": "ग्राहक" });
+    let spec = resolved(json!({ "type": "bigquery", "bigquery": block })).spec;
+    assert_eq!(local_sinks().preview("sink", &spec).warnings, ["rows go to p.d.ग्राहक"]);
+}
+
+#[tokio::test]
+async fn a_row_that_no_query_could_return_is_not_stored() {
+    let Some(db) = Dataset::start() else { return };
+    let rows = [row("api", "api:1"), row("huge", &"x".repeat(20 << 20))];
+    let receipt = db.drive(json!({})).export(&Snapshot::from_rows(rows)).await;
+    assert_eq!(receipt.refused, ["shop/huge: it is larger than the 20 MB that can be read back"]);
+    assert_eq!(sizes(&db), [["1", "5"]]);
+}
