@@ -45,6 +45,10 @@ data: {{- toYaml $data | nindent 2 }}
   {{- if eq $source "certManager" }}
   annotations:
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-serving-cert
+  {{- else if eq $source "user" }}
+  {{- /* During a rollout, the pods with a certificate of their own must not put its bundle back. */}}
+  annotations:
+    kollect.dev/ca-bundle: external
   {{- end }}
 webhooks:
   {{- $namespaced := include "kollect.namespacedKinds" . | splitList " " }}
@@ -66,6 +70,12 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ splitList "," . | toJson }}}
+    {{- end }}
+    {{- if not (hasSuffix "scope" $kind) }}
+    {{- /* The operator allows these anyway, and a finalizer must be removable while it is down. */}}
+    matchConditions:
+      - name: not-being-deleted
+        expression: "request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)"
     {{- end }}
     rules:
       - apiGroups: [kollect.dev]

@@ -27,7 +27,8 @@ const SHORT_NOTICE: Duration = Duration::from_secs(1);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
 /// Timers stand still while a machine is suspended; certificates age all the same.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
-const INJECTION_ANNOTATION: &str = "cert-manager.io/inject-ca-from";
+/// How the annotations start which say that something else sets the `caBundle`.
+const FOREIGN_BUNDLE: [&str; 2] = ["cert-manager.io/inject-", "kollect.dev/ca-bundle"];
 
 /// Where the operator's own certificate goes, and what it is for.
 #[derive(Clone, Debug)]
@@ -147,10 +148,10 @@ impl Work {
         // In this order, so that a bundle is never written over one from a newer Secret.
         let configuration = self.read(&self.configurations, &self.wanted.configuration).await?;
         let secret = self.read(&self.secrets, &self.wanted.secret).await?;
-        if configuration["metadata"]["annotations"][INJECTION_ANNOTATION].is_string() {
+        if let Some(annotation) = foreign_bundle(&configuration) {
             return Err(Setback::Failure(format!(
-                "cert-manager sets the caBundle of {}; mount its certificate at \
-                 --webhook-cert-path, or remove the annotation {INJECTION_ANNOTATION}",
+                "something else sets the caBundle of {}; mount its certificate at \
+                 --webhook-cert-path, or remove the annotation {annotation}",
                 self.wanted.configuration
             )));
         }
@@ -255,6 +256,11 @@ impl Work {
         tracing::info!(configuration = name, "published the webhooks' caBundle");
         Ok(())
     }
+}
+
+fn foreign_bundle(configuration: &Value) -> Option<&String> {
+    let mut names = configuration["metadata"]["annotations"].as_object()?.keys();
+    names.find(|name| FOREIGN_BUNDLE.iter().any(|start| name.starts_with(start)))
 }
 
 fn hooks(configuration: &Value) -> impl Iterator<Item = &Value> {

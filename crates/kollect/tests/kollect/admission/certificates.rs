@@ -123,6 +123,17 @@ fn replicas_share_and_renew_their_own(world: &World) {
     wait_until("a new key", || secret_text(world, "tls.key").contains("PRIVATE KEY"));
     wait_for_eq("both replicas to be trusted", call_both, Ok(()));
     assert!(replicas.iter().all(|replica| !replica.log().contains("PRIVATE KEY")));
+
+    for name in ["cert-manager.io/inject-ca-from-secret", "kollect.dev/ca-bundle"] {
+        let mut foreign = configuration(&ports);
+        foreign["metadata"]["annotations"][name] = "external".into();
+        world.cluster.try_kubectl(&["replace", "-f", "-"], &foreign.to_string()).unwrap();
+        let remedy = format!("remove the annotation {name}");
+        wait_until("both replicas to yield", || {
+            replicas.iter().all(|it| it.log().contains(&remedy))
+        });
+        assert!(bundles(world).iter().all(Value::is_null));
+    }
 }
 
 fn a_mounted_one_is_reloaded(world: &World) {

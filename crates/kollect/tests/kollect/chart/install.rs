@@ -108,7 +108,18 @@ fn the_operator_does_all_its_work_with_the_charts_arguments_and_rights() {
     assert_eq!(world.table(), [""; 0]);
     assert_nothing_refused(&scrape(&standby, &prometheus).body);
 
+    // Without an operator nothing is admitted, but what is being deleted can still be released.
+    let finalize = |list| {
+        let patch = format!(r#"{{"metadata":{{"finalizers":{list}}}}}"#);
+        cluster.try_kubectl(&["patch", "kprof/apps", "--type=merge", "-p", &patch], "")
+    };
+    finalize(r#"["example.com/hold"]"#).unwrap();
     drop(standby);
+    assert!(finalize("null").unwrap_err().contains("failed calling webhook"));
+    world.kubectl("delete kprof/apps --wait=false");
+    finalize("null").unwrap();
+    assert_eq!(world.kubectl("get kprof/apps --ignore-not-found"), "");
+
     helm("uninstall", "").succeeded();
     let kinds = "all,secret,role,clusterrole,clusterrolebinding,validatingwebhookconfiguration";
     let left = world.kubectl(&format!("get {kinds} -A -l app.kubernetes.io/name=kollect -o name"));

@@ -108,6 +108,16 @@ webhooks: {certManager: {create: false}}
     assert_eq!(*dashboard, read("charts/kollect/files/dashboard.json"));
     assert!(find(&objects, "PodDisruptionBudget").is_none());
 
+    let objects = render(&release, "webhooks: {caBundle: YQ==}");
+    let hooks = find(&objects, "ValidatingWebhookConfiguration").unwrap();
+    assert_eq!(hooks["metadata"]["annotations"], json!({"kollect.dev/ca-bundle": "external"}));
+    let all = hooks["webhooks"].as_array().unwrap().iter();
+    let always_called = all.filter(|it| it["matchConditions"].is_null()).map(|it| &it["name"]);
+    assert_eq!(
+        Vec::from_iter(always_called),
+        ["vkollectscope.kb.io", "vkollectclusterscope.kb.io"]
+    );
+
     let bare = "{webhooks: {enabled: false}, metrics: {enabled: false}, rbac: {create: false}}";
     let objects = render(&release, bare);
     let kinds = Vec::from_iter(objects.iter().map(|object| object["kind"].clone()));
