@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kollect_engine::{Backoff, SinkError};
 use reqwest::StatusCode;
@@ -19,17 +19,26 @@ const READ_TIMEOUT_MILLIS: usize = 600_000;
 /// Asks BigQuery to stop a write that its process has lost sight of, which it does not promise to
 /// do. It follows the engine's deadline for a step, after which a new leader compares again.
 const WRITE_TIMEOUT_MILLIS: usize = 120_000;
+/// How long Google's own clients look for a job that exists and is not found.
+const LONGEST_HIDING: Duration = Duration::from_secs(200);
 const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 const PAGE_ROWS: &str = "10000";
 
-/// The `jobReference` of each binding's job whose end nobody has seen, because its step was
+/// Each binding's job whose end nobody has seen, because its step was
 /// cancelled or failed. It could land on top of a later step.
 #[derive(Clone, Default)]
-pub(super) struct Unsettled(Arc<Mutex<HashMap<String, Value>>>);
+pub(super) struct Unsettled(Arc<Mutex<HashMap<String, Job>>>);
+
+#[derive(Clone)]
+struct Job {
+    reference: Value,
+    /// When BigQuery answered that it has the job, in place of showing it.
+    hidden_since: Option<Instant>,
+}
 
 impl Unsettled {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Value>> {
+    fn lock(&self) -> MutexGuard<'_, HashMap<String, Job>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -37,13 +46,15 @@ impl Unsettled {
 impl Store {
     /// Waits for the job that an earlier step left running, whatever comes of it.
     pub async fn settle(&self) -> Result<(), SinkError> {
-        let Some(reference) = self.unsettled.lock().get(&self.binding()).cloned() else {
+        let Some(job) = self.unsettled.lock().get(&self.binding()).cloned() else {
             return Ok(());
         };
         // The job may never have started, or be hidden from credentials that are new.
-        let answer = self.api.get(self.job_url("jobs", &reference)).await?;
+        let answer = self.api.get(self.job_url("jobs", &job.reference)).await?;
         if answer.status.is_success() {
             self.wait(answer.body).await?;
+        } else if job.hidden_since.is_some_and(|since| since.elapsed() < LONGEST_HIDING) {
+            return Err(hidden());
         }
         self.unsettled.lock().remove(&self.binding());
         Ok(())
@@ -79,7 +90,8 @@ impl Store {
         let mut patience = Patience::default();
         loop {
             request["jobReference"] = self.new_job();
-            self.unsettled.lock().insert(self.binding(), request["jobReference"].clone());
+            let job = Job { reference: request["jobReference"].clone(), hidden_since: None };
+            self.unsettled.lock().insert(self.binding(), job);
             let job = self.wait(self.insert(&request).await?).await?;
             self.unsettled.lock().remove(&self.binding());
             match outcome(&job) {
@@ -157,13 +169,15 @@ impl Store {
         }
         // An earlier attempt arrived, and only its answer was lost. Its job may be slow to show.
         let mut patience = Patience::default();
+        if let Some(job) = self.unsettled.lock().get_mut(&self.binding()) {
+            job.hidden_since.get_or_insert_with(Instant::now);
+        }
         loop {
             let answer = self.api.get(self.job_url("jobs", &request["jobReference"])).await?;
             if let Some(job) = answer.found()? {
                 return Ok(job);
             }
-            let hidden = SinkError::transient("BigQuery has taken a job, and does not show it yet");
-            patience.wait_after(hidden).await?;
+            patience.wait_after(hidden()).await?;
         }
     }
 
@@ -180,6 +194,10 @@ impl Store {
         let (table, to) = (self.table_url(self.settings.items()), &self.settings.table.destination);
         format!("{table} {}/{} {}", to.inventory_namespace, to.inventory_name, to.cluster)
     }
+}
+
+fn hidden() -> SinkError {
+    SinkError::transient("BigQuery has taken a job, and does not show it yet")
 }
 
 /// Whether a finished job succeeded.

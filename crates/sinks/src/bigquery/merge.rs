@@ -30,20 +30,19 @@ pub(super) type Record<'a> = [&'a str; 6];
 impl Store {
     pub async fn apply(&self, plan: &Plan<'_>, now: Timestamp) -> Result<Outcome, SinkError> {
         let (table, mut outcome) = (&self.settings.table, Outcome::default());
+        let (records, mut refused) = (records(plan, &table.destination), HashSet::new());
+        for (write, record) in &records {
+            if let Some(cause) = obstacle(record, table.create) {
+                outcome.refuse(write, cause)?;
+                refused.insert(write.key());
+            }
+        }
         let (mut accepted, mut bytes) = (Vec::new(), 0);
-        for (write, record) in records(plan, &table.destination) {
-            let size = bound_size(&record);
-            if size > MAX_BOUND_BYTES && !table.create {
-                outcome.refuse(write, "it is larger than a request's 10 MB")?;
-                continue;
-            }
-            if size > MAX_READABLE_BYTES {
-                outcome.refuse(write, "it is larger than the 20 MB that can be read back")?;
-                continue;
-            }
+        // The copies that a refused row was to replace stay.
+        for (write, record) in records.iter().filter(|(write, _)| !refused.contains(&write.key())) {
             outcome.count(write, 1);
-            accepted.push(record);
-            bytes += size;
+            accepted.push(*record);
+            bytes += bound_size(record);
         }
         if bytes > MAX_BOUND_BYTES && table.create {
             let staging = self.stage(&accepted).await?;
@@ -124,6 +123,14 @@ fn records<'a>(
     }
     records.sort_by_key(|(write, _)| write.group().1.is_some());
     records
+}
+
+fn obstacle(record: &Record<'_>, may_stage: bool) -> Option<&'static str> {
+    if !may_stage && bound_size(record) > MAX_BOUND_BYTES {
+        return Some("it is larger than a request's 10 MB");
+    }
+    let size: usize = record.iter().map(|text| text.len()).sum();
+    (size > MAX_READABLE_BYTES).then_some("it is larger than the 20 MB that can be read back")
 }
 
 /// At least the bytes that the record takes in a request.

@@ -200,3 +200,24 @@ async fn a_connection_test_without_a_table_runs_where_the_dataset_is() {
     let job = body(front.requests().last().unwrap());
     assert_eq!(job["jobReference"]["location"], "europe-west3");
 }
+
+#[tokio::test]
+async fn no_step_overtakes_a_job_that_exists_and_is_not_shown() {
+    let Some(db) = Dataset::start() else { return };
+    let shows = Arc::new(AtomicBool::new(false));
+    let is_shown = Arc::clone(&shows);
+    let front = db.front(move |request, pass_on| {
+        if request.target.contains("/jobs/") && !is_shown.load(SeqCst) {
+            return refusal(404, "notFound", "Not found: Job");
+        }
+        let answer = pass_on();
+        if is_merge(request) { refusal(409, "duplicate", "Already Exists") } else { answer }
+    });
+    let mut sink = db.drive(json!({ "endpoint": front.url("") }));
+    for _ in 0..2 {
+        assert_fails(sink.try_export(&three()).await, Transient, "does not show it yet");
+    }
+    assert_eq!(statements(&front), ["SELECT", "MERGE"]);
+    shows.store(true, SeqCst);
+    assert_eq!(effect(&sink.export(&three()).await), (0, 0));
+}

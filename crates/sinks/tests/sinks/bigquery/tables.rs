@@ -222,8 +222,12 @@ fn a_tables_name_may_have_the_marks_of_any_script() {
 #[tokio::test]
 async fn a_row_that_no_query_could_return_is_not_stored() {
     let Some(db) = Dataset::start() else { return };
+    db.drive(json!({})).export(&Snapshot::default()).await;
+    let part = destination("east", "all.part-0001-of-0002");
+    db.insert(&part, &item(&row("huge", "huge:1")));
     let rows = [row("api", "api:1"), row("huge", &"x".repeat(20 << 20))];
     let receipt = db.drive(json!({})).export(&Snapshot::from_rows(rows)).await;
     assert_eq!(receipt.refused, ["shop/huge: it is larger than the 20 MB that can be read back"]);
-    assert_eq!(sizes(&db), [["1", "5"]]);
+    assert_holds(&db, &home(), &deployments(&[("api", "api:1")]));
+    assert_eq!(db.items(&part).len(), 1);
 }
