@@ -1,8 +1,9 @@
 //! Builds `git` commands that use only what the sink's settings say.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -76,9 +77,16 @@ pub(super) struct Transport<'a> {
     settings: &'a Settings,
     /// What the guard allowed. Empty for a local remote, or if the user's set-up finds the host.
     addresses: &'a [SocketAddr],
-    /// The one that `ssh` is given, since it takes no list.
-    dialled: Cell<usize>,
+    /// `ssh` takes no list, so it is given the first of these.
+    dials: RefCell<VecDeque<Dial>>,
     cache: PathBuf,
+}
+
+#[derive(Clone, Copy)]
+struct Dial {
+    ip: IpAddr,
+    /// An address that drops packets would use up the time that the others need.
+    is_hurried: bool,
 }
 
 impl<'a> Transport<'a> {
@@ -87,8 +95,10 @@ impl<'a> Transport<'a> {
         addresses: &'a [SocketAddr],
         cache: &Path,
     ) -> Result<Self, SinkError> {
-        let transport =
-            Self { settings, addresses, dialled: Cell::new(0), cache: cache.to_owned() };
+        let is_hurried = addresses.len() > 1;
+        let dials =
+            RefCell::new(addresses.iter().map(|it| Dial { ip: it.ip(), is_hurried }).collect());
+        let transport = Self { settings, addresses, dials, cache: cache.to_owned() };
         let written = transport.write_keys();
         written.map_err(|error| {
             SinkError::transient(format!("cannot write to the Git cache: {error}"))
@@ -152,15 +162,17 @@ impl<'a> Transport<'a> {
 
     /// Moves on to the next address if `ssh` could not connect, and says whether it has.
     pub(super) fn fail_over(&self, stderr: &str) -> bool {
-        let moves = matches!(self.settings.login, Login::Key { .. })
-            && self.has_next_address()
-            && ssh_never_connected(stderr);
-        self.dialled.update(|dialled| dialled + usize::from(moves));
-        moves
-    }
-
-    fn has_next_address(&self) -> bool {
-        self.dialled.get() + 1 < self.addresses.len()
+        if !matches!(self.settings.login, Login::Key { .. }) || !ssh_never_connected(stderr) {
+            return false;
+        }
+        let mut dials = self.dials.borrow_mut();
+        let Some(&failed) = dials.front() else { return false };
+        // It may only be slow, so it gets all the time if no other answers.
+        if failed.is_hurried && stderr.contains("timed out") {
+            dials.push_back(Dial { is_hurried: false, ..failed });
+        }
+        // The last one stays: without it, a later command would look the name up unchecked.
+        dials.len() > 1 && dials.pop_front().is_some()
     }
 
     /// The remote as `git` takes it.
@@ -230,10 +242,10 @@ impl<'a> Transport<'a> {
             format!("UserKnownHostsFile={KEY_FOLDER}/known_hosts"),
             format!("StrictHostKeyChecking={}", if checks_host_key { "yes" } else { "no" }),
         ];
-        let address = self.addresses.get(self.dialled.get());
-        options.extend(address.map(|address| format!("HostName={}", address.ip())));
-        // An address that drops packets would use up the export's time.
-        options.extend(self.has_next_address().then(|| "ConnectTimeout=5".to_owned()));
+        if let Some(Dial { ip, is_hurried }) = self.dials.borrow().front() {
+            options.push(format!("HostName={ip}"));
+            options.extend(is_hurried.then(|| "ConnectTimeout=5".to_owned()));
+        }
         let fixed = [
             "BatchMode=yes",
             "IdentitiesOnly=yes",

@@ -133,7 +133,7 @@ async fn ssh_goes_on_to_the_next_address_when_one_refuses_or_stays_silent() {
     let url = gitea.ssh_url("failover").replace("127.0.0.1", "gitea.localhost");
     let port = url::Url::parse(&url).unwrap().port().unwrap();
     // Only Linux has every address of 127.0.0.0/8.
-    let Ok(_silent) = std::net::TcpListener::bind(("127.0.0.3", port)) else { return };
+    let Ok(slow) = std::net::TcpListener::bind(("127.0.0.3", port)) else { return };
     let (key, known_hosts) = (gitea.ssh_key(), gitea.known_hosts("gitea.localhost"));
     let sink = logged_in(&url, json!({}), &[("identity", &key), ("known_hosts", &known_hosts)]);
     let at = |addresses: &[&str]| operator().with_resolver(answering(&[addresses]));
@@ -142,6 +142,13 @@ async fn ssh_goes_on_to_the_next_address_when_one_refuses_or_stays_silent() {
     assert_fails(outcome, Transient, "connect to host 127.0.0.4");
     export(&at(&["127.0.0.2", "127.0.0.3", "127.0.0.1"]), &sink, "api:1").await.unwrap();
     assert!(gitea.file("failover", DOCUMENT).unwrap().contains("api:1"));
+
+    // With no other that answers, the silent one is dialled again, and this time hangs up.
+    drop(slow.accept());
+    let second_call = std::thread::spawn(move || drop([slow.accept(), slow.accept()]));
+    let outcome = export(&at(&["127.0.0.3", "127.0.0.2"]), &sink, "api:2").await;
+    assert_fails(outcome, Transient, "127.0.0.3");
+    second_call.join().unwrap();
 }
 
 #[tokio::test]
