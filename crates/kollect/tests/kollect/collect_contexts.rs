@@ -198,4 +198,12 @@ fn proxy_variables_that_kubectl_takes_are_taken() {
         assert_eq!(Run::of(&mut command, "").succeeded().names(), ["shop/cart"]);
     }
     assert!(proxy.requests().is_empty());
+
+    // The name is the proxy's to look up.
+    folder.write("servers", folder.read("servers").replace("127.0.0.1", "api.shop.test"));
+    let mut command = folder.command("collect --config config --output -");
+    command.env("KUBECONFIG", "contexts:servers");
+    command.env("https_proxy", format!("127.0.0.1:{}", proxy.port())).env("no_proxy", ",bank.test");
+    Run::of(&mut command, "").failed(2, &["cannot be reached"]);
+    assert!(proxy.requests()[0].target.starts_with("api.shop.test:"));
 }

@@ -4,8 +4,7 @@
 //! passes over, such as the empty one in `,localhost`.
 
 use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
-use rustls_pki_types::CertificateDer;
-use rustls_pki_types::pem::PemObject;
+use pem::Pem;
 
 use super::kubeconfig::explain;
 use super::{ConnectError, proxy};
@@ -50,12 +49,46 @@ fn server(address: Option<&str>, context: &str) -> Result<http::Uri, ConnectErro
     Ok(server)
 }
 
-fn certificates(pem: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
-    let read = CertificateDer::pem_slice_iter(pem).map(|it| it.map(|der| der.to_vec()));
-    read.collect::<Result<_, _>>().map_err(|_| {
-        ConnectError::Kubeconfig(
-            "the kubeconfig's certificate-authority is not valid PEM; get the cluster's again"
-                .to_owned(),
-        )
-    })
+fn certificates(text: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
+    let blocks =
+        pem::parse_many(text).map_err(KubeconfigError::ParseCertificates).map_err(explain)?;
+    Ok(blocks.into_iter().filter(|it| it.tag() == "CERTIFICATE").map(Pem::into_contents).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_setting_of_the_context_reaches_the_client() {
+        let authority =
+            "\u{feff}-----BEGIN CERTIFICATE-----\r\nAQID\r\n-----END CERTIFICATE-----\r\n";
+        let cluster = json!({
+            "server": "https://192.0.2.1:6443",
+            "certificate-authority-data": BASE64_STANDARD.encode(authority),
+            "insecure-skip-tls-verify": true,
+            "disable-compression": true,
+            "tls-server-name": "api.shop.test",
+            "proxy-url": "socks5://proxy.test:1080",
+        });
+        let context = json!({"cluster": "shop", "user": "me", "namespace": "web"});
+        let user = json!({"exec": {"command": "login", "provideClusterInfo": true}});
+        let kubeconfig = json!({
+            "contexts": [{"name": "prod", "context": context}],
+            "clusters": [{"name": "bank", "cluster": {}}, {"name": "shop", "cluster": cluster}],
+            "users": [{"name": "me", "user": user}],
+        });
+        let config = settings(serde_json::from_value(kubeconfig).unwrap(), "prod").unwrap();
+        assert_eq!(config.cluster_url, "https://192.0.2.1:6443/");
+        assert_eq!(config.default_namespace, "web");
+        assert_eq!(config.root_cert, Some(vec![vec![1, 2, 3]]));
+        assert!(config.accept_invalid_certs && config.disable_compression);
+        assert_eq!(config.tls_server_name.as_deref(), Some("api.shop.test"));
+        assert_eq!(config.proxy_url.unwrap().host(), Some("proxy.test"));
+        let told = config.auth_info.exec.unwrap().cluster.unwrap();
+        assert_eq!(told.server.as_deref(), Some("https://192.0.2.1:6443"));
+    }
 }

@@ -35,6 +35,7 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let ip = host.parse::<IpAddr>().ok();
     let port = format!(":{}", server.port_u16().unwrap_or(443));
     let covers = |entry: &str| {
+        let entry = entry.strip_prefix("https://").map_or(entry, |url| url.trim_end_matches('/'));
         let place = entry.strip_suffix(port.as_str()).filter(|_| entry.parse::<Cidr>().is_err());
         let place = place.unwrap_or(entry).trim_matches(['[', ']']);
         match (ip, place.strip_prefix("*.").or_else(|| place.strip_prefix('.'))) {
@@ -75,6 +76,7 @@ mod tests {
             ("https://shop.test", ".shop.test", false),
             ("https://api.shop.test:6443", "shop.test:6443", true),
             ("https://api.shop.test", "shop.test:6443", false),
+            ("https://api.shop.test:6443", "https://api.shop.test:6443/", true),
             ("https://api.workshop.test", "shop.test", false),
             ("https://192.0.2.1", "2.1", false),
             ("https://192.0.2.1", "192.0.2.0/24", true),
