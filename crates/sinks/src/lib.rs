@@ -3,6 +3,11 @@
 //! [`Sinks`] opens a sink of any type. Each backend has a folder of its own, and reaches the
 //! network only at addresses that the [`Guard`] has checked.
 
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, reason = "backends share code; the full build finds what none of them uses")
+)]
+
 mod backends;
 #[cfg(feature = "bigquery")]
 mod bigquery;

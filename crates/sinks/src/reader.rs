@@ -83,7 +83,6 @@ fn normalised(value: Value) -> Value {
 
 impl Held {
     /// A database's row. Its payload must be about what its key says.
-    #[allow(dead_code, reason = "unused in a build without databases")]
     pub(crate) fn keyed(target_name: &str, uid: &str, payload: &str, fidelity: Fidelity) -> Self {
         let row = serde_json::from_str(payload).ok().and_then(|item| Row::from_item(&item));
         match row.filter(|row| row.target_name() == target_name && row.object().uid() == uid) {

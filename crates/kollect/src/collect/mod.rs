@@ -91,12 +91,6 @@ impl Flags {
         if self.format.is_some() && !prints {
             bail!("--format says how rows are printed, and none are; add --output - or --print");
         }
-        let unbound = plan.inventories.iter().filter(|(_, it)| !prints && it.bindings.is_empty());
-        for (key, _) in unbound {
-            note(format_args!(
-                "warning: inventory {key} names no sink; to see its rows, add --print, --output or --sqlite"
-            ));
-        }
         let usual = if self.outputs_to_stdout() { Format::Ndjson } else { Format::Table };
         let (format, targets) = (self.format.unwrap_or(usual), plan.own_targets().cloned());
         Ok(prints.then(|| Printer::new(format, targets.collect(), several_contexts, self.watch)))
@@ -122,10 +116,21 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         Some(session) => flags.printer(&session.plan, several)?,
         None => None,
     };
+    if let (Some(session), None) = (sessions.first(), &printer) {
+        warn_of_unseen_rows(&session.plan);
+    }
     let job = Job { sessions, printer, names_contexts: several || is_pipeline() };
     let code =
         if flags.watch { watch::run(job).await } else { once::run(job, flags.dry_run).await };
     code.map(ExitCode::from)
+}
+
+fn warn_of_unseen_rows(plan: &Plan) {
+    for (key, _) in plan.inventories.iter().filter(|(_, it)| it.bindings.is_empty()) {
+        note(format_args!(
+            "warning: inventory {key} names no sink; to see its rows, add --print, --output or --sqlite"
+        ));
+    }
 }
 
 fn exit_code(failed: bool, succeeded: bool) -> u8 {

@@ -66,10 +66,8 @@ pub(crate) enum Keeping {
 /// A message to send.
 pub(crate) struct Message {
     /// Unique to this message, whatever its content.
-    #[cfg_attr(not(feature = "nats"), allow(dead_code))]
     pub id: String,
     pub key: String,
-    #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
     pub partition: usize,
     /// `None` is a tombstone.
     pub value: Option<Bytes>,

@@ -9,7 +9,7 @@ mod sinks;
 mod targets;
 mod values;
 
-use kollect_testbed::{ControlPlane, compat_dir};
+use kollect_testbed::{ControlPlane, Proxy, Reply, compat_dir};
 
 use self::scene::{SHARED, Scene, assert_findings, images, pair, postgres};
 use crate::or_skip;
@@ -99,6 +99,16 @@ fn a_plain_installation(scene: &Scene) {
         2,
         &["unknown ScopeForbidden apps", "unknown SecretHidden pg", "note ExportedAt pg"],
     );
+
+    let proxy = Proxy::start(&scene.cluster);
+    let kubeconfig = proxy.kubeconfig(&scene.cluster.kubeconfig_for("alice"));
+    let through_proxy = format!("migrate check --kubeconfig {} {SHARED}", kubeconfig.display());
+    for (status, finding) in
+        [(401, "unknown Unauthorized apps"), (503, "unknown ClusterUnreachable apps")]
+    {
+        proxy.always(|request| request.path.ends_with("/deployments"), Reply::Status(status));
+        assert_findings(&scene.folder.run(&through_proxy), 2, &[finding, "note ExportedAt pg"]);
+    }
 
     assert_findings(
         &scene.check("alice", &format!("{SHARED} --cluster-name eu --max-export-bytes 100")),

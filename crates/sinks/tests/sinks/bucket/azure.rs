@@ -1,10 +1,22 @@
-//! Deleting on Azure, which the sink does without the storage library.
+//! Azure's own refusals, and deleting, which the sink does without the storage library.
 
 use std::sync::Mutex;
 
-use kollect_testbed::{WebResponse, WebServer};
+use kollect_testbed::{WebRequest, WebResponse, WebServer};
 
 use super::*;
+
+/// A server that passes on what `answer` leaves, and the spec of a sink that uses it.
+fn in_front(
+    bucket: &Bucket,
+    answer: impl Fn(&WebRequest) -> Option<WebResponse> + Send + Sync + 'static,
+) -> (WebServer, Value) {
+    let endpoint = url::Url::parse(&bucket.endpoint).unwrap();
+    let origin = endpoint.origin().ascii_serialization();
+    let front = WebServer::start(move |it| answer(it).unwrap_or_else(|| it.forward(&origin)));
+    let spec = json!({ "endpoint": front.url(endpoint.path()) });
+    (front, spec)
+}
 
 #[tokio::test]
 async fn a_blob_with_snapshots_is_kept_and_the_error_says_why() {
@@ -17,22 +29,35 @@ async fn a_blob_with_snapshots_is_kept_and_the_error_says_why() {
 }
 
 #[tokio::test]
+async fn a_leased_or_immutable_blob_is_no_race_and_has_its_remedy() {
+    for (status, code, remedy) in [
+        (412, "LeaseIdMissing", "break the blob's lease"),
+        (409, "BlobImmutableDueToPolicy", "without an immutability policy"),
+    ] {
+        let headers = vec![format!("x-ms-error-code: {code}")];
+        let refusal = WebResponse { headers, ..WebResponse::status(status) };
+        let Some(bucket) = Bucket::azure() else { return };
+        let (_front, spec) =
+            in_front(&bucket, move |it| (it.method == "PUT").then(|| refusal.clone()));
+        assert_fails(bucket.driver(&spec).try_export(&three()).await, ErrorClass::Terminal, remedy);
+    }
+}
+
+#[tokio::test]
 async fn a_delete_is_repeated_twice_while_the_server_is_busy() {
     for (refusals, class, deletes) in [
         (vec![503, 500], None, 4),
         (vec![503; 3], Some(ErrorClass::Transient), 3),
         (vec![403], Some(ErrorClass::Terminal), 1),
     ] {
-        let (Some(bucket), Some(azurite)) = (Bucket::azure(), azurite()) else { return };
+        let Some(bucket) = Bucket::azure() else { return };
         bucket.driver(&json!({})).export(&three()).await;
-        let (origin, account) = azurite.url().rsplit_once('/').unwrap();
-        let (origin, refusals) = (origin.to_owned(), Mutex::new(refusals));
-        let front = WebServer::start(move |request| {
+        let refusals = Mutex::new(refusals);
+        let (front, spec) = in_front(&bucket, move |request| {
             let refusal = (request.method == "DELETE").then(|| refusals.lock().unwrap().pop());
-            refusal.flatten().map_or_else(|| request.forward(&origin), WebResponse::status)
+            refusal.flatten().map(WebResponse::status)
         });
-        let endpoint = front.url(&format!("/{account}/{}/{PREFIX}", bucket.name));
-        let outcome = bucket.open(&json!({ "endpoint": endpoint }), home()).retract(at(0)).await;
+        let outcome = bucket.open(&spec, home()).retract(at(0)).await;
         assert_eq!(outcome.err().map(|error| error.class), class);
         assert_eq!(front.requests().iter().filter(|it| it.method == "DELETE").count(), deletes);
         assert_eq!(bucket.marks().is_empty(), class.is_none());
