@@ -25,8 +25,8 @@ const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 const PAGE_ROWS: &str = "10000";
 
-/// Each binding's job whose end nobody has seen, because its step was
-/// cancelled or failed. It could land on top of a later step.
+/// Each binding's job whose end nobody has seen, because its step was cancelled or failed. It
+/// could land on top of a later step.
 #[derive(Clone, Default)]
 pub(super) struct Unsettled(Arc<Mutex<HashMap<String, Job>>>);
 
