@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kollect_engine::SinkError;
+use kollect_engine::{Backoff, SinkError};
 use object_store::RetryConfig;
 use object_store::azure::{
     AzureAuthorizer, AzureConfigKey, AzureCredentialProvider, MicrosoftAzure, MicrosoftAzureBuilder,
@@ -78,7 +78,7 @@ pub(super) async fn delete(
         names.pop_if_empty().push(&endpoint.bucket).extend(blob.parts());
     }
     let RetryConfig { backoff, max_retries, .. } = retries();
-    let mut pauses = (0..max_retries).map(|retry| backoff.init_backoff * (1 << retry));
+    let mut pauses = Backoff::new(backoff.init_backoff, backoff.max_backoff);
     loop {
         let mut request = HttpRequest::new(HttpRequestBody::empty());
         *request.method_mut() = reqwest::Method::DELETE;
@@ -87,9 +87,9 @@ pub(super) async fn delete(
         AzureAuthorizer::new(&credential, &endpoint.account).try_authorize(&mut request)?;
         let Err(error) = Connector::storage(settings).call(request).await else { return Ok(()) };
         // The connector gives this kind to whatever will not pass.
-        match pauses.next().filter(|_| error.kind() != HttpErrorKind::Unknown) {
-            Some(pause) => tokio::time::sleep(pause).await,
-            None => return Err(failed(error.into())),
+        if error.kind() == HttpErrorKind::Unknown || pauses.failures() as usize == max_retries {
+            return Err(failed(error.into()));
         }
+        tokio::time::sleep(pauses.fail()).await;
     }
 }
