@@ -148,8 +148,8 @@ async fn a_row_group_is_read_in_every_compression_until_it_unpacks_too_far() {
 async fn a_parquet_object_with_a_column_of_intervals_is_replaced() {
     let widened = rewritten_by_duckdb("*, INTERVAL 1 DAY AS age", "FORMAT parquet").await;
     let Some((bucket, mut sink)) = widened else { return };
-    let before = bucket.marks();
-    sink.export(&three()).await;
     let path = bucket.documents().remove(0);
-    assert_ne!(bucket.marks()[&path], before[&path]);
+    let widened = bucket.get(&path);
+    sink.export(&three()).await;
+    assert_ne!(bucket.get(&path), widened);
 }
