@@ -1,5 +1,6 @@
 //! A NATS server with JetStream, and a client that speaks its text protocol.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -78,7 +79,7 @@ impl Nats {
     }
 
     /// Publishes a message, and returns the answer, which must not be an error.
-    pub fn request(&self, subject: &str, body: &Value) -> Value {
+    pub fn request(&self, subject: &str, body: &impl Display) -> Value {
         let answer = next(&mut self.send(subject, body)).unwrap().value;
         assert!(answer.get("error").is_none(), "{answer}");
         answer
@@ -105,7 +106,7 @@ impl Nats {
         std::iter::from_fn(|| next(&mut server)).collect()
     }
 
-    fn send(&self, subject: &str, body: &Value) -> BufReader<TcpStream> {
+    fn send(&self, subject: &str, body: &impl Display) -> BufReader<TcpStream> {
         let mut server = TcpStream::connect(&self.address).unwrap();
         let login = json!({ "user": "admin", "pass": "admin", "headers": true, "verbose": false });
         let (body, inbox) = (body.to_string(), format!("_INBOX.{}", fastrand::u64(..)));

@@ -28,6 +28,9 @@ mod operator_outages;
 mod operator_selection;
 mod presets;
 mod read_api;
+#[cfg(all(feature = "buckets", feature = "mongodb", feature = "nats"))]
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod release;
 #[cfg(feature = "buckets")]
 mod sink_buckets;
 #[cfg(all(feature = "bigquery", feature = "mongodb"))]

@@ -1,0 +1,13 @@
+---
+apiVersion: kollect.dev/v1alpha1
+kind: KollectSnapshotSink
+metadata: {name: git}
+spec:
+  type: git
+  endpoint: file:inventory.git
+---
+apiVersion: kollect.dev/v1alpha1
+kind: KollectInventory
+metadata: {name: all}
+spec:
+  snapshotSinkRefs: [git]
