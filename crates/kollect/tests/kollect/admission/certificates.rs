@@ -21,6 +21,7 @@ metadata: {name: operator}
 rules:
 - {apiGroups: [kollect.dev], resources: ['*'], verbs: [list, watch]}
 - {apiGroups: [''], resources: [namespaces], verbs: [list, watch]}
+- {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 - apiGroups: ['']
   resources: [secrets]
   resourceNames: [kollect-webhook-certificate]
