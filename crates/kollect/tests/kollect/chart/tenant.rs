@@ -1,7 +1,7 @@
 //! A tenant's install, by someone with no right outside two namespaces.
 
-use kollect_testbed::{Proxy, wait_for_eq};
-use serde_json::json;
+use kollect_testbed::{Proxy, free_port, wait_for_eq, wait_until};
+use serde_json::{Value, json};
 
 use super::{Release, Replica, assert_nothing_refused, pod_kubeconfig};
 use crate::or_skip;
@@ -69,6 +69,8 @@ fn a_tenant_works_on_roles_alone_and_asks_nothing_cluster_wide() {
     assert_nothing_refused(&get(replica.metrics, "/metrics").body);
     assert_eq!(replica.process.terminate().code(), Some(0));
 
+    only_releases_skip_the_webhooks(&world, &release);
+
     // With webhooks, the chart makes the certificate, and keeps it over upgrades.
     let upgrade = format!("chart --set tenantMode=true {VALUES}");
     let upgrade = || release.helm(Some(cluster.kubeconfig()), "upgrade", &upgrade).succeeded();
@@ -116,4 +118,35 @@ fn a_tenant_works_on_roles_alone_and_asks_nothing_cluster_wide() {
     for name in WATCHED {
         assert!(!proxy.requests(|it| it.is_watch() && is_within(&it.path, name)).is_empty());
     }
+}
+
+/// The chart's hooks are pointed at a closed port, so a write that is sent to one fails.
+fn only_releases_skip_the_webhooks(world: &World, release: &Release<'_>) {
+    let patch = |resource: &str, patch: &str| {
+        let arguments = ["patch", "-n", "blue", resource, "--type=merge", "-p", patch];
+        world.cluster.try_kubectl(&arguments, "")
+    };
+    let (profile, sink) = ("kprof/nodes", "kdb/foreign");
+    for resource in [profile, sink] {
+        patch(resource, r#"{"metadata": {"finalizers": ["example.com/hold"]}}"#).unwrap();
+    }
+    world.kubectl(&format!("delete -n blue {profile} {sink} --wait=false"));
+
+    let rendered = release.helm(None, "template", "chart").succeeded().stdout;
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered).unwrap();
+    let mut hooks = objects.into_iter().find(|it| it["webhooks"].is_array()).unwrap();
+    for hook in hooks["webhooks"].as_array_mut().unwrap() {
+        hook["clientConfig"] = json!({"url": format!("https://127.0.0.1:{}", free_port())});
+    }
+    world.cluster.apply(&hooks.to_string());
+    let is_sent = |resource: &str, change: &str| {
+        patch(resource, change).is_err_and(|error| error.contains("failed calling webhook"))
+    };
+    wait_until("the hooks", || is_sent("kprof/apps", r#"{"metadata": {"labels": {"a": "b"}}}"#));
+    assert!(is_sent(sink, r#"{"spec": {"postgres": {"table": "b"}}}"#));
+    assert!(is_sent(profile, r#"{"metadata": {"annotations": {"a": "b"}}}"#));
+    for resource in [profile, sink] {
+        patch(resource, r#"{"metadata": {"finalizers": null}}"#).unwrap();
+    }
+    world.kubectl(&format!("delete validatingwebhookconfiguration {CONFIGURATION}"));
 }
