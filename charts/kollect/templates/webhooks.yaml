@@ -72,10 +72,16 @@ webhooks:
         - {key: kubernetes.io/metadata.name, operator: In, values: {{ splitList "," . | toJson }}}
     {{- end }}
     {{- if not (hasSuffix "scope" $kind) }}
-    {{- /* The operator allows these anyway, and a finalizer must be removable while it is down. */}}
+    {{- /* A finalizer must be removable while the operator is down. */}}
     matchConditions:
-      - name: not-being-deleted
-        expression: "request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)"
+      - name: not-being-released
+        expression: >-
+          request.operation != 'UPDATE' || !has(oldObject.metadata.deletionTimestamp)
+          || object.metadata.generation != oldObject.metadata.generation
+          {{- if eq $kind "profile" }}
+          || has(object.metadata.annotations) && (!has(oldObject.metadata.annotations)
+          || object.metadata.annotations != oldObject.metadata.annotations)
+          {{- end }}
     {{- end }}
     rules:
       - apiGroups: [kollect.dev]

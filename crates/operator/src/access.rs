@@ -140,6 +140,28 @@ fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
     }
 }
 
+/// Asks whether `user`, as a TokenReview or an admission request gives it, may do `action`.
+pub(crate) fn access_review_spec(user: &Value, action: Action<'_>) -> Value {
+    let mut spec = json!({
+        "user": user["username"],
+        "uid": user["uid"],
+        "groups": user["groups"],
+        "extra": user["extra"],
+    });
+    match action {
+        Action::Resource { verb, group, resource, namespace, name } => {
+            spec["resourceAttributes"] = json!({
+                "verb": verb, "group": group, "resource": resource,
+                "namespace": namespace, "name": name,
+            });
+        }
+        Action::Path { verb, path } => {
+            spec["nonResourceAttributes"] = json!({"verb": verb, "path": path});
+        }
+    }
+    spec
+}
+
 impl Shared {
     async fn authenticate(&self, token: &str) -> Result<Arc<Value>, Refusal> {
         if let Some(user) = self.users.get(token) {
@@ -161,23 +183,7 @@ impl Shared {
     }
 
     async fn authorize(&self, user: &Value, action: Action<'_>) -> Result<bool, Refusal> {
-        let mut spec = json!({
-            "user": user["username"],
-            "uid": user["uid"],
-            "groups": user["groups"],
-            "extra": user["extra"],
-        });
-        match action {
-            Action::Resource { verb, group, resource, namespace, name } => {
-                spec["resourceAttributes"] = json!({
-                    "verb": verb, "group": group, "resource": resource,
-                    "namespace": namespace, "name": name,
-                });
-            }
-            Action::Path { verb, path } => {
-                spec["nonResourceAttributes"] = json!({"verb": verb, "path": path});
-            }
-        }
+        let spec = access_review_spec(user, action);
         let question = spec.to_string();
         if let Some(allowed) = self.decisions.get(&question) {
             return Ok(allowed);

@@ -36,6 +36,10 @@
 rules:
   {{- include "kollect.managerRules" $ | nindent 2 }}
   - {apiGroups: [""], resources: [namespaces], resourceNames: [{{ quote . }}], verbs: [get]}
+  {{- if $.Values.webhooks.enabled }}
+  # Admission asks whether the writer of a resource may read what it collects.
+  - {apiGroups: [authorization.k8s.io], resources: [localsubjectaccessreviews], verbs: [create]}
+  {{- end }}
 ---
 {{ include "kollect.binding" (list $ "Role" "-manager" (dict "namespace" .)) }}
 {{- end }}
@@ -51,7 +55,9 @@ rules:
   {{- include "kollect.managerRules" . | nindent 2 }}
   - {apiGroups: [cert-manager.io], resources: [certificates], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
-  # Secure metrics and the read API ask who their callers are, and what they may do.
+  # Sinks may not reach the cluster's Service addresses by default.
+  - {apiGroups: [networking.k8s.io], resources: [servicecidrs], verbs: [list, watch]}
+  # Admission, secure metrics and the read API ask who their callers are, and what they may do.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
 ---

@@ -3,6 +3,7 @@
 mod compiled;
 mod key;
 mod review;
+mod rights;
 mod secret;
 mod settings;
 
@@ -20,6 +21,7 @@ use serde_json::Value;
 pub(crate) use compiled::{Compiled, Inventory, Profile, Target};
 pub use key::Key;
 pub(crate) use key::in_namespace;
+pub use rights::Lists;
 pub use secret::SecretState;
 pub use settings::Settings;
 

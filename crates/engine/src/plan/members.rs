@@ -26,7 +26,7 @@ pub(crate) struct Rollup {
 }
 
 impl Members {
-    pub(super) fn of(config: &Config, key: &Key, inventory: &Inventory) -> Self {
+    pub(crate) fn of(config: &Config, key: &Key, inventory: &Inventory) -> Self {
         let (spec, profile) = (&inventory.spec, inventory.profile());
         let targets = in_namespace(&config.targets, &key.namespace)
             .filter(|(target, entry)| match &spec.target_selector {

@@ -90,6 +90,12 @@ impl Ceiling {
         self.refuser_of_namespace(namespace).is_none()
     }
 
+    /// A list that holds every permitted namespace, unless no limit names them.
+    pub fn named_namespaces(&self) -> Option<&[String]> {
+        let mut lists = self.limits.iter().map(|limit| limit.spec.allowed_namespaces.as_slice());
+        lists.find(|list| !list.is_empty())
+    }
+
     pub fn refuser_of_namespace(&self, namespace: &str) -> Option<&str> {
         self.refuser(|spec| permits_namespace(spec, namespace))
     }

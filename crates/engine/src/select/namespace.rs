@@ -7,7 +7,7 @@ use kollect_api::{LabelSelector, TargetSpec, keys};
 use kollect_extract::Fields;
 use serde_json::{Value, json};
 
-use super::{label, name};
+use super::{Ceiling, label, name};
 use crate::Settings;
 
 /// Every namespace there is, by name.
@@ -132,6 +132,17 @@ impl NamespaceFilter {
         } else {
             self.exclude_selector.as_ref().is_some_and(selects).then_some(Miss::Deselected)
         }
+    }
+
+    /// The namespaces that it could ever match within a ceiling, whatever their labels. `None` if
+    /// neither names them.
+    pub fn at_most(&self, ceiling: &Ceiling) -> Option<BTreeSet<String>> {
+        let mut names = self.included.clone();
+        if names.is_empty() {
+            names.extend(ceiling.named_namespaces()?.iter().cloned());
+        }
+        names.retain(|name| !self.excluded.contains(name) && ceiling.permits_namespace(name));
+        Some(names)
     }
 
     pub fn reads_labels(&self) -> bool {

@@ -122,7 +122,7 @@ fn cannot_pass_its_scope(tenants: &Tenants) {
     let target = resource("Target", "place", "profileRef: apps, includedNamespaces: [bank]");
     tenants.is_refused(&target, "spec.includedNamespaces", "ktgt/place", "ScopeNamespaceDenied");
 
-    // Admission cannot see through a profile that changes after its target was accepted.
+    // Admission does not hold a profile to the scope when it changes after its target was accepted.
     let late = profile(IMAGE).replace("{name: apps}", "{name: late}");
     tenants.apply("shop", &(late + &resource("Target", "late", "profileRef: late")));
     tenants.apply("shop", &resource("Profile", "late", secrets));
@@ -277,6 +277,92 @@ fn a_tenant_is_confined_with_webhooks() {
 #[test]
 fn a_tenant_is_confined_without_webhooks() {
     a_tenant_is_confined(false);
+}
+
+#[test]
+fn a_tenant_gets_no_other_namespaces_secret_values() {
+    let world = or_skip!(World::start());
+    let secret = |namespace: &str, name: &str, pin: &str| {
+        let metadata = format!("{{name: {name}, namespace: {namespace}, labels: {{has: pin}}}}");
+        format!("---\napiVersion: v1\nkind: Secret\nmetadata: {metadata}\ndata: {{pin: {pin}}}\n")
+    };
+    world.apply(&[
+        namespace("team-a", ""),
+        namespace("bank", ""),
+        secret("team-a", "own", "OWN+"),
+        secret("bank", "safe", "SAFE"),
+        secret("bank", "till", "TILL"),
+    ]);
+    let opt_in = "pins, annotations: {kollect.dev/allow-secret-extraction: 'true'}";
+    let reading =
+        "targetGVK: {version: v1, kind: Secret}, attributes: [{name: image, path: $.data.pin}]";
+    let target = "profileRef: pins, labelSelector: {matchLabels: {has: pin}}";
+    let files = [
+        resource("Profile", opt_in, reading),
+        resource("Target", "pins", target),
+        world.sinks(""),
+        inventory(""),
+    ];
+    let apply = |token: &str| {
+        let arguments = ["--token", token, "apply", "-n", "team-a", "-f", "-"];
+        world.cluster.try_kubectl(&arguments, &files.concat())
+    };
+
+    let mut operator = world.operator_with_webhooks("");
+    let rules = "{apiGroups: [''], resources: [secrets], verbs: ['*']}";
+    let refusal = apply(&webhooks::tenant_token(&world.cluster, "team-a", rules)).unwrap_err();
+    for words in ["v1 Secret across the cluster", "spec.includedNamespaces to [team-a]"] {
+        assert!(refusal.contains(words), "{refusal}");
+    }
+    assert_eq!(world.kubectl("get ktgt -A -o name"), "");
+
+    // As a GitOps controller would apply them.
+    apply(world.cluster.admin_token()).unwrap();
+    wait_for_eq("the table", || world.table(), ["own=OWN+"]);
+    let document = || world.git.file("default/team-a/all.ndjson").unwrap_or_default();
+    wait_until("the tenant's file", || document().contains("OWN+"));
+    assert_eq!(document().lines().count(), 1);
+    world.wait_for_condition("kinv/all -n team-a", "Synced", "True/Exported");
+    let warning = world.wait_for_condition("ktgt/pins -n team-a", "Warning", "True/NeedsAttention");
+    assert!(warning.contains("Secrets in bank, default"), "{warning}");
+    assert!(warning.contains("kollect.dev/allowed-namespaces=team-a"), "{warning}");
+    let kubeconfig = world.cluster.kubeconfig().display();
+    let explain = format!("explain secret/safe -n bank --kubeconfig {kubeconfig}");
+    let account = world.folder.run(&explain).failed(1, &[]).stdout;
+    assert!(
+        account.contains("Secrets in bank are left out") && !account.contains("SAFE"),
+        "{account}"
+    );
+
+    // The owners can share, and stop sharing, at any time.
+    let shared = "kollect.dev/allowed-namespaces";
+    world.kubectl(&format!("annotate secret till -n bank {shared}=other,team-a"));
+    wait_for_eq("the table", || world.table(), ["own=OWN+", "till=TILL"]);
+    world.kubectl(&format!("annotate namespace bank {shared}=team-a"));
+    let all = ["own=OWN+", "safe=SAFE", "till=TILL"];
+    wait_for_eq("the table", || world.table(), all);
+    world.kubectl(&format!("annotate namespace bank {shared}-"));
+    wait_for_eq("the table", || world.table(), ["own=OWN+", "till=TILL"]);
+    world.kubectl(&format!("annotate namespace bank {shared}=team-a"));
+    wait_for_eq("the table", || world.table(), all);
+    wait_until("the tenant's file", || document().lines().count() == 3);
+
+    // Without webhooks, and with sinks that hold what is not shared: even a suspended target retracts.
+    operator.kill();
+    world.kubectl(&format!("delete validatingwebhookconfiguration {}", webhooks::CONFIGURATION));
+    world.kubectl(&format!("annotate namespace bank {shared}-"));
+    let suspend = |value: bool| {
+        let patch = format!(
+            r#"patch ktgt/pins -n team-a --type=merge -p {{"spec":{{"suspend":{value}}}}}"#
+        );
+        world.kubectl(&patch)
+    };
+    suspend(true);
+    let _operator = world.operator("");
+    wait_for_eq("the table", || world.table(), ["own=OWN+"]);
+    wait_until("the tenant's file", || document().lines().count() == 1);
+    suspend(false);
+    wait_for_eq("the table", || world.table(), ["own=OWN+", "till=TILL"]);
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! The validating webhooks, one for each kind.
 //!
-//! They only give an early answer. Every rule is enforced again at run time, so nothing rests on
-//! their being called.
+//! They alone know who writes a resource, and so check that person's rights. Every other rule is
+//! enforced again at run time.
 
+mod caller;
 mod denial;
 mod keeper;
 mod keyring;
 mod review;
+mod rights;
 
 use std::sync::Arc;
 

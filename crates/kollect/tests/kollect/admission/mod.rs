@@ -2,6 +2,7 @@
 
 mod cases;
 mod certificates;
+mod rights;
 mod rules;
 mod scopes;
 
@@ -18,6 +19,7 @@ fn the_api_server_gets_every_verdict() {
     rules::a_refusal_names_every_field(&world);
     rules::what_was_stored_earlier_stays_manageable(&world);
     rules::the_samples_are_judged_as_documented(&world);
+    rights::a_tenant_collects_only_what_it_could_list(&world);
     scopes::a_namespaces_scopes_count_at_once(&world);
     scopes::cluster_scopes_count_at_once(&world);
     drop(operator);

@@ -94,14 +94,24 @@ fn a_tenant_works_on_roles_alone_and_asks_nothing_cluster_wide() {
         "apiVersion": "kollect.dev/v1alpha1", "kind": "KollectTarget",
         "metadata": {"name": "a", "namespace": "green"}, "spec": {"profileRef": "apps"},
     });
-    let request = json!({"uid": "1", "kind": {"kind": "KollectTarget"}, "operation": "CREATE", "object": object});
     let (authority, loopback) = (folder.path("ca.crt"), format!("{service}:127.0.0.1"));
-    let answer = curl(
-        &format!("https://{service}/validate-kollect-dev-v1alpha1-kollecttarget"),
-        &["--resolve", &loopback, "--cacert", authority.to_str().unwrap(), "--json", "@-"],
-        &json!({"request": request}).to_string(),
-    );
-    assert!(answer.body.contains(r#""allowed":true"#), "{answer:?}");
+    world.kubectl("-n green create role read --verb list --resource deployments");
+    world.kubectl("-n green create rolebinding bob --role read --user bob");
+    for (user, verdict) in [
+        ("alice", r#""allowed":true"#),
+        ("bob", "deployments.apps there; set its spec.includedNamespaces to [green]"),
+    ] {
+        let request = json!({
+            "uid": "1", "kind": {"kind": "KollectTarget"}, "operation": "CREATE",
+            "object": object, "userInfo": {"username": user},
+        });
+        let answer = curl(
+            &format!("https://{service}/validate-kollect-dev-v1alpha1-kollecttarget"),
+            &["--resolve", &loopback, "--cacert", authority.to_str().unwrap(), "--json", "@-"],
+            &json!({"request": request}).to_string(),
+        );
+        assert!(answer.body.contains(verdict), "{answer:?}");
+    }
 
     let is_within = |path: &str, name: &str| {
         let place = path.split_once("/namespaces/").and_then(|(_, rest)| rest.split('/').next());

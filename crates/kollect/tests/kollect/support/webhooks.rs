@@ -44,12 +44,22 @@ pub fn flags(port: u16) -> String {
 
 /// Asks the API server whether it would create one manifest. Gives the warnings, or the refusal.
 pub fn dry_run(cluster: &ControlPlane, namespace: &str, manifest: &str) -> Result<String, String> {
+    dry_run_as(cluster, cluster.admin_token(), namespace, manifest)
+}
+
+/// Like [`dry_run`], as the bearer of a token.
+pub fn dry_run_as(
+    cluster: &ControlPlane,
+    token: &str,
+    namespace: &str,
+    manifest: &str,
+) -> Result<String, String> {
     let object: Value = serde_saphyr::from_str(manifest).unwrap();
     let kind = Kind::from_name(object["kind"].as_str().unwrap()).unwrap();
     let within =
         if kind.is_namespaced() { format!("namespaces/{namespace}/") } else { String::new() };
     let url = format!("{}/apis/kollect.dev/v1alpha1/{within}{}", cluster.url(), kind.plural());
-    let token = format!("Authorization: Bearer {}", cluster.admin_token());
+    let token = format!("Authorization: Bearer {token}");
     let answer = curl(
         &format!("{url}?dryRun=All&fieldValidation=Strict"),
         &["--cacert", cluster.ca_file().to_str().unwrap(), "-H", &token, "--json", "@-"],
@@ -61,6 +71,28 @@ pub fn dry_run(cluster: &ControlPlane, namespace: &str, manifest: &str) -> Resul
     }
     let status: Value = serde_json::from_str(&answer.body).unwrap_or_default();
     Err(status["message"].as_str().unwrap_or(&answer.body).to_owned())
+}
+
+/// The token of a new ServiceAccount `tenant`, whose only rights are in its namespace: to write
+/// Kollect's resources but for scopes, and what `rules` grant.
+pub fn tenant_token(cluster: &ControlPlane, namespace: &str, rules: &str) -> String {
+    let kinds = Kind::ALL.into_iter().filter(|it| it.is_namespaced() && *it != Kind::Scope);
+    let kinds = Vec::from_iter(kinds.map(Kind::plural)).join(", ");
+    let metadata = format!("metadata: {{name: tenant, namespace: {namespace}}}");
+    let rbac = "rbac.authorization.k8s.io";
+    cluster.apply(&format!(
+        "---
+{{apiVersion: v1, kind: ServiceAccount, {metadata}}}
+---
+{{apiVersion: {rbac}/v1, kind: Role, {metadata},
+  rules: [{{apiGroups: [kollect.dev], resources: [{kinds}], verbs: ['*']}}, {rules}]}}
+---
+{{apiVersion: {rbac}/v1, kind: RoleBinding, {metadata},
+  roleRef: {{apiGroup: {rbac}, kind: Role, name: tenant}},
+  subjects: [{{kind: ServiceAccount, name: tenant, namespace: {namespace}}}]}}
+"
+    ));
+    cluster.kubectl(&["create", "token", "tenant", "-n", namespace]).trim().to_owned()
 }
 
 /// Waits until the API server calls an operator and trusts it.

@@ -1,0 +1,105 @@
+//! What the writer of a resource must be allowed to read: all that it would have the operator read.
+
+use std::collections::BTreeSet;
+
+use kollect_api::{Gvk, Kind};
+
+use super::{Config, Inventory, Key, Target};
+use crate::select::{Ceiling, NamespaceFilter};
+use crate::{GroupKind, Members, Problem};
+
+/// All that one target would list, within its scopes.
+#[derive(Debug)]
+pub struct Lists {
+    /// The target.
+    pub target: Key,
+    /// Its kinds, each with whether it is collected if it proves to be cluster-scoped.
+    pub kinds: Vec<(Gvk, bool)>,
+    /// Set when a profile that does not exist yet could name any kind in other namespaces.
+    pub missing_profile: Option<Key>,
+    /// `None` when nothing limits them by name.
+    pub namespaces: Option<BTreeSet<String>>,
+}
+
+impl Config {
+    /// What must be held here to tell which targets a resource affects. A key without a name stands
+    /// for every resource of the kind in that namespace.
+    pub fn rights_needs(kind: Kind, key: &Key) -> Vec<(Kind, Key)> {
+        let within = |kinds: &[Kind], namespace: &str| {
+            Vec::from_iter(kinds.iter().map(|kind| (*kind, Key::new(namespace, ""))))
+        };
+        let own = within(&[Kind::Scope, Kind::Target, Kind::Inventory], &key.namespace);
+        let wide = within(&[Kind::ClusterScope, Kind::ClusterTarget, Kind::ClusterInventory], "");
+        match kind {
+            Kind::Inventory => within(&[Kind::Scope, Kind::Target], &key.namespace),
+            Kind::ClusterInventory => within(&[Kind::ClusterScope, Kind::ClusterTarget], ""),
+            Kind::Profile | Kind::SnapshotSink | Kind::DatabaseSink | Kind::EventSink => {
+                [own, wide].concat()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The profiles of the targets that a resource affects, as far as they are not held here.
+    pub fn profiles_needed(&self, kind: Kind, key: &Key) -> BTreeSet<Key> {
+        let profiles = self.affected_targets(kind, key).map(|(_, target)| &target.profile);
+        profiles.filter(|profile| !self.profiles.contains_key(profile)).cloned().collect()
+    }
+
+    /// What the targets list that a resource affects. It fails if a scope over one is invalid.
+    pub fn lists_behind(&self, kind: Kind, key: &Key) -> Result<Vec<Lists>, Problem> {
+        self.affected_targets(kind, key).map(|(key, target)| self.lists(key, target)).collect()
+    }
+
+    /// The Secrets that a resource names, if it is a sink.
+    pub fn secrets_named_by(&self, kind: Kind, key: &Key) -> BTreeSet<Key> {
+        let sinks = self.sinks.iter();
+        let own = sinks.filter(|((family, sink), _)| family.kind() == kind && sink == key);
+        let refs = own.filter_map(|(_, entry)| entry.value.as_ref()).map(|spec| spec.secret_refs());
+        let named = refs.flat_map(|refs| [refs.credentials, refs.ca, refs.client]).flatten();
+        named.map(|reference| Key::of_secret(reference, &key.namespace)).collect()
+    }
+
+    /// The targets whose rows a resource shapes or sends on. Those that are suspended or invalid
+    /// count too, since they keep their rows.
+    fn affected_targets(&self, kind: Kind, key: &Key) -> impl Iterator<Item = (&Key, &Target)> {
+        let is_affected = |own: &Key, inventory: &Inventory| match kind {
+            Kind::Inventory | Kind::ClusterInventory => own == key,
+            Kind::Profile => inventory.profile().as_ref() == Some(key),
+            _ => (inventory.spec.sink_refs())
+                .any(|(family, sink)| family.kind() == kind && Key::of_sink(sink, own) == *key),
+        };
+        let mut affected = BTreeSet::from_iter(kind.is_target().then(|| key.clone()));
+        for (own, entry) in &self.inventories {
+            if let Some(inventory) = entry.value.as_ref().filter(|it| is_affected(own, it)) {
+                affected
+                    .extend(Members::of(self, own, inventory).targets.iter().map(Key::resource));
+            }
+        }
+        let profile = (kind == Kind::Profile).then(|| key.clone());
+        let targets = self.targets.iter().filter_map(|(own, it)| Some((own, it.value.as_ref()?)));
+        targets.filter(move |(own, target)| {
+            affected.contains(*own) || profile.as_ref() == Some(&target.profile)
+        })
+    }
+
+    fn lists(&self, key: &Key, target: &Target) -> Result<Lists, Problem> {
+        let ceiling = Ceiling::over_target(self, key)?;
+        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&ceiling);
+        let stays_home = (namespaces.as_ref())
+            .is_some_and(|namespaces| namespaces.iter().all(|name| name == key.home()));
+        let has_profile = self.profiles.get(&target.profile).is_some_and(|it| it.value.is_some());
+        let permitted =
+            self.kinds_of(key).into_iter().filter(|it| ceiling.refuses_gvk(it).is_none());
+        // Tenant mode makes no cluster-wide request, not even for Namespaces.
+        let goes_wide = |gvk: &Gvk| {
+            !self.settings.tenant_mode && ceiling.permits_cluster_scoped(&GroupKind::of(gvk))
+        };
+        Ok(Lists {
+            target: key.clone(),
+            kinds: permitted.map(|gvk| (gvk.clone(), goes_wide(gvk))).collect(),
+            missing_profile: (!has_profile && !stays_home).then(|| target.profile.clone()),
+            namespaces,
+        })
+    }
+}

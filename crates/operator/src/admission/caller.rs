@@ -1,0 +1,88 @@
+//! Asks the API server what the caller of one admission request may do.
+
+use std::collections::HashMap;
+
+use kollect_source::cluster::{Cluster, Query};
+use serde_json::{Value, json};
+
+use crate::access::{Action, access_review_spec};
+
+/// No answer outlives the request, so a right that was granted or revoked a moment ago counts.
+pub(super) struct Caller<'a> {
+    cluster: &'a Cluster,
+    user: &'a Value,
+    /// Asks by LocalSubjectAccessReview, which a Role can grant.
+    is_local: bool,
+    answers: HashMap<String, bool>,
+}
+
+impl<'a> Caller<'a> {
+    /// `user` is the request's `userInfo`.
+    pub fn new(cluster: &'a Cluster, user: &'a Value, is_local: bool) -> Self {
+        Self { cluster, user, is_local, answers: HashMap::new() }
+    }
+
+    pub fn name(&self) -> &str {
+        self.user["username"].as_str().unwrap_or_default()
+    }
+
+    /// The namespaces among these in which the caller may not list a resource. The empty name
+    /// stands for the whole cluster.
+    pub async fn may_not_list<'n>(
+        &mut self,
+        group: &str,
+        resource: &str,
+        namespaces: &[&'n str],
+    ) -> Result<Vec<&'n str>, String> {
+        let list = |namespace: &'n str| Action::Resource {
+            verb: "list",
+            group,
+            resource,
+            namespace,
+            name: "",
+        };
+        let mut refused = Vec::new();
+        // For an administrator, one question stands for many.
+        if namespaces.len() > 1 && !self.is_local && self.may(list("")).await? {
+            return Ok(refused);
+        }
+        for &namespace in namespaces {
+            if !self.may(list(namespace)).await? {
+                refused.push(namespace);
+            }
+        }
+        Ok(refused)
+    }
+
+    /// Fails with the cause if the API server does not tell.
+    pub async fn may(&mut self, action: Action<'_>) -> Result<bool, String> {
+        let spec = access_review_spec(self.user, action);
+        let question = spec.to_string();
+        if let Some(allowed) = self.answers.get(&question) {
+            return Ok(*allowed);
+        }
+        let (kind, namespace) = match action {
+            Action::Resource { namespace, .. } if self.is_local => {
+                ("LocalSubjectAccessReview", Some(namespace))
+            }
+            _ => ("SubjectAccessReview", None),
+        };
+        let plural = format!("{}s", kind.to_lowercase());
+        let mut query = Query::new("authorization.k8s.io", "v1", &plural);
+        if let Some(namespace) = namespace {
+            query = query.in_namespace(namespace);
+        }
+        let review = json!({
+            "apiVersion": "authorization.k8s.io/v1",
+            "kind": kind,
+            "metadata": {"namespace": namespace},
+            "spec": spec,
+        });
+        let answer = self.cluster.post(&query.path(), &review).await;
+        let answer =
+            answer.map_err(|error| format!("{error}; the operator needs create on {plural}"));
+        let allowed = answer?["status"]["allowed"] == true;
+        self.answers.insert(question, allowed);
+        Ok(allowed)
+    }
+}
