@@ -155,6 +155,9 @@ impl Collector {
             let mut rows = target.rows.clone();
             (rows.state, rows.last_contact) = target.condition(&state.contacts);
             rows.awaits_list = target.awaits_list(&state.contacts);
+            if !rows.awaits_list {
+                rows.unknown.secrets_only_in.clone_from(&target.opt_in_namespaces);
+            }
             rows
         };
         let targets = targets.iter().map(|key| (key.name.clone(), rows_of(key))).collect();

@@ -15,7 +15,6 @@ use super::target::TargetState;
 use super::{KindId, Sighting};
 use crate::config::Target;
 use crate::plan::Collection;
-use crate::select::Feed;
 use crate::{Config, GroupKind, Key, Namespace, Plan, TargetPlan};
 
 /// What becomes of the object's row.
@@ -110,7 +109,10 @@ impl Config {
                 return bare(Verdict::Excluded, reason);
             }
         };
-        Explanation { verdict, reason, attributes: evaluate(feed, object, home) }
+        let extractor = part.map(|part| feed.extractor_for(object, &part.placement));
+        let subject = Subject::new(object, home, feed.access);
+        let attributes = extractor.map(|it| evaluate(&it.source, &subject)).unwrap_or_default();
+        Explanation { verdict, reason, attributes }
     }
 
     fn target(&self, key: &Key) -> Option<&Target> {
@@ -136,12 +138,11 @@ impl Config {
 }
 
 /// A row's extraction stops at its first error, and hides those of optional attributes.
-fn evaluate(feed: &Feed, object: &Value, namespace: Option<&Value>) -> Vec<Evaluation> {
-    let (profile, subject) = (&feed.extractor.source, Subject::new(object, namespace, feed.access));
+fn evaluate(profile: &ExtractorSpec, subject: &Subject<'_>) -> Vec<Evaluation> {
+    let empty = || ExtractorSpec { attributes: Vec::new(), resource: None, ..profile.clone() };
     let alone = |name: &str, optional: bool, spec: ExtractorSpec| {
         let mut json = Vec::new();
-        let spec = ExtractorSpec { scrub_keys: profile.scrub_keys.clone(), ..spec };
-        let outcome = match Extractor::compile(&spec).ok()?.extract(&subject, &mut json) {
+        let outcome = match Extractor::compile(&spec).ok()?.extract(subject, &mut json) {
             Ok(_) => Ok(serde_json::from_slice::<Value>(&json).ok()?.get_mut(name)?.take()),
             Err(error) => {
                 let message = error.to_string();
@@ -155,18 +156,10 @@ fn evaluate(feed: &Feed, object: &Value, namespace: Option<&Value>) -> Vec<Evalu
     };
     let attributes = profile.attributes.iter().filter_map(|attribute| {
         let attributes = vec![AttributeSpec { optional: false, ..attribute.clone() }];
-        alone(
-            &attribute.name,
-            attribute.optional,
-            ExtractorSpec { attributes, ..ExtractorSpec::default() },
-        )
+        alone(&attribute.name, attribute.optional, ExtractorSpec { attributes, ..empty() })
     });
     let copy = profile.resource.iter().filter_map(|export| {
-        alone(
-            &export.key,
-            false,
-            ExtractorSpec { resource: Some(export.clone()), ..ExtractorSpec::default() },
-        )
+        alone(&export.key, false, ExtractorSpec { resource: Some(export.clone()), ..empty() })
     });
     attributes.chain(copy).collect()
 }

@@ -1,6 +1,6 @@
 //! A target's health, as status and the command line show it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -36,7 +36,8 @@ type Contacts = BTreeMap<KindId, Contact>;
 
 impl TargetState {
     pub(super) fn report(&self, contacts: &Contacts) -> TargetReport {
-        let mut warnings = self.plan.warnings.clone();
+        let mut warnings = self.beyond_opt_in();
+        warnings.extend_from_slice(&self.plan.warnings);
         if self.embeds_nothing {
             warnings.push(
                 "profile spec.export.include keeps nothing of some objects but apiVersion and kind; \
@@ -64,6 +65,22 @@ impl TargetState {
             effective_namespaces: self.effective.iter().map(ToString::to_string).collect(),
             warnings,
         }
+    }
+
+    /// Names namespaces and no object, so that it tells nothing of what others have.
+    fn beyond_opt_in(&self) -> Vec<String> {
+        let describe = |of_secrets: bool| {
+            let feeds = self.feeds.iter();
+            let namespaces: BTreeSet<&str> = feeds
+                .filter(|state| state.feed.origin.gvk().is_secret() == of_secrets)
+                .flat_map(|state| state.parts.iter().flatten())
+                .filter(|(_, part)| part.placement.limits_opt_in())
+                .map(|(name, _)| if name.is_empty() { "cluster-scoped objects" } else { &**name })
+                .collect();
+            let limit = self.plan.opt_in_limit.as_ref().filter(|_| !namespaces.is_empty())?;
+            Some(limit.describe(of_secrets, namespaces))
+        };
+        [true, false].into_iter().filter_map(describe).collect()
     }
 
     /// The reason of its `Ready` condition, and when its rows were last sure to be current.

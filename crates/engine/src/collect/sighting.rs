@@ -50,11 +50,15 @@ impl Sighting {
     }
 
     pub(super) fn judge(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
+        let feed = &part.feed;
+        // A Secret that cannot be decoded does not show that it is shared.
+        if feed.withholds(self.object.as_ref().unwrap_or(&Value::Null), &part.placement).is_some() {
+            return Outcome::Absent;
+        }
         let object = match &self.object {
             Ok(object) => object,
             Err(cause) => return Outcome::failed(cause),
         };
-        let feed = &part.feed;
         let too_costly = |cause: String| {
             feed.fuse.note(&self.id, Some(&cause));
             Outcome::failed(&cause)
@@ -76,7 +80,7 @@ impl Sighting {
         let subject = Subject::new(object, namespace, feed.access);
         let mut embedded_nothing = false;
         let built = Row::build(&feed.origin, self.id.clone(), scratch, |out| {
-            let extracted = feed.extractor.code.extract(&subject, out);
+            let extracted = feed.extractor_for(object, &part.placement).code.extract(&subject, out);
             extracted.map(|extracted| embedded_nothing = extracted.embedded_nothing)
         });
         match built {

@@ -44,6 +44,8 @@ pub(super) struct TargetState {
     pub embeds_nothing: bool,
     /// The kinds that its tenant watches by itself.
     pub apart: BTreeSet<KindId>,
+    /// Where a limited opt-in holds for every object.
+    pub opt_in_namespaces: Option<Arc<BTreeSet<Arc<str>>>>,
     holds_secret_data: bool,
     holds_secret_copies: bool,
     /// Rows were dropped with their opt-in, and a sink may still hold them.
@@ -65,6 +67,7 @@ impl TargetState {
             settled: false,
             embeds_nothing: false,
             apart: BTreeSet::new(),
+            opt_in_namespaces: None,
             holds_secret_data: false,
             holds_secret_copies: false,
             has_withdrawn_secrets: false,
@@ -80,6 +83,7 @@ impl TargetState {
     ) {
         self.plan = Arc::clone(plan);
         self.enforce_trust();
+        self.follow_sharing(namespaces);
         let earlier = std::mem::take(&mut self.feeds);
         match &plan.collection {
             Ok(collection) => {
@@ -133,6 +137,21 @@ impl TargetState {
             (self.holds_secret_data, self.holds_secret_copies) = (false, false);
             self.has_withdrawn_secrets = true;
             self.drop_anywhere(|kind, _| kind.is_secret());
+        }
+    }
+
+    /// Drops the Secrets of a namespace that stops sharing them while the target is held. One that
+    /// collects lists it again, and so keeps those that are shared one by one.
+    fn follow_sharing(&mut self, namespaces: &Namespaces) {
+        let now = self.plan.opt_in_limit.as_ref().map(|limit| {
+            let admitted = namespaces.iter().filter(|(_, it)| limit.admits_namespace(it));
+            Arc::new(admitted.map(|(name, _)| Arc::clone(name)).collect::<BTreeSet<_>>())
+        });
+        let earlier = std::mem::replace(&mut self.opt_in_namespaces, now.clone());
+        if let (Some(earlier), Some(now), Err(_)) = (earlier, now, &self.plan.collection) {
+            for namespace in earlier.difference(&now) {
+                self.drop_in(namespace, |kind, _| kind.is_secret());
+            }
         }
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use kollect_api::{
     ClusterInventorySpec, Gvk, InventorySpec, KollectProfile, Metric, ResourceRule, TargetSpec,
+    keys,
 };
 use kollect_extract::{Extractor, ExtractorSpec, Path, Predicate};
 
@@ -23,11 +24,16 @@ impl<Source: PartialEq, Code> PartialEq for Compiled<Source, Code> {
     }
 }
 
+/// What turns an object into a row's attributes.
+pub(crate) type SharedExtractor = Arc<Compiled<ExtractorSpec, Extractor>>;
+
 #[derive(Debug)]
 pub(crate) struct Profile {
     pub gvk: Gvk,
     /// `None` when an expression does not compile, which validation reports.
-    pub extractor: Option<Arc<Compiled<ExtractorSpec, Extractor>>>,
+    pub extractor: Option<SharedExtractor>,
+    /// The same, as if the profile had no Secret opt-in.
+    pub extractor_without_opt_in: Option<SharedExtractor>,
     pub columns: Arc<[Column]>,
     pub resource_attribute: Option<Arc<str>>,
     pub allows_secrets: bool,
@@ -40,6 +46,15 @@ pub(crate) struct Profile {
 impl Profile {
     pub fn compile(profile: &KollectProfile, settings: &Settings) -> Self {
         let source = profile.extractor_spec(&settings.scrub_keys);
+        let resource_attribute = source.resource.as_ref().map(|export| export.key.as_str().into());
+        let extractor = compile_extractor(source);
+        let extractor_without_opt_in = if profile.allows_secret_extraction() {
+            let mut bare = profile.clone();
+            bare.metadata.annotations.remove(keys::ALLOW_SECRET_EXTRACTION);
+            compile_extractor(bare.extractor_spec(&settings.scrub_keys))
+        } else {
+            extractor.clone()
+        };
         let attributes = profile.spec.attributes.iter();
         Self {
             gvk: profile.spec.target_gvk.clone(),
@@ -49,10 +64,9 @@ impl Profile {
                     type_: attribute.type_.clone(),
                 })
                 .collect(),
-            resource_attribute: source.resource.as_ref().map(|export| export.key.as_str().into()),
-            extractor: Extractor::compile(&source)
-                .ok()
-                .map(|code| Arc::new(Compiled { source, code })),
+            resource_attribute,
+            extractor,
+            extractor_without_opt_in,
             allows_secrets: profile.allows_secret_extraction(),
             allows_secret_export: profile.allows_full_resource_export(),
             names_secret_data: (profile.spec.attributes.iter()).any(|attribute| {
@@ -61,6 +75,10 @@ impl Profile {
             metrics: profile.spec.metrics.as_slice().into(),
         }
     }
+}
+
+fn compile_extractor(source: ExtractorSpec) -> Option<SharedExtractor> {
+    Extractor::compile(&source).ok().map(|code| Arc::new(Compiled { source, code }))
 }
 
 #[derive(Debug)]

@@ -18,7 +18,7 @@ use kollect_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-pub(crate) use compiled::{Compiled, Inventory, Profile, Target};
+pub(crate) use compiled::{Compiled, Inventory, Profile, SharedExtractor, Target};
 pub use key::Key;
 pub(crate) use key::in_namespace;
 pub use rights::Lists;

@@ -33,6 +33,9 @@ pub struct Settings {
     pub tenant_mode: bool,
     /// Holds each KollectTarget to its own namespace, unless that is `own_namespace`.
     pub confine_targets: bool,
+    /// Holds the Secret opt-in of each KollectTarget to its own namespace and to what is shared with
+    /// that, unless it is `own_namespace`. The operator always sets it.
+    pub confine_secrets: bool,
     /// The namespace that the operator runs in.
     pub own_namespace: String,
     /// Set on the command line, to the writer that it is. There the payload size is not gated.
@@ -73,6 +76,7 @@ impl Default for Settings {
             watch_namespaces: Vec::new(),
             tenant_mode: false,
             confine_targets: false,
+            confine_secrets: false,
             own_namespace: String::new(),
             command_line: None,
         }

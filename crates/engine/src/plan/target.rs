@@ -6,7 +6,7 @@ use kollect_api::{FieldError, Gvk, Metric, keys};
 use kollect_extract::SecretAccess;
 
 use crate::config::{Entry, Profile, Target};
-use crate::select::{Ceiling, Feed, Fuse, NamespaceFilter, Selection};
+use crate::select::{Ceiling, Feed, Fuse, NamespaceFilter, OptInLimit, Selection};
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
@@ -17,6 +17,8 @@ pub struct TargetPlan {
     /// Binds the rows that are kept, too.
     pub(crate) ceiling: Arc<Ceiling>,
     pub(crate) secret_opt_in: SecretOptIn,
+    /// Set when its profile gives that opt-in, but not for every namespace.
+    pub(crate) opt_in_limit: Option<OptInLimit>,
     /// Its profile lacks the opt-in for exporting whole Secrets.
     pub(crate) forbids_secret_copies: bool,
     pub(crate) only_namespace: Option<Arc<str>>,
@@ -104,6 +106,7 @@ pub(super) fn plan(
             Some(profile) if !profile.allows_secrets => SecretOptIn::Absent,
             _ => SecretOptIn::NotWithdrawn,
         },
+        opt_in_limit: profile.and_then(|profile| opt_in_limit(config, key, profile)),
         forbids_secret_copies: profile.is_some_and(|profile| !profile.allows_secret_export),
         only_namespace: config.settings.only_namespace.as_deref().map(Arc::from),
         profile: profile_key.map(|profile| profile.name.clone()).unwrap_or_default(),
@@ -132,10 +135,10 @@ fn collection(
     }
     let own = usable_profile(config, &target.profile)?;
     let profile = borrowed.map_or(Ok(own), |borrowed| usable_profile(config, borrowed))?;
-    let extractor = profile
-        .extractor
-        .as_ref()
-        .ok_or_else(|| Problem::new(reason::INVALID_PROFILE, "the profile does not compile"))?;
+    let (extractor, without_opt_in) =
+        Option::zip(profile.extractor.as_ref(), profile.extractor_without_opt_in.as_ref())
+            .ok_or_else(|| Problem::new(reason::INVALID_PROFILE, "the profile does not compile"))?;
+    let limit = opt_in_limit(config, key, profile);
 
     let filter = NamespaceFilter::new(&target.spec, &config.settings);
     let refusal = |gvk: &Gvk| {
@@ -154,6 +157,8 @@ fn collection(
             target: key.clone(),
             origin: Origin::new(key.home(), &key.name, gvk.clone()),
             extractor: Arc::clone(extractor),
+            opt_in_limit: limit.clone(),
+            extractor_without_opt_in: Arc::clone(without_opt_in),
             access: match (gvk.is_secret(), profile.allows_secrets) {
                 (false, _) => SecretAccess::NotSecret,
                 (true, false) => SecretAccess::Guarded,
@@ -175,6 +180,10 @@ fn collection(
         lacks_a_kind: !forbidden.is_empty(),
         filter,
     })
+}
+
+fn opt_in_limit(config: &Config, target: &Key, profile: &Profile) -> Option<OptInLimit> {
+    OptInLimit::of(target, &config.settings).filter(|_| profile.allows_secrets)
 }
 
 pub(super) fn usable_profile<'a>(config: &'a Config, key: &Key) -> Result<&'a Profile, Problem> {

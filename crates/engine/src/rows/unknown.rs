@@ -1,5 +1,6 @@
 //! The part of a target about which nothing may be concluded.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdSet;
@@ -66,6 +67,9 @@ pub struct Unknown {
     pub(crate) secrets_forbidden: bool,
     /// And for the namespaces that a cluster inventory leaves out.
     pub(crate) rollup: Option<Arc<Rollup>>,
+    /// And for Secrets outside the namespaces where the opt-in holds, once no list is to come that
+    /// could show one to be shared by its own annotation.
+    pub(crate) secrets_only_in: Option<Arc<BTreeSet<Arc<str>>>>,
 }
 
 impl Unknown {
@@ -113,6 +117,11 @@ impl Unknown {
         {
             return true;
         }
+        if kind.is_secret()
+            && self.secrets_only_in.as_ref().is_some_and(|only| !only.contains(row.namespace))
+        {
+            return false;
+        }
         match self.gap(&kind) {
             Some(KindGap::Everywhere) => true,
             Some(KindGap::In(namespaces)) => namespaces.contains(row.namespace),
@@ -147,6 +156,7 @@ impl Unknown {
             || earlier.ceiling != self.ceiling
             || earlier.secrets_forbidden != self.secrets_forbidden
             || earlier.rollup != self.rollup
+            || self.secrets_only_in.is_some() && earlier.secrets_only_in != self.secrets_only_in
             || earlier.kinds.iter().any(kind_shrank)
     }
 

@@ -4,14 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kollect_api::{LabelSelector, ResourceRule, WatchMode};
-use kollect_extract::{
-    EvalError, Extractor, ExtractorSpec, Fields, Predicate, SecretAccess, Subject,
-};
+use kollect_extract::{EvalError, Fields, Predicate, SecretAccess, Subject};
 use serde_json::Value;
 
 use super::namespace::Marker;
-use super::{Ceiling, Fuse, Namespace, NamespaceFilter, label, name};
-use crate::config::Compiled;
+use super::{Ceiling, Fuse, Namespace, NamespaceFilter, OptInLimit, label, name, sharing};
+use crate::config::{Compiled, SharedExtractor};
 use crate::{Key, Origin};
 
 /// Equal feeds give equal rows, so an edit that leaves a feed equal needs no new list.
@@ -19,7 +17,10 @@ use crate::{Key, Origin};
 pub(crate) struct Feed {
     pub target: Key,
     pub origin: Arc<Origin>,
-    pub extractor: Arc<Compiled<ExtractorSpec, Extractor>>,
+    pub extractor: SharedExtractor,
+    /// Beyond it no Secret is selected, and other kinds get `extractor_without_opt_in`.
+    pub opt_in_limit: Option<OptInLimit>,
+    pub extractor_without_opt_in: SharedExtractor,
     pub access: SecretAccess,
     pub selection: Selection,
     pub watch_mode: WatchMode,
@@ -45,6 +46,8 @@ pub(crate) struct Placement {
     pub(super) rules: Vec<usize>,
     /// Held only when an expression reads `namespaceObject`.
     namespace: Option<Arc<Namespace>>,
+    /// The feed's limit on the opt-in, unless that admits the whole namespace.
+    opt_in_limit: Option<OptInLimit>,
 }
 
 /// How the watch markers leave an object out.
@@ -63,6 +66,16 @@ pub(super) fn has_labels_of(rule: &ResourceRule, object: &Value) -> bool {
 impl Placement {
     pub fn namespace_object(&self) -> Option<&Value> {
         self.namespace.as_ref().map(|namespace| &namespace.object)
+    }
+
+    /// Whether the opt-in holds here only for objects that are shared one by one.
+    pub fn limits_opt_in(&self) -> bool {
+        self.opt_in_limit.is_some()
+    }
+
+    /// The limit that keeps the opt-in from this object, if one does.
+    fn limit_on(&self, object: &Value) -> Option<&OptInLimit> {
+        self.opt_in_limit.as_ref().filter(|limit| !limit.admits_object(object))
     }
 }
 
@@ -85,7 +98,27 @@ impl Feed {
                 .map_or(Marker::Unset, |namespace| Marker::of_namespace(&namespace.object)),
             rules,
             namespace: namespace.filter(|_| read).cloned(),
+            opt_in_limit: (self.opt_in_limit.clone())
+                .filter(|limit| !namespace.is_some_and(|it| limit.admits_namespace(it))),
         })
+    }
+
+    /// The limit that leaves this Secret out. No expression may then see it, since whether a
+    /// `matchPolicy` holds or fails would tell of its values.
+    pub fn withholds<'a>(
+        &self,
+        object: &Value,
+        placement: &'a Placement,
+    ) -> Option<&'a OptInLimit> {
+        placement.limit_on(object).filter(|_| self.origin.gvk().is_secret())
+    }
+
+    /// The extractor with the opt-in where that holds, and else the one without.
+    pub fn extractor_for(&self, object: &Value, placement: &Placement) -> &SharedExtractor {
+        match placement.limit_on(object) {
+            Some(_) => &self.extractor_without_opt_in,
+            None => &self.extractor,
+        }
     }
 
     /// Fails only when a `matchPolicy` was cut off, which says nothing either way.
@@ -145,6 +178,10 @@ impl Feed {
         fields.merge(self.extractor.code.fields());
         self.policies().for_each(|policy| fields.merge(policy.fields()));
         fields.add(&["metadata", "labels"]);
+        if self.opt_in_limit.is_some() {
+            fields.merge(self.extractor_without_opt_in.code.fields());
+            fields.add(&sharing::ANNOTATION);
+        }
         if self.as_itself.is_some() {
             fields.merge(&Namespace::fields());
         }

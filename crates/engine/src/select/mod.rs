@@ -4,6 +4,7 @@ mod ceiling;
 mod feed;
 mod fuse;
 mod namespace;
+mod sharing;
 mod why;
 
 pub(crate) use ceiling::Ceiling;
@@ -11,6 +12,7 @@ pub(crate) use feed::{Feed, Placement, Selection};
 pub(crate) use fuse::Fuse;
 pub(crate) use namespace::NamespaceFilter;
 pub use namespace::{Namespace, Namespaces};
+pub(crate) use sharing::OptInLimit;
 
 use serde_json::Value;
 

@@ -52,6 +52,9 @@ impl Feed {
         placement: Option<&Placement>,
         target: &Target,
     ) -> String {
+        if let Some(limit) = placement.and_then(|placement| self.withholds(object, placement)) {
+            return limit.describe(true, namespace.map(name));
+        }
         if let Some(unwatched) = placement.and_then(|placement| self.unwatched(object, placement)) {
             return describe(unwatched, namespace.unwrap_or(&Value::Null));
         }

@@ -1,5 +1,5 @@
 use kollect_api::Kind;
-use kollect_engine::{Key, Settings};
+use kollect_engine::{Key, Problem, Reach, Settings, StoredRow, Verdict};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, labelled, object, pod};
@@ -223,4 +223,105 @@ fn targets_that_spell_a_kind_differently_share_one_demand() {
         Vec::from_iter(rig.demands().iter().map(|demand| demand.label_selector.as_str())),
         [""]
     );
+}
+
+const OPT_IN: &str = "kollect.dev/allow-secret-extraction";
+
+fn shared_with(namespaces: &str) -> Value {
+    json!({"annotations": {"kollect.dev/allowed-namespaces": namespaces}})
+}
+
+fn secret(namespace: &str, name: &str, allowed_namespaces: &str) -> Value {
+    let mut secret = object("Secret", namespace, name);
+    secret["data"] = json!({"pin": "MTIzNA=="});
+    secret["metadata"]["annotations"] = shared_with(allowed_namespaces)["annotations"].take();
+    secret
+}
+
+/// A target in `home` that opts in to Secrets, under an operator that runs in `own_namespace`.
+fn rig_with_secrets(own_namespace: &str) -> Rig {
+    let own_namespace = own_namespace.to_owned();
+    let mut rig =
+        Rig::new(Settings { confine_secrets: true, own_namespace, ..Settings::default() });
+    rig.namespace("home", json!({}));
+    rig.objects = vec![secret("a", "s", "homely"), secret("b", "s", ""), secret("home", "s", "")];
+    rig.profile_with("Secret", "$.data.pin", json!({OPT_IN: "true"}));
+    rig.target(json!({}));
+    rig.sync();
+    rig
+}
+
+#[test]
+fn the_secret_opt_in_holds_at_home_and_for_what_is_shared() {
+    let mut rig = rig_with_secrets("operator");
+    assert_eq!(rig.names(), ["home/s"]);
+    assert!(rig.snapshot().is_complete() && rig.reason().is_empty());
+    let warning = rig.report().warnings.concat();
+    assert!(warning.starts_with("Secrets in a, b are left out"), "{warning}");
+    assert!(warning.contains("kollect.dev/allowed-namespaces=home"), "{warning}");
+    let gvk = serde_json::from_value(json!({"version": "v1", "kind": "Secret"})).unwrap();
+    let why = rig.config.explain(&rig.configure(), &Key::new("home", "t"), &gvk, &rig.objects[0]);
+    assert_eq!((why.verdict, why.attributes.len()), (Verdict::Excluded, 0));
+    assert!(why.reason.starts_with("Secrets in a are left out"), "{why:?}");
+
+    rig.change(secret("a", "s", "other, home"));
+    rig.namespace("b", shared_with("*"));
+    assert_eq!(rig.sync(), ["b"]);
+    assert_eq!(rig.values(), [r#"{"value":"MTIzNA=="}"#; 3]);
+    rig.change(secret("a", "s", "other"));
+    rig.change(secret("b", "named", "home"));
+    rig.namespace("b", json!({}));
+    rig.configure();
+    assert!(rig.names().contains(&"b/named".to_owned()), "it is shared all the while");
+    rig.sync();
+    assert_eq!(rig.names(), ["b/named", "home/s"]);
+
+    rig.profile("Secret", "$.spec.value");
+    rig.sync();
+    assert_eq!((rig.names().len(), rig.report().warnings.len()), (4, 0), "without the opt-in");
+    assert_eq!(rig_with_secrets("home").names(), ["a/s", "b/s", "home/s"]);
+}
+
+#[test]
+fn no_policy_sees_a_secret_that_is_not_shared() {
+    let mut rig = rig_with_secrets("operator");
+    rig.profile_with("Pod", "$.spec.value", json!({OPT_IN: "true"}));
+    let endless = (0..9)
+        .fold("true".to_owned(), |inner, n| format!("[0,1,2,3,4,5,6,7,8,9].all(x{n}, {inner})"));
+    let guess = "object.data.pin.startsWith('M')";
+    for policy in [guess.to_owned(), format!("{guess} && {endless}")] {
+        let rule = json!({"gvk": {"group": "core", "version": "v1", "kind": "SECRET"}, "matchPolicy": policy});
+        rig.target(json!({"resourceRules": [rule], "includedNamespaces": ["a"]}));
+        rig.sync();
+        assert_eq!((rig.names().len(), rig.report().failures), (0, 0), "{policy}");
+    }
+}
+
+#[test]
+fn a_stored_secret_of_another_namespace_stays_only_while_a_list_may_show_it_to_be_shared() {
+    let stays = |rig: &Rig| {
+        ["a", "b", "home"].map(|namespace| {
+            let row =
+                StoredRow { target_name: "t", uid: "x", group: "", kind: "Secret", namespace };
+            rig.snapshot().is_unknown(&row)
+        })
+    };
+    let mut rig = rig_with_secrets("operator");
+    rig.namespace("b", shared_with("home"));
+    rig.collector = Default::default();
+    rig.configure();
+    assert_eq!(stays(&rig), [true, true, true]);
+    for (reason, expected) in [("ClusterUnreachable", true), ("ScopeForbidden", false)] {
+        let trouble = Some(Problem::new(reason, ""));
+        rig.collector.set_trouble(&rig.demands()[0].id, &Reach::Cluster, trouble);
+        assert_eq!(stays(&rig), [expected, true, true], "{reason}");
+    }
+
+    rig.sync();
+    rig.target(json!({"suspend": true}));
+    rig.sync();
+    assert_eq!((rig.names().len(), stays(&rig)), (2, [false, true, true]));
+    rig.namespace("b", json!({}));
+    rig.sync();
+    assert_eq!((rig.names().len(), stays(&rig)), (1, [false, false, true]));
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
-use kollect_engine::{Key, Namespace, Plan};
+use kollect_engine::{Key, Namespace, Plan, Settings};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
 use super::{Case, Flags, Given, resources, version_for};
@@ -33,7 +33,14 @@ pub async fn case(
 
     let (Given { mut config, has_inventories }, statuses) = match given {
         Some(given) => (given, BTreeMap::new()),
-        None => resources::read(&cluster, namespace, flags.session.collection.settings()).await?,
+        None => {
+            let settings = Settings {
+                confine_secrets: true,
+                own_namespace: flags.operator_namespace.clone(),
+                ..flags.session.collection.settings()
+            };
+            resources::read(&cluster, namespace, settings).await?
+        }
     };
     let plan = Plan::of(&config);
     if !key.namespace.is_empty() {

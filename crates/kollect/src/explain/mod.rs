@@ -47,6 +47,10 @@ pub struct Flags {
     /// How the answer is printed
     #[arg(long, default_value = "text")]
     format: Format,
+    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
+    #[arg(long, value_name = "NAME", default_value = "kollect-system", conflicts_with_all = ["config", "preset"])]
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code, reason = "only a cluster has one"))]
+    operator_namespace: String,
 
     #[command(flatten)]
     session: session::Flags,

@@ -53,6 +53,7 @@ impl Rules {
                 OversizeFlag::Allow => Oversize::Allow,
             },
             allow_cross_namespace_secrets: self.allow_cross_namespace_secrets,
+            confine_secrets: true,
             watch_namespaces: watched.into_iter().collect(),
             ..self.policy.settings(own_namespace, self.collection.settings())
         }
