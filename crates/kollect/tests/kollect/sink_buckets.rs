@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::or_skip;
 use crate::support::manifests::{apps, deployment, git_sink, resource};
-use crate::support::{Folder, Run, World};
+use crate::support::{Folder, Run, World, repository};
 
 const DOCUMENT: &str = "fleet/inventory/default/all.json";
 const COLLECT: &str = "collect --config config --from objects.yaml";
@@ -70,6 +70,42 @@ fn a_bucket_recovers_from_a_wrong_key_takes_what_git_may_not_and_is_emptied() {
     assert_eq!(minio.list("data").len(), 0);
     folder.run(COLLECT).succeeded();
     assert_eq!(names(&minio), ["web"]);
+}
+
+#[test]
+fn a_parquet_export_of_the_last_release_is_forgotten_where_it_is_or_moved() {
+    let (minio, folder) = (or_skip!(start_minio()), Folder::new());
+    let release = repository().join("crates/kollect/tests/kollect/release/02e19fd");
+    let read = |path: &str| std::fs::read(release.join(path)).unwrap();
+    let record = ".kollect/east/default/all/parquet.record";
+    let restore = || {
+        for path in [record, "inventory/cluster=east/ns=default/name=all/generation=0.parquet"] {
+            let content = read(&format!("bucket/data/parquet/{path}"));
+            minio.put("data", &format!("fleet/{path}"), &content);
+        }
+    };
+    // The sink has been renamed as well.
+    let sink = sink(&minio, "secretRef: {name: keys}, serialization: {format: parquet}");
+    let inventory = resource("Inventory", "all", "cluster: east, snapshotSinkRefs: [bucket]");
+    folder.write("config/all.yaml", keys(minio.secret_key()) + &sink + &inventory);
+    folder.write("config/target.yaml", read("target.yaml"));
+    folder.write("objects.yaml", read("second.yaml"));
+
+    restore();
+    folder.run("verify --config config --from objects.yaml").succeeded();
+    folder.run("forget --config config --cluster east --yes").succeeded();
+    assert_eq!(minio.list("data").len(), 0);
+
+    restore();
+    folder.run(COLLECT).succeeded();
+    let moved = minio.list("data");
+    let paths = [
+        "fleet/.kollect/east/default/all/bucket.record",
+        "fleet/inventory/east/default/all/all.parquet",
+    ];
+    assert_eq!(Vec::from_iter(moved.keys().cloned()), paths);
+    folder.run(COLLECT).succeeded();
+    assert_eq!(minio.list("data"), moved);
 }
 
 #[test]

@@ -52,8 +52,11 @@ fn documents(layout: &Layout, current: i64, store: &mut dyn Store) -> Result<Fil
     // A generation above the current one is left from an earlier inventory of this name.
     let generations = found.iter().map(|(_, generation)| *generation);
     let newest = generations.max_by_key(|generation| (*generation <= Some(current), *generation));
-    let holds =
-        |generation| if Some(generation) == newest { Holds::Document } else { Holds::Archive };
+    // A path without a generation may be newer than any with one.
+    let holds = |generation: Option<i64>| match generation {
+        Some(_) if Some(generation) != newest => Holds::Archive,
+        _ => Holds::Document,
+    };
     Ok(found.into_iter().map(|(path, generation)| (path, holds(generation))).collect())
 }
 
@@ -65,7 +68,7 @@ fn find_all(
 ) -> Result<Vec<(String, Option<i64>)>, SinkError> {
     let pattern = layout.pattern(shape, PART, GENERATION);
     let mut found = Vec::new();
-    for pattern in pattern.into_iter().chain(layout.former_pattern(PART, GENERATION)) {
+    for pattern in pattern.into_iter().chain(layout.former_patterns(PART, GENERATION)) {
         found.extend(find(store, &pattern)?);
     }
     Ok(found)

@@ -27,8 +27,10 @@ pub(crate) struct Layout {
     /// Absent when the profiles decide.
     shape: Option<Shape>,
     document_template: String,
-    /// Where the Go operator put the documents, if that was elsewhere.
-    former_template: Option<String>,
+    /// Where else the Go operator or an earlier release put the documents.
+    former_templates: Vec<String>,
+    /// Stands for the documents' template in records.
+    recorded_template: Option<String>,
     /// Absent when a `split` layout has no index.
     index_template: Option<String>,
     row_template: String,
@@ -41,8 +43,11 @@ pub(crate) struct Layout {
 #[cfg(feature = "buckets")]
 pub(crate) struct ObjectPaths {
     pub(crate) template: String,
-    /// The Go operator's for the same settings, with the extension filled in.
-    pub(crate) former_template: String,
+    /// Those of earlier writers for the same settings, with the extension filled in.
+    pub(crate) former_templates: Vec<String>,
+    /// The template that records have named from before the documents moved. A sink of another
+    /// name finds the record by it, whether or not they have moved yet.
+    pub(crate) recorded_template: Option<String>,
 }
 
 impl Layout {
@@ -67,10 +72,13 @@ impl Layout {
             prune: true,
             shape: Some(Shape::DOCUMENT),
             document_template: paths.template,
+            former_templates: paths.former_templates,
             ..base
         };
         layout.record_path = layout.record_path_of(layout.cluster_in_paths());
-        layout.former_template = Some(paths.former_template).filter(|it| *it != layout.template());
+        let current = layout.template();
+        layout.former_templates.retain(|former| *former != current);
+        layout.recorded_template = paths.recorded_template;
         layout.document_path(None, 1)?;
         Ok(layout)
     }
@@ -102,7 +110,8 @@ impl Layout {
             sink_name: sink.name.clone(),
             format,
             codec: Box::new(format),
-            former_template: None,
+            former_templates: Vec::new(),
+            recorded_template: None,
             record_path: String::new(),
             record_extension: ".ndjson",
             prune: spec.git.as_ref().is_some_and(|git| git.prune),
@@ -148,13 +157,15 @@ impl Layout {
         self.shape.is_none()
     }
 
-    /// The template of the files that hold rows.
+    /// The template of the files that hold rows, as records name it.
     pub(super) fn template(&self) -> String {
         let template = match self.shape.map(|shape| shape.mode) {
             None | Some(Mode::Document) if self.document_template.is_empty() => {
                 kollect_api::DEFAULT_PATH_TEMPLATE
             }
-            None | Some(Mode::Document) => &self.document_template,
+            None | Some(Mode::Document) => {
+                self.recorded_template.as_ref().unwrap_or(&self.document_template)
+            }
             Some(Mode::PerResource | Mode::Split) => &self.row_template,
         };
         template.replace("{extension}", self.codec.extension())
@@ -202,10 +213,11 @@ impl Layout {
         self.render("", &template.replace("{generation}", generation), part, 0).ok()
     }
 
-    /// As [`pattern`](Self::pattern), for documents that the Go operator put elsewhere.
-    pub(super) fn former_pattern(&self, part: &str, generation: &str) -> Option<String> {
-        let template = self.former_template.as_ref()?;
-        self.render("", &template.replace("{generation}", generation), part, 0).ok()
+    /// As [`pattern`](Self::pattern), for documents that earlier writers put elsewhere.
+    pub(super) fn former_patterns(&self, part: &str, generation: &str) -> Vec<String> {
+        let templates =
+            self.former_templates.iter().map(|it| it.replace("{generation}", generation));
+        templates.filter_map(|template| self.render("", &template, part, 0).ok()).collect()
     }
 
     fn index_template(&self, shape: Shape) -> Option<&str> {

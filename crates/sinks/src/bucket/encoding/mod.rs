@@ -3,13 +3,14 @@
 mod allowance;
 mod columns;
 mod parquet;
+mod paths;
 mod row_group;
 mod sheet;
 mod table;
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 
-use kollect_api::{Compression, DEFAULT_PATH_TEMPLATE, Format, ObjectStoreFormat, SinkSpec};
+use kollect_api::{Compression, Format, SinkSpec};
 use kollect_engine::{Destination, Envelope, ResolvedSink, Row, SinkError};
 use serde_json::Value;
 
@@ -17,7 +18,7 @@ use self::allowance::Allowance;
 use self::columns::Column;
 use self::table::Table;
 use crate::compression::{self, Compressor};
-use crate::document::{self, Codec, Frame, Layout, ObjectPaths};
+use crate::document::{self, Codec, Frame, Layout};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How compressed objects start. Objects are read by what they are, whatever their name.
@@ -80,18 +81,7 @@ pub(super) fn layout(sink: &ResolvedSink, destination: Destination) -> Result<La
     let encoding = Encoding::of(spec)?;
     let (format, outer) = (encoding.format, encoding.outer_compression());
     let table = Table::new(encoding.columns, &destination);
-    let template_for = |is_parquet| match spec.path_template.trim() {
-        _ if is_parquet => parquet::path_template(table.cluster()),
-        "" => DEFAULT_PATH_TEMPLATE.to_owned(),
-        template => template.to_owned(),
-    };
-    // The Go operator ignored `serialization`.
-    let former_format = spec.object_store.as_ref().and_then(|block| block.format);
-    let paths = ObjectPaths {
-        template: template_for(format == Format::Parquet),
-        former_template: template_for(former_format == Some(ObjectStoreFormat::Parquet))
-            .replace("{extension}", Format::Json.extension()),
-    };
+    let paths = paths::of(spec, table.cluster(), &destination);
     let extension = [format.extension(), compression::extension(outer)].concat();
     let codec = ObjectCodec { format, compression: encoding.compression, extension, table };
     Layout::of_objects(sink, destination, Box::new(codec), paths)

@@ -35,19 +35,6 @@ const BATCH_ROWS: usize = 256;
 /// A Parquet file is read from its end, so a larger one is first copied to a temporary file.
 const LARGEST_IN_MEMORY: u64 = 8 << 20;
 
-/// The inventory's namespace and name are DNS names, so only the cluster label needs cleaning.
-pub(super) fn path_template(cluster: &str) -> String {
-    let is_plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
-    let (mut clean, mut chars) = (String::new(), cluster.chars().peekable());
-    while let Some(c) = chars.next() {
-        while !is_plain(&c) && chars.next_if(|next| !is_plain(next)).is_some() {}
-        clean.push(if is_plain(&c) { c } else { '_' });
-    }
-    format!(
-        "inventory/cluster={clean}/ns={{namespace}}/name={{name}}/generation={{generation}}.parquet"
-    )
-}
-
 pub(super) fn write(
     page: &Page<'_>,
     mut rows: &[Row],

@@ -22,7 +22,7 @@ impl<V: Variant> Suite<V> {
         let cluster = if cluster.is_empty() { "default" } else { cluster };
         let starts = [
             format!("{cluster}/{namespace}/{name}."),
-            format!("inventory/cluster={cluster}/ns={namespace}/name={name}/"),
+            format!("inventory/{cluster}/{namespace}/{name}/"),
         ];
         let is_its = |path: &String| starts.iter().any(|start| path.starts_with(start));
         self.0.documents().into_iter().filter(is_its).collect()

@@ -3,8 +3,6 @@
 use super::readers::{download, duckdb};
 use super::*;
 
-const PARQUET: &str = "inventory/cluster=east/ns=shop/name=all/generation=1.parquet";
-
 #[tokio::test]
 async fn every_encoding_takes_over_the_unknown_rows_of_the_last_and_then_rests() {
     let (Some((bucket, _)), Some(_)) = (Bucket::gcs(), program("duckdb")) else { return };
@@ -46,7 +44,7 @@ async fn duckdb_reads_the_go_operators_columns() {
     });
     let mut sink = Driver::new(bucket.open(&spec, destination("eu west/1", "all")));
     sink.export(&Snapshot::from_rows(rows)).await;
-    let path = "inventory/cluster=eu_west_1/ns=shop/name=all/generation=1.parquet";
+    let path = "inventory/eu_west_1/shop/all/all.parquet";
     assert_eq!(bucket.documents(), [path]);
 
     let copy = download(&bucket);
@@ -67,7 +65,7 @@ async fn duckdb_reads_the_go_operators_columns() {
     );
     let rows = query(
         "SELECT * REPLACE (epoch_us(exported_at) AS exported_at, decode(attributes) AS attributes) \
-         FROM read_parquet(@, hive_partitioning = false)",
+         FROM @",
     );
     let first = json!({
         "api_version": "v1", "attr_app_size_gb": "3", "attr_image": "a<b", "attr_list": "[1]",
@@ -80,23 +78,6 @@ async fn duckdb_reads_the_go_operators_columns() {
     assert_eq!(rows[0], first);
     let sizes: Value = rows.iter().map(|row| row["attr_app_size_gb"].clone()).collect();
     assert_eq!(sizes, json!(["3", "1e+06", "1.25e-05", "1.8446744073709551615e+19", null]));
-}
-
-#[tokio::test]
-async fn a_glob_gives_each_row_once_as_generations_and_parts_come_and_go() {
-    let (Some(bucket), Some(_)) = (Bucket::s3(), program("duckdb")) else { return };
-    let spec = encoded_as("parquet", "zstd");
-    let neighbour = Destination { inventory_name: "all-2".to_owned(), ..home() };
-    Driver::new(bucket.open(&spec, neighbour)).export(&deployments(&[("zed", "z:1")])).await;
-    for (generation, destination, objects) in [(1, home(), 2), (2, in_parts(), 3), (3, home(), 2)] {
-        export_generation(&mut *bucket.open(&spec, destination), &three(), generation)
-            .await
-            .unwrap();
-        assert_eq!(bucket.documents().len(), objects);
-        let query = "SELECT string_agg(name, ' ' ORDER BY name) AS names \
-                     FROM read_parquet('**/*.parquet', hive_partitioning = false)";
-        assert_eq!(duckdb(download(&bucket).path(), query)[0]["names"], "api cache web zed");
-    }
 }
 
 #[tokio::test]

@@ -7,6 +7,7 @@ mod failures;
 mod formats;
 mod google;
 mod limits;
+mod parquet;
 mod readers;
 mod takeover;
 
@@ -25,6 +26,7 @@ use crate::suite::*;
 
 /// The default paths of [`home`].
 const DOCUMENT: &str = "inventory/shop/all.json";
+const PARQUET: &str = "inventory/east/shop/all/all.parquet";
 const RECORD: &str = ".kollect/east/shop/all/sink.record";
 const PREFIX: &str = "fleet/data";
 

@@ -65,7 +65,7 @@ async fn unknown_rows_come_from_the_newest_of_another_programs_parquet_generatio
     }
     let mut sink = bucket.open(&json!({ "objectStore": { "format": "parquet" } }), home());
     export_generation(&mut *sink, &not_knowing_more_than(three()), 11).await.unwrap();
-    assert_eq!(bucket.documents(), [path(11)]);
+    assert_eq!(bucket.documents(), [PARQUET]);
     assert_eq!(bucket.names(), ["api", "cache", "kept", "web"]);
 }
 
