@@ -1,11 +1,6 @@
-//! Name patterns, in which `*` stands for any run of characters and `?` for one. Neither crosses `/`.
+//! Name patterns, in which `*` stands for any run of characters and `?` for any one, `/` included.
 
 pub fn matches(pattern: &str, name: &str) -> bool {
-    pattern.split('/').count() == name.split('/').count()
-        && pattern.split('/').zip(name.split('/')).all(|(pattern, name)| segment(pattern, name))
-}
-
-fn segment(pattern: &str, name: &str) -> bool {
     let name = Vec::from_iter(name.chars());
     // Whether the pattern so far matches the name's first `n` characters.
     let mut reaches = Vec::from_iter((0..=name.len()).map(|n| n == 0));

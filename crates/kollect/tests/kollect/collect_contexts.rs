@@ -80,12 +80,23 @@ fn contexts_are_collected_side_by_side_and_one_that_fails_is_named() {
 
     collect("--context * --output out").failed(2, &["context dead"]);
     let folders = std::fs::read_dir(folder.path("out")).unwrap().count();
-    assert_eq!(folders, 2, "`*` does not cross `/`, and nothing is written for the dead one");
+    assert_eq!(folders, 3, "nothing is written for the dead one");
+    let label = EKS.replace('/', "-");
+    let file = folder.read(&format!("out/{label}/inventory/default/apps.yaml"));
+    assert_eq!(json(&file)["cluster"], label);
+    for pattern in ["arn:*", "*shop", "*cluster?shop"] {
+        let table = collect(&format!("--context prod-eu,{pattern}")).succeeded().stdout;
+        assert!(table.lines().any(|it| it.starts_with(EKS) && it.ends_with("cart:1")), "{table}");
+    }
     assert_eq!(json(&folder.read("out/prod-us/inventory/default/apps.yaml"))["cluster"], "prod-us");
 
     collect("--context prod-* --cluster-name prod").failed(2, &["--cluster-name"]);
     collect("--context test-*").failed(2, &["matches no context"]);
     collect("--context=").failed(2, &["empty name"]);
+
+    folder.write("contexts", folder.read("contexts").replace("prod-us", &label));
+    collect("--context * --output merged").failed(2, &["one cluster label"]);
+    assert!(!folder.path("merged").exists());
 }
 
 #[test]
