@@ -16,6 +16,8 @@ mod connection_tests;
 mod console;
 mod explain;
 mod init;
+#[cfg(feature = "postgres")]
+mod joined_manifests;
 mod leaders;
 mod manual;
 mod metrics;

@@ -74,6 +74,11 @@ pub enum Problem {
          command that produced it"
     )]
     NotAnObject,
+    #[error(
+        "this key is given twice at the top level of one manifest; if a second manifest starts \
+         here, separate the two (in YAML, with a line `---`), and otherwise remove one of the keys"
+    )]
+    RepeatedKey,
     #[error("metadata.{0} is not a string; put it in quotes")]
     NotAString(&'static str),
     #[error("this object has the same UID as a different one at {0}; remove or change one UID")]

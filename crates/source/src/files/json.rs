@@ -4,6 +4,7 @@
 //! objects or a field. So a top-level object is skimmed for its header, and then read again. The
 //! skim is several times faster than decoding.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, Read};
 
 use super::decode::check_syntax;
@@ -16,6 +17,8 @@ use crate::list_scanner::{ListScanner, MAX_PIECE_BYTES, Piece, ScanError};
 
 /// How many opening brackets and spaces are looked past to tell JSON from YAML.
 const MAX_LOOKAHEAD: u64 = 1 << 20;
+/// How many top-level names are remembered to find a repeat. A manifest has a handful.
+const MAX_NAMES: usize = 1024;
 
 /// Reads values for as long as they are JSON. If other text follows, gives the line it starts on.
 pub(super) fn read_while_json(
@@ -88,11 +91,21 @@ impl Reader<'_> {
     fn object(&mut self, objects: &mut Objects<'_>) -> Result<(), FileError> {
         let start = self.at;
         let (mut header, mut scanner) = (Header::default(), ListScanner::new());
-        self.scan(&mut scanner, &mut |piece, _| {
+        let (mut names, mut repeat_line) = (BTreeSet::new(), None);
+        self.scan(&mut scanner, &mut |piece, line| {
             header.note(piece);
+            if let Piece::Field { name, .. } = piece
+                && names.len() < MAX_NAMES
+                && !names.insert(name.to_owned())
+            {
+                repeat_line.get_or_insert(line);
+            }
             Ok(())
         })?;
         header.has_items |= scanner.has_items();
+        if let Some(line) = repeat_line.filter(|_| header.problem().is_none()) {
+            return Err(Problem::RepeatedKey.at(objects.place(line)));
+        }
         let length = self.at.offset - start.offset;
 
         if header.is_list() {

@@ -57,7 +57,7 @@ impl<'a> Objects<'a> {
         Place { file: self.file.name.clone(), line }
     }
 
-    pub(super) fn warn(&mut self, line: u64, warning: &str) {
+    fn warn(&mut self, line: u64, warning: &str) {
         self.warnings.push(format!("{}: {warning}", self.place(line)));
     }
 

@@ -69,7 +69,11 @@ impl<'a> Events<'a> {
     }
 
     pub(super) fn error(&self, problem: Problem) -> FileError {
-        problem.at(Place { file: self.file.name.clone(), line: self.line })
+        self.error_at(self.line, problem)
+    }
+
+    pub(super) fn error_at(&self, line: u64, problem: Problem) -> FileError {
+        problem.at(Place { file: self.file.name.clone(), line })
     }
 
     pub(super) fn invalid(&self, cause: &str) -> FileError {

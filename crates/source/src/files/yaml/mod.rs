@@ -8,7 +8,7 @@ mod outline;
 mod scalar;
 mod tree;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use serde_saphyr::granit_parser::Event;
 
 use super::header::Header;
@@ -19,7 +19,7 @@ use super::{FileError, Problem};
 use crate::list_scanner::MAX_PIECE_BYTES;
 use events::{Events, Progress};
 pub use outline::Outline;
-use tree::Builder;
+use tree::{Builder, Members};
 
 /// Reads the rest of `text`, which starts on `first_line`.
 pub(super) fn read(
@@ -60,18 +60,14 @@ fn top_level_mapping(
     objects: &mut Objects<'_>,
 ) -> Result<(), FileError> {
     let line = builder.events.line();
-    let mut members = Map::new();
+    let mut members = Members::default();
     let mut items = None;
-    while let Some(key) = builder.key()? {
-        if key.is("kind") && members.contains_key("kind") {
-            let warning = "a second kind replaces the first; put --- between two objects";
-            objects.warn(builder.events.line(), warning);
-        }
+    while let Some(key) = builder.key(&mut members)? {
         match builder.events.next()? {
             Event::SequenceStart { anchor_id: 0, .. } if key.is("items") => {
                 let spool = items.insert(Spool::new());
                 builder.each_element(|line, item| spool.push(&line, &item))?;
-                members.insert("items".to_owned(), Value::Array(Vec::new()));
+                members.values.insert("items".to_owned(), Value::Array(Vec::new()));
             }
             event => {
                 if key.is("items") {
@@ -82,7 +78,8 @@ fn top_level_mapping(
         }
     }
 
-    let mut object = Value::Object(members);
+    let is_manifest = members.has("apiVersion") && members.has("kind");
+    let mut object = builder.finish(members, is_manifest)?;
     let Some(mut items) = items else { return objects.value(&to_json(&object), line, None) };
     let header = Header::of(&to_json(&object));
     let header = header.map_err(|error| Problem::from(error).at(objects.place(line)))?;

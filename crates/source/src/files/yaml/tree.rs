@@ -1,6 +1,6 @@
 //! Builds values from events: anchors, aliases and merge keys, within limits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{Event, ScalarStyle};
@@ -25,6 +25,22 @@ pub(super) enum Key {
 impl Key {
     pub(super) fn is(&self, wanted: &str) -> bool {
         matches!(self, Self::Name(name) if name == wanted)
+    }
+}
+
+/// A mapping that is being built.
+#[derive(Default)]
+pub(super) struct Members {
+    pub(super) values: Map<String, Value>,
+    /// The keys that only a merge has set, and that may still be written out.
+    merged: BTreeSet<String>,
+    /// The first line with a key that was written out before.
+    repeat_line: Option<u64>,
+}
+
+impl Members {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
     }
 }
 
@@ -93,7 +109,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The next key of the mapping that has begun, or `None` at its end.
-    pub(super) fn key(&mut self) -> Result<Option<Key>, FileError> {
+    pub(super) fn key(&mut self, members: &mut Members) -> Result<Option<Key>, FileError> {
         let not_a_name = "a key must be a string, a number or a boolean";
         let key = match self.events.next()? {
             Event::MappingEnd { .. } => return Ok(None),
@@ -106,6 +122,9 @@ impl<'a> Builder<'a> {
             _ => return Err(self.events.invalid(not_a_name)),
         };
         let name = scalar::key_name(key).ok_or_else(|| self.events.invalid(not_a_name))?;
+        if members.has(&name) && !members.merged.remove(&name) {
+            members.repeat_line.get_or_insert(self.events.line());
+        }
         Ok(Some(Key::Name(name)))
     }
 
@@ -115,14 +134,14 @@ impl<'a> Builder<'a> {
     /// it. Among the mappings of one merge, the first wins.
     pub(super) fn member(
         &mut self,
-        members: &mut Map<String, Value>,
+        members: &mut Members,
         key: Key,
         event: Event<'_>,
         depth: usize,
     ) -> Result<(), FileError> {
         let sources = match (key, self.value(event, depth)?) {
             (Key::Name(name), value) => {
-                members.insert(name, value);
+                members.values.insert(name, value);
                 return Ok(());
             }
             (Key::Merge, Value::Array(sources)) => sources,
@@ -132,9 +151,20 @@ impl<'a> Builder<'a> {
             let Value::Object(source) = source else {
                 return Err(self.events.invalid("<< takes a mapping or a sequence of mappings"));
             };
-            members.extend(source);
+            let new = source.keys().filter(|name| !members.values.contains_key(*name));
+            members.merged.extend(new.cloned());
+            members.values.extend(source);
         }
         Ok(())
+    }
+
+    /// Ends a mapping. A manifest with a repeated key is refused, because that is what two
+    /// manifests look like when nothing separates them, and the first would vanish.
+    pub(super) fn finish(&self, members: Members, is_manifest: bool) -> Result<Value, FileError> {
+        match members.repeat_line {
+            Some(line) if is_manifest => Err(self.events.error_at(line, Problem::RepeatedKey)),
+            _ => Ok(Value::Object(members.values)),
+        }
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, FileError> {
@@ -150,12 +180,14 @@ impl<'a> Builder<'a> {
 
     fn mapping(&mut self, depth: usize) -> Result<Value, FileError> {
         self.events.check_depth(depth)?;
-        let mut members = Map::new();
-        while let Some(key) = self.key()? {
+        let mut members = Members::default();
+        while let Some(key) = self.key(&mut members)? {
             let event = self.events.next()?;
             self.member(&mut members, key, event, depth)?;
         }
-        Ok(Value::Object(members))
+        // At depth 1 it is an item of a list, which may take its kind from that.
+        let is_manifest = members.has("metadata") && (depth == 1 || members.has("kind"));
+        self.finish(members, is_manifest)
     }
 
     fn alias(&mut self, anchor: usize, depth: usize) -> Result<Value, FileError> {

@@ -136,11 +136,3 @@ fn integers_of_64_bits_stay_exact() {
     let text = format!("{}v: [18446744073709551615, -9223372036854775808]", pod_yaml("a"));
     assert_eq!(values(text)[0]["v"], json!([u64::MAX, i64::MIN]));
 }
-
-#[test]
-fn two_objects_without_a_separator_give_a_warning() {
-    let path = Folder::new();
-    let (documents, summary) = read_path(&path.write("x", pod_yaml("a") + &pod_yaml("b"))).unwrap();
-    assert_eq!(names(&documents), ["b"]);
-    assert!(summary.warnings[0].contains("x:6: a second kind"), "{summary:?}");
-}

@@ -39,6 +39,34 @@ fn what_is_not_the_whole_truth_is_refused_in_json_and_yaml() {
 }
 
 #[test]
+fn manifests_that_nothing_separates_are_refused_where_the_second_starts() {
+    let (a, b) = (pod_yaml("a"), pod_yaml("b"));
+    let listed = "apiVersion: v1\nitems:\n- metadata: {name: a}\nkind: PodList\n";
+    let without_dash = "items:\n- metadata: {name: a}\n  metadata: {name: b}\n";
+    let inner = "{apiVersion: v1, kind: Pod, metadata: {name: a},\n  metadata: {name: b}}";
+    let nested = format!("items:\n- {{apiVersion: v1, kind: List, items: [{inner}]}}\n");
+    let json = |name: &str| pod(name).to_string();
+    for (text, line) in [
+        (format!("{a}{b}"), 5),
+        (format!("{}---\n{b}", a.trim_end()), 5),
+        (format!("{a}# no line breakkind: Pod\napiVersion: v1\nmetadata: {{name: b}}"), 6),
+        (listed.repeat(2), 5),
+        (format!("{without_dash}apiVersion: v1\nkind: PodList"), 3),
+        (format!("{nested}apiVersion: v1\nkind: List"), 3),
+        (json("a").replace("}}", "},\n") + &json("b")[1..], 2),
+    ] {
+        assert_eq!(refusal(&text), (line, Problem::RepeatedKey), "{text}");
+    }
+    assert_eq!(values(json("a") + &json("b")), [pod("a"), pod("b")]);
+    assert_eq!(values(format!("<<: {}\nmetadata: {{name: b}}", json("a"))), [pod("b")]);
+
+    let folder = Folder::new();
+    folder.write("values.yaml", "kind: Deployment\nreplicas: 1\nreplicas: 2\n");
+    folder.write("package.json", r#"{"name": "a", "name": "b"}"#);
+    assert_eq!(folder.read().unwrap().0, []);
+}
+
+#[test]
 fn json_that_is_cut_anywhere_is_refused() {
     for value in [list([pod("a"), pod("b")]), json!([pod("a"), pod("b")])] {
         let text = format!("{value:#}");
