@@ -66,6 +66,10 @@ featureGates:
     enabled: false
     port: 8082
     authMode: kubernetes
+    # A Secret with tls.crt and tls.key. Empty: each pod makes a self-signed certificate.
+    tlsSecretName: ""
+    # Answers plain HTTP from every address, for a mesh. Otherwise only port-forwards may use it.
+    plain: false
 service:
   # Ports that inventories name in spec.httpEndpoint.
   extraPorts: []

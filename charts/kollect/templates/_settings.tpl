@@ -85,6 +85,10 @@ kollect{{ regexReplaceAll "y$" . "ie" }}s
 ) -}}
 {{- end -}}
 {{- /* The ports of spec.httpEndpoint are served whatever the switch says. */ -}}
+{{- $flags = merge $flags (dict
+  "inventory-http-cert-path" (and .tlsSecretName "/etc/kollect/read-api")
+  "inventory-http-plain" .plain
+) -}}
 {{- if or .enabled (ne .authMode "kubernetes") -}}
 {{- $flags = merge $flags (dict "inventory-auth-mode" .authMode) -}}
 {{- end -}}

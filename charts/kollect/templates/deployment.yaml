@@ -75,6 +75,9 @@ spec:
             {{- if $mountsCertificate }}
             - {name: webhook-certs, mountPath: /tmp/k8s-webhook-server/serving-certs, readOnly: true}
             {{- end }}
+            {{- if .Values.featureGates.inventoryHttp.tlsSecretName }}
+            - {name: read-api-certs, mountPath: /etc/kollect/read-api, readOnly: true}
+            {{- end }}
             {{- if .Values.dataVolume }}
             - {name: data, mountPath: /data}
             {{- end }}
@@ -92,6 +95,9 @@ spec:
             secretName: {{ .Values.webhooks.certManager.secretName | quote }}
             {{- end }}
             optional: {{ eq $certificate "either" }}
+        {{- end }}
+        {{- with .Values.featureGates.inventoryHttp.tlsSecretName }}
+        - {name: read-api-certs, secret: {secretName: {{ quote . }}}}
         {{- end }}
         {{- with .Values.dataVolume }}
         - name: data

@@ -10,7 +10,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::routing::{get, post};
 use futures::{StreamExt, stream};
-use kollect_operator::serve::{BindAddress, Bounds, Listener, Options};
+use kollect_operator::serve::{BindAddress, Bounds, Certificate, Listener, Options, PlainPeers};
 use kollect_testbed::free_port;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -128,6 +128,37 @@ async fn past_the_bound_an_idle_connection_makes_room_and_a_busy_one_does_not() 
     assert_eq!(rest(idle).await, "");
     timeout(PATIENCE, arrivals.recv()).await.unwrap();
     assert_eq!(rest(send(port, LAST_GET).await).await, "");
+}
+
+#[test]
+fn only_loopback_peers_may_do_without_tls() {
+    for (peer, is_loopback) in [
+        ("127.0.0.6", true),
+        ("::1", true),
+        ("::ffff:127.0.0.1", true),
+        ("10.0.0.7", false),
+        ("::ffff:10.0.0.7", false),
+        ("::127.0.0.1", false),
+        ("fe80::1", false),
+    ] {
+        let verdicts = [PlainPeers::None, PlainPeers::Loopback, PlainPeers::All]
+            .map(|peers| peers.include(peer.parse().unwrap()));
+        assert_eq!(verdicts, [false, is_loopback, true], "{peer}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_shows_neither_tls_nor_http_is_closed() {
+    let options = Options {
+        certificate: Some(Certificate::self_signed().unwrap()),
+        plain_peers: PlainPeers::Loopback,
+        http2: false,
+        bounds: Bounds { idle: BRIEF, ..LAX },
+    };
+    let address = BindAddress::new("127.0.0.1", free_port());
+    let listener = Listener::start("a test", &address, Router::new(), options).await;
+    let listener = listener.unwrap().unwrap();
+    assert_eq!(rest(send(listener.address().port(), "").await).await, "");
 }
 
 #[test]

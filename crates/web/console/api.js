@@ -9,10 +9,12 @@ export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
+   * @param {string | null} challenge The header `WWW-Authenticate`.
    */
-  constructor(status, message) {
+  constructor(status, message, challenge = null) {
     super(message);
     this.status = status;
+    this.isFromServe = Boolean(challenge?.includes("kollect serve"));
   }
 }
 
@@ -28,6 +30,14 @@ export function setToken(token) {
   else sessionStorage.removeItem(TOKEN);
 }
 
+/** Moves a `#token=…` out of the URL, so that a link copied from there does not hold it. */
+export function takeTokenFromAddress() {
+  const [, token] = /^#token=([!-~]+)$/.exec(location.hash) ?? [];
+  if (!token) return;
+  setToken(token);
+  history.replaceState(null, "", location.pathname + location.search);
+}
+
 /**
  * @param {string} path
  * @param {URLSearchParams} parameters
@@ -38,8 +48,8 @@ export async function request(path, parameters, signal) {
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN)}`);
   // Relative, so that a proxy may serve the console under a prefix.
   const response = await fetch(`v1alpha1/${path}?${parameters}`, { headers, signal });
-  if (!response.ok) throw new Refusal(response.status, (await response.text()).trim());
-  return response;
+  if (response.ok) return response;
+  throw new Refusal(response.status, (await response.text()).trim(), response.headers.get("WWW-Authenticate"));
 }
 
 /**

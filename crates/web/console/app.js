@@ -1,7 +1,7 @@
 // Shows the view that the URL names, and keeps it connected.
 
 import * as address from "./address.js";
-import { hasToken, Refusal, setToken } from "./api.js";
+import { hasToken, Refusal, setToken, takeTokenFromAddress } from "./api.js";
 import { showDetail } from "./detail.js";
 import { h, part, render } from "./dom.js";
 import { text } from "./format.js";
@@ -94,6 +94,9 @@ function recover(error, view, retry) {
     showDetail("");
     showLink("");
     showPanel(status === 401 ? "sign-in" : "narrow");
+    const isFromServe = error instanceof Refusal && error.isFromServe;
+    part("token-of-serve", HTMLElement).hidden = !isFromServe;
+    for (const id of ["token-of-cluster", "token-command"]) part(id, HTMLElement).hidden = isFromServe;
     part("token-refused", HTMLElement).hidden = !hasToken();
     part(status === 401 ? "token" : "narrow-namespace", HTMLElement).focus();
     return;
@@ -149,5 +152,11 @@ addEventListener("popstate", () => {
   showDetail(isSameView ? address.get("row") : "");
   if (!isSameView) connect();
 });
+// Opening the address of a restarted `kollect serve` in this tab does not load the page again.
+addEventListener("hashchange", () => {
+  takeTokenFromAddress();
+  connect();
+});
 document.addEventListener("visibilitychange", connect);
+takeTokenFromAddress();
 connect();

@@ -1,4 +1,4 @@
-//! Keeps other web sites away from a server that asks for no token.
+//! Keeps other web sites away from a server on loopback.
 
 use axum::Router;
 use axum::extract::Request;

@@ -100,7 +100,7 @@ fn validity(text: &str) -> Result<Duration, String> {
     Ok(validity)
 }
 
-fn files(folder: &Path, chain: &str, key: &str) -> CertificateFiles {
+pub(super) fn files(folder: &Path, chain: &str, key: &str) -> CertificateFiles {
     CertificateFiles { chain: folder.join(chain), key: folder.join(key) }
 }
 
@@ -204,6 +204,7 @@ impl Listeners {
                 certificate: Some(certificate),
                 http2: flags.enable_http2,
                 bounds: admission::bounds(),
+                ..Options::default()
             };
             let router = admission::router(cluster.clone(), settings.clone());
             open.extend(Listener::start("webhooks", &address, router, options).await?);

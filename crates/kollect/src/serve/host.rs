@@ -8,6 +8,7 @@ use axum::http::HeaderMap;
 use axum::response::Response;
 use kollect_api::Kind;
 use kollect_engine::{Backends, BindingId, BindingReport, Bindings, Collector, Key, Plan};
+use kollect_operator::read_api::Token;
 use kollect_web::{Host, Need, Reported};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -16,6 +17,7 @@ use super::status;
 use crate::session::Live;
 
 pub struct LocalHost {
+    token: Token,
     collector: Collector,
     backends: Arc<dyn Backends>,
     /// The session's plan, and a copy of it that requests can share.
@@ -24,10 +26,11 @@ pub struct LocalHost {
 }
 
 impl LocalHost {
-    pub fn new(live: &Live) -> Self {
+    pub fn new(live: &Live, token: Token) -> Self {
         let mut plans = live.plan.clone();
         plans.mark_changed();
         Self {
+            token,
             collector: live.collector.clone(),
             backends: Arc::clone(&live.backends),
             plan: Mutex::new((plans, Arc::default())),
@@ -86,8 +89,8 @@ impl Host for LocalHost {
         self.bindings.borrow().get(id).map(|report| report.borrow().clone())
     }
 
-    /// Nobody is refused: the rows were read with the rights of the user who runs this.
-    async fn refusal(&self, _: &HeaderMap, _: Need<'_>) -> Option<Response> {
-        None
+    /// The token gives every right: the rows were read with those of the user who holds it.
+    async fn refusal(&self, headers: &HeaderMap, _: Need<'_>) -> Option<Response> {
+        self.token.refusal(headers)
     }
 }

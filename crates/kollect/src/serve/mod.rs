@@ -3,6 +3,7 @@
 mod host;
 mod status;
 
+use std::env;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::pin::pin;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
 use clap::Args;
-use kollect_operator::read_api::listen;
+use kollect_operator::read_api::{Token, listen};
 use kollect_operator::serve::BindAddress;
 use kollect_web::{ReadApi, only_as_localhost};
 use tokio::time::sleep;
@@ -22,14 +23,15 @@ use crate::print::note;
 use crate::process;
 use crate::session::{self, Exports};
 
+const TOKEN_VARIABLE: &str = "KOLLECT_SERVE_TOKEN";
 const AFTER_HELP: &str = "\
 Examples:
   kollect serve --preset images,workloads                browse what runs here
   kollect serve --preset images --sqlite inventory.db    and keep each row's history
   kollect serve --preset images --from manifests/        follow files, with no cluster
 
-It follows changes and exports as `kollect collect --watch` does. It asks for no token:
-whoever can connect from this machine may read the rows.";
+It follows changes and exports as `kollect collect --watch` does. The address that it
+prints ends in a new token, which every caller needs. KOLLECT_SERVE_TOKEN sets it instead.";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
@@ -59,6 +61,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.output.as_ref().is_some_and(|output| output.as_os_str() == "-") {
         bail!("serve prints no rows; give --output a folder, or run kollect collect --watch");
     }
+    let (token, fragment) = token()?;
     let exports = Exports {
         folder: flags.output,
         sqlite: flags.sqlite,
@@ -73,13 +76,13 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         () = &mut stop => return Ok(ExitCode::SUCCESS),
         live = session.follow() => live?,
     };
-    let host = Arc::new(LocalHost::new(&live));
+    let host = Arc::new(LocalHost::new(&live, token));
     let router = only_as_localhost(ReadApi::new(host.clone()).router());
-    let listener = listen(&BindAddress::new("127.0.0.1", flags.port), router).await;
+    let listener = listen(&BindAddress::new("127.0.0.1", flags.port), router, None).await;
     let listener = listener.map_err(|error| anyhow!("{error} with --port"))?;
     let listener = listener.context("there is no address to listen at")?;
     note(format_args!("serving the console until stopped, at"));
-    writeln!(io::stdout(), "http://{}/", listener.address())?;
+    writeln!(io::stdout(), "http://{}/{fragment}", listener.address())?;
 
     let mut follower = Follower::new(live, false);
     loop {
@@ -92,4 +95,21 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     }
     drop(listener);
     Ok(ExitCode::from(follower.stop().await))
+}
+
+/// The token, and the end of the printed address. A token that the user gave is not printed, since
+/// a script's output goes to logs.
+fn token() -> anyhow::Result<(Token, String)> {
+    let given = env::var_os(TOKEN_VARIABLE).unwrap_or_default();
+    let (text, fragment) = match given.to_string_lossy().trim() {
+        "" => {
+            let text = Token::generate().map_err(|error| anyhow!(error))?;
+            (text.clone(), format!("#token={text}"))
+        }
+        given => (given.to_owned(), String::new()),
+    };
+    let token = Token::new(&text).with_context(|| {
+        format!("{TOKEN_VARIABLE} must be one word of ASCII, such as `openssl rand -hex 24` gives")
+    })?;
+    Ok((token, fragment))
 }

@@ -8,7 +8,7 @@ use kollect_engine::{Key, Plan};
 use kollect_web::{ReadApi, endpoint_port};
 use tokio::time::timeout;
 
-use super::listen;
+use super::{Tls, listen};
 use crate::Board;
 use crate::serve::{BindAddress, Listener};
 
@@ -22,12 +22,18 @@ pub(super) struct Endpoints {
     /// It serves every inventory already.
     own_port: Option<u16>,
     reserved: BTreeMap<u16, &'static str>,
+    tls: Tls,
     open: BTreeMap<u16, Listener>,
 }
 
 impl Endpoints {
-    pub fn new(api: ReadApi, own_port: Option<u16>, reserved: BTreeMap<u16, &'static str>) -> Self {
-        Self { api, own_port, reserved, open: BTreeMap::new() }
+    pub fn new(
+        api: ReadApi,
+        own_port: Option<u16>,
+        reserved: BTreeMap<u16, &'static str>,
+        tls: Tls,
+    ) -> Self {
+        Self { api, own_port, reserved, tls, open: BTreeMap::new() }
     }
 
     pub async fn follow(mut self, board: Board) {
@@ -69,8 +75,8 @@ impl Endpoints {
         if self.open.len() == MOST_PORTS {
             return Err(format!("inventories have {MOST_PORTS} ports open; share one of them"));
         }
-        let listener =
-            listen(&BindAddress::Everywhere(port), self.api.endpoint_router(port)).await?;
+        let router = self.api.endpoint_router(port);
+        let listener = listen(&BindAddress::Everywhere(port), router, Some(&self.tls)).await?;
         self.open.extend(listener.map(|listener| (port, listener)));
         Ok(())
     }

@@ -4,6 +4,7 @@
 
 mod endpoints;
 mod host;
+mod token;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,9 +17,10 @@ use kollect_web::{MOST_STREAMS, ReadApi};
 
 use crate::Board;
 use crate::access::{Reviewer, Ttls};
-use crate::serve::{self, BindAddress, Bounds, Listener};
+use crate::serve::{self, BindAddress, Bounds, Certificate, Listener, PlainPeers};
 use endpoints::Endpoints;
 use host::BoardHost;
+pub use token::Token;
 
 /// How the read API is served.
 pub struct Options {
@@ -29,6 +31,17 @@ pub struct Options {
     pub guard: Option<(Cluster, Duration)>,
     /// The operator's other ports, each with what it serves.
     pub reserved: BTreeMap<u16, &'static str>,
+    /// How every port of the read API is protected.
+    pub tls: Tls,
+}
+
+/// The TLS of the read API's ports.
+#[derive(Clone)]
+pub struct Tls {
+    /// What clients are shown.
+    pub certificate: Certificate,
+    /// Who may do without it.
+    pub plain_peers: PlainPeers,
 }
 
 /// The read API is served for as long as this is held.
@@ -48,16 +61,27 @@ pub async fn start(
     });
     let api = ReadApi::new(Arc::new(BoardHost { board: board.clone(), backends, reviewer }));
     let listener = match options.port {
-        Some(port) => listen(&BindAddress::Everywhere(port), api.router()).await?,
+        Some(port) => {
+            listen(&BindAddress::Everywhere(port), api.router(), Some(&options.tls)).await?
+        }
         None => None,
     };
-    let endpoints = Endpoints::new(api, options.port, options.reserved);
+    let endpoints = Endpoints::new(api, options.port, options.reserved, options.tls);
     Ok(Served { _listener: listener, _endpoints: Task::spawn(endpoints.follow(board.clone())) })
 }
 
 /// Serves routes of the read API, with room for requests when every stream is taken.
-pub async fn listen(address: &BindAddress, router: Router) -> Result<Option<Listener>, String> {
+pub async fn listen(
+    address: &BindAddress,
+    router: Router,
+    tls: Option<&Tls>,
+) -> Result<Option<Listener>, String> {
     let bounds = Bounds { connections: 2 * MOST_STREAMS, body_bytes: 1024, ..Bounds::default() };
-    let options = serve::Options { bounds, ..serve::Options::default() };
+    let options = serve::Options {
+        certificate: tls.map(|tls| tls.certificate.clone()),
+        plain_peers: tls.map_or(PlainPeers::All, |tls| tls.plain_peers),
+        http2: false,
+        bounds,
+    };
     Listener::start("the read API", address, router, options).await
 }

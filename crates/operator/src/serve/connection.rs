@@ -1,12 +1,14 @@
 //! Serves one connection.
 
 use std::convert::Infallible;
+use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::extract::DefaultBodyLimit;
+use axum::http::header::CONNECTION;
 use axum::http::{Request, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper::body::Incoming;
@@ -21,7 +23,7 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use super::pace::Pace;
-use super::{Bounds, Certificate, Options};
+use super::{Bounds, Certificate, Options, PlainPeers};
 
 /// Leaves room for the largest tokens that identity providers issue.
 const HEAD_BYTES: u16 = u16::MAX;
@@ -29,11 +31,14 @@ const HEAD_BYTES: u16 = u16::MAX;
 const SMALL_BODY_BYTES: u64 = 64 << 10;
 const LARGE_BODIES_AT_ONCE: usize = 4;
 const STREAMS_PER_CONNECTION: u32 = 100;
+/// The type of a TLS client's first record. No HTTP request starts with it.
+const TLS_HANDSHAKE: u8 = 22;
 
 /// What the connections of one listener share.
 pub(super) struct Site {
     router: TowerToHyperService<Router>,
     tls: Option<TlsAcceptor>,
+    plain_peers: PlainPeers,
     /// It is reloaded for as long as it is held.
     _certificate: Option<Certificate>,
     large_bodies: Semaphore,
@@ -46,31 +51,46 @@ impl Site {
         let tls = tls.transpose()?.map(|config| TlsAcceptor::from(Arc::new(config)));
         let router = TowerToHyperService::new(router.layer(DefaultBodyLimit::disable()));
         let large_bodies = Semaphore::new(LARGE_BODIES_AT_ONCE);
-        let Options { certificate, bounds, .. } = options;
-        Ok(Self { router, tls, _certificate: certificate, large_bodies, bounds })
+        let Options { certificate, plain_peers, bounds, .. } = options;
+        Ok(Self { router, tls, plain_peers, _certificate: certificate, large_bodies, bounds })
     }
 
     pub async fn serve(
         self: Arc<Self>,
         stream: TcpStream,
+        peer: IpAddr,
         pace: Pace,
-        stop: watch::Receiver<bool>,
+        mut stop: watch::Receiver<bool>,
     ) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.speak(stream, pace, stop).await };
+        let Some(tls) = &self.tls else { return self.speak(stream, true, pace, stop).await };
+        if self.plain_peers != PlainPeers::None {
+            let mut first = [0];
+            tokio::select! {
+                peeked = stream.peek(&mut first) => if !matches!(peeked, Ok(1..)) { return },
+                () = pace.overdue() => return,
+                _ = stop.changed() => return,
+            }
+            if first != [TLS_HANDSHAKE] {
+                let is_allowed = self.plain_peers.include(peer);
+                return self.speak(stream, is_allowed, pace, stop).await;
+            }
+        }
         match timeout(self.bounds.read, tls.accept(stream)).await {
             Ok(Ok(stream)) => {
                 let http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                self.speak(stream, if http2 { pace.over_http2() } else { pace }, stop).await;
+                self.speak(stream, true, if http2 { pace.over_http2() } else { pace }, stop).await;
             }
             Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
             Err(_) => {}
         }
     }
 
+    /// Unless the connection `is_allowed`, its request is only told to use HTTPS.
     async fn speak(
         self: Arc<Self>,
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+        is_allowed: bool,
         pace: Pace,
         mut stop: watch::Receiver<bool>,
     ) {
@@ -78,7 +98,11 @@ impl Site {
             let pace = pace.clone();
             move |request| {
                 let (site, busy) = (Arc::clone(&self), pace.begin_request());
-                async move { Ok::<_, Infallible>(site.answer(request).await.map(|b| busy.until(b))) }
+                async move {
+                    let response =
+                        if is_allowed { site.answer(request).await } else { use_https() };
+                    Ok::<_, Infallible>(response.map(|body| busy.until(body)))
+                }
             }
         });
         let builder = Builder::new(TokioExecutor::new());
@@ -126,4 +150,10 @@ impl Site {
             Err(_) => StatusCode::REQUEST_TIMEOUT.into_response(),
         }
     }
+}
+
+/// It is no redirect, which a client would follow after sending its token in clear each time.
+fn use_https() -> Response {
+    let text = "plain HTTP is answered only to loopback; use https:// on this port\n";
+    (StatusCode::BAD_REQUEST, [(CONNECTION, "close")], text).into_response()
 }

@@ -6,7 +6,7 @@ mod connection;
 mod issue;
 mod pace;
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,12 +30,33 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How a listener speaks.
 #[derive(Clone, Default)]
 pub struct Options {
-    /// With it the listener speaks HTTPS only.
+    /// With it the listener speaks HTTPS.
     pub certificate: Option<Certificate>,
+    /// Who may speak plain HTTP on the same port even so.
+    pub plain_peers: PlainPeers,
     /// Offers HTTP/2 over TLS.
     pub http2: bool,
     /// What clients may cost.
     pub bounds: Bounds,
+}
+
+/// Whose plain HTTP a listener with a certificate answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PlainPeers {
+    /// Nobody's.
+    #[default]
+    None,
+    /// That of peers at a loopback address, which is where `kubectl port-forward` arrives from.
+    Loopback,
+    /// Everybody's.
+    All,
+}
+
+impl PlainPeers {
+    /// Whether `peer` is one of them. A socket for both families shows IPv4 peers as mapped.
+    pub fn include(self, peer: IpAddr) -> bool {
+        self == Self::All || self == Self::Loopback && peer.to_canonical().is_loopback()
+    }
 }
 
 /// What clients may cost a listener.
@@ -116,9 +137,9 @@ async fn accept(socket: TcpListener, site: Arc<Site>, mut stop: watch::Receiver<
             _ = stop.changed() => break,
             Some(_) = connections.join_next() => open.retain(|(task, _)| !task.is_finished()),
             accepted = socket.accept() => match accepted {
-                Ok((stream, _)) if open.len() < site.bounds.connections || close_idlest(&mut open) => {
+                Ok((stream, peer)) if open.len() < site.bounds.connections || close_idlest(&mut open) => {
                     let pace = Pace::new(site.bounds);
-                    let serving = Arc::clone(&site).serve(stream, pace.clone(), stop.clone());
+                    let serving = Arc::clone(&site).serve(stream, peer.ip(), pace.clone(), stop.clone());
                     open.push((connections.spawn(serving), pace));
                 }
                 Ok((_, peer)) => tracing::debug!(%peer, "too many connections"),

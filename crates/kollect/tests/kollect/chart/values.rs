@@ -67,7 +67,7 @@ dataVolume: {emptyDir: {}}
 log: {level: warn, format: json}
 podLabels: {team: a, control-plane: mine}
 nodeSelector: {pool: system}
-featureGates: {inventoryHttp: {enabled: true, port: 9000}}
+featureGates: {inventoryHttp: {enabled: true, port: 9000, tlsSecretName: '123'}}
 service: {extraPorts: [9001]}
 metrics: {dashboard: {enabled: true}}
 webhooks: {certManager: {create: false}}
@@ -104,11 +104,23 @@ webhooks: {certManager: {create: false}}
     );
     let ports = find(&objects, "Service").unwrap()["spec"]["ports"].as_array().unwrap();
     assert_eq!(Vec::from_iter(ports.iter().map(|it| it["port"].clone())), [8081, 8443, 9000, 9001]);
+    assert_eq!([&ports[2]["appProtocol"], &ports[3]["appProtocol"]], ["https"; 2]);
+    let (volume, mount) = (&pod["spec"]["volumes"][2], &container(deployment)["volumeMounts"][2]);
+    assert_eq!((&volume["name"], &volume["secret"]["secretName"]), (&mount["name"], &json!("123")));
+    let mounted = format!("--inventory-http-cert-path={}", mount["mountPath"].as_str().unwrap());
+    assert!(flags.contains(&mounted) && !flags.contains("-plain"), "{flags}");
     let dashboard = &find(&objects, "ConfigMap").unwrap()["data"]["kollect.json"];
     assert_eq!(*dashboard, read("charts/kollect/files/dashboard.json"));
     assert!(find(&objects, "PodDisruptionBudget").is_none());
 
-    let objects = render(&release, "webhooks: {caBundle: YQ==}");
+    let values = "
+webhooks: {caBundle: YQ==}
+featureGates: {inventoryHttp: {plain: true}}
+service: {extraPorts: [9001]}
+";
+    let objects = render(&release, values);
+    assert!(arguments(find(&objects, "Deployment").unwrap()).contains("--inventory-http-plain"));
+    assert!(!objects.iter().any(|object| object.to_string().contains("appProtocol")));
     let hooks = find(&objects, "ValidatingWebhookConfiguration").unwrap();
     assert_eq!(hooks["metadata"]["annotations"], json!({"kollect.dev/ca-bundle": "external"}));
     let all = hooks["webhooks"].as_array().unwrap().iter();

@@ -6,7 +6,8 @@ import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 
-const { CHROMIUM, PLAYWRIGHT, KUBECTL, CONSOLE, ADMIN_TOKEN, OPERATOR_PID, HOSTILE, KOLLECT_SCREENSHOTS } = process.env;
+const { CHROMIUM, PLAYWRIGHT, KUBECTL, CONSOLE, SERVED, ADMIN_TOKEN, OPERATOR_PID, HOSTILE, KOLLECT_SCREENSHOTS } = process.env;
+const [SERVE, SERVE_TOKEN] = SERVED.split("#token=");
 const DESKTOP = { width: 1280, height: 800 };
 const PHONE = { width: 375, height: 760 };
 
@@ -21,7 +22,7 @@ page.setDefaultTimeout(60_000);
 const complaints = [];
 page.on("pageerror", (error) => complaints.push(error.stack));
 page.on("dialog", () => complaints.push("a script from a row ran"));
-page.on("request", (request) => request.url().includes(CONSOLE) || complaints.push(request.url()));
+page.on("request", (request) => [CONSOLE, SERVE].some((own) => request.url().includes(own)) || complaints.push(request.url()));
 page.on("console", (line) => line.text().startsWith("Failed to load resource") || complaints.push(line.text()));
 
 const sees = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
@@ -49,6 +50,7 @@ async function signIn(token) {
 
 async function overview() {
   await page.goto(CONSOLE);
+  await sees("create token ACCOUNT");
   await signIn("forged");
   await sees("did not accept that token");
   await look("sign-in");
@@ -145,6 +147,30 @@ async function narrowRights() {
   await sees("1–100 of 109");
 }
 
+async function kollectServe() {
+  await page.goto(SERVE);
+  await sees("Open the whole address that kollect serve printed");
+  assert.equal(await page.getByText("create token ACCOUNT").isVisible(), false);
+  await page.goto(`${SERVE}#token=of-an-earlier-start`);
+  await sees("did not accept that token");
+  await look("serve-sign-in");
+  await page.goto(SERVED);
+  await sees("default/apps");
+  assert.equal(page.url(), SERVE);
+
+  await page.getByText("Sign out").click();
+  await page.getByLabel("Bearer token").waitFor();
+  await page.goto(`${SERVE}?view=rows&q=payments-02+ledger#token=${SERVE_TOKEN}`);
+  await sees("postgres:17.2", firstRow);
+  assert.equal(page.url(), `${SERVE}?view=rows&q=payments-02+ledger`);
+  await page.reload();
+  await sees("postgres:17.2", firstRow);
+  kubectl("-n payments-02 set image deployment/ledger app=postgres:18.1");
+  await sees("postgres:18.1", firstRow);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Download CSV").click()]);
+  assert.match(readFileSync(await download.path(), "utf8"), /payments-02,ledger,.*postgres:18.1/);
+}
+
 try {
   await overview();
   await table();
@@ -152,6 +178,7 @@ try {
   await narrowRights();
   process.kill(Number(OPERATOR_PID), "SIGTERM");
   await sees("what you see may be stale");
+  await kollectServe();
   assert.deepEqual(complaints, []);
 } catch (error) {
   console.error(page.url(), complaints, (await page.locator("body").innerText()).replace(/\s+/g, " "));

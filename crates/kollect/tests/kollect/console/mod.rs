@@ -71,6 +71,9 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
     world.wait_for_condition("kinv/all", "Synced", "True/Exported");
     wait_for_eq("the console", || get(port, "/").status, 200);
 
+    let flags = format!("--kubeconfig {}", world.cluster.kubeconfig().display());
+    let (_server, served) = serve::start(&world.folder, &flags, "");
+
     let mut browser = Command::new(node);
     browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kollect/console/browse.mjs")).envs([
         ("CHROMIUM", chromium),
@@ -81,6 +84,7 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
     ]);
     browser.envs([
         ("CONSOLE", &*format!("http://127.0.0.1:{port}/")),
+        ("SERVED", &served),
         ("ADMIN_TOKEN", world.cluster.admin_token()),
         ("OPERATOR_PID", &operator.pid().to_string()),
         ("HOSTILE", HOSTILE),

@@ -8,26 +8,44 @@ use serde_json::json;
 
 use crate::or_skip;
 use crate::read_api::client::Client;
-use crate::support::Folder;
 use crate::support::curl::{curl, get};
 use crate::support::manifests::{apps, deployment};
+use crate::support::{Folder, Run};
+
+const GIVEN_TOKEN: &str = "c2NyaXB0+/=";
+
+/// The server, and the address that it printed. It makes its own token if `token` is empty.
+pub fn start(folder: &Folder, flags: &str, token: &str) -> (Process, String) {
+    folder.write("config.yaml", apps());
+    let mut command = folder.command(&format!("serve --port 0 --config config.yaml {flags}"));
+    command.env("KOLLECT_SERVE_TOKEN", token);
+    let mut server = Process::spawn(command, folder.path(&format!("{}.log", fastrand::u64(..))));
+    let address = |log: String| {
+        let mut lines = log.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+        lines.find(|line| line.starts_with("http://127.0.0.1:")).map(str::to_owned)
+    };
+    wait_for_eq("the address", || !server.is_running() || address(server.log()).is_some(), true);
+    let address = address(server.log()).unwrap();
+    (server, address)
+}
+
+fn port(address: &str) -> u16 {
+    address.split([':', '/']).nth(4).unwrap().parse().unwrap()
+}
 
 fn serve(folder: &Folder, flags: &str) -> (Process, Client) {
-    folder.write("config.yaml", apps());
-    let mut server = folder.spawn(&format!("serve --port 0 --config config.yaml {flags}"));
-    let port = |log: String| {
-        let rest = log.lines().find_map(|line| line.strip_prefix("http://127.0.0.1:"))?;
-        rest.strip_suffix('/')?.parse::<u16>().ok()
-    };
-    wait_for_eq("the address", || !server.is_running() || port(server.log()).is_some(), true);
-    let client = Client::new(port(server.log()).unwrap(), "");
-    (server, client)
+    let (server, address) = start(folder, flags, GIVEN_TOKEN);
+    assert!(address.ends_with('/') && !server.log().contains(GIVEN_TOKEN), "{}", server.log());
+    (server, Client::new(port(&address), GIVEN_TOKEN))
 }
 
 /// Opens a stream, and takes nothing of it but the status.
 fn stalled_stream(port: u16) -> (String, TcpStream) {
     let mut socket = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    socket.write_all(b"GET /inventory/watch HTTP/1.1\r\nHost: localhost\r\n\r\n").unwrap();
+    let head = format!("Host: localhost\r\nAuthorization: Bearer {GIVEN_TOKEN}");
+    socket
+        .write_all(format!("GET /inventory/watch HTTP/1.1\r\n{head}\r\n\r\n").as_bytes())
+        .unwrap();
     let mut start = [0; 12];
     socket.read_exact(&mut start).unwrap();
     (String::from_utf8_lossy(&start[9..]).into_owned(), socket)
@@ -80,7 +98,8 @@ fn serve_answers_only_to_its_own_name() {
         ("", 421),
     ] {
         for path in ["/", "/inventory"] {
-            let answer = curl(&client.url(path), &["--header", &format!("Host: {host}")], "");
+            let options = ["--header", &format!("Host: {host}"), "--oauth2-bearer", GIVEN_TOKEN];
+            let answer = curl(&client.url(path), &options, "");
             assert_eq!(answer.status, status, "{host}{path}");
         }
     }
@@ -90,4 +109,31 @@ fn serve_answers_only_to_its_own_name() {
     let port = taken.local_addr().unwrap().port();
     let again = format!("serve --port {port} --config config.yaml --from objects.yaml");
     folder.run(&again).failed(2, &["choose another address or port with --port"]);
+}
+
+#[test]
+fn serve_gives_rows_only_for_the_token_that_it_printed() {
+    let folder = Folder::new();
+    folder.write("objects.yaml", deployment("shop", "web", "web:1"));
+    let [(_first, address), (_second, other)] =
+        [(); 2].map(|()| start(&folder, "--from objects.yaml", ""));
+    let [token, other_token] = [&address, &other].map(|it| it.split_once("/#token=").unwrap().1);
+    let client = Client::new(port(&address), token);
+    assert!(token.len() >= 32 && token != other_token, "{address} {other}");
+    assert_eq!(client.names(""), "apps:web");
+
+    let strangers = [other_token, &token[1..], ""].map(|token| Client::new(client.port, token));
+    let document = client.json("/v1alpha1/openapi.json");
+    let guarded = document["paths"].as_object().unwrap().iter();
+    for (path, _) in guarded.filter(|(_, item)| item["get"].get("security").is_none()) {
+        let path = path.replace("{namespace}/{name}", "default/apps") + "?by=name&target=a&uid=1";
+        let answers = strangers.iter().map(|stranger| stranger.get(&path));
+        for answer in answers.chain([get(client.port, &path)]) {
+            assert!(answer.status == 401 && answer.body.contains("#token="), "{path}: {answer:?}");
+        }
+    }
+
+    let mut command = folder.command("serve --port 0 --config config.yaml --from objects.yaml");
+    let run = Run::of(command.env("KOLLECT_SERVE_TOKEN", "two hunter2"), "");
+    assert!(!run.failed(2, &["KOLLECT_SERVE_TOKEN must be one word"]).stderr.contains("hunter2"));
 }

@@ -3,6 +3,7 @@
 mod access;
 pub mod client;
 mod rows;
+mod tls;
 
 use kollect_testbed::{Process, free_port, wait_for_eq};
 
