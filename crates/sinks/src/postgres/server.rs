@@ -174,7 +174,12 @@ impl Server {
             has_ca || authorities_file.is_some(),
         )?;
         // Anyone can get a certificate from a public authority, so the issuer alone proves nothing.
-        let verification = if system_roots { Verification::IssuerAndName } else { verification };
+        let verification = match verification {
+            Verification::Issuer if tls.authorities.is_none() && authorities_file.is_none() => {
+                Verification::IssuerAndName
+            }
+            other => other,
+        };
         let connect_seconds = unread.parsed("connect_timeout")?.filter(|seconds| *seconds > 0);
         let max_connections = unread.parsed("pool_max_conns")?.filter(|count| *count > 0);
         Ok(Self {

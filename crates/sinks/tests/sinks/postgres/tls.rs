@@ -80,9 +80,9 @@ async fn the_systems_authorities_vouch_only_for_the_right_name() {
     }
     let Some(db) = Postgres::start_with_tls() else { return };
     fs::copy(db.ca_file(), "roots.pem").unwrap();
-    for mode in ["prefer", "require", "verify-ca"] {
-        let on =
-            |host| sink_on(&db, host, &format!("sslmode={mode}&sslrootcert=system"), json!({}));
+    let named = ["prefer", "require", "verify-ca"].map(|it| format!("{it}&sslrootcert=system"));
+    for mode in named.into_iter().chain(["verify-ca".to_owned()]) {
+        let on = |host| sink_on(&db, host, &format!("sslmode={mode}"), json!({}));
         assert_eq!(encrypts(&db, &on("localhost")).await, Ok(true));
         assert_fails(encrypts(&db, &on("db.invalid")).await, Terminal, "not valid for name");
     }
