@@ -32,6 +32,7 @@ mod guard;
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod login;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 #[cfg(feature = "nats")]

@@ -28,6 +28,11 @@ pub(super) fn choose(sink: &ResolvedSink) -> Result<(Url, Source), SinkError> {
             .ok_or_else(|| wrong("has no service account's key file under credentials.json"))?;
         return Ok((url, Source::Key(key)));
     }
+    if sink.spec.secret_ref.as_ref().is_some_and(|secret| !secret.name.trim().is_empty()) {
+        return Err(SinkError::terminal(
+            "spec.secretRef: a BigQuery sink does not read it; move it to spec.bigquery.secretRef",
+        ));
+    }
     // Whoever chooses the authority can pass for Google.
     let chooses_trust = sink.spec.tls.as_ref().is_some_and(|tls| {
         tls.insecure_skip_verify || !tls.ca_bundle.is_empty() || tls.ca_secret_ref.is_some()

@@ -4,6 +4,7 @@ use kollect_api::SinkType;
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
 use super::endpoint::Endpoint;
+use crate::login::refuse_unused_credentials;
 
 const KEY_ID: &[&str] = &["accessKeyID", "AWS_ACCESS_KEY_ID"];
 const SECRET_KEY: &[&str] = &["secretAccessKey", "AWS_SECRET_ACCESS_KEY"];
@@ -42,6 +43,8 @@ impl Login {
         {
             return Ok(login);
         }
+        let keys = keys_of(endpoint.type_);
+        refuse_unused_credentials(sink, &[], keys)?;
         // Whoever chooses the authority can pass for the provider.
         let chooses_trust = sink.spec.tls.as_ref().is_some_and(|tls| {
             tls.insecure_skip_verify || !tls.ca_bundle.is_empty() || tls.ca_secret_ref.is_some()
@@ -50,7 +53,6 @@ impl Login {
         if endpoint.is_providers_own() && !chooses_trust || on_command_line && secret.is_none() {
             return Ok(Self::Ambient);
         }
-        let keys = keys_of(endpoint.type_);
         Err(SinkError::terminal(match secret {
             Some(secret) => format!("spec.secretRef: Secret {} needs {keys}", secret.name),
             None => format!(

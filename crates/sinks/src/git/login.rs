@@ -5,6 +5,7 @@ use kollect_api::GitAuthType;
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
 use super::remote::Remote;
+use crate::login::{refuse_unused_certificate, refuse_unused_credentials};
 
 const KEY_NAMES: [&str; 3] = ["ssh-privatekey", "identity", "id_rsa"];
 
@@ -34,6 +35,9 @@ impl Login {
         trusts_any_host: bool,
     ) -> Result<Self, SinkError> {
         let type_ = sink.spec.git.as_ref().and_then(|git| git.auth.as_ref()?.type_);
+        if let Remote::Http { url, .. } = remote {
+            refuse_unused_certificate(sink, url)?;
+        }
         match (remote, type_, &sink.secrets.credentials) {
             (Remote::Http { .. }, Some(GitAuthType::Ssh), _) => Err(SinkError::terminal(
                 "spec.git.auth.type: ssh needs an endpoint like ssh://git@host/path or git@host:path",
@@ -41,7 +45,7 @@ impl Login {
             (Remote::Ssh { .. }, Some(GitAuthType::Token), _) => Err(SinkError::terminal(
                 "spec.git.auth.type: token needs an https:// or http:// endpoint",
             )),
-            (Remote::Http { .. }, _, Some(secret)) => Ok(Self::basic(secret)),
+            (Remote::Http { .. }, _, Some(secret)) => Self::basic(sink, secret),
             (Remote::Ssh { user, .. }, _, Some(secret)) => {
                 Self::key(secret, user.as_deref(), trusts_any_host)
             }
@@ -53,15 +57,18 @@ impl Login {
         }
     }
 
-    fn basic(secret: &SecretData) -> Self {
+    fn basic(sink: &ResolvedSink, secret: &SecretData) -> Result<Self, SinkError> {
         let (default_user, password) = match (secret.text(&["token"]), secret.text(&["password"])) {
             (Some(token), _) => ("x-access-token", token),
             (None, Some(password)) => ("git", password),
-            (None, None) => return Self::Anonymous,
+            (None, None) => {
+                refuse_unused_credentials(sink, &[], "a token or a password for HTTP(S)")?;
+                return Ok(Self::Anonymous);
+            }
         };
         let user = secret.text(&["username"]).unwrap_or(default_user);
         let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-        Self::Basic { password: password.to_owned(), encoded }
+        Ok(Self::Basic { password: password.to_owned(), encoded })
     }
 
     fn key(

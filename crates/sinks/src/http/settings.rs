@@ -9,6 +9,7 @@ use url::Url;
 
 use super::signature::SigningKey;
 use crate::compression;
+use crate::login::{refuse_unused_certificate, refuse_unused_credentials};
 
 /// It has no `Debug`, because it holds credentials.
 pub(super) struct Settings {
@@ -35,9 +36,14 @@ impl Settings {
             signing_key: secret.map(SigningKey::of).transpose()?.flatten(),
             authorization: secret.map(authorization).transpose()?.flatten(),
         };
+        refuse_unused_certificate(sink, settings.url.as_str())?;
         match secret {
             Some(secret) if settings.signing_key.is_none() && settings.authorization.is_none() => {
                 Err(refuse(secret, "give it a token, a username and password, or a signingKey"))
+            }
+            Some(_) if settings.authorization.is_none() => {
+                let wanted = "a token, or a username and a password";
+                refuse_unused_credentials(sink, &["signingKey"], wanted).map(|()| settings)
             }
             _ => Ok(settings),
         }

@@ -5,6 +5,7 @@ use kollect_engine::{ResolvedSink, SinkError};
 use krafka::auth::{AuthConfig, TlsConfig};
 
 use crate::events;
+use crate::login::refuse_unused_credentials;
 use crate::tls::TlsSettings;
 
 const DEFAULT_PORT: u16 = 9092;
@@ -58,6 +59,7 @@ fn broker(address: &str) -> Result<String, SinkError> {
 fn login(sink: &ResolvedSink, mechanism: Option<SaslMechanism>) -> Result<AuthConfig, SinkError> {
     let secret = sink.secrets.credentials.as_ref();
     let Some((secret, user)) = secret.and_then(|it| Some((it, it.text(&["username"])?))) else {
+        refuse_unused_credentials(sink, &[], "a username and a password")?;
         return match mechanism {
             None => Ok(AuthConfig::plaintext()),
             Some(_) => Err(SinkError::terminal(

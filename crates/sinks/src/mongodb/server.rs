@@ -44,6 +44,17 @@ impl Server {
         // Other drivers read 0 as no limit, and this one refuses it.
         uri.max_pool_size = uri.max_pool_size.filter(|size| *size > 0);
 
+        let has_login = (uri.credential.as_ref())
+            .is_some_and(|login| login.username.is_some() || login.mechanism.is_some());
+        let is_password = |key: &&String| {
+            key.to_lowercase().contains("password") && secret.text(&[key]).is_some()
+        };
+        if let Some(key) = secret.values.keys().find(is_password).filter(|_| !has_login) {
+            return Err(wrong(&format!(
+                "has a URI without a login, and {key} is not read; write mongodb://user:password@host"
+            )));
+        }
+
         let tls = TlsSettings::of(sink)?;
         if let Some(cause) = unusable(&uri, &tls) {
             return Err(wrong(&format!("has a URI with {cause}")));

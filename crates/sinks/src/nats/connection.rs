@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::settings::{Login, Server, Settings};
+use super::settings::{Server, Settings};
 use crate::Guard;
 use crate::document::blocking;
 use crate::failover::all_failed;
@@ -71,8 +71,7 @@ impl Connection {
     ) -> Result<Self, SinkError> {
         let (report, setbacks) = watch::channel(Failure::Unheard);
         let options = match server.login.clone() {
-            Some(Login::Token(token)) => options.token(token),
-            Some(Login::Password(user, password)) => options.user_and_password(user, password),
+            Some(login) => login.apply(options)?,
             None => options,
         };
         let options = options

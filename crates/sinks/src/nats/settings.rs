@@ -1,11 +1,13 @@
 //! A NATS sink's settings, checked and with their defaults.
 
+use async_nats::ConnectOptions;
 use kollect_api::{Compression, ProvisioningMode};
 use kollect_engine::{Destination, ResolvedSink, SinkError};
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use crate::events::{self, escape};
+use crate::login::refuse_unused_credentials;
 use crate::tls::TlsSettings;
 
 const DEFAULT_STREAM: &str = "kollect_events";
@@ -34,6 +36,27 @@ pub(super) struct Server {
 pub(super) enum Login {
     Token(String),
     Password(String, String),
+    /// The text of a `.creds` file: a user's JWT and NKey seed.
+    Creds(String),
+    /// An NKey seed.
+    Nkey(String),
+}
+
+impl Login {
+    /// Adds the login to `options`. The parser's own error could quote the seed.
+    pub fn apply(self, options: ConnectOptions) -> Result<ConnectOptions, SinkError> {
+        Ok(match self {
+            Self::Token(token) => options.token(token),
+            Self::Password(user, password) => options.user_and_password(user, password),
+            Self::Nkey(seed) => options.nkey(seed),
+            Self::Creds(file) => options.credentials(&file).map_err(|_| {
+                SinkError::terminal(
+                    "the .creds file in the sink's Secret lacks a valid user JWT or NKey seed; \
+                     store the whole file",
+                )
+            })?,
+        })
+    }
 }
 
 impl Settings {
@@ -125,15 +148,24 @@ fn server(url: &str, login: Option<&Login>) -> Option<Server> {
 
 fn login(sink: &ResolvedSink) -> Result<Option<Login>, SinkError> {
     let Some(secret) = &sink.secrets.credentials else { return Ok(None) };
-    match ["token", "username", "password"].map(|key| secret.text(&[key]).map(str::to_owned)) {
-        [Some(token), ..] => Ok(Some(Login::Token(token))),
-        [None, Some(user), password] => {
-            Ok(Some(Login::Password(user, password.unwrap_or_default())))
-        }
-        [None, None, None] => Ok(None),
-        [None, None, Some(_)] => Err(SinkError::terminal(format!(
-            "Secret {}: give it a username for its password",
-            secret.name
-        ))),
-    }
+    let file = |name: &str, ending: &str| {
+        let keys = secret.values.keys().map(String::as_str);
+        secret.text(&Vec::from_iter(keys.filter(|key| *key == name || key.ends_with(ending))))
+    };
+    let [token, user, password] = ["token", "username", "password"].map(|key| secret.text(&[key]));
+    Ok(Some(if let Some(token) = token {
+        Login::Token(token.to_owned())
+    } else if let Some((user, password)) = user.zip(password) {
+        Login::Password(user.to_owned(), password.to_owned())
+    } else if let Some(creds) = file("creds", ".creds") {
+        // The parser wants the last line break.
+        Login::Creds(format!("{creds}\n"))
+    } else if let Some(seed) = file("nkey", ".nk") {
+        Login::Nkey(seed.to_owned())
+    } else {
+        let wanted = "a token, a username and a password, creds or nkey";
+        refuse_unused_credentials(sink, &["username"], wanted)?;
+        let Some(user) = user else { return Ok(None) };
+        Login::Password(user.to_owned(), String::new())
+    }))
 }

@@ -21,6 +21,8 @@ mod gitlab;
 mod guard;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "default")]
+mod logins;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 #[cfg(feature = "postgres")]

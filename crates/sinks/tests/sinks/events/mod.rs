@@ -3,6 +3,7 @@
 mod epochs;
 mod kafka;
 mod nats;
+mod nats_keys;
 mod sizes;
 
 use std::collections::BTreeMap;

@@ -34,7 +34,7 @@ impl Jet {
     }
 }
 
-fn sink_at(url: &str, mode: &str) -> ResolvedSink {
+pub fn sink_at(url: &str, mode: &str) -> ResolvedSink {
     let nats = json!({ "url": url, "subject": "inventory.{cluster}.{namespace}.{name}" });
     resolved(json!({ "type": "nats", "mode": mode, "nats": nats }))
 }
