@@ -8,7 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use serde::{Deserialize, Serialize};
 use url::Host;
 
-use crate::Cidr;
+use crate::{Cidr, SharedCidrs};
 
 /// Services that hand out the machine's own cloud credentials.
 const METADATA: &[Cidr] = &[
@@ -40,6 +40,7 @@ const PRIVATE: &[Cidr] = &[
     Cidr::v4([10, 0, 0, 0], 8),
     Cidr::v4([172, 16, 0, 0], 12),
     Cidr::v4([192, 168, 0, 0], 16),
+    Cidr::v4([34, 118, 224, 0], 20), // GKE's Services
     Cidr::v6([0xfc00, 0, 0, 0, 0, 0, 0, 0], 7),
 ];
 
@@ -70,6 +71,9 @@ pub struct AddressPolicy {
     pub allowed_cidrs: Vec<Cidr>,
     /// Everything else too, for the command line, which has only its user's own rights.
     pub unrestricted: bool,
+    /// The cluster's ServiceCIDRs, which count as private whatever they would be otherwise.
+    #[serde(skip)]
+    pub service_cidrs: SharedCidrs,
 }
 
 /// Why a destination is refused, with the host or address and the flag that would allow it.
@@ -102,15 +106,16 @@ impl AddressPolicy {
     pub fn check_ip(&self, ip: IpAddr) -> Result<(), AddressRefused> {
         let reached = carried_ipv4(ip).map_or(ip, IpAddr::V4);
         let within = |ranges: &[Cidr]| ranges.iter().any(|r| r.contains(reached) || r.contains(ip));
+        let services = self.service_cidrs.get();
         if within(METADATA) {
             Err(AddressRefused::Metadata(ip.to_string()))
         } else if self.unrestricted || within(&self.allowed_cidrs) {
             Ok(())
         } else if reached.is_loopback() && !self.allow_loopback {
             Err(AddressRefused::Loopback(ip.to_string()))
-        } else if within(PRIVATE) && !self.allow_private {
+        } else if (within(PRIVATE) || within(&services)) && !self.allow_private {
             Err(AddressRefused::Private(ip.to_string()))
-        } else if within(RESERVED) {
+        } else if within(RESERVED) && !services.iter().any(|range| range.contains(ip)) {
             Err(AddressRefused::Reserved(ip.to_string()))
         } else {
             Ok(())

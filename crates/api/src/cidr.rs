@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -77,3 +78,26 @@ impl From<Cidr> for String {
         cidr.to_string()
     }
 }
+
+/// Ranges that can be replaced while they are in use. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct SharedCidrs(Arc<RwLock<Vec<Cidr>>>);
+
+impl SharedCidrs {
+    /// Replaces the ranges, for every clone.
+    pub fn set(&self, ranges: Vec<Cidr>) {
+        *self.0.write().unwrap_or_else(PoisonError::into_inner) = ranges;
+    }
+
+    pub(crate) fn get(&self) -> Vec<Cidr> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl PartialEq for SharedCidrs {
+    fn eq(&self, other: &Self) -> bool {
+        self.get() == other.get()
+    }
+}
+
+impl Eq for SharedCidrs {}

@@ -34,7 +34,7 @@ mod target;
 mod validate;
 
 pub use address::{AddressPolicy, AddressRefused};
-pub use cidr::{Cidr, CidrError};
+pub use cidr::{Cidr, CidrError, SharedCidrs};
 pub use condition::{Condition, ConditionStatus};
 pub use connection_test::{ConnectionTestSinkRef, ConnectionTestSpec, ConnectionTestStatus};
 pub use crd::crds;

@@ -27,7 +27,7 @@ pub fn switch(flag: Arg) -> Arg {
 #[derive(Args)]
 #[command(next_help_heading = "What resources may ask for")]
 pub struct Policy {
-    /// Let sinks use private addresses (RFC 1918, fc00::/7), such as a Service's
+    /// Let sinks use private addresses (RFC 1918, fc00::/7) and those of Services
     #[arg(long)]
     allow_private_sinks: bool,
     /// Let sinks use loopback addresses and file:// URLs
@@ -54,7 +54,7 @@ impl Policy {
             allow_private: self.allow_private_sinks,
             allow_loopback: self.allow_loopback_sinks,
             allowed_cidrs: self.allow_sink_cidrs.clone(),
-            unrestricted: false,
+            ..AddressPolicy::default()
         };
         Settings {
             limits: Limits { max_export_bytes: self.max_export_bytes, addresses },

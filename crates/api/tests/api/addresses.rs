@@ -8,6 +8,8 @@ const PUBLIC: &[&str] = &[
     "localhost.example.com",
     "192.0.2.1",
     "172.32.0.1",
+    "34.118.223.255",
+    "34.118.240.0",
     "100.128.0.1",
     "2001:db8::1",
     "64:ff9b::192.0.2.1",
@@ -16,6 +18,8 @@ const PRIVATE: &[&str] = &[
     "10.0.0.1",
     "172.31.255.255",
     "192.168.1.1",
+    "34.118.224.0",
+    "34.118.239.255",
     "fd12::1",
     "[::ffff:10.0.0.1]",
     "64:ff9b::10.0.0.1",
@@ -89,6 +93,21 @@ fn each_setting_opens_its_own_class_and_none_opens_metadata() {
     let all_but_metadata = [PUBLIC, PRIVATE, LOOPBACK, RESERVED];
     assert_allows(AddressPolicy { unrestricted: true, ..none() }, &all_but_metadata);
     assert_allows(with_ranges(&["0.0.0.0/0", "::/0"]), &all_but_metadata);
+}
+
+#[test]
+fn the_ranges_of_services_count_as_private_and_open_nothing_else() {
+    let closed = AddressPolicy::default();
+    let open = AddressPolicy { allow_private: true, ..closed.clone() };
+    let ranges = ["203.0.113.0/24", "2001:db8:5::/108", "100.64.0.0/10", "127.0.0.0/8"];
+    closed.service_cidrs.set(ranges.iter().map(|range| range.parse().unwrap()).collect());
+    for host in ["203.0.113.7", "::ffff:203.0.113.7", "2001:db8:5::7", "100.64.0.1"] {
+        assert!(matches!(closed.check_host(host), Err(AddressRefused::Private(_))), "{host}");
+        assert_eq!(open.check_host(host), Ok(()));
+    }
+    for host in LOOPBACK.iter().chain(METADATA).chain(&["64:ff9b:1::203.0.113.7"]) {
+        assert!(open.check_host(host).is_err(), "{host}");
+    }
 }
 
 #[test]
