@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use kollect_api::{GROUP, Kind, VERSION};
+use kollect_api::{GROUP, Kind, SharedCidrs, VERSION};
 use kollect_engine::{Key, Namespace, Settings, Task};
 use kollect_extract::Fields;
 use kollect_source::cluster::{ApiError, Cluster, MirrorEvent, Query, metadata_fields, mirror};
 use tokio::sync::mpsc;
+
+use crate::service_cidrs;
 
 const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -21,10 +23,12 @@ pub(crate) enum Input {
     Namespace(String),
     /// Each Secret is watched by name, so that no other is ever read.
     Secret(Key),
+    ServiceCidrs,
 }
 
 pub(crate) struct Inputs {
     cluster: Cluster,
+    service_cidrs: SharedCidrs,
     sender: mpsc::UnboundedSender<(Input, MirrorEvent)>,
     watches: BTreeMap<Input, Task>,
     unlisted: BTreeSet<Input>,
@@ -45,6 +49,7 @@ impl Inputs {
         let (sender, receiver) = mpsc::unbounded_channel();
         let mut inputs = Self {
             cluster: cluster.clone(),
+            service_cidrs: settings.limits.addresses.service_cidrs.clone(),
             sender,
             watches: BTreeMap::new(),
             unlisted: configuration(settings),
@@ -78,6 +83,7 @@ impl Inputs {
             Input::Namespace(name) => format!("namespace {name}"),
             Input::Namespaces => "namespaces".to_owned(),
             Input::Secret(key) => format!("Secret {key}"),
+            Input::ServiceCidrs => "servicecidrs".to_owned(),
         };
         match event {
             MirrorEvent::Listed(_) => {
@@ -127,6 +133,9 @@ impl Inputs {
                 let query = secrets.in_namespace(&key.namespace).named(&key.name);
                 Task::spawn(mirror(cluster, query, fields(&["data"]), forward))
             }
+            Input::ServiceCidrs => {
+                Task::spawn(service_cidrs::follow(cluster, self.service_cidrs.clone(), forward))
+            }
         };
         self.watches.insert(input, task);
     }
@@ -148,7 +157,7 @@ fn configuration(settings: &Settings) -> BTreeSet<Input> {
     if settings.tenant_mode {
         inputs.extend(watched.iter().cloned().map(Input::Namespace));
     } else {
-        inputs.insert(Input::Namespaces);
+        inputs.extend([Input::Namespaces, Input::ServiceCidrs]);
     }
     inputs
 }

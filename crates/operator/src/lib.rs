@@ -20,6 +20,7 @@ mod probes;
 pub mod read_api;
 mod resources;
 pub mod serve;
+mod service_cidrs;
 mod status;
 mod writer;
 

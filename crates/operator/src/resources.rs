@@ -50,6 +50,7 @@ impl Resources {
             Input::Namespace(name) => self.apply_namespace(&name, event),
             Input::Namespaces => self.changed |= event.apply_to(&mut self.config.namespaces),
             Input::Secret(key) => self.apply_secret(key, event),
+            Input::ServiceCidrs => {}
         }
     }
 

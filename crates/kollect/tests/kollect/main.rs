@@ -33,6 +33,7 @@ mod read_api;
 #[cfg(all(feature = "buckets", feature = "mongodb", feature = "nats"))]
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod release;
+mod service_cidrs;
 #[cfg(feature = "buckets")]
 mod sink_buckets;
 #[cfg(all(feature = "bigquery", feature = "mongodb"))]
