@@ -34,6 +34,9 @@ rules:
   - apiGroups: [kollect.dev]
     resources: [kollectscopes]
     verbs: [get, list, watch]
+  # Admission lets it collect only what it may list, and name only Secrets that it may get.
+  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [git], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

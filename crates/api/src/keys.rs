@@ -17,6 +17,8 @@ pub const PREVIEW: &str = "kollect.dev/preview";
 pub const REQUESTED_AT: &str = "kollect.dev/requestedAt";
 /// Annotation on an inventory being deleted: `true` lets it go without contacting its sinks.
 pub const FORCE_CLEANUP: &str = "kollect.dev/force-cleanup";
+/// Annotation on an inventory: the source whose data it may replace in its sinks.
+pub const TAKE_OVER: &str = "kollect.dev/take-over";
 /// Annotation on a profile: `true` lets it read a Secret's data.
 pub const ALLOW_SECRET_EXTRACTION: &str = "kollect.dev/allow-secret-extraction";
 /// Annotation on a profile: `true` lets it export Secrets in mode `Resource`.

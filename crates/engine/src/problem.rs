@@ -22,6 +22,7 @@ pub mod reason {
         KIND_NOT_SERVED = "KindNotServed",
         LISTING = "Listing",
         NO_TARGETS = "NoTargets",
+        PARTIAL = "Partial",
         PAYLOAD_TOO_LARGE = "PayloadTooLarge",
         PROFILE_NOT_FOUND = "ProfileNotFound",
         RECONCILE_PANIC = "ReconcilePanic",

@@ -83,6 +83,7 @@ pub async fn run(
         board: board.clone(),
         has_news_to_publish: true,
     };
+    controller.resources.config.source.ca = cluster.source_id().ca;
     let source = Task::spawn(collect(cluster.clone(), board.collector.clone(), Follow::Forever));
     let (mut collected, mut exported) = (board.collector.news(), controller.bindings.news());
     let (mut probed, mut tested) = (controller.probes.news(), controller.tests.news());

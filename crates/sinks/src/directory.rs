@@ -12,17 +12,21 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_api::{PathValues, render_path};
 use kollect_engine::{
-    Check, Destination, Envelope, Export, Receipt, Sink, SinkError, Snapshot, Step, Writer, reason,
+    Check, Destination, Envelope, Export, Holder, Receipt, Row, Sink, SinkError, Snapshot, Step,
+    TargetRows, Writer, reason,
 };
+use serde_json::{Value, json};
 
 pub use self::reader::directory_reader;
-use crate::document::{Format, OwnedExport, StoredDocument, Survey, blocking, merge, unreadable};
+use crate::document::{
+    Codec, Format, OwnedExport, StoredDocument, Survey, blocking, merge, unreadable,
+};
 
 /// Opens a sink that keeps the inventory in `<root>/inventory/<namespace>/<name>.yaml`.
 ///
 /// The file is JSON, which YAML parsers read too. It is replaced in one step, and only when a row
-/// or the list of failed targets differs. A file with another cluster label is a conflict, unless
-/// the writer may take over.
+/// or the list of failed targets differs. A file with another cluster label or from another source
+/// is a conflict, unless the writer may take over.
 pub fn directory_sink(root: PathBuf, destination: Destination) -> Result<Box<dyn Sink>, SinkError> {
     let file = Arc::new(InventoryFile { path: root.join(path_of(&destination)?), destination });
     Ok(Box::new(Directory { file, left: None }))
@@ -38,13 +42,29 @@ fn path_of(destination: &Destination) -> Result<String, SinkError> {
     render_path("", &values).map_err(|error| SinkError::terminal(error.to_string()))
 }
 
-/// Those that lack rows only because one namespace was asked for are still collecting.
-fn failed_targets(snapshot: &Snapshot) -> Vec<String> {
-    let mut names = snapshot.incomplete_targets();
-    names.retain(|name| {
-        snapshot.targets.get(name).is_some_and(|it| !["", reason::COLLECTING].contains(&it.state))
-    });
-    names
+/// The hidden file beside an inventory's that records its owner.
+fn owner_path(file: &Path) -> PathBuf {
+    file.with_file_name(format!(".{}.owner", file.file_stem().unwrap_or_default().display()))
+}
+
+/// Who wrote an inventory's file.
+fn holder_of(file: &Path) -> Holder {
+    let owner = fs::read(owner_path(file)).ok().and_then(|text| serde_json::from_slice(&text).ok());
+    if file.exists() {
+        owner.map_or_else(Holder::command_line, Holder::Recorded)
+    } else {
+        Holder::Nobody
+    }
+}
+
+/// Those that lack rows only because one namespace was asked for are still collecting, and so are
+/// those of which partial input has shown every stored row.
+fn failed_targets(snapshot: &Snapshot, carried: &[Row]) -> Vec<String> {
+    let has_failed = |(name, rows): &(&String, &TargetRows)| {
+        !rows.unknown.is_empty() && !["", reason::COLLECTING].contains(&rows.state)
+            || snapshot.count_unseen(carried.iter().filter(|row| row.target_name() == *name)) > 0
+    };
+    snapshot.targets.iter().filter(has_failed).map(|(name, _)| name.clone()).collect()
 }
 
 struct Directory {
@@ -117,9 +137,10 @@ impl InventoryFile {
                 )));
             }
         };
+        self.admit(export)?;
         let (carried, tally) = survey.finish();
         let rows = merge(export.snapshot, &carried);
-        let incomplete = failed_targets(export.snapshot);
+        let incomplete = failed_targets(export.snapshot, &carried);
         let envelope = Envelope {
             generation: 0,
             part: None,
@@ -127,15 +148,39 @@ impl InventoryFile {
             cluster,
             incomplete: &incomplete,
         };
-        let mut receipt = Receipt { carried: carried.len() as u64, ..self.receipt() };
+        let unseen = export.snapshot.count_unseen(&carried);
+        let mut receipt = Receipt { carried: carried.len() as u64, unseen, ..self.receipt() };
         if !stored.is_some_and(|stored| stored.holds(&envelope, &rows))
             || self.stored_incomplete() != incomplete
         {
-            self.replace(|out| envelope.write(rows.iter(), out))
+            self.replace(&self.path, |out| envelope.write(rows.iter(), out))
                 .map_err(|error| self.failed(error))?;
             (receipt.written, receipt.deleted) = (tally.written, tally.deleted);
         }
         Ok((receipt, self.fingerprint()))
+    }
+
+    /// Fails if the file is from another source, and records this one.
+    fn admit(&self, export: &Export<'_>) -> Result<(), SinkError> {
+        // A folder may be committed, so no record changes with each run.
+        let destination = Destination { started: None, ..self.destination.clone() };
+        let admission = destination.admit(&holder_of(&self.path), false, export.now)?;
+        if admission.needs_uids() {
+            let mut uids = Vec::new();
+            let file = File::open(&self.path).map_err(|error| self.failed(error))?;
+            let mut take = |item: Value| uids.extend(item["uid"].as_str().map(str::to_owned));
+            Format::Json
+                .read(&mut BufReader::new(file), &mut take)
+                .map_err(|error| self.failed(error))?;
+            admission.check_uids(&uids, export.snapshot)?;
+        }
+        if admission.is_new {
+            self.replace(&owner_path(&self.path), |out| {
+                writeln!(out, "{}", json!(admission.owner))
+            })
+            .map_err(|error| self.failed(error))?;
+        }
+        Ok(())
     }
 
     fn retract(&self) -> Result<Receipt, SinkError> {
@@ -149,6 +194,8 @@ impl InventoryFile {
         match self.read(&mut survey) {
             Ok(Some(stored)) if stored.cluster() == self.destination.cluster => {
                 fs::remove_file(&self.path).map_err(|error| self.failed(error))?;
+                // A record without its file counts for nothing.
+                let _ = fs::remove_file(owner_path(&self.path));
                 receipt.deleted = survey.finish().1.deleted;
             }
             Ok(None) => {}
@@ -182,6 +229,7 @@ impl InventoryFile {
 
     fn replace(
         &self,
+        path: &Path,
         write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
     ) -> io::Result<()> {
         let new = tempfile::Builder::new().prefix(".kollect-").tempfile_in(self.folder())?;
@@ -191,7 +239,7 @@ impl InventoryFile {
         drop(out);
         new.as_file().set_permissions(Permissions::from_mode(0o644))?;
         new.as_file().sync_all()?;
-        new.persist(&self.path)?;
+        new.persist(path)?;
         File::open(self.folder())?.sync_all()
     }
 

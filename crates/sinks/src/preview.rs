@@ -1,10 +1,8 @@
 //! What a sink would write for a made-up inventory, worked out by the code that does the writing.
 
-use std::time::Duration;
-
 use kollect_api::{Format, Gvk, Preview, ProvisioningMode, SinkFamily, SinkSpec, SinkType};
 use kollect_engine::{
-    Credentials, Destination, ObjectId, Origin, ResolvedSink, Row, SinkError, Snapshot, Writer,
+    Credentials, Destination, ObjectId, Origin, ResolvedSink, Row, SinkError, Snapshot,
 };
 use serde_json::json;
 
@@ -35,14 +33,7 @@ impl Sample {
                 spec: spec.clone(),
                 secrets: Credentials::default(),
             },
-            destination: Destination {
-                inventory_namespace: NAMESPACE.to_owned(),
-                inventory_name: "api".to_owned(),
-                cluster: spec.cluster.trim().to_owned(),
-                writer: Writer::Pipeline,
-                check_interval: Duration::from_secs(30),
-                max_part_bytes: None,
-            },
+            destination: Destination::new(NAMESPACE, "api", spec.cluster.trim()),
             rows: Snapshot::from_rows(["api", "web", "cache", "worker"].map(row)),
         }
     }
@@ -62,7 +53,7 @@ pub(crate) fn of(name: &str, spec: &SinkSpec) -> Preview {
         preview.warnings.push(effect.to_owned());
     }
     if spec.type_.family() == SinkFamily::Snapshot && spec.format() == Format::Parquet {
-        preview.warnings.push("parquet objects have a fixed, partitioned path".to_owned());
+        preview.warnings.push("parquet objects have a fixed path".to_owned());
     }
     if let Err(error) = describe(&Sample::new(name, spec), &mut preview) {
         preview.warnings.push(error.message);

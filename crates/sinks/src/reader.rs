@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Key, Row, SinkError, Snapshot};
+use kollect_engine::{Holder, Key, Row, SinkError, Snapshot};
 use serde_json::{Value, json};
 
 /// The attribute under which a manifest is read back: its file does not say the profile's.
@@ -14,6 +14,9 @@ pub trait Reader: Send {
     /// Gives each stored row to `visit`. A table, file or stream that does not exist holds none.
     /// `expected` only tells which layout to look for where no record does.
     async fn read(&mut self, expected: &Snapshot, visit: Visitor) -> Result<Reading, SinkError>;
+
+    /// Who wrote the data. It reads no row where a record tells.
+    async fn holder(&mut self) -> Result<Holder, SinkError>;
 
     /// The inventories that have data here under the cluster label, as they are stored.
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError>;
@@ -42,6 +45,15 @@ pub struct Reading {
     pub writer_seen: Option<Timestamp>,
     /// Things that a person should know.
     pub notes: Vec<String>,
+}
+
+/// Who holds an inventory's rows in a database or stream, and when that writer last gave a sign.
+pub(crate) type LastWriter = (Holder, Option<Timestamp>);
+
+impl Reading {
+    pub(crate) fn of((holder, writer_seen): LastWriter, location: String) -> Self {
+        Self { location, is_labelled: holder != Holder::Nobody, writer_seen, notes: Vec::new() }
+    }
 }
 
 /// How much of a row survives being stored, from most to least.

@@ -13,8 +13,8 @@ objects! {
         /// The stream that stores the subject. The settings of an existing stream are never
         /// changed. Default: `kollect_events`.
         stream?: String,
-        /// The Secret to use in place of the sink's `secretRef`, with `token`, or `username` and
-        /// `password`.
+        /// The Secret to use in place of the sink's `secretRef`, with `creds`, `nkey`, `token`,
+        /// or `username` and `password`.
         secret_ref?: Option<SecretRef>,
     }
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::{
-    Bigquery, EventMode, Format, Git, Gitlab, GoDuration, History, Http, Kafka, Layout, Mongodb,
-    Nats, ObjectStore, ObjectStoreFormat, Postgres, Provisioning, ProvisioningMode, SecretRef,
-    Serialization, SinkFamily, SinkType, Sqlite, Tls,
+    Bigquery, DeletionPolicy, EventMode, Format, Git, Gitlab, GoDuration, History, Http, Kafka,
+    Layout, Mongodb, Nats, ObjectStore, ObjectStoreFormat, Postgres, Provisioning,
+    ProvisioningMode, SecretRef, Serialization, SinkFamily, SinkType, Sqlite, Tls,
 };
 
 /// Declares a spec with its own fields and those that all sinks have. `#[serde(flatten)]` would
@@ -51,6 +51,9 @@ macro_rules! sink_spec {
                 layout?: Option<Layout>,
                 /// Whether Kollect creates the destination.
                 provisioning?: Option<Provisioning>,
+                /// `Retain` leaves what this sink holds when an inventory is deleted. With `Delete`,
+                /// the default, the inventory's own `deletionPolicy` decides.
+                deletion_policy?: Option<DeletionPolicy>,
                 /// Further settings of the backend, by name. Credentials are refused here: put them
                 /// in a Secret.
                 options?: BTreeMap<String, String>,
@@ -156,7 +159,7 @@ macro_rules! into_sink_spec {
     ($spec:ident: $($own:ident),+) => {
         into_sink_spec!(@all $spec: $($own,)+ type_, endpoint, secret_ref, tls, connection_test,
             cluster, path_template, export_min_interval, batch_window, serialization, layout,
-            provisioning, options);
+            provisioning, deletion_policy, options);
     };
     (@all $spec:ident: $($field:ident),+) => {
         impl From<$spec> for SinkSpec {
@@ -197,6 +200,11 @@ impl SinkSpec {
     /// The provisioning mode, after defaults.
     pub fn provisioning_mode(&self) -> ProvisioningMode {
         self.provisioning.as_ref().and_then(|block| block.mode).unwrap_or_default()
+    }
+
+    /// Whether its data stays when an inventory is deleted.
+    pub fn retains_data(&self) -> bool {
+        self.deletion_policy == Some(DeletionPolicy::Retain)
     }
 
     /// Whether what was exported can be looked at later. If not, each export replaces it blindly.

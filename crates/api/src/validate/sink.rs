@@ -68,7 +68,7 @@ fn check_format(spec: &SinkSpec, verdict: &mut Verdict) {
         _ => {}
     }
     if spec.format() == Format::Parquet {
-        verdict.warn(field, "parquet objects have a fixed, partitioned path, not pathTemplate");
+        verdict.warn(field, "parquet objects have a fixed path, not pathTemplate");
     }
 }
 

@@ -161,7 +161,7 @@ impl Collector {
             rows
         };
         let targets = targets.iter().map(|key| (key.name.clone(), rows_of(key))).collect();
-        Snapshot { targets, other_targets_unknown: false }
+        Snapshot { targets, ..Snapshot::default() }
     }
 
     /// The rows of an inventory.

@@ -28,6 +28,8 @@ pub struct TargetReport {
     pub matched_namespaces: Vec<String>,
     /// Those of them that its scopes allow.
     pub effective_namespaces: Vec<String>,
+    /// What the limit on its Secret opt-in leaves out. It is among the warnings too.
+    pub withheld: Vec<String>,
     /// Things that work but may not be what was meant.
     pub warnings: Vec<String>,
 }
@@ -36,8 +38,8 @@ type Contacts = BTreeMap<KindId, Contact>;
 
 impl TargetState {
     pub(super) fn report(&self, contacts: &Contacts) -> TargetReport {
-        let mut warnings = self.beyond_opt_in();
-        warnings.extend_from_slice(&self.plan.warnings);
+        let withheld = self.beyond_opt_in();
+        let mut warnings = [withheld.as_slice(), &self.plan.warnings].concat();
         if self.embeds_nothing {
             warnings.push(
                 "profile spec.export.include keeps nothing of some objects but apiVersion and kind; \
@@ -63,6 +65,7 @@ impl TargetState {
                 .map(|(_, (_, problem))| problem.message.clone()),
             matched_namespaces: self.matched.iter().map(ToString::to_string).collect(),
             effective_namespaces: self.effective.iter().map(ToString::to_string).collect(),
+            withheld,
             warnings,
         }
     }

@@ -25,7 +25,7 @@ pub use rights::Lists;
 pub use secret::SecretState;
 pub use settings::Settings;
 
-use crate::{Namespaces, Problem, reason};
+use crate::{Namespaces, Problem, Seen, SourceId, reason};
 
 /// What is wrong or doubtful in one resource, taken by itself.
 #[derive(Clone, Debug, Default)]
@@ -71,6 +71,10 @@ pub struct Config {
     pub secrets: BTreeMap<Key, SecretState>,
     /// Every namespace there is.
     pub namespaces: Namespaces,
+    /// What the rows are collected from. A UID that it lacks is taken from `namespaces`.
+    pub source: SourceId,
+    /// Set when that is only a part of what the sinks may hold.
+    pub seen: Option<Seen>,
 }
 
 impl Config {
@@ -90,6 +94,8 @@ impl Config {
             sinks: BTreeMap::new(),
             secrets: BTreeMap::new(),
             namespaces: Namespaces::default(),
+            source: SourceId::default(),
+            seen: None,
         }
     }
 
@@ -173,6 +179,12 @@ impl Config {
         if let Some(target) = self.targets.get_mut(key) {
             target.metadata.deletion_timestamp.get_or_insert_default();
         }
+    }
+
+    pub(crate) fn source_id(&self) -> SourceId {
+        let system = self.namespaces.get(SourceId::NAMESPACE).filter(|_| !self.source.is_files);
+        let uid = system.map_or(&self.source.uid, |system| &system.uid).clone();
+        SourceId { uid, ..self.source.clone() }
     }
 
     pub(crate) fn is_terminating(&self, namespace: &str) -> bool {

@@ -14,8 +14,8 @@ use super::bindings::Surroundings;
 use super::courier::{Courier, Depth};
 use super::{BindingReport, BindingState, Delivery, Happening};
 use crate::{
-    Backoff, BindingPlan, Check, Duty, ErrorClass, Problem, Receipt, SinkError, SizeGates,
-    Snapshot, TARGET_GRACE, Writer, reason,
+    Backoff, BindingPlan, Check, Destination, Duty, ErrorClass, Problem, Receipt, SinkError,
+    SizeGates, Snapshot, TARGET_GRACE, Writer, reason,
 };
 
 /// A first export waits this long for lists to end, so that it is one write and not several.
@@ -42,6 +42,8 @@ pub(super) struct Binding {
     /// When the sink or its Secret went, unless that was during a retraction.
     sink_lost_at: Option<Instant>,
     started: Instant,
+    /// The same by the clock, for the destination's record.
+    started_at: Timestamp,
     /// The step that is owed: when, and how thorough.
     owed: Option<(Instant, Depth)>,
     /// No attempt is made before this, whatever changes in the cluster.
@@ -74,6 +76,7 @@ impl Binding {
             courier: None,
             sink_lost_at: None,
             started: now,
+            started_at: Timestamp::now(),
             owed: Some((now, Depth::Compare)),
             not_before: now,
             backoff: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
@@ -196,11 +199,10 @@ impl Binding {
     fn usable_courier(&mut self) -> Result<(), Problem> {
         let plan = &self.plan;
         if let Some(sink) = plan.sink.as_ref().ok().or(plan.forbidden_store.as_ref()) {
-            let same = |courier: &Courier| {
-                courier.sink == *sink && courier.destination == plan.destination
-            };
+            let to = Destination { started: Some(self.started_at), ..plan.destination.clone() };
+            let same = |courier: &Courier| courier.sink == *sink && courier.destination == to;
             if !self.courier.as_ref().is_some_and(same) {
-                self.courier = Some(Courier::new(&self.around.backends, sink, &plan.destination));
+                self.courier = Some(Courier::new(&self.around.backends, sink, &to));
             }
         }
         match (&plan.duty, &plan.sink) {
@@ -243,8 +245,8 @@ impl Binding {
         if self.changes.borrow_and_update().has_changed() {
             self.owe(self.plan.batch_window, Depth::Changes);
         }
-        let mut snapshot = self.around.collector.rows_of(&self.plan.members);
-        snapshot.other_targets_unknown = !self.grace_is_over;
+        let mut snapshot = self.plan.snapshot(&self.around.collector);
+        snapshot.other_targets_unknown |= !self.grace_is_over;
         if let Some(until) = self.first_export_waits_until(&snapshot).filter(|until| now < *until) {
             self.owed = Some((until, self.owed_depth()));
             return Ok(());

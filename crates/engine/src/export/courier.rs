@@ -107,6 +107,10 @@ impl Courier {
     }
 
     pub async fn retract(&mut self) -> Result<Receipt, SinkError> {
+        // The sink resource may be gone by now, so the plan cannot tell.
+        if self.sink.spec.retains_data() {
+            return Ok(Receipt::default());
+        }
         let rows = self.session.as_ref().map_or(0, |session| session.acknowledged.len());
         let (mut sink, _) = self.take_sink()?;
         within_deadline(rows, sink.retract(Timestamp::now())).await
@@ -169,7 +173,7 @@ pub async fn export_once(
         return Err(problem.clone());
     }
     let sink = binding.sink.as_ref().map_err(Problem::clone)?;
-    let snapshot = collector.rows_of(&binding.members);
+    let snapshot = binding.snapshot(collector);
     binding.gates.admit(&snapshot, binding.spills())?;
     binding.reason_to_wait(&snapshot).map_or(Ok(()), Err)?;
     let mut courier = Courier::new(backends, sink, &binding.destination);

@@ -4,13 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kollect_api::{GoDuration, InventorySpec, ObjectMeta, SinkFamily, SinkRef, SinkType, keys};
+use kollect_api::{
+    GoDuration, InventorySpec, ObjectMeta, SinkFamily, SinkRef, SinkSpec, SinkType, keys,
+};
 
 use super::{Duty, InventoryPlan, Members, Plan, SizeGates};
 use crate::select::Ceiling;
 use crate::{
-    Config, Destination, Key, Problem, ResolvedSink, Snapshot, TARGET_GRACE, Writer, reason,
-    summarize,
+    Collector, Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE,
+    Writer, reason, summarize,
 };
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
@@ -46,6 +48,7 @@ pub struct BindingPlan {
     pub(crate) forbidden_store: Option<Arc<ResolvedSink>>,
     pub(crate) destination: Destination,
     pub(crate) members: Members,
+    seen: Option<Seen>,
     /// Names in `spec.targetRefs` that no target has.
     pub(crate) missing_targets: Vec<String>,
     pub(crate) generation: i64,
@@ -58,6 +61,12 @@ pub struct BindingPlan {
 }
 
 impl BindingPlan {
+    /// What the sink is to hold now.
+    pub fn snapshot(&self, collector: &Collector) -> Snapshot {
+        let (seen, other_targets_unknown) = (self.seen.clone(), self.seen.is_some());
+        Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) }
+    }
+
     /// Whether the sink takes payloads over the inline cap.
     pub fn spills(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
@@ -152,6 +161,7 @@ impl Binder<'_> {
         ];
         let cluster = labels.into_iter().map(str::trim).find(|label| !label.is_empty());
         let metadata = self.metadata;
+        let take_over = metadata.annotations.get(keys::TAKE_OVER);
         BindingPlan {
             id: BindingId { inventory: self.key.clone(), family, sink: reference.name.clone() },
             sink_namespace: sink_key.namespace,
@@ -159,15 +169,20 @@ impl Binder<'_> {
             destination: Destination {
                 inventory_namespace: self.key.stored_namespace().to_owned(),
                 inventory_name: self.key.name.clone(),
+                is_cluster_inventory: self.key.namespace.is_empty(),
                 cluster: cluster.unwrap_or_default().to_owned(),
                 writer: settings
                     .command_line
                     .clone()
                     .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
+                source: self.config.source_id(),
+                take_over: take_over.map_or("", |source| source.trim()).to_owned(),
+                started: None,
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),
             },
             members: inventory.members.clone(),
+            seen: self.config.seen.clone(),
             missing_targets: inventory.missing_targets.clone(),
             generation: metadata.generation,
             interval,
@@ -182,13 +197,16 @@ impl Binder<'_> {
         }
     }
 
-    /// Whether deleting the inventory would send a message to a sink that a scope forbids. Stores
-    /// are retracted from all the same: that removes what was exported under a looser scope.
+    /// Whether the sink retains its data, or deleting the inventory would send it a message that a
+    /// scope forbids. Stores are retracted from all the same: that removes what was exported under
+    /// a looser scope.
     pub fn may_not_retract(&self, family: SinkFamily, reference: &SinkRef) -> bool {
         let key = Key::of_sink(reference, self.key);
         let sends =
             |sink: Arc<ResolvedSink>| family == SinkFamily::Event || !sink.spec.can_be_read_back();
-        self.refusal(family, &key).is_some() && self.plan.sink(family, &key).is_ok_and(sends)
+        let entry = self.config.sinks.get(&(family, key.clone()));
+        entry.and_then(|entry| entry.value.as_ref()).is_some_and(SinkSpec::retains_data)
+            || self.refusal(family, &key).is_some() && self.plan.sink(family, &key).is_ok_and(sends)
     }
 
     fn sink(

@@ -17,6 +17,8 @@ pub struct StoredRow<'a> {
     pub kind: &'a str,
     /// The item's `namespace`: empty, not the inventory's, for a cluster-scoped object.
     pub namespace: &'a str,
+    /// The item's `name`.
+    pub name: &'a str,
 }
 
 impl<'a> From<&'a Row> for StoredRow<'a> {
@@ -27,6 +29,7 @@ impl<'a> From<&'a Row> for StoredRow<'a> {
             group: &row.gvk().group,
             kind: &row.gvk().kind,
             namespace: row.object().namespace(),
+            name: row.object().name(),
         }
     }
 }

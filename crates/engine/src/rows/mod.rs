@@ -5,6 +5,7 @@ mod envelope;
 mod order;
 mod pattern;
 mod row;
+mod seen;
 mod snapshot;
 mod unknown;
 
@@ -12,6 +13,7 @@ pub use comparison::{Comparison, Fate, StoredRow};
 pub use envelope::{Envelope, Part, checksum, format_time};
 pub use pattern::{RowPattern, Values};
 pub use row::{ObjectId, Origin, Row};
+pub use seen::Seen;
 pub use snapshot::{Change, Column, Snapshot, TargetRows};
 pub(crate) use unknown::KindGap;
 pub use unknown::{GroupKind, Unknown};

@@ -56,6 +56,9 @@ impl Snapshot {
     /// Patterns that together match every row for which [`Snapshot::is_unknown`] holds. They do
     /// not tell what a scope forbids or a rollup leaves out, so they may match such rows too.
     pub fn unknown_patterns(&self) -> Vec<RowPattern> {
+        if self.seen.is_some() {
+            return vec![RowPattern::default()];
+        }
         let others = self.other_targets_unknown.then(|| RowPattern {
             target_name: Some(Values::NotIn(self.targets.keys().cloned().collect())),
             ..RowPattern::default()

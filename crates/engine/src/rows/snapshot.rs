@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use kollect_api::NamespaceShard;
 
 use super::order::InExportOrder;
-use super::{ObjectId, Row, StoredRow, Unknown, checksum};
+use super::{ObjectId, Row, Seen, StoredRow, Unknown, checksum};
 
 static NO_ROWS: LazyLock<TargetRows> = LazyLock::new(TargetRows::default);
 
@@ -140,6 +140,8 @@ pub struct Snapshot {
     pub targets: BTreeMap<String, TargetRows>,
     /// Whether targets that are not named here may yet turn out to belong to the inventory.
     pub other_targets_unknown: bool,
+    /// Set when the input is only a part of the source. Rows of other objects are then unknown.
+    pub seen: Option<Seen>,
 }
 
 impl Snapshot {
@@ -198,21 +200,41 @@ impl Snapshot {
 
     /// Whether nothing is unknown.
     pub fn is_complete(&self) -> bool {
-        !self.other_targets_unknown && self.targets.values().all(|rows| rows.unknown.is_empty())
+        !self.other_targets_unknown
+            && self.seen.is_none()
+            && self.targets.values().all(|rows| rows.unknown.is_empty())
     }
 
     /// The names of the targets that may lack rows, sorted.
     pub fn incomplete_targets(&self) -> Vec<String> {
-        let incomplete = self.targets.iter().filter(|(_, rows)| !rows.unknown.is_empty());
+        let incomplete =
+            self.targets.iter().filter(|(_, rows)| self.seen.is_some() || !rows.unknown.is_empty());
         incomplete.map(|(name, _)| name.clone()).collect()
     }
 
     /// Whether a stored row that this snapshot lacks must be left alone.
     pub fn is_unknown(&self, row: &StoredRow<'_>) -> bool {
         match self.targets.get(row.target_name) {
-            Some(target) => target.unknown.covers(row),
+            Some(target) => target.unknown.covers(row) || self.is_unseen(row),
             None => self.other_targets_unknown,
         }
+    }
+
+    /// Whether a stored row is unknown only because the input is partial.
+    pub fn is_unseen(&self, row: &StoredRow<'_>) -> bool {
+        self.seen.as_ref().is_some_and(|seen| {
+            let target = self.targets.get(row.target_name);
+            target.is_none_or(|target| !seen.contains(row) && !target.unknown.covers(row))
+        })
+    }
+
+    /// How many of these stored rows are [unseen](Self::is_unseen).
+    pub fn count_unseen<'a>(
+        &self,
+        rows: impl IntoIterator<Item = impl Into<StoredRow<'a>>>,
+    ) -> u64 {
+        let rows = rows.into_iter().take_while(|_| self.seen.is_some()).map(Into::into);
+        rows.filter(|row| self.is_unseen(row)).count() as u64
     }
 
     /// Whether something that was unknown to `earlier` may be known now.
@@ -224,6 +246,7 @@ impl Snapshot {
             };
         let gained_a_target = self.targets.keys().any(|name| !earlier.targets.contains_key(name));
         earlier.other_targets_unknown && (!self.other_targets_unknown || gained_a_target)
+            || earlier.seen != self.seen
             || earlier.targets.iter().any(target_cleared_up)
     }
 

@@ -18,6 +18,7 @@ pub type Namespaces = Arc<BTreeMap<Arc<str>, Arc<Namespace>>>;
 pub struct Namespace {
     /// CEL's `namespaceObject`.
     pub(crate) object: Value,
+    pub(crate) uid: String,
     pub(crate) terminating: bool,
 }
 
@@ -25,7 +26,7 @@ impl Namespace {
     /// The fields that [`of`](Self::of) reads.
     pub fn fields() -> Fields {
         let mut fields = Fields::default();
-        for field in ["name", "labels", "annotations", "deletionTimestamp"] {
+        for field in ["name", "uid", "labels", "annotations", "deletionTimestamp"] {
             fields.add(&["metadata", field]);
         }
         fields
@@ -41,6 +42,7 @@ impl Namespace {
                 "labels": map("labels"),
                 "annotations": map("annotations"),
             }}),
+            uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
             terminating: !metadata["deletionTimestamp"].is_null(),
         };
         (name(object).into(), Arc::new(namespace))

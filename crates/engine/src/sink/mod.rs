@@ -4,14 +4,19 @@
 //! classifies its errors.
 
 mod error;
+mod ownership;
+mod process;
 mod settings;
+mod source;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_api::{Preview, SinkSpec};
 
 pub use error::{ErrorClass, SinkError};
+pub use ownership::{Admission, Holder, Owner};
 pub use settings::{Credentials, Destination, ResolvedSink, SecretData, Writer};
+pub use source::SourceId;
 
 use crate::{Change, Row, Snapshot};
 
@@ -112,6 +117,8 @@ pub struct Receipt {
     /// Stored rows that were left because the snapshot does not know them. The engine reads it
     /// after a comparison only; while it is not 0, it compares again whenever it learns more.
     pub carried: u64,
+    /// Those of the carried rows that only `--prune` would delete.
+    pub unseen: u64,
     /// Rows that the backend refuses now, from this step or an earlier one, each as
     /// `namespace/name: cause`. They block no other row.
     pub refused: Vec<String>,

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kollect_api::SinkSpec;
+
+use super::SourceId;
 
 /// A valid sink together with the Secrets that it names.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,14 +65,40 @@ pub struct Destination {
     pub inventory_namespace: String,
     /// The inventory's name.
     pub inventory_name: String,
+    /// Whether the inventory is a KollectClusterInventory.
+    pub is_cluster_inventory: bool,
     /// The cluster label, or empty.
     pub cluster: String,
     /// Who is writing.
     pub writer: Writer,
+    /// Where its rows come from.
+    pub source: SourceId,
+    /// The source that the inventory's annotation lets it replace, or empty.
+    pub take_over: String,
+    /// When a writer that goes on running began. It tells that writer from a copy of it.
+    pub started: Option<Timestamp>,
     /// How often a live writer checks the destination; never zero.
     pub check_interval: Duration,
     /// Documents and messages larger than this are split into parts.
     pub max_part_bytes: Option<u64>,
+}
+
+impl Destination {
+    /// An inventory as it is stored, for a single run of the command line that replaces nobody.
+    pub fn new(inventory_namespace: &str, inventory_name: &str, cluster: &str) -> Self {
+        Self {
+            inventory_namespace: inventory_namespace.to_owned(),
+            inventory_name: inventory_name.to_owned(),
+            is_cluster_inventory: false,
+            cluster: cluster.to_owned(),
+            writer: Writer::CommandLine { take_over: false },
+            source: SourceId::default(),
+            take_over: String::new(),
+            started: None,
+            check_interval: Duration::from_secs(30),
+            max_part_bytes: None,
+        }
+    }
 }
 
 /// The writer that a destination records, so that two cannot fight over it.

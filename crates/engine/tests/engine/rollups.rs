@@ -142,7 +142,8 @@ fn a_namespace_that_the_rollup_leaves_out_is_not_unknown_even_to_a_suspended_tar
     rig.put(Kind::ClusterInventory, json!({"name": "all"}), json!({"namespaces": ["a"]}));
     rig.sync();
     let is_unknown = |namespace| {
-        let row = StoredRow { target_name: "t", uid: "u", group: "", kind: "Pod", namespace };
+        let row =
+            StoredRow { target_name: "t", uid: "u", group: "", kind: "Pod", namespace, name: "u" };
         rolled_up(&rig).is_unknown(&row)
     };
     assert_eq!(["a", "b", ""].map(is_unknown), [true, false, true]);

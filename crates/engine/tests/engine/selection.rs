@@ -301,8 +301,14 @@ fn no_policy_sees_a_secret_that_is_not_shared() {
 fn a_stored_secret_of_another_namespace_stays_only_while_a_list_may_show_it_to_be_shared() {
     let stays = |rig: &Rig| {
         ["a", "b", "home"].map(|namespace| {
-            let row =
-                StoredRow { target_name: "t", uid: "x", group: "", kind: "Secret", namespace };
+            let row = StoredRow {
+                target_name: "t",
+                uid: "x",
+                group: "",
+                kind: "Secret",
+                namespace,
+                name: "x",
+            };
             rig.snapshot().is_unknown(&row)
         })
     };

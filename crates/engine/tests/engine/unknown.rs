@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::rig::{Rig, object, pod};
 
 fn stored<'a>(kind: &'a str, namespace: &'a str) -> StoredRow<'a> {
-    StoredRow { target_name: "t", uid: "stored", group: "", kind, namespace }
+    StoredRow { target_name: "t", uid: "stored", group: "", kind, namespace, name: "stored" }
 }
 
 fn collecting() -> Rig {

@@ -13,6 +13,7 @@ mod replica;
 mod run;
 mod sink;
 mod steps;
+mod stranger;
 mod stream;
 mod world;
 
@@ -34,6 +35,8 @@ enum Sabotage {
     StandbyTrustsItsRows,
     SinkDeletesTheUnknown,
     SinkHidesAFailure,
+    SinkForgetsItsSource,
+    FilesCountAsTheWhole,
 }
 
 /// `KOLLECT_SEEDS` is one seed, or `FROM..TO`.
@@ -103,6 +106,8 @@ fn a_guarantee_that_is_broken_on_purpose_is_caught() {
         (Sabotage::StandbyTrustsItsRows, Breach::WrongDelete),
         (Sabotage::SinkDeletesTheUnknown, Breach::WrongDelete),
         (Sabotage::SinkHidesAFailure, Breach::Divergence),
+        (Sabotage::SinkForgetsItsSource, Breach::WrongDelete),
+        (Sabotage::FilesCountAsTheWhole, Breach::WrongDelete),
     ] {
         let shows = |seed| {
             run(seed, Some(sabotage), false).breach.is_some_and(|(breach, _)| breach == expected)

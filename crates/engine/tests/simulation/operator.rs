@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use kollect_engine::{BindingState, Bindings, Config, Key, Namespace, Plan, Settings};
+use kollect_engine::{BindingState, Bindings, Config, Key, Namespace, Plan, Settings, SourceId};
 
 use crate::Sabotage;
 use crate::cluster::MAX_ROW_BYTES;
@@ -29,9 +29,12 @@ pub struct Operator {
 
 impl Operator {
     pub fn new(shared: &Arc<Mutex<World>>, has_standby: bool) -> Self {
+        let mut config =
+            Config::new(Settings { max_row_bytes: MAX_ROW_BYTES, ..Settings::default() });
+        config.source = SourceId::parse("uid=first");
         Self {
             shared: Arc::clone(shared),
-            config: Config::new(Settings { max_row_bytes: MAX_ROW_BYTES, ..Settings::default() }),
+            config,
             plan: Plan::default(),
             retired: BTreeSet::new(),
             leader: Replica::default(),

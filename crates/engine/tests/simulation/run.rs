@@ -69,6 +69,9 @@ impl Run {
         if let Some(bindings) = self.operator.bindings.take_if(|_| step == Step::ShutDown) {
             bindings.stop(Duration::from_secs(5)).await;
         }
+        if let Step::ExportBy(stranger) = step {
+            stranger.export(&self.world, &mut self.random).await;
+        }
         self.act(|stage| stage.take(step));
         self.act_on_streams(|Stage { world, operator, random }| {
             let lags = |random: &mut Rng| one_in(random, 3);

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use fastrand::Rng;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Change, Check, Comparison, Destination, Export, Fate, Receipt, ResolvedSink, Row,
-    Sink, SinkError, Snapshot, Step,
+    Backends, Change, Check, Comparison, Destination, Export, Fate, Holder, Receipt, ResolvedSink,
+    Row, Sink, SinkError, Snapshot, Step,
 };
 use tokio::time::sleep;
 
@@ -47,6 +47,7 @@ pub type Write = Vec<(RowKey, Option<Row>)>;
 /// One inventory's data in one sink.
 pub struct Store {
     pub rows: BTreeMap<RowKey, Row>,
+    pub holder: Holder,
     /// Rows that the engine has had a reason to delete since it last exported them.
     pub excused: BTreeSet<RowKey>,
     /// So many of the next calls meet a fault.
@@ -64,6 +65,7 @@ impl Store {
     pub fn new(random: Rng) -> Self {
         Self {
             rows: BTreeMap::new(),
+            holder: Holder::Nobody,
             excused: BTreeSet::new(),
             faults: 0,
             in_flight: None,
@@ -88,15 +90,19 @@ impl Store {
     }
 }
 
+pub fn store_id(sink: &ResolvedSink, to: &Destination) -> StoreId {
+    let inventory = INVENTORIES.into_iter().find(|name| *name == to.inventory_name).unwrap();
+    (inventory, SINKS.into_iter().find(|it| it.name() == sink.name).unwrap())
+}
+
 pub struct Sinks(pub Arc<Mutex<World>>);
 
 #[async_trait]
 impl Backends for Sinks {
     fn open(&self, sink: &ResolvedSink, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
-        let inventory = INVENTORIES.into_iter().find(|name| *name == to.inventory_name).unwrap();
-        let id = (inventory, SINKS.into_iter().find(|it| it.name() == sink.name).unwrap());
+        let id = store_id(sink, &to);
         let jitter = self.0.lock().unwrap().store(id).random.u64(..);
-        Ok(Box::new(Connection { world: Arc::clone(&self.0), id, jitter }))
+        Ok(Box::new(Connection { world: Arc::clone(&self.0), id, to, jitter }))
     }
 
     async fn probe(&self, _: &ResolvedSink) -> Result<(), SinkError> {
@@ -107,6 +113,7 @@ impl Backends for Sinks {
 struct Connection {
     world: Arc<Mutex<World>>,
     id: StoreId,
+    to: Destination,
     jitter: u64,
 }
 
@@ -120,7 +127,12 @@ impl Drop for Connection {
 #[async_trait]
 impl Sink for Connection {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
-        let (write, carried) = prepare(&mut self.world.lock().unwrap(), self.id, export);
+        let (write, carried) = {
+            let world = &mut *self.world.lock().unwrap();
+            let holder = &mut world.store(self.id).holder;
+            *holder = Holder::Recorded(self.to.admit(holder, false, export.now)?.owner);
+            prepare(world, self.id, export)
+        };
         let deleted = write.iter().filter(|(_, row)| row.is_none()).count() as u64;
         let written = write.len() as u64 - deleted;
         self.send(write).await?;

@@ -9,6 +9,7 @@ use crate::manifests::{
     one_in, pick,
 };
 use crate::operator::Operator;
+use crate::stranger::Stranger;
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +29,7 @@ pub enum Step {
     Crash,
     /// The bindings get time to send what is waiting.
     ShutDown,
+    ExportBy(Stranger),
 }
 
 impl Step {
@@ -46,6 +48,8 @@ impl Step {
             (Self::UpsetSinks, 3),
             (Self::Crash, 2),
             (Self::ShutDown, 1),
+            (Self::ExportBy(Stranger::SecondCluster), 1),
+            (Self::ExportBy(Stranger::PartialInput), 1),
         ];
         let chosen = optional.into_iter().filter(|_| !one_in(random, 3));
         let weighted = chosen.chain([(Self::CreateObject, 2), (Self::ChangeObject, 4)]);
@@ -103,6 +107,7 @@ impl Stage<'_> {
             Step::UpsetSinks => {
                 self.world.stores.values_mut().for_each(|store| store.faults = random.u8(..4));
             }
+            Step::ExportBy(_) => {}
             Step::Crash | Step::ShutDown => {
                 self.world.tell(format_args!("the leader is replaced"));
                 self.operator.succeed(self.world, random);

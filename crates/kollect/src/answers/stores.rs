@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::Args;
 use kollect_api::{SinkFamily, SinkType};
-use kollect_engine::{Backends, Destination, Key, ResolvedSink, Sink, SinkError, Writer};
+use kollect_engine::{Backends, Destination, Key, ResolvedSink, Sink, SinkError};
 use kollect_sinks::{LocalFiles, Reader, SinkEnvironment, Sinks, directory_reader, directory_sink};
 
 use crate::session::{Installation, addresses};
@@ -98,14 +98,7 @@ fn sinks(local_files: LocalFiles) -> Sinks {
 
 /// An inventory as it is stored, for a writer that replaces nobody.
 pub fn destination(inventory: &Key, cluster: &str) -> Destination {
-    Destination {
-        inventory_namespace: inventory.stored_namespace().to_owned(),
-        inventory_name: inventory.name.clone(),
-        cluster: cluster.to_owned(),
-        writer: Writer::CommandLine { take_over: false },
-        check_interval: Duration::from_secs(30),
-        max_part_bytes: None,
-    }
+    Destination::new(inventory.stored_namespace(), &inventory.name, cluster)
 }
 
 /// Stands in where a sink is opened for no inventory in particular.

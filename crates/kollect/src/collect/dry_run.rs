@@ -1,10 +1,49 @@
-//! `--dry-run`: what an export would hold.
+//! `--dry-run`: what an export would hold, write and delete.
+
+use std::sync::mpsc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_api::{PathValues, render_path};
-use kollect_engine::{Backends, BindingPlan, Envelope, Key, Plan, Snapshot};
+use kollect_engine::{
+    Backends, BindingPlan, Comparison, Envelope, ErrorClass, Fate, Key, Plan, Receipt, SinkError,
+    Snapshot,
+};
+use kollect_sinks::Held;
+use tokio::time::timeout;
 
-pub fn describe(plan: &Plan, binding: &BindingPlan, snapshot: &Snapshot) -> String {
+use super::once::unseen_rows;
+use crate::session::Session;
+
+const DEADLINE: Duration = Duration::from_secs(120);
+
+/// The lines about one binding. `at` is empty, or names the context.
+pub async fn describe(at: &str, session: &Session, binding: &BindingPlan) -> Vec<String> {
+    let (id, snapshot) = (&binding.id, binding.snapshot(&session.collector));
+    let path = path(&session.plan, binding).map(|path| format!(" at {path}")).unwrap_or_default();
+    let (inventory, rows, bytes) = (&id.inventory, snapshot.len(), size(binding, &snapshot));
+    let mut line =
+        format!("{at}dry run: {inventory} -> {id}{path}: {rows} row(s), {bytes} bytes as JSON");
+    let warning = match obstacle(&*session.backends, binding) {
+        Some(cause) => Some(format!("would fail: {cause}")),
+        None => match timeout(DEADLINE, effect(session, binding, &snapshot)).await {
+            Ok(Ok(None)) => None,
+            Ok(Ok(Some(Receipt { written, deleted, unseen, .. }))) => {
+                line += &format!("; would write {written} and delete {deleted}");
+                (unseen > 0).then(|| format!("would be partial: {}", unseen_rows(unseen)))
+            }
+            Ok(Err(error)) if error.class == ErrorClass::Conflict => {
+                Some(format!("would fail: {error}"))
+            }
+            Ok(Err(error)) => Some(format!("was not compared: {error}")),
+            Err(_) => Some(format!("was not compared: no answer within {} s", DEADLINE.as_secs())),
+        },
+    };
+    let warning = warning.map(|warning| format!("warning: {at}{inventory} to {id} {warning}"));
+    [line].into_iter().chain(warning).collect()
+}
+
+fn size(binding: &BindingPlan, snapshot: &Snapshot) -> u64 {
     let envelope = Envelope {
         generation: 0,
         part: None,
@@ -12,15 +51,48 @@ pub fn describe(plan: &Plan, binding: &BindingPlan, snapshot: &Snapshot) -> Stri
         cluster: binding.cluster(),
         incomplete: &[],
     };
-    let rows = snapshot.len();
-    let items = snapshot.rows().map(|row| row.json().len()).sum::<usize>() + rows.max(1) + 1;
-    let (id, bytes) = (&binding.id, envelope.size(rows, items as u64));
-    let path = path(plan, binding).map(|path| format!(" at {path}")).unwrap_or_default();
-    format!("dry run: {} -> {id}{path}: {rows} row(s), {bytes} bytes as JSON", id.inventory)
+    envelope.size(snapshot.len(), snapshot.items_bytes())
+}
+
+/// Compares the stored rows with the snapshot. `None` for a sink that cannot be read back.
+async fn effect(
+    session: &Session,
+    binding: &BindingPlan,
+    snapshot: &Snapshot,
+) -> Result<Option<Receipt>, SinkError> {
+    if !binding.sink().is_ok_and(|sink| sink.spec.can_be_read_back()) {
+        return Ok(None);
+    }
+    let mut reader = session.backends.reader(binding)?;
+    let admission =
+        binding.destination().admit(&reader.holder().await?, false, Timestamp::now())?;
+    let (sender, held) = mpsc::channel();
+    reader.read(snapshot, Box::new(move |row| drop(sender.send(row)))).await?;
+
+    let (mut comparison, mut effect, mut uids) =
+        (Comparison::new(snapshot), Receipt::default(), Vec::new());
+    for held in held.try_iter() {
+        let Held::Row(stored, fidelity) = held else { continue };
+        uids.push(stored.object().uid().to_owned());
+        match comparison.meet(&(&stored).into()) {
+            Fate::Live(row) if *row == stored => {}
+            Fate::Live(row) => {
+                let target = snapshot.targets.get(row.target_name());
+                let wanted =
+                    fidelity.item_of(row, target.and_then(|it| it.resource_attribute.as_deref()));
+                effect.written += u64::from(wanted != fidelity.item_of(&stored, None));
+            }
+            Fate::Gone => effect.deleted += 1,
+            Fate::Unknown => effect.unseen += snapshot.count_unseen([&stored]),
+        }
+    }
+    admission.check_uids(&uids, snapshot)?;
+    effect.written += comparison.missing().count() as u64;
+    Ok(Some(effect))
 }
 
 /// What a backend refuses in its settings. Opening a sink does not contact it.
-pub fn obstacle(backends: &dyn Backends, binding: &BindingPlan) -> Option<String> {
+fn obstacle(backends: &dyn Backends, binding: &BindingPlan) -> Option<String> {
     match binding.sink() {
         Ok(sink) => backends.open(sink, binding.destination().clone()).err().map(|it| it.message),
         Err(problem) => Some(problem.message.clone()),

@@ -57,10 +57,13 @@ pub struct Flags {
     /// How rows are printed [default: ndjson with --output -, else table]
     #[arg(long, help_heading = "Destination")]
     format: Option<Format>,
-    /// Replace data in a destination that the command line did not write
+    /// Replace data that is from another source, or that the command line did not write
     #[arg(long, help_heading = "Destination")]
     take_over: bool,
-    /// Say what would be exported, and contact no sink
+    /// Take --from for the whole cluster, and delete the stored rows that it lacks
+    #[arg(long, requires = "from", help_heading = "Destination")]
+    prune: bool,
+    /// Read the sinks, say what would be written and deleted, and change nothing
     #[arg(long, help_heading = "Destination")]
     dry_run: bool,
 
@@ -79,6 +82,7 @@ impl Flags {
             sqlite: self.sqlite.clone(),
             without_configured: self.outputs_to_stdout(),
             take_over: self.take_over,
+            prune: self.prune,
         }
     }
 

@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use kollect_engine::{BindingId, Duty, InventoryPlan, Receipt, export_once};
+use kollect_engine::{Backends, BindingId, Duty, InventoryPlan, Receipt, export_once};
 
 use super::{Job, NOTHING_DONE, dry_run, exit_code};
 use crate::print::{StatusLine, is_closed_pipe, note};
@@ -71,6 +71,15 @@ impl Tally<'_> {
     /// Inventories take turns, as they often share a repository or a database file.
     async fn exports(&mut self, session: &Session, is_dry: bool) {
         let inventories = session.plan.inventories.iter();
+        // A single export finds a conflict by itself.
+        let bindings = inventories.clone().flat_map(|(_, inventory)| &inventory.bindings).count();
+        if bindings > 1
+            && !is_dry
+            && let Err(conflict) = session.backends.check_sources(&session.plan).await
+        {
+            (self.failed, self.exported) = (true, Some(false));
+            return self.summary.push(format!("error: {}{conflict}", self.at));
+        }
         for (key, inventory) in inventories.filter(|(_, inventory)| !inventory.bindings.is_empty())
         {
             if let Duty::Pause(problem) = &inventory.duty {
@@ -82,15 +91,8 @@ impl Tally<'_> {
                     .for_each(|binding| self.fail(&binding.id, NOTHING_COLLECTED));
             } else if is_dry {
                 self.exported = Some(false);
-                let rows = session.collector.rows_of(&inventory.members);
                 for binding in &inventory.bindings {
-                    let line = dry_run::describe(&session.plan, binding, &rows);
-                    self.summary.push(format!("{}{line}", self.at));
-                    if let Some(cause) = dry_run::obstacle(&*session.backends, binding) {
-                        let (at, id) = (&self.at, &binding.id);
-                        self.summary
-                            .push(format!("warning: {at}{key} to {id} would fail: {cause}"));
-                    }
+                    self.summary.extend(dry_run::describe(&self.at, session, binding).await);
                 }
             } else {
                 self.export(session, inventory).await;
@@ -101,15 +103,18 @@ impl Tally<'_> {
     /// One inventory's sinks are written side by side, so that a slow one delays no other.
     async fn export(&mut self, session: &Session, inventory: &InventoryPlan) {
         let exports = Vec::from_iter(inventory.bindings.iter().map(|binding| {
-            let (backends, collector, binding) =
-                (Arc::clone(&session.backends), session.collector.clone(), Arc::clone(binding));
+            let (backends, collector, binding) = (
+                session.backends.clone() as Arc<dyn Backends>,
+                session.collector.clone(),
+                Arc::clone(binding),
+            );
             tokio::spawn(async move { export_once(&backends, &collector, &binding).await })
         }));
         for (binding, export) in inventory.bindings.iter().zip(exports) {
             match export.await {
                 Ok(Ok(receipt)) => {
                     self.exported = Some(true);
-                    self.failed |= !receipt.refused.is_empty();
+                    self.failed |= !receipt.refused.is_empty() || receipt.unseen > 0;
                     self.summary.extend(describe(&self.at, &binding.id, &receipt));
                 }
                 Ok(Err(problem)) => self.fail(&binding.id, &problem.message),
@@ -125,6 +130,12 @@ impl Tally<'_> {
     }
 }
 
+pub fn unseen_rows(count: u64) -> String {
+    format!(
+        "{count} stored row(s) that the input lacks stay; if it is the whole cluster, pass --prune to delete them"
+    )
+}
+
 pub fn describe(at: &str, id: &BindingId, receipt: &Receipt) -> Vec<String> {
     let Receipt { written, deleted, carried, location, .. } = receipt;
     let mut effect = match (written, deleted) {
@@ -137,8 +148,12 @@ pub fn describe(at: &str, id: &BindingId, receipt: &Receipt) -> Vec<String> {
     let refused = receipt.refused.iter().map(|row| format!("error: {at}{id} refuses {row}"));
     let notes =
         receipt.notes.iter().map(|note| format!("warning: {at}{} to {id}: {note}", id.inventory));
+    let unseen = (receipt.unseen > 0).then(|| {
+        format!("warning: {at}{} to {id} is partial: {}", id.inventory, unseen_rows(receipt.unseen))
+    });
     [format!("{at}{} -> {location}: {effect}", id.inventory)]
         .into_iter()
+        .chain(unseen)
         .chain(notes)
         .chain(refused)
         .collect()

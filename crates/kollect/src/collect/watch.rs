@@ -113,6 +113,7 @@ impl Follower {
             report.as_ref().map(|report| report.borrow().clone()).unwrap_or_default()
         }));
         let failed = exports.iter().any(|report| report.state != BindingState::Synced)
+            || exports.iter().flat_map(|report| &report.delivery).any(|it| it.receipt.unseen > 0)
             || reports(&plan, &collector).any(|(_, report)| is_at_fault(&report));
         let succeeded = exports.iter().any(|report| report.delivery.is_some())
             || exports.is_empty() && !exporting.inventories.is_empty();

@@ -28,8 +28,9 @@ impl<'a> Forecast<'a> {
     pub async fn make(cluster: Cluster, installation: &'a Installation) -> Self {
         let settings = installation.settings.clone();
         let (config, invalid) = installation.config(settings.clone());
-        let (mut with_twins, _) =
-            installation.config(Settings { allow_cross_namespace_secrets: true, ..settings });
+        let unconfined =
+            Settings { allow_cross_namespace_secrets: true, confine_secrets: false, ..settings };
+        let (mut with_twins, _) = installation.config(unconfined);
         let (mut probes, mut twinned) = (BTreeMap::new(), BTreeSet::new());
         for profile in &installation.resources {
             let Some(Probes { all, twin }) = profile.decoded().map(|it| Probes::of(&it)) else {
@@ -48,11 +49,13 @@ impl<'a> Forecast<'a> {
             }
         }
 
-        let (plan_with_secrets, collector) = (Plan::of(&with_twins), Collector::default());
+        let (plan, collector) = (Plan::of(&config), Collector::default());
+        // A twin sees what the Go operator saw, and its target only what the operator will.
+        let mut plan_with_secrets = Plan::of(&with_twins);
+        plan_with_secrets.targets.extend(plan.targets.clone());
         collector.configure(&plan_with_secrets);
         let _source = Task::spawn(collect(cluster, collector.clone(), Follow::Once));
         collector.settled().await;
-        let plan = Plan::of(&config);
         Self { installation, config, invalid, plan, plan_with_secrets, collector, probes }
     }
 

@@ -60,7 +60,10 @@ impl Check<'_> {
     }
 
     fn deletion(&mut self) {
-        let keeps_files = self.spec.sink_refs().any(|(family, _)| family != SinkFamily::Database);
+        let keeps_files = self.plan.bindings.iter().any(|binding| {
+            binding.id.family != SinkFamily::Database
+                && !binding.sink().is_ok_and(|sink| sink.spec.retains_data())
+        });
         if self.plan.duty == Duty::Retract && keeps_files {
             let message = "it is being deleted, so its files, objects and events are retracted";
             self.report(Effect::Delete, "Retracted", message, RETAIN);

@@ -1,12 +1,10 @@
 //! The sinks that would be refused, and their settings that would start to take effect.
 
-use std::time::Duration;
-
 use kollect_api::{
     Compression, DatabaseSinkSpec, EventSinkSpec, Format, MergeRequestMode, ObjectStoreFormat,
     ProvisioningMode, SinkFamily, SinkSpec, SinkType, SnapshotSinkSpec,
 };
-use kollect_engine::{Backends, Destination, Key, Writer, reason};
+use kollect_engine::{Backends, Destination, Key, reason};
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 
 use super::finding::{Effect, Finding};
@@ -61,14 +59,7 @@ fn refusals(forecast: &Forecast<'_>, sink: &Live, spec: &SinkSpec) -> Vec<Findin
         local_files: LocalFiles::DataDir(None),
         proxy: None,
     });
-    let destination = Destination {
-        inventory_namespace: sink.key.namespace.clone(),
-        inventory_name: "inventory".to_owned(),
-        cluster: spec.cluster.trim().to_owned(),
-        writer: Writer::Inventory(String::new()),
-        check_interval: Duration::from_secs(30),
-        max_part_bytes: None,
-    };
+    let destination = Destination::new(&sink.key.namespace, "inventory", spec.cluster.trim());
     // Opening checks the settings, and does no I/O.
     if let Err(error) = backends.open(resolved, destination) {
         findings.push(sink.finding(Effect::Stop, "SettingRefused", error.message));
@@ -207,10 +198,18 @@ fn of_buckets(spec: &SinkSpec) -> Vec<Difference> {
     let names_a_host = endpoint.starts_with("https://") || endpoint.starts_with("http://");
     vec![
         (
-            was_parquet || spec.path_template.contains("{generation}"),
+            was_parquet && spec.format() == Format::Parquet,
+            Effect::Change,
+            "ParquetMoved",
+            "Parquet objects move to inventory/<cluster>/<namespace>/<name>/, so external tables \
+             must be defined again",
+            "",
+        ),
+        (
+            was_parquet && spec.format() == Format::Parquet,
             Effect::Delete,
             "GenerationsDeleted",
-            "the objects of earlier generations are deleted",
+            "the Parquet objects of earlier generations are deleted, as they would double rows",
             "copy them elsewhere, or turn on the bucket's versioning",
         ),
         (

@@ -36,6 +36,9 @@ pub fn check(forecast: &Forecast<'_>, target: &Live) -> Vec<Finding> {
     }
     findings.extend(namespaces(target, &report));
     findings.extend(new_rows(forecast, target));
+    findings.extend(
+        report.withheld.iter().map(|why| target.finding(Effect::Delete, "SecretsConfined", why)),
+    );
     if let Some(before) = before.filter(|before| findings.is_empty() && *before != report.rows) {
         let effect = if report.rows < before { Effect::Delete } else { Effect::Change };
         let message = format!(

@@ -49,9 +49,12 @@ pub struct Flags {
     /// Leave the configured sinks alone
     #[arg(long, help_heading = "Destination")]
     no_export: bool,
-    /// Replace data in a destination that the command line did not write
+    /// Replace data that is from another source, or that the command line did not write
     #[arg(long, help_heading = "Destination")]
     take_over: bool,
+    /// Take --from for the whole cluster, and delete the stored rows that it lacks
+    #[arg(long, requires = "from", help_heading = "Destination")]
+    prune: bool,
 
     #[command(flatten)]
     session: session::Flags,
@@ -67,6 +70,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         sqlite: flags.sqlite,
         without_configured: flags.no_export,
         take_over: flags.take_over,
+        prune: flags.prune,
     };
     let Ok([session]) = <[_; 1]>::try_from(session::open(&flags.session, &exports)?) else {
         bail!("serve shows one cluster; name one --context, or ask several with kollect query");

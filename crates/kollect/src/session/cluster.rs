@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{anyhow, bail};
-use kollect_engine::{Collector, Config, Namespace, Plan, Task};
+use kollect_engine::{Collector, Config, Namespace, Plan, SourceId, Task};
 use kollect_source::cluster::{
     ApiError, Cluster, ConnectOptions, Follow, MirrorEvent, Query, collect, list_objects, mirror,
 };
@@ -74,9 +74,15 @@ pub async fn load_namespaces(cluster: &Cluster, config: &mut Config) -> anyhow::
         }
         outcome => outcome,
     };
+    config.source = cluster.source_id();
     let (namespaces, listed) = match outcome {
         Ok(namespaces) => (namespaces, true),
-        Err(error) if error.is(403) => (named_namespaces(cluster, &Plan::of(config)).await?, false),
+        Err(error) if error.is(403) => {
+            let system =
+                cluster.get(&query().object_path(SourceId::NAMESPACE)).await.unwrap_or_default();
+            config.source.uid = system["metadata"]["uid"].as_str().unwrap_or_default().to_owned();
+            (named_namespaces(cluster, &Plan::of(config)).await?, false)
+        }
         Err(error) => return Err(unreadable(cluster, &error)),
     };
     config.namespaces = Arc::new(namespaces.iter().map(Namespace::of).collect());

@@ -2,14 +2,23 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use anyhow::anyhow;
 use async_trait::async_trait;
 use kollect_api::{AddressPolicy, SinkFamily};
-use kollect_engine::{Backends, Destination, ResolvedSink, RowVersion, Sink, SinkError};
-use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks, directory_sink};
+use kollect_engine::{
+    Backends, BindingPlan, Destination, Duty, Plan, ResolvedSink, RowVersion, Sink, SinkError,
+};
+use kollect_sinks::{LocalFiles, Reader, SinkEnvironment, Sinks, directory_reader, directory_sink};
 use serde_json::{Value, json};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 use crate::print::PER_TARGET_PATH;
+
+/// How long all sinks together get to say whose data they hold.
+const SOURCE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// By default, the sinks of `--config`.
 #[derive(Clone, Default)]
@@ -20,12 +29,14 @@ pub struct Exports {
     pub sqlite: Option<PathBuf>,
     /// Leaves the configured sinks out even so. Their Secrets are then not needed.
     pub without_configured: bool,
-    /// May replace data that the command line did not write.
+    /// May replace data that is from another source, or that the command line did not write.
     pub take_over: bool,
+    /// Takes the files of `--from` for the whole source, and deletes the rows that they lack.
+    pub prune: bool,
 }
 
 /// The operator's backends, and the folder.
-struct Destinations {
+pub struct Destinations {
     sinks: Sinks,
     folder: Option<PathBuf>,
     /// Each cluster has a subfolder.
@@ -54,7 +65,7 @@ impl Exports {
         self.without_configured || self.folder.is_some() || self.sqlite.is_some()
     }
 
-    pub(super) fn backends(&self, is_fleet: bool) -> Arc<dyn Backends> {
+    pub(super) fn backends(&self, is_fleet: bool) -> Arc<Destinations> {
         let environment = SinkEnvironment {
             addresses: addresses(),
             local_files: LocalFiles::WorkingDirectory,
@@ -68,6 +79,45 @@ impl Exports {
     }
 }
 
+impl Destinations {
+    /// Prepares to read a binding's data back.
+    pub fn reader(&self, binding: &BindingPlan) -> Result<Box<dyn Reader>, SinkError> {
+        let sink = binding.sink().map_err(|problem| SinkError::terminal(&problem.message))?;
+        let destination = binding.destination().clone();
+        match self.folder_of(sink, &destination) {
+            Some(root) => Ok(directory_reader(root, destination)),
+            None => self.sinks.reader(sink, destination),
+        }
+    }
+
+    /// Fails if any sink records another source, so that a run against the wrong cluster writes to
+    /// none, not even to one that keeps no record. A sink that does not answer is left to its export.
+    pub async fn check_sources(&self, plan: &Plan) -> anyhow::Result<()> {
+        let exported = plan.inventories.values().filter(|inventory| inventory.duty == Duty::Export);
+        let mut checks = JoinSet::new();
+        for binding in exported.flat_map(|inventory| &inventory.bindings).cloned() {
+            let Ok(mut reader) = self.reader(&binding) else { continue };
+            checks.spawn(async move {
+                let holder = reader.holder().await.unwrap_or_default();
+                let verdict = binding.destination().check_source(&holder);
+                verdict
+                    .map_err(|conflict| anyhow!("{}: {conflict}. Nothing was written", binding.id))
+            });
+        }
+        let deadline = Instant::now() + SOURCE_PATIENCE;
+        while let Ok(Some(verdict)) = timeout_at(deadline, checks.join_next()).await {
+            verdict??;
+        }
+        Ok(())
+    }
+
+    fn folder_of(&self, sink: &ResolvedSink, destination: &Destination) -> Option<PathBuf> {
+        let folder =
+            self.folder.as_ref().filter(|_| sink.spec.type_.family() == SinkFamily::Snapshot)?;
+        Some(if self.is_fleet { folder.join(&destination.cluster) } else { folder.clone() })
+    }
+}
+
 #[async_trait]
 impl Backends for Destinations {
     fn open(
@@ -75,13 +125,9 @@ impl Backends for Destinations {
         sink: &ResolvedSink,
         destination: Destination,
     ) -> Result<Box<dyn Sink>, SinkError> {
-        match &self.folder {
-            Some(folder) if sink.spec.type_.family() == SinkFamily::Snapshot => {
-                let root =
-                    if self.is_fleet { folder.join(&destination.cluster) } else { folder.clone() };
-                directory_sink(root, destination)
-            }
-            _ => self.sinks.open(sink, destination),
+        match self.folder_of(sink, &destination) {
+            Some(root) => directory_sink(root, destination),
+            None => self.sinks.open(sink, destination),
         }
     }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use anyhow::bail;
 use kollect_api::Gvk;
-use kollect_engine::{Collector, Config, Listing, Namespace, Plan, Reach, Sighting, Task};
+use kollect_engine::{
+    Collector, Config, GroupKind, Listing, Namespace, Plan, Reach, Sighting, SourceId, Task,
+};
 use kollect_extract::Fields;
 use kollect_source::files::{Input, Manifests, fingerprint};
 use tokio::sync::watch;
@@ -57,8 +59,8 @@ impl Files {
         let mut manifests = self.read(&kinds, &wanted.fields(), &self.default_namespace)?;
 
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
-        let plan = Plan::of(config);
-        collector.configure(&plan);
+        config.source = SourceId::files();
+        collector.configure(&Plan::of(config));
         let demands = || Arc::clone(&collector.demands().borrow());
         for (kind, demand) in demands().iter() {
             collector.discovered(kind, manifests.is_namespaced(&demand.gvk));
@@ -66,10 +68,14 @@ impl Files {
         let mut absent = Vec::new();
         for demand in demands().values() {
             let mut listing = Listing::full(collector, demand, &Reach::Cluster);
-            let mut found = false;
+            let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
             manifests.for_each(&demand.gvk, &mut |object| {
                 found = true;
-                listing.accept(&Sighting::of(object));
+                let sighting = Sighting::of(object);
+                if let Some(seen) = &mut config.seen {
+                    seen.insert(&kind, sighting.id.namespace(), sighting.id.name());
+                }
+                listing.accept(&sighting);
             })?;
             listing.finish();
             if !found {
@@ -79,7 +85,8 @@ impl Files {
         if self.expects_every_kind || absent.len() == demands().len() {
             absent.iter().for_each(|gvk| note(format_args!("warning: the input holds no {gvk}")));
         }
-        Ok(plan)
+        // Only now that the collector has their rows may the sinks hear which objects were seen.
+        Ok(Plan::of(config))
     }
 
     /// Loads the files now, and again whenever they change.

@@ -77,6 +77,10 @@ pub struct Installation {
     /// Hold each KollectTarget to its own namespace, but for those in this one, the operator's
     #[arg(long, value_name = "NAMESPACE", conflicts_with = "config")]
     pub(super) confine_targets: Option<String>,
+    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
+    #[arg(long, value_name = "NAME", default_value = "kollect-system")]
+    #[arg(conflicts_with_all = ["config", "confine_targets"])]
+    pub(super) operator_namespace: String,
     /// Let a sink use another namespace's Secret without that Secret's consent
     #[arg(long, conflicts_with = "config")]
     pub(super) allow_cross_namespace_secrets: bool,

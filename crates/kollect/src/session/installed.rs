@@ -23,7 +23,9 @@ pub async fn open_installed(
         watch_namespaces: installation.watch_namespaces.clone(),
         tenant_mode: installation.tenant_mode,
         confine_targets: installation.confine_targets.is_some(),
-        own_namespace: installation.confine_targets.clone().unwrap_or_default(),
+        confine_secrets: true,
+        own_namespace: (installation.confine_targets.clone())
+            .unwrap_or_else(|| installation.operator_namespace.clone()),
         // The user may read Secrets that a tenant who wrote a sink may not.
         allow_cross_namespace_secrets: installation.allow_cross_namespace_secrets,
         ..flags.collection.settings()

@@ -35,8 +35,12 @@ impl Session {
                 super::cluster::follow(&options, config, collector.clone(), plans).await
             }
         };
-        match outcome {
-            Ok(_source) => Ok(Live { context, cluster_name, collector, plan, backends, _source }),
+        let first_plan = plan.borrow().clone();
+        let checked = async { Ok((outcome?, backends.check_sources(&first_plan).await?)) };
+        match checked.await {
+            Ok((_source, ())) => {
+                Ok(Live { context, cluster_name, collector, plan, backends, _source })
+            }
             Err(cause) => Err(Failure { context, cause }),
         }
     }

@@ -19,14 +19,14 @@ mod live;
 mod round;
 mod setup;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use anyhow::bail;
-use kollect_engine::{Backends, Collector, Config, Plan};
+use kollect_engine::{Collector, Config, Plan};
 
-pub use self::destinations::{Exports, addresses};
+pub use self::destinations::{Destinations, Exports, addresses};
 use self::documents::Documents;
 pub use self::documents::variable_name;
 pub use self::files::Files;
@@ -48,7 +48,7 @@ pub struct Session {
     /// Holds the rows. A target may have failed by itself: see [`health`].
     pub collector: Collector,
     /// Opens the plan's sinks.
-    pub backends: Arc<dyn Backends>,
+    pub backends: Arc<Destinations>,
     /// Whether `--config` has any. Otherwise the plan has one for each target.
     pub has_inventories: bool,
     pub source: Source,
@@ -89,11 +89,11 @@ pub fn open(flags: &Flags, exports: &Exports) -> anyhow::Result<Vec<Session>> {
     }
     let sources = sources(flags)?;
     let several = sources.len() > 1;
-    let labels = BTreeSet::from_iter(sources.iter().map(|(context, _)| setup::label_of(context)));
-    if labels.len() < sources.len() {
-        bail!(
-            "two of the contexts differ only in a `/`, and would get one cluster label; rename one"
-        );
+    let mut labels = BTreeMap::new();
+    for (context, _) in &sources {
+        if let Some(other) = labels.insert(setup::label_of(context), context) {
+            bail!("contexts {other:?} and {context:?} would get one cluster label; rename one");
+        }
     }
     // A pattern keeps its labels and paths on a day when it matches one context only.
     let is_fleet = several || flags.names_a_fleet() && !crate::program::is_pipeline();

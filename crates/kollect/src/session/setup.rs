@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use kollect_api::{ClusterInventorySpec, Kind, Limits, SinkFamily};
-use kollect_engine::{Config, Duty, Key, Plan, SecretState, Settings, Writer, reason};
+use kollect_engine::{Config, Duty, Key, Plan, SecretState, Seen, Settings, Writer, reason};
 use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
@@ -65,6 +65,8 @@ pub fn configure(
         }),
         ..settings
     });
+
+    config.seen = (!flags.from.is_empty() && !exports.prune).then(Seen::default);
 
     let mut resources: Vec<Document> =
         documents.0.iter().filter(|it| it.kind.is_some()).cloned().collect();

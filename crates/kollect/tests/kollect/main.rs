@@ -42,6 +42,7 @@ mod sink_databases;
 mod sink_events;
 #[cfg(feature = "http")]
 mod sink_web;
+mod sources;
 mod support;
 #[cfg(feature = "buckets")]
 mod tenancy;

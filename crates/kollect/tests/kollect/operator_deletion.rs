@@ -4,7 +4,7 @@ use kollect_testbed::{wait_for_eq, wait_until};
 
 use crate::or_skip;
 use crate::support::World;
-use crate::support::manifests::{apps, deployment, inventory, namespace};
+use crate::support::manifests::{apps, deployment, git_sink, inventory, namespace};
 
 const BOTH_ROWS: [&str; 2] = ["cart=cart:1", "web=web:1"];
 
@@ -27,6 +27,20 @@ fn retain_keeps_everything_even_when_the_target_goes_first() {
     assert!(operator.terminate().success());
     assert_eq!(world.table(), BOTH_ROWS);
     assert_eq!(world.document("default"), BOTH_ROWS);
+}
+
+#[test]
+fn a_sink_that_retains_keeps_its_data_even_when_it_goes_first() {
+    let (world, _operator) = or_skip!(World::exporting(""));
+    world.apply(&[git_sink(&world.git.url(), "deletionPolicy: Retain")]);
+    for doomed in ["kinv/all", "ksnap/git kinv/all"] {
+        world.apply(&[inventory(""), deployment("shop", "cart", doomed)]);
+        let rows = [&format!("cart={doomed}"), "web=web:1"];
+        world.wait_for_both(&rows);
+        world.kubectl(&format!("delete {doomed} --timeout=60s"));
+        assert_eq!(world.query("SELECT count(*) FROM items"), ["0"]);
+        assert_eq!(world.document("default"), rows);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reads a table back. Each call is one billed query.
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 
 use super::Clients;
 use super::api::Api;
@@ -33,8 +33,14 @@ impl Reader for Store {
                 visit(Held::keyed(&it.target_name, &it.uid, &it.payload, Fidelity::Json));
             };
             self.read_items(take).await?;
+            reading.is_labelled |= self.read_owner().await?.is_some();
         }
         Ok(reading)
+    }
+
+    /// Without a record, only a billed query could tell whether there are rows.
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        Ok(self.read_owner().await?.map(Holder::Recorded).unwrap_or_default())
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {

@@ -2,11 +2,11 @@
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
-use kollect_engine::{Check, Export, Receipt, Row, Sink, SinkError, Snapshot, Step, Writer};
+use kollect_engine::{Check, Export, Holder, Receipt, Row, Sink, SinkError, Snapshot, Step};
 use serde_json::Value;
 
 use super::store::{Store, Version};
-use crate::sql::{Holder, Ledger, Plan, Survey, same_json};
+use crate::sql::{Ledger, Plan, StoredItem, Survey, same_json};
 
 /// For so long after the first step, a change to the table may be a previous leader's late job.
 const HANDOVER: SignedDuration = SignedDuration::from_secs(600);
@@ -15,7 +15,7 @@ pub(super) struct BigquerySink {
     store: Store,
     ledger: Ledger,
     last: Option<LastStep>,
-    mark_note: Option<String>,
+    owner_note: Option<String>,
     first_step_at: Option<Timestamp>,
 }
 
@@ -30,38 +30,46 @@ struct LastStep {
 
 impl BigquerySink {
     pub fn new(store: Store) -> Self {
-        Self { store, ledger: Ledger::default(), last: None, mark_note: None, first_step_at: None }
+        Self { store, ledger: Ledger::default(), last: None, owner_note: None, first_step_at: None }
     }
 
+    /// Reads the stored rows, and records this writer before any is written, so that a run that
+    /// fails does not lock the next one out.
     async fn compare<'s>(
-        &self,
+        &mut self,
         export: &Export<'s>,
         version: &Version,
     ) -> Result<Plan<'s>, SinkError> {
         let table = &self.store.settings.table;
         let touch = table.touch_unchanged || matches!(export.step, Step::Resend);
         let mut survey = Survey::new(export.snapshot, &table.destination, touch);
-        let mut holder = Holder::Nobody;
-        let meet = |item| {
-            holder = holder_of_rows(version);
+        let mut uids = Vec::new();
+        let meet = |item: StoredItem| {
+            uids.push(item.uid.clone());
             survey.meet(item, holds);
         };
         self.store.read_items(meet).await?;
-        holder.admit(&table.destination, self.ledger.has_written(), export.now)?;
+        let holder = match self.store.read_owner().await? {
+            None if uids.is_empty() => Holder::Nobody,
+            record => version.holder(record),
+        };
+        let admission = table.destination.admit(&holder, self.ledger.has_written(), export.now)?;
+        admission.check_uids(&uids, export.snapshot)?;
+        if admission.is_new {
+            self.owner_note = self.store.write_owner(&admission.owner, version).await?;
+            // Another writer may have created the record at the same moment.
+            self.has_new_owner(export.now).await?;
+        }
         Ok(survey.finish())
     }
 
-    /// Before any row is written, so that a run that fails does not lock the next one out. Says
-    /// whether the table's label changed.
-    async fn record_writer(&mut self, version: &Version) -> Result<bool, SinkError> {
-        let writer = &self.store.settings.table.destination.writer;
-        let is_command_line = !matches!(writer, Writer::Inventory(_));
-        if version.is_marked == is_command_line {
-            self.mark_note = None;
-            return Ok(false);
+    /// Whether the record names another writer or process. Fails if this one must yield to it.
+    async fn has_new_owner(&self, now: Timestamp) -> Result<bool, SinkError> {
+        let destination = &self.store.settings.table.destination;
+        match self.store.read_owner().await?.filter(|_| self.owner_note.is_none()) {
+            Some(owner) => Ok(destination.admit(&Holder::Recorded(owner), true, now)?.is_new),
+            None => Ok(false),
         }
-        self.mark_note = self.store.set_mark(is_command_line).await?;
-        Ok(self.mark_note.is_none())
     }
 
     fn location(&self) -> String {
@@ -74,6 +82,9 @@ impl Sink for BigquerySink {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
         self.store.settle().await?;
         let before = self.store.ensure().await?;
+        if self.last.is_some() && self.has_new_owner(export.now).await? {
+            self.last = None;
+        }
         let first_step_at = *self.first_step_at.get_or_insert(export.now);
         let is_handover = export.now.duration_since(first_step_at) < HANDOVER;
         let table = &self.store.settings.table;
@@ -97,15 +108,14 @@ impl Sink for BigquerySink {
             None => self.compare(export, &before).await?,
         };
         let is_undisturbed = is_undisturbed || plan.compared;
-        let is_relabelled = plan.compared && self.record_writer(&before).await?;
         let outcome = self.store.apply(&plan, export.now).await?;
-        let notes = self.store.settings.table.notes(true, self.mark_note.as_slice());
+        let notes = self.store.settings.table.notes(true, self.owner_note.as_slice());
         let receipt =
             Receipt { notes, location: self.location(), ..self.ledger.stepped(&plan, outcome) };
         if plan.compared {
             self.ledger.compared(export.now);
         }
-        let is_changed = is_relabelled || !plan.writes.is_empty();
+        let is_changed = before.is_labelled || self.owner_note.is_some() || !plan.writes.is_empty();
         let after = if is_changed { self.store.version().await? } else { None };
         // A table that was replaced meanwhile must still look new to the next step.
         let version = after.filter(|after| after.created == before.created).unwrap_or(before);
@@ -115,26 +125,27 @@ impl Sink for BigquerySink {
     }
 
     /// That the table has changed proves nothing, since other clusters write to it too.
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
-        let created = self.store.version().await?.map(|version| version.created);
+    async fn check(&mut self, _: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
+        let created = self.store.version().await?.filter(|it| !it.expires).map(|it| it.created);
         let is_same =
             self.last.as_ref().is_some_and(|last| created.as_ref() == Some(&last.version.created));
-        let is_intact = is_same && !self.store.settings.table.touch_unchanged;
+        let is_intact = is_same
+            && !self.store.settings.table.touch_unchanged
+            && !self.has_new_owner(now).await?;
         Ok(if is_intact { Check::Intact } else { Check::Drifted })
     }
 
-    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
         let mut receipt = Receipt { location: self.location(), ..Receipt::default() };
         self.store.settle().await?;
         if let Some(version) = self.store.version().await? {
-            let writer = &self.store.settings.table.destination.writer;
-            match holder_of_rows(&version).keeps_rows_from(writer, self.ledger.has_written()) {
+            let holder = version.holder(self.store.read_owner().await?);
+            let destination = &self.store.settings.table.destination;
+            match destination.reason_to_keep(&holder, self.ledger.has_written(), now) {
                 Some(note) => receipt.notes.push(note),
                 None => {
                     receipt.deleted = self.store.clear().await?;
-                    if version.is_marked {
-                        receipt.notes.extend(self.store.set_mark(false).await?);
-                    }
+                    self.store.delete_owner(&version).await?;
                 }
             }
         }
@@ -149,16 +160,11 @@ impl LastStep {
         let unknowns = |snapshot: &Snapshot| {
             let targets =
                 snapshot.targets.iter().map(|(name, rows)| (name.clone(), rows.unknown.clone()));
-            (snapshot.other_targets_unknown, targets.collect::<Vec<_>>())
+            (snapshot.other_targets_unknown, snapshot.seen.clone(), targets.collect::<Vec<_>>())
         };
         snapshot.changes_since(&self.snapshot).is_empty()
             && (self.receipt.carried == 0 || unknowns(snapshot) == unknowns(&self.snapshot))
     }
-}
-
-/// Whom stored rows must be left to. The command line's own are anyone's to replace.
-fn holder_of_rows(version: &Version) -> Holder {
-    if version.is_marked { Holder::Nobody } else { Holder::Unrecorded }
 }
 
 /// BigQuery keeps a JSON value, but not its spelling or the order of its keys.

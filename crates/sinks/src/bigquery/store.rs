@@ -27,8 +27,10 @@ pub(super) struct Version {
     pub created: Value,
     modified: Value,
     rows: Value,
-    /// Whether the command line wrote this binding's rows.
-    pub is_marked: bool,
+    /// Whether a label says that the command line wrote this binding's rows.
+    pub is_labelled: bool,
+    /// Whether the table or its partitions expire.
+    pub expires: bool,
 }
 
 pub(super) struct Store {
@@ -44,15 +46,51 @@ impl Store {
 
     pub async fn probe(&mut self, names_table: bool) -> Result<(), SinkError> {
         // A role on the table alone may not see the dataset.
-        if !names_table || self.version().await?.is_none() {
-            let url = self.url(&["datasets", &self.settings.dataset]);
-            let dataset = self.api.get(url).await?.json()?;
-            self.learn_location(&dataset);
-            if names_table && !self.settings.table.create {
-                return Err(self.missing());
+        match if names_table { self.version().await? } else { None } {
+            Some(version) => self.refuse_expiry(&version)?,
+            None => {
+                let dataset = self.dataset().await?;
+                if names_table {
+                    self.check_creatable(&dataset)?;
+                }
             }
         }
         self.dry_run().await
+    }
+
+    async fn dataset(&mut self) -> Result<Value, SinkError> {
+        let dataset =
+            self.api.get(self.url(&["datasets", &self.settings.dataset])).await?.json()?;
+        self.learn_location(&dataset);
+        Ok(dataset)
+    }
+
+    /// A new table takes its dataset's expiry.
+    fn check_creatable(&self, dataset: &Value) -> Result<(), SinkError> {
+        let defaults = ["defaultTableExpirationMs", "defaultPartitionExpirationMs"];
+        match defaults.into_iter().find(|field| is_set(&dataset[field])) {
+            _ if !self.settings.table.create => Err(self.missing()),
+            Some(field) => Err(SinkError::terminal(format!(
+                "dataset {} has a {field}, so live rows in a new table would expire; remove that \
+                 default, or create table {} without an expiry",
+                self.settings.dataset,
+                self.settings.items()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// An unchanged row stays in the partition of the day on which it was written.
+    fn refuse_expiry(&self, version: &Version) -> Result<(), SinkError> {
+        if !version.expires {
+            return Ok(());
+        }
+        Err(SinkError::terminal(format!(
+            "table {} or its partitions expire, which would delete live rows; run ALTER TABLE {} \
+             SET OPTIONS (partition_expiration_days = NULL, expiration_timestamp = NULL)",
+            self.settings.full_name(self.settings.items()),
+            self.settings.quoted(self.settings.items())
+        )))
     }
 
     /// `None` if there is no table. Fails if it has other columns.
@@ -73,8 +111,15 @@ impl Store {
         self.learn_location(&table);
         let [created, modified, rows] =
             ["creationTime", "lastModifiedTime", "numRows"].map(|field| table[field].clone());
-        let is_marked = table["labels"][self.mark()].is_string();
-        Ok(Some(Version { created, modified, rows, is_marked }))
+        let is_labelled = table["labels"][self.label()].is_string();
+        let expires = [&table["expirationTime"], &table["timePartitioning"]["expirationMs"]];
+        Ok(Some(Version {
+            created,
+            modified,
+            rows,
+            is_labelled,
+            expires: expires.into_iter().any(is_set),
+        }))
     }
 
     /// Outside the US and the EU, a job can be found again only by its location.
@@ -84,14 +129,13 @@ impl Store {
         }
     }
 
-    /// Creates the table if it is missing and that is allowed.
+    /// Creates the table if it is missing and that is allowed. Fails if it would lose rows.
     pub async fn ensure(&mut self) -> Result<Version, SinkError> {
         if let Some(version) = self.version().await? {
-            return Ok(version);
+            return self.refuse_expiry(&version).map(|()| version);
         }
-        if !self.settings.table.create {
-            return Err(self.missing());
-        }
+        let dataset = if self.settings.table.create { self.dataset().await? } else { Value::Null };
+        self.check_creatable(&dataset)?;
         let field = |name| json!({ "name": name, "type": type_of(name), "mode": "REQUIRED" });
         let table = json!({
             "tableReference": self.settings.reference(self.settings.items()),
@@ -171,6 +215,10 @@ impl Store {
 
 pub(super) fn parameter(name: &str, type_: &str, value: &str) -> Value {
     json!({ "name": name, "parameterType": { "type": type_ }, "parameterValue": { "value": value } })
+}
+
+fn is_set(expiry: &Value) -> bool {
+    !expiry.is_null() && expiry != "0"
 }
 
 fn type_of(column: &str) -> &'static str {

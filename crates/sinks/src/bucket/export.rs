@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use jiff::Timestamp;
 use kollect_engine::{Check, Export, Receipt, SinkError};
-use object_store::{Attribute, Attributes};
+use object_store::Attribute;
 
 use super::client::Version;
 use super::session::Session;
 use super::transfer::{Upload, upload};
-use super::view::{StoredRecord, View, WRITTEN_AT};
+use super::view::{StoredRecord, View};
 use crate::document::{Held, Layout, Plan, Retraction, Stage};
 
 /// The owned objects and the record, by path. `None` is an object that was never seen.
@@ -39,12 +40,12 @@ pub(super) fn run(
     let mut plan = Plan::new(layout, export, held, &mut view)?;
 
     let mut versions = versions.unwrap_or_default();
-    let mut record = RecordKeeper { session, path, stored, now: export.now.as_second() };
+    let mut record = RecordKeeper { session, path, stored };
     versions.extend(view.versions.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
     if !plan.is_empty() {
         claim(&mut record, &mut plan, layout, &mut view)?;
         for (path, content) in plan.documents() {
-            let attributes = record.stamped(session.document_attributes());
+            let attributes = session.document_attributes();
             let write = |out: &mut Upload<'_>| plan.write(layout, export, content, out);
             versions.insert(path.clone(), Some(upload(session, path, attributes, write)?));
         }
@@ -91,7 +92,6 @@ struct RecordKeeper<'a> {
     session: &'a Session,
     path: &'a str,
     stored: Option<StoredRecord>,
-    now: i64,
 }
 
 impl RecordKeeper<'_> {
@@ -110,7 +110,7 @@ impl RecordKeeper<'_> {
         let attributes = [(Attribute::ContentType, "application/x-ndjson")].into_iter().collect();
         let expected = self.stored.as_ref().map(|stored| &stored.version);
         let client = &self.session.client;
-        let swap = client.swap(self.path, expected, content.clone(), self.stamped(attributes));
+        let swap = client.swap(self.path, expected, content.clone(), attributes);
         let version = self.session.wait(swap)?.ok_or_else(|| {
             SinkError::transient(format!(
                 "another writer changed {}/{} during this export",
@@ -119,11 +119,6 @@ impl RecordKeeper<'_> {
         })?;
         self.stored = Some(StoredRecord { content, version });
         Ok(())
-    }
-
-    fn stamped(&self, mut attributes: Attributes) -> Attributes {
-        attributes.insert(WRITTEN_AT, self.now.to_string().into());
-        attributes
     }
 }
 
@@ -137,9 +132,13 @@ pub(super) fn check(session: &Session, versions: &Versions) -> Result<Check, Sin
     Ok(if is_intact { Check::Intact } else { Check::Drifted })
 }
 
-pub(super) fn retract(session: &Session, layout: &Layout) -> Result<Receipt, SinkError> {
+pub(super) fn retract(
+    session: &Session,
+    layout: &Layout,
+    now: Timestamp,
+) -> Result<Receipt, SinkError> {
     let Retraction { mut removals, tally, notes } =
-        Retraction::new(layout, &mut View::new(session))?;
+        Retraction::new(layout, now, &mut View::new(session))?;
     // The record is last, and goes only once all that it lists is gone.
     let record = removals.pop();
     for paths in [&removals[..], record.as_slice()] {

@@ -98,10 +98,10 @@ impl Sink for BucketSink {
         self.bucket.call(move |session| export::check(session, &versions)).await
     }
 
-    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
         let layout = Arc::clone(&self.layout);
         self.known = None;
-        self.bucket.call(move |session| export::retract(session, &layout)).await
+        self.bucket.call(move |session| export::retract(session, &layout, now)).await
     }
 }
 

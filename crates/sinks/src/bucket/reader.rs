@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 
 use super::view::View;
 use super::{Bucket, encoding};
@@ -39,6 +39,11 @@ impl Reader for BucketReader {
         let reading = read.await?;
         let location = format!("{}/{}", self.bucket.settings.endpoint, reading.location);
         Ok(Reading { location, ..reading })
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let layout = Arc::clone(&self.layout);
+        self.bucket.call(move |it| document::holder(&layout, &mut View::new(it))).await
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {

@@ -8,17 +8,11 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures::StreamExt;
 use kollect_engine::SinkError;
-use object_store::{Attribute, GetResult};
 
 use super::client::{Client, Version};
 use super::session::Session;
 use super::transfer::download;
 use crate::document::{Entry, Folder, RECORDS, Store, split_path};
-
-/// The metadata in which an object has its export's time, in Unix seconds. A writer is thereby
-/// judged idle by the operators' clocks alone, as in every other sink.
-pub(super) const WRITTEN_AT: Attribute =
-    Attribute::Metadata(std::borrow::Cow::Borrowed("writtenat"));
 
 /// A record is a few lines, but holds the carried rows while parts are replaced.
 const LARGEST_RECORD: usize = 256 << 20;
@@ -143,21 +137,10 @@ impl Store for View<'_> {
         }
         Ok(())
     }
-
-    fn written_since(&mut self, time: i64, files: &[&str]) -> Result<bool, SinkError> {
-        let heads =
-            self.session.wait_all(files.iter().map(|path| self.session.client.head(path)))?;
-        Ok(heads.iter().flatten().any(|object| written_at(object) >= time))
-    }
 }
 
 fn is_record(path: &str) -> bool {
     path.strip_prefix(RECORDS).is_some_and(|rest| rest.starts_with('/'))
-}
-
-fn written_at(object: &GetResult) -> i64 {
-    let stated = object.attributes.get(&WRITTEN_AT).and_then(|time| time.parse().ok());
-    stated.unwrap_or_else(|| object.meta.last_modified.timestamp())
 }
 
 async fn fetch_record(

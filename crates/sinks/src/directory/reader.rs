@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, SinkError, Snapshot};
 
 use crate::document::{Entry, Store, blocking, read_exports};
 use crate::exports::Disk;
@@ -44,6 +44,11 @@ impl Reader for DirectoryReader {
             Ok(reading)
         })
         .await
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let file = self.root.join(super::path_of(&self.destination)?);
+        blocking(move || Ok(super::holder_of(&file))).await
     }
 
     /// Every file's inventory: only reading one tells its cluster label.

@@ -28,6 +28,7 @@ pub(super) fn adopt(
     let mut files = Files::new();
     if shape.mode == Mode::Document {
         files = documents(layout, current, store)?;
+        files.retain(|_, holds| !(layout.leaves_archives && matches!(holds, Holds::Archive)));
     } else {
         // The Go operator chose the shape by the rows, so it may have written a document.
         if layout.detects_shape() {

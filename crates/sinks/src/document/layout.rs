@@ -29,6 +29,8 @@ pub(crate) struct Layout {
     document_template: String,
     /// Where else the Go operator or an earlier release put the documents.
     former_templates: Vec<String>,
+    /// Whether documents of earlier generations that no record lists stay unowned, and so are kept.
+    pub(super) leaves_archives: bool,
     /// Stands for the documents' template in records.
     recorded_template: Option<String>,
     /// Absent when a `split` layout has no index.
@@ -48,6 +50,8 @@ pub(crate) struct ObjectPaths {
     /// The template that records have named from before the documents moved. A sink of another
     /// name finds the record by it, whether or not they have moved yet.
     pub(crate) recorded_template: Option<String>,
+    /// Whether the Go operator's earlier generations can stay without doubling anyone's rows.
+    pub(crate) leaves_archives: bool,
 }
 
 impl Layout {
@@ -73,6 +77,7 @@ impl Layout {
             shape: Some(Shape::DOCUMENT),
             document_template: paths.template,
             former_templates: paths.former_templates,
+            leaves_archives: paths.leaves_archives,
             ..base
         };
         layout.record_path = layout.record_path_of(layout.cluster_in_paths());
@@ -111,6 +116,7 @@ impl Layout {
             format,
             codec: Box::new(format),
             former_templates: Vec::new(),
+            leaves_archives: false,
             recorded_template: None,
             record_path: String::new(),
             record_extension: ".ndjson",

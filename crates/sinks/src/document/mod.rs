@@ -32,16 +32,14 @@ mod yaml;
 
 #[cfg(feature = "buckets")]
 pub(crate) use self::{
-    codec::{Codec, Frame},
-    layout::ObjectPaths,
-    parse::invalid,
-    parts::suffix as part_suffix,
-    staging::Stage,
+    codec::Frame, layout::ObjectPaths, parse::invalid, parts::suffix as part_suffix, staging::Stage,
 };
 pub(crate) use call::{OwnedExport, blocking};
+pub(crate) use codec::Codec;
 pub(crate) use exports::read_exports;
 pub(crate) use format::Format;
 pub(crate) use layout::Layout;
+pub(crate) use ownership::holder;
 #[cfg(any(feature = "http", feature = "kafka", feature = "nats"))]
 pub(crate) use parts::{Piece, split};
 pub(crate) use paths::expand;

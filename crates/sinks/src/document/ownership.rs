@@ -1,15 +1,12 @@
 //! Decides whether a writer may touch a record and the files in it.
 
-use jiff::Timestamp;
-use kollect_engine::{SinkError, Writer};
+use kollect_engine::{Export, Holder, Owner, Row, SinkError, Writer};
 
+use super::adoption::read_value;
 use super::layout::Layout;
-use super::record::{Header, RECORDS, Record, VERSION, json_lines};
+use super::record::{Files, Header, Holds, RECORDS, Record, VERSION, json_lines};
 use super::shape::Shape;
 use super::store::{Store, join_path, split_path};
-
-/// A writer that has been silent for this many check intervals may be replaced.
-const IDLE_INTERVALS: u64 = 3;
 
 pub(super) const SEPARATE_CLUSTERS: &str =
     "give each cluster its own spec.cluster and put {cluster} in the path template";
@@ -49,77 +46,73 @@ fn record_without_label(
     let path = layout.record_path_of("default");
     let is_ours = |Record { header, .. }: &Record| {
         header.cluster.is_empty()
-            && header.writer == writer.id()
+            && header.owner.writer == writer.id()
             && header.template == layout.template()
     };
     Ok(Record::load(store, &path)?.filter(is_ours).map(|record| (path, record)))
 }
 
-/// The header of a record that replaced none.
-pub(super) fn new_header(layout: &Layout, shape: Shape) -> Header {
+/// Who wrote the inventory's files, as far as a record tells.
+pub(crate) fn holder(layout: &Layout, store: &mut dyn Store) -> Result<Holder, SinkError> {
+    let record = find_record(layout, store)?;
+    Ok(record.map(|(_, record)| Holder::Recorded(record.header.owner)).unwrap_or_default())
+}
+
+/// The header to store for `files`, unless they are someone else's. `owner` is their record's.
+pub(super) fn admit(
+    layout: &Layout,
+    shape: Shape,
+    export: &Export<'_>,
+    (owner, files): (Option<&Owner>, &Files),
+    store: &mut dyn Store,
+) -> Result<Header, SinkError> {
     let destination = &layout.destination;
-    Header {
+    let holder = match owner {
+        Some(owner) => Holder::Recorded(owner.clone()),
+        None if files.is_empty() => Holder::Nobody,
+        None if destination.writer == Writer::Pipeline => Holder::command_line(),
+        None => Holder::Unrecorded,
+    };
+    let admission = destination.admit(&holder, false, export.now)?;
+    if admission.needs_uids() {
+        admission.check_uids(&stored_uids(layout, files, store)?, export.snapshot)?;
+    }
+    Ok(Header {
         version: VERSION,
         cluster: destination.cluster.clone(),
         namespace: destination.inventory_namespace.clone(),
         name: destination.inventory_name.clone(),
         sink: layout.sink_name.clone(),
-        writer: destination.writer.id().to_owned(),
-        took_over_from: None,
-        reclaimed: false,
+        owner: admission.owner,
         shape,
         template: layout.template(),
-    }
+    })
 }
 
-/// The header to store in place of a record's, unless its writer must be left alone.
-pub(super) fn succeed(
+fn stored_uids(
     layout: &Layout,
-    mut ours: Header,
-    (path, record): (&str, &Record),
-    now: Timestamp,
+    files: &Files,
     store: &mut dyn Store,
-) -> Result<Header, SinkError> {
-    let theirs = &record.header;
-    let [us, them] = [&ours, theirs].map(|header| format!("{}/{}", header.writer, header.sink));
-    if us == them {
-        ours.took_over_from.clone_from(&theirs.took_over_from);
-        ours.reclaimed = theirs.reclaimed;
-        return Ok(ours);
-    }
-    let inventory = format!("{}/{}", ours.namespace, ours.name);
-    let other = format!("another writer ({}, through sink {})", theirs.writer, theirs.sink);
-    match layout.destination.writer {
-        Writer::CommandLine { take_over: false } | Writer::Pipeline
-            if theirs.writer != ours.writer =>
-        {
-            return Err(SinkError::conflict(format!(
-                "{other} exported {inventory} here; pass --take-over to replace its files, or \
-                 {SEPARATE_CLUSTERS}"
-            )));
-        }
-        Writer::CommandLine { .. } | Writer::Pipeline => {}
-        Writer::Inventory(_) => {
-            ours.reclaimed = theirs.took_over_from.as_ref() == Some(&us);
-            if ours.reclaimed && theirs.reclaimed {
-                return Err(SinkError::conflict(format!(
-                    "{other} wrote {inventory} again after this one took over; \
-                     {SEPARATE_CLUSTERS}, or delete {path} if that writer is gone"
-                )));
+) -> Result<Vec<String>, SinkError> {
+    let mut uids = Vec::new();
+    let uid = |row: &Row| row.object().uid().to_owned();
+    for (path, holds) in files {
+        match holds {
+            Holds::Document => store.read(path, &mut |input| {
+                // The comparison decides what becomes of a damaged document.
+                let _ = layout.codec.read(input, &mut |item| {
+                    uids.extend(Row::from_item(&item).as_ref().map(uid));
+                });
+            })?,
+            Holds::SomeRow => {
+                uids.extend(
+                    read_value(store, path)?["metadata"]["uid"].as_str().map(str::to_owned),
+                );
             }
-            let idle = layout.destination.check_interval.as_secs().saturating_mul(IDLE_INTERVALS);
-            let since = now.as_second().saturating_sub_unsigned(idle);
-            let files: Vec<_> = record.files.keys().map(String::as_str).chain([path]).collect();
-            if store.written_since(since, &files)? {
-                return Err(SinkError::conflict(format!(
-                    "{other} with the same cluster label wrote {inventory} within the last \
-                     {idle} s; {SEPARATE_CLUSTERS}, or stop that writer"
-                )));
-            }
+            holds => uids.extend(holds.row().map(uid)),
         }
     }
-    ours.took_over_from = Some(them);
-    Ok(ours)
+    Ok(uids)
 }
 
 /// Gives `visit` each file that a record other than `ours` claims, after that record's path.

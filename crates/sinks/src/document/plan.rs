@@ -7,7 +7,7 @@ use std::ops::Bound;
 use kollect_engine::{Change, Export, Receipt, Row, SinkError, Step};
 
 use super::layout::Layout;
-use super::ownership::{find_record, new_header, succeed};
+use super::ownership::{admit, find_record};
 use super::parts::Piece;
 use super::record::{Files, Header, Holds, RECORDS, Record};
 use super::shape::{Mode, Shape};
@@ -55,6 +55,7 @@ pub(crate) struct Held {
     generation: i64,
     carried: Vec<Row>,
     kept: u64,
+    unseen: u64,
     notes: Vec<String>,
 }
 
@@ -168,16 +169,16 @@ impl Plan {
         let found = find_record(layout, store)?;
         let shape =
             layout.shape(export.snapshot, found.as_ref().map(|(_, found)| found.header.shape));
-        let mut header = new_header(layout, shape);
         let adopted;
-        let previous = if let Some((path, record)) = &found {
-            header = succeed(layout, header, (path, record), export.now, store)?;
+        let previous = if let Some((_, record)) = &found {
             &record.files
         } else {
             adopted = adoption::adopt(layout, shape, export.generation, store)?;
             claims::check_new(layout, adopted.keys(), store)?;
             &adopted
         };
+        let owner = found.as_ref().map(|(_, found)| &found.header.owner);
+        let header = admit(layout, shape, export, (owner, previous), store)?;
         let draft = match shape.mode {
             Mode::Document => {
                 let in_transit = found.as_ref().map_or(&[][..], |(_, found)| &found.in_transit);
@@ -193,6 +194,11 @@ impl Plan {
         plan.resumes_transit =
             found.as_ref().is_some_and(|(_, found)| !found.in_transit.is_empty());
         plan.removals = store.existing(plan.removals)?;
+        let is_moved = found.as_ref().is_some_and(|(path, _)| *path != layout.record_path);
+        // A restart alone is no reason for a commit.
+        if let Some(owner) = owner.filter(|_| plan.is_empty() && !is_moved) {
+            plan.held.record.header.owner.process.clone_from(&owner.process);
+        }
         let record = &plan.held.record;
         let found_path = found.as_ref().map_or(&layout.record_path, |(path, _)| path);
         let records = [layout.record_path.as_str(), found_path];
@@ -207,7 +213,7 @@ impl Plan {
                 claims::check_room(path, &plan.removals, store)?;
             }
         }
-        if *found_path != layout.record_path {
+        if is_moved {
             plan.removals.push(found_path.clone());
         }
         if shape.mode != Mode::Document {
@@ -220,12 +226,14 @@ impl Plan {
         let Draft { files, writes, carried, kept, tally, checksums } = draft;
         let leaving = previous.iter().filter(|(path, _)| !files.contains_key(*path));
         let leaving: Files = leaving.map(|(path, holds)| (path.clone(), holds.clone())).collect();
+        let unseen =
+            export.snapshot.count_unseen(files.values().filter_map(Holds::row).chain(&carried));
         let (record, generation) = (Record::new(header, files), export.generation);
         Self {
             removals: leaving.keys().cloned().collect(),
             writes,
             tally,
-            held: Held { record, checksums, generation, carried, kept, notes: Vec::new() },
+            held: Held { record, checksums, generation, carried, kept, unseen, notes: Vec::new() },
             #[cfg(feature = "buckets")]
             leaving,
             read_records: false,
@@ -288,6 +296,7 @@ impl Plan {
             written: counted(self.tally.written),
             deleted: counted(self.tally.deleted),
             carried: self.held.carried.len() as u64 + self.held.kept,
+            unseen: self.held.unseen,
             refused: Vec::new(),
             notes: self.held.notes.clone(),
             location: layout.location(self.shape(), self.held.generation),

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
-use kollect_engine::{Destination, Row, SinkError};
+use kollect_engine::{Destination, Owner, Row, SinkError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -27,13 +27,8 @@ pub(super) struct Header {
     pub(super) namespace: String,
     pub(super) name: String,
     pub(super) sink: String,
-    pub(super) writer: String,
-    /// The writer and sink that this one replaced.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) took_over_from: Option<String>,
-    /// Set when that one had itself replaced this writer, which proves that both were live.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(super) reclaimed: bool,
+    #[serde(flatten)]
+    pub(super) owner: Owner,
     pub(super) shape: Shape,
     /// Equal for two sinks that would write the same files.
     pub(super) template: String,

@@ -1,6 +1,7 @@
 //! Works out which files go when an inventory is deleted.
 
-use kollect_engine::{Row, SinkError, Snapshot, Writer};
+use jiff::Timestamp;
+use kollect_engine::{Holder, Row, SinkError, Snapshot};
 
 use super::ownership::find_record;
 use super::record::{Files, Holds};
@@ -16,7 +17,11 @@ pub(crate) struct Retraction {
 
 impl Retraction {
     /// Only what this writer's record lists is removed.
-    pub(crate) fn new(layout: &Layout, store: &mut dyn Store) -> Result<Self, SinkError> {
+    pub(crate) fn new(
+        layout: &Layout,
+        now: Timestamp,
+        store: &mut dyn Store,
+    ) -> Result<Self, SinkError> {
         let mut retraction = Self::default();
         let Some((path, record)) = find_record(layout, store)? else {
             // With no record, nothing says which cluster wrote a file at this inventory's path.
@@ -27,12 +32,9 @@ impl Retraction {
                 .extend(unproven.map(|path| format!("left {path}: no record lists it")));
             return Ok(retraction);
         };
-        let writer = &layout.destination.writer;
-        if record.header.writer != writer.id()
-            && *writer != (Writer::CommandLine { take_over: true })
-        {
-            let note = format!("left the files in {path}: {} wrote them", record.header.writer);
-            retraction.notes.push(note);
+        let holder = Holder::Recorded(record.header.owner);
+        if let Some(reason) = layout.destination.reason_to_keep(&holder, false, now) {
+            retraction.notes.push(format!("{path}: {reason}"));
             return Ok(retraction);
         }
         retraction.removals = store.existing(record.files.keys().cloned().collect())?;

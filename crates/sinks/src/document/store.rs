@@ -40,12 +40,6 @@ pub(crate) trait Store {
         path: &str,
         reader: &mut dyn FnMut(&mut dyn BufRead),
     ) -> Result<(), SinkError>;
-
-    /// Whether one of these files was written at or after a time, in Unix seconds. A store that
-    /// cannot tell says yes.
-    fn written_since(&mut self, _time: i64, _files: &[&str]) -> Result<bool, SinkError> {
-        Ok(true)
-    }
 }
 
 impl dyn Store + '_ {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{
-    Check, Destination, ErrorClass, Export, Receipt, Sink, SinkError, Snapshot, Step, Writer,
+    Check, Destination, ErrorClass, Export, Holder, Owner, Receipt, Sink, SinkError, Snapshot, Step,
 };
 use tokio::time::timeout;
 
@@ -33,6 +33,8 @@ const OVERFLOW_NOTE: &str = "the stream drops events before the last row is sent
 pub(super) struct ChangeStream {
     broker: Box<dyn Broker>,
     destination: Destination,
+    /// What its events say of it, once it has been admitted.
+    owner: Option<Owner>,
     source: Source,
     tombstones: bool,
     blank: Receipt,
@@ -66,9 +68,9 @@ impl Sink for ChangeStream {
     }
 
     async fn check(&mut self, _: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
-        let Some(session) = &mut self.session else { return Ok(Check::Drifted) };
-        let limit = session.stream.max_message_bytes;
-        session.watch(&mut *self.broker, &self.source, &self.destination, now).await?;
+        let limit = self.session.as_ref().map_or(0, |session| session.stream.max_message_bytes);
+        self.watch(now).await?;
+        let Some(session) = &self.session else { return Ok(Check::Drifted) };
         let may_fit_now = !session.refused.is_empty() && session.stream.max_message_bytes > limit;
         // Sending everything again would overflow again, so that is left to the next comparison.
         let is_worth_repair = session.has_drifted && !self.overflows;
@@ -92,7 +94,16 @@ impl Sink for ChangeStream {
 impl ChangeStream {
     pub fn new(broker: Box<dyn Broker>, to: Destination, tombstones: bool, blank: Receipt) -> Self {
         let source = Source::of(&to);
-        Self { broker, destination: to, source, tombstones, blank, session: None, overflows: false }
+        Self {
+            broker,
+            destination: to,
+            owner: None,
+            source,
+            tombstones,
+            blank,
+            session: None,
+            overflows: false,
+        }
     }
 
     async fn compare(
@@ -101,10 +112,8 @@ impl ChangeStream {
         purpose: Purpose,
         now: Timestamp,
     ) -> Result<Receipt, SinkError> {
+        self.watch(now).await?;
         let mut earlier = self.session.take();
-        if let Some(session) = &mut earlier {
-            session.watch(&mut *self.broker, &self.source, &self.destination, now).await?;
-        }
         let is_trusted = |session: &mut Session| {
             !(purpose == Purpose::Resend
                 || session.has_drifted
@@ -124,19 +133,19 @@ impl ChangeStream {
             let reading = timeout(READ_BACK_LIMIT, self.replay(&stream, snapshot)).await;
             if let Ok(outcome) = reading {
                 if let Some(replay) = outcome? {
-                    self.admit(&replay, purpose, earlier.is_some(), now)?;
+                    self.admit(&replay, snapshot, purpose, earlier.is_some(), now)?;
                     let (session, plan) = self.resume(replay, stream, snapshot, purpose, now);
                     return self.carry_out(session, plan, snapshot, true, now).await;
                 }
             } else if let Some(tail) = self.replay_tail(&stream, snapshot, TAIL_LIMIT).await? {
-                self.admit(&tail, purpose, earlier.is_some(), now)?;
+                self.admit(&tail, snapshot, purpose, earlier.is_some(), now)?;
             }
         }
         if earlier.is_none()
             && matches!(stream.keeping, Keeping::Expiring(_))
             && let Some(replay) = self.replay_recent(&stream, snapshot).await?
         {
-            self.admit(&replay, purpose, false, now)?;
+            self.admit(&replay, snapshot, purpose, false, now)?;
         }
 
         let held = earlier.map(|session| session.held(&self.source, false)).unwrap_or_default();
@@ -177,34 +186,53 @@ impl ChangeStream {
         Ok(recent)
     }
 
-    /// Enough to tell who wrote last, since a new epoch drops that writer's rows. The operator
-    /// yields only to one that is active, but the command line yields to any.
+    /// Enough to tell who wrote last, since a new epoch drops that writer's rows.
     async fn replay_recent(
         &mut self,
         stream: &Stream,
         known: &Snapshot,
     ) -> Result<Option<Replay>, SinkError> {
-        let recent = self.replay_tail(stream, known, READ_BACK_LIMIT).await?;
-        let is_operator = matches!(self.destination.writer, Writer::Inventory(_));
-        if is_operator || recent.as_ref().is_none_or(Replay::names_a_writer) {
+        let recent = self.replay_tail(stream, known, TAIL_LIMIT).await?;
+        if recent.as_ref().is_none_or(Replay::names_a_writer) {
             return Ok(recent);
         }
         timeout(READ_BACK_LIMIT, self.replay(stream, known)).await.unwrap_or(Ok(None))
     }
 
+    /// Looks at what was added to the stream, and fails if this writer must yield to its sender.
+    async fn watch(&mut self, now: Timestamp) -> Result<(), SinkError> {
+        if let Some(session) = &mut self.session
+            && let Some(rival) = session.watch(&mut *self.broker, &self.source, now).await?
+        {
+            let admission = self.destination.admit(&Holder::Recorded(rival), true, now)?;
+            self.owner = Some(admission.owner);
+        }
+        Ok(())
+    }
+
     fn admit(
-        &self,
+        &mut self,
         replay: &Replay,
+        snapshot: &Snapshot,
         purpose: Purpose,
         has_written: bool,
         now: Timestamp,
     ) -> Result<(), SinkError> {
-        let holder = replay.holder(self.destination.check_interval.as_secs_f64());
-        if purpose != Purpose::Retract {
-            return holder.admit(&self.destination, has_written, now);
+        let (holder, _) = replay.last_writer();
+        if purpose == Purpose::Retract {
+            let reason = self.destination.reason_to_keep(&holder, has_written, now);
+            return reason.map_or(Ok(()), |reason| Err(SinkError::conflict(reason)));
         }
-        let reason = holder.keeps_rows_from(&self.destination.writer, has_written);
-        reason.map_or(Ok(()), |reason| Err(SinkError::conflict(reason)))
+        let admission = self.destination.admit(&holder, has_written, now)?;
+        if admission.needs_uids() {
+            let uids = replay.live_items().map(|item| item.stored().uid.to_owned());
+            admission.check_uids(&Vec::from_iter(uids), snapshot)?;
+        }
+        // The newest event may be this writer's own, and older than what it has learnt since.
+        if admission.is_new || self.owner.is_none() {
+            self.owner = Some(admission.owner);
+        }
+        Ok(())
     }
 
     /// Goes on from where the stream ends.
@@ -264,7 +292,7 @@ impl ChangeStream {
             broker: &mut *self.broker,
             source: &self.source,
             session: &mut session,
-            writer: self.destination.writer.id(),
+            owner: self.owner.get_or_insert_with(|| self.destination.first_owner()),
             now,
         };
         let written = outbox.send(&plan, self.tombstones).await?;
@@ -275,6 +303,7 @@ impl ChangeStream {
             written,
             deleted: plan.deletes.len() as u64,
             carried: plan.carried.len() as u64,
+            unseen: snapshot.count_unseen(plan.carried.iter().map(|held| held.item.stored())),
             refused: session.refused.values().map(too_large).collect(),
             ..self.blank.clone()
         };

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, Row, RowPattern, StoredRow};
+use kollect_engine::{Destination, Owner, Row, RowPattern, StoredRow};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -38,7 +38,20 @@ pub(super) struct Event<'a> {
     pub epoch: Cow<'a, str>,
     #[serde(borrow, default)]
     pub writer: Cow<'a, str>,
+    /// The owner's source, for which CloudEvents' own `source` leaves no room.
+    #[serde(borrow, default)]
+    origin: Cow<'a, str>,
+    #[serde(borrow, default)]
+    process: Cow<'a, str>,
     pub data: &'a RawValue,
+}
+
+impl Event<'_> {
+    pub fn owner(&self) -> Owner {
+        let [writer, source, process] =
+            [&self.writer, &self.origin, &self.process].map(|it| it.to_string());
+        Owner { writer, source, process }
+    }
 }
 
 /// A record of this source.
@@ -63,7 +76,7 @@ pub(super) struct Synced {
 /// What an event says beside its data.
 pub(super) struct Stamp<'a> {
     pub epoch: &'a str,
-    pub writer: &'a str,
+    pub owner: &'a Owner,
     pub time: Timestamp,
 }
 
@@ -90,12 +103,14 @@ impl Source {
 
     pub fn encode(&self, id: &str, type_: &str, key: &str, stamp: &Stamp, data: &str) -> String {
         format!(
-            r#"{{"specversion":"1.0","id":"{id}","source":"{}","type":"{type_}","subject":{},"time":"{:.6}","datacontenttype":"application/json","epoch":{},"writer":{},"data":{data}}}"#,
+            r#"{{"specversion":"1.0","id":"{id}","source":"{}","type":"{type_}","subject":{},"time":"{:.6}","datacontenttype":"application/json","epoch":{},"writer":{},"origin":{},"process":{},"data":{data}}}"#,
             self.uri,
             quoted(key),
             stamp.time,
             quoted(stamp.epoch),
-            quoted(stamp.writer),
+            quoted(&stamp.owner.writer),
+            quoted(&stamp.owner.source),
+            quoted(&stamp.owner.process),
         )
     }
 
@@ -168,8 +183,8 @@ impl Item {
         match self {
             Self::Row(row) => row.into(),
             Self::Text(text) => {
-                let Identity { target_name, uid, group, kind, namespace, .. } = &text.0;
-                StoredRow { target_name, uid, group, kind, namespace }
+                let Identity { target_name, uid, group, kind, namespace, name, .. } = &text.0;
+                StoredRow { target_name, uid, group, kind, namespace, name }
             }
         }
     }

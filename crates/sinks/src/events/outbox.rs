@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use kollect_engine::{Row, RowPattern, SinkError, Snapshot, Values};
+use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot, Values};
 
 use super::cloud_event::{CONTENT_TYPE, DELETED, Item, SYNCED, Source, Stamp, Synced, UPSERTED};
 use super::plan::Plan;
@@ -18,7 +18,7 @@ pub(super) struct Outbox<'a> {
     pub broker: &'a mut dyn Broker,
     pub source: &'a Source,
     pub session: &'a mut Session,
-    pub writer: &'a str,
+    pub owner: &'a Owner,
     pub now: Timestamp,
 }
 
@@ -96,7 +96,7 @@ impl Outbox<'_> {
     fn message(&mut self, key: String, event: Option<(&str, &str)>) -> Message {
         self.session.serial += 1;
         let id = format!("{}-{}", self.session.run, self.session.serial);
-        let stamp = Stamp { epoch: &self.session.epoch, writer: self.writer, time: self.now };
+        let stamp = Stamp { epoch: &self.session.epoch, owner: self.owner, time: self.now };
         let value = event.map(|(type_, data)| self.source.encode(&id, type_, &key, &stamp, data));
         Message {
             id,

@@ -1,7 +1,7 @@
 //! What a consumer that starts now would hold.
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, SinkError, Snapshot};
 
 use super::cloud_event::{Item, Source};
 use super::replay::Replay;
@@ -51,7 +51,19 @@ impl Reader for StreamReader {
                 }
             });
         }
-        Ok(replay.holder(0.0).reading(location))
+        Ok(Reading::of(replay.last_writer(), location))
+    }
+
+    /// Only the newest messages are read.
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let Some(stream) = self.broker.describe(false).await? else { return Ok(Holder::Nobody) };
+        #[cfg(feature = "nats")]
+        if stream.keeping == Keeping::Hidden {
+            return Ok(Holder::Nobody);
+        }
+        let (tail, nothing) = (stream.tail(), Snapshot::default());
+        let replay = Replay::read(&mut *self.broker, &tail, &self.source, &nothing, false).await?;
+        Ok(replay.map(|replay| replay.last_writer().0).unwrap_or_default())
     }
 
     /// A stream has no index of them, and a subject may be one inventory's alone.

@@ -3,19 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use kollect_engine::{Row, SinkError, Snapshot};
+use kollect_engine::{Holder, Owner, Row, SinkError, Snapshot};
 
 use super::cloud_event::{DELETED, Entry, Event, Item, SYNCED, Source, Synced, UPSERTED};
 use super::{Broker, Record, Stream};
-use crate::sql::{Holder, WriterRecord};
+use crate::reader::LastWriter;
 
 /// What a stream says of one cluster and inventory.
 #[derive(Default)]
 pub(super) struct Replay {
     pub partitions: Vec<Partition>,
     epochs: HashSet<Arc<str>>,
-    /// The time and the writer of the newest event. Times are written so that they sort as text.
-    newest: Option<(String, String)>,
+    /// The time and the owner of the newest event. Times are written so that they sort as text.
+    newest: Option<(String, Owner)>,
     /// Whether the newest step ended with a `synced` event that leaves no row.
     is_emptied: bool,
     /// Older messages went unread, so there may be more live items than are known.
@@ -75,16 +75,13 @@ impl Replay {
         self.newest.is_some()
     }
 
-    /// Who wrote the live items. Events do not say how often their writer looks at the stream.
-    pub fn holder(&self, interval_seconds: f64) -> Holder {
+    /// Who wrote the live items.
+    pub fn last_writer(&self) -> LastWriter {
         let may_hide_rows = self.is_partial && !self.is_emptied;
         let has_rows = may_hide_rows || self.live_items().next().is_some();
         let newest = self.newest.as_ref().filter(|_| has_rows);
-        let record = newest.and_then(|(time, writer)| {
-            let checked_at = time.parse().ok()?;
-            Some(WriterRecord { writer: writer.clone(), checked_at, interval_seconds })
-        });
-        record.map_or(Holder::Nobody, Holder::Recorded)
+        let last = newest.map(|(time, owner)| (Holder::Recorded(owner.clone()), time.parse().ok()));
+        last.unwrap_or_default()
     }
 
     /// The newest epoch and where it began in each partition, unless some of its events may be
@@ -113,7 +110,7 @@ impl Replay {
         });
         let is_newest = self.newest.as_ref().is_none_or(|(time, _)| **time < *event.time);
         if is_newest && !event.writer.is_empty() {
-            self.newest = Some((event.time.to_string(), event.writer.to_string()));
+            self.newest = Some((event.time.to_string(), event.owner()));
             self.is_emptied = false;
         }
         let partition = &mut self.partitions[record.partition];

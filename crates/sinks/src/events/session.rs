@@ -5,13 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, Row, RowPattern, SinkError, Snapshot};
+use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot};
 
 use super::broker::LONGEST_TAIL;
 use super::cloud_event::{DELETED, Entry, Item, Source};
 use super::plan::Held;
 use super::{Broker, Keeping, Record, Stream};
-use crate::sql::{Holder, WriterRecord};
 
 pub(super) struct Session {
     /// As of the last look: every message before the offsets' ends is accounted for.
@@ -85,27 +84,26 @@ impl Session {
         sent.chain(carried).map(held).collect()
     }
 
-    /// Takes another look at the stream, and notes whether it has drifted.
+    /// Takes another look at the stream, notes whether it has drifted, and says who else wrote.
     pub async fn watch(
         &mut self,
         broker: &mut dyn Broker,
         source: &Source,
-        destination: &Destination,
         now: Timestamp,
-    ) -> Result<(), SinkError> {
+    ) -> Result<Option<Owner>, SinkError> {
         if self.has_drifted {
-            return Ok(());
+            return Ok(None);
         }
         let Some(stream) = broker.describe(false).await? else {
             self.has_drifted = true;
-            return Ok(());
+            return Ok(None);
         };
         let earlier = std::mem::replace(&mut self.stream, stream);
         let unread = std::mem::take(&mut self.unread);
         let age = now.duration_since(self.began).unsigned_abs();
         match self.stream.keeping {
             #[cfg(feature = "nats")]
-            Keeping::Hidden => return Ok(()),
+            Keeping::Hidden => return Ok(None),
             Keeping::Expiring(Some(max_age)) if age >= max_age / 2 => self.has_drifted = true,
             Keeping::Expiring(_) | Keeping::Lasting => {}
         }
@@ -117,12 +115,12 @@ impl Session {
             || added < unread
             || self.has_lost_events(&self.stream);
         if self.has_drifted || added == unread || !self.is_readable {
-            Ok(())
+            Ok(None)
         } else if added > unread + LONGEST_TAIL {
             self.has_skipped = true;
-            Ok(())
+            Ok(None)
         } else {
-            self.read_tail(broker, source, destination, &tail).await
+            self.read_tail(broker, source, &tail).await
         }
     }
 
@@ -140,9 +138,8 @@ impl Session {
         &mut self,
         broker: &mut dyn Broker,
         source: &Source,
-        destination: &Destination,
         tail: &[Range<u64>],
-    ) -> Result<(), SinkError> {
+    ) -> Result<Option<Owner>, SinkError> {
         let (mut own_keys, mut is_foreign, mut rival) = (HashSet::new(), false, None);
         let mut visit = |record: Record<'_>| match source.decode(&record) {
             Some(Entry::Event(event)) if event.id.starts_with(&self.run) => {
@@ -150,11 +147,8 @@ impl Session {
             }
             Some(Entry::Event(event)) => {
                 is_foreign = true;
-                if let Ok(checked_at) = event.time.parse()
-                    && ![destination.writer.id(), ""].contains(&&*event.writer)
-                {
-                    let writer = event.writer.into_owned();
-                    rival = Some(WriterRecord { writer, checked_at, interval_seconds: 0.0 });
+                if !event.writer.is_empty() {
+                    rival = Some(event.owner());
                 }
             }
             Some(Entry::Tombstone(key)) => is_foreign |= !own_keys.remove(key),
@@ -162,6 +156,6 @@ impl Session {
         };
         self.is_readable = broker.read(tail, &mut visit).await?;
         self.has_drifted = is_foreign;
-        rival.map_or(Ok(()), |rival| Holder::Recorded(rival).admit(destination, true, self.began))
+        Ok(rival)
     }
 }

@@ -1,7 +1,7 @@
 //! Reads one commit's files straight from the object store. Nothing is checked out, so no link,
 //! hook, attribute or filter in the repository can act.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
@@ -13,9 +13,6 @@ use super::repository::{Repository, Tip};
 use crate::document::{Entry, Folder, Store, split_path};
 
 const ID_BYTES: usize = 20;
-
-/// How far back to look, step by step, for the last commit before a given time.
-const HISTORY_DEPTHS: [u32; 3] = [16, 256, 4096];
 
 #[derive(Default)]
 struct Tree {
@@ -102,28 +99,6 @@ impl Store for Objects<'_> {
         reader: &mut dyn FnMut(&mut dyn BufRead),
     ) -> Result<(), SinkError> {
         self.id(path, Entry::File)?.map_or(Ok(()), |id| self.stream(&id, reader))
-    }
-
-    /// Goes by the history, so that no file needs a time which every commit would have to change.
-    fn written_since(&mut self, time: i64, files: &[&str]) -> Result<bool, SinkError> {
-        let Some(tip) = &self.tip else { return Ok(false) };
-        let files: HashSet<_> = files.iter().collect();
-        let files = &|path: &str| files.contains(&path);
-        let mut depths = HISTORY_DEPTHS.into_iter();
-        loop {
-            let history =
-                self.repository.run(&["rev-list", "--first-parent", "--timestamp", tip])?;
-            let mut commits = history.lines().filter_map(|line| line.split_once(' '));
-            if let Some((_, earlier)) =
-                commits.find(|(at, _)| at.parse().is_ok_and(|at: i64| at < time))
-            {
-                return self.repository.differs(&Some(earlier.to_owned()), &self.tip, files);
-            }
-            match depths.next().filter(|_| self.repository.cache.join("shallow").exists()) {
-                Some(depth) => self.repository.fetch(depth)?,
-                None => return Ok(true),
-            };
-        }
     }
 }
 

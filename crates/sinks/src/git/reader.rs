@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 
 use super::objects::Objects;
 use super::{Client, local};
@@ -56,6 +56,10 @@ impl Reader for GitReader {
         let settings = &self.client.settings;
         let location = format!("{} {}:{}", settings.remote, settings.branch, reading.location);
         Ok(Reading { location, ..reading })
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        self.at_tip(document::holder).await
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {

@@ -228,7 +228,7 @@ fn retract(git: &Repository<'_>, layout: &Layout, now: Timestamp) -> Result<Retr
     let mut races = Races::default();
     loop {
         let tip = git.fetch(git.settings.depth)?;
-        let retraction = Retraction::new(layout, &mut Objects::at(git, &tip))?;
+        let retraction = Retraction::new(layout, now, &mut Objects::at(git, &tip))?;
         if retraction.removals.is_empty() {
             return Ok(retraction);
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 use mongodb::bson::{Document, doc};
 
 use super::Clients;
@@ -39,10 +39,16 @@ impl Reader for MongoReader {
         };
         let read = async {
             store.read_items(take).await?;
-            store.holder(false).await
+            store.last_writer(false).await
         };
-        let holder = self.pool.run(&connection, read).await?;
-        Ok(holder.reading(format!("collection {}", self.settings.namespace())))
+        let last_writer = self.pool.run(&connection, read).await?;
+        Ok(Reading::of(last_writer, format!("collection {}", self.settings.namespace())))
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let connection = self.pool.connection().await?;
+        let store = Store::new(&connection, &self.settings);
+        Ok(self.pool.run(&connection, store.last_writer(false)).await?.0)
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Check, Export, Receipt, Sink, SinkError, Snapshot, Step};
+use kollect_engine::{Admission, Check, Export, Owner, Receipt, Sink, SinkError, Snapshot, Step};
 
 use super::error::Failure;
 use super::payload;
 use super::pool::Pool;
 use super::settings::Settings;
 use super::store::{Layout, Store};
-use crate::sql::{Holder, Ledger, Plan, RowCounts, Survey};
+use crate::sql::{Ledger, Plan, RowCounts, Survey};
 
 pub(super) struct MongoSink {
     pool: Arc<Pool>,
@@ -47,10 +47,10 @@ impl Sink for MongoSink {
         self.pool.run(&connection, self.binding.check(&store, snapshot, now)).await
     }
 
-    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
         let connection = self.pool.connection().await?;
         let store = Store::new(&connection, &self.settings);
-        self.pool.run(&connection, self.binding.retract(&store)).await
+        self.pool.run(&connection, self.binding.retract(&store, now)).await
     }
 }
 
@@ -61,10 +61,11 @@ impl Binding {
         let layout = store.layout().await?;
         store.require(layout)?;
         let changes = self.ledger.changes(export, table).filter(|_| layout.has_items);
-        if !self.admit(store, now).await? && changes.is_none() {
+        let Admission { owner, is_new, .. } = self.admit(store, snapshot, now).await?;
+        if is_new && (changes.is_none() || self.has_status) {
             // On record before any row is, and asked again in case a rival did the same just now.
-            self.report(store, layout, snapshot, &store.count().await?, now).await?;
-            self.admit(store, now).await?;
+            self.report(store, layout, (&owner, snapshot), &store.count().await?, now).await?;
+            let _ = self.admit(store, snapshot, now).await?;
         }
 
         let plan = match changes {
@@ -81,7 +82,7 @@ impl Binding {
         let receipt = self.ledger.stepped(&plan, outcome);
         if self.ledger.report_due(&plan, export, table) {
             let counts = store.count().await?;
-            self.report(store, layout, snapshot, &counts, now).await?;
+            self.report(store, layout, (&owner, snapshot), &counts, now).await?;
             self.ledger.counted(&plan, &counts, snapshot);
         }
         let notes = table.notes(self.has_status, self.key_note.as_slice());
@@ -98,22 +99,22 @@ impl Binding {
         if store.settings.table.touch_unchanged || !layout.has_items {
             return Ok(Check::Drifted);
         }
-        self.admit(store, now).await?;
+        let owner = self.admit(store, snapshot, now).await?.owner;
         let counts = store.count().await?;
         if !self.ledger.expects(&counts, snapshot) {
             return Ok(Check::Drifted);
         }
         let had_status = self.has_status;
-        self.report(store, layout, snapshot, &counts, now).await?;
+        self.report(store, layout, (&owner, snapshot), &counts, now).await?;
         // Only an export can pass new notes on.
         Ok(if had_status == self.has_status { Check::Intact } else { Check::Drifted })
     }
 
-    async fn retract(&mut self, store: &Store<'_>) -> Result<Receipt, Failure> {
+    async fn retract(&mut self, store: &Store<'_>, now: Timestamp) -> Result<Receipt, Failure> {
         let mut receipt = Receipt { location: location(store), ..Receipt::default() };
         let (table, has_written) = (&store.settings.table, self.ledger.has_written());
-        let holder = store.holder(has_written).await?;
-        match holder.keeps_rows_from(&table.destination.writer, has_written) {
+        let (holder, _) = store.last_writer(has_written).await?;
+        match table.destination.reason_to_keep(&holder, has_written, now) {
             Some(note) => receipt.notes.push(note),
             None => {
                 let scope = store.scope_with_parts().await?;
@@ -125,26 +126,35 @@ impl Binding {
         Ok(receipt)
     }
 
-    /// Fails if another writer holds the rows, and says whether this one is on record.
-    async fn admit(&self, store: &Store<'_>, now: Timestamp) -> Result<bool, Failure> {
-        let (destination, has_written) =
-            (&store.settings.table.destination, self.ledger.has_written());
-        let holder = store.holder(has_written).await?;
-        holder.admit(destination, has_written, now)?;
-        Ok(matches!(holder, Holder::Recorded(record) if record.writer == destination.writer.id()))
+    /// Fails if the rows are someone else's.
+    async fn admit(
+        &self,
+        store: &Store<'_>,
+        snapshot: &Snapshot,
+        now: Timestamp,
+    ) -> Result<Admission, Failure> {
+        let has_written = self.ledger.has_written();
+        let (holder, _) = store.last_writer(has_written).await?;
+        let admission = store.settings.table.destination.admit(&holder, has_written, now)?;
+        if admission.needs_uids() {
+            let mut uids = Vec::new();
+            store.read_items(|item| uids.push(item.uid)).await?;
+            admission.check_uids(&uids, snapshot)?;
+        }
+        Ok(admission)
     }
 
     async fn report(
         &mut self,
         store: &Store<'_>,
         layout: Layout,
-        snapshot: &Snapshot,
+        (owner, snapshot): (&Owner, &Snapshot),
         counts: &RowCounts,
         now: Timestamp,
     ) -> Result<(), Failure> {
         let table = &store.settings.table;
-        self.has_status =
-            (layout.has_status || table.create) && store.report(snapshot, counts, now).await?;
+        self.has_status = (layout.has_status || table.create)
+            && store.report(owner, snapshot, counts, now).await?;
         self.ledger.reported(table, snapshot, now);
         Ok(())
     }

@@ -1,40 +1,41 @@
 //! The status collection: who writes the rows, and how fresh they are.
 
 use jiff::Timestamp;
-use kollect_engine::Snapshot;
+use kollect_engine::{Holder, Owner, Snapshot};
 use mongodb::bson::{DateTime, Document, RawDocumentBuf, doc};
 
 use super::error::{Failure, UNAUTHORIZED};
 use super::store::Store;
 use super::writes::{Verb, date};
-use crate::sql::{Holder, RowCounts, WriterRecord, status_rows};
+use crate::reader::LastWriter;
+use crate::sql::{RowCounts, status_rows};
 
 impl Store<'_> {
     /// Rows without a record matter only to a sink that has not written yet.
-    pub async fn holder(&self, has_written: bool) -> Result<Holder, Failure> {
+    pub async fn last_writer(&self, has_written: bool) -> Result<LastWriter, Failure> {
         let status = self.database.collection::<Document>(&self.settings.table.tables.status);
         let newest = status.find_one(self.scope()).sort(doc! { "checked_at": -1, "writer": 1 });
         if let Some(record) = if_allowed(newest.await.map_err(Failure::from))?.flatten() {
-            let checked_at =
-                record.get_datetime("checked_at").map_or(0, |at| at.timestamp_millis());
-            return Ok(Holder::Recorded(WriterRecord {
-                writer: record.get_str("writer").unwrap_or_default().to_owned(),
-                checked_at: Timestamp::from_millisecond(checked_at).unwrap_or_default(),
-                interval_seconds: record.get_f64("check_interval_seconds").unwrap_or_default(),
-            }));
+            let [writer, source, process] = ["writer", "source", "process"]
+                .map(|field| record.get_str(field).unwrap_or_default().to_owned());
+            let seen = record.get_datetime("checked_at").ok();
+            let seen = seen.and_then(|at| Timestamp::from_millisecond(at.timestamp_millis()).ok());
+            return Ok((Holder::Recorded(Owner { writer, source, process }), seen));
         }
-        Ok(if has_written || self.has_rows().await? { Holder::Unrecorded } else { Holder::Nobody })
+        let has_rows = has_written || self.has_rows().await?;
+        Ok((if has_rows { Holder::Unrecorded } else { Holder::Nobody }, None))
     }
 
     /// Writes a document per target, and says whether the user was allowed to.
     pub async fn report(
         &self,
+        owner: &Owner,
         snapshot: &Snapshot,
         counts: &RowCounts,
         now: Timestamp,
     ) -> Result<bool, Failure> {
         let (table, rows) = (&self.settings.table, status_rows(snapshot, counts));
-        let writer = table.destination.writer.id();
+        let writer = &owner.writer;
         let mut updates = Vec::new();
         for row in &rows {
             let mut key = self.scope();
@@ -42,6 +43,8 @@ impl Store<'_> {
             let mut fields = key.clone();
             fields.extend(doc! {
                 "writer": writer,
+                "source": &owner.source,
+                "process": &owner.process,
                 "row_count": row.row_count,
                 "state": row.state,
                 "checked_at": date(now),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 use tokio_postgres::Client;
 use tokio_postgres::error::SqlState;
 
@@ -18,7 +18,7 @@ use super::server::Server;
 use super::settings::Settings;
 use super::store::Store;
 use super::transaction::Transaction;
-use crate::sql::Holder;
+use crate::reader::LastWriter;
 use crate::{Fidelity, Guard, Held, Reader, Reading, Visitor};
 
 pub(crate) struct PostgresReader {
@@ -74,7 +74,17 @@ impl Reader for PostgresReader {
         let (lease, layout) = self.begin().await?;
         let outcome = read_rows(&self.store(&lease.connection, &layout), visit).await;
         let Settings { schema, table, .. } = &self.settings;
-        Ok(end(lease, outcome).await?.reading(format!("table {schema}.{}", table.tables.items)))
+        let location = format!("table {schema}.{}", table.tables.items);
+        Ok(Reading::of(end(lease, outcome).await?, location))
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let (lease, layout) = self.begin().await?;
+        let outcome = match layout.has_items() {
+            true => self.store(&lease.connection, &layout).last_writer(false).await,
+            false => Ok(LastWriter::default()),
+        };
+        Ok(end(lease, outcome.map_err(Failure::from)).await?.0)
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {
@@ -84,11 +94,11 @@ impl Reader for PostgresReader {
     }
 }
 
-async fn read_rows(store: &Store<'_>, mut visit: Visitor) -> Result<Holder, Failure> {
+async fn read_rows(store: &Store<'_>, mut visit: Visitor) -> Result<LastWriter, Failure> {
     if !store.layout.has_items() {
-        return Ok(Holder::Nobody);
+        return Ok(LastWriter::default());
     }
-    let holder = store.holder(false).await?;
+    let last_writer = store.last_writer(false).await?;
     let sql = format!(
         "SELECT target_name, source_uid, coalesce(payload::text, '') FROM {} WHERE {}",
         store.settings.items,
@@ -98,7 +108,7 @@ async fn read_rows(store: &Store<'_>, mut visit: Visitor) -> Result<Holder, Fail
     while let Some(row) = rows.try_next().await? {
         visit(Held::keyed(row.try_get(0)?, row.try_get(1)?, row.try_get(2)?, Fidelity::Json));
     }
-    Ok(holder)
+    Ok(last_writer)
 }
 
 async fn list_inventories(store: &Store<'_>) -> Result<Vec<Key>, Failure> {

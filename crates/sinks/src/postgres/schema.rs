@@ -18,6 +18,7 @@ WITH found AS (
   SELECT wanted.role, json_build_object(
     'writable', has_table_privilege(c.oid, 'SELECT') AND has_table_privilege(c.oid, 'INSERT')
       AND has_table_privilege(c.oid, 'UPDATE') AND has_table_privilege(c.oid, 'DELETE'),
+    'owned', pg_has_role(c.relowner, 'USAGE'),
     'row_security', c.relrowsecurity,
     'columns', ARRAY(SELECT json_build_array(attname, atttypid::regtype::text) FROM pg_attribute
       WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
@@ -55,6 +56,7 @@ struct Schema {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 struct Table {
     writable: bool,
+    owned: bool,
     row_security: bool,
     /// Names and types.
     columns: Vec<(String, String)>,
@@ -101,6 +103,11 @@ impl Layout {
 
     pub fn has_status(&self) -> bool {
         self.status.as_ref().is_some_and(|table| table.writable)
+    }
+
+    /// Whether the status table can be written, and has the columns `source` and `process`.
+    pub fn records_source(&self) -> bool {
+        self.has_status() && self.status.as_ref().is_some_and(Table::has_source)
     }
 
     pub fn has_history(&self, settings: &Settings) -> bool {
@@ -173,6 +180,13 @@ impl Layout {
     fn definitions(&self, settings: &Settings) -> String {
         let Settings { items, status, history, .. } = settings;
         let mut sql = String::new();
+        if settings.table.create
+            && self.status.as_ref().is_some_and(|it| it.owned && !it.has_source())
+        {
+            sql += &format!(
+                "ALTER TABLE {status} ADD IF NOT EXISTS source text, ADD IF NOT EXISTS process text;"
+            );
+        }
         if !self.may_create(settings) {
             return sql;
         }
@@ -192,6 +206,8 @@ impl Layout {
                    last_contact timestamptz,
                    checked_at timestamptz NOT NULL,
                    check_interval_seconds double precision NOT NULL,
+                   source text,
+                   process text,
                    PRIMARY KEY (inventory_namespace, inventory_name, cluster, target_name));"
             );
         }
@@ -232,6 +248,10 @@ pub(super) fn items_definition(table: &str) -> String {
 }
 
 impl Table {
+    fn has_source(&self) -> bool {
+        ["source", "process"].iter().all(|new| self.columns.iter().any(|(name, _)| name == new))
+    }
+
     fn has_key(&self, key: &str) -> bool {
         self.keys.iter().any(|columns| {
             columns.len() == key.split(", ").count()

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Check, Column, Export, Receipt, Sink, SinkError, Snapshot, Step};
+use kollect_engine::{Check, Column, Export, Holder, Receipt, Sink, SinkError, Snapshot, Step};
 use tokio_postgres::Client;
 
 use super::error::Failure;
@@ -15,7 +15,7 @@ use super::store::Store;
 use super::transaction::{Lock, Transaction};
 use super::views;
 use super::writes::Care;
-use crate::sql::{Holder, Ledger, Outcome, Plan};
+use crate::sql::{Ledger, Outcome, Plan};
 
 pub(super) struct PostgresSink {
     pool: Arc<Pool>,
@@ -88,7 +88,10 @@ impl Binding {
         }
         let store = Store::new(client, &self.settings, &self.layout, now);
         let (transaction, holder) = self.begin(&store).await?;
-        holder.admit(&table.destination, self.ledger.has_written(), now)?;
+        let admission = table.destination.admit(&holder, self.ledger.has_written(), now)?;
+        if admission.needs_uids() {
+            admission.check_uids(&store.uids().await?, snapshot)?;
+        }
 
         let touch = table.touch_unchanged || matches!(export.step, Step::Resend);
         let (mut outcome, plan) = match changes {
@@ -97,9 +100,13 @@ impl Binding {
         };
         store.apply(&plan, care, &mut outcome).await?;
         let mut counts = None;
-        if self.ledger.report_due(&plan, export, table) {
+        if admission.is_new && self.layout.records_source()
+            || self.ledger.report_due(&plan, export, table)
+        {
             let counts = counts.insert(store.count().await?);
-            store.report(snapshot, counts, self.ledger.expiry(table, now)).await?;
+            store
+                .report(&admission.owner, snapshot, counts, self.ledger.expiry(table, now))
+                .await?;
         }
         transaction.commit().await?;
 
@@ -112,7 +119,7 @@ impl Binding {
             self.view_notes = views::keep(client, &self.settings, snapshot).await?;
             self.viewed = shapes(snapshot);
         }
-        let notes = table.notes(self.layout.has_status(), &self.view_notes);
+        let notes = table.notes(self.layout.records_source(), &self.view_notes);
         Ok(Receipt { notes, location: self.location(), ..receipt })
     }
 
@@ -128,13 +135,13 @@ impl Binding {
         }
         let store = Store::new(client, &self.settings, &self.layout, now);
         let (transaction, holder) = self.begin(&store).await?;
-        holder.admit(&table.destination, self.ledger.has_written(), now)?;
+        let admission = table.destination.admit(&holder, self.ledger.has_written(), now)?;
         let counts = store.count().await?;
         if !self.ledger.expects(&counts, snapshot) {
             transaction.roll_back().await?;
             return Ok(Check::Drifted);
         }
-        store.report(snapshot, &counts, self.ledger.expiry(table, now)).await?;
+        store.report(&admission.owner, snapshot, &counts, self.ledger.expiry(table, now)).await?;
         transaction.commit().await?;
         self.ledger.reported(table, snapshot, now);
         // Only an export can pass new notes on.
@@ -150,8 +157,8 @@ impl Binding {
         if self.layout.has_items() {
             let store = Store::new(client, &self.settings, &self.layout, now);
             let (transaction, holder) = self.begin(&store).await?;
-            let writer = &self.settings.table.destination.writer;
-            match holder.keeps_rows_from(writer, self.ledger.has_written()) {
+            let destination = &self.settings.table.destination;
+            match destination.reason_to_keep(&holder, self.ledger.has_written(), now) {
                 Some(note) => receipt.notes.push(note),
                 None => receipt.deleted = store.clear().await?,
             }
@@ -165,9 +172,9 @@ impl Binding {
     async fn begin<'c>(&self, store: &Store<'c>) -> Result<(Transaction<'c>, Holder), Failure> {
         let (transaction, holder) = futures::join!(
             Transaction::begin(store.client, &self.settings, Some(Lock::Rows)),
-            store.holder(self.ledger.has_written()),
+            store.last_writer(self.ledger.has_written()),
         );
-        Ok((transaction?, holder?))
+        Ok((transaction?, holder?.0))
     }
 
     fn location(&self) -> String {

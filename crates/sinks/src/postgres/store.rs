@@ -8,15 +8,16 @@ use std::time::SystemTime;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kollect_engine::Snapshot;
+use kollect_engine::{Holder, Owner, Snapshot};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Error, Row};
 
 use super::jsonb;
 use super::schema::Layout;
 use super::settings::Settings;
+use crate::reader::LastWriter;
 use crate::sql::{
-    Holder, Outcome, Plan, Planner, RowCounts, Stored, VERSION_COLUMNS, WriterRecord, same_key,
+    Outcome, Plan, Planner, RowCounts, Stored, VERSION_COLUMNS, same_key, source_columns,
     status_rows,
 };
 
@@ -44,24 +45,30 @@ impl<'a> Store<'a> {
     }
 
     /// Rows without a record matter only to a sink that has not written yet.
-    pub async fn holder(&self, has_written: bool) -> Result<Holder, Error> {
+    pub async fn last_writer(&self, has_written: bool) -> Result<LastWriter, Error> {
         let Settings { items, status, .. } = self.settings;
         if self.layout.has_status() {
             let sql = format!(
-                "SELECT writer, checked_at, check_interval_seconds FROM {status} WHERE {SCOPE}
-                 ORDER BY checked_at DESC LIMIT 1"
+                "SELECT checked_at, writer, {} FROM {status} WHERE {SCOPE}
+                 ORDER BY checked_at DESC LIMIT 1",
+                source_columns(self.layout.records_source())
             );
             if let Some(row) = self.query(&sql, &[]).await?.first() {
-                return Ok(Holder::Recorded(WriterRecord {
-                    writer: row.try_get(0)?,
-                    checked_at: row.try_get::<_, SystemTime>(1)?.try_into().unwrap_or_default(),
-                    interval_seconds: row.try_get(2)?,
-                }));
+                let (writer, source, process) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
+                let seen = row.try_get::<_, SystemTime>(0)?.try_into().ok();
+                return Ok((Holder::Recorded(Owner { writer, source, process }), seen));
             }
         }
         let sql = format!("SELECT FROM {items} WHERE {} LIMIT 1", self.scope_with_parts());
         let has_rows = has_written || self.execute(&sql, &[]).await? > 0;
-        Ok(if has_rows { Holder::Unrecorded } else { Holder::Nobody })
+        Ok((if has_rows { Holder::Unrecorded } else { Holder::Nobody }, None))
+    }
+
+    pub async fn uids(&self) -> Result<Vec<String>, Error> {
+        let (items, scope) = (&self.settings.items, self.scope_with_parts());
+        let rows =
+            self.query(&format!("SELECT source_uid FROM {items} WHERE {scope}"), &[]).await?;
+        rows.iter().map(|row| row.try_get(0)).collect()
     }
 
     /// Gives the inventory's own name to rows that the Go operator stored under
@@ -130,6 +137,7 @@ impl<'a> Store<'a> {
     /// Writes the status table, and removes versions that closed before `expiry`.
     pub async fn report(
         &self,
+        owner: &Owner,
         snapshot: &Snapshot,
         counts: &RowCounts,
         expiry: Option<Timestamp>,
@@ -142,14 +150,18 @@ impl<'a> Store<'a> {
         if !self.layout.has_status() {
             return Ok(());
         }
+        let [columns, values, updates] = match self.layout.records_source() {
+            true => ["source, process,", "$12, $13,", "source = $12, process = $13,"],
+            false => [""; 3],
+        };
         let sql = format!(
             "WITH stale AS (DELETE FROM {status} WHERE {SCOPE} AND target_name <> ALL ($8)
                AND (NOT $7 OR target_name = '' OR writer <> $5))
              INSERT INTO {status} AS stored (inventory_namespace, inventory_name, cluster, checked_at,
-               writer, check_interval_seconds, target_name, row_count, state, last_contact)
-             SELECT $1, $2, $3, $4, $5, $6, * FROM unnest($8, $9, $10, $11)
+               writer, check_interval_seconds, {columns} target_name, row_count, state, last_contact)
+             SELECT $1, $2, $3, $4, $5, $6, {values} * FROM unnest($8, $9, $10, $11)
              ON CONFLICT (inventory_namespace, inventory_name, cluster, target_name) DO UPDATE SET
-               checked_at = $4, writer = $5, check_interval_seconds = $6,
+               checked_at = $4, writer = $5, check_interval_seconds = $6, {updates}
                row_count = excluded.row_count, state = excluded.state,
                last_contact = coalesce(excluded.last_contact, stored.last_contact)"
         );
@@ -159,14 +171,16 @@ impl<'a> Store<'a> {
         let states: Vec<_> = rows.iter().map(|row| row.state).collect();
         let contacts: Vec<_> =
             rows.iter().map(|row| row.last_contact.map(SystemTime::from)).collect();
-        let values: [Parameter<'_>; 7] = [
-            (&table.destination.writer.id(), Type::TEXT),
+        let values: [Parameter<'_>; 9] = [
+            (&owner.writer, Type::TEXT),
             (&table.destination.check_interval.as_secs_f64(), Type::FLOAT8),
             (&snapshot.other_targets_unknown, Type::BOOL),
             (&names, Type::TEXT_ARRAY),
             (&row_counts, Type::INT8_ARRAY),
             (&states, Type::TEXT_ARRAY),
             (&contacts, Type::TIMESTAMPTZ_ARRAY),
+            (&owner.source, Type::TEXT),
+            (&owner.process, Type::TEXT),
         ];
         self.execute(&sql, &values).await.map(drop)
     }

@@ -58,6 +58,7 @@ pub(crate) struct Ledger {
     /// Stored rows less the snapshot's. `None` while only a comparison can tell what is stored.
     surplus: Option<i64>,
     carried: u64,
+    unseen: u64,
     /// Whether some row is not alone under its key, or not under it at all. A list of changes
     /// could then delete the wrong row, or miss one.
     irregular: bool,
@@ -122,7 +123,7 @@ impl Ledger {
     pub fn stepped(&mut self, plan: &Plan<'_>, outcome: Outcome) -> Receipt {
         self.has_written = true;
         if plan.compared {
-            self.carried = plan.carried;
+            (self.carried, self.unseen) = (plan.carried, plan.unseen);
             self.irregular = plan.has_parts || !plan.twins.is_empty();
             self.refused.clear();
         } else if !self.refused.is_empty() {
@@ -138,6 +139,7 @@ impl Ledger {
             written: outcome.written,
             deleted: outcome.deleted,
             carried: self.carried,
+            unseen: self.unseen,
             refused: self.refused.values().cloned().chain(twins).collect(),
             ..Receipt::default()
         }

@@ -1,4 +1,4 @@
-//! What the databases share: names, the plan of a step, the writer rules, status and views.
+//! What the databases share: names, the plan of a step, status and views.
 //! Nothing here does I/O.
 
 #[cfg(any(feature = "postgres", feature = "sqlite"))]
@@ -9,7 +9,6 @@ mod connections;
 mod json;
 mod ledger;
 mod names;
-mod ownership;
 mod plan;
 mod settings;
 mod status;
@@ -25,9 +24,10 @@ pub(crate) use connections::PerSink;
 pub(crate) use json::same_json;
 pub(crate) use ledger::{Ledger, Outcome, RowCounts};
 pub(crate) use names::{Tables, quote};
-pub(crate) use ownership::{Holder, WriterRecord};
 pub(crate) use plan::{Plan, Planner, Stored, Write, resource_namespace};
 pub(crate) use settings::TableSettings;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+pub(crate) use status::source_columns;
 pub(crate) use status::status_rows;
 #[cfg(any(feature = "bigquery", feature = "mongodb"))]
 pub(crate) use survey::{StoredItem, Survey, is_part_of, refuse_part_name, without_part};

@@ -74,6 +74,7 @@ pub(crate) struct Plan<'a> {
     /// Whether every stored row was read.
     pub compared: bool,
     pub carried: u64,
+    pub unseen: u64,
     /// Whether a stored row has a part suffix.
     pub has_parts: bool,
     /// Rows that cannot be stored because a later one of their target has the same UID.
@@ -175,10 +176,17 @@ impl<'a> Planner<'a> {
         let Stored { part_name, target_name, uid, payload } = *stored;
         let Subject { group, kind, namespace, name } =
             serde_json::from_str(payload).unwrap_or_default();
-        let identity =
-            StoredRow { target_name, uid, group: &group, kind: &kind, namespace: &namespace };
+        let identity = StoredRow {
+            target_name,
+            uid,
+            group: &group,
+            kind: &kind,
+            namespace: &namespace,
+            name: &name,
+        };
         if !is_replaced && self.snapshot.is_unknown(&identity) {
             self.plan.carried += 1;
+            self.plan.unseen += self.snapshot.count_unseen([identity]);
             self.plan.has_parts |= part_name.is_some();
             return;
         }

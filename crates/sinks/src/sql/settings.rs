@@ -7,7 +7,7 @@ use kollect_api::{
     Compression, DEFAULT_PATH_TEMPLATE, Format, PathValues, ProvisioningMode, SinkSpec, SinkType,
     render_path,
 };
-use kollect_engine::{Destination, SinkError, Writer};
+use kollect_engine::{Destination, SinkError};
 
 use super::Tables;
 use super::names::{fit, word};
@@ -92,14 +92,7 @@ impl TableSettings {
 
     /// The settings for a probe, and whether they name the tables that exports will use.
     pub fn for_probe(spec: &SinkSpec, table: &str) -> Result<(Self, bool), SinkError> {
-        let nobody = Destination {
-            inventory_namespace: "namespace".to_owned(),
-            inventory_name: "name".to_owned(),
-            cluster: spec.cluster.clone(),
-            writer: Writer::CommandLine { take_over: false },
-            check_interval: Duration::MAX,
-            max_part_bytes: None,
-        };
+        let nobody = Destination::new("namespace", "name", &spec.cluster);
         Ok((Self::new(spec, table, nobody)?, naming_template(spec).is_none()))
     }
 
@@ -127,8 +120,8 @@ impl TableSettings {
         let mut notes = Vec::new();
         if !has_status {
             notes.push(format!(
-                "{} {} is missing or not writable, so freshness is not recorded and a second \
-                 writer with the same cluster label goes unnoticed",
+                "{} {} is missing, is not writable or lacks `source` and `process`, so the \
+                 rows' source is not recorded, and only their UIDs tell whose they are",
                 self.noun, self.tables.status
             ));
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Destination, Key, ResolvedSink, SinkError, Snapshot};
+use kollect_engine::{Destination, Holder, Key, ResolvedSink, SinkError, Snapshot};
 use rusqlite::{Connection, OpenFlags};
 
 use super::error::Failure;
@@ -14,7 +14,7 @@ use super::path::DatabasePath;
 use super::schema::Layout;
 use super::store::{SCOPE, Store};
 use crate::document::blocking;
-use crate::sql::{Holder, TableSettings, quote};
+use crate::sql::{TableSettings, quote};
 use crate::{Fidelity, Held, LocalFiles, Reader, Reading, Visitor};
 
 pub(crate) struct SqliteReader {
@@ -86,7 +86,7 @@ impl Reader for SqliteReader {
         let read = move |connection: &Connection, settings: &TableSettings| {
             let layout = Layout::read(connection, settings)?;
             if !layout.has_items() {
-                return Ok(Holder::Nobody);
+                return Ok(Default::default());
             }
             let store = Store::new(connection, settings, &layout, Timestamp::now());
             let items = quote(&settings.tables.items);
@@ -97,11 +97,20 @@ impl Reader for SqliteReader {
                 let text = |at| row.get_ref(at).map(|value| value.as_str().unwrap_or_default());
                 visit(Held::keyed(text(0)?, text(1)?, text(2)?, Fidelity::Exact));
             }
-            Ok(store.holder()?)
+            Ok(store.last_writer()?)
         };
-        let holder = self.run(read).await?.unwrap_or(Holder::Nobody);
+        let last_writer = self.run(read).await?.unwrap_or_default();
         let (file, table) = (self.path.file().display(), &self.settings.tables.items);
-        Ok(holder.reading(format!("{file}, table {table}")))
+        Ok(Reading::of(last_writer, format!("{file}, table {table}")))
+    }
+
+    async fn holder(&mut self) -> Result<Holder, SinkError> {
+        let read = |connection: &Connection, settings: &TableSettings| {
+            let layout = Layout::read(connection, settings)?;
+            let store = Store::new(connection, settings, &layout, Timestamp::now());
+            Ok(if layout.has_items() { store.last_writer()?.0 } else { Holder::Nobody })
+        };
+        Ok(self.run(read).await?.unwrap_or_default())
     }
 
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {

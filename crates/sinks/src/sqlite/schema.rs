@@ -11,6 +11,8 @@ pub(super) struct Layout {
     /// The columns of the main table; none if it is missing.
     columns: Vec<String>,
     pub status: bool,
+    /// Whether the status table has the columns `source` and `process`.
+    pub records_source: bool,
     pub history: bool,
 }
 
@@ -20,9 +22,13 @@ impl Layout {
         let mut columns = |table: &str| -> rusqlite::Result<Vec<String>> {
             statement.query_map([table], |row| row.get(0))?.collect()
         };
+        let status = columns(&settings.tables.status)?;
         Ok(Self {
             columns: columns(&settings.tables.items)?,
-            status: !columns(&settings.tables.status)?.is_empty(),
+            status: !status.is_empty(),
+            records_source: ["source", "process"]
+                .iter()
+                .all(|new| status.iter().any(|it| it == new)),
             history: settings.history && !columns(&settings.tables.history)?.is_empty(),
         })
     }
@@ -30,6 +36,12 @@ impl Layout {
     /// Creates what is missing.
     pub fn create(connection: &Connection, settings: &TableSettings) -> rusqlite::Result<Self> {
         connection.execute_batch(&definitions(settings))?;
+        if !Self::read(connection, settings)?.records_source {
+            let status = quote(&settings.tables.status);
+            connection.execute_batch(&format!(
+                "ALTER TABLE {status} ADD source TEXT; ALTER TABLE {status} ADD process TEXT"
+            ))?;
+        }
         Self::read(connection, settings)
     }
 
@@ -39,7 +51,9 @@ impl Layout {
 
     /// Whether nothing is left to create.
     pub fn is_complete(&self, settings: &TableSettings) -> bool {
-        self.has_items() && self.history == settings.history && (self.status || !settings.create)
+        self.has_items()
+            && self.history == settings.history
+            && (self.records_source || !settings.create)
     }
 
     pub fn check_usable(&self, settings: &TableSettings) -> Result<(), SinkError> {

@@ -90,7 +90,7 @@ impl Binding {
             self.ledger.doubt();
         }
         let store = Store::new(&transaction, settings, &layout, now);
-        store.holder()?.admit(&settings.destination, self.ledger.has_written(), now)?;
+        let admission = store.admit(snapshot, self.ledger.has_written(), now)?;
 
         let touch = settings.touch_unchanged || matches!(export.step, Step::Resend);
         let plan = match self.ledger.changes(export, settings) {
@@ -98,16 +98,18 @@ impl Binding {
             None => store.compare(snapshot, touch)?,
         };
         let outcome = store.apply(&plan)?;
-        if self.ledger.report_due(&plan, export, settings) {
+        if admission.is_new && layout.records_source
+            || self.ledger.report_due(&plan, export, settings)
+        {
             let counts = store.count()?;
-            store.report(snapshot, &counts, self.ledger.expiry(settings, now))?;
+            store.report(&admission.owner, snapshot, &counts, self.ledger.expiry(settings, now))?;
             self.ledger.counted(&plan, &counts, snapshot);
             self.ledger.reported(settings, snapshot, now);
         }
         self.view_notes = views::keep(&transaction, settings, snapshot)?;
         transaction.commit()?;
 
-        let notes = settings.notes(layout.status, &self.view_notes);
+        let notes = settings.notes(layout.records_source, &self.view_notes);
         Ok(Receipt { notes, location, ..self.ledger.stepped(&plan, outcome) })
     }
 
@@ -128,12 +130,12 @@ impl Binding {
             return Ok(Check::Drifted);
         }
         let store = Store::new(&transaction, settings, &layout, now);
-        store.holder()?.admit(&settings.destination, self.ledger.has_written(), now)?;
+        let admission = store.admit(snapshot, self.ledger.has_written(), now)?;
         let counts = store.count()?;
         if !self.ledger.expects(&counts, snapshot) {
             return Ok(Check::Drifted);
         }
-        store.report(snapshot, &counts, self.ledger.expiry(settings, now))?;
+        store.report(&admission.owner, snapshot, &counts, self.ledger.expiry(settings, now))?;
         let view_notes = views::keep(&transaction, settings, snapshot)?;
         transaction.commit()?;
         self.ledger.reported(settings, snapshot, now);
@@ -149,8 +151,8 @@ impl Binding {
         let layout = Layout::read(&transaction, settings)?;
         if layout.has_items() {
             let store = Store::new(&transaction, settings, &layout, now);
-            let writer = &settings.destination.writer;
-            match store.holder()?.keeps_rows_from(writer, self.ledger.has_written()) {
+            let (holder, _) = store.last_writer()?;
+            match settings.destination.reason_to_keep(&holder, self.ledger.has_written(), now) {
                 Some(note) => receipt.notes.push(note),
                 None => receipt.deleted = store.clear()?,
             }

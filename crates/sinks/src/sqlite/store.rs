@@ -1,14 +1,15 @@
 //! The statements on one binding's rows, inside a transaction.
 
 use jiff::Timestamp;
-use kollect_engine::{SinkError, Snapshot};
+use kollect_engine::{Admission, Holder, Owner, SinkError, Snapshot};
 use rusqlite::{Connection, OptionalExtension, ToSql};
 
 use super::error::{Failure, is_refusal};
 use super::schema::Layout;
+use crate::reader::LastWriter;
 use crate::sql::{
-    COLUMNS, Holder, KEY, Outcome, Plan, Planner, RowCounts, Stored, TableSettings,
-    VERSION_COLUMNS, Write, WriterRecord, quote, resource_namespace, same_key, status_rows,
+    COLUMNS, KEY, Outcome, Plan, Planner, RowCounts, Stored, TableSettings, VERSION_COLUMNS, Write,
+    quote, resource_namespace, same_key, source_columns, status_rows,
 };
 
 /// The first three parameters of every statement.
@@ -39,27 +40,43 @@ impl<'a> Store<'a> {
         Self { connection, settings, layout, items, status, history, now: time(now) }
     }
 
-    pub fn holder(&self) -> rusqlite::Result<Holder> {
+    pub fn last_writer(&self) -> rusqlite::Result<LastWriter> {
         let Self { items, status, .. } = self;
         if self.layout.status {
             let sql = format!(
-                "SELECT writer, checked_at, check_interval_seconds FROM {status} WHERE {SCOPE}
-                 ORDER BY checked_at DESC"
+                "SELECT checked_at, writer, {} FROM {status} WHERE {SCOPE} ORDER BY checked_at DESC",
+                source_columns(self.layout.records_source)
             );
             let record = self.connection.prepare_cached(&sql)?.query_row(self.scope(), |row| {
-                Ok(WriterRecord {
-                    writer: row.get(0)?,
-                    checked_at: row.get::<_, String>(1)?.parse().unwrap_or_default(),
-                    interval_seconds: row.get(2)?,
-                })
+                let owner =
+                    Owner { writer: row.get(1)?, source: row.get(2)?, process: row.get(3)? };
+                Ok((Holder::Recorded(owner), row.get::<_, String>(0)?.parse().ok()))
             });
             if let Some(record) = record.optional()? {
-                return Ok(Holder::Recorded(record));
+                return Ok(record);
             }
         }
         let sql = format!("SELECT 1 FROM {items} WHERE {SCOPE}");
         let has_rows = self.connection.prepare_cached(&sql)?.exists(self.scope())?;
-        Ok(if has_rows { Holder::Unrecorded } else { Holder::Nobody })
+        Ok((if has_rows { Holder::Unrecorded } else { Holder::Nobody }, None))
+    }
+
+    /// Fails if the rows are someone else's.
+    pub fn admit(
+        &self,
+        snapshot: &Snapshot,
+        has_written: bool,
+        now: Timestamp,
+    ) -> Result<Admission, Failure> {
+        let admission =
+            self.settings.destination.admit(&self.last_writer()?.0, has_written, now)?;
+        if admission.needs_uids() {
+            let sql = format!("SELECT CAST(source_uid AS TEXT) FROM {} WHERE {SCOPE}", self.items);
+            let mut statement = self.connection.prepare(&sql)?;
+            let uids = statement.query_map(self.scope(), |row| row.get(0))?;
+            admission.check_uids(&uids.collect::<Result<Vec<_>, _>>()?, snapshot)?;
+        }
+        Ok(admission)
     }
 
     pub fn compare<'s>(&self, snapshot: &'s Snapshot, touch: bool) -> rusqlite::Result<Plan<'s>> {
@@ -127,6 +144,7 @@ impl<'a> Store<'a> {
     /// Writes the status table, and removes versions that closed before `expiry`.
     pub fn report(
         &self,
+        owner: &Owner,
         snapshot: &Snapshot,
         counts: &RowCounts,
         expiry: Option<Timestamp>,
@@ -139,9 +157,8 @@ impl<'a> Store<'a> {
         if !self.layout.status {
             return Ok(());
         }
-        let destination = &self.settings.destination;
         let (writer, interval) =
-            (destination.writer.id(), destination.check_interval.as_secs_f64());
+            (&owner.writer, self.settings.destination.check_interval.as_secs_f64());
         let rows = status_rows(snapshot, counts);
         let names: Vec<_> = rows.iter().map(|row| row.target_name).collect();
         let names =
@@ -163,6 +180,10 @@ impl<'a> Store<'a> {
             let values: [&dyn ToSql; 6] =
                 [&row.target_name, &writer, &row.row_count, &row.state, &contact, &interval];
             self.execute(&upsert, &values)?;
+        }
+        if self.layout.records_source {
+            let sql = format!("UPDATE {status} SET source = ?5, process = ?6 WHERE {SCOPE}");
+            self.execute(&sql, &[&owner.source, &owner.process])?;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! The folder that `kollect collect --output` writes to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -89,7 +89,7 @@ cases!(Directory, crate::suite::random:
 );
 
 #[tokio::test]
-async fn the_file_is_a_readable_envelope_and_the_only_one() {
+async fn the_file_is_a_readable_envelope_beside_its_hidden_record() {
     let folder = Directory::start().unwrap();
     Driver::open(&folder, &home()).export(&three()).await;
 
@@ -97,7 +97,8 @@ async fn the_file_is_a_readable_envelope_and_the_only_one() {
     assert_eq!(fs::metadata(&path).unwrap().mode() & 0o777, 0o644);
     assert_eq!((&envelope["cluster"], &envelope["itemCount"]), (&json!("east"), &json!(3)));
     assert_eq!(envelope.get("generation"), None);
-    assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
+    let names = fs::read_dir(path.parent().unwrap()).unwrap().map(|it| it.unwrap().file_name());
+    assert_eq!(BTreeSet::from_iter(names), [".all.owner", "all.yaml"].map(Into::into).into());
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 1);
 }
 

@@ -7,9 +7,11 @@ use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Method, Request};
 use http_body_util::BodyExt;
+use kollect_engine::SourceId;
 use kollect_extract::Fields;
 use kube::client::Body;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -99,6 +101,18 @@ impl Cluster {
     pub fn address(&self) -> String {
         let url = &self.shared.config.cluster_url;
         format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443))
+    }
+
+    /// What the connection's settings say of the cluster: its authority, and its address with the
+    /// path by which a proxy tells clusters apart.
+    pub fn source_id(&self) -> SourceId {
+        let config = &self.shared.config;
+        let authority = config.root_cert.iter().flatten().next();
+        SourceId {
+            ca: authority.map(|der| hex::encode(&Sha256::digest(der)[..16])).unwrap_or_default(),
+            address: self.address() + config.cluster_url.path().trim_end_matches('/'),
+            ..SourceId::default()
+        }
     }
 
     /// Tells `monitor` what this connection and its clones do from now on. Only the first counts.

@@ -42,7 +42,7 @@ Exit codes:
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Flags {
-    /// The cluster label to remove
+    /// The cluster label to remove; '' for what was stored without one
     #[arg(long, value_name = "NAME", value_parser = crate::flags::cluster_label)]
     cluster: String,
     /// Do not ask
@@ -75,10 +75,6 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let cluster = &flags.cluster;
-    // `--cluster "$UNSET"` must not stand for all that has no label.
-    if cluster.is_empty() {
-        bail!("--cluster is empty; name the label of the cluster that was retired");
-    }
     flags.database.check_table()?;
     let (Survey { holdings, mut errors }, stores) = survey(&flags).await?;
     errors.iter().for_each(|error| note(format_args!("error: {error}")));
@@ -89,7 +85,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if let Some(seen) = seen.filter(|seen| Timestamp::now().duration_since(*seen) < RECENTLY) {
         let seen = format_time(seen);
         note(format_args!(
-            "warning: {cluster} last wrote at {seen}; if it still runs, it will again"
+            "warning: {cluster:?} last wrote at {seen}; if it still runs, it will again"
         ));
     }
 
@@ -170,10 +166,11 @@ fn confirm(flags: &Flags) -> anyhow::Result<bool> {
         note(format_args!("error: nothing was deleted; pass --yes to go on without a question"));
         return Ok(false);
     }
-    write!(io::stderr(), "To delete this, type {}: ", printable(&flags.cluster))?;
+    let word = if flags.cluster.is_empty() { "unlabelled" } else { &flags.cluster };
+    write!(io::stderr(), "To delete this, type {}: ", printable(word))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    let agrees = answer.trim() == flags.cluster;
+    let agrees = answer.trim() == word;
     if !agrees {
         note(format_args!("nothing was deleted"));
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kollect_api::AddressPolicy;
-use kollect_engine::{Backends, Credentials, Destination, ResolvedSink, SecretData, Writer};
+use kollect_engine::{Backends, Credentials, Destination, ResolvedSink, SecretData};
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 use kollect_testbed::Postgres;
 use serde_json::{Value, json};
@@ -94,14 +94,7 @@ fn history_of(spec: Value, dsn: &str, uid: &str) -> Vec<(Value, bool)> {
         spec: serde_json::from_value(spec).unwrap(),
         secrets: Credentials { credentials: Some(secret), ..Credentials::default() },
     };
-    let destination = Destination {
-        inventory_namespace: "default".into(),
-        inventory_name: "all".into(),
-        cluster: "east".into(),
-        writer: Writer::Pipeline,
-        check_interval: Duration::from_secs(30),
-        max_part_bytes: None,
-    };
+    let destination = Destination::new("default", "all", "east");
     let addresses = AddressPolicy { allow_loopback: true, ..AddressPolicy::default() };
     let local_files = LocalFiles::WorkingDirectory;
     let sinks = Sinks::new(SinkEnvironment { addresses, local_files, proxy: None });

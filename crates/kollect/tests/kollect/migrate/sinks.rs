@@ -106,7 +106,7 @@ const GROUPS: &[Group] = &[
             (
                 "parquet",
                 "endpoint: 'https://store.example.com/logs', objectStore: {format: parquet}",
-                &["delete GenerationsDeleted"],
+                &["delete GenerationsDeleted", "change ParquetMoved"],
             ),
         ],
     },

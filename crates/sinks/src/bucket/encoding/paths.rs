@@ -29,6 +29,7 @@ pub(super) fn of(spec: &SinkSpec, cluster: &str, destination: &Destination) -> O
         template: if is_parquet { parquet(&cluster, destination) } else { text.to_owned() },
         former_templates: former_templates.into_iter().flatten().collect(),
         recorded_template: is_parquet.then_some(in_column_folders),
+        leaves_archives: !is_parquet,
     }
 }
 

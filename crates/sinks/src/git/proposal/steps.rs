@@ -111,8 +111,8 @@ pub(super) fn retract(
 ) -> Result<Option<Proposal>, SinkError> {
     let (tip, target) = pair.fetch()?;
     let proposed = tip.clone().filter(|_| is_open);
-    let on_branch = Retraction::new(layout, &mut Objects::at(&pair.source, &proposed))?;
-    let on_target = Retraction::new(layout, &mut Objects::at(&pair.target, &target))?;
+    let on_branch = Retraction::new(layout, now, &mut Objects::at(&pair.source, &proposed))?;
+    let on_target = Retraction::new(layout, now, &mut Objects::at(&pair.target, &target))?;
     let tally = if proposed.is_some() { &on_branch.tally } else { &on_target.tally };
     let deleted = tally.deleted;
 

@@ -127,10 +127,12 @@ impl Dataset {
         self.emulator.api("PATCH", "datasets/DATASET/tables/items", &json!({ "description": "" }));
     }
 
+    /// Those that record an owner are left out.
     fn tables(&self) -> Vec<Value> {
         let listing = self.emulator.api("GET", "datasets/DATASET/tables", &Value::Null);
         let tables = listing["tables"].as_array().into_iter().flatten();
-        tables.map(|table| table["tableReference"]["tableId"].clone()).collect()
+        let names = tables.map(|table| table["tableReference"]["tableId"].clone());
+        names.filter(|name| !name.as_str().unwrap().starts_with("kollect_owner_")).collect()
     }
 }
 
@@ -173,7 +175,7 @@ impl Fixture for Dataset {
     }
 }
 
-// The whole suite, but for the cases that need a recorded writer or a check that counts rows.
+// The whole suite, but for the case that needs a check that counts rows.
 cases!(Dataset, crate::suite::basics:
     a_first_export_stores_every_row,
     one_change_writes_one_row,
@@ -191,10 +193,16 @@ cases!(Dataset, crate::suite::unknowns:
     rows_of_an_unlisted_namespace_are_carried,
     rows_of_objects_that_fail_extraction_are_carried,
     a_carried_row_can_come_back,
+    partial_input_deletes_only_what_it_has_seen,
 );
 cases!(Dataset, crate::suite::fleet:
     clusters_with_equal_names_and_uids_keep_apart,
     inventories_keep_apart,
+    a_copied_cluster_label_is_a_conflict,
+    the_annotation_replaces_the_source_that_it_names,
+    an_inventory_that_is_made_anew_takes_over_at_once,
+    data_without_a_source_is_adopted_only_for_a_collected_uid,
+    of_two_writers_that_pass_for_one_the_later_stops,
     the_command_line_replaces_others_data_only_when_told_to,
 );
 cases!(Dataset, crate::suite::random:

@@ -124,30 +124,59 @@ async fn a_missing_dataset_and_a_table_of_another_shape_are_named() {
 }
 
 #[tokio::test]
-async fn the_command_line_knows_its_rows_until_an_operator_has_written() {
+async fn where_no_record_can_be_made_a_label_and_the_uids_tell_whose_the_rows_are() {
     let Some(db) = Dataset::start() else { return };
-    let open = |front: &WebServer, to: &Destination| {
-        let sink = db.sink(json!({ "endpoint": front.url("") }));
+    let mut creator = db.drive(json!({}));
+    creator.export(&three()).await;
+    creator.retract().await;
+
+    let front = db.front(|_, pass_on| pass_on());
+    let open = |to: &Destination| {
+        let sink =
+            db.sink(json!({ "endpoint": front.url(""), "provisioning": { "mode": "existing" } }));
         Driver::new(local_sinks().open(&sink, to.clone()).unwrap())
     };
-    let (front, one) = (db.front(|_, pass_on| pass_on()), deployments(&[("api", "api:2")]));
+    let (one, strangers) = (deployments(&[("api", "api:2")]), deployments(&[("stranger", "s:1")]));
     let by_hand = Destination { writer: Writer::CommandLine { take_over: false }, ..home() };
-    open(&front, &by_hand).export(&three()).await;
-    assert_eq!(effect(&open(&front, &by_hand).export(&one).await), (1, 2));
-    assert_eq!(effect(&open(&front, &by_hand).retract().await), (0, 1));
-    assert!(db.emulator.api("GET", TABLE, &Value::Null)["labels"].is_null());
+    assert!(open(&by_hand).export(&three()).await.notes[0].contains("source is not recorded"));
+    assert_fails(open(&by_hand).try_export(&strangers).await, Conflict, "none of its objects");
+    assert_eq!(effect(&open(&by_hand).export(&one).await), (1, 2));
 
-    open(&front, &by_hand).export(&one).await;
-    open(&front, &home()).export(&one).await;
-    assert_fails(open(&front, &by_hand).try_export(&three()).await, Conflict, "--take-over");
+    open(&home()).export(&one).await;
+    assert_fails(open(&by_hand).try_export(&three()).await, Conflict, "--take-over");
+    assert_fails(open(&rival()).try_export(&strangers).await, Conflict, "take-over=unrecorded");
+    assert_eq!(effect(&open(&rival()).retract().await), (0, 0));
+    assert_holds(&db, &home(), &one);
+}
 
-    let refusing = db.front(|request, pass_on| match request.method.as_str() {
-        "PATCH" => WebResponse::status(403),
-        _ => pass_on(),
+#[tokio::test]
+async fn a_table_that_would_expire_rows_is_refused() {
+    let Some(db) = Dataset::start() else { return };
+    let refuses = async |spec: Value, cause: &str| {
+        assert_fails(local_sinks().probe(&db.sink(spec.clone())).await, Terminal, cause);
+        assert_fails(db.drive(spec).try_export(&three()).await, Terminal, cause);
+    };
+    db.drive(json!({})).export(&Snapshot::default()).await;
+    let mut table = db.emulator.api("GET", TABLE, &Value::Null);
+    // The emulator keeps no expiry of a whole table.
+    let mut expiring = table.clone();
+    expiring["expirationTime"] = json!("4102444800000");
+    let front = db.front(move |request, pass_on| match request.target.contains("/tables/items") {
+        true => reply(200, expiring.clone()),
+        false => pass_on(),
     });
-    let elsewhere = Destination { cluster: "west".into(), ..by_hand };
-    let receipt = open(&refusing, &elsewhere).export(&one).await;
-    assert!(receipt.written == 1 && receipt.notes[0].contains("the next run needs --take-over"));
+    refuses(json!({ "endpoint": front.url("") }), "expiration_timestamp = NULL").await;
+
+    db.emulator.api("DELETE", TABLE, &Value::Null);
+    table["timePartitioning"]["expirationMs"] = json!("86400000");
+    db.emulator.api("POST", "datasets/DATASET/tables", &table);
+    refuses(json!({}), "partition_expiration_days = NULL").await;
+    assert_holds(&db, &home(), &Snapshot::default());
+
+    db.emulator.api("DELETE", TABLE, &Value::Null);
+    let default = json!({ "defaultPartitionExpirationMs": "86400000" });
+    db.emulator.api("PATCH", "datasets/DATASET", &default);
+    refuses(json!({}), "defaultPartitionExpirationMs").await;
 }
 
 #[tokio::test]

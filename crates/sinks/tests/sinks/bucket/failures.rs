@@ -173,10 +173,10 @@ async fn wherever_taking_a_cluster_label_stops_the_next_export_goes_on() {
             (is_edit && edits.fetch_add(1, Ordering::Relaxed) >= allowed)
                 .then(|| Response::error(403, "AccessDenied"))
         });
-        let snapshot = not_knowing_more_than(numbered(&["a"]));
+        let snapshot = not_knowing_more_than(deployments(&[("api", "api:2")]));
         assert!(bucket.driver(&json!({})).try_export(&snapshot).await.is_err());
         google.recover();
-        assert_eq!(bucket.driver(&json!({})).export(&snapshot).await.carried, 3);
+        assert_eq!(bucket.driver(&json!({})).export(&snapshot).await.carried, 2);
         assert_eq!(Vec::from_iter(bucket.marks().keys()), [RECORD, DOCUMENT]);
     }
 }

@@ -41,7 +41,7 @@ async fn the_go_operators_document_is_kept_and_its_stale_parts_go() {
 async fn json_that_the_go_operator_wrote_in_place_of_the_format_is_replaced() {
     let Some((bucket, _)) = Bucket::gcs() else { return };
     bucket.put(DOCUMENT, &go_document(&three()));
-    let unknown = not_knowing_more_than(Snapshot::default());
+    let unknown = not_knowing_more_than(deployments(&[("api", "api:1")]));
     bucket.driver(&encoded_as("csv", "gzip")).export(&unknown).await;
     assert_eq!(bucket.documents(), ["inventory/shop/all.csv.gz"]);
     assert_eq!(bucket.names(), ["api", "cache", "web"]);
@@ -63,10 +63,23 @@ async fn unknown_rows_come_from_the_newest_of_another_programs_parquet_generatio
         duckdb(folder.path(), &format!("COPY ({row}) TO 'old.parquet'"));
         bucket.put(&path(generation), &std::fs::read(folder.path().join("old.parquet")).unwrap());
     }
-    let mut sink = bucket.open(&json!({ "objectStore": { "format": "parquet" } }), home());
+    let told = Destination { take_over: "unrecorded".into(), ..home() };
+    let mut sink = bucket.open(&json!({ "objectStore": { "format": "parquet" } }), told);
     export_generation(&mut *sink, &not_knowing_more_than(three()), 11).await.unwrap();
     assert_eq!(bucket.documents(), [PARQUET]);
     assert_eq!(bucket.names(), ["api", "cache", "kept", "web"]);
+}
+
+#[tokio::test]
+async fn earlier_generations_that_no_record_lists_are_left_alone() {
+    let Some((bucket, _)) = Bucket::gcs() else { return };
+    let path = |generation| format!("shop/all/{generation}.json");
+    for generation in [1, 2] {
+        bucket.put(&path(generation), &go_document(&three()));
+    }
+    let spec = json!({ "pathTemplate": "{namespace}/{name}/{generation}{extension}" });
+    export_generation(&mut *bucket.open(&spec, home()), &three(), 3).await.unwrap();
+    assert_eq!(bucket.documents(), [path(1), path(3)]);
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Consumers end with the snapshot, whatever the stream and the sink have forgotten.
 
-use kollect_engine::{Check, ErrorClass, GroupKind, ObjectId, Snapshot, Unknown, Writer};
+use kollect_engine::{Check, ErrorClass, GroupKind, ObjectId, Snapshot, Unknown};
 
 use super::*;
 
@@ -16,7 +16,8 @@ pub async fn a_lasting_stream_keeps_its_epoch_until_it_loses_events(log: &Change
         "specversion": "1.0", "id": event["id"], "source": "urn:kollect:east/shop/all",
         "type": "dev.kollect.row.upserted", "subject": "east/shop/all/apps/uid-api",
         "time": "2026-01-01T00:00:00.000000Z", "datacontenttype": "application/json",
-        "epoch": event["epoch"], "writer": "uid-of-all-in-east", "data": item(&row("api", "api:1")),
+        "epoch": event["epoch"], "writer": "uid-of-all-in-east", "origin": "uid=cluster-east",
+        "process": "", "data": item(&row("api", "api:1")),
     });
     assert_eq!(*event, expected);
     let content_type = "content-type: application/cloudevents+json".to_owned();
@@ -74,7 +75,7 @@ pub async fn a_row_that_was_carried_into_a_new_epoch_is_sent_once_it_is_known(
 pub async fn another_writer_is_noticed_by_a_check(log: &Changes<impl Log>) {
     let mut original = Driver::open(log, &home());
     original.export(&three()).await;
-    let copy = Destination { writer: Writer::Inventory("uid-of-a-copy".to_owned()), ..home() };
+    let copy = Destination { take_over: "cluster-east".into(), ..rival() };
     Driver::open(log, &copy).starting_at(4 * INTERVAL).export(&three()).await;
     assert_fails(original.try_check().await, ErrorClass::Conflict, "spec.cluster");
 }
@@ -161,8 +162,7 @@ pub async fn a_writer_whose_rows_lie_before_the_tail_keeps_them(log: &Expiring<i
     Driver::open(log, &destination("east", "busy")).export(&many).await;
     original.export(&deployments(&[("api", "api:1"), ("web", "web:1")])).await;
 
-    let rival = Destination { writer: Writer::Inventory("uid-of-a-copy".to_owned()), ..home() };
-    let copy = || Driver::open(log, &rival).starting_at(INTERVAL);
+    let copy = || Driver::open(log, &rival()).starting_at(INTERVAL);
     assert_fails(copy().try_export(&three()).await, ErrorClass::Conflict, "spec.cluster");
     original.retract().await;
     assert_eq!(effect(&copy().export(&three()).await), (3, 0));

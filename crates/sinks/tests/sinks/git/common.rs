@@ -138,12 +138,15 @@ macro_rules! tree_suite {
                 rows_of_an_unlisted_namespace_are_carried,
                 rows_of_objects_that_fail_extraction_are_carried,
                 a_carried_row_can_come_back,
+                partial_input_deletes_only_what_it_has_seen,
             );
             cases!(super::Git<Tree>, crate::suite::fleet:
                 clusters_with_equal_names_and_uids_keep_apart,
                 inventories_keep_apart,
                 a_copied_cluster_label_is_a_conflict,
-                a_silent_writer_is_replaced_and_then_locked_out,
+                the_annotation_replaces_the_source_that_it_names,
+                an_inventory_that_is_made_anew_takes_over_at_once,
+                of_two_writers_that_pass_for_one_the_later_stops,
                 the_command_line_replaces_others_data_only_when_told_to,
             );
             cases!(super::Git<Tree>, crate::suite::random:

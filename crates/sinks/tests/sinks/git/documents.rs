@@ -89,7 +89,8 @@ async fn parts_fit_their_limit_and_stale_ones_go() {
     let repo = GitRepo::bare();
     repo.commit_file("inventory/shop/all.part-0007-of-0009.json", Some(VECTOR));
     repo.commit_file("inventory/shop/all-2.part-0001-of-0002.json", Some(VECTOR));
-    let destination = Destination { max_part_bytes: Some(650), ..home() };
+    let take_over = "unrecorded".to_owned();
+    let destination = Destination { max_part_bytes: Some(650), take_over, ..home() };
     let mut sink = open(&repo, &in_format("json"), &destination);
     let own_files = || data_files(&repo).split_off(1);
 

@@ -16,7 +16,7 @@ async fn the_record_has_a_version_and_a_line_per_file() {
     let repo = GitRepo::bare();
     let spec = json!({ "layout": { "mode": "split" } });
     open(&repo, &spec, &home()).export(&deployments(&[("api", "api:1")])).await;
-    let expected = r#"{"version":1,"cluster":"east","namespace":"shop","name":"all","sink":"sink","writer":"uid-of-all-in-east","shape":{"mode":"split","content":"item"},"template":"{cluster}/{sourceNamespace}/{kind}/{sourceName}.yaml"}
+    let expected = r#"{"version":1,"cluster":"east","namespace":"shop","name":"all","sink":"sink","writer":"uid-of-all-in-east","source":"uid=cluster-east","shape":{"mode":"split","content":"item"},"template":"{cluster}/{sourceNamespace}/{kind}/{sourceName}.yaml"}
 {"path":"east/shop/deployment/api.yaml","holds":"row","targetNamespace":"shop","targetName":"apps","namespace":"shop","name":"api","group":"apps","version":"v1","kind":"Deployment","uid":"uid-api"}
 {"path":"inventory/shop/all.yaml","holds":"listing"}
 "#;
@@ -93,33 +93,13 @@ async fn a_commit_elsewhere_is_no_drift_and_is_kept() {
 }
 
 #[tokio::test]
-async fn two_writers_with_one_label_do_not_take_turns() {
+async fn a_new_process_commits_nothing_until_a_row_differs() {
     let repo = GitRepo::bare();
-    let copy = Destination { writer: Writer::Inventory("copy".to_owned()), ..home() };
-    let attempt = async |to: &Destination, intervals: i64, image| {
-        let mut sink = open(&repo, &json!({}), to).starting_at(intervals * INTERVAL);
-        sink.try_export(&deployments(&[("api", image)])).await
-    };
-    attempt(&home(), 0, "original").await.unwrap();
-    attempt(&copy, 4, "copy").await.unwrap();
-    attempt(&home(), 8, "original").await.unwrap();
-
-    assert_fails(attempt(&copy, 1000, "copy").await, Conflict, "again after this one took over");
-    attempt(&home(), 1001, "original:2").await.unwrap();
-}
-
-#[tokio::test]
-async fn other_clusters_commits_do_not_make_a_silent_writer_look_live() {
-    let repo = GitRepo::bare();
-    open(&repo, &by_cluster(), &home()).export(&three()).await;
-    let mut busy =
-        open(&repo, &by_cluster(), &destination("west", "all")).starting_at(9 * INTERVAL);
-    for number in 0..20 {
-        busy.export(&deployments(&[("api", &number.to_string())])).await;
+    for started in [0, 100] {
+        let process = Destination { started: Some(at(started)), ..home() };
+        open(&repo, &json!({}), &process).export(&three()).await;
     }
-    let restored = Destination { writer: Writer::Inventory("restored".to_owned()), ..home() };
-    open(&repo, &by_cluster(), &restored).starting_at(10 * INTERVAL).export(&three()).await;
-    assert_eq!(touched(&repo), [RECORD]);
+    assert_eq!(repo.commit_count(), 1);
 }
 
 #[tokio::test]
@@ -139,7 +119,7 @@ async fn two_sinks_of_one_inventory_keep_their_own_files() {
 async fn a_renamed_sink_inherits_the_files() {
     let (repo, spec) = (GitRepo::bare(), json!({ "layout": { "mode": "perResource" } }));
     named_sink(&repo, "old", spec.clone()).export(&three()).await;
-    let mut renamed = named_sink(&repo, "sink", spec).starting_at(4 * INTERVAL);
+    let mut renamed = named_sink(&repo, "sink", spec);
     assert_eq!(effect(&renamed.export(&deployments(&[("api", "api:1")])).await), (0, 2));
     assert_eq!(repo.files(), [RECORD, "east/shop/deployment/api.yaml"]);
 }

@@ -73,9 +73,9 @@ async fn parts_get_the_inventorys_name_and_keep_their_newest_value() {
             r#"CREATE COLLATION skips_punctuation (provider = icu, locale = 'en-u-ka-shifted');
                ALTER TABLE inventory_items ALTER inventory_name TYPE text COLLATE "{collation}""#
         ));
-        let mut nothing_listed = Snapshot::default();
-        nothing_listed.targets.entry("apps".into()).or_default().unknown = Unknown::everything();
-        assert_eq!(Driver::open(&db, &home()).export(&nothing_listed).await.carried, 2);
+        let mut half_listed = deployments(&[("api", "api:1")]);
+        half_listed.targets.entry("apps".into()).or_default().unknown = Unknown::everything();
+        assert_eq!(Driver::open(&db, &home()).export(&half_listed).await.carried, 1);
         assert_eq!(
             contents(&db),
             [
@@ -112,6 +112,7 @@ async fn retracting_removes_parts_but_not_an_inventory_that_is_named_like_one() 
     let cautious = Destination { writer: Writer::CommandLine { take_over: false }, ..home() };
     assert_fails(Driver::open(&db, &cautious).try_export(&three()).await, Conflict, "--take-over");
 
-    assert_eq!(Driver::open(&db, &home()).retract().await.deleted, 1);
+    let told = Destination { take_over: "unrecorded".into(), ..home() };
+    assert_eq!(Driver::open(&db, &told).retract().await.deleted, 1);
     assert_eq!(contents(&db), ["all.part-0009-of-0009|east|web:1"]);
 }

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use kollect_engine::ErrorClass::{Conflict, Terminal};
-use kollect_engine::{Backends, Check, Destination, ObjectId, Snapshot, Writer};
+use kollect_engine::{Backends, Check, Destination, ObjectId, Snapshot, SourceId, Writer};
 use serde_json::json;
 
 use super::Database;
@@ -55,10 +55,6 @@ pub async fn status_is_renewed_once_per_interval_even_under_churn<D: Database>(d
     sink.clock = 70;
     assert_eq!(sink.check().await, Check::Intact);
     assert_eq!(status(), "apps|uid-of-all-in-east|1|Suspended|29|70");
-
-    let rival = Destination { writer: Writer::Inventory("rival".into()), ..home() };
-    let result = db.drive(json!({}), &rival).starting_at(150).try_export(&three()).await;
-    assert_fails(result, Conflict, "last seen at 2026-01-01T00:01:10Z");
 }
 
 pub async fn an_inventory_without_targets_still_has_its_writer(db: &impl Database) {
@@ -78,8 +74,35 @@ pub async fn the_command_line_leaves_rows_of_an_unknown_writer(db: &impl Databas
     let cautious = Destination { writer: Writer::CommandLine { take_over: false }, ..home() };
     let result = db.drive(json!({}), &cautious).try_export(&Snapshot::default()).await;
     assert_fails(result, Conflict, "--take-over");
-    assert_eq!(db.drive(json!({}), &cautious).retract().await.deleted, 0);
+    for writer in [cautious, rival()] {
+        assert_eq!(db.drive(json!({}), &writer).retract().await.deleted, 0);
+    }
+    let strangers = deployments(&[("stranger", "s:1")]);
+    assert_fails(
+        db.drive(json!({}), &rival()).try_export(&strangers).await,
+        Conflict,
+        "none of its",
+    );
     assert_eq!(effect(&db.drive(json!({}), &home()).export(&three()).await), (0, 0));
+}
+
+pub async fn a_status_table_without_source_is_used_as_it_is_or_gains_it(db: &impl Database) {
+    db.drive(json!({}), &home()).export(&three()).await;
+    for column in ["source", "process"] {
+        db.run(&format!("ALTER TABLE inventory_items_status DROP COLUMN {column}"));
+    }
+    let existing = || json!({ "provisioning": { "mode": "existing" } });
+    let strangers = deployments(&[("stranger", "s:1")]);
+    assert_fails(
+        db.drive(existing(), &rival()).try_export(&strangers).await,
+        Conflict,
+        "none of its",
+    );
+    let receipt = db.drive(existing(), &home()).export(&strangers).await;
+    assert!(effect(&receipt) == (1, 3) && receipt.notes[0].contains("source is not recorded"));
+
+    assert_eq!(db.drive(json!({}), &home()).export(&strangers).await.notes, [""; 0]);
+    assert_eq!(db.query("SELECT source FROM inventory_items_status"), "uid=cluster-east");
 }
 
 pub async fn a_refused_row_blocks_no_other(db: &impl Database) {
@@ -224,10 +247,11 @@ pub async fn a_table_of_another_shape_is_left_alone(db: &impl Database) {
 pub async fn a_fleet_can_start_at_once(db: &impl Database) {
     let start = async |cluster: usize| {
         let spec = json!({ "history": { "enabled": true }, "views": true });
-        // Each label is used twice, by two writers.
+        // Each label is used twice, by two clusters.
         let writer = Writer::Inventory(format!("writer-{cluster}"));
+        let source = SourceId::parse(&format!("uid={cluster}"));
         let destination =
-            Destination { writer, ..destination(&format!("c{}", cluster / 2), "all") };
+            Destination { writer, source, ..destination(&format!("c{}", cluster / 2), "all") };
         db.drive(spec, &destination).try_export(&three()).await
     };
     let results = join_all((0..12).map(start)).await;

@@ -46,6 +46,12 @@ impl Driver {
         self.step(snapshot, Step::Resend).await.unwrap()
     }
 
+    /// A check, and the comparison that follows it.
+    pub async fn repair(&mut self, snapshot: &Snapshot) -> Result<Receipt, SinkError> {
+        self.try_check().await?;
+        self.step(snapshot, Step::Compare).await
+    }
+
     pub async fn try_check(&mut self) -> Result<Check, SinkError> {
         let now = self.tick();
         self.sink.check(self.acknowledged.as_ref().unwrap(), now).await

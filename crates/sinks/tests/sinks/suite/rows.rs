@@ -6,7 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kollect_api::{AddressPolicy, Gvk};
 use kollect_engine::{
-    Credentials, Destination, ObjectId, Origin, ResolvedSink, Row, SecretData, Snapshot, Writer,
+    Credentials, Destination, ObjectId, Origin, ResolvedSink, Row, SecretData, Snapshot, SourceId,
+    Writer,
 };
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 use serde_json::{Value, json};
@@ -22,18 +23,22 @@ pub fn at(seconds: i64) -> Timestamp {
 /// The inventory `shop/<name>` of a cluster, written by that cluster's operator.
 pub fn destination(cluster: &str, name: &str) -> Destination {
     Destination {
-        inventory_namespace: "shop".to_owned(),
-        inventory_name: name.to_owned(),
-        cluster: cluster.to_owned(),
         writer: Writer::Inventory(format!("uid-of-{name}-in-{cluster}")),
+        source: SourceId::parse(&format!("uid=cluster-{cluster}")),
         check_interval: Duration::from_secs(INTERVAL as u64),
-        max_part_bytes: None,
+        ..Destination::new("shop", name, cluster)
     }
 }
 
 /// The destination of tests that need only one.
 pub fn home() -> Destination {
     destination("east", "all")
+}
+
+/// [`home`], as the operator of another cluster has it that was given the same label.
+pub fn rival() -> Destination {
+    let writer = Writer::Inventory("uid-of-a-copy".to_owned());
+    Destination { writer, source: SourceId::parse("uid=other"), ..home() }
 }
 
 /// A Deployment's row in any target.

@@ -74,3 +74,16 @@ pub async fn a_carried_row_can_come_back(fixture: &impl Fixture) {
     let expected = deployments(&[("api", "api:2"), ("cache", "redis:7"), ("web", "web:1")]);
     assert_holds(fixture, &home(), &expected);
 }
+
+pub async fn partial_input_deletes_only_what_it_has_seen(fixture: &impl Fixture) {
+    Driver::open(fixture, &home()).export(&three()).await;
+    let mut seen = kollect_engine::Seen::default();
+    for name in ["api", "cache"] {
+        seen.insert(&GroupKind::new("apps", "Deployment"), "shop", name);
+    }
+    let api = row_of("apps", ObjectId::new("shop", "api", "other-uid"), &json!({"image": "api:2"}));
+    let partial = Snapshot { seen: Some(seen), ..Snapshot::from_rows([api.clone()]) };
+    let receipt = Driver::open(fixture, &home()).starting_at(1).export(&partial).await;
+    assert_eq!((effect(&receipt), receipt.carried, receipt.unseen), ((1, 2), 1, 1));
+    assert_holds(fixture, &home(), &Snapshot::from_rows([api, row("web", "web:1")]));
+}

@@ -189,8 +189,14 @@ impl Scene {
 
     /// Whether a sink would leave a ConfigMap's row in this namespace that the target lacks.
     pub fn is_unknown(&self, target: &str, namespace: &str) -> bool {
-        let row =
-            StoredRow { target_name: target, uid: "x", group: "", kind: "ConfigMap", namespace };
+        let row = StoredRow {
+            target_name: target,
+            uid: "x",
+            group: "",
+            kind: "ConfigMap",
+            namespace,
+            name: "x",
+        };
         self.collector.snapshot(&[key(target)]).is_unknown(&row)
     }
 

@@ -1,0 +1,34 @@
+//! The objects that a partial input has shown.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use super::{GroupKind, StoredRow};
+
+/// Every object that a run has read from files so far, by group, kind, namespace and name.
+///
+/// Files need not hold a whole cluster, so only these objects' stored rows may be deleted. UIDs
+/// play no part: a manifest often has none. Clones are cheap.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Seen(Arc<HashSet<u64>>);
+
+impl Seen {
+    /// Adds an object.
+    pub fn insert(&mut self, kind: &GroupKind, namespace: &str, name: &str) {
+        let hash = hash(kind, namespace, name);
+        if !self.0.contains(&hash) {
+            Arc::make_mut(&mut self.0).insert(hash);
+        }
+    }
+
+    pub(super) fn contains(&self, row: &StoredRow<'_>) -> bool {
+        self.0.contains(&hash(&GroupKind::new(row.group, row.kind), row.namespace, row.name))
+    }
+}
+
+fn hash(kind: &GroupKind, namespace: &str, name: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (kind, namespace, name).hash(&mut hasher);
+    hasher.finish()
+}
