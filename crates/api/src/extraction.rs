@@ -23,6 +23,7 @@ impl KollectProfile {
                 .filter(|export| export.mode == ExportMode::Resource)
                 .map(resource_export),
             scrub_keys: extra_scrub_keys.iter().chain(own_scrub_keys).cloned().collect(),
+            allows_secrets: self.allows_secret_extraction(),
         }
     }
 

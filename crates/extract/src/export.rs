@@ -1,13 +1,11 @@
 //! Builds the copy of an object that resource export embeds.
 
-use std::borrow::Cow;
-
 use serde_json::{Map, Value};
 
 use crate::error::Findings;
 use crate::prune::PruneRules;
-use crate::scrub::Scrubber;
-use crate::{EvalError, Fields, Include, ResourceExport, Subject};
+use crate::views::Views;
+use crate::{EvalError, Fields, Include, ResourceExport};
 
 const TYPE_KEYS: [&str; 2] = ["apiVersion", "kind"];
 const GENERATION_STAMP: &str = "kollect.dev/collectedGeneration";
@@ -31,12 +29,12 @@ impl Export {
         Self { sections, rules: PruneRules::compile(spec, findings) }
     }
 
-    pub(crate) fn add_reads(&self, fields: &mut Fields) {
+    pub(crate) fn add_reads(&self, fields: &mut Fields, of_namespace: &mut Fields) {
         match self.sections {
             Some(sections) => sections.iter().chain(&TYPE_KEYS).for_each(|key| fields.add(&[key])),
             None => fields.add(&[]),
         }
-        self.rules.add_reads(fields);
+        self.rules.add_reads(fields, of_namespace);
     }
 
     pub(crate) fn reads_namespace(&self) -> bool {
@@ -48,21 +46,16 @@ impl Export {
         self.sections.is_some_and(|sections| sections.iter().all(|key| object.get(key).is_none()))
     }
 
-    pub(crate) fn copy(
-        &self,
-        subject: &Subject<'_>,
-        scrubber: Scrubber<'_>,
-    ) -> Result<Value, EvalError> {
-        let object = subject.object();
+    pub(crate) fn copy(&self, views: &Views<'_>) -> Result<Value, EvalError> {
+        let view = views.scrubbed();
+        let object = view.object;
         let included =
             object.as_object().into_iter().flatten().filter(|(key, _)| self.includes(key));
-        let mut copy = self.rules.copy(subject, included)?;
-        if let Cow::Owned(scrubbed) = scrubber.scrubbed(&copy) {
-            copy = scrubbed;
-        }
+        let mut copy = self.rules.copy(view, included)?;
+        views.scrubber.mark(&mut copy);
         // The stamp comes last, so that no rule can remove or redact it.
         if self.includes("metadata") && object["metadata"].is_object() {
-            let generation = object["metadata"]["generation"].as_i64().unwrap_or(0);
+            let generation = views.subject.object()["metadata"]["generation"].as_i64().unwrap_or(0);
             let stamp =
                 ["metadata", "annotations", GENERATION_STAMP].into_iter().fold(&mut copy, entry);
             *stamp = generation.to_string().into();

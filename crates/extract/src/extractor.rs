@@ -1,20 +1,15 @@
 //! A compiled profile: from an object to its attributes.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
+use crate::attribute::{Attribute, Writer};
 use crate::error::Findings;
 use crate::export::Export;
-use crate::expr::Bindings;
-use crate::jsonpath::Matches;
-use crate::limits::{self, Budget};
 use crate::path::Language;
-use crate::scrub::{self, ScrubKeys, Scrubber};
+use crate::scrub::{self, ScrubKeys};
+use crate::views::{Reads, Views};
 use crate::{
-    AttributeSpec, EvalError, ExtractError, ExtractorSpec, Fields, Finding, Path, Subject, helm,
-    subject, write_canonical, write_canonical_str,
+    ExtractError, ExtractorSpec, Fields, Finding, Subject, limits, subject, write_canonical_str,
 };
 
 /// A profile's attributes and resource export, compiled once for any number of objects.
@@ -23,8 +18,11 @@ pub struct Extractor {
     /// By name, which is the order of the output.
     outputs: BTreeMap<String, Output>,
     scrub_keys: ScrubKeys,
+    allows_secrets: bool,
+    /// What expressions read, and so what is scrubbed.
+    reads: Reads,
+    /// What is decoded: also what scrubbing judges by.
     fields: Fields,
-    release_fields: Fields,
     reads_namespace: bool,
     reads_secret_data: bool,
     warnings: Vec<Finding>,
@@ -41,14 +39,6 @@ pub struct Extracted {
 enum Output {
     Attribute(Attribute),
     Resource(Export),
-}
-
-#[derive(Clone, Debug)]
-struct Attribute {
-    language: Language,
-    optional: bool,
-    as_list: bool,
-    names_crd_schema: bool,
 }
 
 impl Extractor {
@@ -83,47 +73,52 @@ impl Extractor {
         if !findings.errors.is_empty() {
             return Err(findings.errors);
         }
-        Ok(Self::new(outputs, ScrubKeys::new(&spec.scrub_keys), findings.warnings))
+        Ok(Self::new(outputs, spec, findings.warnings))
     }
 
     fn new(
         outputs: BTreeMap<String, Output>,
-        scrub_keys: ScrubKeys,
+        spec: &ExtractorSpec,
         warnings: Vec<Finding>,
     ) -> Self {
-        let (mut fields, mut release_fields) = (Fields::default(), Fields::default());
-        let (mut reads_namespace, mut reads_helm_config) = (false, false);
+        let mut reads = Reads::default();
+        let (mut reads_namespace, mut reads_release_secrets) = (false, false);
         for output in outputs.values() {
             match output {
                 Output::Resource(export) => {
-                    export.add_reads(&mut fields);
+                    export.add_reads(&mut reads.object, &mut reads.namespace);
                     reads_namespace |= export.reads_namespace();
                 }
                 Output::Attribute(attribute) => match &attribute.language {
-                    Language::JsonPath(path) => path.add_reads(&mut fields),
+                    Language::JsonPath(path) => path.add_reads(&mut reads.object),
                     Language::Cel(program) => {
-                        fields.merge(program.fields());
+                        reads.object.merge(program.fields());
+                        reads.namespace.merge(program.namespace_fields());
                         reads_namespace |= program.reads_namespace();
                     }
                     Language::Helm(field) => {
-                        field.add_to(&mut release_fields);
-                        reads_helm_config |= field.is_config();
+                        field.add_to(&mut reads.release);
+                        reads_release_secrets |= field.reads_secret_data();
                     }
                 },
             }
         }
         // Judged before `data.release` is added, which the guard lets Helm fields read.
-        let reads_secret_data = reads_helm_config || subject::reaches_guarded(&fields);
-        if release_fields != Fields::default() {
+        let reads_secret_data = reads_release_secrets || subject::reaches_guarded(&reads.object);
+        let mut fields = reads.object.clone();
+        if reads.release != Fields::default() {
             fields.add(&["data", "release"]);
         }
         // Scrubbing depends on the kind.
         fields.add(&["kind"]);
+        scrub::add_reads(&mut fields);
+        scrub::add_reads(&mut reads.release);
         Self {
             outputs,
-            scrub_keys,
+            scrub_keys: ScrubKeys::new(&spec.scrub_keys),
+            allows_secrets: spec.allows_secrets,
+            reads,
             fields,
-            release_fields,
             reads_namespace,
             reads_secret_data,
             warnings,
@@ -156,8 +151,7 @@ impl Extractor {
         subject: &Subject<'_>,
         out: &mut Vec<u8>,
     ) -> Result<Extracted, ExtractError> {
-        let scrubber = Scrubber::new(&self.scrub_keys, subject.object());
-        let release = LazyCell::new(|| helm::decode_release(subject, &self.release_fields));
+        let views = Views::new(subject, &self.reads, &self.scrub_keys, self.allows_secrets);
         let mut extracted = Extracted::default();
         let row_start = out.len();
         out.push(b'{');
@@ -169,15 +163,12 @@ impl Extractor {
             write_canonical_str(out, name);
             out.push(b':');
             let value_start = out.len();
-            let mut writer = Writer { out, row_start, scrubber };
+            let mut writer = Writer { out, row_start };
             let (written, optional) = match output {
-                Output::Attribute(attribute) => {
-                    let release = || release.as_ref().map_err(EvalError::clone);
-                    (attribute.write(subject, release, &mut writer), attribute.optional)
-                }
+                Output::Attribute(it) => (it.write(&views, &mut writer), it.optional),
                 Output::Resource(export) => {
                     extracted.embedded_nothing = export.keeps_nothing_of(subject.object());
-                    (export.copy(subject, scrubber).and_then(|copy| writer.verbatim(&copy)), false)
+                    (export.copy(&views).and_then(|copy| writer.value(&copy)), false)
                 }
             };
             let written = written.and_then(|()| limits::check_depth(&out[value_start..]));
@@ -195,76 +186,5 @@ impl Extractor {
         }
         out.push(b'}');
         Ok(extracted)
-    }
-}
-
-impl Attribute {
-    fn compile(spec: &AttributeSpec, index: usize, findings: &mut Findings) -> Option<Self> {
-        let field = || format!("spec.attributes[{index}].path");
-        let path =
-            Path::compile(&spec.path).map_err(|error| findings.error(field(), error)).ok()?;
-        if let Some(warning) = path.warning {
-            findings.warn(field(), warning);
-        }
-        Some(Self {
-            language: path.language,
-            optional: spec.optional,
-            as_list: spec.as_list,
-            names_crd_schema: spec.path.contains(scrub::CRD_SCHEMA),
-        })
-    }
-
-    fn write<'r>(
-        &self,
-        subject: &Subject<'_>,
-        release: impl FnOnce() -> Result<&'r Value, EvalError>,
-        writer: &mut Writer<'_>,
-    ) -> Result<(), EvalError> {
-        if self.names_crd_schema {
-            writer.scrubber = writer.scrubber.inside_schema();
-        }
-        let budget = &mut Budget::new(limits::STEPS);
-        let nodes: &[&Value] = match &self.language {
-            Language::JsonPath(path) => {
-                match path.evaluate(subject.object(), writer.scrubber, budget)? {
-                    Matches::Nodes(nodes) => return writer.nodes(&nodes, self.as_list),
-                    Matches::Text(text) => return writer.nodes(&[&text.into()], self.as_list),
-                }
-            }
-            Language::Cel(program) => &[&program.evaluate(Bindings::of(subject), budget)?],
-            Language::Helm(field) if field.is_config() && subject.is_guarded() => &[],
-            Language::Helm(field) => &[field.read(release()?)?],
-        };
-        writer.nodes(nodes, self.as_list)
-    }
-}
-
-/// Writes values into a row, within the output limit.
-struct Writer<'a> {
-    out: &'a mut Vec<u8>,
-    row_start: usize,
-    scrubber: Scrubber<'a>,
-}
-
-impl Writer<'_> {
-    /// No node gives null, one gives itself, and several give a list.
-    fn nodes(&mut self, nodes: &[&Value], as_list: bool) -> Result<(), EvalError> {
-        match nodes {
-            [] | [Value::Null] => self.verbatim(&Value::Null),
-            [node] if node.is_array() || !as_list => self.verbatim(&self.scrubber.scrubbed(node)),
-            _ => {
-                for (index, node) in nodes.iter().enumerate() {
-                    self.out.push(if index == 0 { b'[' } else { b',' });
-                    self.verbatim(&self.scrubber.scrubbed(node))?;
-                }
-                self.out.push(b']');
-                Ok(())
-            }
-        }
-    }
-
-    fn verbatim(&mut self, value: &Value) -> Result<(), EvalError> {
-        write_canonical(self.out, value);
-        limits::check_output(self.out.len() - self.row_start)
     }
 }

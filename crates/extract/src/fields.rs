@@ -89,13 +89,17 @@ impl Fields {
         node.widen(if path.len() > MAX_DEPTH { Extent::Whole } else { extent });
     }
 
-    /// Whether an entry at `path`, in any letter case, can affect a reader.
-    pub(crate) fn can_see(&self, path: &[&str]) -> bool {
-        let Some((first, rest)) = path.split_first() else { return true };
-        let mut named = self.children.iter().filter(|(key, _)| key.eq_ignore_ascii_case(first));
-        self.is_whole()
-            || (rest.is_empty() && self.keeps_all_keys(false))
-            || named.any(|(_, child)| child.can_see(rest))
+    /// Wherever `key` is read, also reads the shape of `sibling` in the same map.
+    pub(crate) fn read_beside(&mut self, key: &str, sibling: &str) {
+        if self.named_keys().any(|name| name == key) {
+            self.child_mut(sibling);
+        }
+        self.children.iter_mut().for_each(|(_, child)| child.read_beside(key, sibling));
+    }
+
+    /// Whether the top-level entry `key`, in any letter case, can affect a reader.
+    pub(crate) fn can_see(&self, key: &str) -> bool {
+        self.keeps_all_keys(false) || self.named_keys().any(|name| name.eq_ignore_ascii_case(key))
     }
 
     /// The top-level keys that are read by name.

@@ -26,6 +26,9 @@ const ALIASES: [(&str, &str); 7] = [
 const DENIED: [&str; 6] =
     ["manifest", "hooks", "chart.templates", "chart.files", "chart.values", "chart.raw"];
 
+/// These need the Secret opt-in: the user's values, and the notes, where charts print passwords.
+const CONFIDENTIAL: [&[&str]; 2] = [&["config"], &["info", "notes"]];
+
 /// A permitted path into a release.
 #[derive(Clone, Debug)]
 pub(crate) struct ReleaseField {
@@ -54,9 +57,19 @@ impl ReleaseField {
         Ok(Self { keys })
     }
 
-    /// Whether this reads the user's values, which count as Secret data.
-    pub(crate) fn is_config(&self) -> bool {
-        self.keys.first().is_some_and(|key| key.eq_ignore_ascii_case("config"))
+    /// Whether this names what counts as Secret data.
+    pub(crate) fn needs_opt_in(&self) -> bool {
+        let is_within = |part: &&[&str]| part.len() <= self.keys.len() && self.overlaps(part);
+        CONFIDENTIAL.iter().any(is_within)
+    }
+
+    /// Whether this reads Secret data, also as a part of something larger.
+    pub(crate) fn reads_secret_data(&self) -> bool {
+        CONFIDENTIAL.iter().any(|part| self.overlaps(part))
+    }
+
+    fn overlaps(&self, part: &[&str]) -> bool {
+        part.iter().zip(&self.keys).all(|(a, b)| a.eq_ignore_ascii_case(b))
     }
 
     /// Adds this field to what is decoded of a release.
@@ -99,6 +112,16 @@ pub(crate) fn decode_release(subject: &Subject<'_>, fields: &Fields) -> Result<V
     fields
         .decode_at_most(&bytes, limits::RELEASE_VALUES)
         .map_err(|error| EvalError::new(format!("cannot read the Helm release: {error}")))
+}
+
+/// Removes what needs the Secret opt-in.
+pub(crate) fn remove_confidential(release: &mut Value) {
+    for (last, parents) in CONFIDENTIAL.into_iter().filter_map(<[&str]>::split_last) {
+        let parent = parents.iter().try_fold(&mut *release, |node, key| node.get_mut(key));
+        if let Some(parent) = parent.and_then(Value::as_object_mut) {
+            parent.retain(|key, _| !key.eq_ignore_ascii_case(last));
+        }
+    }
 }
 
 /// Skips line breaks, as Helm's decoder does.

@@ -2,11 +2,12 @@
 //!
 //! A profile is compiled once into an [`Extractor`], which knows the [`Fields`] that it reads.
 //! Each object is decoded with those fields, wrapped in a [`Subject`] (where the Secret guard
-//! applies), and extracted straight into canonical JSON.
+//! applies), scrubbed, and extracted straight into canonical JSON.
 //!
 //! Two guarantees hold throughout. Decoding more fields than an expression reads never changes
 //! its result. No error text quotes the object.
 
+mod attribute;
 mod canonical;
 mod decode;
 mod error;
@@ -24,6 +25,7 @@ mod prune;
 mod scrub;
 mod spec;
 mod subject;
+mod views;
 
 pub use canonical::{write_canonical, write_canonical_str};
 pub use decode::DecodeError;
@@ -32,5 +34,6 @@ pub use extractor::{Extracted, Extractor};
 pub use fields::Fields;
 pub use path::Path;
 pub use predicate::Predicate;
+pub use scrub::{redaction_marker, scrub_stored};
 pub use spec::{AttributeSpec, ExtractorSpec, Include, ResourceExport};
 pub use subject::{SecretAccess, Subject};

@@ -47,7 +47,8 @@ impl Path {
         Ok(Self { language, warning })
     }
 
-    /// Whether the path plainly names a Secret's `data` or `stringData`, or a release's `config`.
+    /// Whether the path plainly names a Secret's `data` or `stringData`, or a release's `config`
+    /// or `info.notes`.
     /// This serves an early, clear refusal. Safety rests on [`crate::SecretAccess::Guarded`].
     pub fn names_secret_data(&self) -> bool {
         let is_data =
@@ -55,7 +56,7 @@ impl Path {
         match &self.language {
             Language::JsonPath(path) => path.starts_at(is_data),
             Language::Cel(program) => program.fields().named_keys().any(is_data),
-            Language::Helm(field) => field.is_config(),
+            Language::Helm(field) => field.needs_opt_in(),
         }
     }
 }

@@ -11,17 +11,15 @@ use crate::error::Findings;
 use crate::expr::{Bindings, Entry, Program, Variables};
 use crate::jsonpath::JsonPath;
 use crate::limits::{self, Budget};
-use crate::subject::LAST_APPLIED;
-use crate::{CompileError, EvalError, Fields, ResourceExport, Subject};
+use crate::{CompileError, EvalError, Fields, ResourceExport};
 
 const IDENTITY: [&[&str]; 3] =
     [&["metadata", "name"], &["metadata", "namespace"], &["metadata", "uid"]];
 
-const DEFAULTS: [&[&str]; 5] = [
+const DEFAULTS: [&[&str]; 4] = [
     &["metadata", "managedFields"],
     &["metadata", "resourceVersion"],
     &["metadata", "generation"],
-    &["metadata", "annotations", LAST_APPLIED],
     &["metadata", "annotations", "argocd.argoproj.io/tracking-id"],
 ];
 
@@ -70,22 +68,25 @@ impl PruneRules {
     }
 
     /// Adds what the rules read besides the parts that are copied.
-    pub(crate) fn add_reads(&self, fields: &mut Fields) {
+    pub(crate) fn add_reads(&self, fields: &mut Fields, of_namespace: &mut Fields) {
         self.paths.iter().for_each(|path| path.add_location_reads(fields));
-        self.predicates.iter().for_each(|program| fields.merge(program.fields()));
+        for program in &self.predicates {
+            fields.merge(program.fields());
+            of_namespace.merge(program.namespace_fields());
+        }
     }
 
     pub(crate) fn reads_namespace(&self) -> bool {
         self.predicates.iter().any(Program::reads_namespace)
     }
 
-    /// Copies the given top-level entries of the subject.
+    /// Copies the given top-level entries of the object.
     pub(crate) fn copy<'a>(
         &'a self,
-        subject: &'a Subject<'_>,
+        bindings: Bindings<'a>,
         sections: impl Iterator<Item = (&'a String, &'a Value)>,
     ) -> Result<Value, EvalError> {
-        let object = subject.object();
+        let object = bindings.object;
         let mut budget = Budget::new(limits::PRUNE_STEPS);
         let mut dropped = HashSet::new();
         dropped.extend(self.pointers.iter().filter_map(|keys| resolve(keys, object)).map(address));
@@ -93,7 +94,6 @@ impl PruneRules {
             dropped.extend(path.locate(object, &mut budget)?.into_iter().map(address));
         }
         let predicates = &self.predicates;
-        let bindings = Bindings::of(subject);
         Copier { dropped, predicates, bindings, pointer: String::new(), budget }.map(sections)
     }
 }

@@ -5,13 +5,10 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::Fields;
-
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+use crate::{Fields, scrub};
 
 /// Where a Secret keeps its values.
-const GUARDED: [&[&str]; 3] =
-    [&["data"], &["stringData"], &["metadata", "annotations", LAST_APPLIED]];
+const GUARDED: [&str; 2] = ["data", "stringData"];
 
 /// Whether an object is a Secret, and if so whether its values may be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +33,7 @@ impl<'a> Subject<'a> {
     /// `object` must have `apiVersion` and `kind`. `namespace` is CEL's `namespaceObject`.
     pub fn new(object: &'a Value, namespace: Option<&'a Value>, access: SecretAccess) -> Self {
         let visible = match access {
-            SecretAccess::Guarded => Cow::Owned(without(object, &GUARDED)),
+            SecretAccess::Guarded => Cow::Owned(guarded(object)),
             SecretAccess::NotSecret | SecretAccess::Allowed => Cow::Borrowed(object),
         };
         Self { visible, original: object, namespace, access }
@@ -50,8 +47,8 @@ impl<'a> Subject<'a> {
         self.namespace.unwrap_or(&Value::Null)
     }
 
-    pub(crate) fn is_guarded(&self) -> bool {
-        self.access == SecretAccess::Guarded
+    pub(crate) fn access(&self) -> SecretAccess {
+        self.access
     }
 
     /// The only way past the guard. What comes of it is limited by the Helm field rules.
@@ -68,21 +65,13 @@ impl fmt::Debug for Subject<'_> {
 
 /// Whether a reader of `fields` could tell a guarded Secret from an allowed one.
 pub(crate) fn reaches_guarded(fields: &Fields) -> bool {
-    GUARDED.iter().any(|path| fields.can_see(path))
+    GUARDED.iter().any(|key| fields.can_see(key))
 }
 
-/// Copies `value` but for `paths`. Letter case is ignored, since files are not validated.
-fn without(value: &Value, paths: &[&[&str]]) -> Value {
-    let Some(map) = value.as_object().filter(|_| !paths.is_empty()) else { return value.clone() };
-    map.iter()
-        .filter_map(|(key, value)| {
-            let below: Vec<&[&str]> = paths
-                .iter()
-                .filter_map(|path| path.split_first())
-                .filter(|(first, _)| first.eq_ignore_ascii_case(key))
-                .map(|(_, rest)| rest)
-                .collect();
-            below.iter().all(|rest| !rest.is_empty()).then(|| (key.clone(), without(value, &below)))
-        })
-        .collect()
+/// Copies a Secret but for its values, and the annotations that hold a copy of them.
+fn guarded(secret: &Value) -> Value {
+    // Letter case is ignored, since files are not validated.
+    let is_visible = |key: &str| !GUARDED.iter().any(|guarded| guarded.eq_ignore_ascii_case(key));
+    let visible = secret.as_object().into_iter().flatten().filter(|(key, _)| is_visible(key));
+    visible.map(|(key, value)| (key.clone(), scrub::without_copies(value))).collect()
 }

@@ -83,6 +83,20 @@ impl Program {
         &self.reads.fields
     }
 
+    /// The fields of `namespaceObject` that it reads.
+    pub(crate) fn namespace_fields(&self) -> &Fields {
+        &self.reads.namespace_fields
+    }
+
+    /// Whether the result is something that was looked up, with or without a fallback.
+    pub(crate) fn ends_in_lookup(&self) -> bool {
+        let mut node: &Node = &self.root;
+        while let Node::OrElse { optional, .. } = node {
+            node = optional;
+        }
+        matches!(node, Node::Lookup { .. })
+    }
+
     pub(crate) fn reads_namespace(&self) -> bool {
         self.reads.namespace
     }

@@ -14,6 +14,7 @@ use crate::fields::{Extent, MAX_DEPTH, MAX_PLACES};
 pub(super) struct Reads {
     pub(super) fields: Fields,
     pub(super) namespace: bool,
+    pub(super) namespace_fields: Fields,
     pub(super) entry: bool,
 }
 
@@ -27,6 +28,8 @@ impl Reads {
 
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Place<'a> {
+    /// The keys start at `namespaceObject`, not at `object`.
+    in_namespace: bool,
     keys: Vec<&'a str>,
     /// The value may be an element of the list there, not only the list itself.
     in_list: bool,
@@ -43,9 +46,9 @@ impl<'a> Analysis<'a> {
     fn read(&mut self, places: &[Place<'_>], extent: Extent) {
         for place in places {
             let of_element = place.in_list && extent == Extent::Keys;
-            self.reads
-                .fields
-                .read(&place.keys, if of_element { Extent::ElementKeys } else { extent });
+            let Reads { fields, namespace_fields, .. } = &mut self.reads;
+            let fields = if place.in_namespace { namespace_fields } else { fields };
+            fields.read(&place.keys, if of_element { Extent::ElementKeys } else { extent });
         }
     }
 
@@ -61,8 +64,11 @@ impl<'a> Analysis<'a> {
     }
 
     fn field(&mut self, operand: &'a Node, key: &'a str) -> Places<'a> {
-        let child =
-            |place: Place<'a>| Place { keys: [place.keys, vec![key]].concat(), in_list: false };
+        let child = |place: Place<'a>| Place {
+            keys: [place.keys, vec![key]].concat(),
+            in_list: false,
+            ..place
+        };
         let places: Places<'a> = self.places(operand).into_iter().map(child).collect();
         self.read(&places, Extent::Shape);
         places
@@ -86,7 +92,7 @@ impl<'a> Analysis<'a> {
             Node::Global(Global::Object) => vec![Place::default()],
             Node::Global(Global::Namespace) => {
                 self.reads.namespace = true;
-                Vec::new()
+                vec![Place { in_namespace: true, ..Place::default() }]
             }
             Node::Global(Global::EntryPath | Global::EntryKey | Global::EntryValue) => {
                 self.reads.entry = true;

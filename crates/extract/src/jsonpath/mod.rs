@@ -8,7 +8,6 @@ mod template;
 use serde_json::Value;
 
 use crate::limits::Budget;
-use crate::scrub::Scrubber;
 use crate::{CompileError, EvalError, Fields};
 use select::{Selector, Stop};
 
@@ -69,6 +68,17 @@ impl JsonPath {
         matches!(self.pieces[..], [Piece::Path(_)])
     }
 
+    /// Whether this names its nodes, by key, index or filter, and does not take all that there are.
+    pub(crate) fn names_one_node(&self) -> bool {
+        let is_definite = |step: &Step| {
+            matches!(
+                step,
+                Step::Field(_) | Step::Quoted { .. } | Step::Index(_) | Step::Filter { .. }
+            )
+        };
+        matches!(&self.pieces[..], [Piece::Path(steps)] if steps.iter().all(is_definite))
+    }
+
     /// Why this is unlikely to do what its author meant.
     pub(crate) fn warning(&self) -> Option<String> {
         if let [Piece::Text(_)] = self.pieces[..] {
@@ -109,17 +119,16 @@ impl JsonPath {
         }
     }
 
-    /// A missing key gives no nodes. `scrubber` treats the maps that a template prints as text.
+    /// A missing key gives no nodes.
     pub(crate) fn evaluate<'a>(
         &'a self,
         object: &'a Value,
-        scrubber: Scrubber<'_>,
         budget: &mut Budget,
     ) -> Result<Matches<'a>, EvalError> {
         let mut selector = Selector::strict(budget);
         let matches = match &self.pieces[..] {
             [Piece::Path(steps)] => selector.select(steps, object).map(Matches::Nodes),
-            pieces => template::render(pieces, object, scrubber, &mut selector).map(Matches::Text),
+            pieces => template::render(pieces, object, &mut selector).map(Matches::Text),
         };
         match matches {
             Ok(matches) => Ok(matches),

@@ -5,23 +5,20 @@ use serde_json::Value;
 use super::Piece;
 use super::select::{Selector, Stop};
 use crate::number::general_format;
-use crate::scrub::Scrubber;
 use crate::{limits, write_canonical};
 
 pub(super) fn render(
     pieces: &[Piece],
     root: &Value,
-    scrubber: Scrubber<'_>,
     selector: &mut Selector<'_>,
 ) -> Result<String, Stop> {
-    let mut printer = Printer { out: Vec::new(), scrubber, selector };
+    let mut printer = Printer { out: Vec::new(), selector };
     printer.pieces(pieces, root)?;
     Ok(String::from_utf8_lossy(&printer.out).into_owned())
 }
 
 struct Printer<'a, 'b> {
     out: Vec<u8>,
-    scrubber: Scrubber<'a>,
     selector: &'a mut Selector<'b>,
 }
 
@@ -55,8 +52,7 @@ impl Printer<'_, '_> {
         match (node, node.as_f64().filter(|_| node.is_f64())) {
             (Value::String(text), _) => self.out.extend_from_slice(text.as_bytes()),
             (_, Some(float)) => self.out.extend_from_slice(general_format(float).as_bytes()),
-            // Once a map is text, the scrubber could no longer see its keys.
-            _ => write_canonical(&mut self.out, &self.scrubber.scrubbed(node)),
+            _ => write_canonical(&mut self.out, node),
         }
     }
 }

@@ -25,6 +25,7 @@ pub fn release() -> Vec<u8> {
     let release = json!({
         "name": "ledger", "version": 7, "manifest": "kind: Secret",
         "chart": {"metadata": {"name": "sql", "appVersion": "12"}},
+        "info": {"status": "deployed", "notes": "Log in with hunter2"},
         "config": {"replicas": 2, "password": "hunter2"}
     });
     release.to_string().into_bytes()
@@ -51,8 +52,25 @@ fn the_users_values_need_the_opt_in_and_are_scrubbed() {
         field("config", &object, SecretAccess::Allowed),
         Ok(json!({"replicas": 2, "password": redacted()}))
     );
+    assert_eq!(field("config.password", &object, SecretAccess::Allowed), Ok(json!("hunter2")));
     let depends = |path| Extractor::compile(&profile(path)).unwrap().reads_secret_data();
     assert!(depends("helm:release.config.replicas") && !depends("helm:release.revision"));
+}
+
+#[test]
+fn the_notes_need_the_opt_in_also_as_a_part_of_info() {
+    let object = stored(&gzip(&release()));
+    for access in [SecretAccess::Guarded, SecretAccess::NotSecret] {
+        assert_eq!(field("info.notes", &object, access), Ok(json!(null)));
+        assert_eq!(field("info", &object, access), Ok(json!({"status": "deployed"})));
+    }
+    assert_eq!(
+        field("info.notes", &object, SecretAccess::Allowed),
+        Ok(json!("Log in with hunter2"))
+    );
+    let names_data = |path| Path::compile(path).unwrap().names_secret_data();
+    assert!(names_data("helm:release.info.notes") && !names_data("helm:release.info"));
+    assert!(Extractor::compile(&profile("helm:release.info")).unwrap().reads_secret_data());
 }
 
 #[test]

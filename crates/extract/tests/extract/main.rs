@@ -5,6 +5,7 @@
 
 mod cel;
 mod compat;
+mod credentials;
 mod export;
 mod fuzz;
 mod helm;

@@ -1,0 +1,244 @@
+//! Reads a name by its words, to tell whether the value under it is a credential.
+
+use super::references::is_reference;
+use super::values;
+
+/// When the value under a name is redacted. Later ones redact more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Redact {
+    #[default]
+    Never,
+    /// `stripeKey`, and also `cacheKey`.
+    IfRandom,
+    /// `connectionString`, which may have the password among other entries.
+    UnlessEntries,
+    /// `TOKEN_GITHUB`, and also `tokenExchange`.
+    UnlessWords,
+    /// `dbSecret`, which as often holds the name of a Secret.
+    UnlessName,
+    /// `secret` and `secretKey`, which sometimes hold a name such as `db-credentials`.
+    UnlessNameOfSecret,
+    /// `DB_PASSWORD`.
+    Always,
+}
+
+/// After a word for a credential, these say that the value is a reference or a setting.
+const SETTINGS: &str = "account addr address age algorithm alias annotation arn attribute \
+    audience backend bits bucket cache callback cert certificate chain checksum claim class cmd \
+    command config count days description dir directory domain driver duration email enabled \
+    encoding endpoint engine env expiration expires expiry field file filename filter fingerprint \
+    flow format from group host hostname id identifier image interval issuer kind label length \
+    level lifetime limit link location login manager message method minutes mode mount name \
+    namespace only param parameter path pattern period plugin policy port prefix project property \
+    provider realm ref reference regex region registry reload repository required resource role \
+    rotation schema scheme scope seconds selector server service sha size source stdin store \
+    strategy suffix tag template tenant time timeout title ttl type uid uri url user username \
+    validity var vault version volume";
+/// At the start of a name, these say that it is a switch or a limit.
+const SWITCHES: &str = "allow ask automount create disable enable from generate logging max min \
+    no skip use";
+/// Anywhere in a name, these say that it refers to a credential or is public.
+const REFERENCES: &str = "checksum existing pub public publishable pull";
+/// At the end of a name, these leave its meaning as it was.
+const FILLERS: &str = "admin b base content data dev encoded hex json old pem plain plaintext prod \
+    production raw root staging str string test text txt value";
+/// Before `key`, these make it a credential.
+const KEY_KINDS: &str = "account admin aes api app application auth cipher client consumer \
+    crypt decryption deploy enc encrypt encryption hmac integration jwt licence license \
+    master preshared priv private secret security session shared sign signing ssh ssl \
+    subscription tls unseal";
+/// Before `secret`, these make it a credential and not the name of a Secret.
+const SECRET_KINDS: &str =
+    "access api app client consumer cookie csrf encryption hmac jwt session shared signing";
+
+/// Before `SECRET` in a variable, these say what a Secret of that name holds.
+const SECRET_CONTENTS: &str =
+    "ca cert certificate config credential keystore password ssl tls truststore";
+
+impl Redact {
+    /// What the words of `name` say. An annotation's domain says nothing.
+    #[inline]
+    pub(super) fn under(name: &str) -> Self {
+        if may_matter(name) { Self::by_words(name) } else { Self::Never }
+    }
+
+    fn by_words(name: &str) -> Self {
+        let (domain, name) = name.rsplit_once('/').unwrap_or(("", name));
+        let mut words = words(name);
+        let joined = words.concat();
+        if joined.ends_with("connectionstring") {
+            return Self::UnlessEntries;
+        }
+        if domain == "checksum" {
+            return Self::Never;
+        }
+        let is_setting = words.first().is_some_and(|word| is_among(word, SWITCHES))
+            || words.iter().any(|word| is_among(word, REFERENCES));
+        while words.len() > 1 && words.last().is_some_and(|word| is_among(word, FILLERS)) {
+            words.pop();
+        }
+        // A variable holds the credential itself, where a field may name the Secret that has it.
+        let is_variable = !name.bytes().any(|byte| byte.is_ascii_lowercase());
+        if joined.ends_with("secretaccesskey") && !is_setting {
+            return Self::Always;
+        }
+        for (index, word) in words.iter().enumerate().rev() {
+            let before = index.checked_sub(1).map_or("", |index| &words[index]);
+            match Self::of_word(before, word, is_variable) {
+                Self::Never if is_among(word, SETTINGS) => break,
+                Self::Never => {}
+                Self::Always if is_setting => return Self::UnlessWords,
+                _ if is_setting => break,
+                found if index + 1 == words.len() => return found,
+                Self::Always => return Self::UnlessWords,
+                _ => return Self::IfRandom,
+            }
+        }
+        Self::Never
+    }
+
+    fn of_word(before: &str, word: &str, is_variable: bool) -> Self {
+        // `apiKey` and `apikey` are alike.
+        let kind = |ending: &str| {
+            let stem = word.strip_suffix('s').filter(|_| ending != "pass").unwrap_or(word);
+            stem.strip_suffix(ending).map(|kind| if kind.is_empty() { before } else { kind })
+        };
+        match word {
+            "onepassword" | "bypass" | "compass" | "multipass" => return Self::Never,
+            "pw" | "bindpw" | "rootpw" | "psk" | "masterauth" | "authorization" => {
+                return Self::Always;
+            }
+            "secrets" | "tokens" => return Self::UnlessNameOfSecret,
+            "auth" if is_variable => return Self::Always,
+            "auth" | "oauth" | "basicauth" => return Self::UnlessWords,
+            "salt" | "pepper" => return Self::UnlessWords,
+            "cookie" => return Self::IfRandom,
+            "key" | "keys" if before.is_empty() && !is_variable => return Self::Never,
+            _ => {}
+        }
+        let endings = ["password", "passwd", "passphrase", "passcode", "pass", "pwd", "token"];
+        if endings.into_iter().any(|ending| kind(ending).is_some()) {
+            return Self::Always;
+        }
+        match (kind("key"), kind("secret").or(kind("credential")).or(kind("cred"))) {
+            (Some("secret"), _) | (_, Some("")) if !is_variable => Self::UnlessNameOfSecret,
+            // S3's access key is a user name, and its secret access key the password.
+            (Some("access"), _) => Self::UnlessWords,
+            (Some(kind), _) if is_among(kind, KEY_KINDS) => Self::Always,
+            (Some(_), _) if is_variable && word != "keys" => Self::UnlessWords,
+            (Some(_), _) => Self::IfRandom,
+            (_, Some(kind)) if is_among(kind, SECRET_KINDS) => Self::Always,
+            (_, Some(kind)) if is_variable && !is_among(kind, SECRET_CONTENTS) => Self::Always,
+            (_, Some("webhook")) => Self::UnlessNameOfSecret,
+            (_, Some(_)) => Self::UnlessName,
+            _ => Self::Never,
+        }
+    }
+
+    /// What holds for `key`, whose own words say nothing, in a map that stands under `self`.
+    pub(super) fn in_map(self, key: &str) -> Self {
+        match key {
+            _ if self < Self::UnlessWords => Self::Never,
+            "value" | "data" | "inline" => self,
+            "key" => Self::IfRandom,
+            _ if words(key).last().is_some_and(|word| is_among(word, SETTINGS)) => Self::Never,
+            _ if self == Self::UnlessWords => Self::IfRandom,
+            _ => Self::UnlessWords,
+        }
+    }
+
+    /// What holds for the elements of a list. `secrets` lists names.
+    pub(super) fn in_list(self) -> Self {
+        if self == Self::Always { self } else { self.min(Self::IfRandom) }
+    }
+
+    /// Whether `value` is to be redacted whole.
+    pub(super) fn covers(self, value: &str) -> bool {
+        let value = value.trim();
+        let looks_right = match self {
+            Self::Never => false,
+            Self::IfRandom => values::is_random(value),
+            Self::UnlessEntries => !value.contains('=') && value.contains('@'),
+            Self::UnlessWords => {
+                value.len() > 5 && !values::is_words(value) && !value.contains(char::is_whitespace)
+            }
+
+            Self::UnlessName => !values::is_name(value) && !values::is_document(value),
+            Self::UnlessNameOfSecret => !names_secret(value) && !values::is_document(value),
+            Self::Always => true,
+        };
+        let is_number = self < Self::Always && values::is_digits(value.trim_end_matches(','));
+        // Its password is found by its form. Only a plain name vouches for a token in its path.
+        let is_url = || values::is_url(value) && (self < Self::Always || !values::is_random(value));
+        looks_right && !is_url() && !is_number && !values::is_setting(value) && !is_reference(value)
+    }
+}
+
+/// Whether a value is itself the name of a credential or of its Secret, such as `db-password`.
+pub(super) fn names_credential(value: &str) -> bool {
+    let endings = "accesskey apikey auth cert certificate config cred credential id key password \
+        secret secretkey tls token user username";
+    let words = if values::is_words(value) { words(value) } else { Vec::new() };
+    words.last().is_some_and(|word| is_among(word, endings))
+        && !words.iter().any(|word| is_among(word, "super top very"))
+}
+
+/// Also `gitlab-runner`: a name of several words, and no digits.
+fn names_secret(value: &str) -> bool {
+    let is_plain = value.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+    names_credential(value) || is_plain && value.contains('-') && !value.contains("secret")
+}
+
+/// Whether a value only repeats a name of several words, as a placeholder or a variable does.
+pub(super) fn repeats(name: &str, value: &str) -> bool {
+    let name = name.rsplit('.').next().unwrap_or(name).trim_start_matches('_');
+    name == value && words(name).len() > 1
+}
+
+/// Whether a name has the letters of some word that [`Redact::of_word`] knows. Few names do.
+#[inline]
+fn may_matter(name: &str) -> bool {
+    let mut last: u32 = 0;
+    name.bytes().any(|byte| {
+        last = (last << 8) | u32::from(byte | 0x20);
+        matches!(
+            &last.to_be_bytes(),
+            b"pass"
+                | b"secr"
+                | b"toke"
+                | b"cred"
+                | b"auth"
+                | b"salt"
+                | b"pepp"
+                | b"cook"
+                | b"stri"
+                | [_, b'k', b'e', b'y']
+                | [_, b'p', b's', b'k']
+                | [_, _, b'p', b'w']
+        )
+    })
+}
+
+/// The words of `DB_PASS2`, `db-pass` or `DBPass`, in lower case.
+fn words(name: &str) -> Vec<String> {
+    let (bytes, mut words, mut word) = (name.as_bytes(), Vec::new(), String::new());
+    for (index, byte) in bytes.iter().enumerate() {
+        let starts_word = byte.is_ascii_uppercase()
+            && (bytes[..index].last().is_some_and(u8::is_ascii_lowercase)
+                || bytes.get(index + 1).is_some_and(u8::is_ascii_lowercase));
+        if (starts_word || !byte.is_ascii_alphabetic()) && !word.is_empty() {
+            words.push(std::mem::take(&mut word));
+        }
+        if byte.is_ascii_alphabetic() {
+            word.push(char::from(byte.to_ascii_lowercase()));
+        }
+    }
+    words.extend(Some(word).filter(|word| !word.is_empty()));
+    words
+}
+
+/// Whether a word, or its singular, is in a list of words.
+fn is_among(word: &str, list: &str) -> bool {
+    let singular = word.strip_suffix('s').unwrap_or(word);
+    list.split(' ').any(|known| known == word || known == singular)
+}

@@ -1,0 +1,102 @@
+//! What a profile's expressions see of one object. Each view is made when it is first needed.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use serde_json::Value;
+
+use crate::expr::Bindings;
+use crate::scrub::{self, ScrubKeys, Scrubber};
+use crate::{EvalError, Fields, SecretAccess, Subject, helm};
+
+/// The fields that a profile reads.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reads {
+    pub(crate) object: Fields,
+    pub(crate) namespace: Fields,
+    pub(crate) release: Fields,
+}
+
+pub(crate) struct Views<'a> {
+    pub(crate) scrubber: Scrubber<'a>,
+    /// Whether the Secret opt-in holds for this object.
+    pub(crate) is_opted_in: bool,
+    pub(crate) subject: &'a Subject<'a>,
+    reads: &'a Reads,
+    /// The object and its Namespace.
+    scrubbed: OnceCell<[Cow<'a, Value>; 2]>,
+    unscrubbed: OnceCell<[Value; 2]>,
+    release: OnceCell<Result<Value, EvalError>>,
+    /// `None` if there is nothing to redact.
+    scrubbed_release: OnceCell<Option<Value>>,
+}
+
+impl<'a> Views<'a> {
+    pub(crate) fn new(
+        subject: &'a Subject<'a>,
+        reads: &'a Reads,
+        keys: &'a ScrubKeys,
+        allows_secrets: bool,
+    ) -> Self {
+        Self {
+            scrubber: Scrubber::new(keys, subject.object()),
+            is_opted_in: match subject.access() {
+                SecretAccess::NotSecret => allows_secrets,
+                SecretAccess::Guarded => false,
+                SecretAccess::Allowed => true,
+            },
+            subject,
+            reads,
+            scrubbed: OnceCell::new(),
+            unscrubbed: OnceCell::new(),
+            release: OnceCell::new(),
+            scrubbed_release: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn scrubbed(&self) -> Bindings<'_> {
+        let [object, namespace] = self.scrubbed.get_or_init(|| {
+            [
+                self.scrubber.view(self.subject.object(), &self.reads.object),
+                self.scrubber.view(self.subject.namespace(), &self.reads.namespace),
+            ]
+        });
+        Bindings { object, namespace, entry: None }
+    }
+
+    /// Whether a view that was made so far has something redacted.
+    pub(crate) fn has_redacted(&self) -> bool {
+        self.scrubbed.get().into_iter().flatten().any(|view| matches!(view, Cow::Owned(_)))
+            || self.scrubbed_release.get().is_some_and(Option::is_some)
+    }
+
+    /// For the opt-in. Even then, the annotations that hold a copy are left out.
+    pub(crate) fn unscrubbed(&self) -> Bindings<'_> {
+        let [object, namespace] = self.unscrubbed.get_or_init(|| {
+            [self.subject.object(), self.subject.namespace()].map(scrub::without_copies)
+        });
+        Bindings { object, namespace, entry: None }
+    }
+
+    pub(crate) fn unscrubbed_release(&self) -> Result<&Value, EvalError> {
+        let release = self.release.get_or_init(|| {
+            let mut release = helm::decode_release(self.subject, &self.reads.release)?;
+            if !self.is_opted_in {
+                helm::remove_confidential(&mut release);
+            }
+            Ok(release)
+        });
+        release.as_ref().map_err(EvalError::clone)
+    }
+
+    pub(crate) fn scrubbed_release(&self) -> Result<&Value, EvalError> {
+        let release = self.unscrubbed_release()?;
+        let scrubbed = self.scrubbed_release.get_or_init(|| {
+            match self.scrubber.view(release, &self.reads.release) {
+                Cow::Owned(view) => Some(view),
+                Cow::Borrowed(_) => None,
+            }
+        });
+        Ok(scrubbed.as_ref().unwrap_or(release))
+    }
+}
