@@ -331,3 +331,16 @@ fn a_stored_secret_of_another_namespace_stays_only_while_a_list_may_show_it_to_b
     rig.sync();
     assert_eq!((rig.names().len(), stays(&rig)), (1, [false, false, true]));
 }
+
+#[test]
+fn other_kinds_are_scrubbed_where_the_opt_in_does_not_hold() {
+    let mut rig = rig_with_secrets("operator");
+    rig.objects = vec![pod("a", "x"), pod("a", "y"), pod("home", "x")];
+    rig.objects.iter_mut().for_each(|pod| pod["spec"]["password"] = "hunter2".into());
+    rig.objects[1]["metadata"]["annotations"] = shared_with("home")["annotations"].take();
+    rig.profile_with("Pod", "$.spec.password", json!({OPT_IN: "true"}));
+    rig.sync();
+    let shown = Vec::from_iter(rig.values().iter().map(|row| row.contains("hunter2")));
+    assert_eq!(shown, [false, true, true]);
+    assert!(rig.report().warnings.concat().starts_with("values in a, b are scrubbed"));
+}
