@@ -1039,6 +1039,12 @@ spec:
               connectionTest:
                 description: "Tests the connection whenever the sink changes, and reports the result as the condition `ConnectionVerified`. Default: true."
                 type: boolean
+              deletionPolicy:
+                description: "`Retain` leaves what this sink holds when an inventory is deleted. With `Delete`, the default, the inventory's own `deletionPolicy` decides."
+                enum:
+                - Delete
+                - Retain
+                type: string
               endpoint:
                 description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
                 type: string
@@ -1578,6 +1584,12 @@ spec:
               connectionTest:
                 description: "Tests the connection whenever the sink changes, and reports the result as the condition `ConnectionVerified`. Default: true."
                 type: boolean
+              deletionPolicy:
+                description: "`Retain` leaves what this sink holds when an inventory is deleted. With `Delete`, the default, the inventory's own `deletionPolicy` decides."
+                enum:
+                - Delete
+                - Retain
+                type: string
               endpoint:
                 description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
                 type: string
@@ -2044,6 +2056,12 @@ spec:
               connectionTest:
                 description: "Tests the connection whenever the sink changes, and reports the result as the condition `ConnectionVerified`. Default: true."
                 type: boolean
+              deletionPolicy:
+                description: "`Retain` leaves what this sink holds when an inventory is deleted. With `Delete`, the default, the inventory's own `deletionPolicy` decides."
+                enum:
+                - Delete
+                - Retain
+                type: string
               endpoint:
                 description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
                 type: string
@@ -2162,8 +2180,8 @@ spec:
                 properties:
                   secretRef:
                     description: >-
-                      The Secret to use in place of the sink's `secretRef`, with `token`, or
-                      `username` and `password`.
+                      The Secret to use in place of the sink's `secretRef`, with `creds`, `nkey`,
+                      `token`, or `username` and `password`.
                     properties:
                       name:
                         description: Name of the Secret.

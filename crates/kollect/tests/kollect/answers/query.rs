@@ -1,7 +1,5 @@
 //! `kollect query`, and the history of one row.
 
-use std::time::Duration;
-
 use kollect_api::AddressPolicy;
 use kollect_engine::{Backends, Credentials, Destination, ResolvedSink, SecretData};
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
