@@ -80,8 +80,7 @@ impl Attribute {
         let in_schema = self.names_crd_schema && views.scrubber.is_crd();
         writer.nodes(nodes, self.as_list, |node| match &self.language {
             _ if in_schema => scrub::Scrubber::default().mark(node.to_mut()),
-            // CEL can decode a string, and can put a value under a name.
-            Language::Cel(_) => views.scrubber.scrub(node.to_mut()),
+            Language::Cel(program) if program.may_uncover() => views.scrubber.scrub(node.to_mut()),
             _ if views.has_redacted() => views.scrubber.mark(node.to_mut()),
             _ => {}
         })

@@ -88,6 +88,11 @@ impl Program {
         &self.reads.namespace_fields
     }
 
+    /// Whether it decodes text or builds a map, so that its result needs scrubbing too.
+    pub(crate) fn may_uncover(&self) -> bool {
+        self.reads.may_uncover
+    }
+
     /// Whether the result is something that was looked up, with or without a fallback.
     pub(crate) fn ends_in_lookup(&self) -> bool {
         let mut node: &Node = &self.root;

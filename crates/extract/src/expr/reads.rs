@@ -16,6 +16,8 @@ pub(super) struct Reads {
     pub(super) namespace: bool,
     pub(super) namespace_fields: Fields,
     pub(super) entry: bool,
+    /// It decodes text or builds a map, and so may show what scrubbing the object did not see.
+    pub(super) may_uncover: bool,
 }
 
 impl Reads {
@@ -121,6 +123,7 @@ impl<'a> Analysis<'a> {
             }
             Node::List(items) => self.union(items.iter().map(|item| &item.value)),
             Node::Map(entries) => {
+                self.reads.may_uncover |= !entries.is_empty();
                 let places =
                     self.union(entries.iter().flat_map(|(key, entry)| [key, &entry.value]));
                 self.read(&places, Extent::Whole);
@@ -155,6 +158,7 @@ impl<'a> Analysis<'a> {
             LoopKind::Filter | LoopKind::SortBy => items,
             LoopKind::ToList => body,
             LoopKind::ToMap | LoopKind::MergeMaps => {
+                self.reads.may_uncover = true;
                 self.read(&body, Extent::Whole);
                 Vec::new()
             }
@@ -162,6 +166,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn call(&mut self, name: &str, args: &'a [Node]) -> Places<'a> {
+        self.reads.may_uncover |= name == "base64.decode";
         match (name, args) {
             ("size", [operand]) => self.consume(operand, Extent::Keys),
             ("type" | "hasValue", [operand])
@@ -173,7 +178,15 @@ impl<'a> Analysis<'a> {
                 Vec::new()
             }
             (
-                operators::ADD | "dyn" | "value" | "optional.of" | "slice" | "reverse" | "flatten",
+                operators::ADD
+                | "dyn"
+                | "value"
+                | "optional.of"
+                | "optional.unwrap"
+                | "unwrapOpt"
+                | "slice"
+                | "reverse"
+                | "flatten",
                 _,
             ) => self.union(args),
             ("first" | "last", _) => elements(self.union(args)),

@@ -50,8 +50,9 @@ impl<'a> Entries<'a> {
                 Redact::UnlessWords
             }
             "-u" | "--user" => return self.login_of_curl(name),
-            _ if word.len() > 2 && word.starts_with("-p") && is_mysql(command(before)) => {
-                let password = self.until(name.start + 2, b" \t\r\n\"';")?;
+            _ if word.starts_with("-p") && is_mysql(command(before)) => {
+                let start = name.start + 2;
+                let password = self.quoted(start).or_else(|| self.until(start, b" \t\r\n\"';"))?;
                 return Redact::Always.covers(&text[password.clone()]).then_some(password);
             }
             // Java's `-Dname=value`.
@@ -74,7 +75,7 @@ impl<'a> Entries<'a> {
         let end = value.start + whole.len();
         let is_quoted = text[..value.start].ends_with(['"', '\'']);
         let is_harmless = || {
-            !is_quoted && is_code_or_prose(credential)
+            !is_quoted && !word.starts_with('-') && is_code_or_prose(credential)
                 || is_label(word, credential)
                 || repeats(word, credential)
                 || self.names_secret(word, credential)
@@ -105,6 +106,18 @@ impl<'a> Entries<'a> {
         match text.as_bytes()[separator..] {
             [b'=', b'=' | b'~', ..] => None,
             [b'=', b'>', ..] => self.quoted(span(text, separator + 2, is_blank)),
+            // One element of `args`, which no shell reads.
+            [b'=', ..]
+                if before.is_empty()
+                    && word.starts_with('-')
+                    && !text.contains(char::is_whitespace) =>
+            {
+                Some(
+                    self.quoted(separator + 1)
+                        .filter(|it| it.end + 1 == text.len())
+                        .unwrap_or(separator + 1..text.len()),
+                )
+            }
             [b'=', ..] => {
                 let start = span(text, separator + 1, |it| separator > closed && is_blank(it));
                 self.quoted(start).or_else(|| {
@@ -199,6 +212,12 @@ impl<'a> Entries<'a> {
     /// An unquoted value in YAML: the rest of the line, or the block that it announces.
     fn plain_yaml(&self, name: usize, start: usize) -> Option<Range<usize>> {
         let text = self.text;
+        // An alias, an anchor, a tag such as `!env`, a map, a list or a comment.
+        let is_alias = text[start..].starts_with(['*', '&', '!'])
+            && values::is_words(&text[start + 1..span(text, start + 1, is_in_word)]);
+        if is_alias || text[start..].starts_with(['{', '[', '#']) {
+            return None;
+        }
         let ends = |&at: &usize| {
             matches!(
                 text.as_bytes()[at..],
@@ -208,10 +227,7 @@ impl<'a> Entries<'a> {
         let line = start..(start..text.len()).find(ends).unwrap_or(text.len());
         let value = text[line.clone()].trim_end();
         if !matches!(value, "|" | "|-" | "|+" | ">" | ">-" | ">+") {
-            // An alias, an anchor, or a tag such as `!env`.
-            let first = value.split(' ').next()?;
-            let is_alias = first.strip_prefix(['*', '&', '!']).is_some_and(values::is_words);
-            return (!is_alias && !value.starts_with(['{', '[', '#'])).then_some(line);
+            return Some(line);
         }
         let column = name - text[..name].rfind('\n').map_or(0, |at| at + 1);
         let is_inside = |line: &&str| line.trim().is_empty() || span(line, 0, is_blank) > column;
@@ -234,7 +250,8 @@ impl<'a> Entries<'a> {
         {
             return None;
         }
-        let value = self.quoted(start).or_else(|| self.until(start, b" \t\r\n\"';"))?;
+        let ends: &[u8] = if is_listed { b" \t\r\n\"',]" } else { b" \t\r\n\"';" };
+        let value = self.quoted(start).or_else(|| self.until(start, ends))?;
         (start > closed && !text[value.clone()].starts_with(['-', '|', '>', '<'])).then_some(value)
     }
 
@@ -276,12 +293,14 @@ fn is_label(name: &str, value: &str) -> bool {
 /// `read_token()`, `args.password` or `the password of the user`.
 fn is_code_or_prose(value: &str) -> bool {
     let is_call = value.split_once(['(', '[']).is_some_and(|(name, rest)| {
-        let is_identifier = name.bytes().all(is_in_word) && !values::is_random(name);
+        let is_identifier = name.bytes().all(|it| is_in_word(it) && it != b'-' && it != b'~')
+            && (rest.is_empty()
+                || name.bytes().filter(u8::is_ascii_uppercase).count() * 4 <= name.len())
+            && !values::is_random(name);
+        let is_closed = rest.len() < 2 || rest.contains([')', ']', '(', '[', '{']);
         is_identifier
-            && (name.is_empty()
-                || name.contains('.')
-                || rest.len() < 2
-                || rest.contains([')', ']', '(', '[', '{']))
+            && (is_closed || name.is_empty() || name.contains('.'))
+            && !values::is_noise(rest)
     });
     let is_sentence = value.split(' ').count() > 2 && !value.contains('\n');
     let is_variable = value.contains('.') && names_credential(value);

@@ -10,6 +10,7 @@ mod references;
 mod text;
 mod tokens;
 mod values;
+mod words;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

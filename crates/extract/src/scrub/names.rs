@@ -2,6 +2,7 @@
 
 use super::references::is_reference;
 use super::values;
+use super::words::{Prefilter, WordList, words};
 
 /// When the value under a name is redacted. Later ones redact more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +24,8 @@ pub(super) enum Redact {
 }
 
 /// After a word for a credential, these say that the value is a reference or a setting.
-const SETTINGS: &str = "account addr address age algorithm alias annotation arn attribute \
+static SETTINGS: WordList = WordList::new(
+    "account addr address age algorithm alias annotation arn attribute \
     audience backend bits bucket cache callback cert certificate chain checksum claim class cmd \
     command config count days description dir directory domain driver duration email enabled \
     encoding endpoint engine env expiration expires expiry field file filename filter fingerprint \
@@ -33,33 +35,52 @@ const SETTINGS: &str = "account addr address age algorithm alias annotation arn 
     provider realm ref reference regex region registry reload repository required resource role \
     rotation schema scheme scope seconds selector server service sha size source stdin store \
     strategy suffix tag template tenant time timeout title ttl type uid uri url user username \
-    validity var vault version volume";
+    validity var vault version volume",
+);
 /// At the start of a name, these say that it is a switch or a limit.
-const SWITCHES: &str = "allow ask automount create disable enable from generate logging max min \
-    no skip use";
+static SWITCHES: WordList = WordList::new(
+    "allow ask automount create disable enable from generate logging max min \
+    no skip use",
+);
 /// Anywhere in a name, these say that it refers to a credential or is public.
-const REFERENCES: &str = "checksum existing pub public publishable pull";
+static REFERENCES: WordList = WordList::new("checksum existing pub public publishable pull");
 /// At the end of a name, these leave its meaning as it was.
-const FILLERS: &str = "admin b base content data dev encoded hex json old pem plain plaintext prod \
-    production raw root staging str string test text txt value";
+static FILLERS: WordList = WordList::new(
+    "admin b base content data dev encoded hex json old pem plain plaintext prod \
+    production raw root staging str string test text txt value",
+);
 /// Before `key`, these make it a credential.
-const KEY_KINDS: &str = "account admin aes api app application auth cipher client consumer \
+static KEY_KINDS: WordList = WordList::new(
+    "account admin aes api app application auth cipher client consumer \
     crypt decryption deploy enc encrypt encryption hmac integration jwt licence license \
     master preshared priv private secret security session shared sign signing ssh ssl \
-    subscription tls unseal";
+    subscription tls unseal",
+);
 /// Before `secret`, these make it a credential and not the name of a Secret.
-const SECRET_KINDS: &str =
-    "access api app client consumer cookie csrf encryption hmac jwt session shared signing";
+static SECRET_KINDS: WordList = WordList::new(
+    "access api app client consumer cookie csrf encryption hmac jwt session shared signing",
+);
 
 /// Before `SECRET` in a variable, these say what a Secret of that name holds.
-const SECRET_CONTENTS: &str =
-    "ca cert certificate config credential keystore password ssl tls truststore";
+static SECRET_CONTENTS: WordList =
+    WordList::new("ca cert certificate config credential keystore password ssl tls truststore");
+
+/// The last words of values that name a credential or its Secret.
+static NAME_ENDINGS: WordList = WordList::new(
+    "accesskey apikey auth cert certificate config cred credential id key password \
+    secret secretkey tls token user username",
+);
+/// A name without one of these has no word that [`Redact::of_word`] knows. Few names have one.
+static TELLING: Prefilter = Prefilter::new(&[
+    "pass", "pw", "psk", "secret", "token", "cred", "auth", "key", "salt", "pepper", "cookie",
+    "string",
+]);
 
 impl Redact {
     /// What the words of `name` say. An annotation's domain says nothing.
     #[inline]
     pub(super) fn under(name: &str) -> Self {
-        if may_matter(name) { Self::by_words(name) } else { Self::Never }
+        if TELLING.passes(name) { Self::by_words(name) } else { Self::Never }
     }
 
     fn by_words(name: &str) -> Self {
@@ -72,9 +93,9 @@ impl Redact {
         if domain == "checksum" {
             return Self::Never;
         }
-        let is_setting = words.first().is_some_and(|word| is_among(word, SWITCHES))
-            || words.iter().any(|word| is_among(word, REFERENCES));
-        while words.len() > 1 && words.last().is_some_and(|word| is_among(word, FILLERS)) {
+        let is_setting = words.first().is_some_and(|word| SWITCHES.has(word))
+            || words.iter().any(|word| REFERENCES.has(word));
+        while words.len() > 1 && words.last().is_some_and(|word| FILLERS.has(word)) {
             words.pop();
         }
         // A variable holds the credential itself, where a field may name the Secret that has it.
@@ -85,7 +106,7 @@ impl Redact {
         for (index, word) in words.iter().enumerate().rev() {
             let before = index.checked_sub(1).map_or("", |index| &words[index]);
             match Self::of_word(before, word, is_variable) {
-                Self::Never if is_among(word, SETTINGS) => break,
+                Self::Never if SETTINGS.has(word) => break,
                 Self::Never => {}
                 Self::Always if is_setting => return Self::UnlessWords,
                 _ if is_setting => break,
@@ -124,11 +145,11 @@ impl Redact {
             (Some("secret"), _) | (_, Some("")) if !is_variable => Self::UnlessNameOfSecret,
             // S3's access key is a user name, and its secret access key the password.
             (Some("access"), _) => Self::UnlessWords,
-            (Some(kind), _) if is_among(kind, KEY_KINDS) => Self::Always,
+            (Some(kind), _) if KEY_KINDS.has(kind) => Self::Always,
             (Some(_), _) if is_variable && word != "keys" => Self::UnlessWords,
             (Some(_), _) => Self::IfRandom,
-            (_, Some(kind)) if is_among(kind, SECRET_KINDS) => Self::Always,
-            (_, Some(kind)) if is_variable && !is_among(kind, SECRET_CONTENTS) => Self::Always,
+            (_, Some(kind)) if SECRET_KINDS.has(kind) => Self::Always,
+            (_, Some(kind)) if is_variable && !SECRET_CONTENTS.has(kind) => Self::Always,
             (_, Some("webhook")) => Self::UnlessNameOfSecret,
             (_, Some(_)) => Self::UnlessName,
             _ => Self::Never,
@@ -136,12 +157,13 @@ impl Redact {
     }
 
     /// What holds for `key`, whose own words say nothing, in a map that stands under `self`.
+    #[inline]
     pub(super) fn in_map(self, key: &str) -> Self {
         match key {
             _ if self < Self::UnlessWords => Self::Never,
             "value" | "data" | "inline" => self,
             "key" => Self::IfRandom,
-            _ if words(key).last().is_some_and(|word| is_among(word, SETTINGS)) => Self::Never,
+            _ if words(key).last().is_some_and(|word| SETTINGS.has(word)) => Self::Never,
             _ if self == Self::UnlessWords => Self::IfRandom,
             _ => Self::UnlessWords,
         }
@@ -153,8 +175,12 @@ impl Redact {
     }
 
     /// Whether `value` is to be redacted whole.
+    #[inline]
     pub(super) fn covers(self, value: &str) -> bool {
-        let value = value.trim();
+        self != Self::Never && self.judge(value.trim())
+    }
+
+    fn judge(self, value: &str) -> bool {
         let looks_right = match self {
             Self::Never => false,
             Self::IfRandom => values::is_random(value),
@@ -176,11 +202,9 @@ impl Redact {
 
 /// Whether a value is itself the name of a credential or of its Secret, such as `db-password`.
 pub(super) fn names_credential(value: &str) -> bool {
-    let endings = "accesskey apikey auth cert certificate config cred credential id key password \
-        secret secretkey tls token user username";
     let words = if values::is_words(value) { words(value) } else { Vec::new() };
-    words.last().is_some_and(|word| is_among(word, endings))
-        && !words.iter().any(|word| is_among(word, "super top very"))
+    words.last().is_some_and(|word| NAME_ENDINGS.has(word))
+        && !words.iter().any(|word| ["super", "top", "very"].contains(&word.as_str()))
 }
 
 /// Also `gitlab-runner`: a name of several words, and no digits.
@@ -193,52 +217,4 @@ fn names_secret(value: &str) -> bool {
 pub(super) fn repeats(name: &str, value: &str) -> bool {
     let name = name.rsplit('.').next().unwrap_or(name).trim_start_matches('_');
     name == value && words(name).len() > 1
-}
-
-/// Whether a name has the letters of some word that [`Redact::of_word`] knows. Few names do.
-#[inline]
-fn may_matter(name: &str) -> bool {
-    let mut last: u32 = 0;
-    name.bytes().any(|byte| {
-        last = (last << 8) | u32::from(byte | 0x20);
-        matches!(
-            &last.to_be_bytes(),
-            b"pass"
-                | b"secr"
-                | b"toke"
-                | b"cred"
-                | b"auth"
-                | b"salt"
-                | b"pepp"
-                | b"cook"
-                | b"stri"
-                | [_, b'k', b'e', b'y']
-                | [_, b'p', b's', b'k']
-                | [_, _, b'p', b'w']
-        )
-    })
-}
-
-/// The words of `DB_PASS2`, `db-pass` or `DBPass`, in lower case.
-fn words(name: &str) -> Vec<String> {
-    let (bytes, mut words, mut word) = (name.as_bytes(), Vec::new(), String::new());
-    for (index, byte) in bytes.iter().enumerate() {
-        let starts_word = byte.is_ascii_uppercase()
-            && (bytes[..index].last().is_some_and(u8::is_ascii_lowercase)
-                || bytes.get(index + 1).is_some_and(u8::is_ascii_lowercase));
-        if (starts_word || !byte.is_ascii_alphabetic()) && !word.is_empty() {
-            words.push(std::mem::take(&mut word));
-        }
-        if byte.is_ascii_alphabetic() {
-            word.push(char::from(byte.to_ascii_lowercase()));
-        }
-    }
-    words.extend(Some(word).filter(|word| !word.is_empty()));
-    words
-}
-
-/// Whether a word, or its singular, is in a list of words.
-fn is_among(word: &str, list: &str) -> bool {
-    let singular = word.strip_suffix('s').unwrap_or(word);
-    list.split(' ').any(|known| known == word || known == singular)
 }

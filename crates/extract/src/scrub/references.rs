@@ -1,22 +1,27 @@
 //! Values that say where a credential is, or stand in for one.
 
 use super::REDACTED;
-use super::values::{is_name, is_random, is_words, without_scheme};
+use super::values::{is_name, is_noise, is_random, is_words, without_scheme};
+use super::words::WordList;
 
 /// How values start that a tool replaces, or that are encrypted.
-const STARTS: &str =
-    "$( ${ $__ ` ENC[ ENC( vault: ref+ arn: env: file: os.environ/ projects/ secret/";
+static STARTS: WordList = WordList::new(
+    "$( ${ $__ ` ENC[ ENC( vault: ref+ arn: env: file: os.environ/ projects/ secret/",
+);
 /// How the names of files and of TLS Secrets end.
-const ENDINGS: &str = ".conf .crt .jks .json .key .p12 .pem .sh .txt .yaml .yml -cert -certs -tls";
+static ENDINGS: WordList =
+    WordList::new(".conf .crt .jks .json .key .p12 .pem .sh .txt .yaml .yml -cert -certs -tls");
 /// How placeholders start.
-const PROMPTS: &str = "REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_ not- sk-no-";
+static PROMPTS: WordList =
+    WordList::new("REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_ not- sk-no-");
 
 /// Whether a value is a variable, a template, a placeholder, a file or ciphertext.
 pub(super) fn is_reference(value: &str) -> bool {
     let value = without_scheme(value);
     value.starts_with(REDACTED)
-        || STARTS.split(' ').any(|start| value.starts_with(start))
-        || ENDINGS.split(' ').any(|end| value.ends_with(end)) && (is_name(value) || is_words(value))
+        || STARTS.all().iter().any(|start| value.starts_with(start))
+        || ENDINGS.all().iter().any(|end| value.ends_with(end))
+            && (is_name(value) || is_words(value))
         || has_variable(value)
         || is_placeholder(value)
         || is_path(value)
@@ -25,10 +30,15 @@ pub(super) fn is_reference(value: &str) -> bool {
 
 /// `$(A)`, `${A}`, `{{ .a }}`, `{% a %}`, `{.a}`, `$a`, or `$TOKEN` among other words.
 fn has_variable(value: &str) -> bool {
-    let has =
-        |(open, close): (&str, &str)| value.split_once(open).is_some_and(|it| it.1.contains(close));
+    let has = |(open, close): (&str, &str)| {
+        let inside = value.split_once(open).map(|it| it.1).filter(|rest| rest.contains(close));
+        inside.is_some_and(|rest| value.starts_with(open) || !is_noise(rest))
+    };
     let is_of_shell = |word: &str| {
-        let name = word.strip_prefix('$').map(|name| name.trim_end_matches(['"', '\'', ')', ';']));
+        let name = word
+            .strip_prefix("$$")
+            .or(word.strip_prefix('$'))
+            .map(|name| name.trim_end_matches(['"', '\'', ')', ';']));
         name.is_some_and(|it| it.len() > 2 && !it.contains(char::is_lowercase) && is_words(it))
     };
     [("$(", ")"), ("${", "}"), ("{{", ""), ("{%", "%}"), ("{.", "}"), ("#{", "}")]
@@ -43,7 +53,7 @@ fn is_placeholder(value: &str) -> bool {
     let is_between = |open: char, close: char| value.starts_with(open) && value.ends_with(close);
     let is_mark = |letter: char| "@%#{}[]_".contains(letter);
     let is_marked = value.starts_with(is_mark) && value.ends_with(is_mark);
-    let is_prompt = PROMPTS.split(' ').any(|start| value.starts_with(start));
+    let is_prompt = PROMPTS.all().iter().any(|start| value.starts_with(start));
     (is_between('<', '>') || is_between('{', '}')) && !value.contains(['"', '\n'])
         || (is_marked || is_prompt) && is_words(value.trim_matches(is_mark))
 }
@@ -55,7 +65,7 @@ fn is_path(value: &str) -> bool {
     path.is_some_and(|path| match path.split_once('/') {
         Some(("", _)) => false,
         Some((folder, _)) if folder.len() > 2 && is_name(folder) => true,
-        _ => !is_random(path) && !path.contains(['+', '=']),
+        _ => !is_random(path) && !path.contains(['+', '=']) && !is_noise(path),
     })
 }
 

@@ -3,10 +3,17 @@
 use std::ops::Range;
 
 use super::entries::Entries;
+use super::words::Prefilter;
 use super::{REDACTED, tokens};
+
+/// A text without one of these can hold a credential only as a long token.
+static SEPARATORS: Prefilter = Prefilter::new(&["=", ":", " ", "\t", "\n", "\"", "'", ">"]);
 
 /// `text` with each credential replaced, or `None` if it has none.
 pub(super) fn redact(text: &str) -> Option<String> {
+    if text.len() < tokens::SHORTEST && !SEPARATORS.passes(text) {
+        return None;
+    }
     let mut found = find(text);
     found.first()?;
     found.sort_unstable_by_key(|range| range.start);

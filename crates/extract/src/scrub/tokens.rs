@@ -12,7 +12,7 @@ use super::text::span;
 use super::values;
 
 /// No token is shorter, with its prefix.
-const SHORTEST: usize = 20;
+pub(super) const SHORTEST: usize = 20;
 
 /// Prefixes that at least so many letters and digits follow. The formats of both tables are those
 /// that gitleaks' rules recognise.
@@ -143,8 +143,10 @@ fn private_key(text: &str) -> Option<usize> {
 /// The credentials of the URL whose `://` ends at `start`.
 pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
     let bytes = text.as_bytes();
-    let ends =
-        |&at: &usize| b" \t\r\n\"'<>\\".contains(&bytes[at]) || bytes[at..].starts_with(b"://");
+    let ends = |&at: &usize| {
+        b" \t\r\n\"'\\".contains(&bytes[at])
+            || matches!(bytes[at..], [b':', b'/', b'/', ..] | [b'<', b'/', ..])
+    };
     let url = &text[start..(start..text.len()).find(ends).unwrap_or(text.len())];
     let authority = url.find(['/', '?', '#']).map_or(url, |end| &url[..end]);
     let at = authority.rfind('@').or_else(|| {

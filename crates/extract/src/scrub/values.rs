@@ -1,10 +1,14 @@
 //! What a value looks like, where its name alone does not decide.
 
+use super::words::WordList;
+
 /// Values of switches, and names of ways to log in.
-const SETTINGS: &str = "true false yes no on off enabled disabled none null nil auto default \
+static SETTINGS: WordList = WordList::new(
+    "true false yes no on off enabled disabled none null nil auto default \
     required optional always never anonymous basic bearer oidc oauth oauth2 ldap saml jwt tls \
     kubernetes include omit string htpasswd form placeholder unused unset compat \
-    generate sha256 sha512 debug info warn error";
+    generate sha256 sha512 debug info warn error",
+);
 
 /// A boolean, a small number, a fraction, a duration, a mode, or nothing but punctuation.
 pub(super) fn is_setting(value: &str) -> bool {
@@ -15,7 +19,7 @@ pub(super) fn is_setting(value: &str) -> bool {
         || (1..=most_digits).contains(&number.len()) && is_digits(number)
         || value.contains(['.', '-']) && value.parse::<f64>().is_ok()
         || value == "not set"
-        || SETTINGS.split(' ').any(|known| known.eq_ignore_ascii_case(value))
+        || SETTINGS.all().iter().any(|known| known.eq_ignore_ascii_case(value))
 }
 
 pub(super) fn is_url(value: &str) -> bool {
@@ -69,6 +73,12 @@ pub(super) fn is_random(value: &str) -> bool {
     is_base64
         || !value.contains(char::is_whitespace)
             && value.split(|c: char| !c.is_ascii_alphanumeric()).any(alternates)
+}
+
+/// Has signs that a generated password has, and that names, paths and simple code lack.
+pub(super) fn is_noise(value: &str) -> bool {
+    value.contains(['!', '@', '#', '%', '^', '&', '*', '?', '~'])
+        && !value.contains(char::is_whitespace)
 }
 
 pub(super) fn is_digits(text: &str) -> bool {

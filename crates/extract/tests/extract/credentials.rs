@@ -94,6 +94,8 @@ fn inside_a_string_only_the_credential_is_replaced() {
         "https://x.example/a?user=me&token=«pw»&sig=«a1%2Fb»",
         "https://hooks.slack.com/services/«T0/B0/x»",
         "--password=«a b»",
+        "--password=«(a'b;c=d&e)»",
+        "mysql -p'«a b»' -D$$DB; psql postgres://me:«a<b>c»@db",
         "serve --password=«pw» --api-token «pw» --port 80 -Ddb.password=«pw» -Xmx1g",
         "PGPASSWORD=«pw» psql; mysql -uroot -p«p@w!» db; curl -u me:«pw» x",
         "curl -H 'Authorization: Bearer «pw»' -H \"X-Api-Key: «pw»\" x",

@@ -93,6 +93,7 @@ fn cel(rng: &mut Rng, depth: u8) -> String {
         "size(#.last().value())",
         "#.distinct()",
         "[?#.?K]",
+        "[#.?K, #.?K].unwrapOpt()",
     ];
     fill(rng, if depth == 0 { &leaves } else { &forms }, |rng| {
         let depth = rng.u8(..depth);
