@@ -3,8 +3,9 @@
 use axum::http::{HeaderMap, StatusCode};
 use kollect_api::API_VERSION;
 use kollect_engine::{BindingPlan, Key, RowVersion};
+use kollect_extract::scrub_stored;
 use serde::Serialize;
-use serde_json::value::RawValue;
+use serde_json::Value;
 
 use crate::error::{Error, Result};
 use crate::view::{Scope, inventories_on};
@@ -12,20 +13,20 @@ use crate::{Need, ReadApi};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct History<'a> {
+struct History {
     schema_version: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     sink: Option<String>,
-    versions: Vec<Version<'a>>,
+    versions: Vec<Version>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Version<'a> {
+struct Version {
     valid_from: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     valid_to: Option<String>,
-    item: &'a RawValue,
+    item: Value,
 }
 
 /// From the first sink that keeps history and answers, among those of the inventories that hold
@@ -69,6 +70,8 @@ fn keeps_history(binding: &BindingPlan) -> bool {
     binding.sink().is_ok_and(|sink| sink.spec.history.as_ref().is_some_and(|it| it.enabled))
 }
 
+/// Scrubs each version, since an earlier release may have stored a credential.
+///
 /// The oldest versions make way for `max_bytes`, but the newest is always sent.
 fn encode(
     binding: Option<&BindingPlan>,
@@ -76,10 +79,12 @@ fn encode(
     max_bytes: Option<u64>,
 ) -> Result<String> {
     let versions = versions.iter().filter_map(|version| {
+        let mut item = serde_json::from_str(version.row.json()).ok()?;
+        scrub_stored(&mut item);
         Some(Version {
             valid_from: version.valid_from.to_string(),
             valid_to: version.valid_to.map(|time| time.to_string()),
-            item: serde_json::from_str(version.row.json()).ok()?,
+            item,
         })
     });
     let sink = binding.map(|binding| binding.id.to_string());

@@ -1,9 +1,14 @@
 //! How two versions of a row differ, attribute by attribute.
+//!
+//! Rows are compared as they are stored, and shown scrubbed: an earlier release may have stored a
+//! credential, whose redaction is a change like any other.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use kollect_engine::Row;
+use kollect_extract::{redaction_marker, scrub_stored};
+use serde_json::value::Index;
 use serde_json::{Value, json};
 
 use crate::print::printable;
@@ -16,14 +21,45 @@ pub struct FieldChange {
     after: Option<Value>,
 }
 
+/// A place in an item: what is stored there, and what may be shown of it.
+#[derive(Clone, Copy)]
+struct Node<'a> {
+    stored: Option<&'a Value>,
+    scrubbed: Option<&'a Value>,
+}
+
+impl Node<'_> {
+    fn get(self, index: impl Index + Copy) -> Self {
+        let [stored, scrubbed] = [self.stored, self.scrubbed].map(|value| value?.get(index));
+        Self { stored, scrubbed }
+    }
+
+    fn is_redacted(self) -> bool {
+        self.scrubbed.is_none_or(|value| *value == redaction_marker())
+    }
+
+    /// An entry that scrubbing removes is shown as redacted.
+    fn shown(self) -> Option<Value> {
+        self.stored.map(|_| self.scrubbed.cloned().unwrap_or_else(redaction_marker))
+    }
+}
+
 /// Compares two items, but for what is at or below the `ignored` paths.
 pub fn between(before: &Value, after: &Value, ignored: &[&str]) -> Vec<FieldChange> {
+    let [old, new] = [before, after].map(|item| scrubbed(item.clone()));
+    let old = Node { stored: Some(before), scrubbed: Some(&old) };
+    let new = Node { stored: Some(after), scrubbed: Some(&new) };
     let mut changes = Vec::new();
     for field in keys(before, after) {
         let path = if field == "attributes" { String::new() } else { format!("item.{field}") };
-        descend(path, before.get(field), after.get(field), ignored, &mut changes);
+        descend(path, old.get(field), new.get(field), ignored, &mut changes);
     }
     changes
+}
+
+fn scrubbed(mut item: Value) -> Value {
+    scrub_stored(&mut item);
+    item
 }
 
 fn keys<'a>(before: &'a Value, after: &'a Value) -> BTreeSet<&'a str> {
@@ -33,28 +69,30 @@ fn keys<'a>(before: &'a Value, after: &'a Value) -> BTreeSet<&'a str> {
 
 fn descend(
     path: String,
-    before: Option<&Value>,
-    after: Option<&Value>,
+    old: Node<'_>,
+    new: Node<'_>,
     ignored: &[&str],
     to: &mut Vec<FieldChange>,
 ) {
-    match (before, after) {
-        _ if before == after || ignored.contains(&path.as_str()) => {}
-        (Some(before @ Value::Object(_)), Some(after @ Value::Object(_))) => {
+    match (old.stored, new.stored) {
+        (before, after) if before == after || ignored.contains(&path.as_str()) => {}
+        (Some(before @ Value::Object(_)), Some(after @ Value::Object(_)))
+            if !old.is_redacted() && !new.is_redacted() =>
+        {
             for key in keys(before, after) {
                 let inner = if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
-                descend(inner, before.get(key), after.get(key), ignored, to);
+                descend(inner, old.get(key), new.get(key), ignored, to);
             }
         }
         // A list of plain values reads best whole.
         (Some(Value::Array(before)), Some(Value::Array(after)))
             if before.len() == after.len() && before.iter().all(Value::is_object) =>
         {
-            for (index, (before, after)) in before.iter().zip(after).enumerate() {
-                descend(format!("{path}[{index}]"), Some(before), Some(after), ignored, to);
+            for index in 0..before.len() {
+                descend(format!("{path}[{index}]"), old.get(index), new.get(index), ignored, to);
             }
         }
-        _ => to.push(FieldChange { path, before: before.cloned(), after: after.cloned() }),
+        _ => to.push(FieldChange { path, before: old.shown(), after: new.shown() }),
     }
 }
 
@@ -85,5 +123,5 @@ pub fn title(row: &Row) -> String {
 
 /// The whole item, for scripts.
 pub fn item(row: &Row) -> Value {
-    serde_json::from_str(row.json()).unwrap_or_default()
+    scrubbed(serde_json::from_str(row.json()).unwrap_or_default())
 }

@@ -137,3 +137,22 @@ fn serve_gives_rows_only_for_the_token_that_it_printed() {
     let run = Run::of(command.env("KOLLECT_SERVE_TOKEN", "two hunter2"), "");
     assert!(!run.failed(2, &["KOLLECT_SERVE_TOKEN must be one word"]).stderr.contains("hunter2"));
 }
+
+/// The opt-in stores what an earlier release stored without it.
+#[test]
+fn the_history_does_not_show_a_credential_that_was_stored() {
+    let folder = Folder::new();
+    let opt_in = "metadata: {annotations: {kollect.dev/allow-secret-extraction: 'true'}, ";
+    folder.write("config.yaml", apps().replacen("metadata: {", opt_in, 1));
+    folder.write("objects.yaml", deployment("shop", "web", "oci://me:hunter2@hub/web"));
+    folder.run("collect --config config.yaml --from objects.yaml --sqlite rows.db").succeeded();
+    let (_server, client) = serve(&folder, "--from objects.yaml --sqlite rows.db");
+    let uid = client.json("/v1alpha1/inventory/default/apps")["items"][0]["uid"].clone();
+    let path = format!("/v1alpha1/inventory/history?target=apps&uid={}", uid.as_str().unwrap());
+    let images = || {
+        let history = client.json(&path);
+        let versions = history["versions"].as_array().unwrap().iter();
+        Vec::from_iter(versions.map(|version| version["item"]["attributes"]["image"].clone()))
+    };
+    wait_for_eq("the history", images, ["oci://me:[redacted]@hub/web"; 2]);
+}
