@@ -2,6 +2,7 @@
 
 mod fresh;
 mod output;
+mod past;
 
 use std::io::Read;
 use std::process::ExitCode;
@@ -113,7 +114,10 @@ fn statement(argument: &str) -> anyhow::Result<String> {
 async fn ask(database: &dyn Database, sql: Option<String>, flags: &Flags) -> anyhow::Result<()> {
     let output = Output::new(flags.format);
     if let Some(sql) = sql {
-        database.select(&sql, flags.at, output.listener()).await?;
+        let reads_past = flags.at.is_some() || sql.to_ascii_lowercase().contains("_history");
+        let listener =
+            if reads_past { past::scrubbing(output.listener()) } else { output.listener() };
+        database.select(&sql, flags.at, listener).await?;
         return output.finish();
     }
     let relations = database.relations().await?;

@@ -58,6 +58,36 @@ fn folders_files_printed_records_and_manifests_are_compared_attribute_by_attribu
     assert_eq!(folder.run("diff a b").failed(2, &["cannot be read"]).stdout, "");
 }
 
+/// The opt-in stores what an earlier release stored without it.
+#[test]
+fn a_credential_that_was_stored_counts_as_a_difference_but_is_not_shown() {
+    let folder = Folder::new();
+    let opt_in = "metadata: {annotations: {kollect.dev/allow-secret-extraction: 'true'}, ";
+    folder.write("config/all.yaml", apps().replacen("metadata: {", opt_in, 1));
+    let running = "cart=oci://me:hunter2@hub/cart";
+    let then = collect(&folder, running, "--sqlite rows.db");
+    assert!(
+        query(&folder, "--sqlite rows.db", "SELECT image FROM apps").stdout.contains("hunter2")
+    );
+    folder.write("config/all.yaml", apps());
+    collect(&folder, running, "--sqlite rows.db");
+
+    let sides = format!("diff rows.db@{then} rows.db");
+    for run in [
+        folder.run(&sides).failed(1, &["1 changed"]),
+        folder.run(&format!("{sides} --format json")).failed(1, &["1 changed"]),
+        folder.run(&format!("diff rows.db rows.db@{then} --format json")).failed(1, &["1 changed"]),
+        query(&folder, &format!("--sqlite rows.db --at {then}"), "SELECT image FROM apps"),
+        query(&folder, "--sqlite rows.db --format json", "SELECT * FROM inventory_items_history"),
+    ] {
+        let shown = &run.stdout;
+        assert!(
+            shown.contains("oci://me:[redacted]@hub/cart") && !shown.contains("hunter2"),
+            "{run:?}"
+        );
+    }
+}
+
 #[test]
 fn revisions_of_a_repository_and_times_in_a_database_are_compared() {
     let folder = Folder::new();
