@@ -1,5 +1,7 @@
 //! Secrets stay secret, and Helm's releases are read from them all the same.
 
+mod scrubbing;
+
 use std::process::Command;
 
 use kollect_testbed::{program, wait_for_eq, wait_until};
