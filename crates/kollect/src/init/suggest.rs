@@ -127,7 +127,7 @@ pub fn from(gvk: &Gvk, sample: Option<&Value>) -> Vec<Suggestion> {
     suggestions
 }
 
-/// The object as a row could hold it. A path that ends at a sensitive value would export it.
+/// The object as a row could hold it.
 fn scrubbed(gvk: &Gvk, object: &Value) -> Value {
     let whole = AttributeSpec {
         name: "all".into(),

@@ -201,7 +201,7 @@ fn three_clusters_with_equal_names_and_uids_share_each_topic_and_stream() {
         let logins = logins(Kafka::LOGIN.1, "first-s3cret");
         folder.write("config.yaml", logins + &brokers.manifests(cluster));
         folder.write("objects.yaml", objects);
-        folder.run("collect --config config.yaml --from objects.yaml")
+        folder.run("collect --config config.yaml --from objects.yaml --prune")
     };
     let cart = |cluster: &str| deployment("shop", "cart", &format!("cart:{cluster}"));
     for cluster in ["eu", "eu-2", "us"] {

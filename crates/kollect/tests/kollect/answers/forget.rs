@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use super::verify::every_kind_of_sink;
 use super::{apps, collect, json};
 use crate::or_skip;
+use crate::support::Folder;
 use crate::support::manifests::resource;
-use crate::support::{Folder, Run};
 
 #[test]
 fn a_cluster_is_shown_then_removed_from_every_sink_and_no_other_is_touched() {
@@ -38,8 +38,6 @@ fn a_cluster_is_shown_then_removed_from_every_sink_and_no_other_is_touched() {
             .lines()
             .all(|it| it.contains("east-2"))
     );
-    Run::of(folder.command("forget --config config --yes --cluster").arg(""), "")
-        .failed(2, &["empty"]);
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn shop(running: &str) -> String {
 /// Runs `collect --config config` on these Deployments, and gives a time just after that.
 fn collect(folder: &Folder, running: &str, flags: &str) -> Timestamp {
     folder.write("objects.yaml", shop(running));
-    folder.run(&format!("collect --config config --from objects.yaml {flags}")).succeeded();
+    folder.run(&format!("collect --config config --from objects.yaml --prune {flags}")).succeeded();
     Timestamp::now()
 }
 

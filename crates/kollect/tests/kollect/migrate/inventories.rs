@@ -55,7 +55,6 @@ pub fn exports(scene: &Scene) {
             "note OwnershipRecords git",
             "change NamingApplies named",
             "note ExportedAt named",
-            "delete GenerationsDeleted lake",
             "change SerializationApplies lake",
             "note BucketRights lake",
             "note OwnershipRecords lake",
