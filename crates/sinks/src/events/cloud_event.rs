@@ -55,6 +55,7 @@ impl Event<'_> {
 }
 
 /// A record of this source.
+#[allow(clippy::large_enum_variant, reason = "one exists at a time, and most are events")]
 pub(super) enum Entry<'a> {
     Event(Event<'a>),
     /// With its key.
