@@ -4,12 +4,17 @@
 //! Nothing is parsed, since the text may be any format, a script, a template or a part of one.
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::names::{Redact, names_credential, repeats};
 use super::text::span;
 use super::tokens::is_in_word;
-use super::values;
+use super::words::WordList;
+use super::{commands, values};
+
+/// Few sentences lack all of these words.
+static GRAMMAR: WordList = WordList::new("and be by for from if not of or the to when will with");
 
 /// The entries of one text, met in their order.
 pub(super) struct Entries<'a> {
@@ -18,14 +23,14 @@ pub(super) struct Entries<'a> {
     pair: Redact,
     /// The bytes that may still be read ahead. Values nest, so there could be no end to it.
     allowance: usize,
-    /// What [`Self::names_secret`] has found out about the text.
-    signs: OnceCell<[bool; 3]>,
+    /// The variables that hold the names of Secrets.
+    secret_names: OnceCell<BTreeSet<&'a str>>,
 }
 
 impl<'a> Entries<'a> {
     pub(super) fn new(text: &'a str) -> Self {
         let allowance = text.len().saturating_mul(16);
-        Self { text, pair: Redact::Never, allowance, signs: OnceCell::new() }
+        Self { text, pair: Redact::Never, allowance, secret_names: OnceCell::new() }
     }
 
     /// The credential that the word at `name` is the name of.
@@ -40,32 +45,47 @@ impl<'a> Entries<'a> {
         let (text, word) = (self.text, &self.text[name.clone()]);
         let before = &text[..name.start];
         let redact = match word {
-            "name" => {
-                let start = span(text, name.end, |it| b"\\\"':= ".contains(&it));
-                self.pair = Redact::under(&text[start..span(text, start, is_in_word)]);
-                return None;
-            }
-            "value" => std::mem::take(&mut self.pair),
             "key" | "sig" | "signature" | "X-Amz-Signature" if before.ends_with(['?', '&']) => {
                 Redact::UnlessWords
             }
-            "-u" | "--user" => return self.login_of_curl(name),
-            _ if word.starts_with("-p") && is_mysql(command(before)) => {
-                let start = name.start + 2;
-                let password = self.quoted(start).or_else(|| self.until(start, b" \t\r\n\"';"))?;
-                return Redact::Always.covers(&text[password.clone()]).then_some(password);
+            "name" | "key" if !before.ends_with("</") => {
+                let start = span(text, name.end, |it| b"\\\"':=> ".contains(&it));
+                let end = span(text, start, is_in_word);
+                if word == "name" || self.is_before_value(end) {
+                    self.pair = Redact::under(&text[start..end]);
+                }
+                return None;
+            }
+            "value" => std::mem::take(&mut self.pair),
+            // SQL's `IDENTIFIED BY 'x'` and `WITH PASSWORD 'x'`.
+            "BY" | "by" | "PASSWORD" | "password" if is_sql(before, &text[name.end..]) => {
+                let password = self.quoted(name.end + 1)?;
+                return Redact::Password.covers(&text[password.clone()]).then_some(password);
+            }
+            "-u" | "--user" | "-a" | "-p" => return self.after_short_flag(name),
+            _ if word.starts_with("-p") && commands::taking("-p", before).is_some_and(is_mysql) => {
+                return self.after_short_flag(name);
             }
             // Java's `-Dname=value`.
             _ => Redact::under(word.strip_prefix("-D").unwrap_or(word)),
         };
-        if redact == Redact::Never || before.ends_with('$') || before.ends_with("${") {
+        if redact == Redact::Never || before.ends_with('$') {
+            return None;
+        }
+        if before.ends_with("${") {
+            let default =
+                self.default_of_variable(name.end).filter(|_| redact >= Redact::Always)?;
+            return redact.covers(&text[default.clone()]).then_some(default);
+        }
+        if redact >= Redact::Always && self.is_before_value(name.end) {
+            self.pair = redact;
             return None;
         }
         // A piece of base64 may spell anything.
         if values::is_random(word) {
             return None;
         }
-        let value = self.value(name)?;
+        let value = self.value(name.clone(), redact)?;
         let Some(left) = self.allowance.checked_sub(value.len()) else {
             return Some(value.start..text.len());
         };
@@ -74,28 +94,59 @@ impl<'a> Entries<'a> {
         let credential = values::without_scheme(whole);
         let end = value.start + whole.len();
         let is_quoted = text[..value.start].ends_with(['"', '\'']);
+        let separator = &text[name.end..value.start];
+        let is_in_code = separator.contains(" = ")
+            || credential.ends_with([',', ')'])
+            || text[end..].starts_with(',');
+        // A flag, a connection string and a query hold neither code nor prose.
+        let is_data = word.starts_with('-') || before.ends_with([';', '?', '&']);
         let is_harmless = || {
-            !is_quoted && !word.starts_with('-') && is_code_or_prose(credential)
-                || is_label(word, credential)
+            !is_data && !is_quoted && is_code(credential, is_in_code)
+                || !is_data && is_prose(credential, is_quoted || separator == "=")
+                || values::is_name(credential) && self.is_given_to_kubectl(word)
                 || repeats(word, credential)
-                || self.names_secret(word, credential)
+                || names_key(text, name.start, word, credential)
         };
         (redact.covers(credential) && !is_harmless()).then_some(end - credential.len()..end)
     }
 
-    /// A script that calls kubectl, an ExternalSecret and a chart's `secretKeys` have the names of
-    /// Secrets and of their keys under names such as `client_secret`.
-    fn names_secret(&self, name: &str, value: &str) -> bool {
-        let signs = ["kubectl ", "remoteRef", "ecretKeys:"];
-        let [in_script, in_external_secret, in_chart] =
-            *self.signs.get_or_init(|| signs.map(|sign| self.text.contains(sign)));
-        in_external_secret && name == "secretKey" && values::is_words(value)
-            || (in_chart || in_script && name.to_ascii_lowercase().contains("secret"))
-                && names_credential(value)
+    /// Whether a script uses the variable as the name of a Secret, as in `get secret "$name"`.
+    fn is_given_to_kubectl(&self, variable: &str) -> bool {
+        let find = || {
+            let named = |(at, sign): (usize, &str)| {
+                let rest = &self.text[at + sign.len()..];
+                let rest = rest.strip_prefix("generic ").unwrap_or(rest).trim_start_matches('"');
+                let name = rest.strip_prefix('$')?.trim_start_matches('{');
+                Some(&name[..span(name, 0, is_in_word)])
+            };
+            let commands = ["get secret ", "create secret ", "delete secret ", "patch secret "];
+            commands.iter().flat_map(|it| self.text.match_indices(it)).filter_map(named).collect()
+        };
+        self.secret_names.get_or_init(find).contains(variable)
+    }
+
+    /// Whether the next word is the name `value`.
+    fn is_before_value(&self, at: usize) -> bool {
+        let next = span(self.text, at, |it| b"\\\"':,{ \r\n".contains(&it));
+        let rest = self.text[next..].strip_prefix("value");
+        rest.is_some_and(|it| it.trim_start_matches(['"', '\\', ' ']).starts_with([':', '=']))
+            && !self.text[at..next].contains("\"\"")
+    }
+
+    /// The default in Spring's `${NAME:default}` or a shell's `${NAME:-default}`.
+    fn default_of_variable(&self, name_end: usize) -> Option<Range<usize>> {
+        let start = match self.text.as_bytes()[name_end..] {
+            [b':', b'-' | b'=', ..] => name_end + 2,
+            [b':', next, ..] if next.is_ascii_alphabetic() => name_end + 1,
+            _ => return None,
+        };
+        self.quoted(start).or_else(|| {
+            self.until(start, b"}{\r\n").filter(|it| !self.text[it.clone()].contains('$'))
+        })
     }
 
     /// Where the value of the name stands, if a value follows it.
-    fn value(&self, name: Range<usize>) -> Option<Range<usize>> {
+    fn value(&self, name: Range<usize>, redact: Redact) -> Option<Range<usize>> {
         let (text, word) = (self.text, &self.text[name.clone()]);
         let before = &text[..name.start];
         let closed = span(text, name.end, |it| b"\\\"'".contains(&it));
@@ -104,8 +155,6 @@ impl<'a> Entries<'a> {
         let lead = domain.unwrap_or(before).trim_end_matches([' ', '\t', '-']);
         let starts_line = lead.is_empty() || lead.ends_with(['\n', '#']) || lead.ends_with("\\n");
         match text.as_bytes()[separator..] {
-            [b'=', b'=' | b'~', ..] => None,
-            [b'=', b'>', ..] => self.quoted(span(text, separator + 2, is_blank)),
             // One element of `args`, which no shell reads.
             [b'=', ..]
                 if before.is_empty()
@@ -118,6 +167,8 @@ impl<'a> Entries<'a> {
                         .unwrap_or(separator + 1..text.len()),
                 )
             }
+            [b'=', b'=' | b'~', ..] => None,
+            [b'=', b'>', ..] => self.quoted(span(text, separator + 2, is_blank)),
             [b'=', ..] => {
                 let start = span(text, separator + 1, |it| separator > closed && is_blank(it));
                 self.quoted(start).or_else(|| {
@@ -129,16 +180,23 @@ impl<'a> Entries<'a> {
                 let start = span(text, separator + 1, is_blank);
                 let is_json = closed > name.end;
                 let is_header = !is_json && before.ends_with(['"', '\'', '=']);
+                let is_property = redact >= Redact::Always && word.contains('.');
                 let is_flow = lead.ends_with(['{', ',']);
+                let is_blank = |byte: u8| byte.is_ascii_whitespace();
                 if is_json {
+                    let start = span(text, start, is_blank);
                     let number = start..span(text, start, |it| it.is_ascii_digit());
                     Some(self.quoted(start).unwrap_or(number))
                 } else if is_flow && is_blank(next) {
                     self.quoted(start).or_else(|| self.until(start, b",}]\r\n"))
                 } else if is_header && (is_blank(next) || word.contains(char::is_uppercase)) {
                     self.until(start, b"\"'\\\r\n")
-                } else if starts_line && (is_blank(next) || word.ends_with(".password")) {
-                    self.quoted(start).or_else(|| self.plain_yaml(name.start, start))
+                } else if starts_line && (is_blank(next) || is_property) {
+                    self.in_yaml(name.start, start, redact)
+                } else if next == b' ' && redact == Redact::Password {
+                    // In a sentence, only what is no word.
+                    let value = self.until(start, b" \r\n\"'\\,")?;
+                    Redact::UnlessWords.covers(&text[value.clone()]).then_some(value)
                 } else {
                     None
                 }
@@ -209,9 +267,16 @@ impl<'a> Entries<'a> {
         start..(start..bytes.len()).find(ends).unwrap_or(bytes.len())
     }
 
-    /// An unquoted value in YAML: the rest of the line, or the block that it announces.
-    fn plain_yaml(&self, name: usize, start: usize) -> Option<Range<usize>> {
+    /// A value in YAML: the rest of the line, or the block that follows it.
+    fn in_yaml(&self, name: usize, mut start: usize, redact: Redact) -> Option<Range<usize>> {
         let text = self.text;
+        if text[start..].starts_with('&') || text[start..].starts_with("!!str ") {
+            let end = span(text, start, |it| !it.is_ascii_whitespace());
+            start = if text[end..].starts_with(' ') { span(text, end, is_blank) } else { start };
+        }
+        if let Some(quoted) = self.quoted(start) {
+            return Some(quoted);
+        }
         // An alias, an anchor, a tag such as `!env`, a map, a list or a comment.
         let is_alias = text[start..].starts_with(['*', '&', '!'])
             && values::is_words(&text[start + 1..span(text, start + 1, is_in_word)]);
@@ -226,14 +291,23 @@ impl<'a> Entries<'a> {
         };
         let line = start..(start..text.len()).find(ends).unwrap_or(text.len());
         let value = text[line.clone()].trim_end();
-        if !matches!(value, "|" | "|-" | "|+" | ">" | ">-" | ">+") {
+        if !matches!(value, "" | "|" | "|-" | "|+" | ">" | ">-" | ">+") {
             return Some(line);
         }
         let column = name - text[..name].rfind('\n').map_or(0, |at| at + 1);
-        let is_inside = |line: &&str| line.trim().is_empty() || span(line, 0, is_blank) > column;
+        let is_inside = |line: &&str| {
+            let depth = span(line, 0, is_blank);
+            let is_item = value.is_empty() && depth == column && line[depth..].starts_with("- ");
+            // The entries of a map are judged one by one.
+            let is_scalar = || redact >= Redact::Always && !line.contains([':', '#']);
+            line.trim().is_empty()
+                || (depth > column || is_item) && (!value.is_empty() || is_scalar())
+        };
         let lines = text[line.end..].split_inclusive('\n').take_while(is_inside);
         let end = line.end + lines.map(str::len).sum::<usize>();
-        Some(span(text, line.end, |it| it.is_ascii_whitespace()).min(end)..end)
+        let start = span(text, line.end, |it| it.is_ascii_whitespace()).min(end);
+        let is_item = value.is_empty() && text[start..end].starts_with("- ");
+        Some(if is_item { start + 2 } else { start }..end)
     }
 
     /// The argument after a flag: in a command, or in a list of JSON or YAML.
@@ -255,12 +329,20 @@ impl<'a> Entries<'a> {
         (start > closed && !text[value.clone()].starts_with(['-', '|', '>', '<'])).then_some(value)
     }
 
-    /// The password in `curl -u user:password`.
-    fn login_of_curl(&self, flag: Range<usize>) -> Option<Range<usize>> {
-        command(&self.text[..flag.start]).contains("curl").then_some(())?;
-        let login = self.argument(flag.end)?;
-        let (_, password) = self.text[login.clone()].split_once(':')?;
-        Redact::Always.covers(password).then_some(login.end - password.len()..login.end)
+    /// The password in `curl -u user:password`, `mysql -ppassword` or `redis-cli -a password`.
+    fn after_short_flag(&self, flag: Range<usize>) -> Option<Range<usize>> {
+        let (text, word) = (self.text, &self.text[flag.clone()]);
+        let short = if word == "--user" { "-u" } else { &word[..2] };
+        let program = commands::taking(short, &text[..flag.start])?;
+        let mut password = if is_mysql(program) {
+            self.quoted(flag.start + 2).or_else(|| self.until(flag.start + 2, b" \t\r\n\"';"))?
+        } else {
+            self.argument(flag.end)?
+        };
+        if program == "curl" {
+            password.start += text[password.clone()].find(':')? + 1;
+        }
+        Redact::Password.covers(&text[password.clone()]).then_some(password)
     }
 }
 
@@ -272,26 +354,49 @@ fn is_blank(byte: u8) -> bool {
     byte == b' ' || byte == b'\t'
 }
 
-/// The end of `before`, as far as it belongs to the command that goes on after it.
-fn command(before: &str) -> &str {
-    let near = &before[before.floor_char_boundary(before.len().saturating_sub(200))..];
-    near.rsplit(['\n', ';', '|', '&']).next().unwrap_or(near)
+fn is_mysql(program: &str) -> bool {
+    program.starts_with("mysql") || program.starts_with("mariadb")
 }
 
-fn is_mysql(command: &str) -> bool {
-    command.ends_with(' ')
-        && ["mysql ", "mysqladmin ", "mysqldump "].iter().any(|it| command.contains(it))
+/// Whether a word stands before a literal, in SQL that sets up a user.
+fn is_sql(before: &str, after: &str) -> bool {
+    let near = &before[before.floor_char_boundary(before.len().saturating_sub(100))..];
+    let is_of_user = || {
+        let statement = near.rsplit(';').next().unwrap_or(near).to_ascii_lowercase();
+        let signs = ["identified ", "create user ", "alter user ", "create role ", "alter role "];
+        signs.iter().any(|it| statement.contains(it))
+    };
+    after.starts_with(" '") && is_of_user()
 }
 
-/// A text for people, as in a translation. Only a password can have spaces.
-fn is_label(name: &str, value: &str) -> bool {
-    value.contains(' ')
+/// An ExternalSecret's `secretKey` and the entries of a chart's `secretKeys` name keys of a Secret.
+fn names_key(text: &str, at: usize, name: &str, value: &str) -> bool {
+    let near = &text[text.floor_char_boundary(at.saturating_sub(400))..at];
+    let mut lines = near.rsplit('\n');
+    let depth = lines.next().map_or(0, str::len);
+    let parent = lines.find(|line| span(line, 0, is_blank) < depth.min(line.len()));
+    let around = &text[at - near.len()..text.floor_char_boundary(at + 400)];
+    parent.is_some_and(|it| it.trim_end().ends_with("ecretKeys:")) && names_credential(value)
+        || name == "secretKey" && around.contains("remoteRef") && values::is_words(value)
+}
+
+/// `the password of the user`, or a label such as `Forgot password?`, but not a passphrase.
+fn is_prose(value: &str, is_literal: bool) -> bool {
+    let is_label = value.starts_with(char::is_uppercase)
         && values::is_words(value.trim_end_matches(['?', '!']))
-        && (value.contains("assword") || !name.to_ascii_lowercase().contains("pass"))
+        && value
+            .split_once(' ')
+            .is_some_and(|it| names_credential(it.1.trim_end_matches(['?', '!'])));
+    let is_sentence = !is_literal
+        && !value.contains('\n')
+        && value.split(' ').count() > 2
+        && value.split(' ').take(2).all(values::is_words)
+        && value.split(' ').any(|word| GRAMMAR.has(word));
+    is_label || is_sentence
 }
 
-/// `read_token()`, `args.password` or `the password of the user`.
-fn is_code_or_prose(value: &str) -> bool {
+/// `read_token()`, or `args.password` where the text around it looks like code.
+fn is_code(value: &str, is_in_code: bool) -> bool {
     let is_call = value.split_once(['(', '[']).is_some_and(|(name, rest)| {
         let is_identifier = name.bytes().all(|it| is_in_word(it) && it != b'-' && it != b'~')
             && (rest.is_empty()
@@ -302,7 +407,5 @@ fn is_code_or_prose(value: &str) -> bool {
             && (is_closed || name.is_empty() || name.contains('.'))
             && !values::is_noise(rest)
     });
-    let is_sentence = value.split(' ').count() > 2 && !value.contains('\n');
-    let is_variable = value.contains('.') && names_credential(value);
-    is_call || is_variable || is_sentence && value.split(' ').take(2).all(values::is_words)
+    is_call || is_in_code && value.contains('.') && names_credential(value.trim_end_matches(')'))
 }

@@ -4,6 +4,7 @@
 //! that view a redacted value is still a string, which filters compare and CEL joins as before.
 //! It becomes the marker when it is written to a row.
 
+mod commands;
 mod entries;
 mod names;
 mod references;
@@ -143,7 +144,7 @@ impl<'a> Scrubber<'a> {
         let replacement = match value {
             Value::String(text) if redact.covers(text) => Some(HIDDEN.to_owned()),
             Value::String(text) => text::redact(text),
-            Value::Number(number) if redact == Redact::Always => {
+            Value::Number(number) if redact >= Redact::Always => {
                 redact.covers(&number.to_string()).then(|| HIDDEN.to_owned())
             }
             Value::Array(items) => return self.find_in_list(items, fields, redact, edits),
@@ -156,16 +157,19 @@ impl<'a> Scrubber<'a> {
     }
 
     fn find_in_list(self, items: &[Value], fields: &Fields, redact: Redact, edits: &mut Edits) {
-        let mut after_flag = Redact::Never;
+        let (mut program, mut flag) = (None, "");
         for item in items {
             let text = item.as_str().unwrap_or_default();
-            if !text.starts_with('-') && after_flag.covers(text) {
+            if !text.starts_with('-') && Redact::under(flag).covers(text) {
                 edits.insert(item, Some(REDACTED.to_owned()));
+            } else if let Some(text) = program.and_then(|it| commands::redact(it, flag, text)) {
+                edits.insert(item, Some(text));
             } else {
                 self.find(item, fields, redact.in_list(), edits);
             }
+            program = program.or_else(|| commands::program(text));
             let is_flag = text.starts_with('-') && text.bytes().all(tokens::is_in_word);
-            after_flag = if is_flag { Redact::under(text) } else { Redact::Never };
+            flag = if is_flag { text } else { "" };
         }
     }
 

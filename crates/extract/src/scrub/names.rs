@@ -19,8 +19,10 @@ pub(super) enum Redact {
     UnlessName,
     /// `secret` and `secretKey`, which sometimes hold a name such as `db-credentials`.
     UnlessNameOfSecret,
-    /// `DB_PASSWORD`.
+    /// `API_TOKEN`.
     Always,
+    /// `DB_PASSWORD`, under which even `123` or `ldap` is no setting.
+    Password,
 }
 
 /// After a word for a credential, these say that the value is a reference or a setting.
@@ -39,11 +41,10 @@ static SETTINGS: WordList = WordList::new(
 );
 /// At the start of a name, these say that it is a switch or a limit.
 static SWITCHES: WordList = WordList::new(
-    "allow ask automount create disable enable from generate logging max min \
-    no skip use",
+    "allow ask automount create disable enable from generate logging max min no skip use",
 );
 /// Anywhere in a name, these say that it refers to a credential or is public.
-static REFERENCES: WordList = WordList::new("checksum existing pub public publishable pull");
+static REFERENCES: WordList = WordList::new("checksum existing pub public publishable");
 /// At the end of a name, these leave its meaning as it was.
 static FILLERS: WordList = WordList::new(
     "admin b base content data dev encoded hex json old pem plain plaintext prod \
@@ -62,8 +63,9 @@ static SECRET_KINDS: WordList = WordList::new(
 );
 
 /// Before `SECRET` in a variable, these say what a Secret of that name holds.
-static SECRET_CONTENTS: WordList =
-    WordList::new("ca cert certificate config credential keystore password ssl tls truststore");
+static SECRET_CONTENTS: WordList = WordList::new(
+    "ca cert certificate config credential keystore password pull ssl tls truststore",
+);
 
 /// The last words of values that name a credential or its Secret.
 static NAME_ENDINGS: WordList = WordList::new(
@@ -100,18 +102,28 @@ impl Redact {
         }
         // A variable holds the credential itself, where a field may name the Secret that has it.
         let is_variable = !name.bytes().any(|byte| byte.is_ascii_lowercase());
-        if joined.ends_with("secretaccesskey") && !is_setting {
+        let is_secret_key = name.to_ascii_lowercase().ends_with("secret_key")
+            || ["secretaccesskey", "secretkeybase"].iter().any(|it| joined.ends_with(it));
+        if is_secret_key && !is_setting {
             return Self::Always;
+        }
+        // Half of the login of Vault's AppRole.
+        if ["vaultsecretid", "rolesecretid"].iter().any(|it| joined.ends_with(it)) {
+            return Self::IfRandom;
         }
         for (index, word) in words.iter().enumerate().rev() {
             let before = index.checked_sub(1).map_or("", |index| &words[index]);
             match Self::of_word(before, word, is_variable) {
                 Self::Never if SETTINGS.has(word) => break,
                 Self::Never => {}
-                Self::Always if is_setting => return Self::UnlessWords,
+                Self::Password if index + 1 == words.len() && !joined.contains("existing") => {
+                    return if is_setting { Self::Always } else { Self::Password };
+                }
+                Self::Always | Self::Password if is_setting => return Self::UnlessWords,
                 _ if is_setting => break,
                 found if index + 1 == words.len() => return found,
-                Self::Always => return Self::UnlessWords,
+                Self::Password if is_variable && word == "password" => return Self::Always,
+                Self::Always | Self::Password => return Self::UnlessWords,
                 _ => return Self::IfRandom,
             }
         }
@@ -126,19 +138,25 @@ impl Redact {
         };
         match word {
             "onepassword" | "bypass" | "compass" | "multipass" => return Self::Never,
-            "pw" | "bindpw" | "rootpw" | "psk" | "masterauth" | "authorization" => {
-                return Self::Always;
-            }
+            "secrets" if before == "pull" => return Self::Never,
+            "pw" | "bindpw" | "rootpw" | "masterauth" => return Self::Password,
+            "psk" | "passwd" | "authorization" => return Self::Always,
+            // A language model's are counted.
+            "tokens" if !before.is_empty() && !KEY_KINDS.has(before) => return Self::UnlessWords,
             "secrets" | "tokens" => return Self::UnlessNameOfSecret,
             "auth" if is_variable => return Self::Always,
+            "auth" if before == "basic" => return Self::UnlessName,
             "auth" | "oauth" | "basicauth" => return Self::UnlessWords,
             "salt" | "pepper" => return Self::UnlessWords,
             "cookie" => return Self::IfRandom,
             "key" | "keys" if before.is_empty() && !is_variable => return Self::Never,
             _ => {}
         }
-        let endings = ["password", "passwd", "passphrase", "passcode", "pass", "pwd", "token"];
+        let endings = ["password", "passwd", "passphrase", "passcode", "pass", "pwd"];
         if endings.into_iter().any(|ending| kind(ending).is_some()) {
+            return Self::Password;
+        }
+        if kind("token").is_some() {
             return Self::Always;
         }
         match (kind("key"), kind("secret").or(kind("credential")).or(kind("cred"))) {
@@ -151,6 +169,7 @@ impl Redact {
             (_, Some(kind)) if SECRET_KINDS.has(kind) => Self::Always,
             (_, Some(kind)) if is_variable && !SECRET_CONTENTS.has(kind) => Self::Always,
             (_, Some("webhook")) => Self::UnlessNameOfSecret,
+            (_, Some(_)) if word.starts_with("cred") => Self::UnlessNameOfSecret,
             (_, Some(_)) => Self::UnlessName,
             _ => Self::Never,
         }
@@ -171,7 +190,7 @@ impl Redact {
 
     /// What holds for the elements of a list. `secrets` lists names.
     pub(super) fn in_list(self) -> Self {
-        if self == Self::Always { self } else { self.min(Self::IfRandom) }
+        if self >= Self::Always { self } else { self.min(Self::IfRandom) }
     }
 
     /// Whether `value` is to be redacted whole.
@@ -191,18 +210,21 @@ impl Redact {
 
             Self::UnlessName => !values::is_name(value) && !values::is_document(value),
             Self::UnlessNameOfSecret => !names_secret(value) && !values::is_document(value),
-            Self::Always => true,
+            Self::Always | Self::Password => true,
         };
-        let is_number = self < Self::Always && values::is_digits(value.trim_end_matches(','));
+        let is_number = self < Self::UnlessName && values::is_digits(value.trim_end_matches(','));
         // Its password is found by its form. Only a plain name vouches for a token in its path.
         let is_url = || values::is_url(value) && (self < Self::Always || !values::is_random(value));
-        looks_right && !is_url() && !is_number && !values::is_setting(value) && !is_reference(value)
+        let is_setting =
+            if self == Self::Password { values::is_switch } else { values::is_setting };
+        looks_right && !is_url() && !is_number && !is_setting(value) && !is_reference(value)
     }
 }
 
 /// Whether a value is itself the name of a credential or of its Secret, such as `db-password`.
 pub(super) fn names_credential(value: &str) -> bool {
-    let words = if values::is_words(value) { words(value) } else { Vec::new() };
+    let is_wordy = values::is_words(value) && !value.ends_with(|it: char| it.is_ascii_digit());
+    let words = if is_wordy { words(value) } else { Vec::new() };
     words.last().is_some_and(|word| NAME_ENDINGS.has(word))
         && !words.iter().any(|word| ["super", "top", "very"].contains(&word.as_str()))
 }
@@ -210,7 +232,10 @@ pub(super) fn names_credential(value: &str) -> bool {
 /// Also `gitlab-runner`: a name of several words, and no digits.
 fn names_secret(value: &str) -> bool {
     let is_plain = value.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-    names_credential(value) || is_plain && value.contains('-') && !value.contains("secret")
+    // A name says first what it is for, so `secret-token` is none. `secretKey` is one.
+    let is_made_up = value.starts_with("secret") && !value.to_ascii_lowercase().ends_with("key");
+    !is_made_up && names_credential(value)
+        || is_plain && value.contains('-') && !value.contains("secret")
 }
 
 /// Whether a value only repeats a name of several words, as a placeholder or a variable does.

@@ -12,8 +12,7 @@ static STARTS: WordList = WordList::new(
 static ENDINGS: WordList =
     WordList::new(".conf .crt .jks .json .key .p12 .pem .sh .txt .yaml .yml -cert -certs -tls");
 /// How placeholders start.
-static PROMPTS: WordList =
-    WordList::new("REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_ not- sk-no-");
+static PROMPTS: WordList = WordList::new("REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_");
 
 /// Whether a value is a variable, a template, a placeholder, a file or ciphertext.
 pub(super) fn is_reference(value: &str) -> bool {

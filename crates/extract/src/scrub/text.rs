@@ -37,7 +37,7 @@ fn find(text: &str) -> Vec<Range<usize>> {
                 b':' if bytes[at..].starts_with(b"://") => {
                     found.extend(tokens::in_url(text, at + 3).into_iter().flatten());
                 }
-                b'@' => found.extend(tokens::in_mysql_address(text, at)),
+                b'@' => found.extend(tokens::in_database_address(text, at)),
                 // The letter of an escape is not part of the next word.
                 b'\\' if matches!(bytes.get(at + 1), Some(b'n' | b't' | b'r')) => at += 1,
                 b'\\' if bytes[at..].starts_with(b"\\u00") => at += 5,

@@ -115,10 +115,13 @@ fn after_scheme(text: &str, scheme: Range<usize>) -> Option<Range<usize>> {
     let value = &text[start..end];
     // In a sentence, a plain word follows.
     let is_plain = value.trim_end_matches(['.', ':']).bytes().all(|it| it.is_ascii_alphabetic());
+    let is_whole = scheme.start == 0 && end == text.len();
+    let is_quoted =
+        text[..scheme.start].ends_with(['"', '\'']) && text[end..].starts_with(['"', '\'', '\\']);
     let is_credential = match &text[scheme.clone()] {
         "Basic" => decoded(value).is_some_and(|login| login.contains(':')),
         _ if !value.starts_with(char::is_alphanumeric) => false,
-        _ if scheme.start == 0 && end == text.len() => !value.eq_ignore_ascii_case("token"),
+        _ if is_whole || is_quoted => !value.eq_ignore_ascii_case("token"),
         _ => value.len() >= 6 && (!is_plain || values::is_random(value)),
     };
     (is_credential && Redact::Always.covers(value)).then_some(start..end)
@@ -153,9 +156,14 @@ pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
         // What is no port is the start of a password whose `/` or `#` was not escaped.
         let (host, port) = authority.split_once(':')?;
         let is_port = port.starts_with(['$', '{'])
-            || port.split([',', ';']).next().is_some_and(values::is_digits);
+            || port
+                .split([',', ';'])
+                .next()
+                .is_some_and(|it| !it.is_empty() && values::is_digits(it));
         url.find('@').filter(|_| !is_port && !host.starts_with('['))
     });
+    // A password may have an `@` before its `#` or `?`.
+    let at = at.and_then(|at| Some(at + url[at..].split('/').next()?.rfind('@')?));
     let Some(at) = at.filter(|&at| !url[at..].starts_with("@sha256:")) else {
         let hook = WEBHOOKS.iter().find_map(|hook| Some(url.find(hook)? + hook.len()));
         let hook = hook.filter(|&at| at < url.len() && !is_reference(&url[at..]));
@@ -164,7 +172,9 @@ pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
     let (user, password) = url[..at].split_once(':').unwrap_or((&url[..at], ""));
     let is_alone = password.is_empty() || password == "x-oauth-basic";
     let is_web = text[..start].ends_with("http://") || text[..start].ends_with("https://");
-    let is_no_name = user.len() >= SHORTEST || !values::is_words(user) || user.contains("token");
+    let is_no_name = user.len() >= SHORTEST
+        || !values::is_words(user)
+        || ["token", "secret"].iter().any(|it| user.contains(it));
     let user_is_token = is_alone
         && Redact::Always.covers(user)
         && (values::is_random(user) || is_web && is_no_name && !user.contains(['@', '%']));
@@ -175,11 +185,16 @@ pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
     ]
 }
 
-/// The password of `user:password@tcp(host)`, as Go's MySQL driver writes it. `at` is the `@`.
-pub(super) fn in_mysql_address(text: &str, at: usize) -> Option<Range<usize>> {
-    text[at..].starts_with("@tcp(").then_some(())?;
-    let login = text[..at].rsplit([' ', '\n', '"', '\'', '(']).next()?;
-    let (_, password) = login.rsplit("://").next()?.split_once(':')?;
+/// The password of `user:password@tcp(host)`, as Go's MySQL driver writes it, or of Oracle's
+/// `jdbc:oracle:thin:user/password@host`. `at` is the `@`.
+pub(super) fn in_database_address(text: &str, at: usize) -> Option<Range<usize>> {
+    let (_, password) = if text[at..].starts_with("@tcp(") {
+        let login = text[..at].rsplit([' ', '\n', '"', '\'', '(']).next()?;
+        login.rsplit("://").next()?.split_once(':')?
+    } else {
+        let login = text[..at].rsplit([' ', '\n', '@']).next()?;
+        login.split_once("jdbc:oracle:")?.1.split_once('/')?
+    };
     (!password.is_empty() && !is_reference(password) && !password.ends_with(')'))
         .then_some(at - password.len()..at)
 }

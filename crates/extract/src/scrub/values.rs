@@ -2,24 +2,33 @@
 
 use super::words::WordList;
 
-/// Values of switches, and names of ways to log in.
-static SETTINGS: WordList = WordList::new(
-    "true false yes no on off enabled disabled none null nil auto default \
-    required optional always never anonymous basic bearer oidc oauth oauth2 ldap saml jwt tls \
-    kubernetes include omit string htpasswd form placeholder unused unset compat \
-    generate sha256 sha512 debug info warn error",
+/// Values of switches, and words for a value that is not given.
+static SWITCHES: WordList = WordList::new(
+    "0 1 true false yes no on off enabled disabled none null nil auto required optional always \
+    never string placeholder unused unset generate",
+);
+/// Names of ways to log in, and other modes.
+static MODES: WordList = WordList::new(
+    "default anonymous basic bearer oidc oauth oauth2 ldap saml jwt tls kubernetes include omit \
+    htpasswd form compat plain bcrypt sha256 sha512 debug info warn error",
 );
 
-/// A boolean, a small number, a fraction, a duration, a mode, or nothing but punctuation.
+/// A boolean, a word such as `none`, or nothing but punctuation.
+pub(super) fn is_switch(value: &str) -> bool {
+    !value.contains(char::is_alphanumeric)
+        || value == "not set"
+        || SWITCHES.all().iter().any(|known| known.eq_ignore_ascii_case(value))
+}
+
+/// A switch, a small number, a fraction, a duration or a mode.
 pub(super) fn is_setting(value: &str) -> bool {
     let value = value.strip_prefix('-').unwrap_or(value);
     let number = value.trim_end_matches(['s', 'm', 'h', 'd']);
     let most_digits = if number.len() < value.len() { 6 } else { 3 };
-    !value.contains(char::is_alphanumeric)
+    is_switch(value)
         || (1..=most_digits).contains(&number.len()) && is_digits(number)
         || value.contains(['.', '-']) && value.parse::<f64>().is_ok()
-        || value == "not set"
-        || SETTINGS.all().iter().any(|known| known.eq_ignore_ascii_case(value))
+        || MODES.all().iter().any(|known| known.eq_ignore_ascii_case(value))
 }
 
 pub(super) fn is_url(value: &str) -> bool {
@@ -67,7 +76,7 @@ pub(super) fn is_random(value: &str) -> bool {
         part.len() >= 8 && digits >= 3 || part.len() >= 16 && (digits + capitals) * 5 > part.len()
     };
     let capitals = || value.bytes().filter(u8::is_ascii_uppercase).count();
-    let is_base64 = value.len() >= 32
+    let is_base64 = value.len() >= 16
         && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(&byte))
         && (value.len() / 3..value.len() * 3 / 4).contains(&capitals());
     is_base64

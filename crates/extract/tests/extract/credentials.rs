@@ -48,13 +48,19 @@ fn names_whose_words_say_credential_lose_their_values() {
         secret secret=super-secret secretKey dbSecret STRIPE_SECRET=a-secret GITHUB_TOKEN_2 auth \
         DB_PASSWORD_PROD TOKEN_GITHUB example.com/token tls.key requirepass PASSWORD=123456 \
         STRIPE_KEY=a8F3k2L9x0Qz AWS_SECRET_ACCESS_KEY=/Jalr7tnFEMI/K7MD3NG+bPxRf1CY \
-        DB_PASSWORD=$2a$10$N9qo8uLO connectionString=scott/tiger@db";
+        DB_PASSWORD=$2a$10$N9qo8uLO connectionString=scott/tiger@db DB_PASS=123 PASSWORD=ldap \
+        DB_PASS=not-mine secret=shop-secret-1 secret=secret-token secret=12345 googleCredentials=abc \
+        secret_key_base=my-secret secret_key=my-secret PASSWORD_DB=abc REGISTRY_PULL_PASSWORD=abc \
+        FROM_PASSWORD=abc BASIC_AUTH=me:abc basic-auth=me:abc VAULT_SECRET_ID=a8F3k2L9x0Qz PW=é";
     assert_all(entries(cases, |_| redacted()));
     assert_all([
         (json!({"release": "H4sIAAAA"}), json!({"release": redacted()})),
         (json!({"password": 123_456}), json!({"password": redacted()})),
         (json!({"passwords": ["a", "b"]}), json!({"passwords": [redacted(), redacted()]})),
         (json!({"token": {"value": "a"}}), json!({"token": {"value": redacted()}})),
+        (json!(["redis-cli", "-a", "pw"]), json!(["redis-cli", "-a", "[redacted]"])),
+        (json!(["mysqladmin", "ping", "-ppw"]), json!(["mysqladmin", "ping", "-p[redacted]"])),
+        (json!(["/bin/curl", "-u", "me:pw"]), json!(["/bin/curl", "-u", "me:[redacted]"])),
         (json!({"tls": {"key": "aGk="}}), json!({"tls": {"key": redacted()}})),
         (
             json!({"secrets": {"db": "hunter2", "name": "db1a"}}),
@@ -70,7 +76,8 @@ fn references_and_settings_keep_their_values() {
         GOOGLE_APPLICATION_CREDENTIALS=/var/run/key.json TOKEN_URL tlsSecret=shop-tls PWD=/app \
         secret=db-credentials passwordKey=password checksum/secret=9f86d081884c7d659a2f VALKEY_ADDR \
         password=ENC[AES256_GCM,data:a1b2] token=vault:secret/data/x#y KEYSTORE_SECRET=shop-jks \
-        cost_per_token=1.5e-06 password=@DB_PASSWORD@ password=secret/db.txt HF_TOKEN=your-token";
+        cost_per_token=1.5e-06 password=@DB_PASSWORD@ password=secret/db.txt HF_TOKEN=your-token \
+        IMAGE_PULL_SECRETS=regcred ALLOW_EMPTY_PASSWORD=yes PASSWORD_MIN_LENGTH=8";
     assert_all(entries(cases, |given| given.into()));
     let same = [
         json!({"automountServiceAccountToken": true, "auth": {"enabled": true, "mode": "x509"}}),
@@ -89,6 +96,8 @@ fn inside_a_string_only_the_credential_is_replaced() {
     assert_texts(&[
         "postgres://app:«pw»@db/x redis://:«p@ss»@cache amqp://é:«p/w»@mq",
         "https://«f00dfeed0badc0de»@git.example/a.git https://oauth2:«pw»@git.example",
+        "postgres://app:«/a1B2+c3»@db/x redis://:«p@s#s»@cache/0",
+        "--password=«=>a»",
         "app:«pw»@tcp(db:3306)/x",
         "Server=db;User Id=sa;Password=«a b;c»;Encrypt=true",
         "https://x.example/a?user=me&token=«pw»&sig=«a1%2Fb»",
@@ -108,6 +117,20 @@ fn inside_a_string_only_the_credential_is_replaced() {
         "db.user=me\ndb.password=«my_password»\napi_key = \"«pw»\"\n",
         "port 6379\nrequirepass «pw»\n",
         "<user>me</user><password>«pw»</password>",
+        r#"<name>db.password</name><value>«pw»</value><add key="token" value="«pw»"/>"#,
+        "Server=db;Password=«correct horse battery»;Pwd=«pass[1]»;Encrypt=true",
+        "token: «correct horse battery»\npassword: «my.password»\ndb.token:«pw»",
+        "password:\n  «pw»\npasswords:\n- «a\n- b»\ntoken: &a «pw»\napiKey:\n  value: «pw»\nb: c",
+        "{\"password\":\n \"«pw»\", \"token\": \"«value»\"}",
+        "secretKeys:\n  adminPassword: db-password\nauth:\n  password: «db-password»",
+        "kubectl create secret generic a --from-literal=client-secret=«my-secret»",
+        "password: ${DB_PASS:«pw»}\nrun: echo ${TOKEN:-«pw»} ${TOKEN:0:4} ${TOKEN:?unset}",
+        "CREATE USER a WITH PASSWORD '«pw»'; CREATE USER b IDENTIFIED BY '«pw»';",
+        "redis-cli -a «pw» ping; docker login -u me -p «pw»; mkdir -p a",
+        "jdbc:oracle:thin:app/«pw»@db:1521/x",
+        "proxy_set_header Authorization \"Bearer «abc»\";",
+        "Log in as admin with password: «hunter2» for now",
+        "é=€ password=«pä€» ü https://é:«€»@ü --token «ß»",
     ]);
 }
 
@@ -139,17 +162,20 @@ fn ordinary_strings_stay_as_they_are() {
         "failed to get token: connection refused. Basic setup needs a Bearer token",
         "password: {{ .Values.password }}\ntoken:\n  file: /x\nsecret: db-credentials",
         "token = read_token()\npassword = args.password\nclient_secret: !Env SECRET",
+        "DB_SECRET=shop-db\nkubectl get secret \"$DB_SECRET\"",
+        "# password: the one of the user\nforgotPassword=Forgot password?",
     ]);
 }
 
 #[test]
 fn any_text_is_scrubbed_without_a_panic() {
     let pieces = "password|token|name|value|-p|-u|mysql|curl|--|=|:|: | |\n|\"|'|\\|\\u00|\\n|://|@|@tcp(|é|€|\
-        <|>|</|{|,|;|&|- |#|/|$|Bearer |Basic |-----BEGIN|-----| PRIVATE KEY|a1b2c3d4|x";
+        <|>|</|{|,|;|&|- |#|/|$|Bearer |Basic |-----BEGIN|-----| PRIVATE KEY|a1b2c3d4|x|\
+        ${|:-|key|redis-cli -a |IDENTIFIED BY |jdbc:oracle:|secretKey|get secret $|: &|\n  ";
     let pieces = Vec::from_iter(pieces.split('|').chain(["|", "|\n  "]));
     let mut rng = fastrand::Rng::with_seed(14);
     let mut changed = 0;
-    for _ in 0..20_000 {
+    for _ in 0..30_000 {
         let text: String = (0..rng.u8(..12)).map(|_| pick(&mut rng, &pieces)).collect();
         let mut item = json!({"attributes": {"a": text}});
         scrub_stored(&mut item);
