@@ -95,13 +95,22 @@ impl<'a> Entries<'a> {
         let end = value.start + whole.len();
         let is_quoted = text[..value.start].ends_with(['"', '\'']);
         let separator = &text[name.end..value.start];
-        let is_in_code = separator.contains(" = ")
-            || credential.ends_with([',', ')'])
-            || text[end..].starts_with(',');
+        let is_argument = credential.ends_with([',', ')'])
+            || [", ", ",\n"].iter().any(|it| text[end..].starts_with(it));
+        let variable = credential.trim_start_matches('@').trim_end_matches([',', ')']);
+        let is_variable = if variable.contains('.') {
+            is_argument || separator.contains(" = ")
+        } else {
+            is_argument
+                && !variable.contains('-')
+                && (separator == "=" || credential.ends_with(')'))
+        };
         // A flag, a connection string and a query hold neither code nor prose.
         let is_data = word.starts_with('-') || before.ends_with([';', '?', '&']);
         let is_harmless = || {
-            !is_data && !is_quoted && is_code(credential, is_in_code)
+            !is_data
+                && !is_quoted
+                && (is_call(credential) || is_variable && names_credential(variable))
                 || !is_data && is_prose(credential, is_quoted || separator == "=")
                 || values::is_name(credential) && self.is_given_to_kubectl(word)
                 || repeats(word, credential)
@@ -395,9 +404,10 @@ fn is_prose(value: &str, is_literal: bool) -> bool {
     is_label || is_sentence
 }
 
-/// `read_token()`, or `args.password` where the text around it looks like code.
-fn is_code(value: &str, is_in_code: bool) -> bool {
-    let is_call = value.split_once(['(', '[']).is_some_and(|(name, rest)| {
+/// `read_token()` or `env["TOKEN"]`.
+fn is_call(value: &str) -> bool {
+    value.split_once(['(', '[']).is_some_and(|(name, rest)| {
+        let name = name.trim_start_matches('@');
         let is_identifier = name.bytes().all(|it| is_in_word(it) && it != b'-' && it != b'~')
             && (rest.is_empty()
                 || name.bytes().filter(u8::is_ascii_uppercase).count() * 4 <= name.len())
@@ -406,6 +416,5 @@ fn is_code(value: &str, is_in_code: bool) -> bool {
         is_identifier
             && (is_closed || name.is_empty() || name.contains('.'))
             && !values::is_noise(rest)
-    });
-    is_call || is_in_code && value.contains('.') && names_credential(value.trim_end_matches(')'))
+    })
 }

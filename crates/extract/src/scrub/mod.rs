@@ -30,8 +30,16 @@ const HIDDEN: &str = "[redacted]\u{fdd0}";
 pub(crate) const CRD_SCHEMA: &str = "openAPIV3Schema";
 
 /// Entries, and those beside them that they are judged by.
-const JUDGED_BY: [(&str, &str); 3] =
-    [("value", "name"), ("value", "key"), ("secretKey", "remoteRef")];
+const JUDGED_BY: [(&str, &str); 5] = [
+    ("value", "name"),
+    ("value", "key"),
+    ("secretKey", "remoteRef"),
+    ("secretKey", "secretName"),
+    ("secretKey", "accessKey"),
+];
+
+/// How the names of maps end that are about a Secret, so that `password` in them is not its value.
+const REFERENCES: [&str; 2] = ["ecretRef", "ecretVersion"];
 
 /// How the keys of annotations end that hold a copy of their object or of a token.
 const COPIES: [&str; 9] = [
@@ -64,7 +72,8 @@ pub fn redaction_marker() -> Value {
 /// Scrubs a stored item, which may hold what an earlier release let through. Where a value stood
 /// in its object is no longer known, so the names of the attributes count.
 pub fn scrub_stored(item: &mut Value) {
-    let scrubber = Scrubber { keys: &[], is_crd: item["kind"] == "CustomResourceDefinition" };
+    let is_crd = item["kind"] == "CustomResourceDefinition";
+    let scrubber = Scrubber { is_crd, ..Scrubber::default() };
     if let Some(attributes) = item.get_mut("attributes") {
         scrubber.scrub(attributes);
     }
@@ -91,6 +100,7 @@ impl ScrubKeys {
 pub(crate) struct Scrubber<'a> {
     keys: &'a [String],
     is_crd: bool,
+    is_in_reference: bool,
 }
 
 /// What replaces the nodes at some addresses. `None` removes one.
@@ -98,7 +108,8 @@ type Edits = BTreeMap<*const Value, Option<String>>;
 
 impl<'a> Scrubber<'a> {
     pub(crate) fn new(keys: &'a ScrubKeys, object: &Value) -> Self {
-        Self { keys: &keys.0, is_crd: object["kind"] == "CustomResourceDefinition" }
+        let is_crd = object["kind"] == "CustomResourceDefinition";
+        Self { keys: &keys.0, is_crd, is_in_reference: false }
     }
 
     pub(crate) fn is_crd(self) -> bool {
@@ -197,6 +208,9 @@ impl<'a> Scrubber<'a> {
                 }
                 // An ExternalSecret says under which key a value goes.
                 "secretKey" if map.contains_key("remoteRef") => Redact::Never,
+                "secretKey" if map.contains_key("secretName") && !map.contains_key("accessKey") => {
+                    Redact::UnlessWords
+                }
                 // `passwordSecret: {secretName: db, password: password}` names a key of that Secret,
                 // and so do the entries of `secretKeys`.
                 _ if of == Redact::UnlessName
@@ -220,7 +234,11 @@ impl<'a> Scrubber<'a> {
                     redact => redact,
                 },
             };
-            self.find(item, fields, redact, edits);
+            let redact =
+                if self.is_in_reference { redact.min(Redact::UnlessWords) } else { redact };
+            let is_in_reference = self.is_in_reference
+                || item.is_object() && REFERENCES.iter().any(|it| key.ends_with(it));
+            Self { is_in_reference, ..self }.find(item, fields, redact, edits);
         }
     }
 

@@ -44,7 +44,7 @@ static SWITCHES: WordList = WordList::new(
     "allow ask automount create disable enable from generate logging max min no skip use",
 );
 /// Anywhere in a name, these say that it refers to a credential or is public.
-static REFERENCES: WordList = WordList::new("checksum existing pub public publishable");
+static REFERENCES: WordList = WordList::new("checksum existing pub pubkey public publishable");
 /// At the end of a name, these leave its meaning as it was.
 static FILLERS: WordList = WordList::new(
     "admin b base content data dev encoded hex json old pem plain plaintext prod \

@@ -6,7 +6,7 @@ use super::words::WordList;
 
 /// How values start that a tool replaces, or that are encrypted.
 static STARTS: WordList = WordList::new(
-    "$( ${ $__ ` ENC[ ENC( vault: ref+ arn: env: file: os.environ/ projects/ secret/",
+    "$( ${ $$( $${ $__ ` ENC[ ENC( vault: ref+ arn: ocid1. env: file: os.environ/ projects/ secret/",
 );
 /// How the names of files and of TLS Secrets end.
 static ENDINGS: WordList =

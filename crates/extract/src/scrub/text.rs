@@ -47,6 +47,11 @@ fn find(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let word = at..span(text, at, tokens::is_in_word);
+        // Ciphertext of SOPS, whose base64 may spell anything.
+        if text[at..].starts_with("ENC[AES256_GCM,") {
+            at = span(text, at, |it| it != b']' && !it.is_ascii_whitespace());
+            continue;
+        }
         let credential =
             tokens::at_word(text, word.clone()).or_else(|| entries.value_after(word.clone()));
         at = credential.as_ref().map_or(word.end, |it| it.end.max(word.end));

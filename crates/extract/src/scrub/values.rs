@@ -7,10 +7,10 @@ static SWITCHES: WordList = WordList::new(
     "0 1 true false yes no on off enabled disabled none null nil auto required optional always \
     never string placeholder unused unset generate",
 );
-/// Names of ways to log in, and other modes.
+/// Names of ways to log in, other modes, and keys for a service that wants none.
 static MODES: WordList = WordList::new(
     "default anonymous basic bearer oidc oauth oauth2 ldap saml jwt tls kubernetes include omit \
-    htpasswd form compat plain bcrypt sha256 sha512 debug info warn error",
+    htpasswd form compat plain bcrypt dummy not-needed sha256 sha512 debug info warn error",
 );
 
 /// A boolean, a word such as `none`, or nothing but punctuation.

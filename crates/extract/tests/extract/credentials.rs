@@ -85,6 +85,8 @@ fn references_and_settings_keep_their_values() {
         json!({"secret": {"secretName": "db", "defaultMode": 420, "items": [{"key": "tls.key"}]}}),
         json!({"secretKeys": {"password": "mysql-password"}, "privateKey": {"encoding": "PKCS8"}}),
         json!({"tolerations": [{"key": "dedicated", "value": "gpu"}]}),
+        json!({"secretName": "shop", "secretKey": "DB_PASS"}),
+        json!({"cloudSecretRef": {"key": {"token": "cloud"}}, "ownerPubkey": "a8F3k2L9x0Qz"}),
         json!({"secretKey": "shop", "remoteRef": {"key": "shop/db"}}),
         json!(["--password-file", "/x", "--enable-auth", "serve", "--token", "--verbose"]),
     ];
@@ -127,6 +129,7 @@ fn inside_a_string_only_the_credential_is_replaced() {
         "password: ${DB_PASS:«pw»}\nrun: echo ${TOKEN:-«pw»} ${TOKEN:0:4} ${TOKEN:?unset}",
         "CREATE USER a WITH PASSWORD '«pw»'; CREATE USER b IDENTIFIED BY '«pw»';",
         "redis-cli -a «pw» ping; docker login -u me -p «pw»; mkdir -p a",
+        "cache:6379,password=«my.password»,ssl=true\npassword = «password»",
         "jdbc:oracle:thin:app/«pw»@db:1521/x",
         "proxy_set_header Authorization \"Bearer «abc»\";",
         "Log in as admin with password: «hunter2» for now",
@@ -162,6 +165,7 @@ fn ordinary_strings_stay_as_they_are() {
         "failed to get token: connection refused. Basic setup needs a Bearer token",
         "password: {{ .Values.password }}\ntoken:\n  file: /x\nsecret: db-credentials",
         "token = read_token()\npassword = args.password\nclient_secret: !Env SECRET",
+        "get(repo, token=token, a=1); TOKEN=$$(cat x) ENC[AES256_GCM,data:a/PwdA=,iv:a8F3k2L9x0Qz]",
         "DB_SECRET=shop-db\nkubectl get secret \"$DB_SECRET\"",
         "# password: the one of the user\nforgotPassword=Forgot password?",
     ]);
