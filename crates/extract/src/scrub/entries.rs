@@ -95,22 +95,10 @@ impl<'a> Entries<'a> {
         let end = value.start + whole.len();
         let is_quoted = text[..value.start].ends_with(['"', '\'']);
         let separator = &text[name.end..value.start];
-        let is_argument = credential.ends_with([',', ')'])
-            || [", ", ",\n"].iter().any(|it| text[end..].starts_with(it));
-        let variable = credential.trim_start_matches('@').trim_end_matches([',', ')']);
-        let is_variable = if variable.contains('.') {
-            is_argument || separator.contains(" = ")
-        } else {
-            is_argument
-                && !variable.contains('-')
-                && (separator == "=" || credential.ends_with(')'))
-        };
         // A flag, a connection string and a query hold neither code nor prose.
         let is_data = word.starts_with('-') || before.ends_with([';', '?', '&']);
         let is_harmless = || {
-            !is_data
-                && !is_quoted
-                && (is_call(credential) || is_variable && names_credential(variable))
+            !is_data && !is_quoted && is_code(separator, credential, &text[end..])
                 || !is_data && is_prose(credential, is_quoted || separator == "=")
                 || values::is_name(credential) && self.is_given_to_kubectl(word)
                 || repeats(word, credential)
@@ -192,7 +180,10 @@ impl<'a> Entries<'a> {
                 let is_property = redact >= Redact::Always && word.contains('.');
                 let is_flow = lead.ends_with(['{', ',']);
                 let is_blank = |byte: u8| byte.is_ascii_whitespace();
-                if is_json {
+                // The middle of `a ? 'it will PASS' : 'b'` is no key.
+                if is_json && separator > closed && before.ends_with(' ') {
+                    None
+                } else if is_json {
                     let start = span(text, start, is_blank);
                     let number = start..span(text, start, |it| it.is_ascii_digit());
                     Some(self.quoted(start).unwrap_or(number))
@@ -402,6 +393,20 @@ fn is_prose(value: &str, is_literal: bool) -> bool {
         && value.split(' ').take(2).all(values::is_words)
         && value.split(' ').any(|word| GRAMMAR.has(word));
     is_label || is_sentence
+}
+
+/// Whether an unquoted value is a part of a program, where a credential would have quotes.
+fn is_code(separator: &str, value: &str, after: &str) -> bool {
+    let variable = value.trim_start_matches('@').trim_end_matches([',', ')', ':']);
+    let is_field =
+        variable.contains('.') && names_credential(variable.rsplit('.').next().unwrap_or(""));
+    let is_identifier = is_field || !variable.contains(['-', ' ']) && values::is_words(variable);
+    let is_listed = after.starts_with(", ") || after.starts_with(",\n");
+    let is_closed = value.ends_with([',', ')']) || value.ends_with("):");
+    is_call(value)
+        || is_identifier && is_closed
+        || is_field && (is_listed || separator.contains(" = "))
+        || is_identifier && is_listed && separator == "=" && names_credential(variable)
 }
 
 /// `read_token()` or `env["TOKEN"]`.

@@ -32,7 +32,7 @@ static SETTINGS: WordList = WordList::new(
     command config count days description dir directory domain driver duration email enabled \
     encoding endpoint engine env expiration expires expiry field file filename filter fingerprint \
     flow format from group host hostname id identifier image interval issuer kind label length \
-    level lifetime limit link location login manager message method minutes mode mount name \
+    level lifetime limit link location login manager message method minutes mode mount mtime name \
     namespace only param parameter path pattern period plugin policy port prefix project property \
     provider realm ref reference regex region registry reload repository required resource role \
     rotation schema scheme scope seconds selector server service sha size source stdin store \
@@ -64,7 +64,7 @@ static SECRET_KINDS: WordList = WordList::new(
 
 /// Before `SECRET` in a variable, these say what a Secret of that name holds.
 static SECRET_CONTENTS: WordList = WordList::new(
-    "ca cert certificate config credential keystore password pull ssl tls truststore",
+    "ca cert certificate config credential keystore kube password pull ssl tls truststore",
 );
 
 /// The last words of values that name a credential or its Secret.
@@ -92,7 +92,8 @@ impl Redact {
         if joined.ends_with("connectionstring") {
             return Self::UnlessEntries;
         }
-        if domain == "checksum" {
+        // etcd's token only tells clusters apart.
+        if domain == "checksum" || joined.ends_with("initialclustertoken") {
             return Self::Never;
         }
         let is_setting = words.first().is_some_and(|word| SWITCHES.has(word))

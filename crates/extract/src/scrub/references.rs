@@ -6,13 +6,15 @@ use super::words::WordList;
 
 /// How values start that a tool replaces, or that are encrypted.
 static STARTS: WordList = WordList::new(
-    "$( ${ $$( $${ $__ ` ENC[ ENC( vault: ref+ arn: ocid1. env: file: os.environ/ projects/ secret/",
+    "$( ${ $$( $${ $__ ` ENC[ ENC( vault: ref+ arn: ocid1. env: file: os.environ/ projects/ \
+    secret/ secret: pullsecret:",
 );
 /// How the names of files and of TLS Secrets end.
 static ENDINGS: WordList =
     WordList::new(".conf .crt .jks .json .key .p12 .pem .sh .txt .yaml .yml -cert -certs -tls");
 /// How placeholders start.
-static PROMPTS: WordList = WordList::new("REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_");
+static PROMPTS: WordList =
+    WordList::new("REDACTED REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_");
 
 /// Whether a value is a variable, a template, a placeholder, a file or ciphertext.
 pub(super) fn is_reference(value: &str) -> bool {
@@ -43,7 +45,7 @@ fn has_variable(value: &str) -> bool {
     [("$(", ")"), ("${", "}"), ("{{", ""), ("{%", "%}"), ("{.", "}"), ("#{", "}")]
         .into_iter()
         .any(has)
-        || value.strip_prefix(['$', '%']).is_some_and(is_words)
+        || value.strip_prefix("$$").or(value.strip_prefix(['$', '%'])).is_some_and(is_words)
         || !value.contains('\n') && value.split([' ', ':']).any(is_of_shell)
 }
 

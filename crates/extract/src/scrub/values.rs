@@ -10,7 +10,7 @@ static SWITCHES: WordList = WordList::new(
 /// Names of ways to log in, other modes, and keys for a service that wants none.
 static MODES: WordList = WordList::new(
     "default anonymous basic bearer oidc oauth oauth2 ldap saml jwt tls kubernetes include omit \
-    htpasswd form compat plain bcrypt dummy not-needed sha256 sha512 debug info warn error",
+    htpasswd form compat plain bcrypt active dummy not-needed sha256 sha512 debug info warn error",
 );
 
 /// A boolean, a word such as `none`, or nothing but punctuation.
@@ -50,7 +50,7 @@ pub(super) fn is_words(value: &str) -> bool {
             || (part.len() <= 3 || part == "oauth2" || part == "sha256")
                 && part.bytes().all(|byte| byte.is_ascii_alphanumeric())
     };
-    value.split(['-', '_', '.', '/', ',', ':', '+', ' ']).all(is_word) && !is_random(value)
+    value.split(['-', '_', '.', '/', ',', ':', '+', ' ', '\\']).all(is_word) && !is_random(value)
 }
 
 /// A name that a Kubernetes object is likely to have: `db` or `db-2`, but not `hunter2`.

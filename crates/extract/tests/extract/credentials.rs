@@ -166,6 +166,8 @@ fn ordinary_strings_stay_as_they_are() {
         "password: {{ .Values.password }}\ntoken:\n  file: /x\nsecret: db-credentials",
         "token = read_token()\npassword = args.password\nclient_secret: !Env SECRET",
         "get(repo, token=token, a=1); TOKEN=$$(cat x) ENC[AES256_GCM,data:a/PwdA=,iv:a8F3k2L9x0Qz]",
+        "def f(password: str):\n  g({\n  token: user1.token,\n  apiKey: key,\n}, ok ? 'a PASS' : 'b')",
+        "--initial-cluster-token=etcd-1 --password=$$_pass",
         "DB_SECRET=shop-db\nkubectl get secret \"$DB_SECRET\"",
         "# password: the one of the user\nforgotPassword=Forgot password?",
     ]);
