@@ -6,6 +6,7 @@
 
 mod commands;
 mod entries;
+mod harmless;
 mod names;
 mod references;
 mod text;
@@ -211,8 +212,8 @@ impl<'a> Scrubber<'a> {
                 "secretKey" if map.contains_key("secretName") && !map.contains_key("accessKey") => {
                     Redact::UnlessWords
                 }
-                // `passwordSecret: {secretName: db, password: password}` names a key of that Secret,
-                // and so do the entries of `secretKeys`.
+                // `passwordSecret: {secretName: db, password: password}` names a key of that
+                // Secret, and so do the entries of `secretKeys`.
                 _ if of == Redact::UnlessName
                     && item.as_str().is_some_and(names::names_credential) =>
                 {

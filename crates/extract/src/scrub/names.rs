@@ -27,17 +27,17 @@ pub(super) enum Redact {
 
 /// After a word for a credential, these say that the value is a reference or a setting.
 static SETTINGS: WordList = WordList::new(
-    "account addr address age algorithm alias annotation arn attribute \
-    audience backend bits bucket cache callback cert certificate chain checksum claim class cmd \
-    command config count days description dir directory domain driver duration email enabled \
-    encoding endpoint engine env expiration expires expiry field file filename filter fingerprint \
-    flow format from group host hostname id identifier image interval issuer kind label length \
-    level lifetime limit link location login manager message method minutes mode mount mtime name \
-    namespace only param parameter path pattern period plugin policy port prefix project property \
-    provider realm ref reference regex region registry reload repository required resource role \
-    rotation schema scheme scope seconds selector server service sha size source stdin store \
-    strategy suffix tag template tenant time timeout title ttl type uid uri url user username \
-    validity var vault version volume",
+    "account addr address age algorithm alias annotation arn attribute audience backend bits \
+    bucket cache callback cert certificate chain checksum claim class cmd command config count \
+    days description dir directory domain driver duration email enabled encoding endpoint engine \
+    env expiration expires expiry field file filename filter fingerprint flow format from group \
+    host hostname id identifier image interval issuer iteration kind label length level lifetime \
+    limit link location login manager message method minutes mode mount mtime name namespace only \
+    param parameter path pattern period plugin policy port prefix project property provider realm \
+    ref reference regex region registry reload repository required resource role rotation round \
+    schema scheme scope seconds selector server service sha size source stdin store strategy \
+    suffix tag template tenant time timeout title ttl type uid uri url user username validity var \
+    vault version volume",
 );
 /// At the start of a name, these say that it is a switch or a limit.
 static SWITCHES: WordList = WordList::new(
@@ -54,7 +54,7 @@ static FILLERS: WordList = WordList::new(
 static KEY_KINDS: WordList = WordList::new(
     "account admin aes api app application auth cipher client consumer \
     crypt decryption deploy enc encrypt encryption hmac integration jwt licence license \
-    master preshared priv private secret security session shared sign signing ssh ssl \
+    master preshared priv private secret security server session shared sign signing ssh ssl \
     subscription tls unseal",
 );
 /// Before `secret`, these make it a credential and not the name of a Secret.

@@ -6,7 +6,7 @@ use super::words::WordList;
 
 /// How values start that a tool replaces, or that are encrypted.
 static STARTS: WordList = WordList::new(
-    "$( ${ $$( $${ $__ ` ENC[ ENC( vault: ref+ arn: ocid1. env: file: os.environ/ projects/ \
+    "$( ${ $$( $${ $__ ` ENC[ ENC( vault: ref+ arn: urn: ocid1. env: file: os.environ/ projects/ \
     secret/ secret: pullsecret:",
 );
 /// How the names of files and of TLS Secrets end.
@@ -14,7 +14,7 @@ static ENDINGS: WordList =
     WordList::new(".conf .crt .jks .json .key .p12 .pem .sh .txt .yaml .yml -cert -certs -tls");
 /// How placeholders start.
 static PROMPTS: WordList =
-    WordList::new("REDACTED REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_");
+    WordList::new("REDACTED REPLACE INSERT_ PLACEHOLDER YOUR_ YOUR/ your- your_ sk-no-");
 
 /// Whether a value is a variable, a template, a placeholder, a file or ciphertext.
 pub(super) fn is_reference(value: &str) -> bool {
@@ -36,13 +36,14 @@ fn has_variable(value: &str) -> bool {
         inside.is_some_and(|rest| value.starts_with(open) || !is_noise(rest))
     };
     let is_of_shell = |word: &str| {
+        let word = word.trim_start_matches(['"', '\'']);
         let name = word
             .strip_prefix("$$")
             .or(word.strip_prefix('$'))
             .map(|name| name.trim_end_matches(['"', '\'', ')', ';']));
         name.is_some_and(|it| it.len() > 2 && !it.contains(char::is_lowercase) && is_words(it))
     };
-    [("$(", ")"), ("${", "}"), ("{{", ""), ("{%", "%}"), ("{.", "}"), ("#{", "}")]
+    [("$(", ")"), ("${", "}"), ("{{", ""), ("{%", "%}"), ("{.", "}"), ("#{", "}"), ("<< ", " >>")]
         .into_iter()
         .any(has)
         || value.strip_prefix("$$").or(value.strip_prefix(['$', '%'])).is_some_and(is_words)
@@ -54,7 +55,8 @@ fn is_placeholder(value: &str) -> bool {
     let is_between = |open: char, close: char| value.starts_with(open) && value.ends_with(close);
     let is_mark = |letter: char| "@%#{}[]_".contains(letter);
     let is_marked = value.starts_with(is_mark) && value.ends_with(is_mark);
-    let is_prompt = PROMPTS.all().iter().any(|start| value.starts_with(start));
+    let is_prompt = PROMPTS.all().iter().any(|start| value.starts_with(start))
+        || value.ends_with("_PLACEHOLDER");
     (is_between('<', '>') || is_between('{', '}')) && !value.contains(['"', '\n'])
         || (is_marked || is_prompt) && is_words(value.trim_matches(is_mark))
 }

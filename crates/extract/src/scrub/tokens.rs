@@ -166,7 +166,9 @@ pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
     let at = at.and_then(|at| Some(at + url[at..].split('/').next()?.rfind('@')?));
     let Some(at) = at.filter(|&at| !url[at..].starts_with("@sha256:")) else {
         let hook = WEBHOOKS.iter().find_map(|hook| Some(url.find(hook)? + hook.len()));
-        let hook = hook.filter(|&at| at < url.len() && !is_reference(&url[at..]));
+        let hook = hook.filter(|&at| {
+            url[at..].starts_with(char::is_alphanumeric) && !is_reference(&url[at..])
+        });
         return [hook.map(|at| start + at..start + url.len()), None];
     };
     let (user, password) = url[..at].split_once(':').unwrap_or((&url[..at], ""));

@@ -51,7 +51,8 @@ fn names_whose_words_say_credential_lose_their_values() {
         DB_PASSWORD=$2a$10$N9qo8uLO connectionString=scott/tiger@db DB_PASS=123 PASSWORD=ldap \
         DB_PASS=not-mine secret=shop-secret-1 secret=secret-token secret=12345 googleCredentials=abc \
         secret_key_base=my-secret secret_key=my-secret PASSWORD_DB=abc REGISTRY_PULL_PASSWORD=abc \
-        FROM_PASSWORD=abc BASIC_AUTH=me:abc basic-auth=me:abc VAULT_SECRET_ID=a8F3k2L9x0Qz PW=é";
+        FROM_PASSWORD=abc BASIC_AUTH=me:abc basic-auth=me:abc VAULT_SECRET_ID=a8F3k2L9x0Qz PW=é \
+        API_SERVER_KEY=my-key";
     assert_all(entries(cases, |_| redacted()));
     assert_all([
         (json!({"release": "H4sIAAAA"}), json!({"release": redacted()})),
@@ -77,7 +78,8 @@ fn references_and_settings_keep_their_values() {
         secret=db-credentials passwordKey=password checksum/secret=9f86d081884c7d659a2f VALKEY_ADDR \
         password=ENC[AES256_GCM,data:a1b2] token=vault:secret/data/x#y KEYSTORE_SECRET=shop-jks \
         cost_per_token=1.5e-06 password=@DB_PASSWORD@ password=secret/db.txt HF_TOKEN=your-token \
-        IMAGE_PULL_SECRETS=regcred ALLOW_EMPTY_PASSWORD=yes PASSWORD_MIN_LENGTH=8";
+        IMAGE_PULL_SECRETS=regcred ALLOW_EMPTY_PASSWORD=yes PASSWORD_MIN_LENGTH=8 \
+        PASSWORD_ITERATIONS=600000 password=urn:k8s:secret:db:password TOKEN='$OTHER'";
     assert_all(entries(cases, |given| given.into()));
     let same = [
         json!({"automountServiceAccountToken": true, "auth": {"enabled": true, "mode": "x509"}}),
