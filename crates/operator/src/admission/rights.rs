@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kollect_api::Gvk;
 use kollect_engine::{Key, Lists, Settings, summarize};
-use kollect_source::cluster::{Cluster, Query};
+use kollect_source::cluster::{Cluster, find_resource};
 use serde_json::Value;
 
 use super::caller::Caller;
@@ -16,7 +16,7 @@ pub(super) struct Rights<'a> {
     cluster: &'a Cluster,
     settings: &'a Settings,
     caller: Caller<'a>,
-    /// What discovery answered, by path.
+    /// What discovery answered, by kind.
     served: BTreeMap<String, Value>,
 }
 
@@ -59,7 +59,7 @@ impl<'a> Rights<'a> {
     pub async fn check_target(&mut self, lists: &Lists) -> Result<Option<String>, String> {
         let mut needs = Vec::new();
         for (gvk, goes_wide) in &lists.kinds {
-            let need = self.discover(gvk).await;
+            let need = self.discover(gvk, *goes_wide).await;
             if *goes_wide || !need.is_cluster_scoped {
                 needs.push(need);
             }
@@ -125,30 +125,25 @@ impl<'a> Rights<'a> {
         Ok(passing)
     }
 
-    /// Finds a kind as collection does. One that is not found may come to be any resource.
-    async fn discover(&mut self, gvk: &Gvk) -> Need {
+    /// Finds a kind as collection does. One that is not found may come to be any resource, and so
+    /// be collected across the cluster if the target `goes_wide`.
+    async fn discover(&mut self, gvk: &Gvk, goes_wide: bool) -> Need {
         let group = Some(gvk.group.to_ascii_lowercase()).filter(|it| it != "core");
-        let group = group.unwrap_or_default();
-        let collection = Query::new(&group, &gvk.version, "any").path();
-        let path = collection.strip_suffix("/any").unwrap_or_default();
-        if !self.served.contains_key(path) {
-            self.served.insert(path.to_owned(), self.cluster.get(path).await.unwrap_or_default());
+        let (group, what) = (group.unwrap_or_default(), gvk.to_string());
+        if !self.served.contains_key(&what) {
+            let found = find_resource(self.cluster, &group, &gvk.version, &gvk.kind).await;
+            self.served.insert(what.clone(), found.ok().flatten().unwrap_or_default());
         }
-        let served = self.served.get(path).and_then(|list| list["resources"].as_array());
-        let found = served.into_iter().flatten().find_map(|resource| {
-            let name = resource["name"].as_str().filter(|name| !name.contains('/'))?;
-            let is_it = resource["kind"].as_str()?.eq_ignore_ascii_case(&gvk.kind);
-            is_it.then(|| (name.to_owned(), resource["namespaced"] != true))
-        });
-        match found {
-            Some((resource, is_cluster_scoped)) => {
-                Need { what: gvk.to_string(), group, resource, is_cluster_scoped }
+        let found = self.served.get(&what).unwrap_or(&Value::Null);
+        match found["name"].as_str().map(str::to_owned) {
+            Some(resource) => {
+                Need { what, group, resource, is_cluster_scoped: found["namespaced"] != true }
             }
             None => Need {
                 what: format!("{gvk}, which is not served and so may be any resource,"),
                 group: "*".to_owned(),
                 resource: "*".to_owned(),
-                is_cluster_scoped: false,
+                is_cluster_scoped: goes_wide,
             },
         }
     }

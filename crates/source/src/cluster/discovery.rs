@@ -33,8 +33,9 @@ pub(super) async fn discover(cluster: &Cluster, gvk: &Gvk) -> Result<Resource, D
     let not_served = |cause: String| {
         DiscoveryError::NotServed(Problem::new(reason::KIND_NOT_SERVED, format!("{gvk} {cause}")))
     };
-    let Some(found) =
-        find(cluster, group, &gvk.version, &gvk.kind).await.map_err(DiscoveryError::Api)?
+    let Some(found) = find_resource(cluster, group, &gvk.version, &gvk.kind)
+        .await
+        .map_err(DiscoveryError::Api)?
     else {
         return Err(not_served(match served_versions(cluster, group, &gvk.kind).await.as_slice() {
             [] => "is not served by this cluster; check the spelling of the kind and group, or install its CRD".to_owned(),
@@ -58,7 +59,8 @@ pub(super) async fn discover(cluster: &Cluster, gvk: &Gvk) -> Result<Resource, D
     })
 }
 
-async fn find(
+/// The entry of a kind in the server's list of resources, if it is served at this version.
+pub async fn find_resource(
     cluster: &Cluster,
     group: &str,
     version: &str,
@@ -86,7 +88,7 @@ async fn served_versions(cluster: &Cluster, group: &str, kind: &str) -> Vec<Stri
     for entry in elements(&description["versions"]) {
         // The core group lists bare names.
         let Some(version) = entry.as_str().or(entry["version"].as_str()) else { continue };
-        if let Ok(Some(_)) = find(cluster, group, version, kind).await {
+        if let Ok(Some(_)) = find_resource(cluster, group, version, kind).await {
             served.push(version.to_owned());
         }
     }

@@ -20,6 +20,7 @@ mod watch;
 
 pub use client::{Cluster, Timing};
 pub use connect::{ConnectError, ConnectOptions};
+pub use discovery::find_resource;
 pub use error::ApiError;
 pub use kind::{Follow, collect};
 pub use mirror::{MirrorEvent, list_objects, metadata_fields, mirror};

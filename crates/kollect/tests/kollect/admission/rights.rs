@@ -67,6 +67,12 @@ pub fn a_tenant_collects_only_what_it_could_list(world: &World) {
         ("DatabaseSink", &foreign_ca, "it names Secret south/own"),
     ]);
 
+    // A kind that is not served may come to be cluster-scoped, which no Role lets anyone list.
+    world.kubectl("-n south create role all --verb list --resource *.*");
+    world.kubectl("-n south create rolebinding all --role all --serviceaccount north:tenant");
+    let unserved = of("Unserved").replace("[north]", "[south]");
+    assert_verdicts(&[("Target", &unserved, "may be any resource, across the cluster")]);
+
     // What an administrator has set up, the tenant can neither send on nor change.
     let in_north = |kind: &str, name: &str, spec: &str| {
         resource(kind, &format!("{name}, namespace: north, finalizers: [example.com/hold]"), spec)
