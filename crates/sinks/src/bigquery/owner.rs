@@ -26,14 +26,12 @@ impl Store {
         owner: &Owner,
         version: &Version,
     ) -> Result<Option<String>, SinkError> {
-        let mut table = json!({ "description": json!(owner).to_string() });
+        let table = json!({ "description": json!(owner).to_string() });
         let answer = self.api.send_json(Method::PATCH, self.owner_url(), &table).await?;
         let outcome = if answer.status != StatusCode::NOT_FOUND {
             answer.json().map(drop)
         } else if self.settings.table.create {
-            table["tableReference"] = self.settings.reference(&self.owner_table());
-            table["schema"] = json!({ "fields": [{ "name": "unused", "type": "STRING" }] });
-            self.create_table(&table).await
+            self.create_owner(table).await
         } else {
             Err(SinkError::terminal("provisioning.mode is existing"))
         };
@@ -50,6 +48,15 @@ impl Store {
                 }
             )
         }))
+    }
+
+    /// A new table takes its dataset's default expiry, which only a patch can remove.
+    async fn create_owner(&self, mut table: Value) -> Result<(), SinkError> {
+        table["tableReference"] = self.settings.reference(&self.owner_table());
+        table["schema"] = json!({ "fields": [{ "name": "unused", "type": "STRING" }] });
+        self.create_table(&table).await?;
+        let lasting = json!({ "expirationTime": null });
+        self.api.send_json(Method::PATCH, self.owner_url(), &lasting).await?.json().map(drop)
     }
 
     pub async fn delete_owner(&self, version: &Version) -> Result<(), SinkError> {

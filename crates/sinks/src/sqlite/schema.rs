@@ -36,11 +36,12 @@ impl Layout {
     /// Creates what is missing.
     pub fn create(connection: &Connection, settings: &TableSettings) -> rusqlite::Result<Self> {
         connection.execute_batch(&definitions(settings))?;
-        if !Self::read(connection, settings)?.records_source {
-            let status = quote(&settings.tables.status);
-            connection.execute_batch(&format!(
-                "ALTER TABLE {status} ADD source TEXT; ALTER TABLE {status} ADD process TEXT"
-            ))?;
+        let status = &settings.tables.status;
+        for column in ["source", "process"] {
+            if !connection.column_exists(None, status.as_str(), column)? {
+                connection
+                    .execute_batch(&format!("ALTER TABLE {} ADD {column} TEXT", quote(status)))?;
+            }
         }
         Self::read(connection, settings)
     }

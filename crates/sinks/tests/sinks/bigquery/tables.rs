@@ -180,6 +180,17 @@ async fn a_table_that_would_expire_rows_is_refused() {
 }
 
 #[tokio::test]
+async fn the_record_of_the_owner_is_freed_of_its_datasets_expiry() {
+    let Some(db) = Dataset::start() else { return };
+    // The emulator keeps no expiry of a whole table, so only the request can tell.
+    let front = db.front(|_, pass_on| pass_on());
+    db.drive(json!({ "endpoint": front.url("") })).export(&three()).await;
+    let last = front.requests().into_iter().rfind(|it| it.method == "PATCH").unwrap();
+    assert!(last.target.contains("/tables/kollect_owner_"), "{}", last.target);
+    assert_eq!(String::from_utf8_lossy(&last.body), r#"{"expirationTime":null}"#);
+}
+
+#[tokio::test]
 async fn the_documented_table_and_query_work() {
     let Some(db) = Dataset::start() else { return };
     let block =

@@ -101,6 +101,7 @@ pub async fn a_status_table_without_source_is_used_as_it_is_or_gains_it(db: &imp
     let receipt = db.drive(existing(), &home()).export(&strangers).await;
     assert!(effect(&receipt) == (1, 3) && receipt.notes[0].contains("source is not recorded"));
 
+    db.run("ALTER TABLE inventory_items_status ADD source text");
     assert_eq!(db.drive(json!({}), &home()).export(&strangers).await.notes, [""; 0]);
     assert_eq!(db.query("SELECT source FROM inventory_items_status"), "uid=cluster-east");
 }
