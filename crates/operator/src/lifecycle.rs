@@ -14,7 +14,8 @@ use crate::writer::{Action, Event, Write};
 /// The change that is due, if any.
 pub(crate) fn due(view: &View<'_>, id: &Id, resource: &Resource) -> Option<Write> {
     if let Some(finalizer) = id.0.finalizer() {
-        return finalize(view, id, resource, finalizer);
+        return finalize(view, id, resource, finalizer)
+            .or_else(|| end_take_over(view, id, resource));
     }
     if id.0 == Kind::ConnectionTest {
         return expire(view, &id.1, resource).or_else(|| adopt(view, &id.1, resource));
@@ -40,6 +41,16 @@ fn finalize(view: &View<'_>, id: &Id, resource: &Resource, finalizer: &str) -> O
         Event::warning("CleanupForced", message)
     });
     Some(patch(resource, "finalizers", json!(finalizers), event))
+}
+
+/// Removes `kollect.dev/take-over` once every sink is written. Left in place, it would replace the
+/// named source's data again after that source has taken it back.
+fn end_take_over(view: &View<'_>, (kind, key): &Id, resource: &Resource) -> Option<Write> {
+    resource.metadata.annotations.get(keys::TAKE_OVER).filter(|_| kind.is_inventory())?;
+    let bindings = &view.plan.inventories.get(key)?.bindings;
+    let is_done = !bindings.is_empty()
+        && bindings.iter().all(|binding| view.binding(binding).state == BindingState::Synced);
+    is_done.then(|| patch(resource, "annotations", json!({keys::TAKE_OVER: null}), None))
 }
 
 fn is_cleaned_up(view: &View<'_>, key: &Key) -> bool {

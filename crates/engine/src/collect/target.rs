@@ -90,6 +90,8 @@ impl TargetState {
                 self.held_since = None;
                 self.rows.columns = Arc::clone(&collection.columns);
                 self.rows.resource_attribute.clone_from(&collection.resource_attribute);
+                self.rows.selects_by_namespace = collection.filter.reads_labels()
+                    || collection.feeds.iter().any(|feed| feed.selects_by_namespace());
                 let matched = namespaces
                     .iter()
                     .filter(|(_, namespace)| collection.filter.matches(&namespace.object));
@@ -249,6 +251,7 @@ impl TargetState {
                 // A stored row may date from when the opt-in was given, and must not outlive it.
                 if !(feed.access == SecretAccess::Guarded && feed.reads_secret_data()) {
                     self.rows.unknown.objects.insert(object.uid().into());
+                    self.rows.failing.insert(object.clone());
                 }
                 self.failures
                     .insert(object.clone(), (feed.origin.kind().clone(), problem))
@@ -291,6 +294,7 @@ impl TargetState {
         let failed = self.failures.remove(object).is_some();
         if failed {
             self.rows.unknown.objects.remove(object.uid());
+            self.rows.failing.remove(object);
         }
         failed
     }

@@ -42,8 +42,6 @@ pub(super) struct Binding {
     /// When the sink or its Secret went, unless that was during a retraction.
     sink_lost_at: Option<Instant>,
     started: Instant,
-    /// The same by the clock, for the destination's record.
-    started_at: Timestamp,
     /// The step that is owed: when, and how thorough.
     owed: Option<(Instant, Depth)>,
     /// No attempt is made before this, whatever changes in the cluster.
@@ -76,7 +74,6 @@ impl Binding {
             courier: None,
             sink_lost_at: None,
             started: now,
-            started_at: Timestamp::now(),
             owed: Some((now, Depth::Compare)),
             not_before: now,
             backoff: Backoff::new(FIRST_RETRY, LONGEST_RETRY),
@@ -199,7 +196,7 @@ impl Binding {
     fn usable_courier(&mut self) -> Result<(), Problem> {
         let plan = &self.plan;
         if let Some(sink) = plan.sink.as_ref().ok().or(plan.forbidden_store.as_ref()) {
-            let to = Destination { started: Some(self.started_at), ..plan.destination.clone() };
+            let to = Destination { started: Some(self.around.started), ..plan.destination.clone() };
             let same = |courier: &Courier| courier.sink == *sink && courier.destination == to;
             if !self.courier.as_ref().is_some_and(same) {
                 self.courier = Some(Courier::new(&self.around.backends, sink, &to));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -26,6 +27,8 @@ pub(super) struct Surroundings {
     pub news: watch::Sender<()>,
     /// When the last write of an earlier leader must have ended.
     pub second_look: Option<Instant>,
+    /// Since when this process writes, for the destinations' records.
+    pub started: Timestamp,
 }
 
 struct Running {
@@ -38,7 +41,14 @@ impl Bindings {
     /// Starts with none.
     pub fn new(collector: Collector, backends: Arc<dyn Backends>) -> Self {
         let (observer, news) = (Arc::new(()), watch::Sender::default());
-        let surroundings = Surroundings { collector, backends, observer, news, second_look: None };
+        let surroundings = Surroundings {
+            collector,
+            backends,
+            observer,
+            news,
+            second_look: None,
+            started: Timestamp::now(),
+        };
         Self { surroundings, running: BTreeMap::new() }
     }
 
@@ -52,6 +62,7 @@ impl Bindings {
     /// bindings that start from here on compare everything again once its deadline has passed.
     pub fn take_over(&mut self) {
         self.surroundings.second_look = Some(Instant::now() + DEADLINE);
+        self.surroundings.started = Timestamp::now();
     }
 
     /// Starts, updates and stops bindings. One that stops leaves its data in the sink.

@@ -177,6 +177,12 @@ impl Binder<'_> {
                     .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
                 source: self.config.source_id(),
                 take_over: take_over.map_or("", |source| source.trim()).to_owned(),
+                bound_sinks: self
+                    .spec
+                    .snapshot_sink_refs
+                    .iter()
+                    .map(|it| it.name.clone())
+                    .collect(),
                 started: None,
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),

@@ -38,6 +38,11 @@ impl ObjectId {
         Self(format!("{namespace}\0").into())..Self(format!("{namespace}\u{1}").into())
     }
 
+    /// Bounds every id of one name in one namespace.
+    pub(super) fn name_range(namespace: &str, name: &str) -> Range<Self> {
+        Self::namespace_range(&format!("{namespace}{SEPARATOR}{name}"))
+    }
+
     /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.part(0)

@@ -11,19 +11,23 @@ use super::{GroupKind, StoredRow};
 /// Files need not hold a whole cluster, so only these objects' stored rows may be deleted. UIDs
 /// play no part: a manifest often has none. Clones are cheap.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Seen(Arc<HashSet<u64>>);
+pub struct Seen {
+    objects: Arc<HashSet<u64>>,
+    /// Namespaces that the input mentions but does not hold, so that their labels are unknown.
+    pub undefined_namespaces: Arc<HashSet<String>>,
+}
 
 impl Seen {
     /// Adds an object.
     pub fn insert(&mut self, kind: &GroupKind, namespace: &str, name: &str) {
         let hash = hash(kind, namespace, name);
-        if !self.0.contains(&hash) {
-            Arc::make_mut(&mut self.0).insert(hash);
+        if !self.objects.contains(&hash) {
+            Arc::make_mut(&mut self.objects).insert(hash);
         }
     }
 
     pub(super) fn contains(&self, row: &StoredRow<'_>) -> bool {
-        self.0.contains(&hash(&GroupKind::new(row.group, row.kind), row.namespace, row.name))
+        self.objects.contains(&hash(&GroupKind::new(row.group, row.kind), row.namespace, row.name))
     }
 }
 

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::{Arc, LazyLock};
 
-use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
+use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 use kollect_api::NamespaceShard;
 
 use super::order::InExportOrder;
-use super::{ObjectId, Row, Seen, StoredRow, Unknown, checksum};
+use super::{GroupKind, ObjectId, Row, Seen, StoredRow, Unknown, checksum};
 
 static NO_ROWS: LazyLock<TargetRows> = LazyLock::new(TargetRows::default);
 
@@ -32,6 +32,10 @@ pub struct TargetRows {
     lineage: Arc<()>,
     /// What may be missing from the rows.
     pub unknown: Unknown,
+    /// The objects whose extraction fails, and whose stored rows are kept.
+    pub(crate) failing: OrdSet<ObjectId>,
+    /// Whether a Namespace's labels or annotations decide which objects are selected.
+    pub(crate) selects_by_namespace: bool,
     /// Whether part of the unknown will clear up by itself: a list is running, or failing in a way
     /// that passes.
     pub awaits_list: bool,
@@ -105,6 +109,20 @@ impl TargetRows {
     /// The rows of the objects in one namespace.
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Row> {
         self.rows.range(ObjectId::namespace_range(namespace)).map(|(_, row)| row)
+    }
+
+    /// Whether a partial input cannot tell that a stored row is gone or replaced.
+    fn cannot_judge(&self, stored: &StoredRow<'_>, seen: &Seen) -> bool {
+        let of_its_name = || ObjectId::name_range(stored.namespace, stored.name);
+        let is_replaced = || {
+            let kind = GroupKind::new(stored.group, stored.kind);
+            self.rows.range(of_its_name()).any(|(_, row)| *row.kind() == kind)
+        };
+        let is_in_doubt = || {
+            self.selects_by_namespace && seen.undefined_namespaces.contains(stored.namespace)
+                || self.failing.range(of_its_name()).next().is_some()
+        };
+        !seen.contains(stored) || is_in_doubt() && !is_replaced()
     }
 }
 
@@ -224,11 +242,12 @@ impl Snapshot {
     pub fn is_unseen(&self, row: &StoredRow<'_>) -> bool {
         self.seen.as_ref().is_some_and(|seen| {
             let target = self.targets.get(row.target_name);
-            target.is_none_or(|target| !seen.contains(row) && !target.unknown.covers(row))
+            target
+                .is_none_or(|target| target.cannot_judge(row, seen) && !target.unknown.covers(row))
         })
     }
 
-    /// How many of these stored rows are [unseen](Self::is_unseen).
+    /// How many of these stored rows are unknown only because the input is partial.
     pub fn count_unseen<'a>(
         &self,
         rows: impl IntoIterator<Item = impl Into<StoredRow<'a>>>,

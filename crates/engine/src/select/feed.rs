@@ -201,9 +201,12 @@ impl Feed {
     }
 
     pub fn reads_namespace_labels(&self) -> bool {
+        self.selects_by_namespace() || self.extractor.code.reads_namespace()
+    }
+
+    pub fn selects_by_namespace(&self) -> bool {
         self.rules().iter().any(|rule| rule.source.namespace_selector.is_some())
             || self.watch_mode != WatchMode::All
-            || self.extractor.code.reads_namespace()
             || self.policies().any(Predicate::reads_namespace)
     }
 

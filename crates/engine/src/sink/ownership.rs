@@ -78,7 +78,11 @@ impl Admission {
         let stored: HashSet<&str> = stored.iter().map(String::as_str).collect();
         let is_known =
             stored.is_empty() || snapshot.rows().any(|row| stored.contains(row.object().uid()));
-        self.doubt.clone().filter(|_| !is_known).map_or(Ok(()), Err)
+        let Some(mut conflict) = self.doubt.clone().filter(|_| !is_known) else { return Ok(()) };
+        if snapshot.targets.values().any(|rows| !rows.unknown.is_empty()) {
+            conflict.message += ". First try again with every target collecting all its objects";
+        }
+        Err(conflict)
     }
 }
 
@@ -93,7 +97,7 @@ impl Destination {
         let (mut process, mut doubt) = (holder.process(), None);
         let is_writer = holder.owner().is_none_or(|owner| owner.writer == self.writer.id());
         let is_continuing =
-            has_written || self.started.is_some() && process.started == self.started;
+            has_written || is_writer && self.started.is_some() && process.started == self.started;
         let is_same_source = match holder {
             Holder::Recorded(_) if is_writer && self.is_operator() => Some(true),
             _ => self.source.is_same(&holder.source()),
@@ -104,7 +108,11 @@ impl Destination {
             Some(false) | None if self.may_replace(holder) => process = Process::default(),
             Some(false) => return Err(self.conflict(holder, "")),
             _ if is_operators && !self.is_operator() && !self.may_replace(holder) => {
-                return Err(self.conflict(holder, ", and the command line did not write it"));
+                return Err(SinkError::conflict(format!(
+                    "{} holds data that the command line did not write; use another \
+                     --cluster-name, or pass --take-over to replace the data",
+                    self.subject()
+                )));
             }
             Some(true) => {}
             None if is_continuing && is_writer => {}
@@ -123,13 +131,6 @@ impl Destination {
         Ok(Admission { is_new: holder.owner() != Some(&owner), owner, doubt })
     }
 
-    /// The conflict if the record proves that the data is another source's, and it may not be
-    /// replaced. It is a part of [`Self::admit`] that needs no rows.
-    pub fn check_source(&self, holder: &Holder) -> Result<(), SinkError> {
-        let is_other = self.source.is_same(&holder.source()) == Some(false);
-        if is_other && !self.may_replace(holder) { Err(self.conflict(holder, "")) } else { Ok(()) }
-    }
-
     /// Why this writer may not retract the data, if it may not.
     pub fn reason_to_keep(
         &self,
@@ -138,12 +139,12 @@ impl Destination {
         now: Timestamp,
     ) -> Option<String> {
         let whose = match holder {
-            _ if self.may_replace(holder) => return None,
+            _ if self.writer == (Writer::CommandLine { take_over: true }) => return None,
             Holder::Unrecorded if !has_written => "a writer that left no record".to_owned(),
             Holder::Recorded(owner) if owner.writer != self.writer.id() => {
                 format!("writer {}", owner.writer)
             }
-            _ if !self.is_operator() && self.check_source(holder).is_err() => {
+            _ if !self.is_operator() && self.source.is_same(&holder.source()) == Some(false) => {
                 holder.source().describe()
             }
             _ if holder.process().has_stopped(self.started, now) => {
@@ -152,6 +153,11 @@ impl Destination {
             _ => return None,
         };
         Some(format!("the data was left in place: it belongs to {whose}"))
+    }
+
+    /// Who holds files that have no record. The pipeline's name stands for the tool that wrote them.
+    pub fn holder_without_record(&self) -> Holder {
+        if self.writer == Writer::Pipeline { Holder::command_line() } else { Holder::Unrecorded }
     }
 
     /// What this writer records in a destination that held nothing.

@@ -75,6 +75,8 @@ pub struct Destination {
     pub source: SourceId,
     /// The source that the inventory's annotation lets it replace, or empty.
     pub take_over: String,
+    /// The names of the inventory's snapshot sinks.
+    pub bound_sinks: Vec<String>,
     /// When a writer that goes on running began. It tells that writer from a copy of it.
     pub started: Option<Timestamp>,
     /// How often a live writer checks the destination; never zero.
@@ -94,6 +96,7 @@ impl Destination {
             writer: Writer::CommandLine { take_over: false },
             source: SourceId::default(),
             take_over: String::new(),
+            bound_sinks: Vec::new(),
             started: None,
             check_interval: Duration::from_secs(30),
             max_part_bytes: None,

@@ -11,6 +11,7 @@ use anyhow::bail;
 use clap::Args;
 use kollect_engine::Plan;
 
+pub use self::once::unseen_rows;
 use crate::policy::switch;
 use crate::print::{Format, Level, Log, Printer, note};
 use crate::program::is_pipeline;

@@ -75,7 +75,8 @@ impl Tally<'_> {
         let bindings = inventories.clone().flat_map(|(_, inventory)| &inventory.bindings).count();
         if bindings > 1
             && !is_dry
-            && let Err(conflict) = session.backends.check_sources(&session.plan).await
+            && let Err(conflict) =
+                session.backends.check_sources(&session.plan, Some(&session.collector)).await
         {
             (self.failed, self.exported) = (true, Some(false));
             return self.summary.push(format!("error: {}{conflict}", self.at));
@@ -132,7 +133,7 @@ impl Tally<'_> {
 
 pub fn unseen_rows(count: u64) -> String {
     format!(
-        "{count} stored row(s) that the input lacks stay; if it is the whole cluster, pass --prune to delete them"
+        "{count} stored row(s) stay, as the input lacks their objects or Namespaces; if it is the whole cluster, pass --prune to delete them"
     )
 }
 

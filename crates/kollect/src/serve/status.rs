@@ -8,6 +8,8 @@ use kollect_engine::{
 use kollect_web::Host;
 use serde_json::{Value, json};
 
+use crate::collect::unseen_rows;
+
 fn condition(type_: &str, holds: bool, reason: &str, message: &str) -> Value {
     let status = if holds { "True" } else { "False" };
     json!({"type": type_, "status": status, "reason": reason, "message": message})
@@ -41,7 +43,11 @@ pub fn inventory(host: &impl Host, plan: &InventoryPlan) -> Value {
     let (mut exports, mut problems, mut times) = (Vec::new(), Vec::new(), Vec::new());
     for binding in &plan.bindings {
         let report = host.binding(&binding.id).unwrap_or_default();
+        let unseen = report.delivery.as_ref().map_or(0, |it| it.receipt.unseen);
         let problem = match report.state {
+            BindingState::Synced if unseen > 0 => {
+                Some(Problem::new(reason::PARTIAL, unseen_rows(unseen)))
+            }
             BindingState::Synced | BindingState::Retracted => None,
             BindingState::Pending => Some(Problem::new("Progressing", "nothing is exported yet")),
             BindingState::Blocked(problem) | BindingState::Failed(problem) => Some(problem),

@@ -2,23 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::anyhow;
 use async_trait::async_trait;
 use kollect_api::{AddressPolicy, SinkFamily};
 use kollect_engine::{
-    Backends, BindingPlan, Destination, Duty, Plan, ResolvedSink, RowVersion, Sink, SinkError,
+    Backends, BindingPlan, Destination, ResolvedSink, RowVersion, Sink, SinkError,
 };
 use kollect_sinks::{LocalFiles, Reader, SinkEnvironment, Sinks, directory_reader, directory_sink};
 use serde_json::{Value, json};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
 
 use crate::print::PER_TARGET_PATH;
-
-/// How long all sinks together get to say whose data they hold.
-const SOURCE_PATIENCE: Duration = Duration::from_secs(10);
 
 /// By default, the sinks of `--config`.
 #[derive(Clone, Default)]
@@ -88,27 +81,6 @@ impl Destinations {
             Some(root) => Ok(directory_reader(root, destination)),
             None => self.sinks.reader(sink, destination),
         }
-    }
-
-    /// Fails if any sink records another source, so that a run against the wrong cluster writes to
-    /// none, not even to one that keeps no record. A sink that does not answer is left to its export.
-    pub async fn check_sources(&self, plan: &Plan) -> anyhow::Result<()> {
-        let exported = plan.inventories.values().filter(|inventory| inventory.duty == Duty::Export);
-        let mut checks = JoinSet::new();
-        for binding in exported.flat_map(|inventory| &inventory.bindings).cloned() {
-            let Ok(mut reader) = self.reader(&binding) else { continue };
-            checks.spawn(async move {
-                let holder = reader.holder().await.unwrap_or_default();
-                let verdict = binding.destination().check_source(&holder);
-                verdict
-                    .map_err(|conflict| anyhow!("{}: {conflict}. Nothing was written", binding.id))
-            });
-        }
-        let deadline = Instant::now() + SOURCE_PATIENCE;
-        while let Ok(Some(verdict)) = timeout_at(deadline, checks.join_next()).await {
-            verdict??;
-        }
-        Ok(())
     }
 
     fn folder_of(&self, sink: &ResolvedSink, destination: &Destination) -> Option<PathBuf> {

@@ -60,6 +60,9 @@ impl Files {
 
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
         config.source = SourceId::files();
+        if let Some(seen) = &mut config.seen {
+            seen.undefined_namespaces = Arc::new(manifests.undefined_namespaces().clone());
+        }
         collector.configure(&Plan::of(config));
         let demands = || Arc::clone(&collector.demands().borrow());
         for (kind, demand) in demands().iter() {

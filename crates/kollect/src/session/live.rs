@@ -36,7 +36,7 @@ impl Session {
             }
         };
         let first_plan = plan.borrow().clone();
-        let checked = async { Ok((outcome?, backends.check_sources(&first_plan).await?)) };
+        let checked = async { Ok((outcome?, backends.check_sources(&first_plan, None).await?)) };
         match checked.await {
             Ok((_source, ())) => {
                 Ok(Live { context, cluster_name, collector, plan, backends, _source })

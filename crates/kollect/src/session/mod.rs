@@ -16,6 +16,7 @@ pub mod health;
 #[cfg(feature = "cluster")]
 mod installed;
 mod live;
+mod preview;
 mod round;
 mod setup;
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::or_skip;
 use crate::support::World;
-use crate::support::manifests::{apps, deployment, inventory, namespace, resource};
+use crate::support::manifests::{apps, deployment, inventory, namespace, profile, resource};
 
 const BOTH_ROWS: [&str; 2] = ["cart=cart:1", "web=web:1"];
 
@@ -75,6 +75,51 @@ fn a_second_cluster_gets_nobodys_rows_until_a_person_says_so() {
 
     second.kubectl(&Vec::from_iter(command.split(' ')));
     world.wait_for_both(&["other=other:1"]);
+    let annotations = || second.get_json(&["kinv/all"])["metadata"]["annotations"].to_string();
+    wait_until("the annotation is used up", || !annotations().contains("take-over"));
+}
+
+#[test]
+fn data_without_a_recorded_source_stops_a_stranger_before_any_sink_is_written() {
+    let world = or_skip!(World::start());
+    let (folder, hook) = (&world.folder, configure_with_hook(&world));
+    folder.write("cart.yaml", deployment("shop", "cart", "cart:1"));
+    folder.write("other.yaml", deployment("shop", "other", "other:1"));
+    folder.run("collect --config config --from cart.yaml").succeeded();
+    world.postgres.psql("UPDATE items_status SET source = NULL");
+
+    let stranger = "collect --config config --from other.yaml --prune";
+    folder.run(stranger).failed(2, &["none of its objects", "Nothing was written"]);
+    world.wait_for_both(&["cart=cart:1"]);
+    assert_eq!(hook.requests().len(), 1);
+
+    world.git.commit_file(".kollect/default/default/all/git.ndjson", None);
+    let run = folder.run(&format!("{stranger} --dry-run")).succeeded();
+    assert_eq!(run.stderr.matches("would fail").count(), 2, "{run:?}");
+}
+
+#[test]
+fn files_keep_the_rows_that_they_cannot_judge() {
+    let world = or_skip!(World::start());
+    let first_image = "cel:object.spec.template.spec.containers[0].image";
+    let target = "profileRef: apps, namespaceSelector: {matchLabels: {team: a}}";
+    let apps = profile(first_image) + &resource("Target", "apps", target);
+    world.folder.write("config/all.yaml", [apps, world.sinks(""), inventory("")].concat());
+    let collect = |input: String| {
+        world.folder.write("input.yaml", input);
+        world.folder.run("collect --config config --from input.yaml")
+    };
+    let (shop, cart) = (namespace("shop", "team: a"), deployment("shop", "cart", "cart:1"));
+    collect(format!("{shop}{cart}")).succeeded();
+
+    collect(cart.clone()).failed(1, &["1 stored row(s) stay", "Namespaces"]);
+    let failing = cart.replace("name: cart,", "name: cart, uid: anew,").replace("containers", "x");
+    let web = deployment("shop", "web", "web:1");
+    collect(shop + &failing + &web).failed(1, &["ExtractionFailed"]);
+    world.wait_for_both(&BOTH_ROWS);
+
+    collect(namespace("shop", "team: b") + &cart + &web).succeeded();
+    world.wait_for_both(&[]);
 }
 
 #[test]

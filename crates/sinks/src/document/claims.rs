@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kollect_engine::{SinkError, Writer};
 
 use super::Layout;
-use super::ownership::{SEPARATE_CLUSTERS, foreign_claims};
+use super::ownership::foreign_claims;
 use super::record::Files;
 use super::store::{Entry, Store, ancestors, join_path, split_path};
 
@@ -25,7 +25,8 @@ pub(super) fn check_all(
         if conflict.is_none() && files.contains_key(file) {
             conflict = Some(SinkError::conflict(format!(
                 "{file} belongs to another cluster, inventory or sink, as {record} records; \
-                 {SEPARATE_CLUSTERS}, or delete that record if its writer is gone"
+                 give each cluster its own spec.cluster and put {{cluster}} in the path template, \
+                 or delete that record if its writer is gone"
             )));
         }
     })?;

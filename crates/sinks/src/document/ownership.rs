@@ -8,11 +8,8 @@ use super::record::{Files, Header, Holds, RECORDS, Record, VERSION, json_lines};
 use super::shape::Shape;
 use super::store::{Store, join_path, split_path};
 
-pub(super) const SEPARATE_CLUSTERS: &str =
-    "give each cluster its own spec.cluster and put {cluster} in the path template";
-
 /// The record that says what is stored, with its path: the sink's own, or else that of a sink
-/// which writes the same files for this inventory, as after a rename.
+/// which wrote the same files for this inventory and is no longer bound, as after a rename.
 pub(super) fn find_record(
     layout: &Layout,
     store: &mut dyn Store,
@@ -21,10 +18,14 @@ pub(super) fn find_record(
         return Ok(Some((layout.record_path.clone(), record)));
     }
     let (folder, _) = split_path(&layout.record_path);
+    let is_left = |Record { header, .. }: &Record| {
+        header.template == layout.template()
+            && !layout.destination.bound_sinks.contains(&header.sink)
+    };
     for name in store.folder(folder)?.keys() {
         let path = join_path(folder, name);
         let record = Record::load(store, &path)?;
-        if let Some(record) = record.filter(|record| record.header.template == layout.template()) {
+        if let Some(record) = record.filter(is_left) {
             return Ok(Some((path, record)));
         }
     }
@@ -70,8 +71,7 @@ pub(super) fn admit(
     let holder = match owner {
         Some(owner) => Holder::Recorded(owner.clone()),
         None if files.is_empty() => Holder::Nobody,
-        None if destination.writer == Writer::Pipeline => Holder::command_line(),
-        None => Holder::Unrecorded,
+        None => destination.holder_without_record(),
     };
     let admission = destination.admit(&holder, false, export.now)?;
     if admission.needs_uids() {

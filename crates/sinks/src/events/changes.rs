@@ -141,15 +141,19 @@ impl ChangeStream {
                 self.admit(&tail, snapshot, purpose, earlier.is_some(), now)?;
             }
         }
-        if earlier.is_none()
+        let mut held = earlier.map(|session| session.held(&self.source, false));
+        if held.is_none()
             && matches!(stream.keeping, Keeping::Expiring(_))
             && let Some(replay) = self.replay_recent(&stream, snapshot).await?
         {
             self.admit(&replay, snapshot, purpose, false, now)?;
+            // After a partial input consumers drop nothing by themselves, not even a replaced row.
+            let live =
+                replay.live_items().map(|item| Held { item: item.clone(), is_settled: false });
+            held = snapshot.seen.is_some().then(|| live.collect());
         }
 
-        let held = earlier.map(|session| session.held(&self.source, false)).unwrap_or_default();
-        let plan = Plan::of_comparison(snapshot, held);
+        let plan = Plan::of_comparison(snapshot, held.unwrap_or_default());
         let session = Session::new(stream, None, !is_lasting, now);
         let mut receipt = self.carry_out(session, plan, snapshot, true, now).await?;
         if let (Some(stream), Some(session)) = (self.broker.describe(false).await?, &self.session)
@@ -186,17 +190,22 @@ impl ChangeStream {
         Ok(recent)
     }
 
-    /// Enough to tell who wrote last, since a new epoch drops that writer's rows.
+    /// Enough to tell who wrote last, since a new epoch drops that writer's rows. For a partial
+    /// input it is everything that can be read.
     async fn replay_recent(
         &mut self,
         stream: &Stream,
         known: &Snapshot,
     ) -> Result<Option<Replay>, SinkError> {
         let recent = self.replay_tail(stream, known, TAIL_LIMIT).await?;
-        if recent.as_ref().is_none_or(Replay::names_a_writer) {
+        let is_enough =
+            |it: &Replay| it.names_a_writer() && (known.seen.is_none() || !it.is_partial);
+        if recent.as_ref().is_none_or(is_enough) {
             return Ok(recent);
         }
-        timeout(READ_BACK_LIMIT, self.replay(stream, known)).await.unwrap_or(Ok(None))
+        let whole =
+            timeout(READ_BACK_LIMIT, self.replay(stream, known)).await.unwrap_or(Ok(None))?;
+        Ok(whole.or(recent.filter(Replay::names_a_writer)))
     }
 
     /// Looks at what was added to the stream, and fails if this writer must yield to its sender.

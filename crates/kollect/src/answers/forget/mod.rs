@@ -84,8 +84,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let seen = holdings.iter().filter_map(|holding| holding.writer_seen).max();
     if let Some(seen) = seen.filter(|seen| Timestamp::now().duration_since(*seen) < RECENTLY) {
         let seen = format_time(seen);
+        let writer = match cluster.as_str() {
+            "" => "a writer without a label".to_owned(),
+            label => format!("{label:?}"),
+        };
         note(format_args!(
-            "warning: {cluster:?} last wrote at {seen}; if it still runs, it will again"
+            "warning: {writer} last wrote at {seen}; if it still runs, it will again"
         ));
     }
 

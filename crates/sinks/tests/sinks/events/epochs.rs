@@ -141,6 +141,18 @@ pub async fn rows_are_sent_again_before_and_after_they_expire(log: &Expiring<imp
     assert_eq!(sink.check().await, Check::Intact);
 }
 
+pub async fn partial_input_replaces_a_row_of_the_same_name(log: &Expiring<impl Log>) {
+    let log = &log.0;
+    log.driver("Changes").export(&three()).await;
+    let mut seen = kollect_engine::Seen::default();
+    seen.insert(&GroupKind::new("apps", "Deployment"), "shop", "api");
+    let api = row_of("apps", ObjectId::new("shop", "api", "other-uid"), &json!({"image": "api:2"}));
+    let partial = Snapshot { seen: Some(seen), ..Snapshot::from_rows([api]) };
+    let receipt = log.driver("Changes").starting_at(5).export(&partial).await;
+    assert_eq!((receipt.deleted, receipt.unseen), (1, 2));
+    assert_eq!(followed(&log.messages()), ["api=api:2", "cache=redis:7", "web=web:1"]);
+}
+
 pub async fn a_late_write_is_put_right(log: &Expiring<impl Log>) {
     let log = &log.0;
     log.driver("Changes").export(&deployments(&[("api", "api:0")])).await;

@@ -162,6 +162,7 @@ macro_rules! event_suite {
             a_new_epoch_drops_what_is_gone_and_keeps_what_is_unknown,
             rows_are_sent_again_before_and_after_they_expire,
             a_late_write_is_put_right,
+            partial_input_replaces_a_row_of_the_same_name,
             a_writer_whose_rows_lie_before_the_tail_keeps_them,
         );
         cases!(super::Expiring<$log>, super::sizes:

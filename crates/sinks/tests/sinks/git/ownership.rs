@@ -125,6 +125,15 @@ async fn a_renamed_sink_inherits_the_files() {
 }
 
 #[tokio::test]
+async fn two_sinks_of_one_inventory_do_not_share_files() {
+    let repo = GitRepo::bare();
+    named_sink(&repo, "first", json!({})).export(&three()).await;
+    let both = Destination { bound_sinks: vec!["first".into(), "sink".into()], ..home() };
+    assert_fails(open(&repo, &json!({}), &both).try_export(&three()).await, Conflict, "first");
+    assert_eq!(repo.commit_count(), 1);
+}
+
+#[tokio::test]
 async fn the_command_line_needs_take_over_for_a_file_without_a_record() {
     let repo = GitRepo::bare();
     repo.commit_file(DOCUMENT, Some("[]\n"));

@@ -23,8 +23,8 @@ async fn a_role_that_cannot_create_works_with_the_documented_grants() {
         assert_eq!((effect(&receipt), receipt.notes.len()), ((300, 0), 0));
     }
     db.psql("REVOKE ALL ON inventory_items_status FROM kollect");
-    assert_eq!(drive(&sink("ensure")).export(&three()).await.notes.len(), 1);
-    assert_holds(&db, &home(), &three());
+    assert_eq!(drive(&sink("ensure")).export(&many("last")).await.notes.len(), 1);
+    assert_holds(&db, &home(), &many("last"));
 }
 
 #[tokio::test]

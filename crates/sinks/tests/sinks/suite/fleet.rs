@@ -62,6 +62,7 @@ pub async fn the_annotation_replaces_the_source_that_it_names(fixture: &impl Fix
         Driver::open(fixture, &Destination { take_over: source.into(), ..rival() }).starting_at(5)
     };
     assert_fails(naming("west").try_export(&other_rows()).await, Conflict, "cluster-east");
+    assert_eq!(effect(&naming("cluster-east").retract().await), (0, 0));
     assert_eq!(effect(&naming("cluster-east").export(&other_rows()).await), (1, 2));
 
     old.clock = 10;

@@ -24,6 +24,7 @@ pub struct Manifests {
     kinds: Vec<StoredKind>,
     scopes: Scopes,
     namespaces: BTreeMap<String, Value>,
+    undefined_namespaces: HashSet<String>,
     warnings: Vec<String>,
 }
 
@@ -51,8 +52,10 @@ impl Manifests {
         }
 
         for name in manifests.scopes.mentioned_namespaces(default_namespace) {
-            let undefined = || namespace_object(name, &Value::Null);
-            manifests.namespaces.entry(name.to_owned()).or_insert_with(undefined);
+            manifests.namespaces.entry(name.to_owned()).or_insert_with(|| {
+                manifests.undefined_namespaces.insert(name.to_owned());
+                namespace_object(name, &Value::Null)
+            });
         }
         for kind in &mut manifests.kinds {
             if !manifests.scopes.is_namespaced(&kind.name) {
@@ -68,6 +71,11 @@ impl Manifests {
     /// A Namespace with name, labels and annotations for each one that is defined or mentioned.
     pub fn namespaces(&self) -> impl Iterator<Item = &Value> {
         self.namespaces.values()
+    }
+
+    /// The namespaces that are only mentioned.
+    pub fn undefined_namespaces(&self) -> &HashSet<String> {
+        &self.undefined_namespaces
     }
 
     /// Hands over each object of a wanted kind, with its name, UID and, if it has one, namespace.
@@ -106,7 +114,13 @@ impl Manifests {
                 });
             }
         }
-        Self { kinds, scopes: Scopes::default(), namespaces: BTreeMap::new(), warnings: Vec::new() }
+        Self {
+            kinds,
+            scopes: Scopes::default(),
+            namespaces: BTreeMap::new(),
+            undefined_namespaces: HashSet::new(),
+            warnings: Vec::new(),
+        }
     }
 
     fn add(
