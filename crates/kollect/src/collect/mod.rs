@@ -1,7 +1,7 @@
 //! `kollect collect`: the operator's pipeline, configured from files.
 
 mod dry_run;
-mod once;
+pub mod once;
 pub mod watch;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use anyhow::bail;
 use clap::Args;
 use kollect_engine::Plan;
 
-pub use self::once::unseen_rows;
 use crate::policy::switch;
 use crate::print::{Format, Level, Log, Printer, note};
 use crate::program::is_pipeline;

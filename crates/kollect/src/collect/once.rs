@@ -12,7 +12,7 @@ use crate::session::{Round, Session, prefix};
 
 const NOTHING_COLLECTED: &str = "nothing could be collected, so the sink is left as it is";
 
-pub async fn run(job: Job, is_dry: bool) -> anyhow::Result<u8> {
+pub(super) async fn run(job: Job, is_dry: bool) -> anyhow::Result<u8> {
     let Job { sessions, mut printer, names_contexts } = job;
     let (mut round, mut worst) = (Round::new(sessions), 0);
     // What follows the rows, so that it does not scroll away above them.

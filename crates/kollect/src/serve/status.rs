@@ -8,7 +8,7 @@ use kollect_engine::{
 use kollect_web::Host;
 use serde_json::{Value, json};
 
-use crate::collect::unseen_rows;
+use crate::collect::once::unseen_rows;
 
 fn condition(type_: &str, holds: bool, reason: &str, message: &str) -> Value {
     let status = if holds { "True" } else { "False" };
