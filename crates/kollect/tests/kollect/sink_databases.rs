@@ -208,22 +208,18 @@ fn a_fleet_shares_each_database_and_a_copied_label_is_caught() {
     clone("us").succeeded();
     dbs.wait_for(&["ap cart:1", "eu cart:1", "us cart:1"]);
     assert_eq!(world.query("SELECT count(DISTINCT source_uid) FROM items"), ["1"]);
-    let refused = clone("eu").failed(2, &[]);
-    assert!(refused.stderr.matches("--take-over").count() >= 4, "{}", refused.stderr);
+    clone("eu").failed(2, &["--take-over", "Nothing was written"]);
 
-    // BigQuery records no operator, so it could not tell.
     let copy = or_skip!(ControlPlane::start());
     world.install_crds(&copy);
-    copy.apply(
-        &(config.replace("mongo, bq]", "mongo]") + &deployment("default", "other", "other:1")),
-    );
+    copy.apply(&(config + &deployment("default", "other", "other:1")));
     let _copys_operator = dbs.operator(&copy, "eu", "copy.log");
     let conflicts = || {
         let status = copy.get_json(&["kinv/all"])["status"].take();
         let exports = status["sinkExports"].as_array().into_iter().flatten();
         exports.filter(|export| export.to_string().contains("DestinationConflict")).count()
     };
-    wait_for_eq("the conflicts", conflicts, 3);
+    wait_for_eq("the conflicts", conflicts, 4);
     copy.kubectl(&["delete", "kinv/all", "--timeout=60s"]);
     dbs.wait_for(&["ap cart:1", "eu cart:1", "us cart:1"]);
 
