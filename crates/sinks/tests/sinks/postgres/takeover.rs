@@ -112,7 +112,7 @@ async fn retracting_removes_parts_but_not_an_inventory_that_is_named_like_one() 
     let cautious = Destination { writer: Writer::CommandLine { take_over: false }, ..home() };
     assert_fails(Driver::open(&db, &cautious).try_export(&three()).await, Conflict, "--take-over");
 
-    let told = Destination { take_over: "unrecorded".into(), ..home() };
+    let told = Destination { writer: Writer::CommandLine { take_over: true }, ..home() };
     assert_eq!(Driver::open(&db, &told).retract().await.deleted, 1);
     assert_eq!(contents(&db), ["all.part-0009-of-0009|east|web:1"]);
 }
