@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use jiff::Timestamp;
 use kollect_engine::{Check, Export, Receipt, SinkError};
-use object_store::Attribute;
+use object_store::{Attribute, Attributes};
 
 use super::client::Version;
 use super::session::Session;
@@ -40,12 +40,12 @@ pub(super) fn run(
     let mut plan = Plan::new(layout, export, held, &mut view)?;
 
     let mut versions = versions.unwrap_or_default();
-    let mut record = RecordKeeper { session, path, stored };
+    let mut record = RecordKeeper { session, path, stored, now: export.now.as_second() };
     versions.extend(view.versions.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
     if !plan.is_empty() {
         claim(&mut record, &mut plan, layout, &mut view)?;
         for (path, content) in plan.documents() {
-            let attributes = session.document_attributes();
+            let attributes = record.stamped(session.document_attributes());
             let write = |out: &mut Upload<'_>| plan.write(layout, export, content, out);
             versions.insert(path.clone(), Some(upload(session, path, attributes, write)?));
         }
@@ -92,6 +92,7 @@ struct RecordKeeper<'a> {
     session: &'a Session,
     path: &'a str,
     stored: Option<StoredRecord>,
+    now: i64,
 }
 
 impl RecordKeeper<'_> {
@@ -110,7 +111,7 @@ impl RecordKeeper<'_> {
         let attributes = [(Attribute::ContentType, "application/x-ndjson")].into_iter().collect();
         let expected = self.stored.as_ref().map(|stored| &stored.version);
         let client = &self.session.client;
-        let swap = client.swap(self.path, expected, content.clone(), attributes);
+        let swap = client.swap(self.path, expected, content.clone(), self.stamped(attributes));
         let version = self.session.wait(swap)?.ok_or_else(|| {
             SinkError::transient(format!(
                 "another writer changed {}/{} during this export",
@@ -119,6 +120,12 @@ impl RecordKeeper<'_> {
         })?;
         self.stored = Some(StoredRecord { content, version });
         Ok(())
+    }
+
+    /// Adds the metadata `writtenat`: the export's time, in Unix seconds.
+    fn stamped(&self, mut attributes: Attributes) -> Attributes {
+        attributes.insert(Attribute::Metadata("writtenat".into()), self.now.to_string().into());
+        attributes
     }
 }
 

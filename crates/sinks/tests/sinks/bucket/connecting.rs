@@ -135,6 +135,7 @@ async fn a_private_authority_a_region_a_class_and_encryption_apply() {
         "x-amz-storage-class: reduced_redundancy",
         "x-amz-server-side-encryption: aws:kms",
         Minio::KMS_KEY,
+        &format!("x-amz-meta-writtenat: {}", at(0).as_second()),
     ] {
         assert!(headers.contains(header), "{header} is not in {headers}");
     }
