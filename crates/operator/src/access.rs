@@ -130,7 +130,7 @@ impl Reviewer {
     }
 }
 
-fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
+pub(crate) fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
     let header = headers.get(AUTHORIZATION).ok_or(Refusal::NoHeader)?;
     let header = header.to_str().map_err(|_| Refusal::NotBearer)?.trim();
     match header.split_once(' ').unwrap_or((header, "")) {

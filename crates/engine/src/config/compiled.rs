@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use kollect_api::{
     ClusterInventorySpec, Gvk, InventorySpec, KollectProfile, Metric, ResourceRule, TargetSpec,
-    keys,
 };
 use kollect_extract::{Extractor, ExtractorSpec, Path, Predicate};
 
@@ -47,11 +46,9 @@ impl Profile {
     pub fn compile(profile: &KollectProfile, settings: &Settings) -> Self {
         let source = profile.extractor_spec(&settings.scrub_keys);
         let resource_attribute = source.resource.as_ref().map(|export| export.key.as_str().into());
-        let extractor = compile_extractor(source);
-        let extractor_without_opt_in = if profile.allows_secret_extraction() {
-            let mut bare = profile.clone();
-            bare.metadata.annotations.remove(keys::ALLOW_SECRET_EXTRACTION);
-            compile_extractor(bare.extractor_spec(&settings.scrub_keys))
+        let extractor = compile_extractor(source.clone());
+        let extractor_without_opt_in = if source.allows_secrets {
+            compile_extractor(ExtractorSpec { allows_secrets: false, ..source })
         } else {
             extractor.clone()
         };

@@ -193,15 +193,16 @@ impl Config {
 
     /// The Secrets that valid sinks name.
     pub fn wanted_secrets(&self) -> BTreeSet<Key> {
-        let mut wanted = BTreeSet::new();
-        for ((_, sink), entry) in &self.sinks {
-            let Ok(spec) = entry.valid() else { continue };
-            let refs = spec.secret_refs();
-            let named = [refs.credentials, refs.ca, refs.client].into_iter().flatten();
-            wanted.extend(named.map(|reference| Key::of_secret(reference, &sink.namespace)));
-        }
-        wanted
+        let valid = self.sinks.iter().filter_map(|((_, key), it)| Some((key, it.valid().ok()?)));
+        valid.flat_map(|(sink, spec)| secrets_of(sink, spec)).collect()
     }
+}
+
+/// The Secrets that a sink names.
+fn secrets_of(sink: &Key, spec: &SinkSpec) -> impl Iterator<Item = Key> {
+    let refs = spec.secret_refs();
+    let named = [refs.credentials, refs.ca, refs.client].into_iter().flatten();
+    named.map(|reference| Key::of_secret(reference, &sink.namespace))
 }
 
 /// A manifest's namespace decides nothing about its kind: the API server ignores one on a cluster

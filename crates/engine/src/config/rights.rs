@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kollect_api::{Gvk, Kind};
 
-use super::{Config, Inventory, Key, Target};
+use super::{Config, Inventory, Key, Target, secrets_of};
 use crate::select::{Ceiling, NamespaceFilter};
 use crate::{GroupKind, Members, Problem};
 
@@ -53,11 +53,9 @@ impl Config {
 
     /// The Secrets that a resource names, if it is a sink.
     pub fn secrets_named_by(&self, kind: Kind, key: &Key) -> BTreeSet<Key> {
-        let sinks = self.sinks.iter();
-        let own = sinks.filter(|((family, sink), _)| family.kind() == kind && sink == key);
-        let refs = own.filter_map(|(_, entry)| entry.value.as_ref()).map(|spec| spec.secret_refs());
-        let named = refs.flat_map(|refs| [refs.credentials, refs.ca, refs.client]).flatten();
-        named.map(|reference| Key::of_secret(reference, &key.namespace)).collect()
+        let sink = kind.sink_family().and_then(|family| self.sinks.get(&(family, key.clone())));
+        let spec = sink.and_then(|entry| entry.value.as_ref());
+        spec.into_iter().flat_map(|spec| secrets_of(key, spec)).collect()
     }
 
     /// The targets whose rows a resource shapes or sends on. Those that are suspended or invalid

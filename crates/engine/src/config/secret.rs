@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use kollect_api::keys;
 use serde_json::Value;
 
 use super::Key;
 use crate::SecretData;
+use crate::select::SharedWith;
 
 /// What reading a Secret gave.
 #[derive(Clone, Debug, PartialEq)]
@@ -17,8 +17,8 @@ pub enum SecretState {
     Found {
         /// Its values.
         data: SecretData,
-        /// The other namespaces whose sinks may use it; `*` stands for all.
-        allowed_namespaces: Vec<String>,
+        /// The other namespaces whose sinks may use it.
+        shared_with: SharedWith,
     },
     /// Why there is nothing to use, as the end of a sentence about the Secret.
     Unavailable(String),
@@ -46,14 +46,9 @@ impl SecretState {
             };
             values.insert(key.clone(), text.as_bytes().to_vec());
         }
-        let allowed = secret["metadata"]["annotations"][keys::ALLOWED_NAMESPACES].as_str();
         Self::Found {
             data: SecretData { name: Key::of(secret).to_string(), values },
-            allowed_namespaces: allowed
-                .into_iter()
-                .flat_map(|list| list.split(','))
-                .map(|namespace| namespace.trim().to_owned())
-                .collect(),
+            shared_with: SharedWith::of(secret),
         }
     }
 }

@@ -40,9 +40,8 @@ fn secret(
     };
     let entitled = key.namespace == sink_namespace || config.settings.allow_cross_namespace_secrets;
     let cause = match state {
-        SecretState::Found { data, allowed_namespaces }
-            if entitled
-                || allowed_namespaces.iter().any(|name| name == "*" || name == sink_namespace) =>
+        SecretState::Found { data, shared_with }
+            if entitled || shared_with.includes(sink_namespace) =>
         {
             return Ok(data.clone());
         }

@@ -12,7 +12,7 @@ pub(crate) use feed::{Feed, Placement, Selection};
 pub(crate) use fuse::Fuse;
 pub(crate) use namespace::NamespaceFilter;
 pub use namespace::{Namespace, Namespaces};
-pub(crate) use sharing::OptInLimit;
+pub(crate) use sharing::{OptInLimit, SharedWith};
 
 use serde_json::Value;
 

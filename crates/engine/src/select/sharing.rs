@@ -12,6 +12,23 @@ use crate::{Key, Settings, summarize};
 /// The path of the annotation by which an object is shared.
 pub(super) const ANNOTATION: [&str; 3] = ["metadata", "annotations", keys::ALLOWED_NAMESPACES];
 
+/// The namespaces that an object's annotation shares it with.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SharedWith(String);
+
+impl SharedWith {
+    pub(crate) fn of(object: &Value) -> Self {
+        let list = ANNOTATION.iter().fold(object, |value, key| &value[key]).as_str();
+        Self(list.unwrap_or_default().to_owned())
+    }
+
+    /// Whether it lists this namespace, or `*`.
+    pub(crate) fn includes(&self, namespace: &str) -> bool {
+        !self.0.is_empty()
+            && self.0.split(',').map(str::trim).any(|it| it == "*" || it == namespace)
+    }
+}
+
 /// Holds an opt-in to the target's own namespace and to what is shared with that.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OptInLimit {
@@ -33,8 +50,7 @@ impl OptInLimit {
 
     /// Whether the object's own annotation lists the target's namespace.
     pub fn admits_object(&self, object: &Value) -> bool {
-        let list = ANNOTATION.iter().fold(object, |value, key| &value[key]).as_str();
-        list.unwrap_or_default().split(',').map(str::trim).any(|it| it == "*" || it == self.home)
+        SharedWith::of(object).includes(&self.home)
     }
 
     /// Says what a target leaves out in these namespaces, and how to have it collected.

@@ -75,10 +75,11 @@ impl Admission {
 
     /// Fails if there are stored rows, and the snapshot has the UID of none of them.
     pub fn check_uids(&self, stored: &[String], snapshot: &Snapshot) -> Result<(), SinkError> {
+        let Some(mut conflict) = self.doubt.clone() else { return Ok(()) };
         let stored: HashSet<&str> = stored.iter().map(String::as_str).collect();
-        let is_known =
-            stored.is_empty() || snapshot.rows().any(|row| stored.contains(row.object().uid()));
-        let Some(mut conflict) = self.doubt.clone().filter(|_| !is_known) else { return Ok(()) };
+        if stored.is_empty() || snapshot.rows().any(|row| stored.contains(row.object().uid())) {
+            return Ok(());
+        }
         if snapshot.targets.values().any(|rows| !rows.unknown.is_empty()) {
             conflict.message += ". First try again with every target collecting all its objects";
         }

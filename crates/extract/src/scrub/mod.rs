@@ -57,7 +57,7 @@ const COPIES: [&str; 9] = [
 
 /// Whether an annotation holds a copy of its object or of a token.
 #[inline]
-pub(crate) fn is_copy(key: &str) -> bool {
+fn is_copy(key: &str) -> bool {
     let ends_with = |ending: &&str| {
         let start = key.len().checked_sub(ending.len());
         start.is_some_and(|start| key.as_bytes()[start..].eq_ignore_ascii_case(ending.as_bytes()))

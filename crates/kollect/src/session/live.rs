@@ -35,13 +35,10 @@ impl Session {
                 super::cluster::follow(&options, config, collector.clone(), plans).await
             }
         };
+        let failure = |cause| Failure { context: context.clone(), cause };
+        let _source = outcome.map_err(failure)?;
         let first_plan = plan.borrow().clone();
-        let checked = async { Ok((outcome?, backends.check_sources(&first_plan, None).await?)) };
-        match checked.await {
-            Ok((_source, ())) => {
-                Ok(Live { context, cluster_name, collector, plan, backends, _source })
-            }
-            Err(cause) => Err(Failure { context, cause }),
-        }
+        backends.check_sources(&first_plan, None).await.map_err(failure)?;
+        Ok(Live { context, cluster_name, collector, plan, backends, _source })
     }
 }

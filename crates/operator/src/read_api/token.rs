@@ -1,11 +1,13 @@
 //! The bearer token of `kollect serve`, which has no API server to judge its callers.
 
-use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use rustls::crypto::aws_lc_rs::default_provider;
 use sha2::{Digest, Sha256};
+
+use crate::access::bearer_token;
 
 /// The console reads the realm, to say where this token comes from.
 const CHALLENGE: &str = r#"Bearer realm="kollect serve""#;
@@ -30,10 +32,7 @@ impl Token {
 
     /// Gives the response that refuses the caller, unless they sent the token.
     pub fn refusal(&self, headers: &HeaderMap) -> Option<Response> {
-        let sent = (headers.get(AUTHORIZATION))
-            .and_then(|header| header.to_str().ok()?.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("Bearer"))
-            .and_then(|(_, text)| Self::new(text.trim()));
+        let sent = bearer_token(headers).ok().and_then(Self::new);
         let text = "send `Authorization: Bearer TOKEN`, with the token that kollect serve printed \
                     after #token=, or the one in its KOLLECT_SERVE_TOKEN\n";
         sent.is_none_or(|sent| sent.0 != self.0).then(|| {
