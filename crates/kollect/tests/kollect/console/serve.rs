@@ -83,6 +83,19 @@ fn serve_follows_a_cluster_without_crds_and_keeps_history() {
 }
 
 #[test]
+fn serve_says_that_files_lack_some_of_the_stored_rows() {
+    let (folder, web) = (Folder::new(), deployment("shop", "web", "web:1"));
+    folder.write("config.yaml", apps());
+    folder.write("all.yaml", deployment("shop", "cart", "cart:1") + &web);
+    folder.write("some.yaml", web);
+    folder.run("collect --config config.yaml --from all.yaml --sqlite rows.db").succeeded();
+    let (_server, client) = serve(&folder, "--from some.yaml --sqlite rows.db");
+    let health = || client.json("/v1alpha1/overview")["inventories"][0]["health"].clone();
+    wait_for_eq("the first export", || health()["reason"].clone(), "Partial");
+    assert!(health()["message"].as_str().unwrap().contains("--prune"), "{}", health());
+}
+
+#[test]
 fn serve_answers_only_to_its_own_name() {
     let folder = Folder::new();
     folder.write("objects.yaml", deployment("shop", "web", "web:1"));
