@@ -24,6 +24,13 @@ pub struct Owner {
     pub process: String,
 }
 
+impl Owner {
+    /// Whether this record stops a process that `other` would let write.
+    pub fn stops_more_than(&self, other: &Self, now: Timestamp) -> bool {
+        Process::parse(&self.process).stops_more_than(&Process::parse(&other.process), now)
+    }
+}
+
 /// What a destination says about who wrote its data.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Holder {

@@ -40,6 +40,12 @@ impl Process {
         })
     }
 
+    /// Whether it stops a process that `other` would let write.
+    pub fn stops_more_than(&self, other: &Self, now: Timestamp) -> bool {
+        let mut processes = self.stopped.iter().map(|&(started, _)| Some(started));
+        processes.any(|it| self.has_stopped(it, now) && !other.has_stopped(it, now))
+    }
+
     /// What the process with this start records in its place.
     pub fn followed_by(mut self, started: Option<Timestamp>, now: Timestamp) -> Self {
         if let (Some(theirs), Some(ours)) = (self.started, started)

@@ -66,6 +66,12 @@ impl Held {
         self.record.files.keys()
     }
 
+    /// Who the record says writes the files.
+    #[cfg(feature = "http")]
+    pub(crate) fn owner(&self) -> &kollect_engine::Owner {
+        &self.record.header.owner
+    }
+
     /// Whether a change to this path by someone else makes this knowledge stale.
     pub(crate) fn depends_on(&self, layout: &Layout, path: &str) -> bool {
         let files = &self.record.files;

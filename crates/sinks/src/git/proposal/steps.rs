@@ -49,13 +49,15 @@ pub(super) fn export(
         || commit_on(&pair.fresh_start(&tip, &target, export.now)?, &on_target, &target);
 
     let mut receipt = on_branch.as_ref().filter(|_| is_open).unwrap_or(&on_target).receipt(layout);
-    let mut is_declined = false;
+    let (mut is_declined, mut branch_knows_more) = (false, false);
     let head = match &on_branch {
         Some(on_branch) if is_open => {
             let base = pair.base(&tip)?;
-            // Starting again would lose what only the branch knows of rows that are unknown.
             receipt.carried = receipt.carried.max(on_target.receipt(layout).carried);
-            if receipt.carried > 0
+            // Starting again would lose unknown rows, or the record that stops a copy of the cluster.
+            branch_knows_more = receipt.carried > 0
+                || on_branch.held.owner().stops_more_than(on_target.held.owner(), export.now);
+            if branch_knows_more
                 || !on_target.is_empty() && pair.is_untouched(&base, &target, &ours)
             {
                 commit_on(&tip, on_branch, &base)?
@@ -85,8 +87,7 @@ pub(super) fn export(
         return Ok(None);
     }
 
-    // With rows that are unknown, the branch may hold more than this snapshot would write.
-    let is_plain = on_target.is_empty() && receipt.carried == 0;
+    let is_plain = on_target.is_empty() && !branch_knows_more;
     let counts = |path: &str| {
         ours(path) || on_branch.as_ref().is_some_and(|it| it.held.depends_on(layout, path))
     };

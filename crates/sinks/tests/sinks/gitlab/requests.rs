@@ -1,6 +1,6 @@
 //! The life of a merge request, on the stand-in for GitLab.
 
-use kollect_engine::ErrorClass::Transient;
+use kollect_engine::ErrorClass::{Conflict, Transient};
 use kollect_engine::Unknown;
 
 use super::*;
@@ -100,6 +100,30 @@ async fn a_value_that_changes_back_withdraws_the_request() {
     assert_eq!(sink.check().await, Check::Intact);
     sink.export(&api("api:2")).await;
     assert_merges_to(&gitlab, "api:2");
+}
+
+#[tokio::test]
+async fn a_copy_of_the_cluster_is_stopped_even_if_the_target_has_the_originals_rows() {
+    let gitlab = Gitlab::start();
+    let process = |started| {
+        let destination = Destination { started: Some(at(started)), ..home() };
+        Driver::open(&gitlab, &destination).starting_at(started + 1000)
+    };
+    let (mut original, mut copy) = (process(0), process(1000));
+    original.export(&api("api:1")).await;
+    gitlab.project().merge(true, true);
+    copy.export(&api("api:2")).await;
+
+    original.clock = copy.clock;
+    for _ in 0..2 {
+        original.compare(&api("api:1")).await;
+        assert_fails(copy.repair(&api("api:2")).await, Conflict, "passes for this one");
+        assert_eq!(gitlab.states(), ["merged", "opened"]);
+    }
+    assert_merges_to(&gitlab, "api:1");
+    original.compare(&api("api:1")).await;
+    assert_fails(copy.repair(&api("api:2")).await, Conflict, "passes for this one");
+    assert_eq!(gitlab.states(), ["merged", "merged"]);
 }
 
 #[tokio::test]
