@@ -18,9 +18,9 @@ impl Backoff {
 
     /// Counts a failure and gives the time to wait.
     pub fn fail(&mut self) -> Duration {
-        let ceiling = self.first.saturating_mul(1 << self.failures.min(20)).min(self.limit);
+        let longest = self.first.saturating_mul(1 << self.failures.min(20)).min(self.limit);
         self.failures = self.failures.saturating_add(1);
-        ceiling.mul_f64(0.5 + fastrand::f64() / 2.0)
+        longest.mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 
     /// Failures since the last success.

@@ -11,15 +11,15 @@ use kollect_source::cluster::{Cluster, Follow, MirrorEvent, collect};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
-use crate::board::{Board, Published};
 use crate::connection_tests::ConnectionTests;
 use crate::crd_age;
-use crate::election::{Candidate, Election, Mandate};
+use crate::election::{Candidate, Election, Leadership};
 use crate::fence::Fenced;
 use crate::inputs::{Input, Inputs};
 use crate::lifecycle;
 use crate::probes::{Prober, Probes};
 use crate::resources::{Id, Resources};
+use crate::state::{OperatorState, Published};
 use crate::status::{self, Shards, Urgency, View};
 use crate::writer::Writer;
 
@@ -36,7 +36,7 @@ pub struct Options {
     /// Without it, this replica acts as the only one.
     pub election: Option<Election>,
     /// Where it shows its state.
-    pub board: Board,
+    pub state: OperatorState,
 }
 
 /// Runs until `shutdown` resolves, then lets the bindings send what is waiting. Fails when the
@@ -48,44 +48,44 @@ pub async fn run(
     cluster: Cluster,
     settings: Settings,
     backends: Arc<dyn Backends>,
-    Options { election, board }: Options,
+    Options { election, state }: Options,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), String> {
-    cluster.report_to(board.meters.traffic.clone());
-    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&board.meters)));
-    let prober = Prober { backends: Arc::clone(&backends), meters: Arc::clone(&board.meters) };
+    cluster.report_to(state.meters.traffic.clone());
+    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&state.meters)));
+    let prober = Prober { backends: Arc::clone(&backends), meters: Arc::clone(&state.meters) };
     let candidate =
         election.map(|timing| Candidate::new(&cluster, &settings.own_namespace, timing));
-    let (grant, mut mandate) =
-        watch::channel(if candidate.is_some() { Mandate::None } else { Mandate::Unlimited });
+    let (grant, mut leadership) =
+        watch::channel(if candidate.is_some() { Leadership::None } else { Leadership::Unlimited });
     // A task of its own, so that a long plan never delays a renewal.
     let (lose, mut lost) = oneshot::channel();
     let campaign = candidate.clone().map(|candidate| {
         Task::spawn(async move { drop(lose.send(candidate.campaign(grant).await)) })
     });
-    let fenced = Arc::new(Fenced { inner: Arc::clone(&backends), mandate: mandate.clone() });
+    let fenced = Arc::new(Fenced { inner: Arc::clone(&backends), leadership: leadership.clone() });
     let (inputs, mut events) = Inputs::start(&cluster, &settings);
     let mut controller = Controller {
         inputs,
         resources: Resources::new(settings),
         plan: None,
-        bindings: Bindings::new(board.collector.clone(), fenced).observed_by(board.meters.clone()),
+        bindings: Bindings::new(state.collector.clone(), fenced).observed_by(state.meters.clone()),
         probes: Probes::new(prober.clone()),
         tests: ConnectionTests::new(prober),
         previews: BTreeMap::new(),
         shards: Shards::default(),
         backends,
-        writer: Writer::new(&cluster, Arc::clone(&board.meters)),
+        writer: Writer::new(&cluster, Arc::clone(&state.meters)),
         round: BTreeSet::new(),
         next_to_write: None,
         leading: candidate.is_none(),
-        mandate: mandate.clone(),
-        board: board.clone(),
+        leadership: leadership.clone(),
+        state: state.clone(),
         has_news_to_publish: true,
     };
     controller.resources.config.source.ca = cluster.source_id().ca;
-    let source = Task::spawn(collect(cluster.clone(), board.collector.clone(), Follow::Forever));
-    let (mut collected, mut exported) = (board.collector.news(), controller.bindings.news());
+    let source = Task::spawn(collect(cluster.clone(), state.collector.clone(), Follow::Forever));
+    let (mut collected, mut exported) = (state.collector.news(), controller.bindings.news());
     let (mut probed, mut tested) = (controller.probes.news(), controller.tests.news());
     let mut rounds = interval(ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -102,7 +102,7 @@ pub async fn run(
                 controller.reconcile();
                 continue;
             }
-            Ok(()) = mandate.changed(), if !controller.leading => events = controller.lead(&cluster),
+            Ok(()) = leadership.changed(), if !controller.leading => events = controller.lead(&cluster),
             Some((input, event)) = events.recv() => controller.take(input, event),
             (id, object) = controller.writer.finished() => controller.written(&id, object),
             _ = rounds.tick() => controller.begin_round(),
@@ -139,8 +139,8 @@ struct Controller {
     /// Where the last pass stopped, so that many busy resources cannot starve those after them.
     next_to_write: Option<Id>,
     leading: bool,
-    mandate: watch::Receiver<Mandate>,
-    board: Board,
+    leadership: watch::Receiver<Leadership>,
+    state: OperatorState,
     has_news_to_publish: bool,
 }
 
@@ -159,7 +159,7 @@ impl Controller {
     fn lead(&mut self, cluster: &Cluster) -> mpsc::UnboundedReceiver<(Input, MirrorEvent)> {
         let (inputs, events) = Inputs::start(cluster, self.resources.config.settings());
         (self.inputs, self.plan) = (inputs, None);
-        self.board.collector.list_again();
+        self.state.collector.list_again();
         self.leading = true;
         self.bindings.take_over();
         self.resources.changed = true;
@@ -191,7 +191,7 @@ impl Controller {
         if std::mem::take(&mut self.has_news_to_publish) {
             self.publish(&plan);
         }
-        if self.leading && self.mandate.borrow().holds() {
+        if self.leading && self.leadership.borrow().holds() {
             self.tests.advance(&plan, &self.resources);
             self.start_writes(&plan);
         }
@@ -204,7 +204,7 @@ impl Controller {
         let statuses = self.resources.all.iter().map(|(id, resource)| {
             (id.clone(), (resource.metadata.generation, Arc::clone(&resource.status)))
         });
-        self.board.published.send_replace(Some(Arc::new(Published {
+        self.state.published.send_replace(Some(Arc::new(Published {
             plan: Arc::clone(plan),
             leading: self.leading,
             bindings: bindings.collect(),
@@ -216,7 +216,7 @@ impl Controller {
         let view = View {
             plan,
             resources: &self.resources,
-            board: &self.board,
+            state: &self.state,
             bindings: &self.bindings,
             probes: &self.probes,
             tests: &self.tests,
@@ -247,12 +247,12 @@ impl Controller {
         let secrets = self.resources.want_secrets();
         self.inputs.watch_secrets(&secrets);
         let plan = Arc::new(Plan::of(&self.resources.config));
-        self.board.collector.configure(&plan);
+        self.state.collector.configure(&plan);
         if self.leading {
             self.bindings.configure(&plan);
             self.probes.configure(&plan, &self.resources);
             self.shards.keep_to(&plan);
-            self.board.meters.planned(&plan);
+            self.state.meters.planned(&plan);
             let previews = plan.previews.iter().map(|((family, key), spec)| {
                 ((family.kind(), key.clone()), self.backends.preview(&key.name, spec))
             });

@@ -30,7 +30,7 @@ pub struct Election {
 
 /// Whether this process may write.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mandate {
+pub(crate) enum Leadership {
     /// It is a standby, or has lost the lease.
     None,
     Until(Instant),
@@ -38,7 +38,7 @@ pub(crate) enum Mandate {
     Unlimited,
 }
 
-impl Mandate {
+impl Leadership {
     pub fn holds(self) -> bool {
         match self {
             Self::None => false,
@@ -68,11 +68,11 @@ impl Candidate {
     }
 
     /// Wins the lease and keeps it. Returns only when it is lost, with the cause.
-    pub async fn campaign(self, mandate: watch::Sender<Mandate>) -> String {
+    pub async fn campaign(self, leadership: watch::Sender<Leadership>) -> String {
         let mut until = self.win().await;
         tracing::info!(identity = self.identity, "became the leader");
         let cause = loop {
-            mandate.send_replace(Mandate::Until(until));
+            leadership.send_replace(Leadership::Until(until));
             let mut failure = "the API server did not answer".to_owned();
             match timeout_at(until, self.renew(&mut failure)).await {
                 // A process that was paused may find its late renewal accepted. Its bindings have
@@ -82,7 +82,7 @@ impl Candidate {
                 Err(_) => break format!("it could not be renewed in time: {failure}"),
             }
         };
-        mandate.send_replace(Mandate::None);
+        leadership.send_replace(Leadership::None);
         format!("lost the lease {LEASE}: {cause}")
     }
 

@@ -8,22 +8,22 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Check, Destination, Export, Receipt, ResolvedSink, RowVersion, Sink, SinkError,
-    Snapshot,
+    Backends, Check, Destination, Export, Receipt, ResolvedSink, RowKey, RowVersion, Sink,
+    SinkError, Snapshot,
 };
 use tokio::sync::watch;
 
-use crate::election::Mandate;
+use crate::election::Leadership;
 
 /// Backends, or one of their sinks, that work only while the mandate holds.
 pub(crate) struct Fenced<T> {
     pub inner: T,
-    pub mandate: watch::Receiver<Mandate>,
+    pub leadership: watch::Receiver<Leadership>,
 }
 
 impl<T> Fenced<T> {
     fn pass(&self) -> Result<(), SinkError> {
-        let holds = self.mandate.borrow().holds();
+        let holds = self.leadership.borrow().holds();
         holds.then_some(()).ok_or_else(|| SinkError::transient("this replica is not the leader"))
     }
 }
@@ -36,7 +36,7 @@ impl Backends for Fenced<Arc<dyn Backends>> {
         destination: Destination,
     ) -> Result<Box<dyn Sink>, SinkError> {
         let inner = self.inner.open(sink, destination)?;
-        Ok(Box::new(Fenced { inner, mandate: self.mandate.clone() }))
+        Ok(Box::new(Fenced { inner, leadership: self.leadership.clone() }))
     }
 
     async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
@@ -47,10 +47,9 @@ impl Backends for Fenced<Arc<dyn Backends>> {
         &self,
         sink: &ResolvedSink,
         destination: &Destination,
-        target_name: &str,
-        uid: &str,
+        row: &RowKey,
     ) -> Result<Option<Vec<RowVersion>>, SinkError> {
-        self.inner.history_of(sink, destination, target_name, uid).await
+        self.inner.history_of(sink, destination, row).await
     }
 }
 
@@ -100,11 +99,11 @@ mod tests {
 
     #[tokio::test]
     async fn an_open_sink_starts_nothing_past_the_renew_deadline() {
-        let (grant, mandate) = watch::channel(Mandate::None);
-        let mut sink = Fenced { inner: Box::new(Willing) as Box<dyn Sink>, mandate };
+        let (grant, leadership) = watch::channel(Leadership::None);
+        let mut sink = Fenced { inner: Box::new(Willing) as Box<dyn Sink>, leadership };
         let (snapshot, now) = (&Snapshot::default(), Timestamp::now());
         for (left, expected) in [(Duration::from_secs(3600), true), (Duration::ZERO, false)] {
-            grant.send_replace(Mandate::Until(Instant::now() + left));
+            grant.send_replace(Leadership::Until(Instant::now() + left));
             let export = Export { snapshot, step: Step::Compare, generation: 1, now };
             assert_eq!(sink.export(&export).await.is_ok(), expected);
             assert_eq!(sink.check(snapshot, now).await.is_ok(), expected);

@@ -10,7 +10,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use kollect_source::cluster::Cluster;
 
-use crate::Board;
+use crate::OperatorState;
 use crate::access::{Action, Reviewer, Ttls};
 
 const METRICS_PATH: &str = "/metrics";
@@ -33,7 +33,7 @@ pub fn probes(obstacle: impl Fn() -> Option<&'static str> + Send + Sync + 'stati
 }
 
 /// `/metrics`. With a `guard`, only for those whom that cluster's RBAC lets get this path.
-pub fn metrics(board: Board, guard: Option<Cluster>) -> Router {
+pub fn metrics(state: OperatorState, guard: Option<Cluster>) -> Router {
     let reviewer = guard.map(|cluster| Reviewer::new(cluster, METRICS_TTLS));
     let scrape = move |headers: HeaderMap| async move {
         let action = Action::Path { verb: "get", path: METRICS_PATH };
@@ -43,7 +43,7 @@ pub fn metrics(board: Board, guard: Option<Cluster>) -> Router {
             return refusal.into_response();
         }
         // Profile series are summed over all rows, which must not hold up a worker.
-        match tokio::task::spawn_blocking(move || board.metrics_text()).await {
+        match tokio::task::spawn_blocking(move || state.metrics_text()).await {
             Ok(text) => {
                 ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
             }

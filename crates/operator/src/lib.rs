@@ -6,7 +6,6 @@
 
 pub mod access;
 pub mod admission;
-mod board;
 mod connection_tests;
 mod controller;
 mod crd_age;
@@ -21,9 +20,10 @@ pub mod read_api;
 mod resources;
 pub mod serve;
 mod service_cidrs;
+mod state;
 mod status;
 mod writer;
 
-pub use board::Board;
 pub use controller::{Options, run};
 pub use election::Election;
+pub use state::OperatorState;

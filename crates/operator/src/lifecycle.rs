@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use kollect_api::{API_VERSION, Kind, keys};
-use kollect_engine::{BindingState, Duty, Key, reason};
+use kollect_engine::{BindingState, Intent, Key, reason};
 use serde_json::{Value, json};
 
 use crate::connection_tests;
@@ -54,10 +54,10 @@ fn end_take_over(view: &View<'_>, (kind, key): &Id, resource: &Resource) -> Opti
 }
 
 fn is_cleaned_up(view: &View<'_>, key: &Key) -> bool {
-    view.plan.inventories.get(key).is_some_and(|inventory| match &inventory.duty {
-        Duty::Export => false,
-        Duty::Pause(problem) => problem.reason == reason::DELETED,
-        Duty::Retract => inventory
+    view.plan.inventories.get(key).is_some_and(|inventory| match &inventory.intent {
+        Intent::Export => false,
+        Intent::Pause(problem) => problem.reason == reason::DELETED,
+        Intent::Retract => inventory
             .bindings
             .iter()
             .all(|binding| view.binding(binding).state == BindingState::Retracted),

@@ -27,3 +27,20 @@ pub enum LocalFiles {
     /// `<dir>/<sink namespace>/`. Without a directory they are refused.
     DataDir(Option<PathBuf>),
 }
+
+impl SinkEnvironment {
+    /// For sinks that the process's own user wrote: they may use that user's files and logins.
+    pub fn trusted() -> Self {
+        let addresses = AddressPolicy { unrestricted: true, ..AddressPolicy::default() };
+        Self { addresses, local_files: LocalFiles::WorkingDirectory, proxy: None }
+    }
+
+    /// For sinks that tenants wrote: they get these addresses, and no file outside `data_dir`.
+    pub fn confined(
+        addresses: AddressPolicy,
+        data_dir: Option<PathBuf>,
+        proxy: Option<Proxy>,
+    ) -> Self {
+        Self { addresses, local_files: LocalFiles::DataDir(data_dir), proxy }
+    }
+}

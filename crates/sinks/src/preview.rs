@@ -1,6 +1,6 @@
 //! What a sink would write for a made-up inventory, worked out by the code that does the writing.
 
-use kollect_api::{Format, Gvk, Preview, ProvisioningMode, SinkFamily, SinkSpec, SinkType};
+use kollect_api::{Format, Gvk, Preview, ProvisioningMode, SinkFamily, SinkSpec};
 use kollect_engine::{
     Credentials, Destination, ObjectId, Origin, ResolvedSink, Row, SinkError, Snapshot,
 };
@@ -40,7 +40,11 @@ impl Sample {
 }
 
 /// A setting that the backend would refuse shows as a warning.
-pub(crate) fn of(name: &str, spec: &SinkSpec) -> Preview {
+pub(crate) fn of(
+    name: &str,
+    spec: &SinkSpec,
+    describe: impl FnOnce(&Sample, &mut Preview) -> Result<(), SinkError>,
+) -> Preview {
     let mut preview = Preview {
         input_sample_source: "synthetic".to_owned(),
         provisioning_mode: spec.provisioning_mode().to_string(),
@@ -59,39 +63,4 @@ pub(crate) fn of(name: &str, spec: &SinkSpec) -> Preview {
         preview.warnings.push(error.message);
     }
     preview
-}
-
-fn describe(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
-    let spec = &sample.sink.spec;
-    match spec.type_ {
-        SinkType::Git | SinkType::Gitlab => crate::git::preview(sample, preview)?,
-        #[cfg(feature = "buckets")]
-        SinkType::S3 | SinkType::Gcs | SinkType::Azureblob => {
-            preview.object_path = crate::bucket::preview_path(sample)?;
-        }
-        #[cfg(feature = "postgres")]
-        SinkType::Postgres => {
-            let expected_ddl = crate::postgres::preview_definition(sample)?;
-            preview.postgres = Some(kollect_api::PostgresPreview { expected_ddl });
-        }
-        #[cfg(feature = "mongodb")]
-        SinkType::Mongodb => crate::mongodb::preview(sample, preview)?,
-        #[cfg(feature = "bigquery")]
-        SinkType::Bigquery => crate::bigquery::preview(sample, preview)?,
-        #[cfg(feature = "kafka")]
-        SinkType::Kafka => {
-            let topic = |kafka: &kollect_api::Kafka| kafka.topic.trim().to_owned();
-            preview.kafka =
-                spec.kafka.as_ref().map(topic).map(|topic| kollect_api::KafkaPreview { topic });
-            crate::events::check_settings(spec)?;
-        }
-        #[cfg(feature = "nats")]
-        SinkType::Nats => {
-            preview
-                .warnings
-                .push(format!("messages go to {}", crate::nats::preview_location(sample)?));
-        }
-        _ => {}
-    }
-    Ok(())
 }

@@ -130,7 +130,10 @@ impl ReadApi {
         let sink = binding.sink().map_err(ToString::to_string)?;
         let read = async {
             let _turn = self.history_reads.acquire().await;
-            self.host.backends().history_of(sink, binding.destination(), target, uid).await
+            self.host
+                .backends()
+                .history_of(sink, binding.destination(), &kollect_engine::RowKey::new(target, uid))
+                .await
         };
         let silent = |_| format!("no answer within {} s", HISTORY_PATIENCE.as_secs());
         let versions = timeout(HISTORY_PATIENCE, read).await.map_err(silent)?;

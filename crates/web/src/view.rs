@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kollect_api::Kind;
 use kollect_engine::{
-    Change, Collector, Column, Duty, InventoryPlan, Key, Plan, Row, Snapshot, TargetRows, reason,
+    Change, Collector, Column, Intent, InventoryPlan, Key, Plan, Row, Snapshot, TargetRows, reason,
 };
 
 use crate::Need;
@@ -85,7 +85,7 @@ impl View {
         } else {
             let served = inventories_on(plan, scope.port);
             for (key, inventory) in served.filter(|(key, _)| scope.takes_inventory(key)) {
-                if let Duty::Pause(problem) = &inventory.duty
+                if let Intent::Pause(problem) = &inventory.intent
                     && problem.reason == reason::INVALID_SPEC
                     && inventory.members.targets.is_empty()
                 {

@@ -1,6 +1,7 @@
 //! The specs of the three sink kinds, and the view that unites them.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::{
@@ -134,6 +135,9 @@ sink_spec! {
         object_store?: Option<ObjectStore>,
         /// See [`SnapshotSinkSpec::http`].
         http?: Option<Http>,
+        /// Set for the type `folder`.
+        #[serde(skip)]
+        folder: Option<Folder>,
         /// See [`DatabaseSinkSpec::postgres`].
         postgres?: Option<Postgres>,
         /// See [`DatabaseSinkSpec::sqlite`].
@@ -186,7 +190,22 @@ pub struct SecretRefs<'a> {
     pub client: Option<&'a SecretRef>,
 }
 
+/// The folder that `--output` names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    /// Where it is.
+    pub path: PathBuf,
+    /// Whether each cluster label has a subfolder. `None` goes by what the folder holds.
+    pub subfolder_per_cluster: Option<bool>,
+}
+
 impl SinkSpec {
+    /// A sink that writes to a folder.
+    pub fn of_folder(folder: Folder) -> Self {
+        let batch_window = Some(Duration::from_millis(200).into());
+        Self { type_: SinkType::Folder, folder: Some(folder), batch_window, ..Self::default() }
+    }
+
     /// The format that the sink writes, after defaults.
     pub fn format(&self) -> Format {
         let chosen = self.serialization.as_ref().and_then(|block| block.format);
@@ -260,6 +279,7 @@ impl SinkSpec {
             | SinkType::Gcs
             | SinkType::Azureblob
             | SinkType::Http
+            | SinkType::Folder
             | SinkType::Sqlite => None,
         }
     }

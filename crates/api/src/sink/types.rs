@@ -17,6 +17,8 @@ choices! {
         Azureblob = "azureblob",
         /// A server that receives each snapshot as an HTTP request.
         Http = "http",
+        /// A folder on this machine. No resource can have this type: see [`crate::Folder`].
+        Folder = "folder",
         /// A PostgreSQL table.
         Postgres = "postgres",
         /// A table in a SQLite file.
@@ -46,9 +48,13 @@ impl SinkType {
     /// The family that it belongs to.
     pub const fn family(self) -> SinkFamily {
         match self {
-            Self::Git | Self::Gitlab | Self::S3 | Self::Gcs | Self::Azureblob | Self::Http => {
-                SinkFamily::Snapshot
-            }
+            Self::Git
+            | Self::Gitlab
+            | Self::S3
+            | Self::Gcs
+            | Self::Azureblob
+            | Self::Http
+            | Self::Folder => SinkFamily::Snapshot,
             Self::Postgres | Self::Sqlite | Self::Mongodb | Self::Bigquery => SinkFamily::Database,
             Self::Nats | Self::Kafka => SinkFamily::Event,
         }

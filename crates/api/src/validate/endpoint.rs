@@ -39,7 +39,11 @@ pub(super) fn check(spec: &SinkSpec, policy: &AddressPolicy, verdict: &mut Verdi
             }
         }
         // Their addresses are in Secrets, fixed, or not on the network.
-        SinkType::Postgres | SinkType::Sqlite | SinkType::Mongodb | SinkType::Bigquery => {}
+        SinkType::Folder
+        | SinkType::Postgres
+        | SinkType::Sqlite
+        | SinkType::Mongodb
+        | SinkType::Bigquery => {}
     }
 }
 

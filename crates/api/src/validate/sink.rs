@@ -26,6 +26,9 @@ where
     S: Spec + Into<SinkSpec>,
 {
     let spec: SinkSpec = sink.spec.clone().into();
+    if spec.type_ == SinkType::Folder {
+        return verdict.error("spec.type", "no resource can write to a folder; use --output");
+    }
     let kind = spec.type_.family().kind();
     if kind != S::KIND {
         return verdict.error("spec.type", format!("{} is a type of {kind}", spec.type_));

@@ -8,11 +8,11 @@ use tokio::sync::watch;
 
 use super::contact::Contact;
 use super::demand::{DemandBuilder, Part};
+use super::observed::Outcome;
 use super::pace::{Paces, SLOW};
 use super::rollup::RolledUp;
-use super::sighting::Outcome;
 use super::target::TargetState;
-use super::{Demand, Demands, KindId, Reach, Sighting, TargetReport};
+use super::{Demand, Demands, KindId, ObservedObject, TargetReport, WatchScope};
 use crate::select::Feed;
 use crate::{Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows, Unknown};
 
@@ -114,26 +114,26 @@ impl Collector {
     }
 
     /// Tells why a list or watch fails, or with `None` that it works again. No row is touched.
-    pub fn set_trouble(&self, kind: &KindId, reach: &Reach, problem: Option<Problem>) {
+    pub fn set_trouble(&self, kind: &KindId, scope: &WatchScope, problem: Option<Problem>) {
         let mut state = self.lock();
-        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_trouble(reach, problem)) {
+        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_trouble(scope, problem)) {
             state.announce();
         }
     }
 
     /// Tells which streams now serve a kind. Where an earlier one was in trouble, that lasts until
     /// its successor works.
-    pub fn set_reaches(&self, kind: &KindId, reaches: &BTreeSet<Reach>) {
+    pub fn set_scopes(&self, kind: &KindId, scopes: &BTreeSet<WatchScope>) {
         let mut state = self.lock();
-        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_reaches(reaches)) {
+        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_scopes(scopes)) {
             state.announce();
         }
     }
 
     /// Takes an object that a watch saw added or changed.
-    pub fn observe(&self, demand: &Demand, sighting: &Sighting) {
-        let parts = demand.routes.get(sighting.id.namespace()).map_or(&[][..], Vec::as_slice);
-        self.record(&sighting.id, self.judge(parts, sighting, &mut Vec::new()), true);
+    pub fn observe(&self, demand: &Demand, observed: &ObservedObject) {
+        let parts = demand.routes.get(observed.id.namespace()).map_or(&[][..], Vec::as_slice);
+        self.record(&observed.id, self.judge(parts, observed, &mut Vec::new()), true);
     }
 
     /// Takes an object that a watch saw deleted.
@@ -208,14 +208,14 @@ impl Collector {
     pub(super) fn judge<'a>(
         &self,
         parts: &'a [Arc<Part>],
-        sighting: &Sighting,
+        observed: &ObservedObject,
         scratch: &mut Vec<u8>,
     ) -> Vec<(&'a Arc<Part>, Outcome)> {
         let mut outcomes = Vec::with_capacity(parts.len());
         for own in parts.chunk_by(|a, b| a.feed.target.home() == b.feed.target.home()) {
             let began = Instant::now();
             for part in own.iter().filter(|part| !part.is_retired()) {
-                outcomes.push((part, sighting.judge(part, scratch)));
+                outcomes.push((part, observed.judge(part, scratch)));
             }
             let took = began.elapsed();
             if took > SLOW {

@@ -40,7 +40,7 @@ impl KindId {
 
 /// How far a list or a watch reaches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum WatchScope {
     /// All namespaces, or a cluster-scoped kind.
     Cluster,
     /// One namespace.
@@ -170,20 +170,20 @@ impl Demand {
         self.routes.keys()
     }
 
-    /// The namespaces within `reach` that a target wants and has not yet had listed.
-    pub fn unlisted(&self, reach: &Reach) -> Vec<Arc<str>> {
+    /// The namespaces within `scope` that a target wants and has not yet had listed.
+    pub fn unlisted(&self, scope: &WatchScope) -> Vec<Arc<str>> {
         let waits = |part: &Arc<Part>| !part.is_listed() && !part.is_retired();
-        let unlisted = self.within(reach).filter(|(_, parts)| parts.iter().any(waits));
+        let unlisted = self.within(scope).filter(|(_, parts)| parts.iter().any(waits));
         unlisted.map(|(namespace, _)| Arc::clone(namespace)).collect()
     }
 
     pub(super) fn within(
         &self,
-        reach: &Reach,
+        scope: &WatchScope,
     ) -> impl Iterator<Item = (&Arc<str>, &Vec<Arc<Part>>)> {
-        match reach {
-            Reach::Cluster => self.routes.range::<Arc<str>, _>(..),
-            Reach::Namespace(only) => self.routes.range::<Arc<str>, _>(only..=only),
+        match scope {
+            WatchScope::Cluster => self.routes.range::<Arc<str>, _>(..),
+            WatchScope::Namespace(only) => self.routes.range::<Arc<str>, _>(only..=only),
         }
     }
 

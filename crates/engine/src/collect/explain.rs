@@ -10,9 +10,9 @@ use kollect_extract::{AttributeSpec, Extractor, ExtractorSpec, Subject};
 use serde_json::Value;
 
 use super::contact::Contact;
-use super::sighting::Outcome;
+use super::observed::Outcome;
 use super::target::TargetState;
-use super::{KindId, Sighting};
+use super::{KindId, ObservedObject};
 use crate::config::Target;
 use crate::plan::Collection;
 use crate::{Config, GroupKind, Key, Namespace, Plan, TargetPlan};
@@ -75,20 +75,20 @@ impl Config {
                 return bare(Verdict::Failing, problem.unwrap_or_default());
             }
         };
-        let sighting = Sighting::of(object.clone());
-        let namespace = sighting.id.namespace();
+        let observed = ObservedObject::of(object.clone());
+        let namespace = observed.id.namespace();
         let contact = Contact { namespaced: Some(!namespace.is_empty()), ..Contact::default() };
         let mut state = TargetState::new(planned);
         state.configure(planned, &self.namespaces, &BTreeMap::from([(KindId::of(gvk), contact)]));
         let Some(placed) = state.feeds.iter().find(|placed| placed.kind == KindId::of(gvk)) else {
-            let refusal = planned.ceiling.refuses_gvk(gvk);
+            let refusal = planned.allowed_scope.refuses_gvk(gvk);
             return bare(
                 Verdict::Excluded,
                 refusal.unwrap_or_else(|| format!("it does not collect {gvk}")),
             );
         };
         let part = placed.parts.as_ref().and_then(|parts| parts.get(namespace));
-        let outcome = part.map(|part| sighting.judge(part, &mut Vec::new()));
+        let outcome = part.map(|part| observed.judge(part, &mut Vec::new()));
 
         let feed = &placed.feed;
         let home = match GroupKind::of(gvk).is_namespace() {
@@ -103,7 +103,7 @@ impl Config {
             }
             Some(Outcome::Failed(problem)) => (Verdict::Failing, problem.message),
             Some(Outcome::Absent) | None => {
-                let reason = self.out_of_reach(planned, collection, target, gvk, home);
+                let reason = self.why_not_watched(planned, collection, target, gvk, home);
                 let reason =
                     reason.unwrap_or_else(|| feed.why_not(object, home, placement, target));
                 return bare(Verdict::Excluded, reason);
@@ -120,7 +120,7 @@ impl Config {
     }
 
     /// Why the target does not look where the object is.
-    fn out_of_reach(
+    fn why_not_watched(
         &self,
         planned: &TargetPlan,
         collection: &Collection,
@@ -128,10 +128,12 @@ impl Config {
         gvk: &Gvk,
         namespace: Option<&Value>,
     ) -> Option<String> {
-        let Some(namespace) = namespace else { return planned.ceiling.refuses_cluster_scoped(gvk) };
+        let Some(namespace) = namespace else {
+            return planned.allowed_scope.refuses_cluster_scoped(gvk);
+        };
         collection.filter.why_not(namespace, target, &self.settings).or_else(|| {
             let name = namespace["metadata"]["name"].as_str()?;
-            let scope = planned.ceiling.refuser_of_namespace(name)?;
+            let scope = planned.allowed_scope.refuser_of_namespace(name)?;
             Some(format!("{scope} does not allow namespace {name}"))
         })
     }

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::demand::{Part, Routes};
-use super::sighting::Outcome;
-use super::{Collector, Demand, Reach, Sighting};
+use super::observed::Outcome;
+use super::{Collector, Demand, ObservedObject, WatchScope};
 use crate::ObjectId;
 
 /// Feeds the objects of one list to the collector.
@@ -20,23 +20,23 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Lists every part within `reach`, while no watch is running.
-    pub fn full(collector: &Collector, demand: &Demand, reach: &Reach) -> Self {
-        Self::of(collector, demand, reach, |_| true)
+    /// Lists every part within `scope`, while no watch is running.
+    pub fn full(collector: &Collector, demand: &Demand, scope: &WatchScope) -> Self {
+        Self::of(collector, demand, scope, |_| true)
     }
 
     /// Lists the parts that are new, beside a watch whose events go to [`touch`](Self::touch) too.
-    pub fn backfill(collector: &Collector, demand: &Demand, reach: &Reach) -> Self {
-        Self::of(collector, demand, reach, |part| !part.is_listed())
+    pub fn backfill(collector: &Collector, demand: &Demand, scope: &WatchScope) -> Self {
+        Self::of(collector, demand, scope, |part| !part.is_listed())
     }
 
     fn of(
         collector: &Collector,
         demand: &Demand,
-        reach: &Reach,
+        scope: &WatchScope,
         wanted: fn(&Part) -> bool,
     ) -> Self {
-        let routes = demand.within(reach).map(|(namespace, parts)| {
+        let routes = demand.within(scope).map(|(namespace, parts)| {
             (Arc::clone(namespace), parts.iter().filter(|part| wanted(part)).cloned().collect())
         });
         Self {
@@ -54,17 +54,17 @@ impl Listing {
     }
 
     /// Takes the next object of the list.
-    pub fn accept(&mut self, sighting: &Sighting) {
-        let Some(parts) = self.routes.get(sighting.id.namespace()) else { return };
-        if self.touched.contains(&sighting.id) {
+    pub fn accept(&mut self, observed: &ObservedObject) {
+        let Some(parts) = self.routes.get(observed.id.namespace()) else { return };
+        if self.touched.contains(&observed.id) {
             return;
         }
-        let mut outcomes = self.collector.judge(parts, sighting, &mut self.scratch);
+        let mut outcomes = self.collector.judge(parts, observed, &mut self.scratch);
         outcomes.retain(|(_, outcome)| !matches!(outcome, Outcome::Absent));
         for (part, _) in &outcomes {
-            self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(sighting.id.clone());
+            self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(observed.id.clone());
         }
-        self.collector.record(&sighting.id, outcomes, false);
+        self.collector.record(&observed.id, outcomes, false);
     }
 
     /// The list was complete: removes what it lacked, and makes its parts known.

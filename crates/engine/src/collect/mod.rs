@@ -1,7 +1,7 @@
 //! Turns objects into rows and keeps them, with an account of what has been listed.
 //!
 //! Everything here is synchronous and free of I/O. A source asks for the [`Demands`], lists and
-//! watches what they name, and hands over each object as a [`Sighting`]. Extraction runs outside
+//! watches what they name, and hands over each object as a [`ObservedObject`]. Extraction runs outside
 //! the collector's lock, so a result may arrive after the configuration that asked for it is gone;
 //! each carries its [`Part`](demand::Part), and those of a retired part are dropped.
 
@@ -10,15 +10,15 @@ mod contact;
 mod demand;
 mod explain;
 mod listing;
+mod observed;
 mod pace;
 mod report;
 mod rollup;
-mod sighting;
 mod target;
 
 pub use collector::Collector;
-pub use demand::{Demand, Demands, KindId, Reach};
+pub use demand::{Demand, Demands, KindId, WatchScope};
 pub use explain::{Evaluation, Explanation, Verdict};
 pub use listing::Listing;
+pub use observed::{ObservedObject, identity_fields};
 pub use report::TargetReport;
-pub use sighting::{Sighting, identity_fields};

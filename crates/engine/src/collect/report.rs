@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::contact::{Contact, Trouble};
 use super::target::TargetState;
-use super::{KindId, Reach};
+use super::{KindId, WatchScope};
 use crate::{Problem, format_time, reason, summarize};
 
 /// How one target is doing.
@@ -124,7 +124,7 @@ impl TargetState {
             Err(problem) => return Some(self.with_kept_rows(problem, self.held_since)),
         };
         let blocking =
-            self.troubles(contacts).find(|(reach, trouble)| !self.is_harmless(reach, trouble));
+            self.troubles(contacts).find(|(scope, trouble)| !self.is_harmless(scope, trouble));
         collection
             .denied
             .clone()
@@ -137,8 +137,8 @@ impl TargetState {
     }
 
     /// A namespace that was never readable, beside others that are, is how RBAC limits a target.
-    fn is_harmless(&self, reach: &Reach, trouble: &Trouble) -> bool {
-        let Reach::Namespace(namespace) = reach else { return false };
+    fn is_harmless(&self, scope: &WatchScope, trouble: &Trouble) -> bool {
+        let WatchScope::Namespace(namespace) = scope else { return false };
         let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
         trouble.problem.reason == reason::SCOPE_FORBIDDEN
             && self.rows.in_namespace(namespace).next().is_none()
@@ -148,9 +148,9 @@ impl TargetState {
     fn forbidden(&self, contacts: &Contacts) -> Option<Problem> {
         let mut namespaces: Vec<&str> = (self.troubles(contacts))
             .filter(|(_, trouble)| trouble.problem.reason == reason::SCOPE_FORBIDDEN)
-            .filter_map(|(reach, _)| match reach {
-                Reach::Namespace(namespace) => Some(&**namespace),
-                Reach::Cluster => None,
+            .filter_map(|(scope, _)| match scope {
+                WatchScope::Namespace(namespace) => Some(&**namespace),
+                WatchScope::Cluster => None,
             })
             .collect();
         namespaces.sort_unstable();
@@ -168,8 +168,9 @@ impl TargetState {
         let mut cluster_scoped = self.feeds.iter().filter(|state| {
             contacts.get(&state.kind).is_some_and(|contact| contact.namespaced == Some(false))
         });
-        let refusal = cluster_scoped
-            .find_map(|state| self.plan.ceiling.refuses_cluster_scoped(state.feed.origin.gvk()))?;
+        let refusal = cluster_scoped.find_map(|state| {
+            self.plan.allowed_scope.refuses_cluster_scoped(state.feed.origin.gvk())
+        })?;
         Some(Problem::new(reason::SCOPE_GVK_DENIED, refusal))
     }
 
@@ -185,13 +186,13 @@ impl TargetState {
     fn troubles<'a>(
         &'a self,
         contacts: &'a Contacts,
-    ) -> impl Iterator<Item = (&'a Reach, &'a Trouble)> {
+    ) -> impl Iterator<Item = (&'a WatchScope, &'a Trouble)> {
         self.feeds.iter().flat_map(|state| {
             let all = contacts.get(&state.kind).into_iter().flat_map(|contact| &contact.troubles);
-            all.filter(|(reach, _)| match (reach, &state.parts) {
+            all.filter(|(scope, _)| match (scope, &state.parts) {
                 (_, None) => true,
-                (Reach::Cluster, Some(parts)) => !parts.is_empty(),
-                (Reach::Namespace(namespace), Some(parts)) => parts.contains_key(namespace),
+                (WatchScope::Cluster, Some(parts)) => !parts.is_empty(),
+                (WatchScope::Namespace(namespace), Some(parts)) => parts.contains_key(namespace),
             })
         })
     }

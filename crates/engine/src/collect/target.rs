@@ -9,7 +9,7 @@ use kollect_extract::SecretAccess;
 use super::KindId;
 use super::contact::Contact;
 use super::demand::Part;
-use super::sighting::Outcome;
+use super::observed::Outcome;
 use crate::plan::SecretOptIn;
 use crate::rows::KindGap;
 use crate::select::Feed;
@@ -97,7 +97,7 @@ impl TargetState {
                     .filter(|(_, namespace)| collection.filter.matches(&namespace.object));
                 self.matched = matched.map(|(name, _)| Arc::clone(name)).collect();
                 let permitted =
-                    self.matched.iter().filter(|name| plan.ceiling.permits_namespace(name));
+                    self.matched.iter().filter(|name| plan.allowed_scope.permits_namespace(name));
                 let effective = permitted.cloned().collect();
                 let was_effective = std::mem::replace(&mut self.effective, effective);
                 for namespace in &was_effective - &self.effective {
@@ -126,11 +126,11 @@ impl TargetState {
     /// Drops what a scope or a withdrawn opt-in forbids, even while the target is held.
     fn enforce_trust(&mut self) {
         let plan = Arc::clone(&self.plan);
-        if self.rows.unknown.ceiling != plan.ceiling {
-            self.rows.unknown.ceiling = Arc::clone(&plan.ceiling);
+        if self.rows.unknown.allowed_scope != plan.allowed_scope {
+            self.rows.unknown.allowed_scope = Arc::clone(&plan.allowed_scope);
             self.drop_anywhere(|kind, object| {
-                !plan.ceiling.permits_rows(kind, object.namespace())
-                    || kind.is_namespace() && !plan.ceiling.permits_namespace(object.name())
+                !plan.allowed_scope.permits_rows(kind, object.namespace())
+                    || kind.is_namespace() && !plan.allowed_scope.permits_namespace(object.name())
             });
         }
         if self.holds_secret_data && plan.secret_opt_in != SecretOptIn::NotWithdrawn
@@ -179,7 +179,9 @@ impl TargetState {
         {
             None => return FeedState { feed: Arc::clone(feed), kind, parts: None },
             Some(true) => self.effective.iter().cloned().collect(),
-            Some(false) if self.plan.ceiling.permits_cluster_scoped(group_kind) => vec!["".into()],
+            Some(false) if self.plan.allowed_scope.permits_cluster_scoped(group_kind) => {
+                vec!["".into()]
+            }
             Some(false) => Vec::new(),
         };
         let mut parts = BTreeMap::new();

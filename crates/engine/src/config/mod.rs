@@ -162,6 +162,13 @@ impl Config {
         }
     }
 
+    /// Adds a sink that no resource describes, and that so needs no validation.
+    pub fn insert_sink(&mut self, key: Key, spec: SinkSpec) {
+        let (family, findings) = (spec.type_.family(), Findings::default());
+        let entry = Entry { metadata: ObjectMeta::default(), value: Some(spec), findings };
+        self.sinks.insert((family, key), entry);
+    }
+
     /// Forgets a resource that was deleted.
     pub fn remove(&mut self, kind: Kind, key: &Key) {
         match kind {

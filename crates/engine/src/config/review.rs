@@ -6,7 +6,7 @@ use kollect_api::{ClusterInventorySpec, FieldError, GoDuration, Kind};
 use serde_json::Value;
 
 use super::{Config, Findings, Inventory, Key, Target, key_of};
-use crate::select::Ceiling;
+use crate::select::AllowedScope;
 
 impl Config {
     /// What [`review`](Self::review) looks at besides the object. A key without a name stands for
@@ -69,13 +69,14 @@ impl Config {
         let inventory = alone.inventories.values().find_map(|entry| entry.value.as_ref());
         let sink = alone.sinks.values().find_map(|entry| entry.value.as_ref());
         let errors = if let Some(target) = target {
-            Ceiling::over_target(self, &key).map(|ceiling| self.target_errors(target, &ceiling))
+            AllowedScope::over_target(self, &key)
+                .map(|allowed_scope| self.target_errors(target, &allowed_scope))
         } else if let Some(inventory) = inventory {
-            let ceiling = Ceiling::over_inventory(self, &key, Some(inventory));
-            ceiling.map(|ceiling| inventory_errors(&key, inventory, &ceiling))
+            let allowed_scope = AllowedScope::over_inventory(self, &key, Some(inventory));
+            allowed_scope.map(|allowed_scope| inventory_errors(&key, inventory, &allowed_scope))
         } else if let Some(sink) = sink {
-            Ceiling::of_scopes(self, &key.namespace).map(|ceiling| {
-                Vec::from_iter(too_often("spec", sink.export_min_interval, &ceiling))
+            AllowedScope::of_scopes(self, &key.namespace).map(|allowed_scope| {
+                Vec::from_iter(too_often("spec", sink.export_min_interval, &allowed_scope))
             })
         } else {
             Ok(Vec::new())
@@ -85,30 +86,44 @@ impl Config {
         findings
     }
 
-    fn target_errors(&self, target: &Target, ceiling: &Ceiling) -> Vec<FieldError> {
+    fn target_errors(&self, target: &Target, allowed_scope: &AllowedScope) -> Vec<FieldError> {
         let mut errors = Vec::new();
         let mut refuse = |field: String, refusal: Option<String>| {
             errors.extend(refusal.map(|message| FieldError::new(field, message)));
         };
-        refuse("spec.profileRef.namespace".into(), ceiling.refuses_reference(&target.profile));
+        refuse(
+            "spec.profileRef.namespace".into(),
+            allowed_scope.refuses_reference(&target.profile),
+        );
         for (index, rule) in target.spec.resource_rules.iter().enumerate() {
-            refuse(format!("spec.resourceRules[{index}].gvk"), ceiling.refuses_gvk(&rule.gvk));
+            refuse(
+                format!("spec.resourceRules[{index}].gvk"),
+                allowed_scope.refuses_gvk(&rule.gvk),
+            );
         }
         let profile = self.profiles.get(&target.profile).and_then(|entry| entry.value.as_ref());
         if let Some(profile) = profile.filter(|_| target.rules.is_empty()) {
-            refuse("spec.profileRef".into(), ceiling.refuses_gvk(&profile.gvk));
+            refuse("spec.profileRef".into(), allowed_scope.refuses_gvk(&profile.gvk));
         }
         for (index, name) in target.spec.included_namespaces.iter().enumerate() {
-            refuse(format!("spec.includedNamespaces[{index}]"), ceiling.refuses_namespace(name));
+            refuse(
+                format!("spec.includedNamespaces[{index}]"),
+                allowed_scope.refuses_namespace(name),
+            );
         }
         errors
     }
 }
 
-fn inventory_errors(key: &Key, inventory: &Inventory, ceiling: &Ceiling) -> Vec<FieldError> {
+fn inventory_errors(
+    key: &Key,
+    inventory: &Inventory,
+    allowed_scope: &AllowedScope,
+) -> Vec<FieldError> {
     let spec = &inventory.spec;
-    let mut errors = Vec::from_iter(too_often("spec", Some(spec.export_min_interval), ceiling));
-    let refusal = inventory.profile().and_then(|profile| ceiling.refuses_reference(&profile));
+    let mut errors =
+        Vec::from_iter(too_often("spec", Some(spec.export_min_interval), allowed_scope));
+    let refusal = inventory.profile().and_then(|profile| allowed_scope.refuses_reference(&profile));
     errors.extend(refusal.map(|message| FieldError::new("spec.profileRef.namespace", message)));
     let mut earlier = Vec::new();
     for (family, reference) in spec.sink_refs() {
@@ -117,18 +132,22 @@ fn inventory_errors(key: &Key, inventory: &Inventory, ceiling: &Ceiling) -> Vec<
         let field = format!("spec.{family}SinkRefs[{index}]");
         let sink = Key::of_sink(reference, key);
         let refusals = [
-            ("namespace", ceiling.refuses_reference(&sink)),
-            ("name", ceiling.refuses_sink(family, &sink)),
+            ("namespace", allowed_scope.refuses_reference(&sink)),
+            ("name", allowed_scope.refuses_sink(family, &sink)),
         ];
         for (part, refusal) in refusals {
             errors.extend(refusal.map(|why| FieldError::new(format!("{field}.{part}"), why)));
         }
-        errors.extend(too_often(&field, reference.export_min_interval, ceiling));
+        errors.extend(too_often(&field, reference.export_min_interval, allowed_scope));
     }
     errors
 }
 
-fn too_often(parent: &str, interval: Option<GoDuration>, ceiling: &Ceiling) -> Option<FieldError> {
-    let refusal = ceiling.refuses_interval(interval?)?;
+fn too_often(
+    parent: &str,
+    interval: Option<GoDuration>,
+    allowed_scope: &AllowedScope,
+) -> Option<FieldError> {
+    let refusal = allowed_scope.refuses_interval(interval?)?;
     Some(FieldError::new(format!("{parent}.exportMinInterval"), refusal))
 }

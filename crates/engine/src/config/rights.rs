@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kollect_api::{Gvk, Kind};
 
 use super::{Config, Inventory, Key, Target, secrets_of};
-use crate::select::{Ceiling, NamespaceFilter};
+use crate::select::{AllowedScope, NamespaceFilter};
 use crate::{GroupKind, Members, Problem};
 
 /// All that one target would list, within its scopes.
@@ -82,16 +82,16 @@ impl Config {
     }
 
     fn lists(&self, key: &Key, target: &Target) -> Result<Lists, Problem> {
-        let ceiling = Ceiling::over_target(self, key)?;
-        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&ceiling);
+        let allowed_scope = AllowedScope::over_target(self, key)?;
+        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&allowed_scope);
         let stays_home = (namespaces.as_ref())
             .is_some_and(|namespaces| namespaces.iter().all(|name| name == key.home()));
         let has_profile = self.profiles.get(&target.profile).is_some_and(|it| it.value.is_some());
         let permitted =
-            self.kinds_of(key).into_iter().filter(|it| ceiling.refuses_gvk(it).is_none());
+            self.kinds_of(key).into_iter().filter(|it| allowed_scope.refuses_gvk(it).is_none());
         // Tenant mode makes no cluster-wide request, not even for Namespaces.
         let goes_wide = |gvk: &Gvk| {
-            !self.settings.tenant_mode && ceiling.permits_cluster_scoped(&GroupKind::of(gvk))
+            !self.settings.tenant_mode && allowed_scope.permits_cluster_scoped(&GroupKind::of(gvk))
         };
         Ok(Lists {
             target: key.clone(),

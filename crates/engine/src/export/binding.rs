@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
-use super::bindings::Surroundings;
-use super::courier::{Courier, Depth};
-use super::{BindingReport, BindingState, Delivery, Happening};
+use super::bindings::Shared;
+use super::exporter::{Depth, Exporter};
+use super::{BindingReport, BindingState, Delivery, ExportEvent};
 use crate::{
-    Backoff, BindingPlan, Check, Destination, Duty, ErrorClass, Problem, Receipt, SinkError,
+    Backoff, BindingPlan, Check, Destination, ErrorClass, Intent, Problem, Receipt, SinkError,
     SizeGates, Snapshot, TARGET_GRACE, Writer, reason,
 };
 
@@ -32,13 +32,13 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 pub(super) struct Binding {
-    around: Surroundings,
+    shared: Shared,
     changes: watch::Receiver<()>,
     plans: watch::Receiver<Arc<BindingPlan>>,
     plan: Arc<BindingPlan>,
     report: watch::Sender<BindingReport>,
-    /// Stays when the sink disappears from the plan: see [`Binding::usable_courier`].
-    courier: Option<Courier>,
+    /// Stays when the sink disappears from the plan: see [`Binding::usable_exporter`].
+    exporter: Option<Exporter>,
     /// When the sink or its Secret went, unless that was during a retraction.
     sink_lost_at: Option<Instant>,
     started: Instant,
@@ -56,7 +56,7 @@ pub(super) struct Binding {
 
 impl Binding {
     pub fn new(
-        mut around: Surroundings,
+        mut shared: Shared,
         mut plans: watch::Receiver<Arc<BindingPlan>>,
         report: watch::Sender<BindingReport>,
     ) -> Self {
@@ -64,14 +64,14 @@ impl Binding {
         let plan = Arc::clone(&plans.borrow_and_update());
         // The command line has all of its configuration from the start.
         let grace_is_over = !matches!(plan.destination.writer, Writer::Inventory(_));
-        around.second_look.take_if(|at| *at <= now);
+        shared.second_look.take_if(|at| *at <= now);
         Self {
-            changes: around.collector.changes(&plan.id.inventory.namespace),
-            around,
+            changes: shared.collector.changes(&plan.id.inventory.namespace),
+            shared,
             plans,
             plan,
             report,
-            courier: None,
+            exporter: None,
             sink_lost_at: None,
             started: now,
             owed: Some((now, Depth::Compare)),
@@ -102,7 +102,8 @@ impl Binding {
                 _ = self.changes.changed(), if listens => self.owe(window, Depth::Changes),
             }
         }
-        if self.plan.duty == Duty::Export && self.report.borrow().state == BindingState::Synced {
+        if self.plan.intent == Intent::Export && self.report.borrow().state == BindingState::Synced
+        {
             self.owe(Duration::ZERO, Depth::Changes);
             self.attempt().await;
         }
@@ -129,10 +130,10 @@ impl Binding {
     fn adopt_plan(&mut self) {
         let plan = Arc::clone(&self.plans.borrow_and_update());
         let earlier = std::mem::replace(&mut self.plan, plan);
-        self.sink_lost_at = match (&self.plan.sink, &self.plan.duty) {
+        self.sink_lost_at = match (&self.plan.sink, &self.plan.intent) {
             (Ok(_), _) => None,
-            (Err(_), Duty::Retract) if earlier.duty == Duty::Retract => self.sink_lost_at,
-            (Err(_), Duty::Retract) => {
+            (Err(_), Intent::Retract) if earlier.intent == Intent::Retract => self.sink_lost_at,
+            (Err(_), Intent::Retract) => {
                 self.sink_lost_at.filter(|lost| lost.elapsed() > DELETED_TOGETHER)
             }
             (Err(_), _) => self.sink_lost_at.or(Some(Instant::now())),
@@ -148,7 +149,7 @@ impl Binding {
         let routine = (self.report.borrow().state == BindingState::Synced).then(|| {
             let check = (!self.plan.interval.is_zero()).then_some(self.next_check);
             let grace = (!self.grace_is_over).then_some(self.started + TARGET_GRACE);
-            [check, grace, Some(self.next_comparison), self.around.second_look]
+            [check, grace, Some(self.next_comparison), self.shared.second_look]
         });
         let owed = self.owed.map(|(due, _)| due);
         let due = routine.into_iter().flatten().chain([owed]).flatten().min()?;
@@ -163,7 +164,7 @@ impl Binding {
             let moved = |new: &Arc<BindingPlan>| {
                 new.sink != plan.sink
                     || new.destination != plan.destination
-                    || new.duty != plan.duty
+                    || new.intent != plan.intent
             };
             if plans.wait_for(moved).await.is_err() {
                 std::future::pending::<()>().await;
@@ -177,12 +178,12 @@ impl Binding {
     }
 
     async fn attempt(&mut self) {
-        if let Err(problem) = self.usable_courier() {
+        if let Err(problem) = self.usable_exporter() {
             return self.stand_by(
                 Some(problem).filter(|problem| problem.reason != reason::SECRET_PENDING),
             );
         }
-        let outcome = if self.plan.duty == Duty::Retract {
+        let outcome = if self.plan.intent == Intent::Retract {
             self.retract().await
         } else {
             self.export().await
@@ -193,21 +194,21 @@ impl Binding {
         }
     }
 
-    fn usable_courier(&mut self) -> Result<(), Problem> {
+    fn usable_exporter(&mut self) -> Result<(), Problem> {
         let plan = &self.plan;
         if let Some(sink) = plan.sink.as_ref().ok().or(plan.forbidden_store.as_ref()) {
-            let to = Destination { started: Some(self.around.started), ..plan.destination.clone() };
-            let same = |courier: &Courier| courier.sink == *sink && courier.destination == to;
-            if !self.courier.as_ref().is_some_and(same) {
-                self.courier = Some(Courier::new(&self.around.backends, sink, &to));
+            let to = Destination { started: Some(self.shared.started), ..plan.destination.clone() };
+            let same = |exporter: &Exporter| exporter.sink == *sink && exporter.destination == to;
+            if !self.exporter.as_ref().is_some_and(same) {
+                self.exporter = Some(Exporter::new(&self.shared.backends, sink, &to));
             }
         }
-        match (&plan.duty, &plan.sink) {
-            (Duty::Pause(problem), _) => Err(problem.clone()),
+        match (&plan.intent, &plan.sink) {
+            (Intent::Pause(problem), _) => Err(problem.clone()),
             // Deleting a namespace or a folder of manifests takes the sink and its Secret too.
-            (Duty::Retract, Err(_))
+            (Intent::Retract, Err(_))
                 if (plan.namespace_terminating || self.sink_lost_at.is_none())
-                    && self.courier.is_some() =>
+                    && self.exporter.is_some() =>
             {
                 Ok(())
             }
@@ -235,14 +236,14 @@ impl Binding {
         } else if now >= self.next_comparison {
             self.owe(Duration::ZERO, Depth::Compare);
         }
-        if self.around.second_look.take_if(|at| *at <= now).is_some() {
+        if self.shared.second_look.take_if(|at| *at <= now).is_some() {
             self.owe(Duration::ZERO, Depth::Compare);
         }
         // Changes that this snapshot holds must not open another window.
         if self.changes.borrow_and_update().has_changed() {
             self.owe(self.plan.batch_window, Depth::Changes);
         }
-        let mut snapshot = self.plan.snapshot(&self.around.collector);
+        let mut snapshot = self.plan.snapshot(&self.shared.collector);
         snapshot.other_targets_unknown |= !self.grace_is_over;
         if let Some(until) = self.first_export_waits_until(&snapshot).filter(|until| now < *until) {
             self.owed = Some((until, self.owed_depth()));
@@ -265,24 +266,24 @@ impl Binding {
 
         let is_due = self.owed.is_some_and(|(due, _)| due <= Instant::now());
         let mut depth = self.owed_depth();
-        let Some(courier) = &mut self.courier else { return Ok(()) };
+        let Some(exporter) = &mut self.exporter else { return Ok(()) };
         if now >= self.next_check && !self.plan.interval.is_zero() {
             self.next_check = now + self.plan.interval.max(SHORTEST_CHECK_INTERVAL);
-            match courier.check(&snapshot).await? {
+            match exporter.check(&snapshot).await? {
                 Check::Drifted => depth = depth.max(Depth::Compare),
                 Check::Intact if !is_due => {
                     self.report.send_modify(|report| report.last_success = Some(Timestamp::now()));
-                    self.note(&Happening::FoundIntact);
+                    self.note(&ExportEvent::FoundIntact);
                     return Ok(());
                 }
                 Check::Intact => {}
             }
         }
         let began = Instant::now();
-        let outcome = courier.deliver(&snapshot, self.plan.generation, depth).await;
+        let outcome = exporter.deliver(&snapshot, self.plan.generation, depth).await;
         if let Some(outcome) = outcome.as_ref().map(Option::as_ref).transpose() {
             let (rows, bytes) = (snapshot.len(), snapshot.items_bytes());
-            self.note(&Happening::Attempted {
+            self.note(&ExportEvent::Attempted {
                 took: began.elapsed(),
                 rows,
                 bytes,
@@ -315,14 +316,14 @@ impl Binding {
             tracing::warn!(inventory = %id.inventory, sink = %id, bytes, "export payload exceeds spill warn threshold");
         }
         if self.is_large {
-            self.note(&Happening::ReachedInlineCap);
+            self.note(&ExportEvent::ReachedInlineCap);
         }
         let verdict = gates.admit(snapshot, self.plan.spills());
-        verdict.inspect_err(|problem| self.note(&Happening::Gated(problem)))
+        verdict.inspect_err(|problem| self.note(&ExportEvent::Gated(problem)))
     }
 
-    fn note(&self, happening: &Happening<'_>) {
-        self.around.observer.note(&self.plan, happening);
+    fn note(&self, event: &ExportEvent<'_>) {
+        self.shared.observer.note(&self.plan, event);
     }
 
     fn first_export_waits_until(&self, snapshot: &Snapshot) -> Option<Instant> {
@@ -358,9 +359,9 @@ impl Binding {
 
     async fn retract(&mut self) -> Result<(), SinkError> {
         let done = self.report.borrow().state == BindingState::Retracted;
-        if let Some(courier) = self.courier.as_mut().filter(|_| !done) {
-            let receipt = courier.retract().await?;
-            self.note(&Happening::Retracted(&receipt));
+        if let Some(exporter) = self.exporter.as_mut().filter(|_| !done) {
+            let receipt = exporter.retract().await?;
+            self.note(&ExportEvent::Retracted(&receipt));
             let Receipt { deleted, location, .. } = receipt;
             tracing::info!(inventory = %self.plan.id.inventory, sink = %self.plan.id, deleted, location, "retracted");
         }
@@ -370,7 +371,7 @@ impl Binding {
     }
 
     fn fail(&mut self, error: SinkError) {
-        self.note(&Happening::Failed(&error));
+        self.note(&ExportEvent::Failed(&error));
         let asked = error.retry_after.unwrap_or_default().min(LONGEST_RETRY_AFTER);
         let wait = self.backoff.fail().max(asked);
         // What needs a person may be put right in the backend, where no edit tells us.
@@ -408,7 +409,7 @@ impl Binding {
             report.delivery = delivery.map(Arc::new).or(report.delivery.take());
         });
         if is_news {
-            self.around.news.send_replace(());
+            self.shared.news.send_replace(());
         }
     }
 }

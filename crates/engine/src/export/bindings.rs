@@ -8,19 +8,19 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use super::courier::DEADLINE;
+use super::exporter::DEADLINE;
 use super::{BindingReport, Observer, supervisor};
 use crate::{Backends, BindingId, BindingPlan, Collector, Plan, Task};
 
 /// All running bindings.
 pub struct Bindings {
-    surroundings: Surroundings,
+    shared: Shared,
     running: BTreeMap<BindingId, Running>,
 }
 
 /// What all bindings share.
 #[derive(Clone)]
-pub(super) struct Surroundings {
+pub(super) struct Shared {
     pub collector: Collector,
     pub backends: Arc<dyn Backends>,
     pub observer: Arc<dyn Observer>,
@@ -41,7 +41,7 @@ impl Bindings {
     /// Starts with none.
     pub fn new(collector: Collector, backends: Arc<dyn Backends>) -> Self {
         let (observer, news) = (Arc::new(()), watch::Sender::default());
-        let surroundings = Surroundings {
+        let shared = Shared {
             collector,
             backends,
             observer,
@@ -49,20 +49,20 @@ impl Bindings {
             second_look: None,
             started: Timestamp::now(),
         };
-        Self { surroundings, running: BTreeMap::new() }
+        Self { shared, running: BTreeMap::new() }
     }
 
     /// Tells `observer` what the bindings do.
     pub fn observed_by(mut self, observer: Arc<dyn Observer>) -> Self {
-        self.surroundings.observer = observer;
+        self.shared.observer = observer;
         self
     }
 
     /// Says that another process was writing until now. One of its writes may yet land, so the
     /// bindings that start from here on compare everything again once its deadline has passed.
     pub fn take_over(&mut self) {
-        self.surroundings.second_look = Some(Instant::now() + DEADLINE);
-        self.surroundings.started = Timestamp::now();
+        self.shared.second_look = Some(Instant::now() + DEADLINE);
+        self.shared.started = Timestamp::now();
     }
 
     /// Starts, updates and stops bindings. One that stops leaves its data in the sink.
@@ -89,7 +89,7 @@ impl Bindings {
     fn start(&self, planned: &Arc<BindingPlan>) -> Running {
         let (plan, plans) = watch::channel(Arc::clone(planned));
         let (reporter, report) = watch::channel(BindingReport::default());
-        let task = Task::spawn(supervisor::run(self.surroundings.clone(), plans, reporter));
+        let task = Task::spawn(supervisor::run(self.shared.clone(), plans, reporter));
         Running { plan, report, task }
     }
 
@@ -100,7 +100,7 @@ impl Bindings {
 
     /// Rings when the state of a binding changed.
     pub fn news(&self) -> watch::Receiver<()> {
-        self.surroundings.news.subscribe()
+        self.shared.news.subscribe()
     }
 
     /// Gives the bindings this long to send what is waiting, then cancels the rest.

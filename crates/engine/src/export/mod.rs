@@ -2,12 +2,12 @@
 
 mod binding;
 mod bindings;
-mod courier;
+mod exporter;
 mod observer;
 mod report;
 mod supervisor;
 
 pub use bindings::Bindings;
-pub use courier::export_once;
-pub use observer::{Happening, Observer};
+pub use exporter::export_once;
+pub use observer::{ExportEvent, Observer};
 pub use report::{BindingReport, BindingState, Delivery};

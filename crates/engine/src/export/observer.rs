@@ -7,12 +7,12 @@ use crate::{BindingPlan, Problem, Receipt, SinkError};
 /// Is told what bindings do. It must not block.
 pub trait Observer: Send + Sync {
     /// Called from the binding's own task.
-    fn note(&self, binding: &BindingPlan, happening: &Happening<'_>);
+    fn note(&self, binding: &BindingPlan, event: &ExportEvent<'_>);
 }
 
 /// One thing that a binding did.
 #[derive(Debug)]
-pub enum Happening<'a> {
+pub enum ExportEvent<'a> {
     /// It asked the sink to store a snapshot.
     Attempted {
         /// How long the sink took.
@@ -38,5 +38,5 @@ pub enum Happening<'a> {
 
 /// Counts nothing.
 impl Observer for () {
-    fn note(&self, _: &BindingPlan, _: &Happening<'_>) {}
+    fn note(&self, _: &BindingPlan, _: &ExportEvent<'_>) {}
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::binding::Binding;
-use super::bindings::Surroundings;
+use super::bindings::Shared;
 use super::{BindingReport, BindingState};
 use crate::{BindingPlan, Problem, reason};
 
@@ -18,17 +18,17 @@ const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
 /// Without this, the last report of a binding that panicked would stand for ever.
 pub(super) async fn run(
-    around: Surroundings,
+    shared: Shared,
     plans: watch::Receiver<Arc<BindingPlan>>,
     report: watch::Sender<BindingReport>,
 ) {
-    while panics(Binding::new(around.clone(), plans.clone(), report.clone()).run()).await {
+    while panics(Binding::new(shared.clone(), plans.clone(), report.clone()).run()).await {
         let message = "the export crashed and is tried again; please report it, with the log";
         report.send_modify(|report| {
             report.state = BindingState::Failed(Problem::new(reason::RECONCILE_PANIC, message));
             report.generation = plans.borrow().generation;
         });
-        around.news.send_replace(());
+        shared.news.send_replace(());
         tokio::time::sleep(PAUSE_AFTER_PANIC).await;
     }
 }

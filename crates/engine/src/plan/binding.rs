@@ -8,8 +8,8 @@ use kollect_api::{
     GoDuration, InventorySpec, ObjectMeta, SinkFamily, SinkRef, SinkSpec, SinkType, keys,
 };
 
-use super::{Duty, InventoryPlan, Members, Plan, SizeGates};
-use crate::select::Ceiling;
+use super::{Intent, InventoryPlan, Members, Plan, SizeGates};
+use crate::select::AllowedScope;
 use crate::{
     Collector, Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE,
     Writer, reason, summarize,
@@ -42,7 +42,7 @@ pub struct BindingPlan {
     pub id: BindingId,
     /// The sink's namespace.
     pub sink_namespace: String,
-    pub(crate) duty: Duty,
+    pub(crate) intent: Intent,
     pub(crate) sink: Result<Arc<ResolvedSink>, Problem>,
     /// A store that a scope forbids. It gets nothing but the retraction.
     pub(crate) forbidden_store: Option<Arc<ResolvedSink>>,
@@ -133,7 +133,7 @@ pub(super) struct Binder<'a> {
     pub key: &'a Key,
     pub metadata: &'a ObjectMeta,
     pub spec: &'a InventorySpec,
-    pub ceiling: &'a Ceiling,
+    pub allowed_scope: &'a AllowedScope,
 }
 
 impl Binder<'_> {
@@ -144,7 +144,7 @@ impl Binder<'_> {
         reference: &SinkRef,
     ) -> BindingPlan {
         let sink_key = Key::of_sink(reference, self.key);
-        let sink = self.sink(family, &sink_key, &inventory.duty);
+        let sink = self.sink(family, &sink_key, &inventory.intent);
         let forbidden_store = (self.plan.sink(family, &sink_key).ok())
             .filter(|_| sink.is_err() && !self.may_not_retract(family, reference));
         let sink_spec = sink.as_ref().ok().or(forbidden_store.as_ref()).map(|sink| &sink.spec);
@@ -152,7 +152,7 @@ impl Binder<'_> {
             .or(sink_spec.and_then(|sink| sink.export_min_interval))
             .unwrap_or(self.spec.export_min_interval)
             .get()
-            .max(self.ceiling.interval_floor());
+            .max(self.allowed_scope.interval_floor());
         let settings = &self.config.settings;
         let labels = [
             sink_spec.map_or("", |sink| &sink.cluster),
@@ -165,7 +165,7 @@ impl Binder<'_> {
         BindingPlan {
             id: BindingId { inventory: self.key.clone(), family, sink: reference.name.clone() },
             sink_namespace: sink_key.namespace,
-            duty: inventory.duty.clone(),
+            intent: inventory.intent.clone(),
             destination: Destination {
                 inventory_namespace: self.key.stored_namespace().to_owned(),
                 inventory_name: self.key.name.clone(),
@@ -219,18 +219,18 @@ impl Binder<'_> {
         &self,
         family: SinkFamily,
         key: &Key,
-        duty: &Duty,
+        intent: &Intent,
     ) -> Result<Arc<ResolvedSink>, Problem> {
         match self.refusal(family, key) {
-            Some(refusal) if *duty != Duty::Retract => Err(refusal),
+            Some(refusal) if *intent != Intent::Retract => Err(refusal),
             _ => self.plan.sink(family, key),
         }
     }
 
     fn refusal(&self, family: SinkFamily, key: &Key) -> Option<Problem> {
-        let namespace = self.ceiling.refuses_reference(key);
+        let namespace = self.allowed_scope.refuses_reference(key);
         namespace.map(|why| Problem::new(reason::SINK_NAMESPACE_DENIED, why)).or_else(|| {
-            let name = self.ceiling.refuses_sink(family, key);
+            let name = self.allowed_scope.refuses_sink(family, key);
             name.map(|why| Problem::new(reason::SCOPE_SINK_DENIED, why))
         })
     }

@@ -7,7 +7,7 @@ use kollect_api::{DeletionPolicy, FieldError, HttpEndpoint, InventorySpec, Overs
 use super::binding::Binder;
 use super::{BindingPlan, Members, Plan, SizeGates, target};
 use crate::config::{Entry, Inventory};
-use crate::select::Ceiling;
+use crate::select::AllowedScope;
 use crate::{Config, Key, Problem, reason};
 
 /// What one inventory is to export.
@@ -20,7 +20,7 @@ pub struct InventoryPlan {
     /// One per sink reference, in the order of the spec.
     pub bindings: Vec<Arc<BindingPlan>>,
     /// What all of its bindings do.
-    pub duty: Duty,
+    pub intent: Intent,
     /// Its size limits.
     pub gates: SizeGates,
     /// Why the profile that is to replace its targets' own cannot be used.
@@ -35,7 +35,7 @@ pub struct InventoryPlan {
 
 /// What a binding is there for at the moment.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Duty {
+pub enum Intent {
     /// Keep the sink equal to the snapshot.
     Export,
     /// Leave the sink as it is.
@@ -53,26 +53,26 @@ pub(super) fn plan(
     let unreadable = Inventory { spec: InventorySpec::default(), rollup: None };
     let written = entry.value.as_ref().unwrap_or(&unreadable);
     let (spec, settings) = (&written.spec, &config.settings);
-    let ceiling = Ceiling::over_inventory(config, key, entry.value.as_ref());
+    let allowed_scope = AllowedScope::over_inventory(config, key, entry.value.as_ref());
     let gated = settings.command_line.is_none()
         && spec.oversize.unwrap_or(settings.default_oversize) == Oversize::Fail;
     let max_bytes = spec.max_export_bytes.unwrap_or(settings.limits.max_export_bytes);
     let is_missing = |name: &&String| !config.targets.contains_key(&Key::new(&key.namespace, name));
-    let duty = duty(config, key, entry, ceiling.as_ref().err());
-    let ceiling = &ceiling.unwrap_or_default();
+    let intent = intent(config, key, entry, allowed_scope.as_ref().err());
+    let allowed_scope = &allowed_scope.unwrap_or_default();
 
     let mut inventory = InventoryPlan {
         members: Members::of(config, key, written),
         missing_targets: spec.target_refs.iter().filter(is_missing).cloned().collect(),
         bindings: Vec::new(),
-        duty,
+        intent,
         gates: SizeGates {
             max_rows: settings.max_inventory_rows,
             max_bytes: gated.then(|| max_bytes.unsigned_abs()),
             generation: entry.metadata.generation,
         },
         profile_problem: written.profile().and_then(|profile| {
-            let refusal = ceiling.refuses_reference(&profile);
+            let refusal = allowed_scope.refuses_reference(&profile);
             let refusal = refusal.map(|why| Problem::new(reason::SINK_NAMESPACE_DENIED, why));
             refusal.or_else(|| target::usable_profile(config, &profile).err())
         }),
@@ -84,9 +84,9 @@ pub(super) fn plan(
         // The default, every target, would show the read API's callers rows that are not theirs.
         inventory.members.targets = Arc::default();
     }
-    let binder = Binder { config, plan, key, metadata: &entry.metadata, spec, ceiling };
+    let binder = Binder { config, plan, key, metadata: &entry.metadata, spec, allowed_scope };
     for (family, reference) in spec.sink_refs() {
-        if inventory.duty == Duty::Retract && binder.may_not_retract(family, reference) {
+        if inventory.intent == Intent::Retract && binder.may_not_retract(family, reference) {
             continue;
         }
         let binding = binder.bind(&inventory, family, reference);
@@ -98,13 +98,13 @@ pub(super) fn plan(
     inventory
 }
 
-fn duty(
+fn intent(
     config: &Config,
     key: &Key,
     entry: &Entry<Inventory>,
     broken_scope: Option<&Problem>,
-) -> Duty {
-    let pause = |reason, message: &str| Duty::Pause(Problem::new(reason, message));
+) -> Intent {
+    let pause = |reason, message: &str| Intent::Pause(Problem::new(reason, message));
     let deleting = entry.metadata.deletion_timestamp.is_some();
     match (&entry.value, entry.valid()) {
         _ if entry.metadata.forces_cleanup() => {
@@ -119,7 +119,7 @@ fn duty(
             DeletionPolicy::Retain => {
                 pause(reason::DELETED, "spec.deletionPolicy is Retain; exported data stays")
             }
-            DeletionPolicy::Delete => Duty::Retract,
+            DeletionPolicy::Delete => Intent::Retract,
         },
         (None, Err(invalid)) if deleting => pause(
             reason::CLEANUP_TERMINAL,
@@ -129,14 +129,14 @@ fn duty(
                 keys::FORCE_CLEANUP
             ),
         ),
-        (_, Err(invalid)) => Duty::Pause(invalid),
+        (_, Err(invalid)) => Intent::Pause(invalid),
         _ if config.is_terminating(&key.namespace) => {
             pause(reason::SUSPENDED, "the inventory's namespace is being deleted")
         }
         (_, Ok(inventory)) if inventory.spec.suspend => {
             pause(reason::SUSPENDED, "spec.suspend is true; unset it to export again")
         }
-        _ => broken_scope.cloned().map_or(Duty::Export, Duty::Pause),
+        _ => broken_scope.cloned().map_or(Intent::Export, Intent::Pause),
     }
 }
 

@@ -18,7 +18,7 @@ use kollect_api::{SinkFamily, SinkSpec, keys};
 pub use binding::{BindingId, BindingPlan};
 pub use connection_test::TestPlan;
 pub use gates::SizeGates;
-pub use inventory::{Duty, InventoryPlan};
+pub use inventory::{Intent, InventoryPlan};
 pub use members::Members;
 pub(crate) use members::Rollup;
 pub use target::TargetPlan;

@@ -6,7 +6,7 @@ use kollect_api::{FieldError, Gvk, Metric, keys};
 use kollect_extract::SecretAccess;
 
 use crate::config::{Entry, Profile, Target};
-use crate::select::{Ceiling, Feed, Fuse, NamespaceFilter, OptInLimit, Selection};
+use crate::select::{AllowedScope, CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Selection};
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
@@ -15,7 +15,7 @@ pub struct TargetPlan {
     /// With a problem the target collects nothing, and keeps the rows that it has.
     pub(crate) collection: Result<Collection, Problem>,
     /// Binds the rows that are kept, too.
-    pub(crate) ceiling: Arc<Ceiling>,
+    pub(crate) allowed_scope: Arc<AllowedScope>,
     pub(crate) secret_opt_in: SecretOptIn,
     /// Set when its profile gives that opt-in, but not for every namespace.
     pub(crate) opt_in_limit: Option<OptInLimit>,
@@ -78,12 +78,12 @@ pub(super) fn plan(
     let profile_entry = profile_key.and_then(|profile| config.profiles.get(profile));
     let profile = profile_entry.and_then(|entry| entry.value.as_ref());
     let mut refusal = None;
-    let ceiling = Ceiling::over_target(config, key).map(|mut ceiling| {
+    let allowed_scope = AllowedScope::over_target(config, key).map(|mut allowed_scope| {
         // An invalid target may have a mistyped reference, which must not cost its rows.
         let mut named = own.into_iter().chain(borrowed).filter(|_| entry.valid().is_ok());
-        refusal = named.find_map(|profile| ceiling.refuses_reference(profile));
-        ceiling.permits_no_rows = refusal.is_some();
-        Arc::new(ceiling)
+        refusal = named.find_map(|profile| allowed_scope.refuses_reference(profile));
+        allowed_scope.permits_no_rows = refusal.is_some();
+        Arc::new(allowed_scope)
     });
 
     let mut warnings: Vec<String> =
@@ -94,11 +94,11 @@ pub(super) fn plan(
     TargetPlan {
         collection: match refusal {
             Some(refusal) => Err(Problem::new(reason::SCOPE_NAMESPACE_DENIED, refusal)),
-            None => ceiling
+            None => allowed_scope
                 .clone()
-                .and_then(|ceiling| collection(config, key, entry, borrowed, &ceiling)),
+                .and_then(|allowed_scope| collection(config, key, entry, borrowed, &allowed_scope)),
         },
-        ceiling: ceiling.unwrap_or_default(),
+        allowed_scope: allowed_scope.unwrap_or_default(),
         secret_opt_in: match profile {
             Some(profile) if !profile.allows_secrets && profile.names_secret_data => {
                 SecretOptIn::AbsentButNeeded
@@ -121,7 +121,7 @@ fn collection(
     key: &Key,
     entry: &Entry<Target>,
     borrowed: Option<&Key>,
-    ceiling: &Arc<Ceiling>,
+    allowed_scope: &Arc<AllowedScope>,
 ) -> Result<Collection, Problem> {
     if entry.metadata.deletion_timestamp.is_some() {
         return Err(Problem::new(reason::DELETED, "the target is being deleted"));
@@ -144,13 +144,13 @@ fn collection(
     let refusal = |gvk: &Gvk| {
         let needs_wide_list = config.settings.tenant_mode && GroupKind::of(gvk).is_namespace();
         let tenant = "the operator's --tenant-mode cannot list Namespaces; collect another kind";
-        ceiling.refuses_gvk(gvk).or_else(|| needs_wide_list.then(|| tenant.to_owned()))
+        allowed_scope.refuses_gvk(gvk).or_else(|| needs_wide_list.then(|| tenant.to_owned()))
     };
     let (permitted, forbidden): (Vec<&Gvk>, Vec<&Gvk>) =
         kinds(target, &own.gvk, profile)?.into_iter().partition(|gvk| refusal(gvk).is_none());
     let denied_kind = forbidden.iter().find_map(|gvk| refusal(gvk));
     let mut named = target.spec.included_namespaces.iter();
-    let denied_namespace = named.find_map(|name| ceiling.refuses_namespace(name));
+    let denied_namespace = named.find_map(|name| allowed_scope.refuses_namespace(name));
     let feed = |gvk: &Gvk| {
         let kind = GroupKind::of(gvk);
         Arc::new(Feed {
@@ -166,9 +166,9 @@ fn collection(
             },
             selection: selection(target, &kind),
             watch_mode: target.spec.watch_mode,
-            as_itself: kind.is_namespace().then(|| (filter.clone(), Arc::clone(ceiling))),
+            as_itself: kind.is_namespace().then(|| (filter.clone(), Arc::clone(allowed_scope))),
             max_row_bytes: config.settings.max_row_bytes,
-            fuse: Fuse::default(),
+            breaker: CircuitBreaker::default(),
         })
     };
     Ok(Collection {

@@ -36,7 +36,7 @@ impl<'a> From<&'a Row> for StoredRow<'a> {
 
 /// What to do with a stored row.
 #[derive(Debug, PartialEq)]
-pub enum Fate<'a> {
+pub enum RowStatus<'a> {
     /// The snapshot has it, with this value: rewrite it only if the stored one differs.
     Live(&'a Row),
     /// Its object is gone or no longer selected: delete it.
@@ -60,16 +60,16 @@ impl<'a> Comparison<'a> {
     }
 
     /// Judges one stored row.
-    pub fn meet(&mut self, stored: &StoredRow<'_>) -> Fate<'a> {
+    pub fn meet(&mut self, stored: &StoredRow<'_>) -> RowStatus<'a> {
         // The map's keys borrow from the snapshot, so a mutable lookup needs one that does too.
         let shared: &HashMap<(&str, &str), (&'a Row, bool)> = &self.met;
         match shared.get(&(stored.target_name, stored.uid)).map(|(row, _)| *row) {
             Some(row) => {
                 self.met.insert(key(row), (row, true));
-                Fate::Live(row)
+                RowStatus::Live(row)
             }
-            None if self.snapshot.is_unknown(stored) => Fate::Unknown,
-            None => Fate::Gone,
+            None if self.snapshot.is_unknown(stored) => RowStatus::Unknown,
+            None => RowStatus::Gone,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod envelope;
+mod key;
 mod order;
 mod pattern;
 mod row;
@@ -9,8 +10,9 @@ mod seen;
 mod snapshot;
 mod unknown;
 
-pub use comparison::{Comparison, Fate, StoredRow};
+pub use comparison::{Comparison, RowStatus, StoredRow};
 pub use envelope::{Envelope, Part, checksum, format_time};
+pub use key::RowKey;
 pub use pattern::{RowPattern, Values};
 pub use row::{ObjectId, Origin, Row};
 pub use seen::Seen;

@@ -8,7 +8,7 @@ use kollect_api::Gvk;
 
 use super::StoredRow;
 use crate::plan::Rollup;
-use crate::select::Ceiling;
+use crate::select::AllowedScope;
 
 /// A kind whatever its version and spelling: one object keeps its UID across both.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,7 +62,7 @@ pub struct Unknown {
     /// Set when only one namespace was looked at.
     pub(crate) outside_namespace: Option<Arc<str>>,
     /// What a scope forbids is never unknown: it must not be stored, whether it exists or not.
-    pub(crate) ceiling: Arc<Ceiling>,
+    pub(crate) allowed_scope: Arc<AllowedScope>,
     /// The same holds for rows of Secrets when the opt-in that they needed is gone.
     pub(crate) secrets_forbidden: bool,
     /// And for the namespaces that a cluster inventory leaves out.
@@ -106,7 +106,7 @@ impl Unknown {
             return true;
         }
         let kind = GroupKind::new(row.group, row.kind);
-        if !self.ceiling.permits_rows(&kind, row.namespace)
+        if !self.allowed_scope.permits_rows(&kind, row.namespace)
             || self.secrets_forbidden && kind.is_secret()
             || self.rollup.as_ref().is_some_and(|rollup| !rollup.namespaces.contains(row.namespace))
         {
@@ -153,7 +153,7 @@ impl Unknown {
         earlier.other_kinds && (!self.other_kinds || gained_a_kind)
             || lost_any(&earlier.objects, &self.objects)
             || earlier.outside_namespace != self.outside_namespace
-            || earlier.ceiling != self.ceiling
+            || earlier.allowed_scope != self.allowed_scope
             || earlier.secrets_forbidden != self.secrets_forbidden
             || earlier.rollup != self.rollup
             || self.secrets_only_in.is_some() && earlier.secrets_only_in != self.secrets_only_in

@@ -8,7 +8,9 @@ use kollect_extract::{EvalError, Fields, Predicate, SecretAccess, Subject};
 use serde_json::Value;
 
 use super::namespace::Marker;
-use super::{Ceiling, Fuse, Namespace, NamespaceFilter, OptInLimit, label, name, sharing};
+use super::{
+    AllowedScope, CircuitBreaker, Namespace, NamespaceFilter, OptInLimit, label, name, sharing,
+};
 use crate::config::{Compiled, SharedExtractor};
 use crate::{Key, Origin};
 
@@ -25,9 +27,9 @@ pub(crate) struct Feed {
     pub selection: Selection,
     pub watch_mode: WatchMode,
     /// Set for the kind Namespace, whose objects are judged as the namespaces that they are.
-    pub as_itself: Option<(NamespaceFilter, Arc<Ceiling>)>,
+    pub as_itself: Option<(NamespaceFilter, Arc<AllowedScope>)>,
     pub max_row_bytes: usize,
-    pub fuse: Fuse,
+    pub breaker: CircuitBreaker,
 }
 
 #[derive(Debug, PartialEq)]
@@ -123,11 +125,11 @@ impl Feed {
 
     /// Fails only when a `matchPolicy` was cut off, which says nothing either way.
     pub fn selects(&self, object: &Value, placement: &Placement) -> Result<bool, EvalError> {
-        if let Some((filter, ceiling)) = &self.as_itself {
+        if let Some((filter, allowed_scope)) = &self.as_itself {
             let (own_name, itself) = Namespace::of(object);
             return match self.place(Some(&itself)) {
                 Some(placement)
-                    if filter.matches(object) && ceiling.permits_namespace(&own_name) =>
+                    if filter.matches(object) && allowed_scope.permits_namespace(&own_name) =>
                 {
                     self.selects_placed(object, &placement)
                 }

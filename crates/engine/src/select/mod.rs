@@ -1,15 +1,15 @@
 //! Which objects a target collects. Pure functions of configuration, namespace and object.
 
-mod ceiling;
+mod allowed_scope;
+mod breaker;
 mod feed;
-mod fuse;
 mod namespace;
 mod sharing;
 mod why;
 
-pub(crate) use ceiling::Ceiling;
+pub(crate) use allowed_scope::AllowedScope;
+pub(crate) use breaker::CircuitBreaker;
 pub(crate) use feed::{Feed, Placement, Selection};
-pub(crate) use fuse::Fuse;
 pub(crate) use namespace::NamespaceFilter;
 pub use namespace::{Namespace, Namespaces};
 pub(crate) use sharing::{OptInLimit, SharedWith};

@@ -7,7 +7,7 @@ use kollect_api::{LabelSelector, TargetSpec, keys};
 use kollect_extract::Fields;
 use serde_json::{Value, json};
 
-use super::{Ceiling, label, name};
+use super::{AllowedScope, label, name};
 use crate::Settings;
 
 /// Every namespace there is, by name.
@@ -138,12 +138,12 @@ impl NamespaceFilter {
 
     /// The namespaces that it could ever match within a ceiling, whatever their labels. `None` if
     /// neither names them.
-    pub fn at_most(&self, ceiling: &Ceiling) -> Option<BTreeSet<String>> {
+    pub fn at_most(&self, allowed_scope: &AllowedScope) -> Option<BTreeSet<String>> {
         let mut names = self.included.clone();
         if names.is_empty() {
-            names.extend(ceiling.named_namespaces()?.iter().cloned());
+            names.extend(allowed_scope.named_namespaces()?.iter().cloned());
         }
-        names.retain(|name| !self.excluded.contains(name) && ceiling.permits_namespace(name));
+        names.retain(|name| !self.excluded.contains(name) && allowed_scope.permits_namespace(name));
         Some(names)
     }
 

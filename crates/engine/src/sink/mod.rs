@@ -18,7 +18,7 @@ pub use ownership::{Admission, Holder, Owner};
 pub use settings::{Credentials, Destination, ResolvedSink, SecretData, Writer};
 pub use source::SourceId;
 
-use crate::{Change, Row, Snapshot};
+use crate::{Change, Row, RowKey, Snapshot};
 
 /// Opens sinks of every type.
 #[async_trait]
@@ -45,8 +45,7 @@ pub trait Backends: Send + Sync {
         &self,
         _sink: &ResolvedSink,
         _destination: &Destination,
-        _target_name: &str,
-        _uid: &str,
+        _row: &RowKey,
     ) -> Result<Option<Vec<RowVersion>>, SinkError> {
         Ok(None)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kollect_api::Kind;
-use kollect_engine::{BindingState, Bindings, Collector, Key, Listing, Reach, Row, Settings};
+use kollect_engine::{BindingState, Bindings, Collector, Key, Listing, Row, Settings, WatchScope};
 use serde_json::{Value, json};
 
 use crate::memory_sink::{Fault, Memory};
@@ -153,7 +153,7 @@ async fn after_a_restart_rows_go_only_as_their_namespace_is_listed() {
     assert_eq!(pipeline.stored().len(), 2);
 
     let (rig, demand) = (&pipeline.rig, &pipeline.rig.demands()[0]);
-    rig.feed(demand, Listing::full(&rig.collector, demand, &Reach::Namespace("a".into())));
+    rig.feed(demand, Listing::full(&rig.collector, demand, &WatchScope::Namespace("a".into())));
     pass(2.0).await;
     assert_eq!(
         Vec::from_iter(pipeline.stored().iter().map(|row| row.object().to_string())),
@@ -273,7 +273,7 @@ async fn a_target_that_starts_afresh_deletes_nothing_that_it_has_yet_to_list() {
     pipeline.rig.target(json!({}));
     pipeline.replan();
     let (rig, demand) = (&pipeline.rig, &pipeline.rig.demands()[0]);
-    rig.feed(demand, Listing::full(&rig.collector, demand, &Reach::Namespace("a".into())));
+    rig.feed(demand, Listing::full(&rig.collector, demand, &WatchScope::Namespace("a".into())));
     pass(5.0).await;
     assert_eq!(pipeline.log(), ["compare +0 -0"]);
 }

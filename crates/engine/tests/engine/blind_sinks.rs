@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_api::Kind;
 use kollect_engine::{
-    Backends, BindingPlan, BindingState, Bindings, Check, Destination, Export, Problem, Reach,
-    Receipt, ResolvedSink, Settings, Sink, SinkError, Snapshot, export_once, reason,
+    Backends, BindingPlan, BindingState, Bindings, Check, Destination, Export, Problem, Receipt,
+    ResolvedSink, Settings, Sink, SinkError, Snapshot, WatchScope, export_once, reason,
 };
 use serde_json::{Value, json};
 
@@ -93,7 +93,7 @@ impl Pipeline {
 
     fn trouble(&self, reason: Option<&'static str>) {
         let problem = reason.map(|reason| Problem::new(reason, "it fails"));
-        self.rig.collector.set_trouble(&self.rig.demands()[0].id, &Reach::Cluster, problem);
+        self.rig.collector.set_trouble(&self.rig.demands()[0].id, &WatchScope::Cluster, problem);
     }
 }
 

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Change, Check, Comparison, Destination, Export, Fate, Receipt, ResolvedSink, Row,
-    Sink, SinkError, Snapshot, Step,
+    Backends, Change, Check, Comparison, Destination, Export, Receipt, ResolvedSink, Row,
+    RowStatus, Sink, SinkError, Snapshot, Step,
 };
 
 #[derive(Clone, Copy)]
@@ -85,12 +85,14 @@ impl Stored {
             let mut comparison = Comparison::new(export.snapshot);
             for stored in self.rows.values() {
                 match comparison.meet(&stored.into()) {
-                    Fate::Live(row) if row != stored || matches!(export.step, Step::Resend) => {
+                    RowStatus::Live(row)
+                        if row != stored || matches!(export.step, Step::Resend) =>
+                    {
                         put.push(row.clone())
                     }
-                    Fate::Live(_) => {}
-                    Fate::Gone => gone.push(stored.clone()),
-                    Fate::Unknown => carried += 1,
+                    RowStatus::Live(_) => {}
+                    RowStatus::Gone => gone.push(stored.clone()),
+                    RowStatus::Unknown => carried += 1,
                 }
             }
             put.extend(comparison.missing().cloned());

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use kollect_api::Kind;
 use kollect_engine::{
-    Collector, Config, Demand, Key, Listing, Namespace, Plan, Reach, Settings, Sighting, Snapshot,
-    TargetReport,
+    Collector, Config, Demand, Key, Listing, Namespace, ObservedObject, Plan, Settings, Snapshot,
+    TargetReport, WatchScope,
 };
 use serde_json::{Value, json};
 
@@ -89,15 +89,15 @@ impl Rig {
         self.configure();
         let mut listed = Vec::new();
         for demand in self.demands() {
-            listed.extend(demand.unlisted(&Reach::Cluster).iter().map(ToString::to_string));
-            self.feed(&demand, Listing::backfill(&self.collector, &demand, &Reach::Cluster));
+            listed.extend(demand.unlisted(&WatchScope::Cluster).iter().map(ToString::to_string));
+            self.feed(&demand, Listing::backfill(&self.collector, &demand, &WatchScope::Cluster));
         }
         listed
     }
 
     pub fn feed(&self, demand: &Demand, mut listing: Listing) {
         for object in self.objects.iter().filter(|object| is_of(object, demand)) {
-            listing.accept(&Sighting::of(demand.fields.project(object)));
+            listing.accept(&ObservedObject::of(demand.fields.project(object)));
         }
         listing.finish();
     }
@@ -106,7 +106,7 @@ impl Rig {
     pub fn change(&mut self, object: Value) {
         self.objects.retain(|known| known["metadata"]["uid"] != object["metadata"]["uid"]);
         for demand in self.demands().iter().filter(|demand| is_of(&object, demand)) {
-            self.collector.observe(demand, &Sighting::of(demand.fields.project(&object)));
+            self.collector.observe(demand, &ObservedObject::of(demand.fields.project(&object)));
         }
         self.objects.push(object);
     }
@@ -115,7 +115,7 @@ impl Rig {
     pub fn delete(&mut self, object: &Value) {
         self.objects.retain(|known| known["metadata"]["uid"] != object["metadata"]["uid"]);
         for demand in self.demands() {
-            self.collector.forget(&demand, &Sighting::of(object.clone()).id);
+            self.collector.forget(&demand, &ObservedObject::of(object.clone()).id);
         }
     }
 

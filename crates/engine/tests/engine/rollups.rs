@@ -129,9 +129,9 @@ fn a_namespace_called_cluster_cannot_take_a_cluster_inventorys_identity() {
     );
     let twin = json!({"metadata": {"namespace": "cluster", "name": "all"}, "spec": {}});
     rig.config.insert(Kind::Inventory, &twin);
-    let duty = &Plan::of(&rig.config).inventories[&Key::new("cluster", "all")].duty;
+    let intent = &Plan::of(&rig.config).inventories[&Key::new("cluster", "all")].intent;
     assert!(
-        matches!(duty, kollect_engine::Duty::Pause(why) if why.reason == "DestinationConflict")
+        matches!(intent, kollect_engine::Intent::Pause(why) if why.reason == "DestinationConflict")
     );
 }
 

@@ -1,5 +1,5 @@
 use kollect_api::Kind;
-use kollect_engine::{Key, Problem, Reach, Settings, StoredRow, Verdict};
+use kollect_engine::{Key, Problem, Settings, StoredRow, Verdict, WatchScope};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, labelled, object, pod};
@@ -319,7 +319,7 @@ fn a_stored_secret_of_another_namespace_stays_only_while_a_list_may_show_it_to_b
     assert_eq!(stays(&rig), [true, true, true]);
     for (reason, expected) in [("ClusterUnreachable", true), ("ScopeForbidden", false)] {
         let trouble = Some(Problem::new(reason, ""));
-        rig.collector.set_trouble(&rig.demands()[0].id, &Reach::Cluster, trouble);
+        rig.collector.set_trouble(&rig.demands()[0].id, &WatchScope::Cluster, trouble);
         assert_eq!(stays(&rig), [expected, true, true], "{reason}");
     }
 

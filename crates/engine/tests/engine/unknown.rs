@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kollect_api::Kind;
-use kollect_engine::{Key, Listing, Problem, Reach, Settings, Sighting, StoredRow};
+use kollect_engine::{Key, Listing, ObservedObject, Problem, Settings, StoredRow, WatchScope};
 use serde_json::json;
 
 use crate::rig::{Rig, object, pod};
@@ -31,12 +31,12 @@ fn a_namespace_is_unknown_until_its_list_is_complete() {
     assert_eq!(unknown(), [true, true, false]);
 
     let demand = &rig.demands()[0];
-    let mut broken_off = Listing::full(&rig.collector, demand, &Reach::Cluster);
-    broken_off.accept(&Sighting::of(pod("a", "x")));
+    let mut broken_off = Listing::full(&rig.collector, demand, &WatchScope::Cluster);
+    broken_off.accept(&ObservedObject::of(pod("a", "x")));
     drop(broken_off);
     assert_eq!(unknown(), [true, true, false]);
 
-    rig.feed(demand, Listing::full(&rig.collector, demand, &Reach::Namespace("a".into())));
+    rig.feed(demand, Listing::full(&rig.collector, demand, &WatchScope::Namespace("a".into())));
     assert_eq!(unknown(), [false, true, false]);
 }
 
@@ -44,7 +44,7 @@ fn a_namespace_is_unknown_until_its_list_is_complete() {
 fn listing_again_keeps_the_rows_and_trusts_no_list_that_began_earlier() {
     let rig = collecting();
     let earlier = &rig.demands()[0];
-    let late = Listing::full(&rig.collector, earlier, &Reach::Cluster);
+    let late = Listing::full(&rig.collector, earlier, &WatchScope::Cluster);
     rig.collector.list_again();
     late.finish();
     assert_eq!(rig.names(), ["a/x", "b/y"]);
@@ -60,7 +60,7 @@ fn trouble_keeps_the_rows_and_says_since_when() {
     let kind = &rig.demands()[0].id;
     rig.collector.set_trouble(
         kind,
-        &Reach::Cluster,
+        &WatchScope::Cluster,
         Some(Problem::new("Unauthorized", "renew the token")),
     );
     assert_eq!(rig.names(), ["a/x", "b/y"]);
@@ -71,7 +71,7 @@ fn trouble_keeps_the_rows_and_says_since_when() {
             .message
             .starts_with("renew the token. Rows are kept as they were at 20")
     );
-    rig.collector.set_trouble(kind, &Reach::Cluster, None);
+    rig.collector.set_trouble(kind, &WatchScope::Cluster, None);
     assert_eq!(rig.reason(), "");
 }
 
@@ -95,7 +95,7 @@ fn a_backfill_neither_revives_nor_removes_what_the_watch_has_touched() {
     rig.configure();
     let demand = &rig.demands()[0];
     let as_listed = rig.objects.clone();
-    let mut listing = Listing::backfill(&rig.collector, demand, &Reach::Cluster);
+    let mut listing = Listing::backfill(&rig.collector, demand, &WatchScope::Cluster);
 
     let mut changed = pod("b", "y");
     changed["spec"]["value"] = 10.into();
@@ -103,7 +103,7 @@ fn a_backfill_neither_revives_nor_removes_what_the_watch_has_touched() {
     rig.change(changed);
     rig.change(pod("a", "new"));
     for touched in [pod("a", "x"), pod("b", "y"), pod("a", "new")] {
-        listing.touch(&Sighting::of(touched).id);
+        listing.touch(&ObservedObject::of(touched).id);
     }
     rig.objects = as_listed;
     rig.feed(demand, listing);
@@ -114,7 +114,7 @@ fn a_backfill_neither_revives_nor_removes_what_the_watch_has_touched() {
 #[test]
 fn a_list_for_a_configuration_that_is_gone_changes_nothing() {
     let mut rig = collecting();
-    let late = Listing::full(&rig.collector, &rig.demands()[0], &Reach::Cluster);
+    let late = Listing::full(&rig.collector, &rig.demands()[0], &WatchScope::Cluster);
     rig.target(json!({"suspend": true}));
     rig.configure();
     late.finish();

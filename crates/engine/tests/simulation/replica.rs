@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kollect_engine::{Collector, Demand, KindId, Problem, Reach, reason};
+use kollect_engine::{Collector, Demand, KindId, Problem, WatchScope, reason};
 
 use crate::cluster::{NAMESPACES, ObjectKind, Obstacle};
 use crate::stream::{Move, Scene, Stream, namespace_of};
@@ -20,7 +20,7 @@ pub struct Replica {
 struct KindState {
     epoch: u64,
     /// `None` until the kind has been discovered.
-    streams: Option<BTreeMap<Reach, Stream>>,
+    streams: Option<BTreeMap<WatchScope, Stream>>,
 }
 
 impl Replica {
@@ -39,7 +39,7 @@ impl Replica {
             let fresh = KindState { epoch: demand.epoch, streams: None };
             let state = self.kinds.entry(id.clone()).or_insert(fresh);
             if let Err(obstacle) = world.cluster.discover(kind) {
-                collector.set_trouble(id, &Reach::Cluster, Some(problem(obstacle)));
+                collector.set_trouble(id, &WatchScope::Cluster, Some(problem(obstacle)));
                 for stream in state.streams.iter_mut().flat_map(BTreeMap::values_mut) {
                     stream.break_off(&world.cluster, world.sabotage);
                 }
@@ -53,27 +53,27 @@ impl Replica {
                 }
                 continue;
             };
-            let reaches = reaches(demand, kind, world);
-            streams.retain(|reach, _| reaches.contains(reach));
-            collector.set_reaches(id, &reaches);
-            for reach in &reaches {
-                let stream = streams.entry(reach.clone()).or_default();
+            let scopes = scopes(demand, kind, world);
+            streams.retain(|scope, _| scopes.contains(scope));
+            collector.set_scopes(id, &scopes);
+            for scope in &scopes {
+                let stream = streams.entry(scope.clone()).or_default();
                 if lags(random) {
                     continue;
                 }
                 let (cluster, sabotage) = (&world.cluster, world.sabotage);
-                let scene = Scene { cluster, collector, kind, reach, demand, sabotage };
+                let scene = Scene { cluster, collector, kind, scope, demand, sabotage };
                 match stream.advance(&scene, random) {
                     Ok(Move::Nothing) => {}
                     Ok(made) => {
                         moved = true;
                         if self.leads {
-                            note(world, kind, reach, &made);
+                            note(world, kind, scope, &made);
                         }
                     }
                     Err(obstacle) => {
                         stream.break_off(cluster, sabotage);
-                        collector.set_trouble(id, reach, Some(problem(obstacle)));
+                        collector.set_trouble(id, scope, Some(problem(obstacle)));
                     }
                 }
             }
@@ -90,22 +90,22 @@ impl Replica {
     }
 }
 
-fn note(world: &mut World, kind: ObjectKind, reach: &Reach, made: &Move) {
-    world.tell(format_args!("  {kind:?} in {reach:?}: {made:?}"));
+fn note(world: &mut World, kind: ObjectKind, scope: &WatchScope, made: &Move) {
+    world.tell(format_args!("  {kind:?} in {scope:?}: {made:?}"));
     let Move::Reached(version) = made else { return };
     for namespace in NAMESPACES.into_iter().chain([""]) {
-        if namespace_of(reach).is_none_or(|only| only == namespace) {
+        if namespace_of(scope).is_none_or(|only| only == namespace) {
             world.heard.insert((kind, namespace), *version);
         }
     }
 }
 
-fn reaches(demand: &Demand, kind: ObjectKind, world: &World) -> BTreeSet<Reach> {
+fn scopes(demand: &Demand, kind: ObjectKind, world: &World) -> BTreeSet<WatchScope> {
     let narrow = demand.named_namespaces.is_some() || world.cluster.admit(kind, None).is_err();
     if narrow && kind != ObjectKind::Node {
-        demand.namespaces().cloned().map(Reach::Namespace).collect()
+        demand.namespaces().cloned().map(WatchScope::Namespace).collect()
     } else {
-        demand.namespaces().take(1).map(|_| Reach::Cluster).collect()
+        demand.namespaces().take(1).map(|_| WatchScope::Cluster).collect()
     }
 }
 

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use fastrand::Rng;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Change, Check, Comparison, Destination, Export, Fate, Holder, Receipt, ResolvedSink,
-    Row, Sink, SinkError, Snapshot, Step,
+    Backends, Change, Check, Comparison, Destination, Export, Holder, Receipt, ResolvedSink, Row,
+    RowStatus, Sink, SinkError, Snapshot, Step,
 };
 use tokio::time::sleep;
 
@@ -257,10 +257,10 @@ fn compare(world: &mut World, id: StoreId, snapshot: &Snapshot) -> (Write, u64) 
     let (mut comparison, mut write, mut carried) = (Comparison::new(snapshot), Write::new(), 0);
     for (key, stored) in &store.rows {
         match comparison.meet(&stored.into()) {
-            Fate::Live(row) if row == stored => {}
-            Fate::Live(row) => write.push((*key, Some(row.clone()))),
-            Fate::Unknown if keeps_the_unknown => carried += 1,
-            Fate::Unknown | Fate::Gone => write.push((*key, None)),
+            RowStatus::Live(row) if row == stored => {}
+            RowStatus::Live(row) => write.push((*key, Some(row.clone()))),
+            RowStatus::Unknown if keeps_the_unknown => carried += 1,
+            RowStatus::Unknown | RowStatus::Gone => write.push((*key, None)),
         }
     }
     write.extend(comparison.missing().map(|row| (key_of(row), Some(row.clone()))));

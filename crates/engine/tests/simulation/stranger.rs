@@ -9,9 +9,9 @@ use async_trait::async_trait;
 use fastrand::Rng;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Check, Collector, Comparison, Config, Destination, Export, Fate, GroupKind, Holder,
-    Listing, Namespace, Plan, Reach, Receipt, ResolvedSink, Row, Seen, Settings, Sighting, Sink,
-    SinkError, Snapshot, SourceId, Writer, export_once,
+    Backends, Check, Collector, Comparison, Config, Destination, Export, GroupKind, Holder,
+    Listing, Namespace, ObservedObject, Plan, Receipt, ResolvedSink, Row, RowStatus, Seen,
+    Settings, Sink, SinkError, Snapshot, SourceId, WatchScope, Writer, export_once,
 };
 
 use crate::Sabotage;
@@ -87,7 +87,7 @@ impl Stranger {
         }
         let (mut seen, mut shown) = (Seen::default(), BTreeSet::new());
         for demand in demands().values() {
-            let mut listing = Listing::full(collector, demand, &Reach::Cluster);
+            let mut listing = Listing::full(collector, demand, &WatchScope::Cluster);
             for (uid, object) in world.cluster.living() {
                 if object.kind.name() == demand.gvk.kind && random.bool() {
                     seen.insert(&GroupKind::of(&demand.gvk), object.namespace, object.name);
@@ -95,7 +95,7 @@ impl Stranger {
                         [object.kind.name(), object.namespace, object.name].map(str::to_owned),
                     );
                     let uid = if random.bool() { uid } else { uid + OTHER_UID };
-                    listing.accept(&Sighting::of(object.json(uid, object.now().unwrap())));
+                    listing.accept(&ObservedObject::of(object.json(uid, object.now().unwrap())));
                 }
             }
             listing.finish();
@@ -156,10 +156,10 @@ impl Sink for Judge {
         let mut comparison = Comparison::new(snapshot);
         let breach =
             store.rows.iter().find_map(|(key, stored)| match comparison.meet(&stored.into()) {
-                Fate::Gone if !self.shown.contains(&name(stored)) => {
+                RowStatus::Gone if !self.shown.contains(&name(stored)) => {
                     Some((Breach::WrongDelete, *key))
                 }
-                Fate::Unknown if snapshot.is_unseen(&stored.into()) && is_replaced(stored) => {
+                RowStatus::Unknown if snapshot.is_unseen(&stored.into()) && is_replaced(stored) => {
                     Some((Breach::Divergence, *key))
                 }
                 _ => None,

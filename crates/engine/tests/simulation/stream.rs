@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kollect_engine::{Collector, Demand, Listing, Reach, Sighting};
+use kollect_engine::{Collector, Demand, Listing, ObservedObject, WatchScope};
 
 use crate::Sabotage;
 use crate::cluster::{Cluster, ObjectKind, Obstacle, State};
@@ -13,7 +13,7 @@ pub struct Scene<'a> {
     pub cluster: &'a Cluster,
     pub collector: &'a Collector,
     pub kind: ObjectKind,
-    pub reach: &'a Reach,
+    pub scope: &'a WatchScope,
     /// The newest. A stream goes by an older one until it takes notice.
     pub demand: &'a Arc<Demand>,
     pub sabotage: Option<Sabotage>,
@@ -54,33 +54,45 @@ pub struct Watch {
     backfill: Option<List>,
 }
 
-pub fn namespace_of(reach: &Reach) -> Option<&str> {
-    match reach {
-        Reach::Cluster => None,
-        Reach::Namespace(namespace) => Some(namespace),
+pub fn namespace_of(scope: &WatchScope) -> Option<&str> {
+    match scope {
+        WatchScope::Cluster => None,
+        WatchScope::Namespace(namespace) => Some(namespace),
     }
 }
 
 impl Scene<'_> {
     /// The object as a request with this demand's label selector finds it.
-    fn find(&self, demand: &Demand, reach: &Reach, uid: usize, version: usize) -> Option<State> {
+    fn find(
+        &self,
+        demand: &Demand,
+        scope: &WatchScope,
+        uid: usize,
+        version: usize,
+    ) -> Option<State> {
         let object = &self.cluster.objects[uid];
         let tier = demand.label_selector.strip_prefix("tier=");
         assert!(tier.is_some() || demand.label_selector.is_empty());
         object.at(version).filter(|state| {
             object.kind == self.kind
-                && namespace_of(reach).is_none_or(|only| only == object.namespace)
+                && namespace_of(scope).is_none_or(|only| only == object.namespace)
                 && tier.is_none_or(|tier| tier == state.tier)
         })
     }
 
-    fn sight(&self, demand: &Demand, uid: usize, state: State) -> Sighting {
-        Sighting::of(demand.fields.project(&self.cluster.objects[uid].json(uid, state)))
+    fn sight(&self, demand: &Demand, uid: usize, state: State) -> ObservedObject {
+        ObservedObject::of(demand.fields.project(&self.cluster.objects[uid].json(uid, state)))
     }
 
-    fn list(&self, listing: Listing, demand: &Arc<Demand>, reach: &Reach, version: usize) -> List {
+    fn list(
+        &self,
+        listing: Listing,
+        demand: &Arc<Demand>,
+        scope: &WatchScope,
+        version: usize,
+    ) -> List {
         let uids = 0..self.cluster.objects.len();
-        let rest = uids.filter(|uid| self.find(demand, reach, *uid, version).is_some()).collect();
+        let rest = uids.filter(|uid| self.find(demand, scope, *uid, version).is_some()).collect();
         List { listing, demand: Arc::clone(demand), version, rest }
     }
 }
@@ -100,11 +112,11 @@ impl List {
 impl Stream {
     /// After an error the stream is to be broken off.
     pub fn advance(&mut self, scene: &Scene<'_>, random: &mut Rng) -> Result<Move, Obstacle> {
-        scene.cluster.admit(scene.kind, namespace_of(scene.reach))?;
+        scene.cluster.admit(scene.kind, namespace_of(scene.scope))?;
         let (next, moved) = match std::mem::take(self) {
             Self::Closed => {
-                let listing = Listing::full(scene.collector, scene.demand, scene.reach);
-                let list = scene.list(listing, scene.demand, scene.reach, scene.cluster.version());
+                let listing = Listing::full(scene.collector, scene.demand, scene.scope);
+                let list = scene.list(listing, scene.demand, scene.scope, scene.cluster.version());
                 (Self::Listing(list), Move::BeganList)
             }
             Self::Listing(mut list) => {
@@ -113,7 +125,7 @@ impl Stream {
                 } else {
                     let List { listing, demand, version, .. } = list;
                     listing.finish();
-                    scene.collector.set_trouble(&demand.id, scene.reach, None);
+                    scene.collector.set_trouble(&demand.id, scene.scope, None);
                     let watch = Watch { demand, version, backfill: None };
                     (Self::Watching(watch), Move::Reached(version))
                 }
@@ -150,16 +162,16 @@ impl Watch {
         for &uid in events {
             self.version += 1;
             let [before, after] = [self.version - 1, self.version]
-                .map(|version| scene.find(&self.demand, scene.reach, uid, version));
+                .map(|version| scene.find(&self.demand, scene.scope, uid, version));
             let Some(state) = after.or(before) else { continue };
-            let sighting = scene.sight(&self.demand, uid, state);
+            let observed = scene.sight(&self.demand, uid, state);
             match after {
-                Some(_) => scene.collector.observe(&self.demand, &sighting),
-                None => scene.collector.forget(&self.demand, &sighting.id),
+                Some(_) => scene.collector.observe(&self.demand, &observed),
+                None => scene.collector.forget(&self.demand, &observed.id),
             }
             let is_told = scene.sabotage != Some(Sabotage::BackfillIgnoresTheWatch);
             if let Some(backfill) = self.backfill.as_mut().filter(|_| is_told) {
-                backfill.listing.touch(&sighting.id);
+                backfill.listing.touch(&observed.id);
             }
             break;
         }
@@ -173,10 +185,11 @@ impl Watch {
 
     fn backfill(&mut self, scene: &Scene<'_>) -> Option<Move> {
         let Some(list) = &mut self.backfill else {
-            let first = self.demand.unlisted(scene.reach).into_iter().next()?;
-            let reach = if first.is_empty() { Reach::Cluster } else { Reach::Namespace(first) };
-            let listing = Listing::backfill(scene.collector, &self.demand, &reach);
-            self.backfill = Some(scene.list(listing, &self.demand, &reach, self.version));
+            let first = self.demand.unlisted(scene.scope).into_iter().next()?;
+            let scope =
+                if first.is_empty() { WatchScope::Cluster } else { WatchScope::Namespace(first) };
+            let listing = Listing::backfill(scene.collector, &self.demand, &scope);
+            self.backfill = Some(scene.list(listing, &self.demand, &scope, self.version));
             return Some(Move::BeganBackfill);
         };
         if list.take_page(scene) {

@@ -87,7 +87,7 @@ impl DatabaseFlags {
     ) -> anyhow::Result<Box<dyn Database>> {
         let nobody = destination(&any_inventory(), "");
         if let Some(sink) = self.described()? {
-            return Ok(Stores::own(None).sinks.database(&sink, nobody)?);
+            return Ok(Stores::own().sinks.database(&sink, nobody)?);
         }
         let (plan, stores) = configured(source, operator).await?;
         let takes_sql =
@@ -131,10 +131,7 @@ pub async fn configured(
     operator: &OperatorFlags,
 ) -> anyhow::Result<(Plan, Stores)> {
     if source.has_config() {
-        return Ok((
-            session::plan_of_config(source, &session::Exports::default())?,
-            Stores::own(None),
-        ));
+        return Ok((session::plan_of_config(source, &session::Exports::default())?, Stores::own()));
     }
     let mut sessions = session::open_installed(source, &operator.installation).await?;
     match (sessions.pop(), sessions.is_empty()) {

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use kollect_api::{SinkFamily, SinkType};
+use kollect_api::SinkType;
 use kollect_engine::{Backends, Destination, Key, ResolvedSink, Sink, SinkError};
-use kollect_sinks::{LocalFiles, Reader, SinkEnvironment, Sinks, directory_reader, directory_sink};
+use kollect_sinks::{Reader, SinkEnvironment, Sinks};
 
 use crate::session::{Installation, addresses};
 
@@ -27,22 +27,21 @@ pub struct OperatorFlags {
 
 pub struct Stores {
     pub sinks: Sinks,
-    /// In the place of every snapshot sink.
-    folder: Option<PathBuf>,
     lacks_data_dir: bool,
 }
 
 impl Stores {
     /// For sinks that the user has written down.
-    pub fn own(folder: Option<PathBuf>) -> Self {
-        Self { sinks: sinks(LocalFiles::WorkingDirectory), folder, lacks_data_dir: false }
+    pub fn own() -> Self {
+        Self { sinks: Sinks::new(SinkEnvironment::trusted()), lacks_data_dir: false }
     }
 
     /// For a cluster's sinks. Whoever wrote them gets no more of the user's files and logins than
     /// of the operator's.
     pub fn of_operator(flags: &OperatorFlags) -> Self {
-        let sinks = sinks(LocalFiles::DataDir(flags.data_dir.clone()));
-        Self { sinks, folder: None, lacks_data_dir: flags.data_dir.is_none() }
+        let sinks =
+            Sinks::new(SinkEnvironment::confined(addresses(), flags.data_dir.clone(), None));
+        Self { sinks, lacks_data_dir: flags.data_dir.is_none() }
     }
 
     pub fn reader(
@@ -51,17 +50,11 @@ impl Stores {
         to: Destination,
     ) -> Result<Box<dyn Reader>, SinkError> {
         self.check_reachable(sink)?;
-        match self.root(sink, &to)? {
-            Some(root) => Ok(directory_reader(root, to)),
-            None => self.sinks.reader(sink, to),
-        }
+        self.sinks.reader(sink, to)
     }
 
     pub fn writer(&self, sink: &ResolvedSink, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
-        match self.root(sink, &to)? {
-            Some(root) => directory_sink(root, to),
-            None => self.sinks.open(sink, to),
-        }
+        self.sinks.open(sink, to)
     }
 
     pub fn check_reachable(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
@@ -71,29 +64,6 @@ impl Stores {
         }
         Ok(())
     }
-
-    /// Several contexts are exported into a subfolder each.
-    fn root(&self, sink: &ResolvedSink, to: &Destination) -> Result<Option<PathBuf>, SinkError> {
-        let is_replaced = sink.spec.type_.family() == SinkFamily::Snapshot;
-        let Some(folder) = self.folder.as_ref().filter(|_| is_replaced) else { return Ok(None) };
-        let of_cluster = folder.join(&to.cluster);
-        if to.cluster.is_empty() || !of_cluster.join("inventory").is_dir() {
-            return Ok(Some(folder.clone()));
-        }
-        let beside = folder.join("inventory");
-        if beside.is_dir() {
-            let (beside, of_cluster) = (beside.display(), of_cluster.display());
-            return Err(SinkError::terminal(format!(
-                "both {beside} and {of_cluster}/inventory hold exports; move the first into a \
-                 folder of its own, and give each folder to --output in turn"
-            )));
-        }
-        Ok(Some(of_cluster))
-    }
-}
-
-fn sinks(local_files: LocalFiles) -> Sinks {
-    Sinks::new(SinkEnvironment { addresses: addresses(), local_files, proxy: None })
 }
 
 /// An inventory as it is stored, for a writer that replaces nobody.

@@ -22,7 +22,12 @@ pub async fn describe(at: &str, session: &Session, binding: &BindingPlan) -> Vec
     let warning = match obstacle(&*session.backends, binding) {
         Some(cause) => Some(format!("would fail: {cause}")),
         None => {
-            match timeout(DEADLINE, session.backends.preview_export(binding, &snapshot)).await {
+            match timeout(
+                DEADLINE,
+                crate::session::preview::preview_export(&session.backends, binding, &snapshot),
+            )
+            .await
+            {
                 Ok(Ok(None)) => None,
                 Ok(Ok(Some(Receipt { written, deleted, unseen, .. }))) => {
                     line += &format!("; would write {written} and delete {deleted}");

@@ -83,6 +83,7 @@ impl Flags {
             without_configured: self.outputs_to_stdout(),
             take_over: self.take_over,
             prune: self.prune,
+            only_reads: false,
         }
     }
 

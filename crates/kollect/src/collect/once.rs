@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use kollect_engine::{Backends, BindingId, Duty, InventoryPlan, Receipt, export_once};
+use kollect_engine::{Backends, BindingId, Intent, InventoryPlan, Receipt, export_once};
 
 use super::{Job, NOTHING_DONE, dry_run, exit_code};
 use crate::print::{StatusLine, is_closed_pipe, note};
@@ -75,15 +75,19 @@ impl Tally<'_> {
         let bindings = inventories.clone().flat_map(|(_, inventory)| &inventory.bindings).count();
         if bindings > 1
             && !is_dry
-            && let Err(conflict) =
-                session.backends.check_sources(&session.plan, Some(&session.collector)).await
+            && let Err(conflict) = crate::session::preview::check_sources(
+                &session.backends,
+                &session.plan,
+                Some(&session.collector),
+            )
+            .await
         {
             (self.failed, self.exported) = (true, Some(false));
             return self.summary.push(format!("error: {}{conflict}", self.at));
         }
         for (key, inventory) in inventories.filter(|(_, inventory)| !inventory.bindings.is_empty())
         {
-            if let Duty::Pause(problem) = &inventory.duty {
+            if let Intent::Pause(problem) = &inventory.intent {
                 self.summary.push(format!("warning: {}{key} is not exported: {problem}", self.at));
             } else if !has_something_to_say(&session.collector, &inventory.members.targets) {
                 inventory

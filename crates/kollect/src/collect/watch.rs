@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kollect_engine::{
-    BindingId, BindingState, Bindings, Collector, Delivery, Duty, Key, Plan, reason,
+    BindingId, BindingState, Bindings, Collector, Delivery, Intent, Key, Plan, reason,
 };
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
@@ -57,7 +57,7 @@ pub(super) async fn run(job: Job) -> anyhow::Result<u8> {
 }
 
 fn exported(plan: &Plan) -> impl Iterator<Item = &BindingId> {
-    let active = plan.inventories.values().filter(|inventory| inventory.duty == Duty::Export);
+    let active = plan.inventories.values().filter(|inventory| inventory.intent == Intent::Export);
     active.flat_map(|inventory| &inventory.bindings).map(|binding| &binding.id)
 }
 

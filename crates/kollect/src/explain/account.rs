@@ -1,6 +1,6 @@
 //! What each target and inventory makes of the object.
 
-use kollect_engine::{Duty, Explanation, Key, Plan, Verdict, reason};
+use kollect_engine::{Explanation, Intent, Key, Plan, Verdict, reason};
 use serde_json::Value;
 
 use super::{Case, version_for};
@@ -162,13 +162,13 @@ impl TargetAccount {
             ));
         }
         for (key, inventory) in holders {
-            match &inventory.duty {
+            match &inventory.intent {
                 _ if !inventory.members.takes_namespace(namespace) => self.obstacles.push(format!(
                     "{kind} {key} leaves namespace {namespace} out, by spec.namespaces or spec.namespaceSelector"
                 )),
-                Duty::Pause(problem) => self.obstacles.push(format!("{kind} {key} is not exported: {problem}")),
-                Duty::Retract => self.obstacles.push(format!("{kind} {key} is being deleted")),
-                Duty::Export => self.inventories.push(key.clone()),
+                Intent::Pause(problem) => self.obstacles.push(format!("{kind} {key} is not exported: {problem}")),
+                Intent::Retract => self.obstacles.push(format!("{kind} {key} is being deleted")),
+                Intent::Export => self.inventories.push(key.clone()),
             }
         }
     }

@@ -6,7 +6,7 @@ use kollect_api::{
     ClusterInventorySpec, Dedupe, DeletionPolicy, InventorySpec, Kind, LayoutMode, SinkFamily,
     SinkRef, SinkSpec,
 };
-use kollect_engine::{BindingPlan, Duty, InventoryPlan, Key, Snapshot, reason};
+use kollect_engine::{BindingPlan, Intent, InventoryPlan, Key, Snapshot, reason};
 
 use super::finding::{Effect, Finding};
 use super::forecast::Forecast;
@@ -37,7 +37,7 @@ pub fn check(forecast: &Forecast<'_>, inventory: &Live, earlier: &[Finding]) -> 
     let mut check = Check { forecast, inventory, plan, spec, snapshot, findings: Vec::new() };
     check.deletion();
     check.endpoint();
-    if plan.duty == Duty::Export && !plan.bindings.is_empty() {
+    if plan.intent == Intent::Export && !plan.bindings.is_empty() {
         match &rollup {
             Some(rollup) => check.rollup(rollup),
             None => check.rows_of_cluster_targets(),
@@ -64,7 +64,7 @@ impl Check<'_> {
             binding.id.family != SinkFamily::Database
                 && !binding.sink().is_ok_and(|sink| sink.spec.retains_data())
         });
-        if self.plan.duty == Duty::Retract && keeps_files {
+        if self.plan.intent == Intent::Retract && keeps_files {
             let message = "it is being deleted, so its files, objects and events are retracted";
             self.report(Effect::Delete, "Retracted", message, RETAIN);
         } else if keeps_files && self.spec.deletion_policy == DeletionPolicy::Delete {

@@ -5,7 +5,7 @@ use kollect_api::{
     ProvisioningMode, SinkFamily, SinkSpec, SinkType, SnapshotSinkSpec,
 };
 use kollect_engine::{Backends, Destination, Key, reason};
-use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
+use kollect_sinks::{SinkEnvironment, Sinks};
 
 use super::finding::{Effect, Finding};
 use super::forecast::Forecast;
@@ -54,11 +54,11 @@ fn refusals(forecast: &Forecast<'_>, sink: &Live, spec: &SinkSpec) -> Vec<Findin
     if let Some(Err(problem)) = forecast.plan.sinks.get(&id) {
         findings.push(sink.finding(Effect::Stop, "SecretNotShared", &problem.message));
     }
-    let backends = Sinks::new(SinkEnvironment {
-        addresses: forecast.installation.settings.limits.addresses.clone(),
-        local_files: LocalFiles::DataDir(None),
-        proxy: None,
-    });
+    let backends = Sinks::new(SinkEnvironment::confined(
+        forecast.installation.settings.limits.addresses.clone(),
+        None,
+        None,
+    ));
     let destination = Destination::new(&sink.key.namespace, "inventory", spec.cluster.trim());
     // Opening checks the settings, and does no I/O.
     if let Err(error) = backends.open(resolved, destination) {

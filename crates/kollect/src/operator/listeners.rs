@@ -10,9 +10,9 @@ use std::time::Duration;
 use clap::{ArgAction, Args, value_parser};
 use kollect_api::GoDuration;
 use kollect_engine::Settings;
-use kollect_operator::admission::{self, Keeper, OwnCertificate};
+use kollect_operator::admission::{self, CertificateRenewer, OwnCertificate};
 use kollect_operator::serve::{BindAddress, Certificate, CertificateFiles, Listener, Options};
-use kollect_operator::{Board, health};
+use kollect_operator::{OperatorState, health};
 use kollect_source::cluster::Cluster;
 
 use super::go_syntax::{is_deployed, path};
@@ -124,7 +124,7 @@ impl Flags {
     async fn open_metrics(
         &self,
         cluster: &Cluster,
-        board: &Board,
+        state: &OperatorState,
     ) -> Result<Option<Listener>, String> {
         if self.metrics_bind_address == BindAddress::Off {
             return Ok(None);
@@ -141,7 +141,7 @@ impl Flags {
                 Some(Certificate::self_signed()?)
             }
         };
-        let router = health::metrics(board.clone(), self.metrics_secure.then(|| cluster.clone()));
+        let router = health::metrics(state.clone(), self.metrics_secure.then(|| cluster.clone()));
         let options = Options { certificate, http2: self.enable_http2, ..Options::default() };
         Listener::start("metrics", &self.metrics_bind_address, router, options).await
     }
@@ -163,7 +163,7 @@ impl Webhooks {
     async fn certificate(
         &self,
         cluster: &Cluster,
-    ) -> Result<(Certificate, Option<Keeper>), String> {
+    ) -> Result<(Certificate, Option<CertificateRenewer>), String> {
         let named = path(self.webhook_cert_path.as_deref());
         let usual = env::temp_dir().join(USUAL_WEBHOOK_CERTIFICATE);
         let folder = named.as_ref().unwrap_or(&usual);
@@ -177,15 +177,15 @@ impl Webhooks {
             configuration: self.webhook_configuration_name.clone(),
             validity: self.webhook_cert_validity,
         };
-        let keeper = Keeper::start(cluster.clone(), wanted);
-        Ok((keeper.certificate(), Some(keeper)))
+        let renewer = CertificateRenewer::start(cluster.clone(), wanted);
+        Ok((renewer.certificate(), Some(renewer)))
     }
 }
 
 pub struct Listeners {
     is_stopping: Arc<AtomicBool>,
     open: Vec<Listener>,
-    _keeper: Arc<Option<Keeper>>,
+    _renewer: Arc<Option<CertificateRenewer>>,
 }
 
 impl Listeners {
@@ -193,13 +193,13 @@ impl Listeners {
         flags: &Flags,
         cluster: &Cluster,
         settings: &Settings,
-        board: &Board,
+        state: &OperatorState,
     ) -> Result<Self, String> {
-        let (mut open, mut keeper) = (Vec::new(), None);
+        let (mut open, mut renewer) = (Vec::new(), None);
         let address = flags.webhooks.address(is_deployed());
         if address != BindAddress::Off {
             let certificate;
-            (certificate, keeper) = flags.webhooks.certificate(cluster).await?;
+            (certificate, renewer) = flags.webhooks.certificate(cluster).await?;
             let options = Options {
                 certificate: Some(certificate),
                 http2: flags.enable_http2,
@@ -209,17 +209,18 @@ impl Listeners {
             let router = admission::router(cluster.clone(), settings.clone());
             open.extend(Listener::start("webhooks", &address, router, options).await?);
         }
-        open.extend(flags.open_metrics(cluster, board).await?);
+        open.extend(flags.open_metrics(cluster, state).await?);
 
         // Last, so that no probe is answered before the other ports are open.
-        let (is_stopping, keeper) = (Arc::<AtomicBool>::default(), Arc::new(keeper));
+        let (is_stopping, renewer) = (Arc::<AtomicBool>::default(), Arc::new(renewer));
         let probes = health::probes({
-            let (is_stopping, keeper, board) = (is_stopping.clone(), keeper.clone(), board.clone());
-            move || obstacle(&is_stopping, (*keeper).as_ref(), &board)
+            let (is_stopping, renewer, state) =
+                (is_stopping.clone(), renewer.clone(), state.clone());
+            move || obstacle(&is_stopping, (*renewer).as_ref(), &state)
         });
         let address = flags.probe_address(is_deployed());
         open.extend(Listener::start("probes", &address, probes, Options::default()).await?);
-        Ok(Self { is_stopping, open, _keeper: keeper })
+        Ok(Self { is_stopping, open, _renewer: renewer })
     }
 
     /// From now on the replica is not ready, but still answers.
@@ -237,14 +238,14 @@ impl Listeners {
 
 fn obstacle(
     is_stopping: &AtomicBool,
-    keeper: Option<&Keeper>,
-    board: &Board,
+    renewer: Option<&CertificateRenewer>,
+    state: &OperatorState,
 ) -> Option<&'static str> {
     if is_stopping.load(Ordering::Relaxed) {
         Some("stopping")
-    } else if !board.is_ready() {
+    } else if !state.is_ready() {
         Some("the configuration has not been listed; see the log")
-    } else if keeper.is_some_and(|keeper| !keeper.is_ready()) {
+    } else if renewer.is_some_and(|renewer| !renewer.is_ready()) {
         Some("the webhooks have no trusted certificate; see the log")
     } else {
         None

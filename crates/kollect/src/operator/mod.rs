@@ -14,8 +14,8 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
-use kollect_operator::{Board, Options};
-use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
+use kollect_operator::{OperatorState, Options};
+use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
 pub use flags::Flags;
@@ -44,24 +44,24 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let connection = ConnectOptions { kubeconfig: flags.kubeconfig(), context: None };
     let cluster = Cluster::connect(&connection).await?;
     let settings = flags.rules.settings(cluster.namespace());
-    let sinks = Arc::new(Sinks::new(SinkEnvironment {
-        addresses: settings.limits.addresses.clone(),
-        local_files: LocalFiles::DataDir(flags.data_dir),
+    let sinks = Arc::new(Sinks::new(SinkEnvironment::confined(
+        settings.limits.addresses.clone(),
+        flags.data_dir,
         proxy,
-    }));
+    )));
     tracing::info!(version = VERSION, server = cluster.address(), "starting");
 
-    let board = Board::default();
-    let listeners = Listeners::open(&flags.listeners, &cluster, &settings, &board).await;
+    let state = OperatorState::default();
+    let listeners = Listeners::open(&flags.listeners, &cluster, &settings, &state).await;
     let listeners = listeners.map_err(|error| anyhow!(error))?;
     let _read_api =
-        read_api::start(&flags.read_api, &cluster, &board, sinks.clone(), flags.listeners.ports())
+        read_api::start(&flags.read_api, &cluster, &state, sinks.clone(), flags.listeners.ports())
             .await?;
     let stop = async {
         stop.await;
         listeners.begin_stopping();
     };
-    let options = Options { election, board };
+    let options = Options { election, state };
     let outcome = kollect_operator::run(cluster, settings, sinks, options, stop).await;
     // Only now, because the operator's own last writes pass through its webhooks.
     listeners.close().await;

@@ -7,7 +7,7 @@ use anyhow::anyhow;
 use clap::{Args, ValueEnum};
 use kollect_api::GoDuration;
 use kollect_engine::Backends;
-use kollect_operator::Board;
+use kollect_operator::OperatorState;
 use kollect_operator::read_api::{self, Options, Served, Tls};
 use kollect_operator::serve::{Certificate, PlainPeers};
 use kollect_source::cluster::Cluster;
@@ -51,7 +51,7 @@ enum AuthMode {
 pub async fn start(
     flags: &Flags,
     cluster: &Cluster,
-    board: &Board,
+    state: &OperatorState,
     backends: Arc<dyn Backends>,
     reserved: BTreeMap<u16, &'static str>,
 ) -> anyhow::Result<Served> {
@@ -77,5 +77,5 @@ pub async fn start(
         reserved,
         tls,
     };
-    read_api::start(board, backends, options).await.map_err(|error| anyhow!(error))
+    read_api::start(state, backends, options).await.map_err(|error| anyhow!(error))
 }

@@ -71,6 +71,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         without_configured: flags.no_export,
         take_over: flags.take_over,
         prune: flags.prune,
+        only_reads: false,
     };
     let Ok([session]) = <[_; 1]>::try_from(session::open(&flags.session, &exports)?) else {
         bail!("serve shows one cluster; name one --context, or ask several with kollect query");

@@ -3,7 +3,7 @@
 //! Nothing stores it, so its conditions have no transition times.
 
 use kollect_engine::{
-    BindingState, Duty, InventoryPlan, Problem, TargetReport, format_time, reason, summarize,
+    BindingState, Intent, InventoryPlan, Problem, TargetReport, format_time, reason, summarize,
 };
 use kollect_web::Host;
 use serde_json::{Value, json};
@@ -63,8 +63,8 @@ pub fn inventory(host: &impl Host, plan: &InventoryPlan) -> Value {
         problems.extend(problem.map(|it| Problem::new(it.reason, format!("{}: {it}", binding.id))));
     }
     let worst = problems.iter().min_by_key(|problem| problem.reason == "Progressing");
-    let verdict = match (&plan.duty, worst) {
-        (Duty::Pause(problem), _) | (_, Some(problem)) => Err(problem),
+    let verdict = match (&plan.intent, worst) {
+        (Intent::Pause(problem), _) | (_, Some(problem)) => Err(problem),
         _ if exports.is_empty() => Ok(("NoExport", "the inventory names no sink")),
         _ => Ok(("Exported", "every sink is up to date")),
     };

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::bail;
 use kollect_api::Gvk;
 use kollect_engine::{
-    Collector, Config, GroupKind, Listing, Namespace, Plan, Reach, Sighting, SourceId, Task,
+    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, SourceId, Task,
+    WatchScope,
 };
 use kollect_extract::Fields;
 use kollect_source::files::{Input, Manifests, fingerprint};
@@ -70,15 +71,15 @@ impl Files {
         }
         let mut absent = Vec::new();
         for demand in demands().values() {
-            let mut listing = Listing::full(collector, demand, &Reach::Cluster);
+            let mut listing = Listing::full(collector, demand, &WatchScope::Cluster);
             let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
             manifests.for_each(&demand.gvk, &mut |object| {
                 found = true;
-                let sighting = Sighting::of(object);
+                let observed = ObservedObject::of(object);
                 if let Some(seen) = &mut config.seen {
-                    seen.insert(&kind, sighting.id.namespace(), sighting.id.name());
+                    seen.insert(&kind, observed.id.namespace(), observed.id.name());
                 }
-                listing.accept(&sighting);
+                listing.accept(&observed);
             })?;
             listing.finish();
             if !found {

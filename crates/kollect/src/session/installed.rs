@@ -7,7 +7,7 @@ use kollect_api::{GROUP, Kind, Limits, VERSION};
 use kollect_engine::{Collector, Config, Plan, SecretState, Settings, Writer};
 use kollect_source::cluster::{Cluster, ConnectOptions, Query, list_objects, metadata_fields};
 
-use super::{Exports, Failure, Flags, Installation, Session, Source, addresses, contexts};
+use super::{Failure, Flags, Installation, Session, Source, addresses, contexts};
 
 /// One session per context, in name order. `--namespace` is left to the caller.
 pub async fn open_installed(
@@ -35,7 +35,7 @@ pub async fn open_installed(
         let settings = settings.clone();
         (options.clone(), tokio::spawn(async move { read(&options, settings).await }))
     };
-    let (backends, mut sessions) = (Exports::default().backends(false), Vec::new());
+    let (backends, mut sessions) = (super::destinations::backends(), Vec::new());
     for (options, task) in Vec::from_iter(chosen.into_iter().map(reading)) {
         let context = options.context.clone().unwrap_or_default();
         sessions.push(match task.await? {

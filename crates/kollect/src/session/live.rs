@@ -38,7 +38,7 @@ impl Session {
         let failure = |cause| Failure { context: context.clone(), cause };
         let _source = outcome.map_err(failure)?;
         let first_plan = plan.borrow().clone();
-        backends.check_sources(&first_plan, None).await.map_err(failure)?;
+        super::preview::check_sources(&backends, &first_plan, None).await.map_err(failure)?;
         Ok(Live { context, cluster_name, collector, plan, backends, _source })
     }
 }

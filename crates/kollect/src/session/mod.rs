@@ -16,7 +16,7 @@ pub mod health;
 #[cfg(feature = "cluster")]
 mod installed;
 mod live;
-mod preview;
+pub mod preview;
 mod round;
 mod setup;
 
@@ -27,7 +27,7 @@ use std::sync::Arc;
 use anyhow::bail;
 use kollect_engine::{Collector, Config, Plan};
 
-pub use self::destinations::{Destinations, Exports, addresses};
+pub use self::destinations::{Exports, addresses};
 use self::documents::Documents;
 pub use self::documents::variable_name;
 pub use self::files::Files;
@@ -49,7 +49,7 @@ pub struct Session {
     /// Holds the rows. A target may have failed by itself: see [`health`].
     pub collector: Collector,
     /// Opens the plan's sinks.
-    pub backends: Arc<Destinations>,
+    pub backends: Arc<kollect_sinks::Sinks>,
     /// Whether `--config` has any. Otherwise the plan has one for each target.
     pub has_inventories: bool,
     pub source: Source,
@@ -98,7 +98,7 @@ pub fn open(flags: &Flags, exports: &Exports) -> anyhow::Result<Vec<Session>> {
     }
     // A pattern keeps its labels and paths on a day when it matches one context only.
     let is_fleet = several || flags.names_a_fleet() && !crate::program::is_pipeline();
-    let backends = exports.backends(is_fleet);
+    let backends = destinations::backends();
     let has_inventories = documents.has_inventories();
     let mut sessions = Vec::new();
     for (context, source) in sources {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use anyhow::bail;
 use kollect_api::{ClusterInventorySpec, Kind, Limits, SinkFamily};
-use kollect_engine::{Config, Duty, Key, Plan, SecretState, Seen, Settings, Writer, reason};
+use kollect_engine::{Config, Intent, Key, Plan, SecretState, Seen, Settings, Writer, reason};
 use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
@@ -79,13 +79,18 @@ pub fn configure(
         let configured: Vec<Document> =
             resources.extract_if(.., |resource| is_sink(resource)).collect();
         let sinks = if replaces_sinks {
-            sinks_of_flags(exports, &resources, is_fleet)
+            sinks_of_flags(exports, &resources)
         } else {
             configured.into_iter().map(|sink| as_per_target(sink, is_fleet)).collect()
         };
         bind_all(&mut resources, &sinks);
     }
 
+    if let Some(folder) = exports.folder_sink(is_fleet) {
+        for sink in resources.extract_if(.., |it| it.kind == Some(Kind::SnapshotSink)) {
+            config.insert_sink(sink.key(), folder.clone());
+        }
+    }
     insert_all(&mut config, &resources)?;
     for key in config.wanted_secrets() {
         let missing = || {
@@ -139,12 +144,10 @@ fn inventory_of_one(target: &Document) -> Document {
     derived(target, target.key().inventory_kind(), &name, spec)
 }
 
-fn sinks_of_flags(exports: &Exports, resources: &[Document], is_fleet: bool) -> Vec<Document> {
+fn sinks_of_flags(exports: &Exports, resources: &[Document]) -> Vec<Document> {
     let Some(any) = resources.first() else { return Vec::new() };
-    let folder = exports
-        .folder
-        .as_ref()
-        .map(|_| derived(any, Kind::SnapshotSink, "output", destinations::folder_spec(is_fleet)));
+    let folder =
+        exports.folder.as_ref().map(|_| derived(any, Kind::SnapshotSink, "output", Value::Null));
     let database = exports.sqlite.as_ref().map(|path| {
         let spec = json!({"type": "sqlite", "sqlite": {"path": path.to_string_lossy()}, "history": {"enabled": true}, "views": true});
         derived(any, Kind::DatabaseSink, "sqlite", spec)
@@ -249,7 +252,7 @@ fn check_references(plan: &Plan, resources: &[Document]) -> anyhow::Result<()> {
                 }
             }
             (Some(kind), _, Some(inventory))
-                if kind.is_inventory() && inventory.duty == Duty::Export =>
+                if kind.is_inventory() && inventory.intent == Intent::Export =>
             {
                 let targets = key.target_kind();
                 errors.extend(

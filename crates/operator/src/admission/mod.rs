@@ -5,8 +5,8 @@
 
 mod caller;
 mod denial;
-mod keeper;
 mod keyring;
+mod renewer;
 mod review;
 mod rights;
 
@@ -23,7 +23,7 @@ use kollect_engine::Settings;
 use kollect_source::cluster::Cluster;
 use serde_json::{Value, json};
 
-pub use keeper::{Keeper, OwnCertificate};
+pub use renewer::{CertificateRenewer, OwnCertificate};
 
 use crate::serve::Bounds;
 use review::Judge;

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_api::Kind;
-use kollect_engine::{BindingPlan, BindingReport, BindingState, Duty, reason};
+use kollect_engine::{BindingPlan, BindingReport, BindingState, Intent, reason};
 
 use super::series::{Series, labels};
 use super::{Meters, lock};
-use crate::board::Published;
+use crate::state::Published;
 
 /// Under steady change a binding is always a little behind, which is no backlog.
 const TIME_TO_EXPORT: Duration = Duration::from_secs(10);
@@ -34,8 +34,8 @@ pub(super) fn read(published: &Published) -> Vec<Binding<'_>> {
     let mut bindings = Vec::new();
     for inventory in published.plan.inventories.values() {
         let rests = matches!(
-            &inventory.duty,
-            Duty::Pause(problem) if [reason::SUSPENDED, reason::DELETED].contains(&problem.reason)
+            &inventory.intent,
+            Intent::Pause(problem) if [reason::SUSPENDED, reason::DELETED].contains(&problem.reason)
         );
         bindings.extend(inventory.bindings.iter().filter_map(|plan| {
             let report = published.bindings.get(&plan.id)?.borrow().clone();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kollect_api::{Kind, SinkType};
 use kollect_engine::{
-    BindingId, BindingPlan, ErrorClass, Happening, Observer, Plan, Problem, Receipt, reason,
+    BindingId, BindingPlan, ErrorClass, ExportEvent, Observer, Plan, Problem, Receipt, reason,
 };
 use kollect_source::cluster::ApiError;
 use prometheus_client::metrics::counter::Counter;
@@ -201,10 +201,10 @@ impl Meters {
 }
 
 impl Observer for Meters {
-    fn note(&self, binding: &BindingPlan, happening: &Happening<'_>) {
+    fn note(&self, binding: &BindingPlan, event: &ExportEvent<'_>) {
         let (id, kind) = (&binding.id, binding.id.inventory.inventory_kind());
-        match *happening {
-            Happening::Attempted { took, rows, bytes, receipt } => {
+        match *event {
+            ExportEvent::Attempted { took, rows, bytes, receipt } => {
                 if let Some(type_) = binding.sink_type() {
                     let labels = labels([("sink_type", type_.as_str())]);
                     self.export_seconds.get_or_create(&labels).observe(took.as_secs_f64());
@@ -216,21 +216,21 @@ impl Observer for Meters {
                     self.acknowledge(id, receipt);
                 }
             }
-            Happening::FoundIntact => {
+            ExportEvent::FoundIntact => {
                 self.debounced.get_or_create(&labels([("controller", kind.name())])).inc();
                 self.count(kind, true);
             }
-            Happening::Retracted(receipt) => self.acknowledge(id, receipt),
-            Happening::Failed(error) => {
+            ExportEvent::Retracted(receipt) => self.acknowledge(id, receipt),
+            ExportEvent::Failed(error) => {
                 let class = if error.class == ErrorClass::Transient { TRANSIENT } else { TERMINAL };
                 self.fail_export(id, class, class);
             }
-            Happening::Gated(problem) => {
+            ExportEvent::Gated(problem) => {
                 let spills = problem.reason == reason::SPILL_REQUIRED;
                 let reason = if spills { SPILL_REQUIRED } else { PAYLOAD_TOO_LARGE };
                 self.fail_export(id, reason, TERMINAL);
             }
-            Happening::ReachedInlineCap => {
+            ExportEvent::ReachedInlineCap => {
                 self.spill_warnings.inc();
             }
         }

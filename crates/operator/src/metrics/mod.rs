@@ -20,7 +20,7 @@ use prometheus_client::encoding::prometheus_text::encode;
 
 pub(crate) use self::meters::Meters;
 use self::series::{Series, controller, labels};
-use crate::Board;
+use crate::OperatorState;
 use crate::election::LEASE;
 
 /// What one scrape leaves for the next.
@@ -31,7 +31,7 @@ struct Memory {
     profiles: profiles::Profiles,
 }
 
-impl Board {
+impl OperatorState {
     /// Every series, in Prometheus' text format. It may read every row, so it can block.
     pub fn metrics_text(&self) -> String {
         let (meters, mut present) = (&self.meters, Series::default());

@@ -9,7 +9,7 @@ use kollect_web::{ReadApi, endpoint_port};
 use tokio::time::timeout;
 
 use super::{Tls, listen};
-use crate::Board;
+use crate::OperatorState;
 use crate::serve::{BindAddress, Listener};
 
 /// Any tenant can ask for a port, and each can hold many of the process's files.
@@ -36,13 +36,13 @@ impl Endpoints {
         Self { api, own_port, reserved, tls, open: BTreeMap::new() }
     }
 
-    pub async fn follow(mut self, board: Board) {
-        let mut published = board.published.subscribe();
+    pub async fn follow(mut self, state: OperatorState) {
+        let mut published = state.published.subscribe();
         loop {
             let plan = published.borrow_and_update().as_ref().map(|it| Arc::clone(&it.plan));
             let problems = self.keep_to(&plan.unwrap_or_default()).await;
             let is_settled = problems.is_empty();
-            board.endpoint_problems.send_replace(problems);
+            state.endpoint_problems.send_replace(problems);
             // The board's sender is held here, so this never fails.
             let news = published.changed();
             if is_settled { drop(news.await) } else { drop(timeout(RETRY, news).await) }

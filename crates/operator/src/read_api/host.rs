@@ -9,19 +9,19 @@ use kollect_api::{GROUP, Kind};
 use kollect_engine::{Backends, BindingId, BindingReport, Collector, Key, Plan};
 use kollect_web::{Host, Need, Reported};
 
-use crate::Board;
+use crate::OperatorState;
 use crate::access::{Action, Refusal, Reviewer};
 
-pub(super) struct BoardHost {
-    pub board: Board,
+pub(super) struct OperatorHost {
+    pub state: OperatorState,
     pub backends: Arc<dyn Backends>,
     pub reviewer: Option<Reviewer>,
 }
 
 #[async_trait]
-impl Host for BoardHost {
+impl Host for OperatorHost {
     fn collector(&self) -> &Collector {
-        &self.board.collector
+        &self.state.collector
     }
 
     fn backends(&self) -> &dyn Backends {
@@ -29,11 +29,11 @@ impl Host for BoardHost {
     }
 
     fn plan(&self) -> Option<Arc<Plan>> {
-        self.board.now().map(|published| Arc::clone(&published.plan))
+        self.state.now().map(|published| Arc::clone(&published.plan))
     }
 
     fn statuses(&self, kind: Kind) -> Vec<Reported> {
-        let Some(published) = self.board.now() else { return Vec::new() };
+        let Some(published) = self.state.now() else { return Vec::new() };
         (published.statuses.range((kind, Key::default())..))
             .take_while(|(id, _)| id.0 == kind)
             .map(|((_, key), (generation, status))| Reported {
@@ -45,7 +45,7 @@ impl Host for BoardHost {
     }
 
     fn binding(&self, id: &BindingId) -> Option<BindingReport> {
-        self.board.now()?.bindings.get(id).map(|report| report.borrow().clone())
+        self.state.now()?.bindings.get(id).map(|report| report.borrow().clone())
     }
 
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response> {
@@ -61,6 +61,6 @@ impl Host for BoardHost {
     }
 
     fn note_page(&self, rows: usize) {
-        self.board.note_page(rows);
+        self.state.note_page(rows);
     }
 }

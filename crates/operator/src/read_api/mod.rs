@@ -15,11 +15,11 @@ use kollect_engine::{Backends, Task};
 use kollect_source::cluster::Cluster;
 use kollect_web::{MOST_STREAMS, ReadApi};
 
-use crate::Board;
+use crate::OperatorState;
 use crate::access::{Reviewer, Ttls};
 use crate::serve::{self, BindAddress, Bounds, Certificate, Listener, PlainPeers};
 use endpoints::Endpoints;
-use host::BoardHost;
+use host::OperatorHost;
 pub use token::Token;
 
 /// How the read API is served.
@@ -52,14 +52,14 @@ pub struct Served {
 
 /// Opens the operator's port, and from then on those that inventories ask for.
 pub async fn start(
-    board: &Board,
+    state: &OperatorState,
     backends: Arc<dyn Backends>,
     options: Options,
 ) -> Result<Served, String> {
     let reviewer = options.guard.map(|(cluster, ttl)| {
         Reviewer::new(cluster, Ttls { token: ttl, allowed: ttl, denied: ttl })
     });
-    let api = ReadApi::new(Arc::new(BoardHost { board: board.clone(), backends, reviewer }));
+    let api = ReadApi::new(Arc::new(OperatorHost { state: state.clone(), backends, reviewer }));
     let listener = match options.port {
         Some(port) => {
             listen(&BindAddress::Everywhere(port), api.router(), Some(&options.tls)).await?
@@ -67,7 +67,7 @@ pub async fn start(
         None => None,
     };
     let endpoints = Endpoints::new(api, options.port, options.reserved, options.tls);
-    Ok(Served { _listener: listener, _endpoints: Task::spawn(endpoints.follow(board.clone())) })
+    Ok(Served { _listener: listener, _endpoints: Task::spawn(endpoints.follow(state.clone())) })
 }
 
 /// Serves routes of the read API, with room for requests when every stream is taken.

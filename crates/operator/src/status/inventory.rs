@@ -2,7 +2,7 @@
 
 use kollect_api::{ClusterInventoryStatus, SinkExport, keys};
 use kollect_engine::{
-    BindingPlan, BindingReport, BindingState, Duty, InventoryPlan, Key, Problem, Snapshot,
+    BindingPlan, BindingReport, BindingState, Intent, InventoryPlan, Key, Problem, Snapshot,
     format_time, reason, summarize,
 };
 
@@ -39,18 +39,18 @@ pub(super) fn status(
             (&**binding, BindingReport { state, ..report })
         })
         .collect();
-    let snapshot = view.board.collector.rows_of(&plan.members);
+    let snapshot = view.state.collector.rows_of(&plan.members);
     let is_rollup = key.namespace.is_empty();
     let mut conditions = Conditions::new(resource, &stored.conditions);
     // A sink that cannot be used may be an object store, and then that is the fault to name.
     let may_spill =
         |(binding, _): &Binding<'_>| binding.spills() || binding.sink_problem().is_some();
     let admitted = plan.gates.admit(&snapshot, bindings.iter().any(may_spill));
-    match (&plan.duty, admitted) {
-        (Duty::Pause(problem), _) => block(&mut conditions, problem),
-        (Duty::Retract, _) => retraction(&mut conditions, &bindings),
-        (Duty::Export, Err(problem)) => block(&mut conditions, &problem),
-        (Duty::Export, Ok(())) => {
+    match (&plan.intent, admitted) {
+        (Intent::Pause(problem), _) => block(&mut conditions, problem),
+        (Intent::Retract, _) => retraction(&mut conditions, &bindings),
+        (Intent::Export, Err(problem)) => block(&mut conditions, &problem),
+        (Intent::Export, Ok(())) => {
             let (waits, faults): (Vec<_>, Vec<_>) =
                 faults(&bindings).into_iter().partition(is_wait);
             let pending = bindings.iter().any(|(_, report)| report.state == BindingState::Pending)
@@ -77,7 +77,7 @@ pub(super) fn status(
         conditions.repeat_if_true(READY, "ExportSucceeded");
     }
     let mut warnings = warnings(key, plan, &bindings, &snapshot);
-    warnings.extend(view.board.endpoint_problems.borrow().get(key).cloned());
+    warnings.extend(view.state.endpoint_problems.borrow().get(key).cloned());
     conditions.warn(warnings);
     if snapshot.len() >= ROWS_WORTH_A_WARNING && plan.gates.gated_bytes(&snapshot).is_some() {
         let message = "the inventory nears the size gates; set spec.oversize: Allow, or split it";
@@ -97,7 +97,7 @@ pub(super) fn status(
         .chain([&stored.last_export_time]);
     let shards = is_rollup.then(|| view.shards.of(key, &snapshot));
     let contributes = |target: &&Key| {
-        let namespaces = view.board.collector.report(target).map(|it| it.effective_namespaces);
+        let namespaces = view.state.collector.report(target).map(|it| it.effective_namespaces);
         namespaces.iter().flatten().any(|namespace| plan.members.takes_namespace(namespace))
             || snapshot.targets.get(&target.name).is_some_and(|rows| !rows.is_empty())
     };

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use self::conditions::{Conditions, READY};
 pub(crate) use self::inventory::ROWS_WORTH_A_WARNING;
 pub(crate) use self::shards::Shards;
-use crate::Board;
+use crate::OperatorState;
 use crate::connection_tests::ConnectionTests;
 use crate::probes::Probes;
 use crate::resources::{Id, Resource, Resources};
@@ -29,7 +29,7 @@ use crate::writer::{Action, Write};
 pub(crate) struct View<'a> {
     pub plan: &'a Plan,
     pub resources: &'a Resources,
-    pub board: &'a Board,
+    pub state: &'a OperatorState,
     pub bindings: &'a Bindings,
     pub probes: &'a Probes,
     pub tests: &'a ConnectionTests,

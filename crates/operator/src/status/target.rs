@@ -1,7 +1,7 @@
 //! The status of both target kinds.
 
 use kollect_api::TargetStatus;
-use kollect_engine::{BindingState, Duty, Key, Problem, reason};
+use kollect_engine::{BindingState, Intent, Key, Problem, reason};
 
 use super::View;
 use super::conditions::{Conditions, READY, SINK_REACHABLE, SYNCED, are_current, count, now};
@@ -14,7 +14,7 @@ pub(super) fn status(
     stored: &TargetStatus,
 ) -> Option<TargetStatus> {
     let report = view
-        .board
+        .state
         .collector
         .report(key)
         .filter(|_| resource.metadata.deletion_timestamp.is_none())?;
@@ -65,7 +65,7 @@ fn sink_reachable(view: &View<'_>, key: &Key, conditions: &mut Conditions<'_>) {
         .plan
         .inventories
         .values()
-        .filter(|inventory| inventory.duty == Duty::Export && inventory.members.holds(key));
+        .filter(|inventory| inventory.intent == Intent::Export && inventory.members.holds(key));
     let bindings: Vec<_> = holders.flat_map(|inventory| &inventory.bindings).collect();
     let fault = bindings.iter().find_map(|binding| match view.binding(binding).state {
         BindingState::Failed(problem) => Some((binding, "SinkUnreachable", problem)),

@@ -5,15 +5,24 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
+use kollect_api::{Folder, SinkSpec};
 use kollect_engine::ErrorClass::{Conflict, Terminal, Transient};
+use kollect_engine::{Backends, Credentials, ResolvedSink, SinkError};
 use kollect_engine::{Destination, Sink, Snapshot, Writer};
-use kollect_sinks::directory_sink;
+use kollect_sinks::{SinkEnvironment, Sinks};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::suite::*;
 
 struct Directory(TempDir);
+
+fn directory_sink(path: PathBuf, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
+    let spec = SinkSpec::of_folder(Folder { path, subfolder_per_cluster: Some(false) });
+    let (namespace, name) = ("default".to_owned(), "output".to_owned());
+    let sink = ResolvedSink { namespace, name, spec, secrets: Credentials::default() };
+    Sinks::new(SinkEnvironment::trusted()).open(&sink, to)
+}
 
 impl Directory {
     fn path(&self, destination: &Destination) -> PathBuf {

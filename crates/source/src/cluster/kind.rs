@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::StreamExt;
 use futures::future::{AbortHandle, abortable};
 use futures::stream::FuturesUnordered;
-use kollect_engine::{Backoff, Collector, Demand, KindId, Reach, Task};
+use kollect_engine::{Backoff, Collector, Demand, KindId, Task, WatchScope};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::time::{Instant, sleep};
 
@@ -113,7 +113,7 @@ impl Kind {
                 }
             };
             if problem.is_some() {
-                self.collector.set_trouble(&self.id, &Reach::Cluster, problem);
+                self.collector.set_trouble(&self.id, &WatchScope::Cluster, problem);
             }
             sleep(backoff.fail()).await;
         }
@@ -133,21 +133,21 @@ impl Kind {
             list_slots: Semaphore::new(CONCURRENT_LISTS),
         };
         let mut streams = FuturesUnordered::new();
-        let mut handles: BTreeMap<Reach, AbortHandle> = BTreeMap::new();
+        let mut handles: BTreeMap<WatchScope, AbortHandle> = BTreeMap::new();
         let mut permission = Box::pin(wait_for_permission(shared));
         let mut forbidden_cluster_wide = false;
         loop {
             let demand = Arc::clone(&self.demands.borrow_and_update());
-            let wanted = reaches(&demand, shared.resource.namespaced, forbidden_cluster_wide);
-            for (_, handle) in handles.extract_if(.., |reach, _| !wanted.contains(reach)) {
+            let wanted = scopes(&demand, shared.resource.namespaced, forbidden_cluster_wide);
+            for (_, handle) in handles.extract_if(.., |scope, _| !wanted.contains(scope)) {
                 handle.abort();
             }
-            self.collector.set_reaches(&self.id, &wanted);
-            for reach in &wanted {
-                handles.entry(reach.clone()).or_insert_with(|| {
-                    let reach = reach.clone();
+            self.collector.set_scopes(&self.id, &wanted);
+            for scope in &wanted {
+                handles.entry(scope.clone()).or_insert_with(|| {
+                    let scope = scope.clone();
                     let (stream, handle) =
-                        abortable(async move { shared.run_stream(&reach).await });
+                        abortable(async move { shared.run_stream(&scope).await });
                     streams.push(stream);
                     handle
                 });
@@ -169,12 +169,12 @@ impl Kind {
     }
 }
 
-fn reaches(demand: &Demand, namespaced: bool, forbidden_cluster_wide: bool) -> BTreeSet<Reach> {
+fn scopes(demand: &Demand, namespaced: bool, forbidden_cluster_wide: bool) -> BTreeSet<WatchScope> {
     let few = demand.named_namespaces.is_some_and(|count| count <= FEW_NAMESPACES);
     if namespaced && (few || forbidden_cluster_wide || demand.namespace_by_namespace) {
-        demand.namespaces().cloned().map(Reach::Namespace).collect()
+        demand.namespaces().cloned().map(WatchScope::Namespace).collect()
     } else {
-        demand.namespaces().take(1).map(|_| Reach::Cluster).collect()
+        demand.namespaces().take(1).map(|_| WatchScope::Cluster).collect()
     }
 }
 

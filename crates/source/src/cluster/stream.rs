@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use futures::future::{BoxFuture, OptionFuture};
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use kollect_engine::{Backoff, Collector, Demand, Listing, Reach, Sighting, identity_fields};
+use kollect_engine::{
+    Backoff, Collector, Demand, Listing, ObservedObject, WatchScope, identity_fields,
+};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch as channel};
 use tokio::time::{Instant, sleep};
@@ -46,14 +48,14 @@ struct Backfill<'a> {
 }
 
 impl Shared {
-    pub async fn run_stream(&self, reach: &Reach) -> Exit {
+    pub async fn run_stream(&self, scope: &WatchScope) -> Exit {
         let _streaming = (self.cluster.monitor())
-            .map(|it| Streaming::begin(it, self.resource.gvr(), *reach == Reach::Cluster));
+            .map(|it| Streaming::begin(it, self.resource.gvr(), *scope == WatchScope::Cluster));
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         let mut failures = 0;
         loop {
             let mut working_since = None;
-            let outcome = self.list_and_watch(reach, &mut working_since).await;
+            let outcome = self.list_and_watch(scope, &mut working_since).await;
             if let Some(since) = working_since {
                 failures = 0;
                 // A watch that keeps failing after a few seconds must not cost a list each time.
@@ -63,17 +65,17 @@ impl Shared {
             }
             let Err(error) = outcome else { continue };
             failures += 1;
-            if error.is(403) && self.resource.namespaced && *reach == Reach::Cluster {
+            if error.is(403) && self.resource.namespaced && *scope == WatchScope::Cluster {
                 return Exit::ForbiddenClusterWide;
             }
             if error.is(404) || error == ApiError::Rescoped {
                 // The kind's other streams end with this one.
-                self.report(&Reach::Cluster, Some(&error));
+                self.report(&WatchScope::Cluster, Some(&error));
                 return Exit::NotServed;
             }
             let patience = if error.is(410) { EXPIRIES_TO_TELL } else { FAILURES_TO_TELL };
             if error.is_lasting() || failures >= patience {
-                self.report(reach, Some(&error));
+                self.report(scope, Some(&error));
             }
             // However many namespaces refuse, their retries stay at a few per second.
             let crowd = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
@@ -96,36 +98,36 @@ impl Shared {
         Arc::clone(&self.demands.borrow())
     }
 
-    fn report(&self, reach: &Reach, error: Option<&ApiError>) {
+    fn report(&self, scope: &WatchScope, error: Option<&ApiError>) {
         let problem = error.map(|error| error.problem(&self.resource.gvk.to_string()));
-        self.collector.set_trouble(&self.demand().id, reach, problem);
+        self.collector.set_trouble(&self.demand().id, scope, problem);
     }
 
     /// `Ok` asks for another list with no fault having occurred. `working_since` is set once
     /// the rows are current and, if there is a watch, it has shown that it works.
     async fn list_and_watch(
         &self,
-        reach: &Reach,
+        scope: &WatchScope,
         working_since: &mut Option<Instant>,
     ) -> Result<(), ApiError> {
         let slot = self.list_slots.acquire().await;
         let mut demands = self.demands.clone();
         let demand = Arc::clone(&demands.borrow_and_update());
-        let mut listing = Listing::full(&self.collector, &demand, reach);
+        let mut listing = Listing::full(&self.collector, &demand, scope);
         let accept =
-            |json: &[u8]| self.sight(&demand, json).map(|sighting| listing.accept(&sighting));
-        let version = list(&self.cluster, &self.query(&demand, reach), None, accept).await?;
+            |json: &[u8]| self.sight(&demand, json).map(|observed| listing.accept(&observed));
+        let version = list(&self.cluster, &self.query(&demand, scope), None, accept).await?;
         drop(slot);
 
         listing.finish();
         let mut works = || {
             working_since.get_or_insert_with(|| {
-                self.report(reach, None);
+                self.report(scope, None);
                 Instant::now()
             });
         };
         if self.follow == Follow::Forever && self.resource.watchable {
-            return self.watch(reach, demand, demands, version, works).await;
+            return self.watch(scope, demand, demands, version, works).await;
         }
         works();
         if self.follow == Follow::Once {
@@ -137,13 +139,13 @@ impl Shared {
 
     async fn watch(
         &self,
-        reach: &Reach,
+        scope: &WatchScope,
         mut demand: Arc<Demand>,
         mut demands: channel::Receiver<Arc<Demand>>,
         mut version: String,
         mut works: impl FnMut(),
     ) -> Result<(), ApiError> {
-        let mut events = watch(&self.cluster, &self.query(&demand, reach), &version).boxed();
+        let mut events = watch(&self.cluster, &self.query(&demand, scope), &version).boxed();
         let mut backfill: Option<Backfill<'_>> = None;
         loop {
             tokio::select! {
@@ -159,15 +161,15 @@ impl Shared {
                         Err(ApiError::Status { code: 400 | 410 | 422, .. }) => return Ok(()),
                         outcome => outcome?,
                     }
-                    backfill = self.backfill(reach, &demand, &version);
+                    backfill = self.backfill(scope, &demand, &version);
                 }
                 Ok(()) = demands.changed() => {
                     let earlier = std::mem::replace(&mut demand, Arc::clone(&demands.borrow_and_update()));
-                    let query = self.query(&demand, reach);
-                    if query != self.query(&earlier, reach) {
+                    let query = self.query(&demand, scope);
+                    if query != self.query(&earlier, scope) {
                         events = watch(&self.cluster, &query, &version).boxed();
                     }
-                    backfill = backfill.or_else(|| self.backfill(reach, &demand, &version));
+                    backfill = backfill.or_else(|| self.backfill(scope, &demand, &version));
                 }
             }
         }
@@ -183,14 +185,14 @@ impl Shared {
         let touched = match event {
             Event::Quiet => return Ok(()),
             Event::Present(json) => {
-                let sighting = self.sight(demand, json.get().as_bytes())?;
-                self.collector.observe(demand, &sighting);
-                sighting.id
+                let observed = self.sight(demand, json.get().as_bytes())?;
+                self.collector.observe(demand, &observed);
+                observed.id
             }
             Event::Deleted(json) => {
-                let sighting = self.sight(demand, json.get().as_bytes())?;
-                self.collector.forget(demand, &sighting.id);
-                sighting.id
+                let observed = self.sight(demand, json.get().as_bytes())?;
+                self.collector.forget(demand, &observed.id);
+                observed.id
             }
         };
         if let Some(monitor) = self.cluster.monitor() {
@@ -204,23 +206,28 @@ impl Shared {
     }
 
     /// Lists the new parts as they were at the watch's version; the watch brings the rest.
-    fn backfill(&self, reach: &Reach, demand: &Arc<Demand>, version: &str) -> Option<Backfill<'_>> {
-        let unlisted = demand.unlisted(reach);
+    fn backfill(
+        &self,
+        scope: &WatchScope,
+        demand: &Arc<Demand>,
+        version: &str,
+    ) -> Option<Backfill<'_>> {
+        let unlisted = demand.unlisted(scope);
         let narrow = self.resource.namespaced && unlisted.len() <= FEW_NAMESPACES;
         let first = unlisted.first()?;
-        let reach = if narrow { Reach::Namespace(Arc::clone(first)) } else { reach.clone() };
+        let scope = if narrow { WatchScope::Namespace(Arc::clone(first)) } else { scope.clone() };
         let listing =
-            Arc::new(Mutex::new(Some(Listing::backfill(&self.collector, demand, &reach))));
+            Arc::new(Mutex::new(Some(Listing::backfill(&self.collector, demand, &scope))));
         let (shared, demand, version) =
             (Arc::clone(&listing), Arc::clone(demand), version.to_owned());
         let pages = async move {
             let _slot = self.list_slots.acquire().await;
             let accept = |json: &[u8]| {
-                let sighting = self.sight(&demand, json)?;
-                with_listing(&shared, |listing| listing.accept(&sighting));
+                let observed = self.sight(&demand, json)?;
+                with_listing(&shared, |listing| listing.accept(&observed));
                 Ok(())
             };
-            list(&self.cluster, &self.query(&demand, &reach), Some(&version), accept).await?;
+            list(&self.cluster, &self.query(&demand, &scope), Some(&version), accept).await?;
             let listing = shared.lock().unwrap_or_else(PoisonError::into_inner).take();
             listing.into_iter().for_each(Listing::finish);
             Ok(())
@@ -228,18 +235,18 @@ impl Shared {
         Some(Backfill { listing, pages: pages.boxed() })
     }
 
-    fn query(&self, demand: &Demand, reach: &Reach) -> Query {
+    fn query(&self, demand: &Demand, scope: &WatchScope) -> Query {
         let mut query = self.resource.query.clone();
         query.label_selector.clone_from(&demand.label_selector);
         query.metadata_only = demand.fields.is_metadata_only();
-        match reach {
-            Reach::Cluster => query,
-            Reach::Namespace(namespace) => query.in_namespace(namespace),
+        match scope {
+            WatchScope::Cluster => query,
+            WatchScope::Namespace(namespace) => query.in_namespace(namespace),
         }
     }
 
     /// An object that does not decode fails by itself, as long as it says which one it is.
-    fn sight(&self, demand: &Demand, json: &[u8]) -> Result<Sighting, ApiError> {
+    fn sight(&self, demand: &Demand, json: &[u8]) -> Result<ObservedObject, ApiError> {
         let (mut object, undecodable) = match demand.fields.decode(json) {
             Ok(object) => (object, None),
             Err(error) => {
@@ -266,10 +273,10 @@ impl Shared {
             "" => gvk.version.as_str().into(),
             group => format!("{group}/{}", gvk.version).into(),
         };
-        let sighting = Sighting::of(object);
+        let observed = ObservedObject::of(object);
         Ok(match undecodable {
-            Some(cause) => Sighting { id: sighting.id, object: Err(cause) },
-            None => sighting,
+            Some(cause) => ObservedObject { id: observed.id, object: Err(cause) },
+            None => observed,
         })
     }
 }

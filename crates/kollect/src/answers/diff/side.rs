@@ -37,7 +37,7 @@ impl Side {
             Place::Path(path, at) if is_sqlite(&path) => {
                 let (sink, nobody) =
                     (flags.database.of_file(&path)?, destination(&any_inventory(), ""));
-                let database = Stores::own(None).sinks.database(&sink, nobody)?;
+                let database = Stores::own().sinks.database(&sink, nobody)?;
                 Self::of_database(&*database, None, at, is_now).await?
             }
             Place::Path(path, Some(_)) if path.exists() => {

@@ -127,10 +127,17 @@ async fn survey(flags: &Flags) -> anyhow::Result<(Survey, Stores)> {
         if !folder.is_dir() {
             bail!("{} is not a folder", folder.display());
         }
-        described.push(sink_of("output", json!({"type": "git"}))?);
+        let spec = kollect_api::SinkSpec::of_folder(kollect_api::Folder {
+            path: folder.clone(),
+            subfolder_per_cluster: None,
+        });
+        described.push(kollect_engine::ResolvedSink {
+            spec,
+            ..sink_of("output", json!({"type": "git"}))?
+        });
     }
     if !described.is_empty() {
-        let stores = Stores::own(flags.output.clone());
+        let stores = Stores::own();
         for sink in described {
             survey.look(&stores, &sink.name.clone(), &Arc::new(sink), &[], cluster).await;
         }

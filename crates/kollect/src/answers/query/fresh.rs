@@ -32,7 +32,7 @@ impl Fresh {
         let path = folder.path().join("rows.db");
         let spec =
             json!({"type": "sqlite", "sqlite": {"path": path.to_string_lossy()}, "views": true});
-        let (sink, stores) = (sink_of("query", spec)?, Stores::own(None));
+        let (sink, stores) = (sink_of("query", spec)?, Stores::own());
         let mut fresh = Self { is_whole: true, sink, stores, _folder: folder };
         if !with_rows {
             let plan = session::plan_of_config(source, &Self::exports())?;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use clap::Args;
 use jiff::SignedDuration;
-use kollect_engine::{BindingPlan, Duty, InventoryPlan, reason};
+use kollect_engine::{BindingPlan, Intent, InventoryPlan, reason};
 
 use self::audit::Audit;
 use self::report::Report;
@@ -89,9 +89,9 @@ async fn compare(flags: &Flags) -> anyhow::Result<Report> {
     let mut sessions = Vec::new();
     let is_own = flags.source.has_config() || folder.is_some() || sqlite.is_some();
     let stores = if is_own {
-        let exports = Exports { folder: folder.clone(), sqlite, ..Exports::default() };
+        let exports = Exports { folder, sqlite, only_reads: true, ..Exports::default() };
         sessions = session::open(&flags.source, &exports)?;
-        Stores::own(folder)
+        Stores::own()
     } else {
         for opened in session::open_installed(&flags.source, &flags.operator.installation).await? {
             match opened {
@@ -140,10 +140,12 @@ async fn audit(
     binding: &BindingPlan,
 ) -> Audit {
     let audit = Audit::new(&session.context, binding);
-    match (&inventory.duty, binding.sink()) {
-        (Duty::Retract, _) => audit.skipped("the inventory is being deleted"),
+    match (&inventory.intent, binding.sink()) {
+        (Intent::Retract, _) => audit.skipped("the inventory is being deleted"),
         // A suspended inventory's rows are still read by people.
-        (Duty::Pause(problem), _) if problem.reason != reason::SUSPENDED => audit.doubting(problem),
+        (Intent::Pause(problem), _) if problem.reason != reason::SUSPENDED => {
+            audit.doubting(problem)
+        }
         (_, Err(problem)) => audit.doubting(problem),
         (_, Ok(sink)) if !sink.spec.can_be_read_back() => audit.skipped("it cannot be read back"),
         (_, Ok(sink)) => match stores.reader(sink, binding.destination().clone()) {

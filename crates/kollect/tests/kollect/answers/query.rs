@@ -96,7 +96,8 @@ fn history_of(spec: Value, dsn: &str, uid: &str) -> Vec<(Value, bool)> {
     let addresses = AddressPolicy { allow_loopback: true, ..AddressPolicy::default() };
     let local_files = LocalFiles::WorkingDirectory;
     let sinks = Sinks::new(SinkEnvironment { addresses, local_files, proxy: None });
-    let read = sinks.history_of(&sink, &destination, "apps", uid);
+    let row = kollect_engine::RowKey::new("apps", uid);
+    let read = sinks.history_of(&sink, &destination, &row);
     let versions = tokio::runtime::Runtime::new().unwrap().block_on(read).unwrap().unwrap();
     let image = |json| serde_json::from_str::<Value>(json).unwrap()["image"].clone();
     versions.iter().map(|it| (image(it.row.attributes_json()), it.valid_to.is_none())).collect()

@@ -1,0 +1,102 @@
+//! One object as a source saw it, and what it means to one part.
+
+use kollect_extract::{Fields, Subject};
+use serde_json::Value;
+
+use super::demand::Part;
+use crate::{ObjectId, Problem, Row, reason};
+
+/// The fields that tell objects and their versions apart.
+pub fn identity_fields() -> Fields {
+    let mut fields = Fields::default();
+    for field in ["name", "namespace", "uid", "resourceVersion"] {
+        fields.add(&["metadata", field]);
+    }
+    fields
+}
+
+/// An object that exists.
+#[derive(Debug)]
+pub struct ObservedObject {
+    /// Which one.
+    pub id: ObjectId,
+    /// Its demanded fields, with `apiVersion` and `kind`; or why they could not be decoded.
+    pub object: Result<Value, String>,
+}
+
+/// What an object means to one part.
+pub(super) enum Outcome {
+    Row {
+        row: Row,
+        embedded_nothing: bool,
+    },
+    /// Gone, or not selected.
+    Absent,
+    /// Its row, if it has one, stays as it is.
+    Failed(Problem),
+}
+
+impl Outcome {
+    fn failed(cause: &str) -> Self {
+        Self::Failed(Problem::new(reason::EXTRACTION_FAILED, cause))
+    }
+}
+
+impl ObservedObject {
+    /// Takes the identity from the object's metadata.
+    pub fn of(object: Value) -> Self {
+        let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
+        Self { id: ObjectId::new(text("namespace"), text("name"), text("uid")), object: Ok(object) }
+    }
+
+    pub(super) fn judge(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
+        let feed = &part.feed;
+        // A Secret that cannot be decoded does not show that it is shared.
+        if feed.withholds(self.object.as_ref().unwrap_or(&Value::Null), &part.placement).is_some() {
+            return Outcome::Absent;
+        }
+        let object = match &self.object {
+            Ok(object) => object,
+            Err(cause) => return Outcome::failed(cause),
+        };
+        let too_costly = |cause: String| {
+            feed.breaker.note(&self.id, Some(&cause));
+            Outcome::failed(&cause)
+        };
+        let admitted = feed.breaker.admit();
+        if admitted.is_ok() || !feed.has_policies() {
+            match feed.selects(object, &part.placement) {
+                Ok(true) => {}
+                Ok(false) => return Outcome::Absent,
+                Err(error) => return too_costly(format!("matchPolicy: {error}")),
+            }
+        }
+        if let Err(cause) = admitted {
+            return Outcome::failed(&cause);
+        }
+        let itself = feed.as_itself.as_ref().map(|_| crate::Namespace::of(object).1);
+        let namespace =
+            itself.as_ref().map(|itself| &itself.object).or(part.placement.namespace_object());
+        let subject = Subject::new(object, namespace, feed.access);
+        let mut embedded_nothing = false;
+        let built = Row::build(&feed.origin, self.id.clone(), scratch, |out| {
+            let extracted = feed.extractor_for(object, &part.placement).code.extract(&subject, out);
+            extracted.map(|extracted| embedded_nothing = extracted.embedded_nothing)
+        });
+        match built {
+            Ok(row) if row.json().len() > feed.max_row_bytes => {
+                let message = format!(
+                    "the row is larger than {} bytes; extract less of the object, or raise --max-row-bytes",
+                    feed.max_row_bytes
+                );
+                Outcome::Failed(Problem::new(reason::ROW_TOO_LARGE, message))
+            }
+            Ok(row) => {
+                feed.breaker.note(&self.id, None);
+                Outcome::Row { row, embedded_nothing }
+            }
+            Err(error) if error.is_cost_limit() => too_costly(error.to_string()),
+            Err(error) => Outcome::failed(&error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! What the scopes over a resource permit together.
+
+use std::time::Duration;
+
+use kollect_api::{ClusterScopeSpec, GoDuration, Gvk, Kind, SinkFamily};
+
+use crate::config::{Inventory, in_namespace};
+use crate::{Config, GroupKind, Key, Problem, reason};
+
+/// Something is permitted only if every limit permits it. Without limits, everything is.
+///
+/// Each `refuses_` method gives the sentence that admission and status both show.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct AllowedScope {
+    limits: Vec<Limit>,
+    /// The target may not use its profile, so none of its rows may exist.
+    pub permits_no_rows: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Limit {
+    /// The scope or the flag that sets it.
+    source: String,
+    spec: ClusterScopeSpec,
+}
+
+impl AllowedScope {
+    /// The scopes of a namespace, or with the empty name the cluster scopes. One that cannot be
+    /// read might forbid anything, so it stops all that it governs.
+    pub fn of_scopes(config: &Config, namespace: &str) -> Result<Self, Problem> {
+        let kind = if namespace.is_empty() { Kind::ClusterScope } else { Kind::Scope };
+        let limits = in_namespace(&config.scopes, namespace).map(|(key, entry)| {
+            let source = format!("{kind} {key}");
+            match entry.valid() {
+                Ok(spec) => Ok(Limit { source, spec: spec.clone() }),
+                Err(invalid) => {
+                    let message = format!("{source} is invalid; correct or delete it: {invalid}");
+                    Err(Problem::new(reason::SCOPE_LOOKUP_FAILED, message))
+                }
+            }
+        });
+        Ok(Self { limits: limits.collect::<Result<_, _>>()?, permits_no_rows: false })
+    }
+
+    pub fn over_target(config: &Config, target: &Key) -> Result<Self, Problem> {
+        let (settings, home) = (&config.settings, target.home());
+        let mut allowed_scope = Self::of_scopes(config, home)?;
+        let mut confine = |source: &str, allowed_namespaces: Vec<String>| {
+            let spec = ClusterScopeSpec { allowed_namespaces, ..ClusterScopeSpec::default() };
+            allowed_scope.limits.push(Limit { source: source.to_owned(), spec });
+        };
+        if settings.confine_targets && !home.is_empty() && home != settings.own_namespace {
+            confine("the operator's --confine-targets", vec![home.to_owned()]);
+        }
+        if settings.tenant_mode {
+            confine("the operator's --tenant-mode", settings.watched_namespaces().to_vec());
+        }
+        Ok(allowed_scope)
+    }
+
+    /// A cluster inventory also keeps to the interval floor of its `sinkNamespace`.
+    pub fn over_inventory(
+        config: &Config,
+        key: &Key,
+        inventory: Option<&Inventory>,
+    ) -> Result<Self, Problem> {
+        let mut allowed_scope = Self::of_scopes(config, &key.namespace)?;
+        if let Some(rollup) = inventory.and_then(|inventory| inventory.rollup.as_ref()) {
+            for limit in Self::of_scopes(config, &rollup.effective_sink_namespace())?.limits {
+                let min_export_interval = limit.spec.min_export_interval;
+                let spec = ClusterScopeSpec { min_export_interval, ..ClusterScopeSpec::default() };
+                allowed_scope.limits.push(Limit { spec, ..limit });
+            }
+        }
+        Ok(allowed_scope)
+    }
+
+    pub fn refuses_gvk(&self, gvk: &Gvk) -> Option<String> {
+        let kind = GroupKind::of(gvk);
+        let same = |allowed: &Gvk| {
+            GroupKind::of(allowed) == kind && allowed.version.eq_ignore_ascii_case(&gvk.version)
+        };
+        let source = self.refuser(|spec| listed_or_unlimited(&spec.allowed_gvks, same))?;
+        Some(format!(
+            "{source} does not allow {gvk}; add it to allowedGVKs, or collect another kind"
+        ))
+    }
+
+    pub fn permits_namespace(&self, namespace: &str) -> bool {
+        self.refuser_of_namespace(namespace).is_none()
+    }
+
+    /// A list that holds every permitted namespace, unless no limit names them.
+    pub fn named_namespaces(&self) -> Option<&[String]> {
+        let mut lists = self.limits.iter().map(|limit| limit.spec.allowed_namespaces.as_slice());
+        lists.find(|list| !list.is_empty())
+    }
+
+    pub fn refuser_of_namespace(&self, namespace: &str) -> Option<&str> {
+        self.refuser(|spec| permits_namespace(spec, namespace))
+    }
+
+    pub fn refuses_namespace(&self, namespace: &str) -> Option<String> {
+        let source = self.refuser_of_namespace(namespace)?;
+        Some(format!(
+            "{source} does not allow namespace {namespace}; remove it from spec.includedNamespaces"
+        ))
+    }
+
+    pub fn permits_cluster_scoped(&self, kind: &GroupKind) -> bool {
+        self.refuser(|spec| permits_cluster_scoped(spec, kind)).is_none()
+    }
+
+    pub fn refuses_cluster_scoped(&self, gvk: &Gvk) -> Option<String> {
+        let source = self.refuser(|spec| permits_cluster_scoped(spec, &GroupKind::of(gvk)))?;
+        Some(format!(
+            "{gvk} is cluster-scoped and {source} limits namespaces; a scope permits the kind by \
+             naming it in allowedGVKs"
+        ))
+    }
+
+    /// Whether rows of this kind, in any version, may exist in this namespace.
+    pub fn permits_rows(&self, kind: &GroupKind, namespace: &str) -> bool {
+        let same = |allowed: &Gvk| GroupKind::of(allowed) == *kind;
+        !self.permits_no_rows
+            && self.refuser(|spec| listed_or_unlimited(&spec.allowed_gvks, same)).is_none()
+            && match namespace {
+                "" => self.permits_cluster_scoped(kind),
+                _ => self.permits_namespace(namespace),
+            }
+    }
+
+    pub fn refuses_sink(&self, family: SinkFamily, sink: &Key) -> Option<String> {
+        let source = self.refuser(|spec| {
+            let allowed = match family {
+                SinkFamily::Snapshot => &spec.snapshot_sink_refs,
+                SinkFamily::Database => &spec.database_sink_refs,
+                SinkFamily::Event => &spec.event_sink_refs,
+            };
+            listed_or_unlimited(allowed, |allowed| *allowed == sink.name)
+        })?;
+        let kind = family.kind();
+        Some(format!(
+            "{source} does not allow {kind} {sink}; add it to the scope, or remove the reference"
+        ))
+    }
+
+    /// Judges the namespace of a profile or sink that a cluster kind names.
+    pub fn refuses_reference(&self, named: &Key) -> Option<String> {
+        let namespace = &named.namespace;
+        let source = self.refuser(|spec| {
+            listed_or_unlimited(&spec.allowed_static_ref_namespaces, |allowed| allowed == namespace)
+        })?;
+        Some(format!(
+            "{source} does not allow a reference to {named}; add {namespace} to \
+             allowedStaticRefNamespaces, or refer to another namespace"
+        ))
+    }
+
+    pub fn interval_floor(&self) -> Duration {
+        self.highest_floor().map(|(floor, _)| floor.get()).unwrap_or_default()
+    }
+
+    pub fn refuses_interval(&self, interval: GoDuration) -> Option<String> {
+        let (floor, source) =
+            self.highest_floor().filter(|(floor, _)| floor.get() > interval.get())?;
+        Some(format!("{interval} is below the minExportInterval of {source}; use {floor} or more"))
+    }
+
+    fn highest_floor(&self) -> Option<(GoDuration, &str)> {
+        let floors = (self.limits.iter())
+            .filter_map(|limit| Some((limit.spec.min_export_interval?, limit.source.as_str())));
+        floors.max_by_key(|(floor, _)| floor.get())
+    }
+
+    fn refuser(&self, permits: impl Fn(&ClusterScopeSpec) -> bool) -> Option<&str> {
+        self.limits.iter().find(|limit| !permits(&limit.spec)).map(|limit| limit.source.as_str())
+    }
+}
+
+fn permits_namespace(spec: &ClusterScopeSpec, namespace: &str) -> bool {
+    listed_or_unlimited(&spec.allowed_namespaces, |allowed| allowed == namespace)
+        && !spec.denied_namespaces.iter().any(|denied| denied == namespace)
+}
+
+/// A scope that limits namespaces must name a cluster-scoped kind to permit it. Namespaces
+/// themselves are the exception: each is judged by its name.
+fn permits_cluster_scoped(spec: &ClusterScopeSpec, kind: &GroupKind) -> bool {
+    kind.is_namespace()
+        || spec.allowed_namespaces.is_empty()
+        || spec.allowed_gvks.iter().any(|allowed| GroupKind::of(allowed) == *kind)
+}
+
+fn listed_or_unlimited<T>(allowed: &[T], is_it: impl FnMut(&T) -> bool) -> bool {
+    allowed.is_empty() || allowed.iter().any(is_it)
+}

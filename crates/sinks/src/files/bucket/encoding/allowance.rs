@@ -1,0 +1,67 @@
+//! A limit on how much is read, since a small object can unpack to any size.
+
+use std::io::{self, Read};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::files::document::invalid;
+
+pub(super) struct Allowance {
+    /// What is measured, for messages.
+    subject: &'static str,
+    mebibytes: u64,
+    used: AtomicU64,
+}
+
+impl Allowance {
+    pub(super) fn new(subject: &'static str, mebibytes: u64) -> Self {
+        Self { subject, mebibytes, used: AtomicU64::new(0) }
+    }
+
+    pub(super) fn renew(&self) {
+        self.used.store(0, Ordering::Relaxed);
+    }
+
+    /// Gives `InvalidData` once the limit has been passed.
+    pub(super) fn spend(&self, bytes: u64) -> io::Result<()> {
+        let Self { subject, mebibytes, used } = self;
+        if used.fetch_add(bytes, Ordering::Relaxed).saturating_add(bytes) > *mebibytes << 20 {
+            return Err(invalid(format!("{subject} is larger than {mebibytes} MiB")));
+        }
+        Ok(())
+    }
+
+    /// Reading past the limit gives `InvalidData`, and never looks like the end.
+    pub(super) fn meter<R: Read>(&self, input: R) -> Metered<'_, R> {
+        Metered { allowance: self, input }
+    }
+}
+
+pub(super) struct Metered<'a, R> {
+    allowance: &'a Allowance,
+    input: R,
+}
+
+impl<R: Read> Read for Metered<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let amount = self.input.read(buffer)?;
+        self.allowance.spend(amount as u64)?;
+        Ok(amount)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limit_can_be_reached_again_after_renewal_but_not_passed() {
+        let allowance = Allowance::new("a row", 1);
+        let (mut input, mut buffer) = (allowance.meter(io::repeat(0)), vec![0; 1 << 20]);
+        input.read_exact(&mut buffer).unwrap();
+        allowance.renew();
+        input.read_exact(&mut buffer).unwrap();
+        let error = input.read_exact(&mut [0]).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::InvalidData);
+        assert_eq!(error.to_string(), "a row is larger than 1 MiB");
+    }
+}

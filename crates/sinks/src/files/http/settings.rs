@@ -1,0 +1,103 @@
+//! An HTTP sink's settings, checked and with their defaults.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kollect_api::{Compression, Format, SinkSpec};
+use kollect_engine::{ResolvedSink, SecretData, SinkError};
+use reqwest::header::{AUTHORIZATION, HeaderValue};
+use reqwest::{Method, Request};
+use url::Url;
+
+use super::signature::SigningKey;
+use crate::files::compression;
+use crate::net::login::{refuse_unused_certificate, refuse_unused_credentials};
+
+/// It has no `Debug`, because it holds credentials.
+pub(super) struct Settings {
+    pub(super) url: Url,
+    pub(super) method: Method,
+    pub(super) is_ndjson: bool,
+    pub(super) compression: Compression,
+    pub(super) signing_key: Option<SigningKey>,
+    authorization: Option<HeaderValue>,
+}
+
+impl Settings {
+    pub(super) fn of(sink: &ResolvedSink) -> Result<Self, SinkError> {
+        let spec = &sink.spec;
+        refuse_unused(spec)?;
+        let method = spec.http.clone().unwrap_or_default().checked_method();
+        let method = method.map_err(|error| SinkError::terminal(error.to_string()))?;
+        let secret = sink.secrets.credentials.as_ref();
+        let settings = Self {
+            url: url(&spec.endpoint)?,
+            method: method.parse().unwrap_or(Method::POST),
+            is_ndjson: spec.format() == Format::Ndjson,
+            compression: compression::of(spec),
+            signing_key: secret.map(SigningKey::of).transpose()?.flatten(),
+            authorization: secret.map(authorization).transpose()?.flatten(),
+        };
+        refuse_unused_certificate(sink, settings.url.as_str())?;
+        match secret {
+            Some(secret) if settings.signing_key.is_none() && settings.authorization.is_none() => {
+                Err(refuse(secret, "give it a token, a username and password, or a signingKey"))
+            }
+            Some(_) if settings.authorization.is_none() => {
+                let wanted = "a token, or a username and a password";
+                refuse_unused_credentials(sink, &["signingKey"], wanted).map(|()| settings)
+            }
+            _ => Ok(settings),
+        }
+    }
+
+    /// A request to the endpoint, with the login.
+    pub(super) fn request(&self, method: Method) -> Request {
+        let mut request = Request::new(method, self.url.clone());
+        request.headers_mut().extend(self.authorization.clone().map(|it| (AUTHORIZATION, it)));
+        request
+    }
+}
+
+fn refuse_unused(spec: &SinkSpec) -> Result<(), SinkError> {
+    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
+    let fields = [
+        ("options", !spec.options.is_empty()),
+        ("pathTemplate", !spec.path_template.trim().is_empty()),
+        ("provisioning.naming", naming.is_some_and(|naming| !naming.template.trim().is_empty())),
+    ];
+    fields.iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(field, _)| {
+        Err(SinkError::terminal(format!("spec.{field}: does not apply to type http; remove it")))
+    })
+}
+
+/// Errors do not quote the endpoint, which may hold a password.
+fn url(endpoint: &str) -> Result<Url, SinkError> {
+    let url =
+        Url::parse(endpoint.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let cause = match url {
+        None => "give the receiver's URL, such as https://example.com/inventory",
+        Some(url) if url.username().is_empty() && url.password().is_none() => return Ok(url),
+        Some(_) => "must have no login; put username and password in the Secret",
+    };
+    Err(SinkError::terminal(format!("spec.endpoint: {cause}")))
+}
+
+fn authorization(secret: &SecretData) -> Result<Option<HeaderValue>, SinkError> {
+    let value = match ["token", "username", "password"].map(|key| secret.text(&[key])) {
+        [None, None, None] => return Ok(None),
+        [Some(token), _, None] => format!("Bearer {token}"),
+        [None, Some(user), password] if !user.contains(':') => {
+            let login = format!("{user}:{}", password.unwrap_or_default());
+            format!("Basic {}", BASE64_STANDARD.encode(login))
+        }
+        [Some(_), _, Some(_)] => return Err(refuse(secret, "keep either token or password")),
+        [None, ..] => return Err(refuse(secret, "give it a username, without a colon")),
+    };
+    let mut value = HeaderValue::try_from(value)
+        .map_err(|_| refuse(secret, "the token must have no line break or control character"))?;
+    value.set_sensitive(true);
+    Ok(Some(value))
+}
+
+pub(super) fn refuse(secret: &SecretData, remedy: &str) -> SinkError {
+    SinkError::terminal(format!("Secret {}: {remedy}", secret.name))
+}

@@ -1,0 +1,98 @@
+//! Says what a failed request means, without its query, login or headers.
+
+use std::error::Error;
+use std::time::Duration;
+use std::{io, iter};
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
+use kollect_engine::SinkError;
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use url::{Position, Url};
+
+use crate::net::tls::tls_remedy;
+
+/// A URL without its user, password and query.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+}
+
+/// Whether a status says that the same request may succeed later.
+pub(crate) fn is_transient(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500..=599)
+}
+
+/// `server` gave a status that is no success. `remedy` is for one that only the caller understands.
+pub(crate) fn refusal(
+    server: &str,
+    status: StatusCode,
+    headers: &HeaderMap,
+    remedy: &str,
+) -> SinkError {
+    let answered = format!("{server} answered {status}");
+    let remedy = match status.as_u16() {
+        _ if is_transient(status) => {
+            return SinkError {
+                retry_after: retry_after(headers),
+                ..SinkError::transient(answered)
+            };
+        }
+        300..400 => "redirects are not followed, so put the final URL in spec.endpoint",
+        407 => "the proxy refused the login; check --sink-proxy",
+        _ => remedy,
+    };
+    SinkError::terminal(format!("{answered}: {remedy}"))
+}
+
+/// The header holds seconds or a date.
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_date = || http_date(text)?.duration_since(Timestamp::now()).try_into().ok();
+    text.parse().map(Duration::from_secs).ok().or_else(until_date)
+}
+
+/// RFC 9110 has recipients accept two obsolete forms as well.
+fn http_date(text: &str) -> Option<Timestamp> {
+    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().or_else(|| {
+        let forms = ["%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"];
+        let time = forms.into_iter().find_map(|form| DateTime::strptime(form, text).ok())?;
+        Offset::UTC.to_timestamp(time).ok()
+    })
+}
+
+/// A request to `url` got no whole answer. `error` may wrap the client's error at any depth.
+pub(crate) fn failure(url: &Url, error: &(dyn Error + 'static)) -> SinkError {
+    if let Some(refusal) = causes(error).find_map(|cause| cause.downcast_ref::<SinkError>()) {
+        return refusal.clone();
+    }
+    let server = url.origin().ascii_serialization();
+    let root = causes(error).last().unwrap_or(error);
+    // Only the client's own error quotes the URL.
+    let cause = match root.downcast_ref::<reqwest::Error>() {
+        Some(_) => "the request failed".to_owned(),
+        None => root.to_string(),
+    };
+    match root.downcast_ref::<rustls::Error>().and_then(handshake_remedy) {
+        Some(remedy) => SinkError::terminal(format!("cannot reach {server}: {remedy} ({cause})")),
+        None => SinkError::transient(format!("cannot reach {server}: {cause}")),
+    }
+}
+
+fn handshake_remedy(error: &rustls::Error) -> Option<&'static str> {
+    match error {
+        rustls::Error::InvalidMessage(_) => {
+            Some("the server does not speak TLS; check the scheme and port of spec.endpoint")
+        }
+        other => tls_remedy(other),
+    }
+}
+
+/// `io::Error::source` skips the error that it wraps, which is where TLS errors are.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => error.source(),
+    })
+}

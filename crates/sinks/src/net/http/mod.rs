@@ -1,0 +1,103 @@
+//! The HTTP client of every sink that speaks HTTP.
+//!
+//! It dials only what the guard allows, trusts what `spec.tls` says, follows no redirect, and
+//! knows no proxy but the operator's.
+
+mod failure;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use kollect_engine::{ResolvedSink, SinkError};
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, Request, Response, redirect};
+use tokio::sync::OnceCell;
+use url::{Host, Url};
+
+#[cfg(feature = "buckets")]
+pub(crate) use self::failure::retry_after;
+pub(crate) use self::failure::{failure, is_transient, refusal, shown};
+use crate::Guard;
+use crate::blocking::blocking;
+use crate::net::tls::{TlsSettings, Verification};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Clones share their connections.
+#[derive(Clone)]
+pub(crate) struct WebClient {
+    guard: Guard,
+    tls: Arc<TlsSettings>,
+    /// Built on first use, because reading the system's authorities is I/O.
+    client: Arc<OnceCell<Client>>,
+}
+
+impl WebClient {
+    /// Does no I/O.
+    pub(crate) fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self, SinkError> {
+        let tls = Arc::new(TlsSettings::of(sink)?);
+        Ok(Self { guard: guard.clone(), tls, client: Arc::default() })
+    }
+
+    /// Any status is a success here.
+    pub(crate) async fn send(&self, request: Request) -> Result<Response, SinkError> {
+        let url = request.url().clone();
+        let client = self.client_for(&url).await?;
+        client.execute(request).await.map_err(|error| failure(&url, &error))
+    }
+
+    /// The client for one request to `url` and to no other. Pass its errors to [`failure`].
+    pub(crate) async fn client_for(&self, url: &Url) -> Result<&Client, SinkError> {
+        // Neither a literal address nor a name that the proxy looks up reaches our resolver.
+        if self.guard.proxy().is_some() || !matches!(url.host(), Some(Host::Domain(_))) {
+            self.guard.resolve(url.host_str().unwrap_or_default(), 0).await?;
+        }
+        let (guard, tls) = (self.guard.clone(), Arc::clone(&self.tls));
+        self.client.get_or_try_init(|| blocking(move || build(guard, &tls))).await
+    }
+}
+
+/// Fails on a body of more than `limit` bytes.
+pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, SinkError> {
+    let (url, mut body) = (response.url().clone(), Vec::new());
+    while let Some(chunk) = response.chunk().await.map_err(|error| failure(&url, &error))? {
+        if body.len() + chunk.len() > limit {
+            return Err(SinkError::terminal(format!(
+                "{} answered with over {limit} bytes",
+                shown(&url)
+            )));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn build(guard: Guard, tls: &TlsSettings) -> Result<Client, SinkError> {
+    let builder = Client::builder()
+        .tls_backend_preconfigured(tls.client_config(Verification::IssuerAndName)?)
+        .user_agent(concat!("kollect/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .no_proxy();
+    let builder = match guard.proxy() {
+        // Only the proxy is dialled then, and whoever runs the operator chose it.
+        Some(proxy) => reqwest::Proxy::all(proxy.url_with_login()).map(|all| builder.proxy(all)),
+        None => Ok(builder.dns_resolver(GuardedResolver(guard))),
+    };
+    builder.and_then(|builder| builder.build()).map_err(|error| {
+        SinkError::terminal(format!("cannot set up an HTTP client: {}", error.without_url()))
+    })
+}
+
+/// Asked for every new connection to a name.
+struct GuardedResolver(Guard);
+
+impl Resolve for GuardedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let guard = self.0.clone();
+        Box::pin(async move {
+            let addresses = guard.resolve(name.as_str(), 0).await?;
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
+    }
+}

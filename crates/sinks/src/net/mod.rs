@@ -1,0 +1,12 @@
+//! Connections for all sinks: the address guard, TLS, proxies and the HTTP client.
+
+#[cfg(any(feature = "mongodb", feature = "nats", feature = "postgres"))]
+pub(crate) mod failover;
+pub(crate) mod guard;
+#[cfg(feature = "http")]
+pub(crate) mod http;
+pub(crate) mod login;
+pub(crate) mod proxy;
+#[cfg(any(feature = "kafka", feature = "mongodb"))]
+pub(crate) mod relay;
+pub(crate) mod tls;

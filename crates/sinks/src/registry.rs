@@ -1,0 +1,128 @@
+//! The list of backends, and the value through which all of them are used.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use kollect_api::{Preview, SinkSpec, SinkType};
+use kollect_engine::{Backends, Destination, ResolvedSink, RowKey, RowVersion, Sink, SinkError};
+
+use crate::backend::{Access, Backend, cannot_be_read_back};
+use crate::database::Database;
+use crate::environment::SinkEnvironment;
+use crate::net::guard::{Guard, Resolver};
+use crate::reader::Reader;
+
+/// Every backend of this build, under the types that it serves.
+fn backends() -> Vec<(&'static [SinkType], Box<dyn Backend>)> {
+    vec![
+        (&[SinkType::Folder], Box::new(crate::files::folder::FolderBackend)),
+        (&[SinkType::Git], Box::new(crate::files::git::GitBackend)),
+        #[cfg(feature = "http")]
+        (&[SinkType::Gitlab], Box::new(crate::files::gitlab::GitlabBackend)),
+        #[cfg(feature = "http")]
+        (&[SinkType::Http], Box::new(crate::files::http::HttpBackend)),
+        #[cfg(feature = "buckets")]
+        (
+            &[SinkType::S3, SinkType::Gcs, SinkType::Azureblob],
+            Box::new(crate::files::bucket::BucketBackend),
+        ),
+        #[cfg(feature = "postgres")]
+        (&[SinkType::Postgres], Box::<crate::tables::postgres::PostgresBackend>::default()),
+        #[cfg(feature = "sqlite")]
+        (&[SinkType::Sqlite], Box::<crate::tables::sqlite::SqliteBackend>::default()),
+        #[cfg(feature = "mongodb")]
+        (&[SinkType::Mongodb], Box::<crate::tables::mongodb::MongodbBackend>::default()),
+        #[cfg(feature = "bigquery")]
+        (&[SinkType::Bigquery], Box::<crate::tables::bigquery::BigqueryBackend>::default()),
+        #[cfg(feature = "kafka")]
+        (&[SinkType::Kafka], Box::new(crate::streams::kafka::KafkaBackend)),
+        #[cfg(feature = "nats")]
+        (&[SinkType::Nats], Box::new(crate::streams::nats::NatsBackend)),
+    ]
+}
+
+/// Opens sinks of every type. Those opened by one value share their connections.
+pub struct Sinks {
+    backends: Vec<(&'static [SinkType], Box<dyn Backend>)>,
+    access: Access,
+}
+
+impl Sinks {
+    /// Uses the system's resolver.
+    pub fn new(environment: SinkEnvironment) -> Self {
+        let guard = Guard::new(environment.addresses).with_proxy(environment.proxy);
+        Self {
+            backends: backends(),
+            access: Access { guard, local_files: environment.local_files },
+        }
+    }
+
+    /// Looks host names up with `resolver` instead.
+    pub fn with_resolver(mut self, resolver: Arc<dyn Resolver>) -> Self {
+        self.access.guard = self.access.guard.with_resolver(resolver);
+        self
+    }
+
+    /// Prepares to read one inventory's data back. It does no I/O.
+    pub fn reader(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+    ) -> Result<Box<dyn Reader>, SinkError> {
+        if !sink.spec.can_be_read_back() {
+            return Err(cannot_be_read_back());
+        }
+        self.backend(&sink.spec)?.reader(sink, to, &self.access)
+    }
+
+    /// Prepares to run SQL on the table that holds a destination. It does no I/O.
+    pub fn database(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+    ) -> Result<Box<dyn Database>, SinkError> {
+        self.backend(&sink.spec)?.database(sink, to, &self.access)
+    }
+
+    fn backend(&self, spec: &SinkSpec) -> Result<&dyn Backend, SinkError> {
+        let found = self.backends.iter().find(|(types, _)| types.contains(&spec.type_));
+        found.map(|(_, backend)| &**backend).ok_or_else(|| {
+            let types = self.backends.iter().flat_map(|(types, _)| *types);
+            let types = types.filter(|type_| **type_ != SinkType::Folder);
+            SinkError::terminal(format!(
+                "spec.type: this build of Kollect cannot write to {}; use one of: {}",
+                spec.type_,
+                Vec::from_iter(types.map(|type_| type_.as_str())).join(", ")
+            ))
+        })
+    }
+}
+
+#[async_trait]
+impl Backends for Sinks {
+    fn open(&self, sink: &ResolvedSink, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
+        self.backend(&sink.spec)?.open(sink, to, &self.access)
+    }
+
+    async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
+        self.backend(&sink.spec)?.probe(sink, &self.access).await
+    }
+
+    fn preview(&self, name: &str, spec: &SinkSpec) -> Preview {
+        crate::preview::of(name, spec, |sample, preview| {
+            self.backend(spec)?.preview(sample, preview)
+        })
+    }
+
+    async fn history_of(
+        &self,
+        sink: &ResolvedSink,
+        to: &Destination,
+        row: &RowKey,
+    ) -> Result<Option<Vec<RowVersion>>, SinkError> {
+        if !sink.spec.history.as_ref().is_some_and(|history| history.enabled) {
+            return Ok(None);
+        }
+        self.database(sink, to.clone())?.versions(&row.target_name, &row.uid).await.map(Some)
+    }
+}

@@ -1,0 +1,242 @@
+//! A Kafka client that reaches every broker through the guard's relay.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kollect_engine::{ErrorClass, SinkError};
+use krafka::admin::{ConfigResource, OffsetSpec, TopicPartition};
+use krafka::error::ErrorCode;
+use krafka::producer::Producer;
+use krafka::{CloseOptions, Kafka, KrafkaError, ProtocolErrorKind, ProxyConfig};
+
+use super::reader;
+use super::settings::Settings;
+use crate::Guard;
+use crate::net::relay::Relay;
+use crate::streams::protocol::{Message, Outcome, Visitor};
+
+/// Half of the producer's buffer.
+pub(super) const LARGEST_RECORD_BYTES: usize = 16 << 20;
+
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(30);
+const BATCH_BYTES: usize = 256 << 10;
+
+pub(super) struct Connection {
+    kafka: Kafka,
+    settings: Settings,
+    producer: Option<Arc<Producer>>,
+    /// The most that the topic takes in one batch. It counts until the first record is sent.
+    pub largest_batch_bytes: usize,
+    relay: Relay,
+}
+
+impl Connection {
+    pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self, SinkError> {
+        let relay = Relay::start(guard).await?;
+        let address = relay.address().to_string();
+        let builder = Kafka::builder(&settings.brokers)
+            .client_id("kollect")
+            .security(settings.security.clone())
+            .request_timeout(REQUEST_TIMEOUT)
+            .proxy(ProxyConfig::with_credentials(address, relay.username(), relay.password()));
+        let kafka = through(&relay, settings, builder.connect()).await?;
+        Ok(Self {
+            kafka,
+            settings: settings.clone(),
+            producer: None,
+            largest_batch_bytes: BATCH_BYTES,
+            relay,
+        })
+    }
+
+    /// The offsets of each partition, or `None` if there is no such topic.
+    pub async fn offsets(&self) -> Result<Option<Vec<Range<u64>>>, SinkError> {
+        let (admin, topic) = (self.kafka.admin(), &self.settings.topic);
+        self.call(async {
+            let described = admin.describe_topics([topic], Default::default()).await?.remove(topic);
+            let count = match described.transpose() {
+                Err(error) if has_code(&error, ErrorCode::UnknownTopicOrPartition) => 0,
+                described => described?.map_or(0, |topic| topic.partitions.len()),
+            };
+            let partitions =
+                Vec::from_iter((0..count as i32).map(|n| TopicPartition::new(topic, n)));
+            let mut bounds = Vec::new();
+            for spec in [OffsetSpec::Earliest, OffsetSpec::Latest] {
+                let specs = Vec::from_iter(partitions.iter().map(|it| (it.clone(), spec)));
+                let mut listed = admin.list_offsets(specs, Default::default()).await?;
+                for partition in &partitions {
+                    let unlisted = || Err(KrafkaError::timeout("listing offsets"));
+                    let offset = listed.remove(partition).unwrap_or_else(unlisted)?.offset;
+                    bounds.push(u64::try_from(offset).unwrap_or_default());
+                }
+            }
+            Ok((count > 0).then(|| (0..count).map(|n| bounds[n]..bounds[count + n]).collect()))
+        })
+        .await
+    }
+
+    /// Empty if they may not be read.
+    pub async fn topic_settings(&self) -> Result<HashMap<String, String>, SinkError> {
+        let (admin, topic) = (self.kafka.admin(), ConfigResource::topic(&self.settings.topic));
+        self.call(async {
+            let mut described = admin.describe_configs([topic.clone()], Default::default()).await?;
+            let entries = match described.remove(&topic).transpose() {
+                Err(error) if is_denied(&error) => None,
+                entries => entries?,
+            };
+            Ok(entries.into_iter().flatten().filter_map(|it| Some((it.name, it.value?))).collect())
+        })
+        .await
+    }
+
+    pub async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError> {
+        let producer = match self.producer.clone() {
+            Some(producer) => producer,
+            None => Arc::new(self.call(self.new_producer()).await?),
+        };
+        self.producer = Some(Arc::clone(&producer));
+        self.call(async {
+            let mut deliveries = Vec::with_capacity(messages.len());
+            for message in messages {
+                deliveries.push(producer.enqueue(self.record(message)).await?);
+            }
+            producer.flush().await?;
+            let mut outcomes = Vec::with_capacity(messages.len());
+            for delivery in deliveries {
+                outcomes.push(match delivery.await {
+                    Ok(stored) => Outcome::Stored(stored.offset.try_into().ok()),
+                    Err(error) if is_too_large(&error) => Outcome::TooLarge,
+                    Err(error) => return Err(error),
+                });
+            }
+            Ok(outcomes)
+        })
+        .await
+    }
+
+    /// Returns false if reading is not permitted.
+    pub async fn read(&self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
+        self.call(reader::read(&self.kafka, &self.settings.topic, offsets, to)).await
+    }
+
+    /// Idempotent where the cluster allows it. A step sends one message per key and waits for it,
+    /// so the order per key holds without.
+    async fn new_producer(&self) -> krafka::Result<Producer> {
+        let build = |is_idempotent| {
+            let builder = self.kafka.producer().idempotent(is_idempotent).metrics_push(false);
+            builder
+                .compression(self.settings.compression)
+                .batch_size(self.largest_batch_bytes.clamp(1, BATCH_BYTES))
+                .delivery_timeout(DELIVERY_TIMEOUT)
+                .max_block(REQUEST_TIMEOUT)
+                .build()
+        };
+        match build(true).await {
+            Err(error) if is_denied(&error) => build(false).await,
+            producer => producer,
+        }
+    }
+
+    fn record(&self, message: &Message) -> krafka::Record {
+        let mut record = krafka::Record::tombstone(&self.settings.topic, message.key.clone());
+        record.value.clone_from(&message.value);
+        if let Some(content_type) = message.content_type {
+            record = record.header("content-type", content_type);
+        }
+        record.partition(message.partition as i32)
+    }
+
+    async fn call<T>(&self, call: impl Future<Output = krafka::Result<T>>) -> Result<T, SinkError> {
+        through(&self.relay, &self.settings, call).await
+    }
+}
+
+impl Drop for Connection {
+    /// A producer that is only dropped goes on trying to send what it holds.
+    fn drop(&mut self) {
+        if let (Some(producer), Ok(runtime)) =
+            (self.producer.take(), tokio::runtime::Handle::try_current())
+        {
+            let at_once = CloseOptions::new().timeout(Duration::ZERO);
+            runtime.spawn(async move { producer.close_with(at_once).await });
+        }
+    }
+}
+
+/// The client knows only that its proxy failed; the relay knows why.
+async fn through<T>(
+    relay: &Relay,
+    settings: &Settings,
+    call: impl Future<Output = krafka::Result<T>>,
+) -> Result<T, SinkError> {
+    tokio::select! {
+        biased;
+        outcome = call => outcome.map_err(|error| match classify(&error, settings) {
+            passing if passing.class == ErrorClass::Transient => {
+                relay.failure().unwrap_or(passing)
+            }
+            lasting => lasting,
+        }),
+        failure = relay.stranded() => Err(failure),
+    }
+}
+
+fn classify(error: &KrafkaError, Settings { brokers, topic, .. }: &Settings) -> SinkError {
+    let failed = |remedy: &str| format!("Kafka at {brokers}: {error}{remedy}");
+    match error {
+        KrafkaError::Auth { .. } => SinkError::terminal(failed(
+            "; check the sink's Secret, kafka.saslMechanism and spec.tls",
+        )),
+        KrafkaError::Protocol { kind: ProtocolErrorKind::UnknownApiVersion, .. } => {
+            SinkError::terminal(failed("; use Kafka 3.9 or later"))
+        }
+        _ if is_denied(error) => {
+            SinkError::terminal(failed(&format!("; let the user write to topic {topic}")))
+        }
+        KrafkaError::Config { .. } => SinkError::terminal(failed("")),
+        KrafkaError::Broker { code, .. } if !code.is_retriable() => SinkError::terminal(failed("")),
+        KrafkaError::Network(_) | KrafkaError::Protocol { .. } | KrafkaError::Timeout { .. } => {
+            SinkError::transient(failed("; check the broker, and whether it expects TLS or SASL"))
+        }
+        _ => SinkError::transient(failed("")),
+    }
+}
+
+fn has_code(error: &KrafkaError, expected: ErrorCode) -> bool {
+    matches!(error, KrafkaError::Broker { code, .. } if *code == expected)
+}
+
+/// The request is not permitted, or the broker does not offer it.
+fn is_denied(error: &KrafkaError) -> bool {
+    has_code(error, ErrorCode::TopicAuthorizationFailed)
+        || has_code(error, ErrorCode::ClusterAuthorizationFailed)
+        || matches!(error, KrafkaError::Protocol { kind: ProtocolErrorKind::UnknownApiVersion, .. })
+}
+
+fn is_too_large(error: &KrafkaError) -> bool {
+    has_code(error, ErrorCode::MessageTooLarge)
+        || has_code(error, ErrorCode::RecordListTooLarge)
+        || matches!(error, KrafkaError::Protocol { kind: ProtocolErrorKind::FrameTooLarge, .. })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_broker_is_not_taken_for_a_missing_permission() {
+        let settings = Settings {
+            brokers: "kafka:9092".to_owned(),
+            topic: "inventory".to_owned(),
+            compression: krafka::Compression::None,
+            security: krafka::auth::AuthConfig::plaintext(),
+        };
+        let old = KrafkaError::protocol_kind(ProtocolErrorKind::UnknownApiVersion, "Produce");
+        assert!(classify(&old, &settings).message.ends_with("use Kafka 3.9 or later"));
+        let denied = KrafkaError::broker(ErrorCode::TopicAuthorizationFailed, "Produce");
+        assert!(classify(&denied, &settings).message.ends_with("write to topic inventory"));
+    }
+}

@@ -1,0 +1,162 @@
+//! The Kafka sink.
+
+mod connection;
+mod reader;
+mod settings;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+
+use self::connection::Connection;
+use self::settings::Settings;
+use crate::backend::{Access, Backend};
+use crate::streams::protocol::{self, Broker, Keeping, Message, Outcome, Stream, Visitor};
+use crate::{Guard, Reader};
+
+/// Kafka's default `max.message.bytes`, for a topic whose settings may not be read.
+const USUAL_BATCH_BYTES: usize = 1_048_588;
+/// What a batch, a record and its header take beside the key and the value.
+const FRAMING_BYTES: usize = 192;
+
+pub(crate) fn open(
+    sink: &ResolvedSink,
+    destination: Destination,
+    guard: &Guard,
+) -> Result<Box<dyn Sink>, SinkError> {
+    Ok(protocol::open(&sink.spec, destination, Box::new(Topic::new(sink, guard)?)))
+}
+
+pub(crate) fn reader(
+    sink: &ResolvedSink,
+    destination: &Destination,
+    guard: &Guard,
+) -> Result<Box<dyn Reader>, SinkError> {
+    Ok(protocol::reader(destination, Box::new(Topic::new(sink, guard)?)))
+}
+
+pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
+    let mut topic = Topic::new(sink, guard)?;
+    topic.describe(false).await?.map(drop).ok_or_else(|| topic.missing())
+}
+
+/// It shares its connections with no other binding, so that dropping it cuts off every record
+/// that is still queued. Sent later, those could overtake newer values.
+struct Topic {
+    settings: Settings,
+    guard: Guard,
+    connection: Option<Connection>,
+}
+
+impl Topic {
+    fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self, SinkError> {
+        Ok(Self { settings: Settings::of(sink)?, guard: guard.clone(), connection: None })
+    }
+
+    async fn connection(&mut self) -> Result<&mut Connection, SinkError> {
+        let connection = match self.connection.take() {
+            Some(connection) => connection,
+            None => Connection::open(&self.settings, &self.guard).await?,
+        };
+        Ok(self.connection.insert(connection))
+    }
+}
+
+#[async_trait]
+impl Broker for Topic {
+    fn location(&self) -> String {
+        format!("topic {}", self.settings.topic)
+    }
+
+    async fn describe(&mut self, _: bool) -> Result<Option<Stream>, SinkError> {
+        let connection = self.connection().await?;
+        let Some(offsets) = connection.offsets().await? else { return Ok(None) };
+        let stream = stream(offsets, &connection.topic_settings().await?);
+        connection.largest_batch_bytes = stream.max_message_bytes;
+        Ok(Some(stream))
+    }
+
+    fn missing(&self) -> SinkError {
+        let topic = &self.settings.topic;
+        SinkError::terminal(format!("spec.kafka.topic: {topic} does not exist; create the topic"))
+    }
+
+    /// As the Java client's default partitioner.
+    fn partition_of(&self, key: &str, partitions: usize) -> usize {
+        (krafka::producer::murmur2(key.as_bytes()) & 0x7fff_ffff) as usize % partitions
+    }
+
+    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError> {
+        self.connection().await?.publish(messages).await
+    }
+
+    async fn read(&mut self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
+        self.connection().await?.read(offsets, to).await
+    }
+}
+
+fn stream(offsets: Vec<Range<u64>>, settings: &HashMap<String, String>) -> Stream {
+    let number = |name| settings.get(name).and_then(|value| value.parse::<i64>().ok());
+    let policy = settings.get("cleanup.policy").map_or("delete", String::as_str);
+    // Tools write the largest number for "never" as often as -1.
+    let is_unlimited = |name| number(name).is_some_and(|limit| limit < 0 || limit == i64::MAX);
+    let lasts = !policy.contains("delete")
+        || is_unlimited("retention.ms") && is_unlimited("retention.bytes");
+    let max_age = number("retention.ms").and_then(|ms| ms.try_into().ok());
+    let batch_bytes = number("max.message.bytes").and_then(|bytes| bytes.try_into().ok());
+    Stream {
+        offsets,
+        keeping: if lasts {
+            Keeping::Lasting
+        } else {
+            Keeping::Expiring(max_age.map(Duration::from_millis))
+        },
+        is_compacted: policy.contains("compact"),
+        max_message_bytes: batch_bytes
+            .unwrap_or(USUAL_BATCH_BYTES)
+            .min(connection::LARGEST_RECORD_BYTES)
+            .saturating_sub(FRAMING_BYTES),
+    }
+}
+
+/// The registration of this backend.
+pub(crate) struct KafkaBackend;
+
+#[async_trait::async_trait]
+impl Backend for KafkaBackend {
+    fn open(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn Sink>, SinkError> {
+        open(sink, to, &access.guard)
+    }
+
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
+        probe(sink, &access.guard).await
+    }
+
+    fn reader(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
+        reader(sink, &to, &access.guard)
+    }
+
+    fn preview(
+        &self,
+        sample: &crate::preview::Sample,
+        preview: &mut kollect_api::Preview,
+    ) -> Result<(), SinkError> {
+        let spec = &sample.sink.spec;
+        let topic = spec.kafka.as_ref().map(|kafka| kafka.topic.trim().to_owned());
+        preview.kafka = topic.map(|topic| kollect_api::KafkaPreview { topic });
+        super::protocol::check_settings(spec).map(drop)
+    }
+}

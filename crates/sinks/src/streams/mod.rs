@@ -1,0 +1,8 @@
+//! Sinks that publish messages: Kafka and NATS.
+
+#[cfg(feature = "kafka")]
+pub(crate) mod kafka;
+#[cfg(feature = "nats")]
+pub(crate) mod nats;
+#[cfg(any(feature = "kafka", feature = "nats"))]
+pub(crate) mod protocol;

@@ -1,0 +1,64 @@
+//! Decides which row events take consumers to a snapshot.
+
+use std::collections::HashSet;
+
+use kollect_engine::{Change, Comparison, Row, RowStatus, Snapshot, StoredRow};
+
+use super::cloud_event::Item;
+
+/// An item that consumers were sent.
+pub(super) struct Held {
+    pub item: Item,
+    /// Whether they will still have it after the next `synced` event, whatever is unknown.
+    pub is_settled: bool,
+}
+
+/// No key is in two of its lists, so the events may be stored in any order.
+#[derive(Default)]
+pub(super) struct Plan {
+    pub upserts: Vec<Row>,
+    pub deletes: Vec<Item>,
+    /// Keys that lack only their tombstone.
+    pub tombstones: Vec<String>,
+    /// Items of which the snapshot cannot tell.
+    pub carried: Vec<Held>,
+}
+
+impl Plan {
+    pub fn of_changes(changes: &[Change]) -> Self {
+        let (mut upserts, mut removed) = (Vec::new(), Vec::new());
+        for change in changes {
+            match change {
+                Change::Added(row) | Change::Changed { after: row, .. } => {
+                    upserts.push(row.clone());
+                }
+                Change::Removed(row) => removed.push(row),
+            }
+        }
+        if !removed.is_empty() {
+            // A renamed object keeps its key.
+            let kept: HashSet<_> = upserts.iter().map(|row| identity(row.into())).collect();
+            removed.retain(|row| !kept.contains(&identity((*row).into())));
+        }
+        let deletes = removed.into_iter().cloned().map(Item::Row).collect();
+        Self { upserts, deletes, ..Self::default() }
+    }
+
+    pub fn of_comparison(snapshot: &Snapshot, held: impl IntoIterator<Item = Held>) -> Self {
+        let (mut plan, mut comparison) = (Self::default(), Comparison::new(snapshot));
+        for Held { item, is_settled } in held {
+            match comparison.meet(&item.stored()) {
+                RowStatus::Live(row) if is_settled && row.json() == item.json() => {}
+                RowStatus::Live(row) => plan.upserts.push(row.clone()),
+                RowStatus::Gone => plan.deletes.push(item),
+                RowStatus::Unknown => plan.carried.push(Held { item, is_settled }),
+            }
+        }
+        plan.upserts.extend(comparison.missing().cloned());
+        plan
+    }
+}
+
+fn identity(row: StoredRow<'_>) -> (&str, &str) {
+    (row.target_name, row.uid)
+}

@@ -1,0 +1,172 @@
+//! Mode `Snapshot`: each export is the whole inventory, in as many messages as it needs.
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kollect_api::API_VERSION;
+use kollect_engine::{
+    Change, Check, Destination, Envelope, Export, Part, Receipt, Row, Sink, SinkError, Snapshot,
+    Step,
+};
+
+use super::{Broker, Message, Outcome, Stream, quoted, too_large};
+use crate::blocking::blocking;
+use crate::parts::{Piece, split};
+
+/// Room for the text that numbers a part in its key.
+const PART_KEY_BYTES: usize = 32;
+/// A broker that refuses even this will take no message.
+const SMALLEST_MESSAGE_BYTES: usize = 2048;
+
+pub(super) struct SnapshotStream {
+    pub broker: Box<dyn Broker>,
+    pub destination: Destination,
+    pub blank: Receipt,
+}
+
+#[async_trait]
+impl Sink for SnapshotStream {
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
+        let stream = Stream::required(&mut *self.broker).await?;
+        let refused = self.send(stream, export.snapshot, export.generation, export.now).await?;
+        let (written, deleted) = match export.step {
+            Step::Changes(changes) => {
+                let gone = changes.iter().filter(|it| matches!(it, Change::Removed(_))).count();
+                (changes.len() - gone, gone)
+            }
+            Step::Compare | Step::Resend => (export.snapshot.len() - refused.len(), 0),
+        };
+        let (written, deleted) = (written as u64, deleted as u64);
+        Ok(Receipt { written, deleted, refused, ..self.blank.clone() })
+    }
+
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+        Ok(Check::Drifted)
+    }
+
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
+        if let Some(stream) = self.broker.describe(false).await? {
+            self.send(stream, &Snapshot::default(), 0, now).await?;
+        }
+        Ok(self.blank.clone())
+    }
+}
+
+impl SnapshotStream {
+    /// Returns the refused rows.
+    async fn send(
+        &mut self,
+        mut stream: Stream,
+        snapshot: &Snapshot,
+        generation: i64,
+        mut now: Timestamp,
+    ) -> Result<Vec<String>, SinkError> {
+        'set: loop {
+            let mut set = Set {
+                destination: self.destination.clone(),
+                incomplete: snapshot.incomplete_targets(),
+                generation,
+                now,
+            };
+            let (rows, limit) = (snapshot.clone(), stream.max_message_bytes);
+            let (set, (pieces, refused)) =
+                blocking(move || set.split(&rows, limit).map(|split| (set, split))).await?;
+            for piece in pieces {
+                let key = set.key(piece.part, stream.is_compacted);
+                let message = Message {
+                    id: format!("{:032x}", fastrand::u128(..)),
+                    partition: self.broker.partition_of(&key, stream.offsets.len()),
+                    key,
+                    value: Some(set.value(&piece)?.into()),
+                    content_type: None,
+                };
+                let size = message.size();
+                if self.broker.publish(&[message]).await? == [Outcome::TooLarge] {
+                    if size < SMALLEST_MESSAGE_BYTES {
+                        return Err(SinkError::terminal(format!(
+                            "{} refuses a message of {size} bytes; raise its size limit",
+                            self.blank.location
+                        )));
+                    }
+                    // The broker did not tell its limit. Another time keeps the new parts apart
+                    // from those that were sent.
+                    stream.max_message_bytes = size / 2;
+                    now += jiff::SignedDuration::from_micros(1);
+                    continue 'set;
+                }
+            }
+            return Ok(refused);
+        }
+    }
+}
+
+/// What the messages of one export have in common.
+struct Set {
+    destination: Destination,
+    incomplete: Vec<String>,
+    generation: i64,
+    now: Timestamp,
+}
+
+impl Set {
+    /// Leaves out the rows that fit in no message, and counts their targets as incomplete.
+    fn split(
+        &mut self,
+        snapshot: &Snapshot,
+        max_message_bytes: usize,
+    ) -> Result<(Vec<Piece>, Vec<String>), SinkError> {
+        let around = self.head().len() + 1 + self.key(None, true).len() + PART_KEY_BYTES;
+        let room = max_message_bytes.saturating_sub(around) as u64;
+        let limit = self.destination.max_part_bytes.map_or(room, |ceiling| ceiling.min(room));
+
+        let targets = Vec::from_iter(snapshot.targets.keys().cloned());
+        let last = Some(Part { index: snapshot.len(), total: snapshot.len() });
+        let widest = Envelope { incomplete: &targets, ..self.envelope(last) }.size(1, 2);
+        let (rows, left_out): (Vec<Row>, Vec<Row>) =
+            snapshot.rows().cloned().partition(|row| widest + row.json().len() as u64 <= limit);
+        self.incomplete.extend(left_out.iter().map(|row| row.target_name().to_owned()));
+        self.incomplete.sort();
+        self.incomplete.dedup();
+        let pieces = split(rows, self.envelope(None), Some(limit))?;
+        Ok((pieces, left_out.iter().map(too_large).collect()))
+    }
+
+    /// On a compacted topic, inventories and parts must not erase each other.
+    fn key(&self, part: Option<Part>, is_compacted: bool) -> String {
+        let Destination { cluster, inventory_namespace, inventory_name, .. } = &self.destination;
+        let key = format!("{cluster}/{inventory_namespace}");
+        match part {
+            _ if !is_compacted => key,
+            Some(Part { index, .. }) if index > 1 => format!("{key}/{inventory_name}/{index}"),
+            _ => format!("{key}/{inventory_name}"),
+        }
+    }
+
+    fn value(&self, piece: &Piece) -> Result<Vec<u8>, SinkError> {
+        let mut value = self.head().into_bytes();
+        let written = self.envelope(piece.part).write(piece.rows.iter(), &mut value);
+        written.map_err(|error| SinkError::transient(format!("cannot encode: {error}")))?;
+        value.push(b'}');
+        Ok(value)
+    }
+
+    fn head(&self) -> String {
+        let Destination { cluster, inventory_namespace, inventory_name, .. } = &self.destination;
+        format!(
+            r#"{{"schemaVersion":"{API_VERSION}","timestamp":"{}","cluster":{},"namespace":{},"inventory":{},"payload":"#,
+            self.now,
+            quoted(cluster),
+            quoted(inventory_namespace),
+            quoted(inventory_name),
+        )
+    }
+
+    fn envelope(&self, part: Option<Part>) -> Envelope<'_> {
+        Envelope {
+            generation: self.generation,
+            part,
+            exported_at: self.now,
+            cluster: &self.destination.cluster,
+            incomplete: &self.incomplete,
+        }
+    }
+}
