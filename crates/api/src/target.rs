@@ -96,6 +96,9 @@ objects! {
         /// The matched namespaces that scopes allow. These are collected.
         #[schemars(extend("x-kubernetes-list-type" = "set"))]
         effective_namespaces?: Vec<String>,
+        /// The effective namespaces in which RBAC refuses the operator the list.
+        #[schemars(extend("x-kubernetes-list-type" = "set"))]
+        forbidden_namespaces?: Vec<String>,
         /// Number of `resourceRules` in use.
         active_resource_rules?: Option<i64>,
         /// Number of rows. Absent until the objects have been listed once.

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use clap::{Arg, Args, Command};
 use clap_complete::Shell;
 
-use crate::{print, program};
+use crate::print;
 
 /// Stands for the contexts while the script is generated. They are only known when it runs.
 const CONTEXTS: &str = "KOLLECT_CONTEXTS";
@@ -35,16 +35,15 @@ pub fn run(flags: &Flags, command: Command) -> anyhow::Result<ExitCode> {
 }
 
 fn script(shell: Shell, command: Command) -> String {
-    let name = if program::is_pipeline() { "kollect-pipeline" } else { "kollect" };
     let mark = |flag: Arg| if is_context(&flag) { flag.value_parser([CONTEXTS]) } else { flag };
-    let mut command = command.name(name).mut_subcommands(|command| command.mut_args(mark));
+    let mut command = command.mut_subcommands(|command| command.mut_args(mark));
     // The generator would panic on a closed pipe.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut command, name, &mut script);
+    clap_complete::generate(shell, &mut command, "kollect", &mut script);
     let script = String::from_utf8_lossy(&script);
-    let call = format!("({name} completion --contexts)");
+    let call = "(kollect completion --contexts)";
     match shell {
-        Shell::Fish => script.replace(&format!("{CONTEXTS}\\t''"), &call),
+        Shell::Fish => script.replace(&format!("{CONTEXTS}\\t''"), call),
         _ => script.replace(CONTEXTS, &format!("${call}")),
     }
 }
@@ -53,7 +52,8 @@ fn is_context(flag: &Arg) -> bool {
     flag.get_long() == Some("context")
 }
 
-/// Shells expand what they are offered, so a name that they could act on is left out.
+/// The kubeconfig's contexts. Shells expand what they are offered, so a name that they could act on
+/// is left out.
 fn contexts() -> Vec<String> {
     #[cfg(feature = "cluster")]
     let names = kollect_source::cluster::ConnectOptions::default().contexts().unwrap_or_default();

@@ -1,7 +1,134 @@
-//! The flags that the operator and `collect` share.
+//! The flags that several commands share, and the plain values that they stand for.
+
+use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use kollect_answers::DatabaseOptions;
 use kollect_engine::Settings;
+use kollect_runtime::config::{OPERATOR_NAMESPACE, OperatorOptions, Preset, SourceOptions};
+
+#[derive(Args, Clone)]
+#[group(skip)]
+pub struct SourceFlags {
+    /// Profiles, targets, and optionally inventories, sinks and Secrets; may be repeated
+    #[arg(long, value_name = "DIR|FILE", help_heading = "What to collect")]
+    config: Vec<PathBuf>,
+    /// Built-in profiles, which `kollect presets` describes; may be a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = preset(), help_heading = "What to collect")]
+    preset: Vec<Preset>,
+
+    /// Read objects from YAML or JSON, not from a cluster; may be repeated
+    #[arg(long, value_name = "FILE|DIR|-", help_heading = "Source")]
+    from: Vec<PathBuf>,
+    /// The kubeconfig [default: KUBECONFIG, then ~/.kube/config]
+    #[arg(long, value_name = "FILE", conflicts_with = "from", help_heading = "Source")]
+    kubeconfig: Option<PathBuf>,
+    /// Contexts of the kubeconfig, by name or as in 'prod-*'; may be a list [default: its current one]
+    #[arg(
+        long,
+        value_name = "NAME",
+        value_delimiter = ',',
+        conflicts_with = "from",
+        help_heading = "Source"
+    )]
+    context: Vec<String>,
+    /// This namespace only; what sinks hold of others is left as it is
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Source")]
+    namespace: Option<String>,
+
+    #[command(flatten)]
+    collection: Collection,
+}
+
+impl SourceFlags {
+    pub fn options(self) -> SourceOptions {
+        SourceOptions {
+            config: self.config,
+            presets: self.preset,
+            from: self.from,
+            kubeconfig: self.kubeconfig,
+            contexts: self.context,
+            namespace: self.namespace,
+            settings: self.collection.settings(),
+            on_progress: Some(crate::print::show_progress),
+        }
+    }
+}
+
+/// What the operator's flags decide, for commands that act on its resources.
+#[derive(Args)]
+#[group(skip)]
+#[command(next_help_heading = "Without --config, as the operator has them")]
+pub struct OperatorFlags {
+    /// Read Kollect's resources in these namespaces only [default: all]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "config")]
+    watch_namespaces: Vec<String>,
+    /// Collect from those namespaces only, and leave the cluster kinds out
+    #[arg(long, requires = "watch_namespaces")]
+    tenant_mode: bool,
+    /// Hold each KollectTarget to its own namespace, but for those in this one, the operator's
+    #[arg(long, value_name = "NAMESPACE", conflicts_with = "config")]
+    confine_targets: Option<String>,
+    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
+    #[arg(long, value_name = "NAME", default_value = OPERATOR_NAMESPACE)]
+    #[arg(conflicts_with_all = ["config", "confine_targets"])]
+    operator_namespace: String,
+    /// Let a sink use another namespace's Secret without that Secret's consent
+    #[arg(long, conflicts_with = "config")]
+    allow_cross_namespace_secrets: bool,
+    /// Where this machine has the operator's SQLite files
+    #[arg(long, value_name = "DIR", conflicts_with = "config")]
+    data_dir: Option<PathBuf>,
+}
+
+impl OperatorFlags {
+    /// `collection` has the settings that shape rows.
+    pub fn options(&self, collection: &Settings) -> OperatorOptions {
+        let settings = Settings {
+            watch_namespaces: self.watch_namespaces.clone(),
+            tenant_mode: self.tenant_mode,
+            confine_targets: self.confine_targets.is_some(),
+            confine_secrets: true,
+            own_namespace: self
+                .confine_targets
+                .as_ref()
+                .unwrap_or(&self.operator_namespace)
+                .clone(),
+            allow_cross_namespace_secrets: self.allow_cross_namespace_secrets,
+            ..collection.clone()
+        };
+        OperatorOptions { settings, data_dir: self.data_dir.clone() }
+    }
+}
+
+#[derive(Args, Clone)]
+#[group(skip)]
+#[command(next_help_heading = "Database")]
+pub struct DatabaseFlags {
+    /// A SQLite file
+    #[arg(long, value_name = "FILE", group = "database")]
+    sqlite: Option<PathBuf>,
+    /// A Postgres connection string, or '${env:NAME}' to keep it out of the process list
+    #[arg(long, value_name = "DSN", group = "database")]
+    postgres: Option<String>,
+    /// The table in that database [default: inventory_items]
+    #[arg(long, value_name = "NAME", conflicts_with = "sink")]
+    table: Option<String>,
+    /// The table's schema in Postgres [default: public]
+    #[arg(long, value_name = "NAME", requires = "postgres")]
+    schema: Option<String>,
+    /// A sink of --config, or without that of the cluster
+    #[arg(long, value_name = "[NAMESPACE/]NAME", conflicts_with = "database")]
+    sink: Option<String>,
+}
+
+impl DatabaseFlags {
+    pub fn options(&self) -> DatabaseOptions {
+        let Self { sqlite, postgres, table, schema, sink } = self.clone();
+        DatabaseOptions { sqlite, postgres, table, schema, sink }
+    }
+}
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Collection")]
@@ -44,7 +171,14 @@ fn tidy(list: &[String]) -> Vec<String> {
     list.iter().map(|entry| entry.trim().to_owned()).filter(|entry| !entry.is_empty()).collect()
 }
 
-/// The label becomes a segment of paths.
+/// Reads the name of a preset.
+pub fn preset() -> impl TypedValueParser<Value = Preset> {
+    let find = |name: String| Preset::ALL.iter().find(|it| it.name == name).copied();
+    PossibleValuesParser::new(Preset::ALL.iter().map(|it| it.name))
+        .try_map(move |name| find(name).ok_or("there is no such preset"))
+}
+
+/// Reads a cluster label, which becomes a segment of paths.
 pub fn cluster_label(label: &str) -> Result<String, String> {
     if label.contains('/') || label.contains("..") || label.contains(char::is_control) {
         return Err("it must not contain `/`, `..` or control characters".to_owned());
@@ -52,7 +186,7 @@ pub fn cluster_label(label: &str) -> Result<String, String> {
     Ok(label.trim().to_owned())
 }
 
-/// What Kubernetes takes as the name of a namespace.
+/// Reads what Kubernetes takes as the name of a namespace.
 pub fn dns_label(name: &str) -> Result<String, String> {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
     if !(1..=63).contains(&name.len())
@@ -62,4 +196,17 @@ pub fn dns_label(name: &str) -> Result<String, String> {
         return Err("use 1 to 63 of a-z, 0-9 and `-`, with no `-` at either end".to_owned());
     }
     Ok(name.to_owned())
+}
+
+/// Reads `key=value`, with no character that a URL or a selector would read as more than text.
+#[cfg(feature = "cluster")]
+pub fn label_pair(text: &str) -> Result<(String, String), String> {
+    let is_plain =
+        |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    match text.trim().split_once('=') {
+        Some((key, value)) if !key.is_empty() && is_plain(key) && is_plain(value) => {
+            Ok((key.to_owned(), value.to_owned()))
+        }
+        _ => Err("write a label as key=value, such as team=payments".to_owned()),
+    }
 }

@@ -1,18 +1,16 @@
 //! Kubernetes inventory operator and command line.
+//!
+//! Each command has a module that parses its flags, calls a library with plain values, and prints.
 
-mod answers;
-#[cfg(feature = "cluster")]
-mod catalog;
 mod collect;
 mod completion;
 mod crds;
+mod diff;
 mod explain;
 mod flags;
-#[cfg(feature = "cluster")]
-mod glob;
+mod forget;
 #[cfg(feature = "cluster")]
 mod init;
-mod kinds;
 #[cfg(feature = "cluster")]
 mod migrate;
 #[cfg(feature = "cluster")]
@@ -22,14 +20,18 @@ mod presets;
 mod print;
 mod process;
 mod program;
+mod query;
 #[cfg(feature = "cluster")]
 mod serve;
-mod session;
 mod validate;
+mod verify;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::print::answer::COULD_NOT_TELL;
+use crate::print::{Level, note};
 
 /// What runs where, in which version, since when: Kubernetes inventories in Git and SQL.
 #[derive(Parser)]
@@ -52,13 +54,13 @@ enum Command {
     /// List the built-in profiles, or print them as manifests
     Presets(presets::Flags),
     /// Run read-only SQL on a database of rows, or on a fresh collection
-    Query(Box<answers::query::Flags>),
+    Query(Box<query::Flags>),
     /// Show the rows that differ between two exports, times or clusters
-    Diff(Box<answers::diff::Flags>),
+    Diff(Box<diff::Flags>),
     /// Compare sinks with the source, and write nothing
-    Verify(Box<answers::verify::Flags>),
+    Verify(Box<verify::Flags>),
     /// Remove a retired cluster's data from the sinks
-    Forget(Box<answers::forget::Flags>),
+    Forget(Box<forget::Flags>),
     /// Browse the rows in a console, and serve the read API, on this machine
     #[cfg(feature = "cluster")]
     Serve(serve::Flags),
@@ -86,42 +88,48 @@ fn main() -> ExitCode {
         let words = Vec::from_iter(std::env::args_os().skip(1));
         return completion::for_kubectl(&Arguments::command(), &words).unwrap_or(ExitCode::FAILURE);
     }
-    let words = program::without_empty_flags(std::env::args_os());
-    #[cfg(feature = "cluster")]
-    let words = operator::from_go_syntax(words.collect());
-    let matches = Arguments::command().bin_name(program::name()).get_matches_from(words);
-    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let (outcome, failure) = match arguments.command {
-        Command::Collect(flags) => (process::run(collect::run(flags)), collect::NOTHING_DONE),
+    if let Some(refusal) = program::refusal() {
+        note(Level::Error, &refusal);
+        return ExitCode::from(COULD_NOT_TELL);
+    }
+    let matches = Arguments::command().bin_name(program::name()).get_matches();
+    let command = Arguments::from_arg_matches(&matches).unwrap_or_else(|it| it.exit()).command;
+    let (log_level, failure) = match &command {
+        // It has a log of its own, and Kubernetes expects 1 of a program that cannot start.
         #[cfg(feature = "cluster")]
-        Command::Operator(flags) => (process::run(operator::run(*flags)), 1),
-        Command::Explain(flags) => (process::run(explain::run(flags)), explain::COULD_NOT_TELL),
-        #[cfg(feature = "cluster")]
-        Command::Init(flags) => (process::run(init::run(flags)), 2),
-        Command::Completion(flags) => (completion::run(&flags, Arguments::command()), 2),
-        Command::Presets(flags) => (presets::run(&flags), 2),
-        Command::Query(flags) => {
-            (process::run(answers::query::run(*flags)), answers::COULD_NOT_TELL)
-        }
-        Command::Diff(flags) => (process::run(answers::diff::run(*flags)), answers::COULD_NOT_TELL),
-        Command::Verify(flags) => {
-            (process::run(answers::verify::run(*flags)), answers::COULD_NOT_TELL)
-        }
-        Command::Forget(flags) => {
-            (process::run(answers::forget::run(*flags)), answers::COULD_NOT_TELL)
-        }
-        #[cfg(feature = "cluster")]
-        Command::Serve(flags) => (process::run(serve::run(flags)), collect::NOTHING_DONE),
-        Command::Validate(flags) => (validate::run(&flags), validate::INVALID),
-        #[cfg(feature = "cluster")]
-        Command::Migrate(command) => (process::run(migrate::run(command)), answers::COULD_NOT_TELL),
-        Command::Crds => (crds::run(), 2),
+        Command::Operator(_) => (None, 1),
+        Command::Collect(flags) => (Some(flags.log_level), COULD_NOT_TELL),
+        _ => (Some(Level::Info), COULD_NOT_TELL),
     };
-    outcome.unwrap_or_else(|error| {
+    log_level.into_iter().for_each(print::start_log);
+    run(command).unwrap_or_else(|error| {
         if print::is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
-        error.to_string().lines().for_each(|line| print::note(format_args!("error: {line}")));
+        error.to_string().lines().for_each(|line| note(Level::Error, line));
         ExitCode::from(failure)
     })
+}
+
+fn run(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Collect(flags) => process::run(collect::run(flags)),
+        Command::Explain(flags) => process::run(explain::run(flags)),
+        #[cfg(feature = "cluster")]
+        Command::Init(flags) => process::run(init::run(flags)),
+        Command::Presets(flags) => presets::run(&flags),
+        Command::Query(flags) => process::run(query::run(*flags)),
+        Command::Diff(flags) => process::run(diff::run(*flags)),
+        Command::Verify(flags) => process::run(verify::run(*flags)),
+        Command::Forget(flags) => process::run(forget::run(*flags)),
+        #[cfg(feature = "cluster")]
+        Command::Serve(flags) => process::run(serve::run(flags)),
+        #[cfg(feature = "cluster")]
+        Command::Operator(flags) => process::run(operator::run(*flags)),
+        Command::Validate(flags) => validate::run(flags),
+        Command::Completion(flags) => completion::run(&flags, Arguments::command()),
+        #[cfg(feature = "cluster")]
+        Command::Migrate(command) => process::run(migrate::run(command)),
+        Command::Crds => crds::run(),
+    }
 }

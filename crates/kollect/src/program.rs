@@ -1,6 +1,5 @@
 //! The name that the binary was called by.
 
-use std::ffi::OsString;
 use std::path::Path;
 
 fn is_called(name: &str) -> bool {
@@ -8,30 +7,11 @@ fn is_called(name: &str) -> bool {
     program.is_some_and(|path| Path::new(&path).file_name().is_some_and(|file| file == name))
 }
 
-/// Whether it stands in for `kollect-pipeline`, and so keeps that program's defaults.
-pub fn is_pipeline() -> bool {
-    is_called("kollect-pipeline")
-}
-
-/// `kollect-pipeline` took `--namespace "$UNSET"` and the like for no flag at all.
-pub fn without_empty_flags(
-    words: impl Iterator<Item = OsString>,
-) -> impl Iterator<Item = OsString> {
-    let is_lenient = |word: &str| {
-        is_pipeline() && ["--context", "--kubeconfig", "--namespace", "--output"].contains(&word)
-    };
-    let mut words = words.peekable();
-    std::iter::from_fn(move || {
-        loop {
-            let word = words.next()?;
-            let text = word.to_str().unwrap_or_default();
-            let is_empty = text.strip_suffix('=').is_some_and(is_lenient)
-                || is_lenient(text) && words.next_if(|value| value.is_empty()).is_some();
-            if !is_empty {
-                return Some(word);
-            }
-        }
-    })
+/// The error for being called as one of the Go programs, whose arguments meant something else.
+pub fn refusal() -> Option<String> {
+    let replaced = [("manager", "kollect operator"), ("kollect-pipeline", "kollect collect")];
+    let (old, new) = replaced.into_iter().find(|(old, _)| is_called(old))?;
+    Some(format!("this program is not `{old}`; run `{new}`, and see docs/migrating.md"))
 }
 
 /// Whether kubectl is asking how to complete `kubectl kollect …`.
@@ -41,9 +21,5 @@ pub fn is_completer() -> bool {
 
 /// What the user types to run it.
 pub fn name() -> &'static str {
-    match () {
-        () if is_pipeline() => "kollect-pipeline",
-        () if is_called("kubectl-kollect") => "kubectl kollect",
-        () => "kollect",
-    }
+    if is_called("kubectl-kollect") { "kubectl kollect" } else { "kollect" }
 }

@@ -6,24 +6,27 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kollect_api::{Kind, Preview};
-use kollect_engine::{Backends, Bindings, Key, Plan, Settings, Task};
+use kollect_engine::{Backends, Bindings, Config, Key, Settings, Task};
+use kollect_runtime::config::Input;
+use kollect_runtime::status::Shards;
+use kollect_runtime::{Pipeline, PipelineState};
 use kollect_source::cluster::{Cluster, Follow, MirrorEvent, collect};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use crate::connection_tests::ConnectionTests;
 use crate::crd_age;
 use crate::election::{Candidate, Election, Leadership};
 use crate::fence::Fenced;
-use crate::inputs::{Input, Inputs};
+use crate::inputs::{Events, Inputs, Watched};
 use crate::lifecycle;
 use crate::probes::{Prober, Probes};
 use crate::resources::{Id, Resources};
 use crate::state::{OperatorState, Published};
-use crate::status::{self, Shards, Urgency, View};
+use crate::status::{self, Urgency, View};
 use crate::writer::Writer;
 
-/// Counts and times in status are written at most this often.
+/// How often counts and times in status are written, at most.
 const ROUND: Duration = Duration::from_secs(2);
 /// News is gathered for this long, so that a burst of it costs one plan.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
@@ -65,11 +68,21 @@ pub async fn run(
     });
     let fenced = Arc::new(Fenced { inner: Arc::clone(&backends), leadership: leadership.clone() });
     let (inputs, mut events) = Inputs::start(&cluster, &settings);
+    let mut config = Config::new(settings);
+    config.source.ca = cluster.source_id().ca;
+    let mut pipeline = Pipeline::new(config, state.collector.clone());
+    let bindings = Bindings::new(state.collector.clone(), fenced).observed_by(state.meters.clone());
+    let mut exported = bindings.news();
+    let mut standby = Some(bindings);
+    if let Some(bindings) = standby.take_if(|_| candidate.is_none()) {
+        pipeline.start_exporting(bindings);
+    }
     let mut controller = Controller {
         inputs,
-        resources: Resources::new(settings),
-        plan: None,
-        bindings: Bindings::new(state.collector.clone(), fenced).observed_by(state.meters.clone()),
+        resources: Resources::default(),
+        pipeline,
+        is_running: false,
+        standby,
         probes: Probes::new(prober.clone()),
         tests: ConnectionTests::new(prober),
         previews: BTreeMap::new(),
@@ -78,14 +91,12 @@ pub async fn run(
         writer: Writer::new(&cluster, Arc::clone(&state.meters)),
         round: BTreeSet::new(),
         next_to_write: None,
-        leading: candidate.is_none(),
         leadership: leadership.clone(),
         state: state.clone(),
         has_news_to_publish: true,
     };
-    controller.resources.config.source.ca = cluster.source_id().ca;
     let source = Task::spawn(collect(cluster.clone(), state.collector.clone(), Follow::Forever));
-    let (mut collected, mut exported) = (state.collector.news(), controller.bindings.news());
+    let mut collected = state.collector.news();
     let (mut probed, mut tested) = (controller.probes.news(), controller.tests.news());
     let mut rounds = interval(ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -102,7 +113,7 @@ pub async fn run(
                 controller.reconcile();
                 continue;
             }
-            Ok(()) = leadership.changed(), if !controller.leading => events = controller.lead(&cluster),
+            Ok(()) = leadership.changed(), if controller.standby.is_some() => events = controller.lead(&cluster),
             Some((input, event)) = events.recv() => controller.take(input, event),
             (id, object) = controller.writer.finished() => controller.written(&id, object),
             _ = rounds.tick() => controller.begin_round(),
@@ -114,7 +125,7 @@ pub async fn run(
         due.get_or_insert_with(|| Instant::now() + SETTLING_TIME);
     }
     drop((source, controller.writer));
-    controller.bindings.stop(SHUTDOWN_PATIENCE).await;
+    controller.pipeline.stop_exporting(SHUTDOWN_PATIENCE).await;
     drop(campaign);
     if let Some(candidate) = candidate {
         candidate.resign().await;
@@ -125,10 +136,12 @@ pub async fn run(
 struct Controller {
     inputs: Inputs,
     resources: Resources,
-    /// `None` until all configuration has been listed.
-    plan: Option<Arc<Plan>>,
+    pipeline: Pipeline,
+    /// Whether there has been a plan.
+    is_running: bool,
     backends: Arc<dyn Backends>,
-    bindings: Bindings,
+    /// The bindings, for as long as this replica stands by.
+    standby: Option<Bindings>,
     probes: Probes,
     tests: ConnectionTests,
     previews: BTreeMap<Id, Preview>,
@@ -138,35 +151,37 @@ struct Controller {
     round: BTreeSet<Id>,
     /// Where the last pass stopped, so that many busy resources cannot starve those after them.
     next_to_write: Option<Id>,
-    leading: bool,
     leadership: watch::Receiver<Leadership>,
     state: OperatorState,
     has_news_to_publish: bool,
 }
 
 impl Controller {
-    fn take(&mut self, input: Input, event: MirrorEvent) {
-        self.inputs.note(&input, &event);
-        if let (Input::Resources(kind, _), MirrorEvent::Changed(object)) = (&input, &event) {
-            self.writer.wake(&(*kind, Key::of(object)));
-        }
-        self.resources.apply(input, event);
+    fn take(&mut self, watched: Watched, event: MirrorEvent) {
+        self.inputs.note(&watched, &event);
         self.has_news_to_publish = true;
+        match watched {
+            Watched::Config(Input::Resources(kind, namespace)) => {
+                if let MirrorEvent::Changed(object) = &event {
+                    self.writer.wake(&(kind, Key::of(object)));
+                }
+                self.resources.apply(kind, &namespace, event, &mut self.pipeline);
+            }
+            Watched::Config(input) => self.pipeline.update(|config| input.apply(event, config)),
+            Watched::ServiceCidrs => {}
+        }
     }
 
-    /// A standby's watches may have fallen behind unnoticed, and the sinks may hold rows of
-    /// namespaces and objects that it has not heard of. So it reads everything again.
-    fn lead(&mut self, cluster: &Cluster) -> mpsc::UnboundedReceiver<(Input, MirrorEvent)> {
-        let (inputs, events) = Inputs::start(cluster, self.resources.config.settings());
-        (self.inputs, self.plan) = (inputs, None);
-        self.state.collector.list_again();
-        self.leading = true;
-        self.bindings.take_over();
-        self.resources.changed = true;
+    /// Takes over from the former leader. A standby's watches may have fallen behind unnoticed, so
+    /// it reads all configuration again.
+    fn lead(&mut self, cluster: &Cluster) -> Events {
+        let (inputs, events) = Inputs::start(cluster, self.pipeline.config().settings());
+        self.inputs = inputs;
+        self.standby.take().into_iter().for_each(|bindings| self.pipeline.take_over(bindings));
         events
     }
 
-    /// Keeps a write from being repeated before the watch reports it.
+    /// Notes the result of a write, so that it is not repeated before the watch reports it.
     fn written(&mut self, id: &Id, object: Option<serde_json::Value>) {
         if let (Some(resource), Some(mut object)) = (self.resources.all.get_mut(id), object)
             && object["metadata"]["uid"] == resource.metadata.uid
@@ -178,50 +193,49 @@ impl Controller {
     }
 
     fn begin_round(&mut self) {
-        self.resources.expire_targets();
         self.writer.retry_failed();
         self.round = self.resources.all.keys().cloned().collect();
     }
 
     fn reconcile(&mut self) {
-        if self.inputs.are_complete() && std::mem::take(&mut self.resources.changed) {
-            self.replan();
+        if !self.inputs.are_complete() {
+            return;
         }
-        let Some(plan) = self.plan.clone() else { return };
-        if std::mem::take(&mut self.has_news_to_publish) {
-            self.publish(&plan);
+        if self.pipeline.is_plan_stale() {
+            self.inputs.watch_secrets(Input::secrets(self.pipeline.config_mut()));
         }
-        if self.leading && self.leadership.borrow().holds() {
-            self.tests.advance(&plan, &self.resources);
-            self.start_writes(&plan);
+        let is_new = self.pipeline.reconcile();
+        let pipeline = Arc::clone(self.pipeline.state());
+        if is_new {
+            self.follow_plan(&pipeline);
+        }
+        if std::mem::take(&mut self.has_news_to_publish) || is_new {
+            self.publish(&pipeline);
+        }
+        if self.standby.is_none() && self.leadership.borrow().holds() {
+            self.tests.advance(&pipeline.plan, &self.resources);
+            self.start_writes(&pipeline);
         }
     }
 
-    fn publish(&self, plan: &Arc<Plan>) {
-        let planned = plan.inventories.values().flat_map(|inventory| &inventory.bindings);
-        let bindings = planned
-            .filter_map(|binding| Some((binding.id.clone(), self.bindings.report(&binding.id)?)));
+    fn publish(&self, pipeline: &Arc<PipelineState>) {
         let statuses = self.resources.all.iter().map(|(id, resource)| {
             (id.clone(), (resource.metadata.generation, Arc::clone(&resource.status)))
         });
-        self.state.published.send_replace(Some(Arc::new(Published {
-            plan: Arc::clone(plan),
-            leading: self.leading,
-            bindings: bindings.collect(),
-            statuses: statuses.collect(),
-        })));
+        let (pipeline, leading) = (Arc::clone(pipeline), self.standby.is_none());
+        let published = Published { pipeline, leading, statuses: statuses.collect() };
+        self.state.published.send_replace(Some(Arc::new(published)));
     }
 
-    fn start_writes(&mut self, plan: &Plan) {
-        let view = View {
-            plan,
+    fn start_writes(&mut self, pipeline: &PipelineState) {
+        let mut view = View {
+            pipeline,
             resources: &self.resources,
-            state: &self.state,
-            bindings: &self.bindings,
+            endpoint_problems: &self.state.endpoint_problems.borrow().clone(),
             probes: &self.probes,
             tests: &self.tests,
             previews: &self.previews,
-            shards: &self.shards,
+            shards: &mut self.shards,
         };
         let first = self.next_to_write.take().unwrap_or((Kind::Profile, Key::new("", "")));
         let all = &self.resources.all;
@@ -236,36 +250,27 @@ impl Controller {
             let urgency =
                 if self.round.remove(id) { Urgency::Everything } else { Urgency::Conditions };
             let write = lifecycle::due(&view, id, resource)
-                .or_else(|| status::due(&view, id, resource, urgency));
+                .or_else(|| status::due(&mut view, id, resource, urgency));
             if let Some(write) = write {
                 self.writer.start(id, &resource.metadata, write);
             }
         }
     }
 
-    fn replan(&mut self) {
-        let secrets = self.resources.want_secrets();
-        self.inputs.watch_secrets(&secrets);
-        let plan = Arc::new(Plan::of(&self.resources.config));
-        self.state.collector.configure(&plan);
-        if self.leading {
-            self.bindings.configure(&plan);
-            self.probes.configure(&plan, &self.resources);
-            self.shards.keep_to(&plan);
-            self.state.meters.planned(&plan);
+    /// Brings the leader's probes, previews and metrics in line with a new plan.
+    fn follow_plan(&mut self, PipelineState { plan, .. }: &PipelineState) {
+        if self.standby.is_none() {
+            self.probes.configure(plan, &self.resources);
+            self.shards.keep_to(plan);
+            self.state.meters.planned(plan);
             let previews = plan.previews.iter().map(|((family, key), spec)| {
                 ((family.kind(), key.clone()), self.backends.preview(&key.name, spec))
             });
             self.previews = previews.collect();
         }
-        self.has_news_to_publish = true;
-        if self.plan.is_none() {
-            tracing::info!(
-                targets = plan.targets.len(),
-                inventories = plan.inventories.len(),
-                "running"
-            );
+        if !std::mem::replace(&mut self.is_running, true) {
+            let (targets, inventories) = (plan.targets.len(), plan.inventories.len());
+            tracing::info!(targets, inventories, "running");
         }
-        self.plan = Some(plan);
     }
 }

@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use kollect_api::{API_VERSION, Kind, keys};
-use kollect_engine::{BindingState, Intent, Key, reason};
+use kollect_engine::Key;
 use serde_json::{Value, json};
 
 use crate::connection_tests;
@@ -31,7 +31,7 @@ fn finalize(view: &View<'_>, id: &Id, resource: &Resource, finalizer: &str) -> O
     let is_held = finalizers.iter().any(|name| name == finalizer);
     match (metadata.deletion_timestamp.is_some(), is_held) {
         (false, false) => finalizers.push(finalizer.to_owned()),
-        (true, true) if id.0.is_target() || is_cleaned_up(view, &id.1) => {
+        (true, true) if id.0.is_target() || view.pipeline.is_cleaned_up(&id.1) => {
             finalizers.retain(|name| name != finalizer);
         }
         _ => return None,
@@ -47,25 +47,14 @@ fn finalize(view: &View<'_>, id: &Id, resource: &Resource, finalizer: &str) -> O
 /// named source's data again after that source has taken it back.
 fn end_take_over(view: &View<'_>, (kind, key): &Id, resource: &Resource) -> Option<Write> {
     resource.metadata.annotations.get(keys::TAKE_OVER).filter(|_| kind.is_inventory())?;
-    let bindings = &view.plan.inventories.get(key)?.bindings;
+    let bindings = &view.pipeline.plan.inventories.get(key)?.bindings;
     let is_done = !bindings.is_empty()
-        && bindings.iter().all(|binding| view.binding(binding).state == BindingState::Synced);
+        && bindings.iter().all(|binding| view.pipeline.health(binding).has_exported());
     is_done.then(|| patch(resource, "annotations", json!({keys::TAKE_OVER: null}), None))
 }
 
-fn is_cleaned_up(view: &View<'_>, key: &Key) -> bool {
-    view.plan.inventories.get(key).is_some_and(|inventory| match &inventory.intent {
-        Intent::Export => false,
-        Intent::Pause(problem) => problem.reason == reason::DELETED,
-        Intent::Retract => inventory
-            .bindings
-            .iter()
-            .all(|binding| view.binding(binding).state == BindingState::Retracted),
-    })
-}
-
 fn expire(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
-    let time_to_live = view.plan.tests.get(key)?.time_to_live;
+    let time_to_live = view.pipeline.plan.tests.get(key)?.time_to_live;
     let end = connection_tests::completed_at(test)?.checked_add(time_to_live).ok()?;
     let is_over = Timestamp::now() >= end && test.metadata.deletion_timestamp.is_none();
     is_over.then_some(Write { action: Action::Delete, events: Vec::new() })
@@ -78,7 +67,7 @@ fn adopt(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
         kind.and_then(Kind::sink_family).is_some()
     };
     let (sinks, mut owners): (Vec<&Value>, Vec<&Value>) = test.owners.iter().partition(is_sink);
-    let (family, sink) = view.plan.tests.get(key)?.owner.as_ref()?;
+    let (family, sink) = view.pipeline.plan.tests.get(key)?.owner.as_ref()?;
     let uid = &view.resources.all.get(&(family.kind(), sink.clone()))?.metadata.uid;
     if sinks.iter().any(|owner| owner["uid"] == **uid) {
         return None;
@@ -92,7 +81,7 @@ fn adopt(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
     Some(patch(test, "ownerReferences", json!(owners), None))
 }
 
-/// The resource version makes the server refuse a patch that was decided on stale metadata.
+/// Sets a field of the metadata, unless the resource has changed since it was last seen.
 fn patch(resource: &Resource, field: &str, value: Value, event: Option<Event>) -> Write {
     let patch =
         json!({"metadata": {"resourceVersion": resource.metadata.resource_version, field: value}});

@@ -1,16 +1,14 @@
-//! The cluster's Kollect resources as last seen, and the engine's configuration made from them.
+//! The cluster's Kollect resources as last seen. Changes to them are passed on to the pipeline.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kollect_api::{Kind, ObjectMeta};
-use kollect_engine::{Config, Findings, Key, Namespace, SecretState, Settings, TARGET_GRACE};
+use kollect_engine::{Findings, Key};
+use kollect_runtime::Pipeline;
 use kollect_source::cluster::MirrorEvent;
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::Instant;
-
-use crate::inputs::Input;
 
 /// Names a resource.
 pub(crate) type Id = (Kind, Key);
@@ -25,69 +23,14 @@ pub(crate) struct Resource {
     pub rule_count: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct Resources {
     pub all: BTreeMap<Id, Resource>,
-    pub config: Config,
-    /// Whether `config` has changed since this was last reset.
-    pub changed: bool,
-    /// Deleted targets, and when their rows are to go.
-    departed: BTreeMap<Key, Instant>,
 }
 
 impl Resources {
-    pub fn new(settings: Settings) -> Self {
-        Self {
-            all: BTreeMap::new(),
-            config: Config::new(settings),
-            changed: true,
-            departed: BTreeMap::new(),
-        }
-    }
-
-    pub fn apply(&mut self, input: Input, event: MirrorEvent) {
-        match input {
-            Input::Resources(kind, namespace) => self.apply_resources(kind, &namespace, event),
-            Input::Namespace(name) => self.apply_namespace(&name, event),
-            Input::Namespaces => self.changed |= event.apply_to(&mut self.config.namespaces),
-            Input::Secret(key) => self.apply_secret(key, event),
-            Input::ServiceCidrs => {}
-        }
-    }
-
-    /// Lets go of the deleted targets whose grace has passed.
-    pub fn expire_targets(&mut self) {
-        let now = Instant::now();
-        for (key, _) in self.departed.extract_if(.., |_, until| *until <= now) {
-            self.config.remove(key.target_kind(), &key);
-            self.changed = true;
-        }
-    }
-
-    /// Forgets the Secrets that no sink names any more, and gives those that are to be watched.
-    pub fn want_secrets(&mut self) -> BTreeSet<Key> {
-        let mut wanted = self.config.wanted_secrets();
-        self.config.secrets.retain(|key, _| wanted.contains(key));
-        let watched = self.config.settings().watched_namespaces().to_vec();
-        let is_outside = |key: &Key| !watched.is_empty() && !watched.contains(&key.namespace);
-        for key in wanted.extract_if(.., is_outside) {
-            let cause = "is outside the operator's --watch-namespaces; put it beside the sink";
-            self.config.secrets.insert(key, SecretState::Unavailable(cause.to_owned()));
-        }
-        wanted
-    }
-
-    fn apply_namespace(&mut self, name: &str, event: MirrorEvent) {
-        let MirrorEvent::Listed(found) = event else { return };
-        let found = found.first().map(Namespace::of);
-        if self.config.namespaces.get(name) != found.as_ref().map(|(_, namespace)| namespace) {
-            let namespaces = Arc::make_mut(&mut self.config.namespaces);
-            namespaces.remove(name);
-            namespaces.extend(found);
-            self.changed = true;
-        }
-    }
-
-    fn apply_resources(&mut self, kind: Kind, within: &str, event: MirrorEvent) {
+    /// Applies an event about the resources of a kind, `within` one namespace or all.
+    pub fn apply(&mut self, kind: Kind, within: &str, event: MirrorEvent, pipeline: &mut Pipeline) {
         match event {
             MirrorEvent::Listed(objects) => {
                 let listed: BTreeMap<Key, Value> =
@@ -98,17 +41,17 @@ impl Resources {
                         && !listed.contains_key(key)
                 };
                 for id in self.all.keys().filter(is_gone).cloned().collect::<Vec<Id>>() {
-                    self.delete(&id);
+                    self.delete(&id, pipeline);
                 }
-                listed.into_values().for_each(|object| self.put(kind, object));
+                listed.into_values().for_each(|object| self.put(kind, object, pipeline));
             }
-            MirrorEvent::Changed(object) => self.put(kind, object),
-            MirrorEvent::Deleted(object) => self.delete(&(kind, Key::of(&object))),
+            MirrorEvent::Changed(object) => self.put(kind, object, pipeline),
+            MirrorEvent::Deleted(object) => self.delete(&(kind, Key::of(&object)), pipeline),
             MirrorEvent::Failed(_) => {}
         }
     }
 
-    fn put(&mut self, kind: Kind, mut object: Value) {
+    fn put(&mut self, kind: Kind, mut object: Value, pipeline: &mut Pipeline) {
         let id = (kind, Key::of(&object));
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();
         let status =
@@ -127,17 +70,13 @@ impl Resources {
         }
         let deleting = metadata.deletion_timestamp.is_some();
         // Without its finalizer an inventory could vanish before its data is retracted.
-        let unguarded = kind.is_inventory()
+        let lacks_finalizer = kind.is_inventory()
             && !metadata.finalizers.iter().any(|name| kind.finalizer() == Some(name));
-        let findings = if unguarded || deleting && kind.is_target() {
-            self.withdraw(&id);
+        let findings = if lacks_finalizer || deleting && kind.is_target() {
+            pipeline.delete(kind, &id.1);
             Findings::default()
         } else {
-            if kind.is_target() {
-                self.departed.remove(&id.1);
-            }
-            self.changed = true;
-            self.config.insert(kind, &object)
+            pipeline.apply(kind, &object)
         };
         let rule_count = object["spec"]["resourceRules"].as_array().map_or(0, Vec::len);
         let written_version = String::new();
@@ -147,42 +86,9 @@ impl Resources {
         );
     }
 
-    fn delete(&mut self, id: &Id) {
+    fn delete(&mut self, id: &Id, pipeline: &mut Pipeline) {
         if self.all.remove(id).is_some() {
-            self.withdraw(id);
+            pipeline.delete(id.0, &id.1);
         }
-    }
-
-    fn withdraw(&mut self, (kind, key): &Id) {
-        self.changed = true;
-        if kind.is_target() {
-            self.config.retire_target(key);
-            self.departed.entry(key.clone()).or_insert_with(|| Instant::now() + TARGET_GRACE);
-        } else {
-            self.config.remove(*kind, key);
-        }
-    }
-
-    fn apply_secret(&mut self, key: Key, event: MirrorEvent) {
-        let missing = || {
-            SecretState::Unavailable(
-                "does not exist; create it, or correct the reference".to_owned(),
-            )
-        };
-        let state = match event {
-            MirrorEvent::Listed(objects) => objects.first().map_or_else(missing, SecretState::of),
-            MirrorEvent::Changed(object) => SecretState::of(&object),
-            MirrorEvent::Deleted(_) => missing(),
-            // A Secret that was read stays in use: the API server's outage is not the sink's.
-            MirrorEvent::Failed(error)
-                if error.is(403) && !self.config.secrets.contains_key(&key) =>
-            {
-                SecretState::Unavailable(
-                    "may not be read by the operator; grant it list and watch on it".to_owned(),
-                )
-            }
-            MirrorEvent::Failed(_) => return,
-        };
-        self.changed |= self.config.secrets.insert(key, state.clone()) != Some(state);
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kollect_engine::{BindingId, BindingReport, Collector, Key, Plan};
+use kollect_engine::{Collector, Key};
+use kollect_runtime::PipelineState;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -23,11 +24,9 @@ pub struct OperatorState {
 
 /// The controller's state at one moment.
 pub(crate) struct Published {
-    pub plan: Arc<Plan>,
+    pub pipeline: Arc<PipelineState>,
     /// Whether this replica exports and writes status. A standby only collects.
     pub leading: bool,
-    /// Empty on a standby.
-    pub bindings: BTreeMap<BindingId, watch::Receiver<BindingReport>>,
     /// Each resource's generation and stored status, which the leader wrote.
     pub statuses: BTreeMap<Id, (i64, Arc<Value>)>,
 }

@@ -10,10 +10,10 @@ use futures::stream::FuturesUnordered;
 use jiff::Timestamp;
 use kollect_api::{API_VERSION, ObjectMeta};
 use kollect_engine::format_time;
+use kollect_runtime::config::resource_query;
 use kollect_source::cluster::{ApiError, Cluster, Query};
 use serde_json::{Value, json};
 
-use crate::inputs::query;
 use crate::metrics::Meters;
 use crate::resources::Id;
 
@@ -87,7 +87,7 @@ impl Writer {
         let (meters, began) = (Arc::clone(&self.meters), Instant::now());
         self.running.push(Box::pin(async move {
             let (kind, key) = &id;
-            let path = query(*kind, &key.namespace).object_path(&key.name);
+            let path = resource_query(*kind, &key.namespace).object_path(&key.name);
             let outcome = match &write.action {
                 Action::Patch(patch) => cluster.patch(&path, patch).await,
                 Action::SetStatus(status) => set_status(&cluster, &path, &uid, status).await,

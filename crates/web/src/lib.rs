@@ -16,6 +16,7 @@ mod filter;
 mod history;
 mod host;
 mod index;
+mod local;
 mod loopback;
 mod overview;
 mod page;
@@ -28,5 +29,6 @@ mod view;
 
 pub use api::{MOST_STREAMS, ReadApi};
 pub use host::{Host, Need, Reported};
+pub use local::LocalHost;
 pub use loopback::only_as_localhost;
 pub use view::endpoint_port;

@@ -124,7 +124,9 @@ impl View {
             rows.state != reason::COLLECTING
                 || rows.awaits_list
                 || !rows.unknown.is_empty()
-                    && collector.report(key).is_none_or(|report| report.forbidden.is_some())
+                    && collector
+                        .report(key)
+                        .is_none_or(|report| !report.forbidden_namespaces.is_empty())
         });
         Ok(view)
     }

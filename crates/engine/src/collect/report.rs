@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::contact::{Contact, Trouble};
 use super::target::TargetState;
 use super::{KindId, WatchScope};
-use crate::{Problem, format_time, reason, summarize};
+use crate::{Problem, format_time, reason};
 
 /// How one target is doing.
 #[derive(Clone, Debug, PartialEq)]
@@ -16,8 +16,8 @@ pub struct TargetReport {
     pub listing: bool,
     /// Why some or all of its rows may be missing or stale.
     pub problem: Option<Problem>,
-    /// Namespaces in which RBAC refuses the list, when others can be read.
-    pub forbidden: Option<Problem>,
+    /// The namespaces in which RBAC refuses the list, sorted.
+    pub forbidden_namespaces: Vec<String>,
     /// Its rows, with those that are kept.
     pub rows: usize,
     /// Objects whose extraction fails.
@@ -56,7 +56,7 @@ impl TargetState {
         TargetReport {
             listing: !self.settled,
             problem: self.problem(contacts),
-            forbidden: self.forbidden(contacts),
+            forbidden_namespaces: self.forbidden_namespaces(contacts),
             rows: self.rows.len(),
             failures: self.failures.len(),
             failure: self
@@ -145,7 +145,7 @@ impl TargetState {
             && (!self.settled || parts().any(|(_, part)| part.is_listed()))
     }
 
-    fn forbidden(&self, contacts: &Contacts) -> Option<Problem> {
+    fn forbidden_namespaces(&self, contacts: &Contacts) -> Vec<String> {
         let mut namespaces: Vec<&str> = (self.troubles(contacts))
             .filter(|(_, trouble)| trouble.problem.reason == reason::SCOPE_FORBIDDEN)
             .filter_map(|(scope, _)| match scope {
@@ -155,13 +155,7 @@ impl TargetState {
             .collect();
         namespaces.sort_unstable();
         namespaces.dedup();
-        (!namespaces.is_empty()).then(|| {
-            let message = format!(
-                "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
-                summarize(namespaces, ", ")
-            );
-            Problem::new(reason::SCOPE_FORBIDDEN, message)
-        })
+        namespaces.into_iter().map(str::to_owned).collect()
     }
 
     fn denied_cluster_scoped(&self, contacts: &Contacts) -> Option<Problem> {

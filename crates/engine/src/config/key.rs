@@ -46,6 +46,11 @@ impl Key {
         if self.namespace.contains('/') { "" } else { &self.namespace }
     }
 
+    /// Whether a person means it by this text: its name, with or without its namespace.
+    pub fn is_called(&self, text: &str) -> bool {
+        text == self.name || text.split_once('/') == Some((&self.namespace, &self.name))
+    }
+
     /// The kind of the target with this key, or of the targets of the inventory with it.
     pub fn target_kind(&self) -> Kind {
         if self.home().is_empty() { Kind::ClusterTarget } else { Kind::Target }

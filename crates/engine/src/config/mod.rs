@@ -23,7 +23,7 @@ pub use key::Key;
 pub(crate) use key::in_namespace;
 pub use rights::Lists;
 pub use secret::SecretState;
-pub use settings::Settings;
+pub use settings::{Policy, Settings};
 
 use crate::{Namespaces, Problem, Seen, SourceId, reason};
 

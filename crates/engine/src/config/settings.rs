@@ -38,8 +38,43 @@ pub struct Settings {
     pub confine_secrets: bool,
     /// The namespace that the operator runs in.
     pub own_namespace: String,
-    /// Set on the command line, to the writer that it is. There the payload size is not gated.
-    pub command_line: Option<Writer>,
+    /// How the pipeline treats its resources.
+    pub policy: Policy,
+}
+
+/// What differs between resources that tenants apply to a cluster and those that one user gives.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    /// The writer that destinations record. With `None` it is each inventory, by its UID.
+    pub writer: Option<Writer>,
+    /// Whether `maxExportBytes` and the inline cap apply.
+    pub gates_payload_size: bool,
+    /// Whether a namespace with slow expressions gets a watch of its own.
+    pub isolates_tenants: bool,
+    /// Whether resources may still be arriving. Exports then start at once, and leave the rows of
+    /// an absent target for [`TARGET_GRACE`](crate::TARGET_GRACE). Otherwise an inventory's
+    /// exports start when one of its targets has been collected.
+    pub resources_arrive_late: bool,
+}
+
+impl Policy {
+    /// For resources that many people apply and delete, one by one.
+    pub const LIVE_RESOURCES: Self = Self {
+        writer: None,
+        gates_payload_size: true,
+        isolates_tenants: true,
+        resources_arrive_late: true,
+    };
+
+    /// For resources that are all there from the start, and are exported by this writer.
+    pub fn fixed_resources(writer: Writer) -> Self {
+        Self {
+            writer: Some(writer),
+            gates_payload_size: false,
+            isolates_tenants: false,
+            resources_arrive_late: false,
+        }
+    }
 }
 
 impl Settings {
@@ -78,7 +113,7 @@ impl Default for Settings {
             confine_targets: false,
             confine_secrets: false,
             own_namespace: String::new(),
-            command_line: None,
+            policy: Policy::LIVE_RESOURCES,
         }
     }
 }

@@ -51,7 +51,8 @@ pub struct BindingPlan {
     seen: Option<Seen>,
     /// Names in `spec.targetRefs` that no target has.
     pub(crate) missing_targets: Vec<String>,
-    pub(crate) generation: i64,
+    /// The inventory's `metadata.generation`.
+    pub generation: i64,
     /// Zero means no checks.
     pub(crate) interval: Duration,
     pub(crate) batch_window: Duration,
@@ -172,7 +173,8 @@ impl Binder<'_> {
                 is_cluster_inventory: self.key.namespace.is_empty(),
                 cluster: cluster.unwrap_or_default().to_owned(),
                 writer: settings
-                    .command_line
+                    .policy
+                    .writer
                     .clone()
                     .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
                 source: self.config.source_id(),

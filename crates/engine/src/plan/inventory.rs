@@ -54,7 +54,7 @@ pub(super) fn plan(
     let written = entry.value.as_ref().unwrap_or(&unreadable);
     let (spec, settings) = (&written.spec, &config.settings);
     let allowed_scope = AllowedScope::over_inventory(config, key, entry.value.as_ref());
-    let gated = settings.command_line.is_none()
+    let gated = settings.policy.gates_payload_size
         && spec.oversize.unwrap_or(settings.default_oversize) == Oversize::Fail;
     let max_bytes = spec.max_export_bytes.unwrap_or(settings.limits.max_export_bytes);
     let is_missing = |name: &&String| !config.targets.contains_key(&Key::new(&key.namespace, name));

@@ -64,7 +64,7 @@ impl Plan {
             targets: targets.collect(),
             inventories: BTreeMap::new(),
             sinks: sinks.collect(),
-            has_tenants: config.settings.command_line.is_none()
+            has_tenants: config.settings.policy.isolates_tenants
                 && homes.next().is_some_and(|first| homes.any(|home| home != first)),
             previews: previews.collect(),
             tests: BTreeMap::new(),
@@ -86,6 +86,11 @@ impl Plan {
             plan.tests.insert(key.clone(), connection_test::plan(config, &plan, key, entry));
         }
         plan
+    }
+
+    /// The bindings of all inventories.
+    pub fn bindings(&self) -> impl Iterator<Item = &Arc<BindingPlan>> {
+        self.inventories.values().flat_map(|inventory| &inventory.bindings)
     }
 
     /// The targets as their own resources describe them.

@@ -22,6 +22,14 @@ pub struct ResolvedSink {
     pub secrets: Credentials,
 }
 
+impl ResolvedSink {
+    /// A sink that no resource describes, and that has no Secret.
+    pub fn ad_hoc(name: &str, spec: SinkSpec) -> Self {
+        let (namespace, name) = ("default".to_owned(), name.to_owned());
+        Self { namespace, name, spec, secrets: Credentials::default() }
+    }
+}
+
 /// The Secrets of a sink.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Credentials {
@@ -86,6 +94,11 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Stands in where a sink is opened for no inventory in particular.
+    pub fn any(cluster: &str) -> Self {
+        Self::new("namespace", "name", cluster)
+    }
+
     /// An inventory as it is stored, for a single run of the command line that replaces nobody.
     pub fn new(inventory_namespace: &str, inventory_name: &str, cluster: &str) -> Self {
         Self {

@@ -1,7 +1,7 @@
 //! `kollect collect`: the operator's pipeline, configured from files.
 
-mod dry_run;
-pub mod once;
+mod messages;
+mod once;
 pub mod watch;
 
 use std::path::{Path, PathBuf};
@@ -10,16 +10,17 @@ use std::process::ExitCode;
 use anyhow::bail;
 use clap::Args;
 use kollect_engine::Plan;
+use kollect_runtime::config::ExportOptions;
+use kollect_runtime::session::{self, Round};
 
+use crate::flags::SourceFlags;
 use crate::policy::switch;
-use crate::print::{Format, Level, Log, Printer, note};
-use crate::program::is_pipeline;
-use crate::session::{self, Exports, Session};
+use crate::print::{Format, Level, Printer};
 
 /// The exit code when something was skipped or failed, but something was exported.
 const PARTLY_DONE: u8 = 1;
 /// The exit code for bad usage or configuration, and for a failure with nothing exported.
-pub const NOTHING_DONE: u8 = 2;
+const NOTHING_DONE: u8 = 2;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -41,9 +42,9 @@ pub struct Flags {
     /// Go on following changes until stopped
     #[arg(long, short)]
     watch: bool,
-    /// Which messages to write to standard error
+    /// Which messages to write to standard error; debug shows each step of every watch and export
     #[arg(long, value_name = "LEVEL", default_value = "info")]
-    log_level: Level,
+    pub log_level: Level,
 
     /// Write to a folder, or with - to standard output, in place of the configured sinks
     #[arg(long, short, value_name = "DIR|-", help_heading = "Destination")]
@@ -68,7 +69,7 @@ pub struct Flags {
     dry_run: bool,
 
     #[command(flatten)]
-    session: session::Flags,
+    source: SourceFlags,
 }
 
 impl Flags {
@@ -76,8 +77,8 @@ impl Flags {
         self.output.as_deref() == Some(Path::new("-"))
     }
 
-    fn exports(&self) -> Exports {
-        Exports {
+    fn exports(&self) -> ExportOptions {
+        ExportOptions {
             folder: self.output.clone().filter(|_| !self.outputs_to_stdout()),
             sqlite: self.sqlite.clone(),
             without_configured: self.outputs_to_stdout(),
@@ -88,7 +89,7 @@ impl Flags {
     }
 
     fn printer(&self, plan: &Plan, several_contexts: bool) -> anyhow::Result<Option<Printer>> {
-        let exports = plan.inventories.values().any(|inventory| !inventory.bindings.is_empty());
+        let exports = plan.bindings().next().is_some();
         if self.dry_run && !exports {
             bail!("--dry-run tells what would be exported, and nothing is; drop it");
         }
@@ -102,39 +103,32 @@ impl Flags {
     }
 }
 
-/// Everything that a run needs.
-struct Job {
-    sessions: Vec<Session>,
-    printer: Option<Printer>,
-    /// Whether a message about a target or an export starts with its context.
-    names_contexts: bool,
-}
-
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    Log { least: flags.log_level, as_pipeline: is_pipeline() }.install();
     if flags.dry_run && (flags.outputs_to_stdout() || flags.watch) {
         bail!("--dry-run goes with neither --output - nor --watch; drop one of them");
     }
-    let sessions = session::open(&flags.session, &flags.exports())?;
+    let source = flags.source.clone().options();
+    let sessions = session::open(&source, &flags.exports())?;
     let several = sessions.len() > 1;
     let printer = match sessions.first() {
-        Some(session) => flags.printer(&session.plan, several)?,
+        Some(session) => flags.printer(&session.state().plan, several)?,
         None => None,
     };
     if let (Some(session), None) = (sessions.first(), &printer) {
-        warn_of_unseen_rows(&session.plan);
+        warn_of_unseen_rows(&session.state().plan);
     }
-    let job = Job { sessions, printer, names_contexts: several || is_pipeline() };
-    let code =
-        if flags.watch { watch::run(job).await } else { once::run(job, flags.dry_run).await };
+    let code = match flags.watch {
+        true => watch::run(sessions, printer).await,
+        false => once::run(Round::new(sessions, &source), printer, several, flags.dry_run).await,
+    };
     code.map(ExitCode::from)
 }
 
 fn warn_of_unseen_rows(plan: &Plan) {
     for (key, _) in plan.inventories.iter().filter(|(_, it)| it.bindings.is_empty()) {
-        note(format_args!(
-            "warning: inventory {key} names no sink; to see its rows, add --print, --output or --sqlite"
-        ));
+        tracing::warn!(
+            "inventory {key} names no sink; to see its rows, add --print, --output or --sqlite"
+        );
     }
 }
 

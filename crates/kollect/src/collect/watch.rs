@@ -5,27 +5,28 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kollect_engine::{
-    BindingId, BindingState, Bindings, Collector, Delivery, Intent, Key, Plan, reason,
-};
+use jiff::Timestamp;
+use kollect_engine::{BindingId, Intent, Key};
+use kollect_runtime::session::{Live, prefix};
+use kollect_runtime::{BindingHealth, PipelineState, Session, TargetHealth};
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval};
 
-use super::once::describe;
-use super::{Job, NOTHING_DONE, exit_code};
-use crate::print::{Printer, is_closed_pipe, note};
+use super::messages::{self, Message};
+use super::{NOTHING_DONE, exit_code};
+use crate::print::{Level, Printer, is_closed_pipe, note};
 use crate::process;
-use crate::session::health::{has_something_to_say, is_at_fault, reports, target_messages};
-use crate::session::{Live, Session, prefix};
 
-/// How often the terminal is brought up to date. Exports do not wait for it.
+/// How often the terminal is brought up to date.
 pub const REFRESH: Duration = Duration::from_millis(200);
-const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(10);
 
-pub(super) async fn run(job: Job) -> anyhow::Result<u8> {
-    let Job { sessions, mut printer, names_contexts } = job;
+pub(super) async fn run(
+    sessions: Vec<Session>,
+    mut printer: Option<Printer>,
+) -> anyhow::Result<u8> {
     let mut stop = pin!(process::stop_signal()?);
-    let exports = sessions.iter().any(|session| exported(&session.plan).next().is_some());
+    let names_contexts = sessions.len() > 1;
+    let exports = sessions.iter().any(|session| !exports(session.state()).is_empty());
     let mut starting = JoinSet::from_iter(sessions.into_iter().map(Session::follow));
     let (mut followers, mut worst) = (Vec::new(), 0);
     let mut refresh = interval(REFRESH);
@@ -36,13 +37,16 @@ pub(super) async fn run(job: Job) -> anyhow::Result<u8> {
             Some(started) = starting.join_next() => match started? {
                 Ok(live) => followers.push(Follower::new(live, names_contexts)),
                 Err(failure) => {
-                    note(format_args!("error: {failure}"));
+                    tracing::error!("{failure}");
                     worst = NOTHING_DONE;
                 }
             },
             _ = refresh.tick() => {}
         }
-        followers.iter_mut().for_each(|follower| follower.refresh(printer.as_mut()));
+        for follower in &mut followers {
+            follower.refresh();
+            printer.iter_mut().for_each(|printer| _ = printer.add(&follower.live.session));
+        }
         match printer.as_mut().map(Printer::print) {
             Some(Err(error)) if is_closed_pipe(&error) && exports => printer = None,
             Some(outcome) => outcome?,
@@ -56,122 +60,76 @@ pub(super) async fn run(job: Job) -> anyhow::Result<u8> {
     Ok(codes.into_iter().fold(worst, u8::max))
 }
 
-fn exported(plan: &Plan) -> impl Iterator<Item = &BindingId> {
-    let active = plan.inventories.values().filter(|inventory| inventory.intent == Intent::Export);
-    active.flat_map(|inventory| &inventory.bindings).map(|binding| &binding.id)
+/// The health of each binding that is meant to export, and whether it ever has.
+fn exports(state: &PipelineState) -> Vec<(BindingHealth, bool)> {
+    let active = state.plan.inventories.values().filter(|it| it.intent == Intent::Export);
+    let has_exported = |id| state.report(id).is_some_and(|it| it.delivery.is_some());
+    active.flat_map(|it| &it.bindings).map(|it| (state.health(it), has_exported(&it.id))).collect()
 }
 
-/// The exports of one context.
+/// One live context, with what has been said of it, so that each thing is said once.
 pub struct Follower {
     live: Live,
-    pub bindings: Bindings,
-    /// The inventories that have something that is not a failure, and so have started.
-    exporting: Plan,
-    progress: Progress,
+    at: String,
+    targets: BTreeMap<Key, Vec<Message>>,
+    bindings: BTreeMap<BindingId, (BindingHealth, Option<Timestamp>)>,
 }
 
 impl Follower {
     pub fn new(live: Live, names_context: bool) -> Self {
-        let bindings = Bindings::new(live.collector.clone(), Arc::clone(&live.backends));
-        let at = if names_context { prefix(&live.context) } else { String::new() };
-        let progress = Progress { at, ..Progress::default() };
-        Self { live, bindings, exporting: Plan::default(), progress }
+        let at = if names_context { prefix(&live.session.context) } else { String::new() };
+        Self { live, at, targets: BTreeMap::new(), bindings: BTreeMap::new() }
     }
 
-    pub fn refresh(&mut self, printer: Option<&mut Printer>) {
-        let Live { context, cluster_name, collector, plan, .. } = &mut self.live;
-        let plan = plan.borrow_and_update();
-        let is_listed = |key: &Key| collector.report(key).is_some_and(|report| !report.listing);
-        let is_ready =
-            |keys: &[Key]| keys.iter().any(is_listed) && has_something_to_say(collector, keys);
-        let mut changed = false;
-        for (key, inventory) in &plan.inventories {
-            let has_started = self.exporting.inventories.contains_key(key);
-            if has_started && plan.has_changed()
-                || !has_started && is_ready(&inventory.members.targets)
-            {
-                self.exporting.inventories.insert(key.clone(), inventory.clone());
-                changed = true;
+    /// Takes in changes, and says what is new.
+    pub fn refresh(&mut self) -> &Arc<PipelineState> {
+        let (state, at, mut news) = (self.live.refresh(), &self.at, Vec::new());
+        for (key, health, report) in state.targets().filter(|it| it.1 != TargetHealth::Listing) {
+            let now = messages::of_target(at, key, &health, &report);
+            let told = self.targets.insert(key.clone(), now.clone()).unwrap_or_default();
+            if now.is_empty() && !told.is_empty() {
+                news.push((Level::Info, format!("{at}target {key} is collecting again")));
             }
+            news.extend(now.into_iter().filter(|message| !told.contains(message)));
         }
-        if changed {
-            self.bindings.configure(&self.exporting);
-        }
-        if let Some(printer) = printer {
-            printer.add(context, cluster_name, collector, is_ready);
-        }
-        self.progress.tell(&plan, collector, &self.bindings);
-    }
-
-    pub async fn stop(self) -> u8 {
-        let Self { live, bindings, exporting, .. } = self;
-        let (plan, collector) = (live.plan.borrow().clone(), live.collector.clone());
-        drop(live);
-        let exports = Vec::from_iter(exported(&plan).map(|id| bindings.report(id)));
-        bindings.stop(SHUTDOWN_PATIENCE).await;
-        let exports = Vec::from_iter(exports.iter().map(|report| {
-            report.as_ref().map(|report| report.borrow().clone()).unwrap_or_default()
-        }));
-        let failed = exports.iter().any(|report| report.state != BindingState::Synced)
-            || exports.iter().flat_map(|report| &report.delivery).any(|it| it.receipt.unseen > 0)
-            || reports(&plan, &collector).any(|(_, report)| is_at_fault(&report));
-        let succeeded = exports.iter().any(|report| report.delivery.is_some())
-            || exports.is_empty() && !exporting.inventories.is_empty();
-        exit_code(failed, succeeded)
-    }
-}
-
-/// What has been told already, so that each thing is told once.
-#[derive(Default)]
-struct Progress {
-    at: String,
-    targets: BTreeMap<Key, Vec<String>>,
-    bindings: BTreeMap<BindingId, (BindingState, Option<Arc<Delivery>>)>,
-}
-
-impl Progress {
-    fn tell(&mut self, plan: &Plan, collector: &Collector, bindings: &Bindings) {
-        let at = &self.at;
-        for (key, report) in reports(plan, collector).filter(|(_, report)| !report.listing) {
-            let messages = target_messages(at, key, &report);
-            let told = self.targets.insert(key.clone(), messages.clone()).unwrap_or_default();
-            messages
-                .iter()
-                .filter(|message| !told.contains(message))
-                .for_each(|message| note(format_args!("{message}")));
-            if messages.is_empty() && !told.is_empty() {
-                note(format_args!("{at}target {key} is collecting again"));
-            }
-        }
-        for binding in plan.inventories.values().flat_map(|inventory| &inventory.bindings) {
-            let id = &binding.id;
-            let Some(report) = bindings.report(id).map(|report| report.borrow().clone()) else {
+        for binding in state.plan.bindings() {
+            let (id, report) = (&binding.id, state.report(&binding.id).unwrap_or_default());
+            let last_write = report.delivery.as_ref().and_then(|it| it.last_write);
+            let now = (BindingHealth::of(binding, &report), last_write);
+            if self.bindings.insert(id.clone(), now.clone()).as_ref() == Some(&now) {
                 continue;
-            };
-            let (state, delivery) = self.bindings.entry(id.clone()).or_default();
-            match (&report.state, &report.delivery) {
-                (BindingState::Failed(problem) | BindingState::Blocked(problem), _)
-                    if report.state != *state =>
-                {
-                    let level = if problem.reason == reason::WAITING_FOR_TARGET {
-                        "warning"
-                    } else {
-                        "error"
-                    };
-                    note(format_args!("{level}: {at}{} to {id}: {problem}", id.inventory));
-                }
-                (BindingState::Synced, Some(now)) => {
-                    let is_new =
-                        delivery.as_ref().is_none_or(|told| told.last_write != now.last_write);
-                    if is_new || report.state != *state {
-                        describe(at, id, &now.receipt)
-                            .iter()
-                            .for_each(|line| note(format_args!("{line}")));
-                    }
-                }
-                _ => {}
             }
-            (*state, *delivery) = (report.state, report.delivery);
+            match now.0 {
+                BindingHealth::Pending | BindingHealth::Retracted => {}
+                BindingHealth::Synced | BindingHealth::Incomplete(_) => {
+                    news.extend(
+                        report
+                            .delivery
+                            .iter()
+                            .flat_map(|it| messages::of_receipt(at, id, &it.receipt)),
+                    );
+                }
+                BindingHealth::Waiting(why) | BindingHealth::Paused(why) => {
+                    news.push(messages::of_failure(Level::Warn, at, id, &why.message))
+                }
+                BindingHealth::Blocked(why) | BindingHealth::Failed(why) => {
+                    news.push(messages::of_failure(Level::Error, at, id, &why.message))
+                }
+            }
         }
+        news.iter().for_each(|(level, text)| note(*level, text));
+        state
+    }
+
+    /// Ends the exports, and gives the exit code.
+    pub async fn stop(self) -> u8 {
+        let state = self.live.stop().await;
+        let exports = exports(&state);
+        let failed = exports.iter().any(|(health, _)| *health != BindingHealth::Synced)
+            || state.targets().any(|(_, health, _)| health.is_fault());
+        let succeeded = exports.iter().any(|(_, has_exported)| *has_exported)
+            || exports.is_empty()
+                && state.plan.inventories.values().any(|it| state.is_ready(&it.members.targets));
+        exit_code(failed, succeeded)
     }
 }

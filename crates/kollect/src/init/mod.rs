@@ -1,9 +1,6 @@
 //! `kollect init`: a first profile and target, from questions or from flags.
 
-mod draft;
 mod prompt;
-mod sample;
-mod suggest;
 mod wizard;
 mod write;
 
@@ -13,13 +10,12 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use clap::Args;
+use kollect_runtime::draft::{Draft, Sampler, Suggestion};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
-use self::draft::{Draft, label_pair};
-use self::suggest::Suggestion;
-use crate::catalog::Catalog;
-use crate::flags::dns_label;
-use crate::print::{self, note};
+use self::wizard::example;
+use crate::flags::{dns_label, label_pair};
+use crate::print::{self};
 
 const BY_FLAGS: &str = "Without questions";
 
@@ -78,18 +74,6 @@ pub struct Flags {
     force: bool,
 }
 
-/// The cluster that is asked about kinds and samples.
-struct Site {
-    cluster: Cluster,
-    catalog: Catalog,
-}
-
-impl Site {
-    async fn of(cluster: Cluster) -> anyhow::Result<Self> {
-        Ok(Self { catalog: Catalog::read(&cluster).await?, cluster })
-    }
-}
-
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.kind.is_none() && !io::stdin().is_terminal() {
         bail!(
@@ -102,12 +86,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         wizard::run(cluster, &flags.output_dir).await?;
         return write::next_steps(&flags);
     };
-    let site = Site::of(cluster).await?;
-    let mut draft = selection(&site, kind, &flags)?;
-    let suggestions = suggestions(&site, &draft, flags.sample.as_deref()).await?;
+    let sampler = Sampler::of(cluster).await?;
+    let mut draft = selection(&sampler, kind, &flags)?;
+    let suggestions = suggestions(&sampler, &draft, flags.sample.as_deref()).await?;
     if flags.suggest {
         let line = |it: &Suggestion| {
-            [&it.name, it.type_, &it.path, &it.example].map(str::to_owned).to_vec()
+            [&it.name, it.type_, &it.path, &example(it)].map(str::to_owned).to_vec()
         };
         let heading = ["NAME", "TYPE", "PATH", "EXAMPLE"].map(str::to_owned).to_vec();
         let mut out = print::stdout();
@@ -140,15 +124,15 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     write::next_steps(&flags)
 }
 
-fn selection(site: &Site, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
-    let mut draft = Draft::new(site.catalog.find(kind)?.clone());
+fn selection(sampler: &Sampler, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
+    let mut draft = Draft::new(sampler.catalog.find(kind)?.clone());
     draft.name = flags.name.clone().unwrap_or(draft.name);
     draft.namespaces.clone_from(&flags.namespace);
     draft.namespace_labels = flags.namespace_selector.iter().cloned().collect();
     draft.labels = flags.selector.iter().cloned().collect();
     draft.names.clone_from(&flags.names);
     let narrows = !(draft.namespaces.is_empty() && draft.namespace_labels.is_empty());
-    if narrows && !site.catalog.is_namespaced(&draft.kind) {
+    if narrows && !sampler.catalog.is_namespaced(&draft.kind) {
         bail!(
             "a {} is in no namespace; drop --namespace and --namespace-selector",
             draft.kind.gvk.kind
@@ -158,33 +142,33 @@ fn selection(site: &Site, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
 }
 
 async fn suggestions(
-    site: &Site,
+    sampler: &Sampler,
     draft: &Draft,
     name: Option<&str>,
 ) -> anyhow::Result<Vec<Suggestion>> {
     let (gvk, mut narrowed) = (&draft.kind.gvk, draft.clone());
     match name {
-        None if gvk.is_secret() => return Ok(suggest::from(gvk, None)),
+        None if gvk.is_secret() => return Ok(Suggestion::all(gvk, None)),
         None => {}
         Some(name) => narrowed.names = vec![name.to_owned()],
     }
-    let found = sample::candidates(site, &narrowed, 1).await.and_then(|objects| {
+    let found = sampler.objects(&narrowed, 1).await.and_then(|objects| {
         let none = || anyhow!("no {} matches, so there is none to take suggestions from", gvk.kind);
         objects.into_iter().next().ok_or_else(none)
     });
     match found {
         Ok(object) => {
-            note(format_args!(
+            tracing::info!(
                 "suggestions come from {} {}",
                 gvk.kind,
                 kollect_engine::Key::of(&object)
-            ));
-            Ok(suggest::from(gvk, Some(&object)))
+            );
+            Ok(Suggestion::all(gvk, Some(&object)))
         }
         Err(error) if name.is_some() => Err(error),
         Err(error) => {
-            note(format_args!("warning: {error}"));
-            Ok(suggest::from(gvk, None))
+            tracing::warn!("{error}");
+            Ok(Suggestion::all(gvk, None))
         }
     }
 }

@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use kollect_engine::{Key, Task, summarize};
+use kollect_runtime::Glob;
+use kollect_runtime::draft::{Draft, Labels, Sampler, Suggestion};
 use kollect_source::cluster::Cluster;
 use serde_json::Value;
 
-use super::draft::{Draft, Labels, label_pair};
 use super::prompt::{ask, cancel, choose, confirm, index, list, say, words};
-use super::suggest::{self, Suggestion};
 use super::write::Files;
-use super::{Site, sample};
-use crate::flags::dns_label;
-use crate::{glob, process};
+use crate::flags::{dns_label, label_pair};
+use crate::print::{printable, shortened, value_text};
+use crate::process;
 
 const MOST_SAMPLES: usize = 20;
+const WIDEST_EXAMPLE: usize = 40;
 
 pub async fn run(cluster: Cluster, folder: &Path) -> anyhow::Result<()> {
     // The thread that asks is waiting for a line, and cannot notice Ctrl-C.
@@ -29,21 +30,21 @@ pub async fn run(cluster: Cluster, folder: &Path) -> anyhow::Result<()> {
     if !confirm(&format!("Read from context {context} at {}?", cluster.address()), true)? {
         return cancel();
     }
-    let site = Site::of(cluster).await?;
+    let sampler = Sampler::of(cluster).await?;
     let question = "Which kind, as kubectl names it?";
     let mut draft =
-        Draft::new(ask(question, "deployments", |word| site.catalog.find(word).cloned())?);
+        Draft::new(ask(question, "deployments", |word| sampler.catalog.find(word).cloned())?);
     say(&format!("  {}", draft.kind.gvk));
-    if site.catalog.is_namespaced(&draft.kind) {
-        namespaces(&site, &mut draft).await?;
+    if sampler.catalog.is_namespaced(&draft.kind) {
+        namespaces(&sampler, &mut draft).await?;
     }
     match choose("Which objects?", &["all", "those with some labels", "those with some names"])? {
         0 => {}
         1 => draft.labels = labels()?,
         _ => draft.names = ask("Names:", "", |answer| words(answer, |name| Ok(name.to_owned())))?,
     }
-    let sample = sample(&site, &draft).await?;
-    draft.attributes = attributes(&suggest::from(&draft.kind.gvk, sample.as_ref()))?;
+    let sample = sample(&sampler, &draft).await?;
+    draft.attributes = attributes(&Suggestion::all(&draft.kind.gvk, sample.as_ref()))?;
     let warning = "An attribute reads a Secret's data, which will reach every sink. Allow that?";
     if draft.reads_secret_data() && !confirm(warning, false)? {
         return cancel();
@@ -71,14 +72,14 @@ fn labels() -> anyhow::Result<Labels> {
     ask("Labels, as key=value:", "", |answer| words(answer, label_pair).map(Labels::from_iter))
 }
 
-async fn namespaces(site: &Site, draft: &mut Draft) -> anyhow::Result<()> {
+async fn namespaces(sampler: &Sampler, draft: &mut Draft) -> anyhow::Result<()> {
     let choices = ["all", "a list", "those with some labels", "those that match a pattern now"];
     loop {
         match choose("Which namespaces?", &choices)? {
             0 => {}
             1 => draft.namespaces = ask("Namespaces:", "", |answer| words(answer, dns_label))?,
             2 => draft.namespace_labels = labels()?,
-            _ => match by_pattern(site).await? {
+            _ => match by_pattern(sampler).await? {
                 Some(names) => draft.namespaces = names,
                 None => continue,
             },
@@ -88,8 +89,8 @@ async fn namespaces(site: &Site, draft: &mut Draft) -> anyhow::Result<()> {
     }
 }
 
-async fn by_pattern(site: &Site) -> anyhow::Result<Option<Vec<String>>> {
-    let all = match sample::namespaces(site, &Labels::new()).await {
+async fn by_pattern(sampler: &Sampler) -> anyhow::Result<Option<Vec<String>>> {
+    let all = match sampler.namespaces(&Labels::new()).await {
         Ok(all) => all,
         Err(error) => {
             say(&format!("  {error}"));
@@ -97,8 +98,8 @@ async fn by_pattern(site: &Site) -> anyhow::Result<Option<Vec<String>>> {
         }
     };
     let matched = ask("Pattern, such as team-*:", "", |pattern| {
-        let matched =
-            Vec::from_iter(all.iter().filter(|name| glob::matches(pattern, name)).cloned());
+        let pattern = Glob::new(pattern).map_err(|error| error.to_string())?;
+        let matched = Vec::from_iter(all.iter().filter(|name| pattern.matches(name)).cloned());
         let none = || format!("it matches none of: {}", summarize(&all, ", "));
         Some(matched).filter(|matched| !matched.is_empty()).ok_or_else(none)
     })?;
@@ -107,7 +108,7 @@ async fn by_pattern(site: &Site) -> anyhow::Result<Option<Vec<String>>> {
     Ok(confirm("Keep this list?", true)?.then_some(matched))
 }
 
-async fn sample(site: &Site, draft: &Draft) -> anyhow::Result<Option<Value>> {
+async fn sample(sampler: &Sampler, draft: &Draft) -> anyhow::Result<Option<Value>> {
     let gvk = &draft.kind.gvk;
     let warning = "That reads Secrets. Their values are not shown. Go on?";
     if !confirm("Suggest attributes from a live object?", false)?
@@ -115,7 +116,7 @@ async fn sample(site: &Site, draft: &Draft) -> anyhow::Result<Option<Value>> {
     {
         return Ok(None);
     }
-    let mut objects = match sample::candidates(site, draft, MOST_SAMPLES).await {
+    let mut objects = match sampler.objects(draft, MOST_SAMPLES).await {
         Ok(objects) if !objects.is_empty() => objects,
         outcome => {
             say(&outcome.map_or_else(
@@ -130,9 +131,16 @@ async fn sample(site: &Site, draft: &Draft) -> anyhow::Result<Option<Value>> {
     Ok(confirm(&format!("Use {} {}?", gvk.kind, Key::of(&object)), true)?.then_some(object))
 }
 
+/// The sample's value, fit for a terminal.
+pub fn example(suggestion: &Suggestion) -> String {
+    let text = suggestion.example.as_ref().map(value_text).unwrap_or_default();
+    shortened(&printable(&text), WIDEST_EXAMPLE)
+}
+
 fn attributes(suggestions: &[Suggestion]) -> anyhow::Result<Vec<Suggestion>> {
     let width = suggestions.iter().map(|it| it.name.len()).max().unwrap_or(0);
-    list(&Vec::from_iter(suggestions.iter().map(|Suggestion { name, path, example, .. }| {
+    list(&Vec::from_iter(suggestions.iter().map(|it @ Suggestion { name, path, .. }| {
+        let example = example(it);
         let is = if example.is_empty() { "" } else { " = " };
         format!("{name:width$}  {path}{is}{example}")
     })));

@@ -6,13 +6,11 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{anyhow, bail};
-use kollect_api::Kind;
-use kollect_engine::{Config, Settings};
+use anyhow::anyhow;
+use kollect_runtime::draft::Draft;
 
 use super::Flags;
-use super::draft::Draft;
-use crate::print::{self, note, printable};
+use crate::print::{self, printable};
 use crate::program;
 
 pub struct Files {
@@ -21,24 +19,9 @@ pub struct Files {
 }
 
 impl Files {
-    /// Fails unless both would be admitted.
     pub fn of(draft: &Draft, folder: &Path) -> anyhow::Result<Self> {
-        let (mut config, mut contents) = (Config::new(Settings::default()), Vec::new());
-        for (file, kind, object) in [
-            ("profile.yaml", Kind::Profile, draft.profile()),
-            ("target.yaml", Kind::Target, draft.target()),
-        ] {
-            let text = serde_saphyr::to_string(&object)?;
-            let findings = config.insert(kind, &serde_saphyr::from_str(&text)?);
-            if let Some(error) = findings.errors.first() {
-                bail!("{kind} {}: {error}", draft.name);
-            }
-            findings
-                .warnings
-                .iter()
-                .for_each(|warning| note(format_args!("warning: {file}: {warning}")));
-            contents.push((folder.join(file), text));
-        }
+        let contents =
+            draft.files()?.into_iter().map(|(name, text)| (folder.join(name), text)).collect();
         Ok(Self { folder: folder.to_owned(), contents })
     }
 
@@ -69,7 +52,7 @@ impl Files {
                 OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path);
             file.and_then(|mut file| file.write_all(text.as_bytes()))
                 .map_err(|error| unwritable(path, &error))?;
-            note(format_args!("wrote {}", path.display()));
+            tracing::info!("wrote {}", path.display());
         }
         Ok(())
     }
@@ -89,9 +72,8 @@ pub fn next_steps(flags: &Flags) -> anyhow::Result<ExitCode> {
         cluster += &format!(" --context {}", shell_word(context));
     }
     let collect = format!("{} collect --config {folder}{cluster}", program::name());
-    let to_screen = if program::is_pipeline() { " --output - --format table" } else { "" };
     let mut out = print::stdout();
-    writeln!(out, "See the rows:\n  {collect}{to_screen}")?;
+    writeln!(out, "See the rows:\n  {collect}")?;
     writeln!(out, "Write them to a folder:\n  {collect} --output inventory")?;
     writeln!(out, "Have the operator collect them:\n  kubectl apply -f {folder}{cluster}")?;
     out.flush()?;

@@ -1,7 +1,23 @@
 //! Rows as cells of text, for tables and CSV.
 
-use kollect_engine::{Change, Row, Snapshot};
+use kollect_engine::{Change, Key, Row, Snapshot};
 use serde_json::Value;
+
+/// One target of one context, with something to print.
+pub(super) struct Batch {
+    pub context: String,
+    pub cluster: String,
+    pub target: Key,
+    pub snapshot: Snapshot,
+    /// What was printed last; empty at first.
+    pub earlier: Snapshot,
+}
+
+impl Batch {
+    pub fn changes(&self) -> Vec<Change> {
+        self.snapshot.changes_since(&self.earlier)
+    }
+}
 
 /// The attribute names of these snapshots, each once, in the order of their profiles.
 pub(super) fn columns<'a>(snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Vec<String> {

@@ -2,32 +2,31 @@
 //!
 //! Cluster data reaches either only through [`note`], [`table`], [`printable`] or [`SafeJson`].
 
+pub mod answer;
 mod cells;
 mod notes;
 mod printer;
+mod progress;
 mod records;
 mod rows;
 mod spreadsheet;
-mod status;
 mod style;
 mod table;
 mod text;
 
 use std::io::{self, BufWriter, StdoutLock};
 
-pub use notes::{Level, Log, note, note_once};
-use printer::Batch;
+pub use notes::{Level, note, start_log};
 pub use printer::{Format, Printer};
-pub use records::PER_TARGET_PATH;
+pub use progress::{show_progress, with_progress};
 pub use spreadsheet::Csv;
-pub use status::StatusLine;
 pub use style::Style;
 #[cfg(feature = "cluster")]
 pub use table::shortened;
 pub use table::table;
 pub use text::{SafeJson, printable, value_text};
 
-/// Buffered, so flush it. Pass its errors up as they are, and a closed pipe ends the run quietly.
+/// Standard output, buffered, so flush it. Pass its errors up as they are, and a closed pipe ends the run quietly.
 pub fn stdout() -> BufWriter<StdoutLock<'static>> {
     BufWriter::with_capacity(1 << 16, io::stdout().lock())
 }

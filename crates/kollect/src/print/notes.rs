@@ -1,4 +1,4 @@
-//! Messages on standard error. One that starts with `error: ` or `warning: ` has that level.
+//! Messages on standard error: the command's own, and the `tracing` events of the libraries.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,10 +6,18 @@ use std::io::{self, Write};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use clap::ValueEnum;
-use jiff::Timestamp;
-use serde_json::json;
+use tracing::field::Field;
+use tracing::{Event, Metadata, Subscriber};
+use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
 
-use super::{Style, printable, status};
+use super::progress;
+use super::style::Style;
+use super::text::printable;
+
+/// The crates whose events are written for the user. Those of our other crates are for debugging.
+const FOR_USERS: [&str; 4] = ["kollect", "kollect_answers", "kollect_migrate", "kollect_runtime"];
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, ValueEnum)]
 pub enum Level {
@@ -19,56 +27,56 @@ pub enum Level {
     Error,
 }
 
-/// Which messages are written, and how.
-#[derive(Clone, Copy)]
-pub struct Log {
-    pub least: Level,
-    /// As `kollect-pipeline`: errors are bare lines, and all else is JSON.
-    pub as_pipeline: bool,
-}
+static LEAST: OnceLock<Level> = OnceLock::new();
 
-static LOG: OnceLock<Log> = OnceLock::new();
-
-impl Log {
-    /// Holds for the rest of the process.
-    pub fn install(self) {
-        let _ = LOG.set(self);
-    }
+/// Writes messages of at least this level for the rest of the process. Other libraries' events
+/// are left out: they are not checked for credentials.
+pub fn start_log(least: Level) {
+    let _ = LEAST.set(least);
+    progress::show_progress("");
+    let is_for_users =
+        |it: &Metadata<'_>| FOR_USERS.contains(&it.target().split("::").next().unwrap_or_default());
+    let is_for_debugging =
+        move |it: &Metadata<'_>| it.target().starts_with("kollect_") && !is_for_users(it);
+    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+    tracing_subscriber::registry()
+        .with(Notes::default().with_filter(filter_fn(is_for_users)))
+        .with((least == Level::Debug).then(|| lines.with_filter(filter_fn(is_for_debugging))))
+        .init();
 }
 
 /// Writes a line to standard error. Cluster data may be in it, so it cannot steer the terminal.
-pub fn note(message: fmt::Arguments<'_>) {
-    let log = LOG.get().copied().unwrap_or(Log { least: Level::Info, as_pipeline: false });
-    let message = message.to_string();
-    let message = printable(&message);
-    let (level, text) = match message.split_once(": ") {
-        Some(("debug", text)) => (Level::Debug, text),
-        Some(("warning", text)) => (Level::Warn, text),
-        Some(("error", text)) => (Level::Error, text),
-        _ => (Level::Info, &*message),
-    };
-    if level < log.least {
+pub fn note(level: Level, message: &str) {
+    if LEAST.get().is_some_and(|least| level < *least) {
         return;
     }
     let mut stderr = io::stderr().lock();
-    let line = match level {
-        Level::Error if log.as_pipeline => text.to_owned(),
-        _ if log.as_pipeline => {
-            let level = level.to_possible_value().map(|level| level.get_name().to_owned());
-            json!({"level": level, "ts": Timestamp::now().to_string(), "msg": text}).to_string()
-        }
-        Level::Error => format!("{} {text}", Style::Bad.paint_for(&stderr, "error:")),
-        Level::Warn => format!("{} {text}", Style::Doubtful.paint_for(&stderr, "warning:")),
-        Level::Debug | Level::Info => message.to_string(),
+    let label = match level {
+        Level::Error => Style::Bad.paint_for(&stderr, "error:") + " ",
+        Level::Warn => Style::Doubtful.paint_for(&stderr, "warning:") + " ",
+        Level::Info => String::new(),
+        Level::Debug => "debug: ".to_owned(),
     };
-    status::erase(&mut stderr);
-    let _ = stderr.write_all((line + "\n").as_bytes());
+    progress::erase(&mut stderr);
+    let _ = stderr.write_all(format!("{label}{}\n", printable(message)).as_bytes());
 }
 
-/// For what would otherwise be said again for every context.
-pub fn note_once(message: fmt::Arguments<'_>) {
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.to_string()) {
-        note(message);
+/// Turns events into notes. It writes each warning once, since every context may have the same.
+#[derive(Default)]
+struct Notes(Mutex<BTreeSet<String>>);
+
+impl<S: Subscriber> Layer<S> for Notes {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut message = String::new();
+        event.record(&mut |_: &Field, value: &dyn fmt::Debug| message += &format!("{value:?}"));
+        let is_new =
+            || self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone());
+        match *event.metadata().level() {
+            tracing::Level::ERROR => note(Level::Error, &message),
+            tracing::Level::WARN if is_new() => note(Level::Warn, &message),
+            tracing::Level::WARN => {}
+            tracing::Level::INFO => note(Level::Info, &message),
+            _ => note(Level::Debug, &message),
+        }
     }
 }

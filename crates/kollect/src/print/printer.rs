@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use clap::ValueEnum;
-use kollect_engine::{Change, Collector, Key, Snapshot};
+use kollect_engine::{Key, Snapshot};
+use kollect_runtime::Session;
 
-use super::{cells, records, rows, spreadsheet};
+use super::cells::{self, Batch};
+use super::{records, rows, spreadsheet};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -34,22 +36,6 @@ pub struct Printer {
     has_printed: bool,
 }
 
-/// One target of one context, with something to print.
-pub(super) struct Batch {
-    pub context: String,
-    pub cluster: String,
-    pub target: Key,
-    pub snapshot: Snapshot,
-    /// What was printed last; empty at first.
-    earlier: Snapshot,
-}
-
-impl Batch {
-    pub fn changes(&self) -> Vec<Change> {
-        self.snapshot.changes_since(&self.earlier)
-    }
-}
-
 impl Printer {
     pub fn new(format: Format, targets: Vec<Key>, several_contexts: bool, watching: bool) -> Self {
         Self {
@@ -63,20 +49,16 @@ impl Printer {
         }
     }
 
-    /// Takes what is new in the targets that `is_ready`, and says whether any is.
-    pub fn add(
-        &mut self,
-        context: &str,
-        cluster: &str,
-        collector: &Collector,
-        is_ready: impl Fn(&[Key]) -> bool,
-    ) -> bool {
+    /// Takes what is new in the targets that have collected something, and says whether any has.
+    pub fn add(&mut self, session: &Session) -> bool {
+        let (state, context, cluster) = (session.state(), &session.context, session.cluster_name());
+        let collector = &state.collector;
         let each = || self.targets.chunks(1);
         self.csv_columns.get_or_insert_with(|| {
             cells::columns(&Vec::from_iter(each().map(|target| collector.snapshot(target))))
         });
         let mut any = false;
-        for one in each().filter(|target| is_ready(target)) {
+        for one in each().filter(|target| state.is_ready(target)) {
             any = true;
             let (target, snapshot) = (one[0].clone(), collector.snapshot(one));
             let earlier =
@@ -104,7 +86,9 @@ impl Printer {
             (Format::Csv, Some(columns)) => {
                 spreadsheet::Sheet { columns, watching }.write(&batches, is_first, &mut out)?;
             }
-            (format, _) => records::write(&batches, format, &mut out)?,
+            (Format::Json, _) => records::write_json(&batches, &mut out)?,
+            (Format::Yaml, _) => records::write_yaml(&batches, &mut out)?,
+            (Format::Ndjson, _) => records::write_lines(&batches, &mut out)?,
         }
         Ok(out.flush()?)
     }

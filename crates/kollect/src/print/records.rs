@@ -5,46 +5,40 @@ use std::io::{self, Write};
 use jiff::Timestamp;
 use kollect_engine::{Envelope, Snapshot, reason};
 use kollect_extract::write_canonical_str;
+use kollect_runtime::config::TARGET_PATH;
 use serde_json::Value;
 
+use super::SafeJson;
+use super::cells::Batch;
 use super::text::is_active;
-use super::{Batch, Format, SafeJson};
 
-/// Where a target's own export goes.
-pub const PER_TARGET_PATH: &str = "inventory/{namespace}/{name}.yaml";
+pub(super) fn write_json(batches: &[Batch], out: &mut impl Write) -> io::Result<()> {
+    let mut indented = Indenter::new(out);
+    indented.write_all(b"[")?;
+    for (index, batch) in batches.iter().enumerate() {
+        indented.write_all(if index > 0 { b"," } else { b"" })?;
+        record(batch, &mut indented)?;
+    }
+    indented.write_all(b"]\n")
+}
 
-pub(super) fn write(batches: &[Batch], format: Format, out: &mut impl Write) -> anyhow::Result<()> {
-    match format {
-        Format::Json => {
-            let mut indented = Indenter::new(&mut *out);
-            indented.write_all(b"[")?;
-            for (index, batch) in batches.iter().enumerate() {
-                indented.write_all(if index > 0 { b"," } else { b"" })?;
-                record(batch, &mut indented)?;
-            }
-            indented.write_all(b"]\n")?;
-        }
-        Format::Yaml => {
-            for batch in batches {
-                let mut json = Vec::new();
-                record(batch, &mut json)?;
-                let yaml = serde_saphyr::to_string(&serde_json::from_slice::<Value>(&json)?)?;
-                // The YAML writer leaves some of them raw, and JSON is YAML too.
-                if yaml.contains(|c| is_active(c) && c != '\n') {
-                    writeln!(out, "---\n{}", String::from_utf8_lossy(&json))?;
-                } else {
-                    write!(out, "---\n{yaml}")?;
-                }
-            }
-        }
-        _ => {
-            for batch in batches {
-                record(batch, out)?;
-                out.write_all(b"\n")?;
-            }
+pub(super) fn write_yaml(batches: &[Batch], out: &mut impl Write) -> anyhow::Result<()> {
+    for batch in batches {
+        let mut json = Vec::new();
+        record(batch, &mut json)?;
+        let yaml = serde_saphyr::to_string(&serde_json::from_slice::<Value>(&json)?)?;
+        // The YAML writer leaves some control characters raw, and JSON is YAML too.
+        if yaml.contains(|c| is_active(c) && c != '\n') {
+            writeln!(out, "---\n{}", String::from_utf8_lossy(&json))?;
+        } else {
+            write!(out, "---\n{yaml}")?;
         }
     }
     Ok(())
+}
+
+pub(super) fn write_lines(batches: &[Batch], out: &mut impl Write) -> io::Result<()> {
+    batches.iter().try_for_each(|batch| record(batch, out).and_then(|()| out.write_all(b"\n")))
 }
 
 fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
@@ -58,7 +52,7 @@ fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
         incomplete: &incomplete,
     };
     let (namespace, name) = (batch.target.stored_namespace(), batch.target.name.as_str());
-    let path = PER_TARGET_PATH.replace("{namespace}", namespace).replace("{name}", name);
+    let path = TARGET_PATH.replace("{namespace}", namespace).replace("{name}", name);
     let mut head = Vec::new();
     for (key, value) in [
         (r#"{"context":"#, batch.context.as_str()),
@@ -75,7 +69,7 @@ fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     out.write_all(b"}")
 }
 
-/// Those that lack rows only because one namespace was asked for are still collecting.
+/// The incomplete targets, but for those that lack rows only because one namespace was asked for.
 fn failed_targets(snapshot: &Snapshot) -> Vec<String> {
     let mut names = snapshot.incomplete_targets();
     names.retain(|name| {

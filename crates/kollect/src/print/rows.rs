@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use kollect_engine::Key;
 
-use super::{Batch, cells, printable, table, value_text};
+use super::cells::{self, Batch};
+use super::{printable, table, value_text};
 
 pub(super) struct Layout {
     pub titled: bool,

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use kollect_sinks::looks_like_formula;
 use serde_json::Value;
 
+use super::cells::{self, Batch};
 use super::text::{is_active, spelled_out};
-use super::{Batch, cells};
 
 const IDENTITY: [&str; 9] = [
     "cluster",

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Style, note_once, printable};
+use super::{Style, printable};
 
 /// In a pipe a longer cell only widens its own line.
 const WIDEST_COLUMN: usize = 72;
@@ -45,7 +45,7 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut impl Write) -> io::Result<()
     {
         out.flush()?;
         let hidden = hidden.join(", ");
-        note_once(format_args!("no room for {hidden}; to see everything, add `| less -S`"));
+        tracing::warn!("no room for {hidden}; to see everything, add `| less -S`");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `kollect collect` on several contexts, and under the name `kollect-pipeline`.
+//! `kollect collect` on several contexts.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
@@ -125,35 +125,41 @@ fn watch_follows_every_context_and_a_cluster_inventory_follows_its_namespaces() 
 }
 
 #[test]
-fn a_pipeline_keeps_its_flags_files_records_and_exit_codes() {
+fn the_names_of_the_go_programs_are_refused() {
+    let folder = Folder::new();
+    for (name, replacement) in
+        [("/usr/bin/kollect-pipeline", "kollect collect"), ("/manager", "kollect operator")]
+    {
+        assert_eq!(run_as(name, &folder, "presets").failed(2, &[replacement]).stdout, "");
+    }
+}
+
+#[test]
+fn a_configuration_without_inventories_keeps_its_files_records_and_exit_codes() {
     let (_cluster, folder) = or_skip!(fleet());
-    // It never read these, and `inventory` names sinks that do not exist.
-    folder.write("config/operator.yaml", inventory(""));
     folder.write("config/spare/broken.yaml", resource("Target", "spare", "profileRef: none"));
-    let collect = |flags: &str| {
-        run_as("/usr/bin/kollect-pipeline", &folder, &format!("collect --config config {flags}"))
-    };
-    collect("").failed(2, &["no destination"]);
+    let collect =
+        |flags: &str| run_as("kollect", &folder, &format!("collect --config config {flags}"));
     collect("--output out --format json").failed(2, &["--output -"]);
     collect("--output - --dry-run").failed(2, &["--dry-run"]);
 
-    let dry = collect("--output out --dry-run=true --namespace= --context=").succeeded();
+    let dry = collect("--output out --dry-run=true").succeeded();
     assert!(!folder.path("out").exists());
-    let logged = json(dry.stderr.lines().last().unwrap());
-    assert_eq!(logged["level"], "info");
-    let message = logged["msg"].as_str().unwrap();
-    assert!(message.contains("at inventory/default/apps.yaml: 1 row(s)"), "{message}");
+    assert!(dry.stderr.contains("at inventory/default/apps.yaml: 1 row(s)"), "{}", dry.stderr);
 
     let quiet = collect(&format!("--output out --log-level error --context {EKS}")).succeeded();
     assert_eq!((&*quiet.stdout, &*quiet.stderr), ("", ""));
     let file = "out/inventory/default/apps.yaml";
     assert_eq!(folder.path(file).metadata().unwrap().permissions().mode() & 0o777, 0o644);
     let envelope = json(&folder.read(file));
-    assert_eq!((&envelope["cluster"], &envelope["itemCount"]), (&json!(EKS), &json!(1)));
+    assert_eq!(
+        (&envelope["cluster"], &envelope["itemCount"]),
+        (&json!(EKS.replace('/', "-")), &json!(1))
+    );
     assert!(!folder.read(file).contains('\n'));
 
-    let run = collect("--output - --format json --context prod-us,dead,prod-eu").failed(2, &[]);
-    assert!(run.stderr.lines().any(|line| line.starts_with("context dead: ")), "{}", run.stderr);
+    let run = collect("--output - --format json --context prod-us,dead,prod-eu")
+        .failed(2, &["error: context dead: "]);
     assert!(
         run.stdout.starts_with("[\n  {\n    \"context\": \"prod-eu\",\n    \"targetNamespace\"")
     );
@@ -168,7 +174,6 @@ fn a_pipeline_keeps_its_flags_files_records_and_exit_codes() {
         resource("SnapshotSink", "git", &format!("type: git, endpoint: '{}', {more}", git.url()))
     };
     folder.write("config/sink.yaml", sink("cluster: one"));
-    collect("--output out").failed(2, &["more than one destination"]);
     collect("--context prod-*").failed(2, &["spec.cluster"]);
     folder.write(
         "config/sink.yaml",
@@ -186,7 +191,7 @@ fn a_pipeline_keeps_its_flags_files_records_and_exit_codes() {
     for sample in ["deployment-images", "helm-releases", "ingress-hosts", "namespaces"] {
         let config = samples.join(sample);
         let run = |command: &str| {
-            run_as("kollect-pipeline", &folder, &format!("{command} --config {}", config.display()))
+            run_as("kollect", &folder, &format!("{command} --config {}", config.display()))
         };
         assert!(
             run("validate")

@@ -7,6 +7,7 @@ use futures::future::try_join_all;
 use kollect_api::{Kind, keys};
 use kollect_engine::{Config, Key, Settings};
 use kollect_extract::Fields;
+use kollect_runtime::config::resource_query;
 use kollect_source::cluster::{ApiError, Cluster, list_objects};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
@@ -14,7 +15,6 @@ use tokio::time::{Instant, timeout_at};
 
 use super::denial;
 use super::rights::Rights;
-use crate::inputs::query;
 
 /// By default the API server waits 10 s. Our own answer says more than its timeout would.
 const DEADLINE: Duration = Duration::from_secs(8);
@@ -125,7 +125,7 @@ impl Judge {
         if !is_ours {
             return Ok(Vec::new());
         }
-        let query = query(kind, &key.namespace);
+        let query = resource_query(kind, &key.namespace);
         // A list by name needs no verb that the operator's watches do not.
         let query = if key.name.is_empty() { query } else { query.named(&key.name) };
         match list_objects(&self.cluster, &query, &Fields::everything()).await {

@@ -32,13 +32,13 @@ impl Binding<'_> {
 
 pub(super) fn read(published: &Published) -> Vec<Binding<'_>> {
     let mut bindings = Vec::new();
-    for inventory in published.plan.inventories.values() {
+    for inventory in published.pipeline.plan.inventories.values() {
         let rests = matches!(
             &inventory.intent,
             Intent::Pause(problem) if [reason::SUSPENDED, reason::DELETED].contains(&problem.reason)
         );
         bindings.extend(inventory.bindings.iter().filter_map(|plan| {
-            let report = published.bindings.get(&plan.id)?.borrow().clone();
+            let report = published.pipeline.report(&plan.id)?;
             Some(Binding { plan, report, rests })
         }));
     }

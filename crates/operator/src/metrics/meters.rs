@@ -16,7 +16,7 @@ use prometheus_client::metrics::histogram::Histogram;
 use super::series::{Counters, Gauge, Histograms, Series, controller, labels, with};
 use super::traffic::Traffic;
 use super::{Memory, lock};
-use crate::status::ROWS_WORTH_A_WARNING;
+use kollect_runtime::status::ROWS_WORTH_A_WARNING;
 
 /// The Go operator's bounds end at 10 s, above which no quantile could be seen.
 const SECONDS: [f64; 14] =

@@ -44,7 +44,7 @@ impl OperatorState {
         // A standby has the same rows, and a sum over the replicas would count them twice.
         if let Some(published) = self.now().filter(|published| published.leading) {
             let Memory { contacts, faults, profiles } = &mut *lock(&meters.memory);
-            let targets = targets::read(&published.plan, &self.collector);
+            let targets = targets::read(&published.pipeline.plan, &self.collector);
             rows.set(targets.iter().map(|target| target.rows.len()).sum::<usize>() as f64);
             contacts.describe(&mut present, &targets);
             profiles.describe(&mut present, &targets);

@@ -39,7 +39,8 @@ impl Endpoints {
     pub async fn follow(mut self, state: OperatorState) {
         let mut published = state.published.subscribe();
         loop {
-            let plan = published.borrow_and_update().as_ref().map(|it| Arc::clone(&it.plan));
+            let plan =
+                published.borrow_and_update().as_ref().map(|it| Arc::clone(&it.pipeline.plan));
             let problems = self.keep_to(&plan.unwrap_or_default()).await;
             let is_settled = problems.is_empty();
             state.endpoint_problems.send_replace(problems);

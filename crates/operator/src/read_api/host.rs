@@ -1,4 +1,4 @@
-//! The board as the read API sees it.
+//! The operator as the read API sees it.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ impl Host for OperatorHost {
     }
 
     fn plan(&self) -> Option<Arc<Plan>> {
-        self.state.now().map(|published| Arc::clone(&published.plan))
+        self.state.now().map(|published| Arc::clone(&published.pipeline.plan))
     }
 
     fn statuses(&self, kind: Kind) -> Vec<Reported> {
@@ -45,7 +45,7 @@ impl Host for OperatorHost {
     }
 
     fn binding(&self, id: &BindingId) -> Option<BindingReport> {
-        self.state.now()?.bindings.get(id).map(|report| report.borrow().clone())
+        self.state.now()?.pipeline.report(id)
     }
 
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response> {

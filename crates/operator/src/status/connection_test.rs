@@ -2,9 +2,9 @@
 
 use kollect_api::ConnectionTestStatus;
 use kollect_engine::{Key, format_time};
+use kollect_runtime::status::conditions::{CONNECTION_VERIFIED, Conditions, READY};
 
 use super::View;
-use super::conditions::{CONNECTION_VERIFIED, Conditions, READY};
 use crate::resources::Resource;
 
 pub(super) fn status(
@@ -14,13 +14,20 @@ pub(super) fn status(
     stored: &ConnectionTestStatus,
 ) -> Option<ConnectionTestStatus> {
     let finished = view.tests.finished(key)?;
-    let mut conditions = Conditions::new(resource, &stored.conditions);
+    let mut conditions = Conditions::new(resource.metadata.generation, &stored.conditions);
     let passed = "the connection test passed";
     match &finished.result {
         Ok(()) => conditions.set(CONNECTION_VERIFIED, true, "ConnectionOK", passed),
         Err(problem) => conditions.set_problem(CONNECTION_VERIFIED, false, problem),
     }
-    match finished.result.as_ref().err().or(view.plan.tests.get(key)?.profile_problem.as_ref()) {
+    match finished.result.as_ref().err().or(view
+        .pipeline
+        .plan
+        .tests
+        .get(key)?
+        .profile_problem
+        .as_ref())
+    {
         None => conditions.set(READY, true, "ProbeSucceeded", passed),
         Some(problem) => conditions.set_problem(READY, false, problem),
     }

@@ -2,8 +2,10 @@
 
 use kollect_api::{Condition, ConditionStatus, Kind};
 use kollect_engine::reason;
+use kollect_runtime::status::conditions::{
+    DEGRADED, READY, SHARD_WARNING, SINK_REACHABLE, SYNCED, find,
+};
 
-use super::conditions::{DEGRADED, READY, SHARD_WARNING, SINK_REACHABLE, SYNCED, find};
 use crate::writer::Event;
 
 /// What a change of conditions deserves.

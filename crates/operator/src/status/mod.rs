@@ -1,25 +1,20 @@
-//! Each resource's status, derived from the plan and the engine's reports.
+//! Decides which status to write to each resource, and when.
 
-mod conditions;
 mod connection_test;
 mod events;
-mod inventory;
-mod shards;
 mod sink;
-mod target;
 
 use std::collections::BTreeMap;
 
-use kollect_api::{Condition, Kind, Preview, ProfileStatus};
-use kollect_engine::{BindingPlan, BindingReport, Bindings, Plan, Problem, reason, summarize};
+use kollect_api::{ClusterInventoryStatus, Condition, Kind, Preview, ProfileStatus, TargetStatus};
+use kollect_engine::{Key, Problem, reason, summarize};
+use kollect_runtime::PipelineState;
+use kollect_runtime::status::conditions::{Conditions, READY, count};
+use kollect_runtime::status::{Shards, inventory_conditions, inventory_status, target_status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use self::conditions::{Conditions, READY};
-pub(crate) use self::inventory::ROWS_WORTH_A_WARNING;
-pub(crate) use self::shards::Shards;
-use crate::OperatorState;
 use crate::connection_tests::ConnectionTests;
 use crate::probes::Probes;
 use crate::resources::{Id, Resource, Resources};
@@ -27,20 +22,14 @@ use crate::writer::{Action, Write};
 
 /// All that status is derived from.
 pub(crate) struct View<'a> {
-    pub plan: &'a Plan,
+    pub pipeline: &'a PipelineState,
     pub resources: &'a Resources,
-    pub state: &'a OperatorState,
-    pub bindings: &'a Bindings,
+    /// For each inventory whose `spec.httpEndpoint` cannot be served, why not.
+    pub endpoint_problems: &'a BTreeMap<Key, String>,
     pub probes: &'a Probes,
     pub tests: &'a ConnectionTests,
     pub previews: &'a BTreeMap<Id, Preview>,
-    pub shards: &'a Shards,
-}
-
-impl View<'_> {
-    pub fn binding(&self, binding: &BindingPlan) -> BindingReport {
-        self.bindings.report(&binding.id).map(|report| report.borrow().clone()).unwrap_or_default()
-    }
+    pub shards: &'a mut Shards,
 }
 
 /// Which differences are worth a write right now.
@@ -52,7 +41,7 @@ pub(crate) enum Urgency {
 
 /// The status write that is due, if any.
 pub(crate) fn due(
-    view: &View<'_>,
+    view: &mut View<'_>,
     id: &Id,
     resource: &Resource,
     urgency: Urgency,
@@ -61,10 +50,10 @@ pub(crate) fn due(
     let status = match kind {
         Kind::Profile => derive(resource, |stored| Some(profile(resource, &stored))),
         Kind::Target | Kind::ClusterTarget => {
-            derive(resource, |stored| target::status(view, key, resource, &stored))
+            derive(resource, |stored| target(view, key, resource, &stored))
         }
         Kind::Inventory | Kind::ClusterInventory => {
-            derive(resource, |stored| inventory::status(view, key, resource, &stored, urgency))
+            derive(resource, |stored| inventory(view, key, resource, &stored, urgency))
         }
         Kind::SnapshotSink | Kind::DatabaseSink | Kind::EventSink => {
             derive(resource, |stored| sink::status(view, id, resource, &stored))
@@ -102,8 +91,37 @@ fn conditions_of(status: &Value) -> Vec<Condition> {
     serde::Deserialize::deserialize(&status["conditions"]).unwrap_or_default()
 }
 
+fn target(
+    view: &View<'_>,
+    key: &Key,
+    resource: &Resource,
+    stored: &TargetStatus,
+) -> Option<TargetStatus> {
+    let is_deleted = resource.metadata.deletion_timestamp.is_some();
+    let status = target_status(view.pipeline, key, resource.metadata.generation, stored)
+        .filter(|_| !is_deleted)?;
+    Some(TargetStatus { active_resource_rules: count(resource.rule_count), ..status })
+}
+
+fn inventory(
+    view: &mut View<'_>,
+    key: &Key,
+    resource: &Resource,
+    stored: &ClusterInventoryStatus,
+    urgency: Urgency,
+) -> Option<ClusterInventoryStatus> {
+    let (generation, warning) =
+        (resource.metadata.generation, view.endpoint_problems.get(key).cloned());
+    let conditions =
+        inventory_conditions(view.pipeline, key, generation, &stored.conditions, warning)?;
+    if urgency == Urgency::Conditions && conditions == stored.conditions {
+        return None;
+    }
+    inventory_status(view.pipeline, key, generation, conditions, stored, view.shards)
+}
+
 fn profile(resource: &Resource, stored: &ProfileStatus) -> ProfileStatus {
-    let mut conditions = Conditions::new(resource, &stored.conditions);
+    let mut conditions = Conditions::new(resource.metadata.generation, &stored.conditions);
     match resource.findings.errors.as_slice() {
         [] => conditions.set(READY, true, "Valid", "every expression compiles"),
         errors => conditions.degrade(&Problem::new(

@@ -2,9 +2,9 @@
 
 use kollect_api::{Condition, Preview, SinkStatus};
 use kollect_engine::{Problem, reason};
+use kollect_runtime::status::conditions::{CONNECTION_VERIFIED, Conditions, READY, now};
 
 use super::View;
-use super::conditions::{CONNECTION_VERIFIED, Conditions, READY, now};
 use crate::resources::{Id, Resource};
 
 pub(super) fn status(
@@ -32,8 +32,8 @@ fn conditions(
     resource: &Resource,
     stored: &SinkStatus,
 ) -> Option<Vec<Condition>> {
-    let sink = view.plan.sinks.get(&(id.0.sink_family()?, id.1.clone()))?;
-    let mut conditions = Conditions::new(resource, &stored.conditions);
+    let sink = view.pipeline.plan.sinks.get(&(id.0.sink_family()?, id.1.clone()))?;
+    let mut conditions = Conditions::new(resource.metadata.generation, &stored.conditions);
     let mut fail = |problem: &Problem| {
         conditions.degrade(problem);
         conditions.set_problem(CONNECTION_VERIFIED, false, problem);

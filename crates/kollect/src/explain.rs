@@ -1,0 +1,165 @@
+//! `kollect explain`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Args;
+use kollect_engine::{Evaluation, Key, Settings, Verdict, summarize};
+use kollect_runtime::config::{OPERATOR_NAMESPACE, OperatorOptions};
+use kollect_runtime::explain::{Account, Request, TargetAccount, explain};
+use kollect_runtime::session::prefix;
+use serde_json::{Value, json};
+
+use crate::flags::SourceFlags;
+use crate::print::answer::{COULD_NOT_TELL, Format, show, show_json};
+use crate::print::{Style, printable, value_text};
+
+const NOT_COLLECTED: u8 = 1;
+
+#[derive(Args)]
+#[command(
+    after_help = "\
+Without --config or --preset, the Kollect resources in the cluster are used.
+
+Examples:
+  kollect explain deployment/cart -n shop
+  kollect explain deploy/cart -n shop --config config/ --context 'prod-*'
+  kollect explain node/worker-1 --preset nodes --format json
+
+Exit codes:
+  0  it is in an inventory
+  1  it is in none
+  2  could not tell",
+    mut_arg("namespace", |flag| flag.help("The object's namespace [default: the context's]"))
+)]
+pub struct Flags {
+    /// The object, as in deployment/cart
+    #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
+    object: (String, String),
+    /// How the answer is printed
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
+    #[arg(long, value_name = "NAME", default_value = OPERATOR_NAMESPACE, conflicts_with_all = ["config", "preset"])]
+    operator_namespace: String,
+
+    #[command(flatten)]
+    source: SourceFlags,
+}
+
+fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
+    let parts = text.split_once('/').filter(|(kind, name)| !kind.is_empty() && !name.is_empty());
+    let (kind, name) = parts.ok_or("write the kind and the name, as in deployment/cart")?;
+    Ok((kind.to_owned(), name.to_owned()))
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    let ((kind, name), source) = (flags.object, flags.source.options());
+    let settings = Settings {
+        confine_secrets: true,
+        own_namespace: flags.operator_namespace,
+        ..source.settings.clone()
+    };
+    let operator = OperatorOptions { settings, data_dir: None };
+    let outcomes = explain(&Request { kind, name, source, operator }).await?;
+    outcomes.iter().filter_map(|it| it.as_ref().err()).for_each(|it| tracing::error!("{it}"));
+    let accounts = || outcomes.iter().flatten();
+    match flags.format {
+        Format::Json => show_json(&accounts().map(as_json).collect())?,
+        Format::Text => show(|mut out| {
+            accounts().enumerate().try_for_each(|(index, account)| {
+                write!(out, "{}", if index > 0 { "\n" } else { "" })?;
+                write_account(account, outcomes.len() > 1, &mut out)
+            })
+        })?,
+    }
+    let codes = outcomes.iter().map(|outcome| match outcome {
+        Ok(account) if account.in_inventory => 0,
+        Ok(_) => NOT_COLLECTED,
+        Err(_) => COULD_NOT_TELL,
+    });
+    Ok(ExitCode::from(codes.max().unwrap_or(0)))
+}
+
+fn word(verdict: Verdict) -> (&'static str, Style) {
+    match verdict {
+        Verdict::Collected => ("collected", Style::Good),
+        Verdict::Excluded => ("excluded", Style::Doubtful),
+        Verdict::Failing => ("failing", Style::Bad),
+    }
+}
+
+fn write_account(account: &Account, names_context: bool, out: &mut impl Write) -> io::Result<()> {
+    let Account { kind, key, .. } = account;
+    let at = if names_context { prefix(&account.context) } else { String::new() };
+    let answer =
+        if account.in_inventory { "is in the inventory" } else { "is not in the inventory" };
+    writeln!(out, "{}", Style::Heading.paint(&printable(&format!("{at}{kind} {key} {answer}."))))?;
+    for target in &account.targets {
+        write_target(target, out)?;
+    }
+    let others = summarize(account.unconcerned.iter().map(Key::to_string), ", ");
+    if account.targets.is_empty() {
+        writeln!(out, "\nNo target collects this kind. `kollect init` writes one.")?;
+    }
+    if !others.is_empty() {
+        writeln!(out, "\nTargets of other kinds: {}", printable(&others))?;
+    }
+    Ok(())
+}
+
+fn write_target(target: &TargetAccount, out: &mut impl Write) -> io::Result<()> {
+    let (key, explanation) = (&target.key, &target.explanation);
+    let (verdict, style) = word(explanation.verdict);
+    let title = format!("{} {key} (profile {})", key.target_kind(), target.profile);
+    writeln!(out, "\n{}", printable(&title))?;
+    writeln!(out, "  {}: {}", style.paint(verdict), printable(&explanation.reason))?;
+    for inventory in &target.inventories {
+        writeln!(out, "  held by {} {}", key.inventory_kind(), printable(&inventory.to_string()))?;
+    }
+    for obstacle in &target.obstacles {
+        writeln!(out, "  {}: {}", Style::Doubtful.paint("but"), printable(obstacle))?;
+    }
+    let names = explanation.attributes.iter().map(|attribute| attribute.name.chars().count());
+    let width = names.max().unwrap_or(0);
+    for Evaluation { name, optional, outcome } in &explanation.attributes {
+        let text = match outcome {
+            Ok(Value::Null) => "(no value)".to_owned(),
+            Ok(value) => printable(&value_text(value)).into_owned(),
+            Err(error) if *optional => {
+                format!("(left out, as it is optional) {}", printable(error))
+            }
+            Err(error) => format!("{} {}", Style::Bad.paint("error:"), printable(error)),
+        };
+        writeln!(out, "    {:width$}   {text}", printable(name))?;
+    }
+    Ok(())
+}
+
+fn as_json(account: &Account) -> Value {
+    let names = |keys: &[Key]| Vec::from_iter(keys.iter().map(Key::to_string));
+    let attribute = |Evaluation { name, optional, outcome }: &Evaluation| match outcome {
+        Ok(value) => json!({"name": name, "optional": optional, "value": value}),
+        Err(error) => json!({"name": name, "optional": optional, "error": error}),
+    };
+    let target = |target: &TargetAccount| {
+        json!({
+            "target": target.key.to_string(),
+            "profile": target.profile,
+            "verdict": word(target.explanation.verdict).0,
+            "reason": target.explanation.reason,
+            "inventories": names(&target.inventories),
+            "obstacles": target.obstacles,
+            "attributes": Vec::from_iter(target.explanation.attributes.iter().map(attribute)),
+        })
+    };
+    json!({
+        "context": account.context,
+        "kind": account.kind,
+        "namespace": account.key.namespace,
+        "name": account.key.name,
+        "inInventory": account.in_inventory,
+        "targets": Vec::from_iter(account.targets.iter().map(target)),
+        "targetsOfOtherKinds": names(&account.unconcerned),
+    })
+}

@@ -1,0 +1,56 @@
+//! Prints the answer of a command, as text or as JSON.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::ValueEnum;
+use kollect_runtime::difference::{FieldChange, Verdict};
+use serde_json::Value;
+
+use super::{SafeJson, printable};
+
+/// The exit code of every error, which is never taken for an answer.
+pub const COULD_NOT_TELL: u8 = 2;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// Lines for people
+    Text,
+    /// One document for scripts
+    Json,
+}
+
+pub fn exit_code(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Equal => 0,
+        Verdict::Different => 1,
+        Verdict::Unknown => COULD_NOT_TELL,
+    })
+}
+
+/// Writes one changed value. `join` makes a text of the earlier and the later one.
+pub fn write_change(
+    change: &FieldChange,
+    out: &mut dyn Write,
+    join: fn(&str, &str) -> String,
+) -> io::Result<()> {
+    let text = |value: &Option<Value>| value.as_ref().map_or("(none)".into(), Value::to_string);
+    let values = join(&text(&change.before), &text(&change.after));
+    writeln!(out, "      {}", printable(&format!("{}: {values}", change.path)))
+}
+
+/// Writes to standard output. A closed pipe is no error, so the exit code still gives the answer.
+pub fn show(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = super::stdout();
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        outcome => outcome,
+    }
+}
+
+pub fn show_json(document: &Value) -> io::Result<()> {
+    show(|out| {
+        serde_json::to_writer_pretty(SafeJson(&mut *out), document)?;
+        writeln!(out)
+    })
+}

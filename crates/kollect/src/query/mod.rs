@@ -1,0 +1,81 @@
+//! `kollect query`.
+
+mod output;
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use anyhow::bail;
+use clap::Args;
+use jiff::Timestamp;
+use kollect_answers::query::{Request, query};
+
+use self::output::{Format, Output};
+use crate::flags::{DatabaseFlags, OperatorFlags, SourceFlags};
+
+/// The exit code when the answer lacks a context or a target.
+const INCOMPLETE: u8 = 1;
+
+const AFTER_HELP: &str = "\
+Each target has a view of its name, with `_` for `-`, and a typed column per attribute. A fresh
+collection is queried in SQLite's dialect.
+
+Examples:
+  kollect query --preset images                       list the views and their columns
+  kollect query --preset images --context 'prod-*' \\
+    \"SELECT cluster, team, name FROM images WHERE images LIKE '%nginx:1.25%'\"
+  kollect query --sqlite inventory.db --at '2026-03-01 14:30' 'SELECT * FROM images'
+  kollect query --sink warehouse --format csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'
+
+Exit codes:
+  0  the answer is whole
+  1  a context or a target failed or is suspended, and the answer may lack its rows
+  2  there is no answer";
+
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+#[command(mut_arg("namespace", |it| it.help("Collect this namespace only")))]
+pub struct Flags {
+    /// One SELECT, or - to read it from standard input [default: list the views]
+    sql: Option<String>,
+    /// The rows of that time: 2026-03-01T14:30:00Z, a local date and time, or how long ago (90m, 2d)
+    #[arg(long, value_name = "TIME", value_parser = kollect_answers::parse_time, requires = "sql")]
+    at: Option<Timestamp>,
+    /// How the answer is printed
+    #[arg(long, default_value = "table")]
+    format: Format,
+
+    #[command(flatten)]
+    database: DatabaseFlags,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    operator: OperatorFlags,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    let (source, output) = (flags.source.options(), Output::new(flags.format));
+    let request = Request {
+        sql: flags.sql.as_deref().map(statement).transpose()?,
+        at: flags.at,
+        database: flags.database.options(),
+        operator: flags.operator.options(&source.settings),
+        source,
+    };
+    let doubts = query(&request, output.listener()).await?;
+    output.finish()?;
+    doubts.iter().for_each(|doubt| tracing::error!("{doubt}"));
+    Ok(ExitCode::from(if doubts.is_empty() { 0 } else { INCOMPLETE }))
+}
+
+fn statement(argument: &str) -> anyhow::Result<String> {
+    let mut sql = argument.to_owned();
+    if argument == "-" {
+        sql.clear();
+        std::io::stdin().read_to_string(&mut sql)?;
+    }
+    match sql.trim_start_matches('\u{feff}').trim() {
+        "" => bail!("the SQL is empty; leave it out to list the views"),
+        sql => Ok(sql.to_owned()),
+    }
+}

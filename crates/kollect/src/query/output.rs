@@ -1,0 +1,122 @@
+//! Prints an answer. Only a table waits for the last row.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::ops::ControlFlow;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use clap::ValueEnum;
+use kollect_sinks::{Answer, Listener};
+use serde_json::Value;
+
+use crate::print::{self, Csv, SafeJson, value_text};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    /// Aligned columns
+    Table,
+    /// A heading, and one line per row
+    Csv,
+    /// An array of objects
+    Json,
+    /// One object per line
+    Ndjson,
+}
+
+pub struct Output(Arc<Mutex<State>>);
+
+struct State {
+    format: Format,
+    out: BufWriter<Stdout>,
+    csv: Csv<Stdout>,
+    columns: Vec<String>,
+    rows: usize,
+    table: Vec<Vec<String>>,
+    failure: Option<io::Error>,
+}
+
+impl Output {
+    pub fn new(format: Format) -> Self {
+        let (out, columns, table) = (BufWriter::new(io::stdout()), Vec::new(), Vec::new());
+        let csv = Csv::new(io::stdout());
+        Self(Arc::new(Mutex::new(State {
+            format,
+            out,
+            csv,
+            columns,
+            rows: 0,
+            table,
+            failure: None,
+        })))
+    }
+
+    pub fn listener(&self) -> Listener {
+        let state = Arc::clone(&self.0);
+        Box::new(move |answer| {
+            let mut state = state.lock().unwrap_or_else(PoisonError::into_inner);
+            state.failure = state.take(answer).err();
+            if state.failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })
+    }
+
+    /// Ends the answer. A closed pipe is no error, so the exit code still says whether it was whole.
+    pub fn finish(self) -> anyhow::Result<()> {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match state.failure.take().map_or_else(|| state.end(), Err) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl State {
+    fn take(&mut self, answer: Answer) -> io::Result<()> {
+        match (answer, self.format) {
+            (Answer::Columns(names), Format::Table) => {
+                self.table.push(names.iter().map(|name| name.to_uppercase()).collect());
+            }
+            (Answer::Columns(names), Format::Csv) => {
+                self.csv.values(&Vec::from_iter(names.into_iter().map(Value::String)))?;
+            }
+            (Answer::Columns(names), Format::Json | Format::Ndjson) => {
+                // An object cannot have one key twice.
+                for mut name in names {
+                    while self.columns.contains(&name) {
+                        name.push('_');
+                    }
+                    self.columns.push(name);
+                }
+            }
+            (Answer::Row(cells), Format::Table) => {
+                self.table.push(cells.iter().map(value_text).collect());
+            }
+            (Answer::Row(cells), Format::Csv) => self.csv.values(&cells)?,
+            (Answer::Row(cells), Format::Json) => {
+                self.out.write_all(if self.rows == 0 { b"[\n  " } else { b",\n  " })?;
+                self.rows += 1;
+                self.write_object(&cells)?;
+            }
+            (Answer::Row(cells), Format::Ndjson) => {
+                self.write_object(&cells)?;
+                writeln!(self.out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a row as a JSON object, by hand to keep the order of the columns.
+    fn write_object(&mut self, cells: &[Value]) -> io::Result<()> {
+        let member = |(name, cell): (&String, &Value)| format!("{}:{cell}", Value::from(&**name));
+        let members = Vec::from_iter(self.columns.iter().zip(cells).map(member));
+        write!(SafeJson(&mut self.out), "{{{}}}", members.join(","))
+    }
+
+    fn end(&mut self) -> io::Result<()> {
+        match self.format {
+            Format::Table => print::table(std::mem::take(&mut self.table), &mut self.out)?,
+            Format::Json => self.out.write_all(if self.rows == 0 { b"[]\n" } else { b"\n]\n" })?,
+            Format::Csv => self.csv.flush()?,
+            Format::Ndjson => {}
+        }
+        self.out.flush()
+    }
+}

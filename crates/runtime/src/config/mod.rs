@@ -1,0 +1,21 @@
+//! Loads configuration: from files and presets, or from the resources of a cluster.
+
+mod documents;
+#[cfg(feature = "cluster")]
+mod input;
+#[cfg(feature = "cluster")]
+mod installed;
+mod options;
+mod presets;
+mod setup;
+
+pub use documents::variable_name;
+pub(crate) use documents::{Document, Documents};
+#[cfg(feature = "cluster")]
+pub use input::{Input, resource_query};
+#[cfg(feature = "cluster")]
+pub use installed::Installed;
+pub use options::{ExportOptions, OperatorOptions, SourceOptions, TARGET_PATH};
+pub use presets::{OPERATOR_NAMESPACE, Preset};
+pub(crate) use setup::{configure, label_of};
+pub use setup::{plan_of_files, with_users_limits};

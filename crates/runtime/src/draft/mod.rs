@@ -1,0 +1,9 @@
+//! Drafts a first profile and target, with suggestions from a live object.
+
+mod manifests;
+mod sample;
+mod suggest;
+
+pub use manifests::{Draft, Labels};
+pub use sample::Sampler;
+pub use suggest::Suggestion;

@@ -1,0 +1,204 @@
+//! What each target and inventory makes of the object.
+
+use kollect_api::{ConditionStatus, TargetStatus};
+use kollect_engine::{Explanation, Intent, Key, Plan, Verdict, reason};
+
+use super::{Object, Resources, version_for};
+use crate::status::conditions::{DEGRADED, SINK_REACHABLE, SYNCED};
+
+/// A target that is degraded for one of these still collects whatever else it selects.
+const SPARE_OTHER_OBJECTS: [&str; 4] = [
+    reason::EXTRACTION_FAILED,
+    reason::ROW_TOO_LARGE,
+    reason::SCOPE_GVK_DENIED,
+    reason::SCOPE_NAMESPACE_DENIED,
+];
+
+/// What becomes of one object in one context.
+pub struct Account {
+    /// The kubeconfig's context.
+    pub context: String,
+    /// The object's kind.
+    pub kind: String,
+    /// The object's namespace and name.
+    pub key: Key,
+    /// Whether some target collects it for some inventory.
+    pub in_inventory: bool,
+    /// The targets that may concern it.
+    pub targets: Vec<TargetAccount>,
+    /// The targets that collect other kinds only.
+    pub unconcerned: Vec<Key>,
+}
+
+/// What one target makes of the object.
+pub struct TargetAccount {
+    /// The target.
+    pub key: Key,
+    /// The name of its profile.
+    pub profile: String,
+    /// The verdict, its reason and the attributes.
+    pub explanation: Explanation,
+    /// The inventories that hold the row.
+    pub inventories: Vec<Key>,
+    /// What else stands between the object and a sink.
+    pub obstacles: Vec<String>,
+}
+
+impl Account {
+    pub(super) fn of(object: &Object, resources: &Resources, context: &str) -> Self {
+        let plan = Plan::of(&resources.config);
+        let (mut targets, mut unconcerned) = (Vec::new(), Vec::new());
+        for key in plan.targets.keys().filter(|key| !is_replaced(&plan, key)) {
+            match TargetAccount::of(object, resources, &plan, key) {
+                Some(account) => targets.push(account),
+                None => unconcerned.push(key.resource()),
+            }
+        }
+        let in_inventory = targets.iter().any(|target| {
+            target.explanation.verdict == Verdict::Collected
+                && !(resources.has_inventories && target.inventories.is_empty())
+                && !resources.statuses.get(&target.key).is_some_and(Option::is_none)
+        });
+        let (context, kind, key) =
+            (context.to_owned(), object.gvk.kind.clone(), object.key.clone());
+        Self { context, kind, key, in_inventory, targets, unconcerned }
+    }
+}
+
+/// Whether a cluster target is held only with an inventory's profile in place of its own.
+fn is_replaced(plan: &Plan, target: &Key) -> bool {
+    let members = || plan.inventories.values().map(|inventory| &inventory.members);
+    members().any(|members| members.holds(target))
+        && !members().any(|members| members.targets.contains(target))
+}
+
+impl TargetAccount {
+    /// `None` for a target that is known not to name the kind.
+    fn of(object: &Object, resources: &Resources, plan: &Plan, key: &Key) -> Option<Self> {
+        let (config, planned) = (&resources.config, plan.targets.get(key)?);
+        let failing =
+            |reason| Explanation { verdict: Verdict::Failing, reason, attributes: Vec::new() };
+        let explanation = match version_for(config, key, &object.gvk) {
+            Some(gvk) => match object.versions.get(&gvk.version)? {
+                Ok(value) => config.explain(plan, key, gvk, value),
+                Err(cause) => failing(cause.clone()),
+            },
+            None if config.kinds_of(key).is_empty() => failing(planned.problem()?.message.clone()),
+            None => return None,
+        };
+        let mut account = Self {
+            key: key.resource(),
+            profile: planned.profile.clone(),
+            explanation,
+            inventories: Vec::new(),
+            obstacles: Vec::new(),
+        };
+        if account.explanation.verdict == Verdict::Collected
+            && let Some(status) = resources.statuses.get(&account.key)
+        {
+            account.apply_status(status.as_ref(), &object.key.namespace);
+        }
+        if account.explanation.verdict == Verdict::Collected && resources.has_inventories {
+            account.follow_to_inventories(plan, key, &object.key.namespace);
+        }
+        Some(account)
+    }
+
+    /// Corrects the verdict by the target's status. The operator's flags and rights are in no
+    /// resource, but show there.
+    fn apply_status(&mut self, status: Option<&TargetStatus>, namespace: &str) {
+        let Some(status) = status else {
+            let obstacle =
+                "no operator has acted on this version of the target; check that one is running";
+            return self.obstacles.push(obstacle.to_owned());
+        };
+        let mut is_collecting = !status.forbidden_namespaces.iter().any(|it| it == namespace);
+        for condition in &status.conditions {
+            let (why, holds) =
+                (condition.reason.as_str(), condition.status == ConditionStatus::True);
+            is_collecting &= match (condition.type_.as_str(), holds, why) {
+                (DEGRADED, true, _) => SPARE_OTHER_OBJECTS.contains(&why),
+                // Under an outdated CRD the status cannot say where the list is refused.
+                (SYNCED, true, reason::SCOPE_FORBIDDEN) => !status.forbidden_namespaces.is_empty(),
+                (SINK_REACHABLE, false, _) => true,
+                _ => continue,
+            };
+            self.obstacles.push(format!("the operator reports {why}: {}", condition.message));
+        }
+        let (verdict, reason) = if !is_collecting {
+            (
+                Verdict::Failing,
+                "the target selects it, but the operator cannot collect it".to_owned(),
+            )
+        } else if !namespace.is_empty()
+            && !status.effective_namespaces.iter().any(|it| it == namespace)
+        {
+            let reason = format!(
+                "namespace {namespace} is not in status.effectiveNamespaces; see the operator's \
+                 --default-included-namespaces, --default-excluded-namespaces, --confine-targets and --tenant-mode"
+            );
+            (Verdict::Excluded, reason)
+        } else {
+            return;
+        };
+        (self.explanation.verdict, self.explanation.reason) = (verdict, reason);
+    }
+
+    fn follow_to_inventories(&mut self, plan: &Plan, target: &Key, namespace: &str) {
+        let kind = self.key.inventory_kind();
+        let mut holders = plan
+            .inventories
+            .iter()
+            .filter(|(_, it)| it.members.targets.contains(target))
+            .peekable();
+        if holders.peek().is_none() {
+            self.obstacles.push(format!(
+                "no {kind} holds this target; create one beside it, or correct spec.targetRefs or spec.targetSelector"
+            ));
+        }
+        for (key, inventory) in holders {
+            match &inventory.intent {
+                _ if !inventory.members.takes_namespace(namespace) => self.obstacles.push(format!(
+                    "{kind} {key} leaves namespace {namespace} out, by spec.namespaces or spec.namespaceSelector"
+                )),
+                Intent::Pause(problem) => self.obstacles.push(format!("{kind} {key} is not exported: {problem}")),
+                Intent::Retract => self.obstacles.push(format!("{kind} {key} is being deleted")),
+                Intent::Export => self.inventories.push(key.clone()),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_object_fails_in_each_forbidden_namespace_however_many_there_are() {
+        let names = Vec::from_iter((0..9).map(|number| format!("n{number}")));
+        let synced = json!({
+            "type": "Synced", "status": "True", "reason": "ScopeForbidden",
+            "message": "n1 and 7 more", "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        let status = json!({"conditions": [synced], "effectiveNamespaces": names, "forbiddenNamespaces": names[1..]});
+        let status: TargetStatus = serde_json::from_value(status).unwrap();
+        for namespace in &names {
+            let explanation = Explanation {
+                verdict: Verdict::Collected,
+                reason: String::new(),
+                attributes: Vec::new(),
+            };
+            let mut account = TargetAccount {
+                key: Key::default(),
+                profile: String::new(),
+                explanation,
+                inventories: Vec::new(),
+                obstacles: Vec::new(),
+            };
+            account.apply_status(Some(&status), namespace);
+            assert_eq!(account.explanation.verdict == Verdict::Collected, namespace == "n0");
+        }
+    }
+}

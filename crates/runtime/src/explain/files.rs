@@ -1,0 +1,44 @@
+//! Finds the object in manifest files.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{anyhow, bail};
+use kollect_engine::{Key, Namespace, Plan, summarize};
+use kollect_extract::Fields;
+
+use super::{Object, Request, Resources, version_for};
+use crate::kinds::{self, NamedKind};
+use crate::session::Files;
+
+pub(super) fn find(
+    files: &Files,
+    mut resources: Resources,
+    wanted: &Request,
+) -> anyhow::Result<(Object, Resources)> {
+    let config = &mut resources.config;
+    let plan = Plan::of(config);
+    let named = BTreeSet::from_iter(plan.targets.keys().flat_map(|key| config.kinds_of(key)));
+    let named = Vec::from_iter(named.into_iter().map(NamedKind::guess));
+    let Some(NamedKind { gvk, .. }) = kinds::find(&named, &wanted.kind)?.cloned() else {
+        let known = summarize(named.iter().map(NamedKind::full_name), ", ");
+        bail!("no target collects a kind called {:?}; they collect: {known}", wanted.kind);
+    };
+    let namespace = wanted.source.namespace.as_deref().unwrap_or("default");
+    let mut manifests = files.read(std::slice::from_ref(&gvk), &Fields::everything(), namespace)?;
+    let key = Key::new(if manifests.is_namespaced(&gvk) { namespace } else { "" }, &wanted.name);
+    let mut found = None;
+    manifests.for_each(&gvk, &mut |object| {
+        if Key::of(&object) == key {
+            found = Some(object);
+        }
+    })?;
+    let object = found.ok_or_else(|| {
+        anyhow!("the input holds no {} {key}; check the name and --namespace", gvk.kind)
+    })?;
+    config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
+    // Files hold an object at one version, which stands for all.
+    let versions = plan.targets.keys().filter_map(|target| version_for(config, target, &gvk));
+    let versions = versions.map(|own| (own.version.clone(), Ok(object.clone()))).collect();
+    Ok((Object { gvk, key, versions }, resources))
+}

@@ -1,0 +1,89 @@
+//! Tells why an object is or is not collected, by the collector's own judgement.
+
+mod account;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod files;
+
+use std::collections::BTreeMap;
+
+use anyhow::anyhow;
+use kollect_api::{Gvk, TargetStatus};
+use kollect_engine::{Config, GroupKind, Key};
+
+pub use self::account::{Account, TargetAccount};
+use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
+use crate::session::{self, Failure, Source};
+
+/// The object to explain.
+pub struct Request {
+    /// Its kind, as kubectl names it.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
+    /// Where it is. Without files or presets, the configuration is the cluster's own.
+    pub source: SourceOptions,
+    /// How the operator runs, when the configuration is the cluster's.
+    pub operator: OperatorOptions,
+}
+
+/// The configuration that decides about the object.
+struct Resources {
+    config: Config,
+    /// Whether inventories were written down. Without any, each target is exported by itself.
+    has_inventories: bool,
+    /// What the operator says of each target, when the resources are the cluster's. It is `None`
+    /// until the operator has seen the target as it is now.
+    statuses: BTreeMap<Key, Option<TargetStatus>>,
+}
+
+/// The object that was asked about.
+struct Object {
+    gvk: Gvk,
+    key: Key,
+    /// The object at each version that a target asks for, or why it cannot be read at that one.
+    versions: BTreeMap<String, Result<serde_json::Value, String>>,
+}
+
+/// The version at which a target asks for this kind.
+fn version_for<'a>(config: &'a Config, target: &Key, gvk: &Gvk) -> Option<&'a Gvk> {
+    config.kinds_of(target).into_iter().find(|own| GroupKind::of(own) == GroupKind::of(gvk))
+}
+
+/// Explains the object once for each context.
+pub async fn explain(request: &Request) -> anyhow::Result<Vec<Result<Account, Failure>>> {
+    let mut accounts = Vec::new();
+    for (context, source, resources) in configured_sources(&request.source)? {
+        let found = match (source, resources) {
+            (Source::Files(files), Some(resources)) => files::find(&files, resources, request),
+            (Source::Files(_), None) => {
+                Err(anyhow!("--from needs --config or --preset to say what is collected"))
+            }
+            #[cfg(feature = "cluster")]
+            (Source::Cluster(to), resources) => cluster::find(&to, resources, request).await,
+        };
+        let account = found.map(|(object, resources)| Account::of(&object, &resources, &context));
+        accounts.push(account.map_err(|cause| Failure { context, cause }));
+    }
+    Ok(accounts)
+}
+
+/// Each context and its source, with the resources of files and presets if there are any.
+fn configured_sources(
+    options: &SourceOptions,
+) -> anyhow::Result<Vec<(String, Source, Option<Resources>)>> {
+    if !options.has_config() {
+        let sources = session::sources(options)?.into_iter();
+        return Ok(sources.map(|(context, source)| (context, source, None)).collect());
+    }
+    // Here the namespace says where the object is, and replaces no target's namespaces.
+    let options = SourceOptions { namespace: None, ..options.clone() };
+    Ok(Vec::from_iter(session::open(&options, &ExportOptions::none())?.into_iter().map(|it| {
+        let (config, has_inventories) = (it.pipeline.into_config(), it.has_inventories);
+        (
+            it.context,
+            it.source,
+            Some(Resources { config, has_inventories, statuses: BTreeMap::new() }),
+        )
+    })))
+}

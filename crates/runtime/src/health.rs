@@ -1,0 +1,121 @@
+//! How each target and binding is doing. Conditions, metrics and exit codes are views of this.
+
+use kollect_engine::{
+    BindingPlan, BindingReport, BindingState, Problem, Receipt, TargetReport, reason, summarize,
+};
+
+/// How a target is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TargetHealth {
+    /// Its first lists are running.
+    Listing,
+    /// All of its rows are current.
+    Collecting,
+    /// RBAC refuses it some namespaces. The rows of the others are current.
+    Restricted(Problem),
+    /// It is suspended or being deleted, and keeps the rows that it had.
+    Paused(Problem),
+    /// Some or all of its rows may be missing or stale.
+    Failing(Problem),
+}
+
+impl TargetHealth {
+    /// Sums up the collector's report.
+    pub fn of(report: &TargetReport) -> Self {
+        match report.problem.clone() {
+            Some(problem) if is_pause(&problem) => Self::Paused(problem),
+            Some(problem) => Self::Failing(problem),
+            None if report.listing => Self::Listing,
+            None if report.forbidden_namespaces.is_empty() => Self::Collecting,
+            None => Self::Restricted(Problem::new(
+                reason::SCOPE_FORBIDDEN,
+                format!(
+                    "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
+                    summarize(&report.forbidden_namespaces, ", ")
+                ),
+            )),
+        }
+    }
+
+    /// Why rows may be missing or stale.
+    pub fn problem(&self) -> Option<&Problem> {
+        match self {
+            Self::Listing | Self::Collecting => None,
+            Self::Restricted(problem) | Self::Paused(problem) | Self::Failing(problem) => {
+                Some(problem)
+            }
+        }
+    }
+
+    /// Whether rows may be missing or stale without anyone having asked for that.
+    pub fn is_fault(&self) -> bool {
+        matches!(self, Self::Restricted(_) | Self::Failing(_))
+    }
+}
+
+/// How one inventory's export to one sink is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum BindingHealth {
+    /// It has made no attempt for the inventory's present spec.
+    Pending,
+    /// The sink takes whole snapshots only, and a target is not listed yet.
+    Waiting(Problem),
+    /// The sink holds exactly the snapshot.
+    Synced,
+    /// The sink took the export, but refuses some rows, or holds some that the input lacks.
+    Incomplete(Problem),
+    /// The inventory is suspended, or deleted without a retraction.
+    Paused(Problem),
+    /// Configuration or a size gate keeps it from trying.
+    Blocked(Problem),
+    /// The sink failed, and is tried again.
+    Failed(Problem),
+    /// What it exported has been removed.
+    Retracted,
+}
+
+impl BindingHealth {
+    /// Sums up the report of a running binding.
+    pub fn of(plan: &BindingPlan, report: &BindingReport) -> Self {
+        match report.state.clone() {
+            _ if report.generation != plan.generation => Self::Pending,
+            BindingState::Pending => Self::Pending,
+            BindingState::Synced => {
+                report.delivery.as_ref().map_or(Self::Synced, |it| Self::after(&it.receipt))
+            }
+            BindingState::Blocked(problem) if is_pause(&problem) => Self::Paused(problem),
+            BindingState::Blocked(problem) if problem.reason == reason::WAITING_FOR_TARGET => {
+                Self::Waiting(problem)
+            }
+            BindingState::Blocked(problem) => Self::Blocked(problem),
+            BindingState::Failed(problem) => Self::Failed(problem),
+            BindingState::Retracted => Self::Retracted,
+        }
+    }
+
+    /// The health after an export that the sink acknowledged.
+    pub fn after(receipt: &Receipt) -> Self {
+        let Receipt { refused, unseen, .. } = receipt;
+        if !refused.is_empty() {
+            let message = format!("refuses {} row(s): {}", refused.len(), summarize(refused, "; "));
+            Self::Incomplete(Problem::new(reason::ROWS_REFUSED, message))
+        } else if *unseen > 0 {
+            let message = format!(
+                "is partial: {unseen} stored row(s) stay, as the input lacks their objects or \
+                 Namespaces; if it is the whole cluster, pass --prune to delete them"
+            );
+            Self::Incomplete(Problem::new(reason::PARTIAL, message))
+        } else {
+            Self::Synced
+        }
+    }
+
+    /// Whether the sink acknowledged the last export.
+    pub fn has_exported(&self) -> bool {
+        matches!(self, Self::Synced | Self::Incomplete(_))
+    }
+}
+
+fn is_pause(problem: &Problem) -> bool {
+    [reason::SUSPENDED, reason::DELETED].contains(&problem.reason)
+}

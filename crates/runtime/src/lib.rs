@@ -1,0 +1,33 @@
+//! Loads configuration, runs the pipeline and reports its health.
+//!
+//! [`config`] turns files or a cluster's resources into the engine's configuration. A [`Pipeline`]
+//! runs it, for the operator and for a [`Session`] of the command line alike. Conditions, metrics
+//! and exit codes are all views of [`TargetHealth`] and [`BindingHealth`].
+//!
+//! Warnings for the user are `tracing` events.
+
+#[cfg(feature = "cluster")]
+pub mod catalog;
+pub mod config;
+pub mod difference;
+#[cfg(feature = "cluster")]
+pub mod draft;
+pub mod explain;
+pub mod forget;
+mod glob;
+mod health;
+mod kinds;
+mod pipeline;
+mod readback;
+pub mod session;
+mod state;
+pub mod status;
+pub mod validate;
+pub mod verify;
+
+pub use glob::Glob;
+pub use health::{BindingHealth, TargetHealth};
+pub use kinds::NamedKind;
+pub use pipeline::Pipeline;
+pub use session::Session;
+pub use state::PipelineState;

@@ -1,0 +1,124 @@
+//! Manifest files as the source of a session.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use kollect_api::Gvk;
+use kollect_engine::{GroupKind, Listing, Namespace, ObservedObject, SourceId, WatchScope};
+use kollect_extract::Fields;
+use kollect_source::files::{Input, Manifests, fingerprint};
+
+use crate::config::SourceOptions;
+use crate::pipeline::Pipeline;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Clone)]
+pub struct Files {
+    inputs: Vec<Input>,
+    default_namespace: String,
+    /// Whether to warn of each kind that is absent. A preset names every kind that might be
+    /// there; a target of the user's, those that should be.
+    expects_every_kind: bool,
+}
+
+impl Files {
+    pub fn new(options: &SourceOptions) -> Self {
+        let is_stdin = |path: &Path| path == Path::new("-");
+        let inputs = options
+            .from
+            .iter()
+            .map(|path| if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) });
+        let default_namespace = options.namespace.clone().unwrap_or_else(|| "default".to_owned());
+        Self {
+            inputs: inputs.collect(),
+            default_namespace,
+            expects_every_kind: !options.config.is_empty(),
+        }
+    }
+
+    /// The objects of these kinds. Those that name no namespace are in `default_namespace`.
+    pub fn read(
+        &self,
+        kinds: &[Gvk],
+        fields: &Fields,
+        default_namespace: &str,
+    ) -> anyhow::Result<Manifests> {
+        let manifests = Manifests::read(&self.inputs, kinds, fields, default_namespace)?;
+        manifests.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(manifests)
+    }
+
+    /// Makes the collector hold what the files hold. Input with an error changes nothing.
+    pub fn load(&self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
+        let state = Arc::clone(pipeline.state());
+        let (wanted, collector) = (&state.plan, &state.collector);
+        let kinds = Vec::from_iter(wanted.kinds());
+        let mut manifests = self.read(&kinds, &wanted.fields(), &self.default_namespace)?;
+
+        let config = pipeline.config_mut();
+        config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
+        config.source = SourceId::files();
+        if let Some(seen) = &mut config.seen {
+            seen.undefined_namespaces = Arc::new(manifests.undefined_namespaces().clone());
+        }
+        pipeline.reconcile();
+        let config = pipeline.config_mut();
+        let demands = || Arc::clone(&collector.demands().borrow());
+        for (kind, demand) in demands().iter() {
+            collector.discovered(kind, manifests.is_namespaced(&demand.gvk));
+        }
+        let mut absent = Vec::new();
+        for demand in demands().values() {
+            let mut listing = Listing::full(collector, demand, &WatchScope::Cluster);
+            let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
+            manifests.for_each(&demand.gvk, &mut |object| {
+                found = true;
+                let observed = ObservedObject::of(object);
+                if let Some(seen) = &mut config.seen {
+                    seen.insert(&kind, observed.id.namespace(), observed.id.name());
+                }
+                listing.accept(&observed);
+            })?;
+            listing.finish();
+            if !found {
+                absent.push(demand.gvk.clone());
+            }
+        }
+        if self.expects_every_kind || absent.len() == demands().len() {
+            absent.iter().for_each(|gvk| tracing::warn!("the input holds no {gvk}"));
+        }
+        // Only now that the collector has their rows may the sinks hear which objects were seen.
+        pipeline.reconcile();
+        Ok(())
+    }
+
+    /// Loads the files now. Each call of the returned function loads them again if they differ and
+    /// have stopped changing.
+    pub fn follow(
+        self,
+        pipeline: &mut Pipeline,
+    ) -> anyhow::Result<impl FnMut(&mut Pipeline) + Send + use<>> {
+        if self.inputs.contains(&Input::Stdin) {
+            bail!("cannot follow standard input; give --from a file or folder");
+        }
+        let mut loaded = fingerprint(&self.inputs).ok();
+        let (mut previous, mut polled_at) = (loaded, Instant::now());
+        self.load(pipeline)?;
+        Ok(move |pipeline: &mut Pipeline| {
+            if polled_at.elapsed() < POLL_INTERVAL {
+                return;
+            }
+            let now = fingerprint(&self.inputs).ok();
+            if now != loaded && now == previous {
+                loaded = now;
+                if let Err(error) = self.load(pipeline) {
+                    tracing::error!("{error}; the rows stay as they were");
+                }
+            }
+            (previous, polled_at) = (now, Instant::now());
+        })
+    }
+}

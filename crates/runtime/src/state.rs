@@ -1,0 +1,65 @@
+//! What a pipeline shows to those who report on it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use kollect_engine::{
+    BindingId, BindingPlan, BindingReport, Collector, Intent, Key, Plan, TargetReport, reason,
+};
+use tokio::sync::watch;
+
+use crate::health::{BindingHealth, TargetHealth};
+
+/// One plan, with live access to its rows and to the reports of its bindings.
+#[derive(Clone, Default)]
+pub struct PipelineState {
+    /// What is to be collected and exported.
+    pub plan: Arc<Plan>,
+    /// Holds the rows.
+    pub collector: Collector,
+    pub(crate) reports: BTreeMap<BindingId, watch::Receiver<BindingReport>>,
+}
+
+impl PipelineState {
+    /// Every target that the collector has heard of.
+    pub fn targets(&self) -> impl Iterator<Item = (&Key, TargetHealth, TargetReport)> {
+        self.plan.targets.keys().filter_map(|key| {
+            let report = self.collector.report(key)?;
+            Some((key, TargetHealth::of(&report), report))
+        })
+    }
+
+    /// The report of a binding that runs in this process.
+    pub fn report(&self, binding: &BindingId) -> Option<BindingReport> {
+        self.reports.get(binding).map(|report| report.borrow().clone())
+    }
+
+    /// The health of a binding. One that does not run is pending.
+    pub fn health(&self, binding: &BindingPlan) -> BindingHealth {
+        BindingHealth::of(binding, &self.report(&binding.id).unwrap_or_default())
+    }
+
+    /// Whether these targets have anything but failures. If not, they must not pass for empty.
+    pub fn has_collected(&self, targets: &[Key]) -> bool {
+        let snapshot = self.collector.snapshot(targets);
+        let worked = snapshot.targets.values().any(|rows| rows.state == reason::COLLECTING);
+        worked || !snapshot.is_empty() || snapshot.is_complete()
+    }
+
+    /// Whether one of these targets has ended its first lists, and they have collected something.
+    pub fn is_ready(&self, targets: &[Key]) -> bool {
+        let is_listed = |key: &Key| self.collector.report(key).is_some_and(|it| !it.listing);
+        targets.iter().any(is_listed) && self.has_collected(targets)
+    }
+
+    /// Whether an inventory is being deleted, and no sink has anything left to retract.
+    pub fn is_cleaned_up(&self, inventory: &Key) -> bool {
+        self.plan.inventories.get(inventory).is_some_and(|it| match &it.intent {
+            Intent::Export => false,
+            Intent::Pause(problem) => problem.reason == reason::DELETED,
+            Intent::Retract => {
+                it.bindings.iter().all(|binding| self.health(binding) == BindingHealth::Retracted)
+            }
+        })
+    }
+}

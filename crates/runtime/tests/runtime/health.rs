@@ -1,0 +1,125 @@
+//! The health of targets and bindings, and the status that is a view of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use kollect_api::{ConditionStatus, Kind, TargetStatus};
+use kollect_engine::{
+    Backends, Bindings, Check, Collector, Config, Destination, Export, Key, Listing, Namespace,
+    ObservedObject, Problem, Receipt, ResolvedSink, Settings, Sink, SinkError, Snapshot,
+    WatchScope, reason,
+};
+use kollect_runtime::status::conditions::{DEGRADED, find};
+use kollect_runtime::status::{inventory_conditions, target_status};
+use kollect_runtime::{Pipeline, TargetHealth};
+use serde_json::{Value, json};
+
+fn key() -> Key {
+    Key::new("n0", "all")
+}
+
+fn apply(pipeline: &mut Pipeline, kind: Kind, spec: Value) {
+    let object = json!({"metadata": {"namespace": "n0", "name": "all"}, "spec": spec});
+    assert_eq!(pipeline.apply(kind, &object).errors, []);
+}
+
+/// A target on the ConfigMaps of namespaces `n0` and on. Only `n0` may be listed, and has one.
+fn pipeline(namespaces: usize) -> Pipeline {
+    let mut pipeline = Pipeline::new(Config::new(Settings::default()), Collector::default());
+    let names = Vec::from_iter((0..namespaces).map(|number| format!("n{number}")));
+    let objects = names.iter().map(|name| Namespace::of(&json!({"metadata": {"name": name}})));
+    pipeline.config_mut().namespaces = Arc::new(objects.collect());
+    let (gvk, attribute) =
+        (json!({"version": "v1", "kind": "ConfigMap"}), json!({"name": "a", "path": "$.data.a"}));
+    apply(&mut pipeline, Kind::Profile, json!({"targetGVK": gvk, "attributes": [attribute]}));
+    apply(&mut pipeline, Kind::Target, json!({"profileRef": "all"}));
+    pipeline.reconcile();
+
+    let collector = &pipeline.state().collector;
+    let demand = || Arc::clone(collector.demands().borrow().values().next().unwrap());
+    collector.discovered(&demand().id, true);
+    let scope = |name: &str| WatchScope::Namespace(name.into());
+    let mut listing = Listing::full(collector, &demand(), &scope("n0"));
+    listing.accept(&ObservedObject::of(
+        json!({"metadata": {"namespace": "n0", "name": "a", "uid": "1"}}),
+    ));
+    listing.finish();
+    for name in &names[1..] {
+        let refusal = Problem::new(reason::SCOPE_FORBIDDEN, "forbidden");
+        collector.set_trouble(&demand().id, &scope(name), Some(refusal));
+    }
+    pipeline
+}
+
+#[test]
+fn the_status_names_every_forbidden_namespace_though_its_message_counts_them() {
+    let pipeline = pipeline(9);
+    let (_, health, _) = pipeline.state().targets().next().unwrap();
+    assert!(matches!(health, TargetHealth::Restricted(_)) && health.is_fault(), "{health:?}");
+    let status = target_status(pipeline.state(), &key(), 1, &TargetStatus::default()).unwrap();
+    assert_eq!(status.forbidden_namespaces, ["n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_target_keeps_its_rows_for_30_seconds_and_for_good_if_it_returns() {
+    for returns in [false, true] {
+        let mut pipeline = pipeline(1);
+        pipeline.delete(Kind::Target, &key());
+        for (seconds, is_kept) in [(29, true), (1, returns)] {
+            tokio::time::advance(Duration::from_secs(seconds)).await;
+            pipeline.reconcile();
+            assert_eq!(pipeline.state().collector.snapshot(&[key()]).len(), usize::from(is_kept));
+            if returns {
+                apply(&mut pipeline, Kind::Target, json!({"profileRef": "all"}));
+            }
+        }
+    }
+}
+
+/// Takes every export, but refuses a row.
+struct Refusing;
+
+#[async_trait]
+impl Backends for Refusing {
+    fn open(&self, _: &ResolvedSink, _: Destination) -> Result<Box<dyn Sink>, SinkError> {
+        Ok(Box::new(Self))
+    }
+
+    async fn probe(&self, _: &ResolvedSink) -> Result<(), SinkError> {
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Sink for Refusing {
+    async fn export(&mut self, _: &Export<'_>) -> Result<Receipt, SinkError> {
+        Ok(Receipt { refused: vec!["n0/a: too large".into()], ..Receipt::default() })
+    }
+
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+        Ok(Check::Intact)
+    }
+
+    async fn retract(&mut self, _: Timestamp) -> Result<Receipt, SinkError> {
+        Ok(Receipt::default())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sink_that_refuses_rows_degrades_its_inventory() {
+    let mut pipeline = pipeline(1);
+    apply(&mut pipeline, Kind::DatabaseSink, json!({"type": "sqlite", "sqlite": {"path": "a.db"}}));
+    apply(&mut pipeline, Kind::Inventory, json!({"databaseSinkRefs": [{"name": "all"}]}));
+    let bindings = Bindings::new(pipeline.state().collector.clone(), Arc::new(Refusing));
+    let mut news = bindings.news();
+    pipeline.start_exporting(bindings);
+    pipeline.reconcile();
+    news.changed().await.unwrap();
+
+    let conditions = inventory_conditions(pipeline.state(), &key(), 0, &[], None).unwrap();
+    let degraded = find(&conditions, DEGRADED).unwrap();
+    assert_eq!((degraded.status, &*degraded.reason), (ConditionStatus::True, "RowsRefused"));
+    assert_eq!(degraded.message, "database/all refuses 1 row(s): n0/a: too large");
+}

@@ -1,0 +1,134 @@
+//! A pipeline with the streams that feed it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fastrand::Rng;
+use kollect_engine::{
+    Collector, Config, Demand, KindId, Problem, Settings, SourceId, WatchScope, reason,
+};
+
+use kollect_runtime::Pipeline;
+
+use crate::cluster::{MAX_ROW_BYTES, NAMESPACES, ObjectKind, Obstacle};
+use crate::stream::{Move, Scene, Stream, namespace_of};
+use crate::world::World;
+
+pub struct Replica {
+    pub pipeline: Pipeline,
+    pub leads: bool,
+    kinds: BTreeMap<KindId, KindState>,
+}
+
+struct KindState {
+    epoch: u64,
+    /// `None` until the kind has been discovered.
+    streams: Option<BTreeMap<WatchScope, Stream>>,
+}
+
+impl Replica {
+    pub fn new() -> Self {
+        let mut config =
+            Config::new(Settings { max_row_bytes: MAX_ROW_BYTES, ..Settings::default() });
+        config.source = SourceId::parse("uid=first");
+        Self {
+            pipeline: Pipeline::new(config, Collector::default()),
+            leads: false,
+            kinds: BTreeMap::new(),
+        }
+    }
+
+    /// Gives each stream a move, but for those that `lags` holds back. Says whether any was made.
+    pub fn advance(
+        &mut self,
+        world: &mut World,
+        random: &mut Rng,
+        lags: impl Fn(&mut Rng) -> bool,
+    ) -> bool {
+        let collector = &self.pipeline.state().collector;
+        let demands = Arc::clone(&collector.demands().borrow());
+        self.kinds.retain(|id, kind| demands.get(id).is_some_and(|it| it.epoch == kind.epoch));
+        let mut moved = false;
+        for (id, demand) in demands.iter() {
+            let kind = ObjectKind::named(&demand.gvk.kind);
+            let fresh = KindState { epoch: demand.epoch, streams: None };
+            let state = self.kinds.entry(id.clone()).or_insert(fresh);
+            if let Err(obstacle) = world.cluster.discover(kind) {
+                collector.set_trouble(id, &WatchScope::Cluster, Some(problem(obstacle)));
+                for stream in state.streams.iter_mut().flat_map(BTreeMap::values_mut) {
+                    stream.break_off(&world.cluster, world.sabotage);
+                }
+                state.streams.take_if(|_| obstacle != Obstacle::Unreachable);
+                continue;
+            }
+            let Some(streams) = &mut state.streams else {
+                if !lags(random) {
+                    collector.discovered(id, kind != ObjectKind::Node);
+                    (state.streams, moved) = (Some(BTreeMap::new()), true);
+                }
+                continue;
+            };
+            let scopes = scopes(demand, kind, world);
+            streams.retain(|scope, _| scopes.contains(scope));
+            collector.set_scopes(id, &scopes);
+            for scope in &scopes {
+                let stream = streams.entry(scope.clone()).or_default();
+                if lags(random) {
+                    continue;
+                }
+                let (cluster, sabotage) = (&world.cluster, world.sabotage);
+                let scene = Scene { cluster, collector, kind, scope, demand, sabotage };
+                match stream.advance(&scene, random) {
+                    Ok(Move::Nothing) => {}
+                    Ok(made) => {
+                        moved = true;
+                        if self.leads {
+                            note(world, kind, scope, &made);
+                        }
+                    }
+                    Err(obstacle) => {
+                        stream.break_off(cluster, sabotage);
+                        collector.set_trouble(id, scope, Some(problem(obstacle)));
+                    }
+                }
+            }
+        }
+        moved
+    }
+
+    /// Breaks about half of its streams, as an expired resource version or a lost connection does.
+    pub fn break_streams(&mut self, world: &World, random: &mut Rng) {
+        let streams = self.kinds.values_mut().flat_map(|kind| &mut kind.streams).flatten();
+        for (_, stream) in streams.filter(|_| random.bool()) {
+            stream.break_off(&world.cluster, world.sabotage);
+        }
+    }
+}
+
+fn note(world: &mut World, kind: ObjectKind, scope: &WatchScope, made: &Move) {
+    world.tell(format_args!("  {kind:?} in {scope:?}: {made:?}"));
+    let Move::Reached(version) = made else { return };
+    for namespace in NAMESPACES.into_iter().chain([""]) {
+        if namespace_of(scope).is_none_or(|only| only == namespace) {
+            world.heard.insert((kind, namespace), *version);
+        }
+    }
+}
+
+fn scopes(demand: &Demand, kind: ObjectKind, world: &World) -> BTreeSet<WatchScope> {
+    let narrow = demand.named_namespaces.is_some() || world.cluster.admit(kind, None).is_err();
+    if narrow && kind != ObjectKind::Node {
+        demand.namespaces().cloned().map(WatchScope::Namespace).collect()
+    } else {
+        demand.namespaces().take(1).map(|_| WatchScope::Cluster).collect()
+    }
+}
+
+fn problem(obstacle: Obstacle) -> Problem {
+    let reason = match obstacle {
+        Obstacle::Unreachable => reason::CLUSTER_UNREACHABLE,
+        Obstacle::NotServed(_) => reason::KIND_NOT_SERVED,
+        Obstacle::Forbidden(..) => reason::SCOPE_FORBIDDEN,
+    };
+    Problem::new(reason, "the request fails")
+}
