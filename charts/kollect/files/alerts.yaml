@@ -2,24 +2,38 @@
 groups:
   - name: kollect.rules
     rules:
-      - alert: KollectReconcileErrors
-        expr: sum by (namespace, kind, error_class) (increase(kollect_reconcile_errors_total[15m])) > 0
+      - alert: KollectTargetDegraded
+        expr: max by (namespace, target_namespace, target) (kollect_target_state{state!~"Collecting|Listing|Suspended"}) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A {{ $labels.kind }} is failing. Its Degraded condition says why.
-      - alert: KollectInventoryExportErrors
-        expr: sum by (namespace, kind, error_class) (increase(kollect_reconcile_errors_total{kind="KollectInventory"}[15m])) > 0
-        for: 10m
+          summary: Target {{ $labels.target }} is failing. Its Degraded condition says why.
+      - alert: KollectTargetListingSlow
+        expr: max by (namespace, target_namespace, target) (kollect_target_state{state="Listing"}) > 0
+        for: 15m
         labels: {severity: warning}
         annotations:
-          summary: An inventory fails to export. Its status.sinkExports says why.
+          summary: Target {{ $labels.target }} has been listing for over 15 minutes.
+      - alert: KollectSinkDegraded
+        expr: |
+          max by (namespace, inventory_namespace, inventory, sink)
+          (kollect_binding_state{state!~"Pending|Synced|Retracted|Listing|WaitingForTarget|Suspended|Deleted"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Inventory {{ $labels.inventory }} cannot export to {{ $labels.sink }}. Its status.sinkExports says why.
+      - alert: KollectResourceWriteErrors
+        expr: sum by (namespace, kind) (increase(kollect_resource_write_errors_total[15m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The operator cannot update a {{ $labels.kind }}. Its log says why.
       - alert: KollectSinkExportErrors
         expr: sum by (namespace, reason) (increase(kollect_sink_errors_total[15m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Exports fail or are blocked ({{ $labels.reason }}).
+          summary: Exports fail or are too large ({{ $labels.reason }}).
       - alert: KollectSinkConnectionTestFailures
         expr: sum by (namespace, type) (increase(kollect_sink_connection_test_total{result="failure"}[15m])) > 0
         for: 10m
@@ -32,12 +46,6 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: More than one export in twenty takes over 10 s.
-      - alert: KollectWorkqueueBacklog
-        expr: max by (namespace, controller) (kollect_workqueue_depth) > 10
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: More than ten resources ({{ $labels.controller }}) wait for a list or an export.
       - alert: KollectTargetStale
         expr: |
           max by (namespace, target_namespace, target) (kollect_target_last_contact_age_seconds) > 600

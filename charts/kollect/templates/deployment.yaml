@@ -31,7 +31,7 @@ spec:
         - name: manager
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default (print "v" .Chart.AppVersion) }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          command: [/manager]
+          command: [kollect, operator]
           args: {{- include "kollect.arguments" . | trim | nindent 12 }}
           {{- with .Values.extraEnv }}
           env: {{- toYaml . | nindent 12 }}

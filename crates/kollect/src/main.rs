@@ -87,8 +87,6 @@ fn main() -> ExitCode {
         return completion::for_kubectl(&Arguments::command(), &words).unwrap_or(ExitCode::FAILURE);
     }
     let words = program::without_empty_flags(std::env::args_os());
-    #[cfg(feature = "cluster")]
-    let words = operator::from_go_syntax(words.collect());
     let matches = Arguments::command().bin_name(program::name()).get_matches_from(words);
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let (outcome, failure) = match arguments.command {

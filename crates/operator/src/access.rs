@@ -1,6 +1,5 @@
 //! Asks the API server who a bearer token is, and what they may do.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -8,14 +7,15 @@ use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use kollect_source::cluster::{ApiError, Cluster};
+use moka::policy::EvictionPolicy;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 /// The most answers that each cache holds.
-const CACHE_ENTRIES: usize = 1024;
-/// Anyone can send tokens, and must not be able to flood the API server through us.
+const CACHE_ENTRIES: u64 = 1024;
+/// The most reviews in progress. Anyone can send tokens, and must not flood the API server.
 const REVIEWS_AT_ONCE: usize = 8;
 const REVIEW_DEADLINE: Duration = Duration::from_secs(10);
 
@@ -33,26 +33,10 @@ pub struct Ttls {
 /// What a caller wants to do, in the terms of RBAC.
 #[derive(Clone, Copy, Debug)]
 pub enum Action<'a> {
-    /// Something to a resource.
-    Resource {
-        /// Such as `get` or `list`.
-        verb: &'a str,
-        /// The API group.
-        group: &'a str,
-        /// The plural name.
-        resource: &'a str,
-        /// Empty for all namespaces, and for a cluster-scoped resource.
-        namespace: &'a str,
-        /// Empty for all objects.
-        name: &'a str,
-    },
-    /// Something to a URL that is no resource.
-    Path {
-        /// The HTTP method in lower case.
-        verb: &'a str,
-        /// Such as `/metrics`.
-        path: &'a str,
-    },
+    /// A verb on a resource, by its plural. An empty namespace or name stands for all.
+    Resource { verb: &'a str, group: &'a str, resource: &'a str, namespace: &'a str, name: &'a str },
+    /// An HTTP method, in lower case, on a URL that is no resource, such as `/metrics`.
+    Path { verb: &'a str, path: &'a str },
 }
 
 /// Why a request is not served. As a response it is plain text with the status named here.
@@ -93,44 +77,24 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// Reviews requests. Clones share their caches.
-#[derive(Clone)]
-pub struct Reviewer(Arc<Shared>);
+/// Answers by the digest of their question, so that no token stays in memory and no key is large.
+type Cache<T> = moka::sync::Cache<[u8; 32], T>;
 
-struct Shared {
+/// Checks callers by TokenReview and SubjectAccessReview, which the operator must be allowed to
+/// create. Refusals have caches of their own, so that a flood of them pushes out no valid caller.
+pub struct Reviewer {
     cluster: Cluster,
-    ttls: Ttls,
     /// The `user` of each valid token's review.
     users: Cache<Arc<Value>>,
-    /// Apart from the valid ones, so that a flood of these cannot push those out.
     bad_tokens: Cache<()>,
-    decisions: Cache<bool>,
+    allowed: Cache<()>,
+    denied: Cache<()>,
     turns: Semaphore,
     last_failure: Mutex<Option<ApiError>>,
 }
 
-impl Reviewer {
-    /// The operator needs `create` on `tokenreviews` and `subjectaccessreviews`.
-    pub fn new(cluster: Cluster, ttls: Ttls) -> Self {
-        Self(Arc::new(Shared {
-            cluster,
-            ttls,
-            users: Cache::new(),
-            bad_tokens: Cache::new(),
-            decisions: Cache::new(),
-            turns: Semaphore::new(REVIEWS_AT_ONCE),
-            last_failure: Mutex::new(None),
-        }))
-    }
-
-    /// Whether the bearer of the token in `headers` may do `action`.
-    pub async fn check(&self, headers: &HeaderMap, action: Action<'_>) -> Result<(), Refusal> {
-        let user = self.0.authenticate(bearer_token(headers)?).await?;
-        if self.0.authorize(&user, action).await? { Ok(()) } else { Err(Refusal::Forbidden) }
-    }
-}
-
-pub(crate) fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
+/// The token in the `Authorization` header.
+pub fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
     let header = headers.get(AUTHORIZATION).ok_or(Refusal::NoHeader)?;
     let header = header.to_str().map_err(|_| Refusal::NotBearer)?.trim();
     match header.split_once(' ').unwrap_or((header, "")) {
@@ -140,8 +104,8 @@ pub(crate) fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
     }
 }
 
-/// Asks whether `user`, as a TokenReview or an admission request gives it, may do `action`.
-pub(crate) fn access_review_spec(user: &Value, action: Action<'_>) -> Value {
+/// The `spec` of an access review, for `user` as a TokenReview or an admission request gives it.
+pub fn access_review_spec(user: &Value, action: Action<'_>) -> Value {
     let mut spec = json!({
         "user": user["username"],
         "uid": user["uid"],
@@ -162,40 +126,59 @@ pub(crate) fn access_review_spec(user: &Value, action: Action<'_>) -> Value {
     spec
 }
 
-impl Shared {
+impl Reviewer {
+    pub fn new(cluster: Cluster, ttls: Ttls) -> Self {
+        Self {
+            cluster,
+            users: cache(ttls.token),
+            bad_tokens: cache(ttls.denied),
+            allowed: cache(ttls.allowed),
+            denied: cache(ttls.denied),
+            turns: Semaphore::new(REVIEWS_AT_ONCE),
+            last_failure: Mutex::new(None),
+        }
+    }
+
+    /// Whether the bearer of the token in `headers` may do `action`.
+    pub async fn check(&self, headers: &HeaderMap, action: Action<'_>) -> Result<(), Refusal> {
+        let user = self.authenticate(bearer_token(headers)?).await?;
+        let spec = access_review_spec(&user, action);
+        let key = digest(&spec.to_string());
+        if self.allowed.contains_key(&key) {
+            return Ok(());
+        }
+        if !self.denied.contains_key(&key) {
+            let review = self.review("authorization.k8s.io/v1", "SubjectAccessReview", spec);
+            if review.await.ok_or(Refusal::AccessReviewFailed)?["allowed"] == true {
+                self.allowed.insert(key, ());
+                return Ok(());
+            }
+            self.denied.insert(key, ());
+        }
+        Err(Refusal::Forbidden)
+    }
+
+    /// The user whom the token stands for.
     async fn authenticate(&self, token: &str) -> Result<Arc<Value>, Refusal> {
-        if let Some(user) = self.users.get(token) {
+        let key = digest(token);
+        if let Some(user) = self.users.get(&key) {
             return Ok(user);
         }
-        if self.bad_tokens.get(token).is_some() {
-            return Err(Refusal::Unauthenticated);
+        if !self.bad_tokens.contains_key(&key) {
+            let spec = json!({"token": token});
+            let review = self.review("authentication.k8s.io/v1", "TokenReview", spec);
+            let status = review.await.ok_or(Refusal::TokenReviewFailed)?;
+            if status["authenticated"] == true {
+                let user = Arc::new(status["user"].clone());
+                self.users.insert(key, Arc::clone(&user));
+                return Ok(user);
+            }
+            self.bad_tokens.insert(key, ());
         }
-        let review =
-            self.review("authentication.k8s.io/v1", "TokenReview", json!({"token": token}));
-        let status = review.await.ok_or(Refusal::TokenReviewFailed)?;
-        if status["authenticated"] != true {
-            self.bad_tokens.insert(token, (), self.ttls.denied);
-            return Err(Refusal::Unauthenticated);
-        }
-        let user = Arc::new(status["user"].clone());
-        self.users.insert(token, Arc::clone(&user), self.ttls.token);
-        Ok(user)
+        Err(Refusal::Unauthenticated)
     }
 
-    async fn authorize(&self, user: &Value, action: Action<'_>) -> Result<bool, Refusal> {
-        let spec = access_review_spec(user, action);
-        let question = spec.to_string();
-        if let Some(allowed) = self.decisions.get(&question) {
-            return Ok(allowed);
-        }
-        let review = self.review("authorization.k8s.io/v1", "SubjectAccessReview", spec);
-        let allowed = review.await.ok_or(Refusal::AccessReviewFailed)?["allowed"] == true;
-        let ttl = if allowed { self.ttls.allowed } else { self.ttls.denied };
-        self.decisions.insert(&question, allowed, ttl);
-        Ok(allowed)
-    }
-
-    /// The review's status. A failure is logged once, however many requests meet it.
+    /// Creates a review and gives its status. A failure is logged once, however often it recurs.
     async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Option<Value> {
         let plural = format!("{}s", kind.to_lowercase());
         let review = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
@@ -216,53 +199,12 @@ impl Shared {
     }
 }
 
-/// Keys are kept as digests, so that no token stays in memory and no key is large.
-struct Cache<T>(Mutex<HashMap<[u8; 32], (T, Instant)>>);
-
-impl<T: Clone> Cache<T> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    fn get(&self, key: &str) -> Option<T> {
-        let entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let (value, expiry) = entries.get(&digest(key))?;
-        (*expiry > Instant::now()).then(|| value.clone())
-    }
-
-    fn insert(&self, key: &str, value: T, ttl: Duration) {
-        if ttl.is_zero() {
-            return;
-        }
-        let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if entries.len() >= CACHE_ENTRIES
-            && let Some((&first_to_expire, _)) = entries.iter().min_by_key(|(_, entry)| entry.1)
-        {
-            entries.remove(&first_to_expire);
-        }
-        entries.insert(digest(key), (value, Instant::now() + ttl));
-    }
+fn cache<T: Clone + Send + Sync + 'static>(ttl: Duration) -> Cache<T> {
+    let capacity = if ttl.is_zero() { 0 } else { CACHE_ENTRIES };
+    let builder = Cache::builder().eviction_policy(EvictionPolicy::lru());
+    builder.max_capacity(capacity).time_to_live(ttl).build()
 }
 
 fn digest(key: &str) -> [u8; 32] {
     Sha256::digest(key).into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_full_cache_drops_what_expires_first_and_a_zero_ttl_keeps_nothing() {
-        let cache = Cache::new();
-        cache.insert("unkept", 0, Duration::ZERO);
-        assert_eq!(cache.get("unkept"), None);
-        cache.insert("lasting", 0, Duration::from_secs(7200));
-        cache.insert("brief", 0, Duration::from_secs(600));
-        for number in 0..2 * CACHE_ENTRIES {
-            cache.insert(&number.to_string(), number, Duration::from_secs(3600));
-        }
-        assert_eq!(cache.0.lock().unwrap().len(), CACHE_ENTRIES);
-        assert_eq!((cache.get("lasting"), cache.get("brief")), (Some(0), None));
-    }
 }

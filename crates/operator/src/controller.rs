@@ -51,9 +51,9 @@ pub async fn run(
     Options { election, state }: Options,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), String> {
-    cluster.report_to(state.meters.traffic.clone());
-    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&state.meters)));
-    let prober = Prober { backends: Arc::clone(&backends), meters: Arc::clone(&state.meters) };
+    cluster.report_to(state.metrics.clone());
+    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&state.metrics)));
+    let prober = Prober { backends: Arc::clone(&backends), metrics: Arc::clone(&state.metrics) };
     let candidate =
         election.map(|timing| Candidate::new(&cluster, &settings.own_namespace, timing));
     let (grant, mut leadership) =
@@ -69,13 +69,13 @@ pub async fn run(
         inputs,
         resources: Resources::new(settings),
         plan: None,
-        bindings: Bindings::new(state.collector.clone(), fenced).observed_by(state.meters.clone()),
+        bindings: Bindings::new(state.collector.clone(), fenced).observed_by(state.metrics.clone()),
         probes: Probes::new(prober.clone()),
         tests: ConnectionTests::new(prober),
         previews: BTreeMap::new(),
         shards: Shards::default(),
         backends,
-        writer: Writer::new(&cluster, Arc::clone(&state.meters)),
+        writer: Writer::new(&cluster, Arc::clone(&state.metrics)),
         round: BTreeSet::new(),
         next_to_write: None,
         leading: candidate.is_none(),
@@ -252,7 +252,7 @@ impl Controller {
             self.bindings.configure(&plan);
             self.probes.configure(&plan, &self.resources);
             self.shards.keep_to(&plan);
-            self.state.meters.planned(&plan);
+            self.state.metrics.drop_removed_bindings(&plan);
             let previews = plan.previews.iter().map(|((family, key), spec)| {
                 ((family.kind(), key.clone()), self.backends.preview(&key.name, spec))
             });

@@ -13,15 +13,15 @@ use kollect_source::cluster::Cluster;
 use serde_json::Value;
 use tokio::time::sleep;
 
-use crate::metrics::Meters;
+use crate::metrics::Metrics;
 
-/// Returns once every CRD has been seen to be current.
-pub(crate) async fn watch(cluster: Cluster, meters: Arc<Meters>) {
+/// Logs and counts the outdated CRDs, and returns once all are current.
+pub(crate) async fn watch(cluster: Cluster, metrics: Arc<Metrics>) {
     let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
     let mut logged = Vec::new();
     loop {
         if let Some(gaps) = installed_gaps(&cluster).await {
-            meters.set_outdated_crds(gaps.len());
+            metrics.set_outdated_crds(gaps.len());
             if gaps.is_empty() {
                 if !logged.is_empty() {
                     tracing::info!("the installed CRDs are current now");

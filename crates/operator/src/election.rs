@@ -6,26 +6,44 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use kollect_api::GoDuration;
 use kollect_source::cluster::{ApiError, Cluster, Query};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-/// The Go operator's.
+/// The Lease's name. It is the Go operator's, so that the two never lead at once during an upgrade.
 pub(crate) const LEASE: &str = "3274ac8a.kollect.dev";
-/// A standby looks at least this often, so that it follows a release quickly.
+/// The most time between a standby's reads of the Lease, so that it takes a released one quickly.
 const LONGEST_POLL: Duration = Duration::from_secs(1);
-const RELEASE_PATIENCE: Duration = Duration::from_secs(2);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The timing of leader election. Each is shorter than the one before.
 #[derive(Clone, Copy, Debug)]
 pub struct Election {
     /// How long standbys wait for a silent leader.
-    pub lease_duration: Duration,
+    lease_duration: Duration,
     /// How long a leader goes on without having renewed the lease.
-    pub renew_deadline: Duration,
+    renew_deadline: Duration,
     /// The pause between renewals.
-    pub retry_period: Duration,
+    retry_period: Duration,
+}
+
+impl Election {
+    /// The timing with this lease duration, renew deadline and retry period, if they fit together.
+    pub fn new(lease: GoDuration, renew: GoDuration, retry: GoDuration) -> Result<Self, String> {
+        if retry.get().is_zero() || retry >= renew || renew >= lease {
+            return Err(format!(
+                "leader election needs 0 < --leader-elect-retry-period ({retry}) < \
+                 --leader-elect-renew-deadline ({renew}) < --leader-elect-lease-duration ({lease})"
+            ));
+        }
+        Ok(Self {
+            lease_duration: lease.get(),
+            renew_deadline: renew.get(),
+            retry_period: retry.get(),
+        })
+    }
 }
 
 /// Whether this process may write.
@@ -33,6 +51,7 @@ pub struct Election {
 pub(crate) enum Leadership {
     /// It is a standby, or has lost the lease.
     None,
+    /// It leads until then, unless it renews the lease.
     Until(Instant),
     /// There is no election.
     Unlimited,
@@ -48,6 +67,7 @@ impl Leadership {
     }
 }
 
+/// This replica's part in the election.
 #[derive(Clone)]
 pub(crate) struct Candidate {
     cluster: Cluster,
@@ -86,7 +106,7 @@ impl Candidate {
         format!("lost the lease {LEASE}: {cause}")
     }
 
-    /// Lets a standby take over at once. Nothing may be written after this.
+    /// Releases the lease, so that a standby takes over at once. Nothing may be written after this.
     pub async fn resign(&self) {
         let release = async {
             while let Some(mut lease) = self.read().await?.filter(|lease| self.holds(lease)) {
@@ -100,11 +120,12 @@ impl Candidate {
             }
             Ok(())
         };
-        if !matches!(timeout(RELEASE_PATIENCE, release).await, Ok(Ok(()))) {
+        if !matches!(timeout(RELEASE_TIMEOUT, release).await, Ok(Ok(()))) {
             tracing::warn!("cannot release the lease; a standby takes over when it ends");
         }
     }
 
+    /// Waits until it has taken the lease, and gives the renew deadline.
     async fn win(&self) -> Instant {
         let mut seen = (Value::Null, Instant::now());
         let mut logged = None;
@@ -138,7 +159,7 @@ impl Candidate {
         }
     }
 
-    /// Tries until it works, or until another holds the lease.
+    /// Renews the lease and gives the new deadline. It retries, and fails only with another holder.
     async fn renew(&self, failure: &mut String) -> Result<Instant, String> {
         let mut next = Instant::now() + self.timing.retry_period;
         loop {
@@ -169,7 +190,7 @@ impl Candidate {
         }
     }
 
-    /// The resource version of `lease` makes the server refuse all but one of those who try.
+    /// Writes this replica into the Lease. The resource version lets only one contender succeed.
     async fn claim(&self, lease: Option<Value>) -> Result<(), ApiError> {
         let exists = lease.is_some();
         let mut lease = lease.unwrap_or_else(|| {

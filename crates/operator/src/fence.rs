@@ -15,14 +15,14 @@ use tokio::sync::watch;
 
 use crate::election::Leadership;
 
-/// Backends, or one of their sinks, that work only while the mandate holds.
+/// Backends, or one of their sinks, that work only while this replica leads.
 pub(crate) struct Fenced<T> {
     pub inner: T,
     pub leadership: watch::Receiver<Leadership>,
 }
 
 impl<T> Fenced<T> {
-    fn pass(&self) -> Result<(), SinkError> {
+    fn check_leadership(&self) -> Result<(), SinkError> {
         let holds = self.leadership.borrow().holds();
         holds.then_some(()).ok_or_else(|| SinkError::transient("this replica is not the leader"))
     }
@@ -56,17 +56,17 @@ impl Backends for Fenced<Arc<dyn Backends>> {
 #[async_trait]
 impl Sink for Fenced<Box<dyn Sink>> {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
-        self.pass()?;
+        self.check_leadership()?;
         self.inner.export(export).await
     }
 
     async fn check(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
-        self.pass()?;
+        self.check_leadership()?;
         self.inner.check(snapshot, now).await
     }
 
     async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
-        self.pass()?;
+        self.check_leadership()?;
         self.inner.retract(now).await
     }
 }
@@ -80,10 +80,10 @@ mod tests {
 
     use super::*;
 
-    struct Willing;
+    struct AcceptingSink;
 
     #[async_trait]
-    impl Sink for Willing {
+    impl Sink for AcceptingSink {
         async fn export(&mut self, _: &Export<'_>) -> Result<Receipt, SinkError> {
             Ok(Receipt::default())
         }
@@ -100,7 +100,7 @@ mod tests {
     #[tokio::test]
     async fn an_open_sink_starts_nothing_past_the_renew_deadline() {
         let (grant, leadership) = watch::channel(Leadership::None);
-        let mut sink = Fenced { inner: Box::new(Willing) as Box<dyn Sink>, leadership };
+        let mut sink = Fenced { inner: Box::new(AcceptingSink) as Box<dyn Sink>, leadership };
         let (snapshot, now) = (&Snapshot::default(), Timestamp::now());
         for (left, expected) in [(Duration::from_secs(3600), true), (Duration::ZERO, false)] {
             grant.send_replace(Leadership::Until(Instant::now() + left));

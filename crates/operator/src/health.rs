@@ -20,21 +20,22 @@ const METRICS_TTLS: Ttls = Ttls {
     denied: Duration::from_secs(30),
 };
 
-/// `/healthz`, and `/readyz`, which answers 503 for as long as `obstacle` names one.
-pub fn probes(obstacle: impl Fn() -> Option<&'static str> + Send + Sync + 'static) -> Router {
-    let obstacle = Arc::new(obstacle);
+/// `/healthz`, and `/readyz`, which answers 503 for as long as `why_not_ready` gives a reason.
+pub fn probes(
+    why_not_ready: impl Fn() -> Option<&'static str> + Clone + Send + Sync + 'static,
+) -> Router {
     let ready = move || {
-        std::future::ready(match obstacle() {
+        std::future::ready(match why_not_ready() {
             None => (StatusCode::OK, "ok"),
-            Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, obstacle),
+            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
         })
     };
     Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(ready))
 }
 
-/// `/metrics`. With a `guard`, only for those whom that cluster's RBAC lets get this path.
-pub fn metrics(state: OperatorState, guard: Option<Cluster>) -> Router {
-    let reviewer = guard.map(|cluster| Reviewer::new(cluster, METRICS_TTLS));
+/// `/metrics`. With a cluster, it is only for those whom its RBAC lets get this path.
+pub fn metrics(state: OperatorState, authorizer: Option<Cluster>) -> Router {
+    let reviewer = authorizer.map(|cluster| Arc::new(Reviewer::new(cluster, METRICS_TTLS)));
     let scrape = move |headers: HeaderMap| async move {
         let action = Action::Path { verb: "get", path: METRICS_PATH };
         if let Some(reviewer) = reviewer
@@ -42,8 +43,13 @@ pub fn metrics(state: OperatorState, guard: Option<Cluster>) -> Router {
         {
             return refusal.into_response();
         }
+        let render = move || {
+            let published = state.now().filter(|published| published.leading);
+            let leading = published.as_ref().map(|it| (&*it.plan, &it.bindings));
+            state.metrics.render(&state.collector, leading)
+        };
         // Profile series are summed over all rows, which must not hold up a worker.
-        match tokio::task::spawn_blocking(move || state.metrics_text()).await {
+        match tokio::task::spawn_blocking(render).await {
             Ok(text) => {
                 ([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
             }

@@ -4,19 +4,20 @@
 //! the engine, and derives each resource's status from the plan and the engine's reports. Status
 //! is only ever an output: nothing is exported or deleted because of what it says.
 
-pub mod access;
-pub mod admission;
+mod access;
+mod admission;
 mod connection_tests;
 mod controller;
 mod crd_age;
 mod election;
 mod fence;
-pub mod health;
+mod health;
 mod inputs;
 mod lifecycle;
 mod metrics;
 mod probes;
 pub mod read_api;
+mod replica;
 mod resources;
 pub mod serve;
 mod service_cidrs;
@@ -24,6 +25,8 @@ mod state;
 mod status;
 mod writer;
 
+pub use admission::OwnCertificate;
 pub use controller::{Options, run};
 pub use election::Election;
+pub use replica::{Servers, run_replica};
 pub use state::OperatorState;

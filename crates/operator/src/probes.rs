@@ -7,9 +7,9 @@ use std::time::Duration;
 use kollect_api::keys;
 use kollect_engine::{Backends, Backoff, Plan, ResolvedSink, SinkError, Task};
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 
-use crate::metrics::Meters;
+use crate::metrics::Metrics;
 use crate::resources::{Id, Resources};
 
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -34,19 +34,18 @@ struct Probe {
 #[derive(Clone)]
 pub(crate) struct Prober {
     pub backends: Arc<dyn Backends>,
-    pub meters: Arc<Meters>,
+    pub metrics: Arc<Metrics>,
 }
 
 impl Prober {
     pub async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
-        let began = Instant::now();
         let result = timeout(DEADLINE, self.backends.probe(sink)).await.unwrap_or_else(|_| {
             let seconds = DEADLINE.as_secs();
             Err(SinkError::transient(format!(
                 "no answer within {seconds} s; check the address and the network"
             )))
         });
-        self.meters.probed(sink.spec.type_, began.elapsed(), result.is_ok());
+        self.metrics.count_connection_test(sink.spec.type_, result.is_ok());
         result
     }
 }

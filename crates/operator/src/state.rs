@@ -7,14 +7,14 @@ use kollect_engine::{BindingId, BindingReport, Collector, Key, Plan};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::metrics::Meters;
+use crate::metrics::Metrics;
 use crate::resources::Id;
 
 /// The operator's state, to be read from any task. Clones share everything.
 #[derive(Clone, Default)]
 pub struct OperatorState {
     pub(crate) collector: Collector,
-    pub(crate) meters: Arc<Meters>,
+    pub(crate) metrics: Arc<Metrics>,
     /// `None` until all configuration has been listed.
     pub(crate) published: watch::Sender<Option<Arc<Published>>>,
     /// For each inventory whose `spec.httpEndpoint` cannot be served, why not.
@@ -40,9 +40,5 @@ impl OperatorState {
 
     pub(crate) fn now(&self) -> Option<Arc<Published>> {
         self.published.borrow().clone()
-    }
-
-    pub(crate) fn is_leading(&self) -> bool {
-        self.now().is_some_and(|published| published.leading)
     }
 }

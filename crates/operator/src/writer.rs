@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures::StreamExt;
 use futures::future::BoxFuture;
@@ -14,7 +13,7 @@ use kollect_source::cluster::{ApiError, Cluster, Query};
 use serde_json::{Value, json};
 
 use crate::inputs::query;
-use crate::metrics::Meters;
+use crate::metrics::Metrics;
 use crate::resources::Id;
 
 const CONCURRENT_WRITES: usize = 8;
@@ -48,7 +47,7 @@ impl Event {
 
 pub(crate) struct Writer {
     cluster: Cluster,
-    meters: Arc<Meters>,
+    metrics: Arc<Metrics>,
     running: FuturesUnordered<BoxFuture<'static, (Id, Result<Value, ApiError>)>>,
     busy: BTreeSet<Id>,
     /// Resources whose last write failed. They wait for the next round, not for the next news.
@@ -57,10 +56,10 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn new(cluster: &Cluster, meters: Arc<Meters>) -> Self {
+    pub fn new(cluster: &Cluster, metrics: Arc<Metrics>) -> Self {
         Self {
             cluster: cluster.clone(),
-            meters,
+            metrics,
             running: FuturesUnordered::new(),
             busy: BTreeSet::new(),
             resting: BTreeSet::new(),
@@ -84,7 +83,7 @@ impl Writer {
         self.busy.insert(id.clone());
         let (cluster, id, uid) = (self.cluster.clone(), id.clone(), metadata.uid.clone());
         let unchanged = json!({"uid": uid, "resourceVersion": metadata.resource_version});
-        let (meters, began) = (Arc::clone(&self.meters), Instant::now());
+        let metrics = Arc::clone(&self.metrics);
         self.running.push(Box::pin(async move {
             let (kind, key) = &id;
             let path = query(*kind, &key.namespace).object_path(&key.name);
@@ -93,7 +92,9 @@ impl Writer {
                 Action::SetStatus(status) => set_status(&cluster, &path, &uid, status).await,
                 Action::Delete => cluster.delete(&path, &json!({"preconditions": unchanged})).await,
             };
-            meters.wrote(*kind, began.elapsed(), outcome.as_ref().err().filter(|it| is_fault(it)));
+            if outcome.as_ref().is_err_and(is_fault) {
+                metrics.count_write_error(*kind);
+            }
             if outcome.is_ok() {
                 for event in write.events {
                     record(&cluster, &id, &uid, event).await;

@@ -1,4 +1,4 @@
-//! The listener's bounds, as a client on a bare socket meets them.
+//! The listener's limits, as a client on a bare socket meets them.
 
 #![allow(clippy::unwrap_used, reason = "a failed test panics")]
 
@@ -10,7 +10,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::routing::{get, post};
 use futures::{StreamExt, stream};
-use kollect_operator::serve::{BindAddress, Bounds, Certificate, Listener, Options, PlainPeers};
+use kollect_operator::serve::{BindAddress, Certificate, Limits, Listener, Options, PlainPeers};
 use kollect_testbed::free_port;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -20,7 +20,7 @@ use tokio::time::timeout;
 const BRIEF: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(60);
 /// No deadline of these passes during a test.
-const LAX: Bounds = Bounds {
+const LAX: Limits = Limits {
     connections: 8,
     body_bytes: 4,
     read: Duration::from_secs(3600),
@@ -29,11 +29,11 @@ const LAX: Bounds = Bounds {
 };
 const LAST_GET: &str = "GET / HTTP/1.1\r\nConnection: close\r\n\r\n";
 
-async fn listen(router: Router, bounds: Bounds) -> (Listener, u16) {
+async fn listen(router: Router, limits: Limits) -> (Listener, u16) {
     let port = free_port();
     let router = router.route("/echo", post(async |body: String| body));
     let (address, options) =
-        (BindAddress::new("127.0.0.1", port), Options { bounds, ..Options::default() });
+        (BindAddress::new("127.0.0.1", port), Options { limits, ..Options::default() });
     (Listener::start("a test", &address, router, options).await.unwrap().unwrap(), port)
 }
 
@@ -64,12 +64,12 @@ async fn a_large_body_is_refused_whether_announced_or_not() {
 
 #[tokio::test]
 async fn slow_and_idle_clients_are_closed() {
-    let (_listener, port) = listen(Router::new(), Bounds { read: BRIEF, ..LAX }).await;
+    let (_listener, port) = listen(Router::new(), Limits { read: BRIEF, ..LAX }).await;
     assert_eq!(rest(send(port, "GET / HT").await).await, "");
     let slow_body = send(port, "POST /echo HTTP/1.1\r\nContent-Length: 4\r\n\r\nfo").await;
     assert!(rest(slow_body).await.starts_with("HTTP/1.1 408"));
 
-    let (_listener, port) = listen(Router::new(), Bounds { idle: BRIEF, ..LAX }).await;
+    let (_listener, port) = listen(Router::new(), Limits { idle: BRIEF, ..LAX }).await;
     assert_eq!(rest(send(port, "").await).await, "");
 }
 
@@ -83,7 +83,7 @@ async fn a_client_that_reads_nothing_is_dropped() {
         std::future::ready(Body::from_stream(chunks))
     };
     let router = Router::new().route("/", get(endless));
-    let (_listener, port) = listen(router, Bounds { write: BRIEF, ..LAX }).await;
+    let (_listener, port) = listen(router, Limits { write: BRIEF, ..LAX }).await;
     let _client = send(port, LAST_GET).await;
     assert_eq!(timeout(PATIENCE, ended.recv()).await.unwrap(), None);
 }
@@ -99,8 +99,8 @@ async fn a_streaming_response_outlasts_the_deadlines_and_a_stop() {
             Ok::<_, Infallible>("at last")
         })))
     };
-    let bounds = Bounds { read: BRIEF, idle: BRIEF, ..LAX };
-    let (listener, port) = listen(Router::new().route("/", get(late)), bounds).await;
+    let limits = Limits { read: BRIEF, idle: BRIEF, ..LAX };
+    let (listener, port) = listen(Router::new().route("/", get(late)), limits).await;
     let mut client = send(port, "GET / HTTP/1.1\r\n\r\n").await;
     client.read_u8().await.unwrap();
     // A later connection reaches its deadline first.
@@ -115,14 +115,14 @@ async fn a_streaming_response_outlasts_the_deadlines_and_a_stop() {
 }
 
 #[tokio::test]
-async fn past_the_bound_an_idle_connection_makes_room_and_a_busy_one_does_not() {
+async fn past_the_limit_an_idle_connection_makes_room_and_a_busy_one_does_not() {
     let (arrived, mut arrivals) = tokio::sync::mpsc::unbounded_channel();
     let hang = move || {
         arrived.send(()).unwrap();
         std::future::pending::<()>()
     };
     let router = Router::new().route("/hang", axum::routing::get(hang));
-    let (_listener, port) = listen(router, Bounds { connections: 1, ..LAX }).await;
+    let (_listener, port) = listen(router, Limits { connections: 1, ..LAX }).await;
     let idle = send(port, "").await;
     let _busy = send(port, "GET /hang HTTP/1.1\r\n\r\n").await;
     assert_eq!(rest(idle).await, "");
@@ -153,7 +153,7 @@ async fn a_client_that_shows_neither_tls_nor_http_is_closed() {
         certificate: Some(Certificate::self_signed().unwrap()),
         plain_peers: PlainPeers::Loopback,
         http2: false,
-        bounds: Bounds { idle: BRIEF, ..LAX },
+        limits: Limits { idle: BRIEF, ..LAX },
     };
     let address = BindAddress::new("127.0.0.1", free_port());
     let listener = Listener::start("a test", &address, Router::new(), options).await;
@@ -162,7 +162,7 @@ async fn a_client_that_shows_neither_tls_nor_http_is_closed() {
 }
 
 #[test]
-fn addresses_are_read_as_go_reads_them() {
+fn an_address_is_a_port_a_host_and_port_or_off() {
     for (text, shown) in
         [("", "0"), ("0", "0"), (":80", ":80"), ("[::]:80", ":80"), ("[::1]:80", "[::1]:80")]
     {

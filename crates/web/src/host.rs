@@ -29,9 +29,6 @@ pub trait Host: Send + Sync + 'static {
 
     /// Gives the response that refuses the caller, unless they have the right that is needed.
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response>;
-
-    /// A page of so many rows has been served.
-    fn note_page(&self, _rows: usize) {}
 }
 
 /// A right on Kollect's resources: `get` if there is a name, else `list`.

@@ -48,9 +48,7 @@ impl Page {
         let cut = move |rows: Arc<Vec<Row>>, query: &Query, view: &View| {
             Self::cut(&rows, query, view.max_bytes, remarks)
         };
-        let page = api.with_rows(query, view, cut).await?;
-        api.host.note_page(page.rows.len());
-        Ok(page)
+        api.with_rows(query, view, cut).await
     }
 
     fn cut(all: &[Row], query: &Query, max_bytes: Option<u64>, mut members: Value) -> Self {

@@ -1,33 +1,97 @@
-//! `kollect operator`.
+//! `kollect operator`. Its flags become plain values for `kollect_operator::run_replica`.
 
-mod election;
-mod flags;
-mod go_syntax;
-mod ignored;
-mod listeners;
 mod log;
-mod read_api;
 mod rules;
+mod servers;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
-use kollect_operator::{OperatorState, Options};
+use anyhow::Context;
+use clap::{Arg, ArgAction, Args, Command};
+use kollect_api::GoDuration;
+use kollect_operator::Election;
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
-pub use flags::Flags;
-pub use go_syntax::from_go_syntax;
 pub use rules::Rules;
 
+use crate::policy::switch;
 use crate::process;
-use listeners::Listeners;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The lists whose repeats add up. Dropping an earlier `--scrub-keys` would leak a value.
+const ADDITIVE: [&str; 2] = ["scrub-keys", "allow-sink-cidrs"];
+
+#[derive(Args)]
+#[group(skip)]
+#[command(mut_args = adapt, disable_help_flag = true)]
+pub struct Flags {
+    /// The kubeconfig [default: KUBECONFIG, then the pod's service account, then ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Print the version
+    #[arg(long)]
+    version: bool,
+    /// Print help
+    #[arg(long, action = ArgAction::Help)]
+    help: Option<bool>,
+    // Not clap's own `-h`, with which `-health-probe-bind-address` would be a success.
+    #[arg(short = 'h', hide = true)]
+    short_help: bool,
+
+    #[command(flatten)]
+    rules: Rules,
+
+    /// An HTTP proxy for the sinks that speak HTTP, Git over HTTP(S) included
+    #[arg(long, value_name = "URL", help_heading = "Sinks")]
+    #[arg(env = "KOLLECT_SINK_PROXY", hide_env_values = true)]
+    sink_proxy: Option<String>,
+    /// The folder for SQLite sinks, with a subfolder per namespace
+    #[arg(long, value_name = "DIR", help_heading = "Sinks")]
+    data_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    election: ElectionFlags,
+    #[command(flatten)]
+    servers: servers::Flags,
+    #[command(flatten)]
+    log: log::Flags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Leader election")]
+struct ElectionFlags {
+    /// Export and write status only while holding the Lease, so that replicas can stand by
+    #[arg(long = "leader-elect")]
+    is_on: bool,
+    /// How long a standby waits for a silent leader
+    #[arg(long = "leader-elect-lease-duration", value_name = "DURATION", default_value = "60s")]
+    lease: GoDuration,
+    /// How long a leader that cannot renew goes on, before it exits with 1
+    #[arg(long = "leader-elect-renew-deadline", value_name = "DURATION", default_value = "40s")]
+    renew: GoDuration,
+    /// The time between attempts to take or renew the Lease
+    #[arg(long = "leader-elect-retry-period", value_name = "DURATION", default_value = "5s")]
+    retry: GoDuration,
+}
+
+/// Lets a switch take `=false`, and the last repeat of a list win, as the chart's `extraArgs` need.
+fn adapt(flag: Arg) -> Arg {
+    let is_list = matches!(flag.get_action(), ArgAction::Append);
+    if is_list && flag.get_long().is_some_and(|name| !ADDITIVE.contains(&name)) {
+        return flag.action(ArgAction::Set);
+    }
+    switch(flag)
+}
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    if flags.short_help {
+        Flags::augment_args(Command::new("kollect operator")).print_help()?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if flags.version {
         let commit = option_env!("KOLLECT_COMMIT").unwrap_or("unknown");
         let date = option_env!("KOLLECT_BUILD_DATE").unwrap_or("unknown");
@@ -35,37 +99,24 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let stop = process::stop_signal()?;
-    flags.log.start();
-    flags.ignored.log();
-    let election = flags.election.election()?;
+    flags.log.install();
+    let ElectionFlags { is_on, lease, renew, retry } = flags.election;
+    let election = is_on.then(|| Election::new(lease, renew, retry));
+    let election = election.transpose().map_err(anyhow::Error::msg)?;
     // Not parsed by clap, whose error would quote the proxy's password.
-    let proxy = flags.sink_proxy.as_ref().filter(|url| !url.trim().is_empty());
+    let proxy = flags.sink_proxy.filter(|url| !url.trim().is_empty());
     let proxy = proxy.map(|url| url.parse()).transpose().context("--sink-proxy")?;
-    let connection = ConnectOptions { kubeconfig: flags.kubeconfig(), context: None };
+    let connection = ConnectOptions { kubeconfig: flags.kubeconfig, context: None };
     let cluster = Cluster::connect(&connection).await?;
     let settings = flags.rules.settings(cluster.namespace());
-    let sinks = Arc::new(Sinks::new(SinkEnvironment::confined(
-        settings.limits.addresses.clone(),
-        flags.data_dir,
-        proxy,
-    )));
-    tracing::info!(version = VERSION, server = cluster.address(), "starting");
+    let addresses = settings.limits.addresses.clone();
+    let sinks = Arc::new(Sinks::new(SinkEnvironment::confined(addresses, flags.data_dir, proxy)));
+    let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty());
+    let servers = flags.servers.servers(in_pod);
 
-    let state = OperatorState::default();
-    let listeners = Listeners::open(&flags.listeners, &cluster, &settings, &state).await;
-    let listeners = listeners.map_err(|error| anyhow!(error))?;
-    let _read_api =
-        read_api::start(&flags.read_api, &cluster, &state, sinks.clone(), flags.listeners.ports())
-            .await?;
-    let stop = async {
-        stop.await;
-        listeners.begin_stopping();
-    };
-    let options = Options { election, state };
-    let outcome = kollect_operator::run(cluster, settings, sinks, options, stop).await;
-    // Only now, because the operator's own last writes pass through its webhooks.
-    listeners.close().await;
-    outcome.map_err(|error| anyhow!(error))?;
+    tracing::info!(version = VERSION, server = cluster.address(), "starting");
+    let replica = kollect_operator::run_replica(cluster, settings, sinks, election, servers, stop);
+    replica.await.map_err(anyhow::Error::msg)?;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }

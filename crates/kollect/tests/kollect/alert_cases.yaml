@@ -1,34 +1,69 @@
 # For `promtool test rules`. In each case all is well for twenty minutes, and then it is not.
 rule_files: [../../../../charts/kollect/files/alerts.yaml]
 tests:
-  - name: a target fails
+  - name: a target fails, for one reason and then another, beside a suspended one
     interval: 1m
     input_series:
-      - series: 'kollect_reconcile_errors_total{kind="KollectTarget", error_class="forbidden"}'
-        values: 0x20 1+1x40
+      - series: 'kollect_target_state{target_namespace="a", target="apps", state="Collecting"}'
+        values: 1x20 stale
+      - series: 'kollect_target_state{target_namespace="a", target="apps", state="ProfileNotFound"}'
+        values: _x21 1x27 stale
+      - series: 'kollect_target_state{target_namespace="a", target="apps", state="ScopeForbidden"}'
+        values: _x49 1x10
+      - series: 'kollect_target_state{target_namespace="a", target="paused", state="Suspended"}'
+        values: 1x60
     alert_rule_test:
-      - {alertname: KollectReconcileErrors, eval_time: 19m, exp_alerts: []}
-      - alertname: KollectReconcileErrors
+      - {alertname: KollectTargetDegraded, eval_time: 19m, exp_alerts: []}
+      - alertname: KollectTargetDegraded
         eval_time: 50m
         exp_alerts:
-          - exp_labels: {severity: warning, kind: KollectTarget, error_class: forbidden}
+          - exp_labels: {severity: warning, target_namespace: a, target: apps}
             exp_annotations:
-              summary: A KollectTarget is failing. Its Degraded condition says why.
-  - name: an inventory fails beside a target
+              summary: Target apps is failing. Its Degraded condition says why.
+  - name: a list does not end
     interval: 1m
     input_series:
-      - series: 'kollect_reconcile_errors_total{kind="KollectTarget", error_class="terminal"}'
-        values: 0+1x60
-      - series: 'kollect_reconcile_errors_total{kind="KollectInventory", error_class="transient"}'
-        values: 0x20 1+1x40
+      - series: 'kollect_target_state{target_namespace="a", target="apps", state="Listing"}'
+        values: _x15 1x45
     alert_rule_test:
-      - {alertname: KollectInventoryExportErrors, eval_time: 19m, exp_alerts: []}
-      - alertname: KollectInventoryExportErrors
+      - {alertname: KollectTargetListingSlow, eval_time: 19m, exp_alerts: []}
+      - {alertname: KollectTargetDegraded, eval_time: 50m, exp_alerts: []}
+      - alertname: KollectTargetListingSlow
         eval_time: 50m
         exp_alerts:
-          - exp_labels: {severity: warning, kind: KollectInventory, error_class: transient}
+          - exp_labels: {severity: warning, target_namespace: a, target: apps}
             exp_annotations:
-              summary: An inventory fails to export. Its status.sinkExports says why.
+              summary: Target apps has been listing for over 15 minutes.
+  - name: a sink goes missing beside a suspended inventory
+    interval: 1m
+    input_series:
+      - series: 'kollect_binding_state{inventory_namespace="a", inventory="all", sink="database/pg", state="Synced"}'
+        values: 1x20 stale
+      - series: 'kollect_binding_state{inventory_namespace="a", inventory="all", sink="database/pg", state="SinkNotFound"}'
+        values: _x21 1x40
+      - series: 'kollect_binding_state{inventory_namespace="a", inventory="paused", sink="database/pg", state="Suspended"}'
+        values: 1x60
+    alert_rule_test:
+      - {alertname: KollectSinkDegraded, eval_time: 19m, exp_alerts: []}
+      - alertname: KollectSinkDegraded
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, inventory_namespace: a, inventory: all, sink: database/pg}
+            exp_annotations:
+              summary: Inventory all cannot export to database/pg. Its status.sinkExports says why.
+  - name: status cannot be written
+    interval: 1m
+    input_series:
+      - series: 'kollect_resource_write_errors_total{kind="KollectTarget"}'
+        values: 0x20 1+1x40
+    alert_rule_test:
+      - {alertname: KollectResourceWriteErrors, eval_time: 19m, exp_alerts: []}
+      - alertname: KollectResourceWriteErrors
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: KollectTarget}
+            exp_annotations:
+              summary: The operator cannot update a KollectTarget. Its log says why.
   - name: a gate blocks exports
     interval: 1m
     input_series:
@@ -41,7 +76,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, reason: spill_required}
             exp_annotations:
-              summary: Exports fail or are blocked (spill_required).
+              summary: Exports fail or are too large (spill_required).
   - name: probes fail
     interval: 1m
     input_series:
@@ -74,19 +109,6 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: More than one export in twenty takes over 10 s.
-  - name: inventories pile up
-    interval: 1m
-    input_series:
-      - series: 'kollect_workqueue_depth{controller="kollectinventory"}'
-        values: 10x20 11x40
-    alert_rule_test:
-      - {alertname: KollectWorkqueueBacklog, eval_time: 19m, exp_alerts: []}
-      - alertname: KollectWorkqueueBacklog
-        eval_time: 50m
-        exp_alerts:
-          - exp_labels: {severity: warning, controller: kollectinventory}
-            exp_annotations:
-              summary: More than ten resources (kollectinventory) wait for a list or an export.
   - name: a target loses contact beside a suspended one
     interval: 1m
     input_series:

@@ -40,14 +40,14 @@ impl Scraper {
         wait_until(start, || self.values(start).iter().any(|value| *value > 0.0));
     }
 
-    /// The names of the series that Go's users know break two of the linter's rules.
+    /// Lints the series. One keeps the name that the Go operator's users know, against a rule.
     #[track_caller]
     fn check(&self, promtool: &Path) {
         let run = Run::of(Command::new(promtool).args(["check", "metrics"]), &self.text());
         let findings: BTreeSet<&str> = run.stderr.lines().chain(run.stdout.lines()).collect();
-        let known = ["kollect_collect_items_total", "kollect_inventory_items_total"]
-            .map(|name| format!("{name} non-counter metrics should not have \"_total\" suffix"));
-        assert_eq!(findings, known.iter().map(String::as_str).collect());
+        let known =
+            "kollect_collect_items_total non-counter metrics should not have \"_total\" suffix";
+        assert_eq!(findings, BTreeSet::from([known]));
     }
 }
 
@@ -57,6 +57,13 @@ fn config_maps(namespace: &str, maps: impl Iterator<Item = (String, Value)>) -> 
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data})
     };
     json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(maps.map(item))}).to_string()
+}
+
+fn binding_state(inventory: &str, database: &str, state: &str) -> String {
+    format!(
+        "kollect_binding_state{{inventory_namespace='default',inventory='{inventory}',\
+         sink='database/{database}',state='{state}'}}"
+    )
 }
 
 #[test]
@@ -82,10 +89,11 @@ fn series_follow_rows_exports_and_faults() {
         (&*format!("kollect_binding_rows_written_total{PG}"), 2.0),
         (&format!("kollect_binding_lag_seconds{PG}"), 0.0),
         (&format!("kollect_binding_synced{PG}"), 1.0),
+        (&binding_state("all", "pg", "Synced"), 1.0),
         (&format!("kollect_target_state{APPS},state='Collecting'}}"), 1.0),
         (&format!("kollect_target_last_contact_age_seconds{APPS}"), 0.0),
         ("kollect_collect_items_total", 1.0),
-        ("kollect_informer_cluster_wide_scope{group='apps',version='v1',resource='deploy", 1.0),
+        ("kollect_resource_write_errors_total{kind='KollectTarget'}", 0.0),
         ("kollect_sink_connection_test_total{type='postgres',result='success'}", 1.0),
         ("kollect_sink_errors_total{reason='transient'}", 0.0),
         ("kollect_outdated_crds", 0.0),
@@ -95,11 +103,8 @@ fn series_follow_rows_exports_and_faults() {
     }
     for series in [
         &*format!("kollect_binding_last_success_timestamp_seconds{PG}"),
-        "kollect_reconcile_total{controller='kollecttarget',result='success'}",
         "kollect_export_duration_seconds_bucket{sink_type='git',le='120'}",
         "kollect_export_bytes_total{sink_type='postgres'}",
-        "kollect_export_debounced_total{controller='KollectInventory'}",
-        "kollect_collect_dispatch_duration_seconds_count",
         "rest_client_requests_total{code='200',",
         "process_resident_memory_bytes",
         "process_cpu_seconds_total",
@@ -125,12 +130,13 @@ fn series_follow_rows_exports_and_faults() {
         resource("ClusterTarget", "wide", "profileRef: {name: none, namespace: default}, namespaceSelector: {matchLabels: {a: b}}"),
     ]);
     for series in [
-        "kollect_reconcile_errors_total{kind='KollectTarget',error_class='terminal'}",
+        "kollect_target_state{target_namespace='default',target='orphan',state='ProfileNotFound'}",
         "kollect_sink_errors_total{reason='payload_too_large'}",
         "kollect_sink_errors_total{reason='spill_required'}",
         "kollect_export_spill_warn_total",
-        "kollect_sink_errors_total{reason='terminal'}",
-        "kollect_static_ref_resolution_total{kind='KollectClusterTarget',ref_type='profile',result='not_found'}",
+        &binding_state("small", "pg", "PayloadTooLarge"),
+        &binding_state("lost", "none", "SinkNotFound"),
+        "kollect_target_state{target_namespace='',target='wide',state='ProfileNotFound'}",
     ] {
         metrics.wait_for_some(series);
     }
@@ -148,12 +154,11 @@ fn series_follow_rows_exports_and_faults() {
     metrics.wait_for(&format!("kollect_binding_synced{PG}"), 0.0);
     metrics.wait_for_some(&format!("kollect_binding_lag_seconds{PG}"));
     metrics.wait_for_some("kollect_sink_errors_total{reason='transient'}");
-    metrics.wait_for_some(
-        "kollect_reconcile_errors_total{kind='KollectInventory',error_class='transient'}",
-    );
+    metrics.wait_for(&binding_state("all", "pg", "ExportFailed"), 1.0);
     world.cluster.stop_api_server();
     metrics.wait_for_some(&format!("kollect_target_last_contact_age_seconds{APPS}"));
     metrics.wait_for(&format!("kollect_target_rows{APPS}"), 1.0);
+    metrics.wait_for_some("kollect_resource_write_errors_total{kind='KollectTarget'}");
 }
 
 /// Every series that the chart's alerts and dashboard name is one that the operator serves.

@@ -1,44 +1,48 @@
 //! The operator's flags, probes and metrics port.
 
-use std::net::TcpListener;
-use std::os::unix::fs::symlink;
-use std::process::Command;
+use std::net::{TcpListener, TcpStream};
 use std::{iter, thread};
 
 use kollect_testbed::{ControlPlane, Process, Proxy, Reply, free_port, wait_for_eq, wait_until};
 use serde_json::Value;
 
 use crate::or_skip;
+use crate::support::Folder;
 use crate::support::curl::{curl, get};
-use crate::support::{Folder, Run};
 
-/// Every flag of the Go operator, in all the ways that Go lets one write them.
-const GO_FLAGS: &str = "-kubeconfig= --health-probe-bind-address 0 -metrics-bind-address=0 \
-    -metrics-secure=F --metrics-cert-path= -metrics-cert-name a --metrics-cert-key -b \
-    --validating-webhooks-enabled=0 --webhook-cert-path= --webhook-cert-name=a \
-    --webhook-cert-key=b -enable-http2 --leader-elect=True --leader-elect=false \
+/// Flags in each of the ways that they can be written.
+const FLAGS: &str = "--health-probe-bind-address 0 --metrics-bind-address=0 --metrics-secure=false \
+    --metrics-cert-path=a --metrics-cert-name a --metrics-cert-key=-b \
+    --validating-webhooks-enabled=false --webhook-cert-path a --webhook-cert-name=a \
+    --webhook-cert-key=b --enable-http2 --leader-elect=true --leader-elect=false \
     --leader-elect-lease-duration 1m30s --leader-elect-renew-deadline=0.5m \
-    -leader-elect-retry-period 250ms --watch-namespaces=a,b --watch-namespaces= --tenant-mode=f \
-    --default-included-namespaces a --default-excluded-namespaces=a,,b -scrub-keys=pin \
-    -allow-private-sinks --max-export-bytes 2000000 --max-concurrent-reconciles-target=5 \
-    --max-concurrent-reconciles-inventory 3 --max-concurrent-reconciles-cluster-target=2 \
-    --max-concurrent-reconciles-cluster-inventory -1 --reconcile-rate-limit=0 \
-    --target-count-resync=60s --collect-dispatch-workers=4 --collect-dispatch-workers=8 \
-    --collect-dispatch-queue-size=512 --collect-dispatch-enqueue-wait=25ms \
-    --informer-resync-period=12h --collect-metrics-sample-interval=30s \
-    --inventory-http-enabled=false --inventory-http-port=8082 --inventory-auth-mode=none \
-    --inventory-auth-cache-ttl=0 --enable-pprof --pprof-bind-address=:6060 --zap-devel \
-    --zap-log-level=2 --zap-encoder=console --zap-stacktrace-level=error --zap-time-encoding=iso8601";
+    --leader-elect-retry-period 250ms --watch-namespaces=a,b --watch-namespaces= --tenant-mode=false \
+    --default-included-namespaces a --default-excluded-namespaces=a,,b --scrub-keys=pin \
+    --allow-private-sinks --max-export-bytes 2000000 --inventory-http-enabled=false \
+    --inventory-http-port=8082 --inventory-auth-mode=none --inventory-auth-cache-ttl=0";
+
+/// The Go operator's flags that do not exist here.
+const REMOVED: &str = "--max-concurrent-reconciles-target --max-concurrent-reconciles-inventory \
+    --max-concurrent-reconciles-cluster-target --max-concurrent-reconciles-cluster-inventory \
+    --reconcile-rate-limit --target-count-resync --collect-dispatch-workers \
+    --collect-dispatch-queue-size --collect-dispatch-enqueue-wait --informer-resync-period \
+    --collect-metrics-sample-interval --enable-pprof --pprof-bind-address --zap-devel \
+    --zap-log-level --zap-encoder --zap-stacktrace-level --zap-time-encoding";
 
 #[test]
-fn called_as_manager_it_takes_the_go_operators_flags() {
-    let folder = Folder::new();
-    symlink(env!("CARGO_BIN_EXE_kollect"), folder.path("manager")).unwrap();
-    let mut manager = Command::new(folder.path("manager"));
-    manager.env_clear().args(GO_FLAGS.split_whitespace()).arg("-version");
-    let version = Run::of(&mut manager, "").succeeded().stdout;
+fn a_value_follows_a_space_or_an_equals_sign_and_flags_may_be_repeated() {
+    let version = Folder::new().run(&format!("operator {FLAGS} --version")).succeeded().stdout;
     assert!(version.starts_with(concat!(env!("CARGO_PKG_VERSION"), " (commit ")), "{version}");
     assert!(version.contains(", built "), "{version}");
+}
+
+#[test]
+fn a_removed_flag_exits_with_2_and_the_docs_say_what_to_do() {
+    let (folder, docs) = (Folder::new(), include_str!("../../../../docs/migrating.md"));
+    for flag in REMOVED.split_whitespace() {
+        folder.run(&format!("operator {flag}=1 --version")).failed(2, &[flag]);
+        assert!(docs.contains(&format!("`{flag}")), "docs/migrating.md lacks {flag}");
+    }
 }
 
 #[test]
@@ -46,14 +50,18 @@ fn a_bad_flag_exits_with_2_and_a_failed_start_with_1() {
     let folder = Folder::new();
     let run = |flags: &str| folder.run(&format!("operator --kubeconfig absent {flags}"));
     for (flags, saying) in [
-        ("-no-such-flag", "--no-such-flag"),
+        ("--no-such-flag", "--no-such-flag"),
+        ("-leader-elect", "unexpected argument"),
+        ("-health-probe-bind-address=:8081", "unexpected argument"),
         ("--leader-elect false", "unexpected argument 'false'"),
         ("--leader-elect=maybe", "--leader-elect"),
-        ("--informer-resync-period=12", "not a duration"),
-        ("--collect-dispatch-workers=many", "--collect-dispatch-workers"),
+        ("--inventory-auth-cache-ttl=12", "not a duration"),
+        ("--max-row-bytes=many", "--max-row-bytes"),
         ("--metrics-bind-address=8443", "write :PORT"),
         ("--inventory-auth-mode=open", "kubernetes, disabled"),
-        ("--zap-log-level=loud", "use debug"),
+        ("--log-level=loud", "--log-level"),
+        ("--log-format=console", "text, json"),
+        ("--webhook-cert-path=", "--webhook-cert-path"),
         ("--webhook-cert-validity=1s", "at least 10s"),
         ("--webhook-port", "--webhook-port"),
     ] {
@@ -65,36 +73,17 @@ fn a_bad_flag_exits_with_2_and_a_failed_start_with_1() {
 
 #[test]
 fn help_groups_the_flags_and_the_docs_name_them_all() {
-    let help = Folder::new().run("operator -help").succeeded().stdout;
+    let help = Folder::new().run("operator --help").succeeded().stdout;
     for heading in ["Collection:", "Leader election:", "Webhooks:", "Read API:", "Log:"] {
         assert!(help.contains(heading), "{heading} is not in: {help}");
     }
-    assert!(!help.contains("pprof") && !help.contains("max-concurrent"), "{help}");
+    assert!(Folder::new().run("operator -h").succeeded().stdout.contains("--leader-elect"));
     let docs = include_str!("../../../../docs/flags.md");
     let words = help.lines().filter_map(|line| line.split_whitespace().next());
-    for flag in words.chain(GO_FLAGS.split_whitespace()).filter(|word| word.starts_with("--")) {
+    for flag in words.filter(|word| word.starts_with("--")) {
         let flag = flag.split(['=', '[', ']']).next().unwrap();
         assert!(docs.contains(&format!("`{flag}`")), "docs/flags.md lacks {flag}");
     }
-}
-
-#[test]
-fn zap_flags_choose_the_log_and_ignored_flags_are_named_once() {
-    let folder = Folder::new();
-    let log = |flags: &str| {
-        let flags =
-            format!("--kubeconfig absent --enable-pprof --collect-dispatch-workers 1 {flags}");
-        folder.run(&format!("operator {flags}")).failed(1, &[]).stderr
-    };
-    for flags in
-        ["--zap-devel=false", "--zap-encoder json", "--zap-encoder console --log-format json"]
-    {
-        let log = log(flags);
-        let line: Value = serde_json::from_str(log.lines().next().unwrap()).unwrap();
-        assert_eq!(line["flags"], "--collect-dispatch-workers --enable-pprof");
-    }
-    assert_eq!(log("").matches("INFO ignored").count(), 1);
-    assert!(!log("--zap-log-level error").contains("ignored"));
 }
 
 #[test]
@@ -103,11 +92,11 @@ fn probes_tell_the_truth_and_metrics_are_guarded() {
     let proxy = Proxy::start(&cluster);
     let kubeconfig = proxy.kubeconfig(cluster.kubeconfig());
     let operator = |flags: &str| -> Process {
-        folder.spawn(&format!("operator -kubeconfig {} {flags}", kubeconfig.display()))
+        folder.spawn(&format!("operator --kubeconfig {} {flags}", kubeconfig.display()))
     };
     let (probes, metrics) = (free_port(), free_port());
     let mut secure = operator(&format!(
-        "-leader-elect -health-probe-bind-address :{probes} -metrics-bind-address 127.0.0.1:{metrics}"
+        "--leader-elect --health-probe-bind-address :{probes} --metrics-bind-address 127.0.0.1:{metrics}"
     ));
     wait_for_eq("liveness", || get(probes, "/healthz").body, "ok");
     assert_eq!(get(probes, "/readyz").status, 503, "the CRDs are missing");
@@ -167,6 +156,21 @@ fn probes_tell_the_truth_and_metrics_are_guarded() {
 
     let _open = operator(&open_flags);
     wait_for_eq("open metrics", || get(metrics, "/metrics").status, 200);
+
+    for format in ["text", "json"] {
+        let port = free_port();
+        let flags = format!("--metrics-bind-address=127.0.0.1:{port} --log-level=debug");
+        let mut logging = operator(&format!("{flags} --log-format={format}"));
+        // A connection that says nothing fails its handshake, which is logged within its span.
+        logging.wait_until("the port", || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        wait_until("the line", || logging.log().contains("TLS handshake failed"));
+        let log = logging.log();
+        let line = log.lines().find(|line| line.contains("TLS handshake failed")).unwrap();
+        match serde_json::from_str::<Value>(line) {
+            Ok(line) => assert_eq!(line["spans"][0]["server"], "metrics", "{format}"),
+            Err(_) => assert!(format == "text" && line.contains(r#"server="metrics""#), "{line}"),
+        }
+    }
 
     let mut plain = operator("");
     wait_until("the start", || plain.log().contains("running"));

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use crate::access::{Action, access_review_spec};
 
-/// No answer outlives the request, so a right that was granted or revoked a moment ago counts.
+/// The user who writes the resource. Answers are kept for this request only, so a right that was
+/// granted or revoked a moment ago counts.
 pub(super) struct Caller<'a> {
     cluster: &'a Cluster,
     user: &'a Value,
-    /// Asks by LocalSubjectAccessReview, which a Role can grant.
+    /// Whether to ask by LocalSubjectAccessReview, which a Role can grant.
     is_local: bool,
     answers: HashMap<String, bool>,
 }
@@ -54,7 +55,7 @@ impl<'a> Caller<'a> {
         Ok(refused)
     }
 
-    /// Fails with the cause if the API server does not tell.
+    /// Whether the caller may do `action`. Fails with the cause if the API server does not tell.
     pub async fn may(&mut self, action: Action<'_>) -> Result<bool, String> {
         let spec = access_review_spec(self.user, action);
         let question = spec.to_string();

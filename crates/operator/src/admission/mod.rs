@@ -4,8 +4,8 @@
 //! enforced again at run time.
 
 mod caller;
+mod certificate_secret;
 mod denial;
-mod keyring;
 mod renewer;
 mod review;
 mod rights;
@@ -23,31 +23,32 @@ use kollect_engine::Settings;
 use kollect_source::cluster::Cluster;
 use serde_json::{Value, json};
 
-pub use renewer::{CertificateRenewer, OwnCertificate};
+pub(crate) use renewer::CertificateRenewer;
+pub use renewer::OwnCertificate;
 
-use crate::serve::Bounds;
-use review::Judge;
+use crate::serve::Limits;
+use review::Validator;
 
-/// An update carries two objects of up to 3 MiB each.
+/// The largest AdmissionReview: that of an update carries two objects of up to 3 MiB each.
 const LARGEST_REVIEW: usize = 7 << 20;
 
-/// What the webhooks' listener must allow.
-pub fn bounds() -> Bounds {
+/// The limits of the webhooks' listener.
+pub fn limits() -> Limits {
     // Over HTTP/1 each request in progress has a connection of its own.
-    Bounds { body_bytes: LARGEST_REVIEW, connections: 1024, ..Bounds::default() }
+    Limits { body_bytes: LARGEST_REVIEW, connections: 1024, ..Limits::default() }
 }
 
 /// The routes that the ValidatingWebhookConfiguration names.
 pub fn router(cluster: Cluster, settings: Settings) -> Router {
-    let judge = Arc::new(Judge { cluster, settings });
+    let validator = Arc::new(Validator { cluster, settings });
     Kind::ALL.into_iter().fold(Router::new(), |router, kind| {
-        let judge = Arc::clone(&judge);
+        let validator = Arc::clone(&validator);
         let path = format!("/validate-kollect-dev-v1alpha1-{}", kind.name().to_lowercase());
-        router.route(&path, post(move |body: Bytes| answer(judge, kind, body)))
+        router.route(&path, post(move |body: Bytes| answer(validator, kind, body)))
     })
 }
 
-async fn answer(judge: Arc<Judge>, kind: Kind, body: Bytes) -> Response {
+async fn answer(validator: Arc<Validator>, kind: Kind, body: Bytes) -> Response {
     let mut review: Value = serde_json::from_slice(&body).unwrap_or_default();
     let request = review.get_mut("request").map(Value::take).unwrap_or_default();
     let uid = request["uid"].clone();
@@ -55,7 +56,7 @@ async fn answer(judge: Arc<Judge>, kind: Kind, body: Bytes) -> Response {
         let text = format!("expected an AdmissionReview of a {kind}; check the webhook's path\n");
         return (StatusCode::BAD_REQUEST, text).into_response();
     }
-    let response = match judge.review(kind, request).await {
+    let response = match validator.review(kind, request).await {
         Ok(warnings) => json!({"uid": uid, "allowed": true, "warnings": warnings}),
         Err(message) => {
             tracing::debug!("refused: {message}");

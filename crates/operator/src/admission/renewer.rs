@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::keyring::{Keyring, Pair};
+use super::certificate_secret::{CertificateSecret, KeyPair};
 use crate::serve::Certificate;
 
 /// How long a successor's authority is published before it is used, so that every API server
@@ -23,9 +23,9 @@ use crate::serve::Certificate;
 const NOTICE: Duration = Duration::from_secs(60);
 /// The same when the current certificate lacks a name, so that calls are failing meanwhile.
 const SHORT_NOTICE: Duration = Duration::from_secs(1);
-/// Bounds the writes, should something else keep undoing them.
+/// The least time between steps, which limits the writes should something keep undoing them.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(200);
-/// Timers stand still while a machine is suspended; certificates age all the same.
+/// The most time between steps. Timers stand still on a suspended machine, but certificates age.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 /// How the annotations start which say that something else sets the `caBundle`.
 const FOREIGN_BUNDLE: [&str; 2] = ["cert-manager.io/inject-", "kollect.dev/ca-bundle"];
@@ -43,83 +43,60 @@ pub struct OwnCertificate {
     pub validity: Duration,
 }
 
-/// Keeps a certificate current until it is dropped.
-pub struct CertificateRenewer {
-    certificate: Certificate,
-    is_ready: Arc<AtomicBool>,
-    _tasks: [Task; 3],
-}
-
-impl CertificateRenewer {
-    /// Failures are logged and retried.
-    pub fn start(cluster: Cluster, wanted: OwnCertificate) -> Self {
-        let work = Work {
-            secrets: Query::new("", "v1", "secrets").in_namespace(cluster.namespace()),
-            configurations: Query::new(
-                "admissionregistration.k8s.io",
-                "v1",
-                "validatingwebhookconfigurations",
-            ),
-            cluster,
-            wanted,
-            certificate: Certificate::default(),
-            is_ready: Arc::default(),
-            served: None,
-            announced: None,
-        };
-        let changed = Arc::new(Notify::new());
-        let watch = |query: &Query, name: &str| {
-            let (query, changed) = (query.clone().named(name), Arc::clone(&changed));
-            let wake = move |_| changed.notify_one();
-            Task::spawn(mirror(work.cluster.clone(), query, identity_fields(), wake))
-        };
-        Self {
-            certificate: work.certificate.clone(),
-            is_ready: Arc::clone(&work.is_ready),
-            _tasks: [
-                watch(&work.secrets, &work.wanted.secret),
-                watch(&work.configurations, &work.wanted.configuration),
-                Task::spawn(work.run(changed)),
-            ],
-        }
-    }
-
-    /// For the listener.
-    pub fn certificate(&self) -> Certificate {
-        self.certificate.clone()
-    }
-
+/// Keeps the operator's own certificate current, for as long as [`run`](Self::run) is polled.
+pub(crate) struct CertificateRenewer {
+    /// The certificate for the listener. It is empty until the first step.
+    pub certificate: Certificate,
     /// Whether a certificate has been set and published.
-    pub fn is_ready(&self) -> bool {
-        self.is_ready.load(Ordering::Relaxed)
-    }
-}
-
-struct Work {
+    pub is_ready: Arc<AtomicBool>,
     cluster: Cluster,
     wanted: OwnCertificate,
     secrets: Query,
     configurations: Query,
-    certificate: Certificate,
-    is_ready: Arc<AtomicBool>,
-    served: Option<Pair>,
+    served: Option<KeyPair>,
     /// The successor, and since when this replica has known its authority to be published.
-    announced: Option<(Pair, Instant)>,
+    announced: Option<(KeyPair, Instant)>,
 }
 
-enum Setback {
-    LostRace,
+enum StepError {
+    /// Another replica wrote first.
+    Conflict,
     Failure(String),
 }
 
-impl From<String> for Setback {
+impl From<String> for StepError {
     fn from(failure: String) -> Self {
         Self::Failure(failure)
     }
 }
 
-impl Work {
-    async fn run(mut self, changed: Arc<Notify>) {
+impl CertificateRenewer {
+    pub fn new(cluster: Cluster, wanted: OwnCertificate) -> Self {
+        let admission = "admissionregistration.k8s.io";
+        Self {
+            certificate: Certificate::default(),
+            is_ready: Arc::default(),
+            secrets: Query::new("", "v1", "secrets").in_namespace(cluster.namespace()),
+            configurations: Query::new(admission, "v1", "validatingwebhookconfigurations"),
+            cluster,
+            wanted,
+            served: None,
+            announced: None,
+        }
+    }
+
+    /// Takes a step whenever one is due or either object changes. Failures are logged and retried.
+    pub async fn run(mut self) {
+        let changed = Arc::new(Notify::new());
+        let watched = [
+            (&self.secrets, &self.wanted.secret),
+            (&self.configurations, &self.wanted.configuration),
+        ];
+        let _watches = watched.map(|(query, name)| {
+            let (query, changed) = (query.clone().named(name), Arc::clone(&changed));
+            let wake = move |_| changed.notify_one();
+            Task::spawn(mirror(self.cluster.clone(), query, identity_fields(), wake))
+        });
         let mut backoff = Backoff::new(SHORTEST_PAUSE, Duration::from_secs(10));
         let mut logged = None;
         loop {
@@ -129,8 +106,8 @@ impl Work {
                     logged = None;
                     pause.min(LONGEST_PAUSE)
                 }
-                Err(Setback::LostRace) => Duration::ZERO,
-                Err(Setback::Failure(failure)) => {
+                Err(StepError::Conflict) => Duration::ZERO,
+                Err(StepError::Failure(failure)) => {
                     if logged.as_ref() != Some(&failure) {
                         tracing::warn!("the webhooks' certificate: {failure}");
                     }
@@ -144,19 +121,19 @@ impl Work {
     }
 
     /// Does what is due, and says how soon there will be more.
-    async fn step(&mut self) -> Result<Duration, Setback> {
+    async fn step(&mut self) -> Result<Duration, StepError> {
         // In this order, so that a bundle is never written over one from a newer Secret.
         let configuration = self.read(&self.configurations, &self.wanted.configuration).await?;
         let secret = self.read(&self.secrets, &self.wanted.secret).await?;
         if let Some(annotation) = foreign_bundle(&configuration) {
-            return Err(Setback::Failure(format!(
+            return Err(StepError::Failure(format!(
                 "something else sets the caBundle of {}; mount its certificate at \
                  --webhook-cert-path, or remove the annotation {annotation}",
                 self.wanted.configuration
             )));
         }
         let (names, validity) = (self.names(&configuration), self.wanted.validity);
-        let stored = Keyring::of(&secret);
+        let stored = CertificateSecret::of(&secret);
         let notice = match &stored.current {
             Some(current) if current.covers(&names) => NOTICE.min(validity / 10),
             _ => SHORT_NOTICE,
@@ -166,13 +143,13 @@ impl Work {
             .take_if(|(pair, _)| !is_published || stored.successor.as_ref() != Some(pair));
         let may_switch = self.announced.as_ref().is_some_and(|(_, at)| at.elapsed() >= notice);
 
-        let mut keyring = stored.clone();
-        keyring.advance(&names, validity, may_switch)?;
-        if keyring != stored || secret["data"]["ca.crt"] != keyring.bundle() {
-            self.store(&secret, &keyring).await?;
+        let mut certificates = stored.clone();
+        certificates.advance(&names, validity, may_switch)?;
+        if certificates != stored || secret["data"]["ca.crt"] != certificates.bundle() {
+            self.store(&secret, &certificates).await?;
         }
-        self.serve(&keyring)?;
-        self.publish(&configuration, &keyring).await?;
+        self.serve(&certificates)?;
+        self.publish(&configuration, &certificates).await?;
         if !self.is_ready.swap(true, Ordering::Relaxed) && configuration.is_null() {
             tracing::warn!(
                 "there is no ValidatingWebhookConfiguration {}, so no webhook is called; create \
@@ -180,8 +157,8 @@ impl Work {
                 self.wanted.configuration
             );
         }
-        let Some(successor) = keyring.successor.clone() else {
-            return Ok(keyring.time_to_renewal(&names, validity));
+        let Some(successor) = certificates.successor.clone() else {
+            return Ok(certificates.time_to_renewal(&names, validity));
         };
         let (_, at) = self.announced.get_or_insert_with(|| (successor, Instant::now()));
         Ok(notice.saturating_sub(at.elapsed()))
@@ -205,32 +182,40 @@ impl Work {
         names.into_iter().collect()
     }
 
-    /// Null if there is no such object.
-    async fn read(&self, query: &Query, name: &str) -> Result<Value, Setback> {
+    /// Gets an object, or null if there is none.
+    async fn read(&self, query: &Query, name: &str) -> Result<Value, StepError> {
         match self.cluster.get(&query.object_path(name)).await {
             Err(error) if error.is(404) => Ok(Value::Null),
-            outcome => outcome.map_err(|error| setback("get", name, &error)),
+            outcome => outcome.map_err(|error| step_error("get", name, &error)),
         }
     }
 
-    async fn store(&self, secret: &Value, keyring: &Keyring) -> Result<(), Setback> {
-        let (name, mut data) = (&self.wanted.secret, keyring.data());
+    /// Creates or patches the Secret.
+    async fn store(
+        &self,
+        secret: &Value,
+        certificates: &CertificateSecret,
+    ) -> Result<(), StepError> {
+        let (name, mut data) = (&self.wanted.secret, certificates.data());
         if secret.is_null() {
             data.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
             let metadata = json!({"name": name, "labels": {"app.kubernetes.io/name": "kollect"}});
             let secret =
                 json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
             let created = self.cluster.post(&self.secrets.path(), &secret).await;
-            return created.map(drop).map_err(|error| setback("create", name, &error));
+            return created.map(drop).map_err(|error| step_error("create", name, &error));
         }
         let version = &secret["metadata"]["resourceVersion"];
         let patch = json!({"metadata": {"resourceVersion": version}, "data": data});
         let patched = self.cluster.patch(&self.secrets.object_path(name), &patch).await;
-        patched.map(drop).map_err(|error| setback("patch", name, &error))
+        patched.map(drop).map_err(|error| step_error("patch", name, &error))
     }
 
-    fn serve(&mut self, keyring: &Keyring) -> Result<(), String> {
-        if let Some(pair) = keyring.current.as_ref().filter(|_| keyring.current != self.served) {
+    /// Gives the listener the current certificate, if it has another.
+    fn serve(&mut self, certificates: &CertificateSecret) -> Result<(), String> {
+        if let Some(pair) =
+            certificates.current.as_ref().filter(|_| certificates.current != self.served)
+        {
             self.certificate.set(&pair.chain, &pair.key)?;
             self.served = Some(pair.clone());
             tracing::info!(secret = self.wanted.secret, "loaded the webhooks' certificate");
@@ -238,12 +223,17 @@ impl Work {
         Ok(())
     }
 
-    async fn publish(&self, configuration: &Value, keyring: &Keyring) -> Result<(), Setback> {
-        let stale = stale_hooks(configuration, keyring);
+    /// Puts the authorities into every hook's `caBundle`.
+    async fn publish(
+        &self,
+        configuration: &Value,
+        certificates: &CertificateSecret,
+    ) -> Result<(), StepError> {
+        let stale = stale_hooks(configuration, certificates);
         if stale.is_empty() {
             return Ok(());
         }
-        let (name, bundle) = (&self.wanted.configuration, keyring.bundle());
+        let (name, bundle) = (&self.wanted.configuration, certificates.bundle());
         let version = &configuration["metadata"]["resourceVersion"];
         let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version});
         let set = |index| {
@@ -252,12 +242,13 @@ impl Work {
         };
         let patch: Value = [guard].into_iter().chain(stale.into_iter().map(set)).collect();
         let patched = self.cluster.patch(&self.configurations.object_path(name), &patch).await;
-        patched.map_err(|error| setback("patch", name, &error))?;
+        patched.map_err(|error| step_error("patch", name, &error))?;
         tracing::info!(configuration = name, "published the webhooks' caBundle");
         Ok(())
     }
 }
 
+/// The annotation which says that something else sets the `caBundle`, if there is one.
 fn foreign_bundle(configuration: &Value) -> Option<&String> {
     let mut names = configuration["metadata"]["annotations"].as_object()?.keys();
     names.find(|name| FOREIGN_BUNDLE.iter().any(|start| name.starts_with(start)))
@@ -267,19 +258,19 @@ fn hooks(configuration: &Value) -> impl Iterator<Item = &Value> {
     configuration["webhooks"].as_array().into_iter().flatten()
 }
 
-/// The positions of the hooks with another bundle than the keyring's.
-fn stale_hooks(configuration: &Value, keyring: &Keyring) -> Vec<usize> {
-    let bundle = keyring.bundle();
+/// The positions of the hooks with another bundle than the Secret's.
+fn stale_hooks(configuration: &Value, certificates: &CertificateSecret) -> Vec<usize> {
+    let bundle = certificates.bundle();
     let is_stale = |(_, hook): &(usize, &Value)| hook["clientConfig"]["caBundle"] != bundle;
     hooks(configuration).enumerate().filter(is_stale).map(|(index, _)| index).collect()
 }
 
-fn setback(verb: &str, name: &str, error: &ApiError) -> Setback {
+fn step_error(verb: &str, name: &str, error: &ApiError) -> StepError {
     let remedy = match verb {
-        _ if error.is(409) => return Setback::LostRace,
+        _ if error.is(409) => return StepError::Conflict,
         _ if !error.is(403) => "",
         "create" => "; create that Secret, with no data",
         _ => "; grant that, or mount a certificate at --webhook-cert-path",
     };
-    Setback::Failure(format!("cannot {verb} {name}: {error}{remedy}"))
+    StepError::Failure(format!("cannot {verb} {name}: {error}{remedy}"))
 }

@@ -16,10 +16,11 @@ use super::denial;
 use super::rights::Rights;
 use crate::inputs::query;
 
-/// By default the API server waits 10 s. Our own answer says more than its timeout would.
+/// The time for one review. The API server waits 10 s, and our answer says more than its timeout.
 const DEADLINE: Duration = Duration::from_secs(8);
 
-pub(super) struct Judge {
+/// Accepts or refuses a write to one of Kollect's resources.
+pub(super) struct Validator {
     pub cluster: Cluster,
     pub settings: Settings,
 }
@@ -33,7 +34,7 @@ enum Check {
     Everything,
 }
 
-impl Judge {
+impl Validator {
     /// The warnings of an accepted object, or why it is refused.
     pub async fn review(&self, kind: Kind, mut request: Value) -> Result<Vec<String>, String> {
         let object = request["object"].take();
@@ -56,13 +57,13 @@ impl Judge {
         };
         let unchecked = |cause| format!("{kind} {:?} cannot be checked: {cause}", key.name);
         let mut config = Config::new(self.settings.clone());
-        let judged = compiling(move || {
+        let reviewed = off_the_runtime(move || {
             insert_all(&mut config, &context);
             let findings = config.review(kind, &object);
             config.insert(kind, &object);
             (config, findings)
         });
-        let (config, findings) = judged.await.map_err(unchecked)?;
+        let (config, findings) = reviewed.await.map_err(unchecked)?;
         if check == Check::Everything && !findings.errors.is_empty() {
             return Err(denial::text(kind, &key.name, &findings.errors));
         }
@@ -99,7 +100,7 @@ impl Judge {
         let places: BTreeSet<(Kind, Key)> = places.collect();
         let mut profiles = self.look_up_all(places).await?;
         profiles.retain(|(_, profile)| wanted.contains(&Key::of(profile)));
-        let config = compiling(move || {
+        let config = off_the_runtime(move || {
             insert_all(&mut config, &profiles);
             config
         });
@@ -116,7 +117,7 @@ impl Judge {
         watched.is_empty() || watched.iter().any(|name| name == namespace)
     }
 
-    /// Reads from the server and not from a cache, so that a scope applied a moment ago counts.
+    /// Reads resources from the API server, not a cache, so a scope applied a moment ago counts.
     async fn look_up(&self, kind: Kind, key: &Key) -> Result<Vec<(Kind, Value)>, String> {
         let is_ours = match kind.is_namespaced() {
             true => self.watches(&key.namespace),
@@ -150,8 +151,8 @@ async fn in_time<T>(
     timeout_at(deadline, work).await.map_err(|_| ApiError::Silent(DEADLINE).to_string())?
 }
 
-/// Compiling someone's expressions must not hold up a worker.
-async fn compiling<T: Send + 'static>(
+/// Runs `work` on a blocking thread, since compiling someone's expressions can take long.
+async fn off_the_runtime<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> Result<T, String> {
     spawn_blocking(work).await.map_err(|error| error.to_string())
@@ -164,8 +165,8 @@ fn insert_all(config: &mut Config, resources: &[(Kind, Value)]) {
 }
 
 impl Check {
-    /// An object that was stored before a rule applied to it must still be possible to manage and
-    /// to delete.
+    /// How much of an update is checked. An object that was stored before a rule applied to it must
+    /// still be possible to manage and to delete.
     fn of_update(kind: Kind, old: &Value, new: &Value) -> Self {
         let entries = |object: &Value, field: &str| {
             object["metadata"][field].as_object().cloned().unwrap_or_default()

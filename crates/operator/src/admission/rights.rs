@@ -22,7 +22,7 @@ pub(super) struct Rights<'a> {
 
 /// A resource, in the terms of RBAC, that a target would list.
 struct Need {
-    /// What the target collects that calls for it.
+    /// The kind that the target collects, in the words of a refusal.
     what: String,
     group: String,
     resource: String,
@@ -58,9 +58,9 @@ impl<'a> Rights<'a> {
     /// Whether the caller may `list` all that a target would collect.
     pub async fn check_target(&mut self, lists: &Lists) -> Result<Option<String>, String> {
         let mut needs = Vec::new();
-        for (gvk, goes_wide) in &lists.kinds {
-            let need = self.discover(gvk, *goes_wide).await;
-            if *goes_wide || !need.is_cluster_scoped {
+        for (gvk, is_cluster_wide) in &lists.kinds {
+            let need = self.discover(gvk, *is_cluster_wide).await;
+            if *is_cluster_wide || !need.is_cluster_scoped {
                 needs.push(need);
             }
         }
@@ -126,8 +126,8 @@ impl<'a> Rights<'a> {
     }
 
     /// Finds a kind as collection does. One that is not found may come to be any resource, and so
-    /// be collected across the cluster if the target `goes_wide`.
-    async fn discover(&mut self, gvk: &Gvk, goes_wide: bool) -> Need {
+    /// be collected across the cluster if the target `is_cluster_wide`.
+    async fn discover(&mut self, gvk: &Gvk, is_cluster_wide: bool) -> Need {
         let group = Some(gvk.group.to_ascii_lowercase()).filter(|it| it != "core");
         let (group, what) = (group.unwrap_or_default(), gvk.to_string());
         if !self.served.contains_key(&what) {
@@ -143,7 +143,7 @@ impl<'a> Rights<'a> {
                 what: format!("{gvk}, which is not served and so may be any resource,"),
                 group: "*".to_owned(),
                 resource: "*".to_owned(),
-                is_cluster_scoped: goes_wide,
+                is_cluster_scoped: is_cluster_wide,
             },
         }
     }

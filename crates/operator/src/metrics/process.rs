@@ -8,17 +8,17 @@ use prometheus_client::metrics::counter::Counter;
 
 use super::series::{Series, labels};
 
-/// `USER_HZ`, which is part of Linux's interface and not the kernel's real tick.
+/// The unit of CPU times in `/proc`: `USER_HZ`, which Linux fixes whatever the kernel's real tick.
 const TICKS_PER_SECOND: f64 = 100.0;
 
-pub(super) fn describe(present: &mut Series, started: Timestamp) {
+pub(super) fn describe(current: &mut Series, started: Timestamp) {
     let version = labels([("version", env!("CARGO_PKG_VERSION"))]);
-    present.gauges("kollect_build_info", "Always 1").get_or_create(&version).set(1.0);
+    current.gauges("kollect_build_info", "Always 1").get_or_create(&version).set(1.0);
 
     let read = |file| fs::read_to_string(format!("/proc/self/{file}")).unwrap_or_default();
     if let Some(seconds) = cpu_seconds(&read("stat")) {
         let counter = Counter::<f64, AtomicU64>::default();
-        present.add("process_cpu_seconds", "User and system CPU time", counter).inc_by(seconds);
+        current.add("process_cpu_seconds", "User and system CPU time", counter).inc_by(seconds);
     }
     let status = read("status");
     let bytes = |field| number_after(&status, field).map(|kibibytes| kibibytes * 1024.0);
@@ -33,7 +33,7 @@ pub(super) fn describe(present: &mut Series, started: Timestamp) {
         ("process_max_fds", "The limit on open file descriptors", most_files),
     ] {
         if let Some(value) = value {
-            present.gauge(name, help).set(value);
+            current.gauge(name, help).set(value);
         }
     }
 }

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use kollect_engine::{Snapshot, TargetPlan, reason};
 
 use super::series::{Labels, Series, labels, with};
-use super::sums::{OBJECT_COUNT, Recipe, Sums};
+use super::sums::{Formulas, OBJECT_COUNT, Sums};
 use super::targets::Target;
 
-/// By the profile's bare name, which is all that the label holds.
+/// The sums of the last scrape, by the profile's bare name, which is all that the label holds.
 #[derive(Default)]
 pub(super) struct Profiles(BTreeMap<String, Profile>);
 
@@ -25,12 +25,12 @@ struct Profile {
 }
 
 impl Profiles {
-    pub fn describe(&mut self, present: &mut Series, targets: &[Target<'_>]) {
-        let objects = present.gauges("kollect_collected_objects", "Objects that have a row");
-        let plain = present.gauges("kollect_custom_resource_series", "Sums of attributes");
-        let labeled = present
+    pub fn describe(&mut self, current: &mut Series, targets: &[Target<'_>]) {
+        let objects = current.gauges("kollect_collected_objects", "Objects that have a row");
+        let plain = current.gauges("kollect_custom_resource_series", "Sums of attributes");
+        let labeled = current
             .gauges("kollect_custom_resource_labeled_series", "Sums of attributes, by labels");
-        let capped = present.counters(
+        let capped = current.counters(
             "kollect_custom_resource_labeled_series_capped",
             "Label tuples left out, added whenever the sums are worked out",
         );
@@ -43,7 +43,7 @@ impl Profiles {
             let profile = self.0.entry(name.to_owned()).or_default();
             // Half a list would look like a drop in the sums.
             if targets.iter().all(|target| target.state != reason::LISTING) {
-                profile.follow(&targets);
+                profile.update(&targets);
             }
             let of_kind = |gvk: &str| labels([("profile", name), ("gvk", gvk)]);
             let of_series = |gvk: &str, series: &str| with(&of_kind(gvk), "series", series);
@@ -68,7 +68,8 @@ impl Profiles {
 }
 
 impl Profile {
-    fn follow(&mut self, targets: &[&Target<'_>]) {
+    /// Works the sums out again, unless the plans and the rows are those of the last time.
+    fn update(&mut self, targets: &[&Target<'_>]) {
         let is_current = self.sources.len() == targets.len()
             && self.sources.iter().zip(targets).all(|((plan, rows), now)| {
                 plan == now.plan
@@ -92,18 +93,18 @@ impl Profile {
 }
 
 fn add_up(targets: &[&Target<'_>]) -> BTreeMap<String, Sums> {
-    // Profiles of one name in several namespaces may differ, so each goes by its own recipe.
-    let mut alike: Vec<(Recipe<'_>, Vec<&Target<'_>>)> = Vec::new();
+    // Profiles of one name in several namespaces may differ, so targets are grouped by formulas.
+    let mut groups: Vec<(Formulas<'_>, Vec<&Target<'_>>)> = Vec::new();
     for target in targets {
         let Some(rows) = target.rows.targets.values().next() else { continue };
-        let recipe = Recipe::new(&target.plan.metrics, &rows.columns);
-        match alike.iter_mut().find(|(known, _)| *known == recipe) {
+        let formulas = Formulas::new(&target.plan.metrics, &rows.columns);
+        match groups.iter_mut().find(|(known, _)| *known == formulas) {
             Some((_, users)) => users.push(target),
-            None => alike.push((recipe, vec![target])),
+            None => groups.push((formulas, vec![target])),
         }
     }
     let mut all: BTreeMap<String, Sums> = BTreeMap::new();
-    for (recipe, users) in &alike {
+    for (formulas, users) in &groups {
         let mut seen = HashSet::new();
         for target in users {
             // Rows that are unknown are not zero rows.
@@ -118,7 +119,7 @@ fn add_up(targets: &[&Target<'_>]) -> BTreeMap<String, Sums> {
                 let sums = all.entry(format!("{}/{}/{}", gvk.group, gvk.version, gvk.kind));
                 let rows = target.rows.rows().filter(|row| row.gvk() == gvk);
                 let rows = rows.filter(|row| users.len() == 1 || seen.insert((gvk, row.object())));
-                sums.or_default().add(recipe, rows);
+                sums.or_default().add(formulas, rows);
             }
         }
     }

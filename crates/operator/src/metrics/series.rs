@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 
-use kollect_api::Kind;
+use prometheus_client::encoding::prometheus_text::encode;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
@@ -36,8 +36,12 @@ impl Series {
         self.add(name, help, Counters::default())
     }
 
-    pub fn registry(&self) -> &Registry {
-        &self.0
+    /// The series in Prometheus' text format.
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        let _ = encode(&mut text, &self.0);
+        text
     }
 }
 
@@ -48,9 +52,4 @@ pub(super) fn labels<const N: usize>(pairs: [(&str, &str); N]) -> Labels {
 /// `first`, and one label more.
 pub(super) fn with(first: &Labels, name: &str, value: &str) -> Labels {
     [first.clone(), labels([(name, value)])].concat()
-}
-
-/// The Go operator has a controller for each kind, named like it in lower case.
-pub(super) fn controller(kind: Kind) -> Labels {
-    labels([("controller", &kind.name().to_lowercase())])
 }

@@ -17,42 +17,43 @@ const FIXED_LABELS: [&str; 3] = ["profile", "gvk", "series"];
 
 /// Which sums a profile asks for.
 #[derive(PartialEq)]
-pub(super) struct Recipe<'a> {
-    terms: Vec<Term<'a>>,
+pub(super) struct Formulas<'a> {
+    all: Vec<Formula<'a>>,
     /// The profile has no `spec.metrics`, so every attribute that holds a number gets a sum.
     is_implied: bool,
 }
 
+/// One series: the sum of an attribute, for each tuple of label values.
 #[derive(PartialEq)]
-struct Term<'a> {
+struct Formula<'a> {
     series: &'a str,
     attribute: &'a str,
     /// Each label's name and attribute, in the order in which tuples are compared.
     labels: Vec<(String, &'a str)>,
 }
 
-impl<'a> Recipe<'a> {
+impl<'a> Formulas<'a> {
     pub fn new(metrics: &'a [Metric], columns: &'a [Column]) -> Self {
-        let stated = |metric: &'a Metric| Term {
+        let stated = |metric: &'a Metric| Formula {
             series: &metric.name,
             attribute: &metric.path,
             labels: label_names(&metric.labels),
         };
-        let implied = |column: &'a Column| Term {
+        let implied = |column: &'a Column| Formula {
             series: &column.name,
             attribute: &column.name,
             labels: Vec::new(),
         };
-        let mut terms: Vec<Term<'a>> = match metrics {
+        let mut all: Vec<Formula<'a>> = match metrics {
             [] => columns.iter().map(implied).collect(),
             _ => metrics.iter().map(stated).collect(),
         };
-        terms.retain(|term| term.series != OBJECT_COUNT || !term.labels.is_empty());
-        Self { terms, is_implied: metrics.is_empty() }
+        all.retain(|formula| formula.series != OBJECT_COUNT || !formula.labels.is_empty());
+        Self { all, is_implied: metrics.is_empty() }
     }
 }
 
-/// An attribute can have any name; a label that is malformed or repeated fails the whole scrape.
+/// Gives each attribute a valid and unique label name, since a bad label fails the whole scrape.
 fn label_names(attributes: &[String]) -> Vec<(String, &str)> {
     let mut attributes = Vec::from_iter(attributes);
     attributes.sort();
@@ -80,33 +81,33 @@ pub(super) struct Sums {
 }
 
 impl Sums {
-    pub fn add<'a>(&mut self, recipe: &Recipe<'_>, rows: impl Iterator<Item = &'a Row>) {
-        for term in recipe.terms.iter().filter(|_| !recipe.is_implied) {
-            if term.labels.is_empty() {
-                entry(&mut self.plain, term.series);
+    pub fn add<'a>(&mut self, formulas: &Formulas<'_>, rows: impl Iterator<Item = &'a Row>) {
+        for formula in formulas.all.iter().filter(|_| !formulas.is_implied) {
+            if formula.labels.is_empty() {
+                entry(&mut self.plain, formula.series);
             }
         }
         for row in rows {
             self.objects += 1;
             // A Secret's value may be a number, and nobody asked to publish it.
-            if recipe.terms.is_empty() || recipe.is_implied && row.gvk().is_secret() {
+            if formulas.all.is_empty() || formulas.is_implied && row.gvk().is_secret() {
                 continue;
             }
             let attributes: HashMap<String, &RawValue> =
                 serde_json::from_str(row.attributes_json()).unwrap_or_default();
             let text = |name: &str| attributes.get(name).map(|it| text(it)).unwrap_or_default();
-            for term in &recipe.terms {
-                let number = text(term.attribute).parse::<f64>().ok();
+            for formula in &formulas.all {
+                let number = text(formula.attribute).parse::<f64>().ok();
                 let Some(number) = number.filter(|number| number.is_finite()) else { continue };
-                if term.labels.is_empty() {
-                    *entry(&mut self.plain, term.series) += number;
+                if formula.labels.is_empty() {
+                    *entry(&mut self.plain, formula.series) += number;
                     continue;
                 }
-                let tuple = term.labels.iter().map(|(name, attribute)| {
+                let tuple = formula.labels.iter().map(|(name, attribute)| {
                     let value = text(attribute);
                     (name.clone(), value[..value.floor_char_boundary(LONGEST_LABEL_VALUE)].into())
                 });
-                entry(&mut self.labeled, term.series).add(tuple.collect(), number);
+                entry(&mut self.labeled, formula.series).add(tuple.collect(), number);
             }
         }
     }
@@ -143,6 +144,7 @@ impl Tuples {
         }
     }
 
+    /// The number of tuples that were left out, which starts again at zero.
     pub fn take_dropped(&mut self) -> u64 {
         std::mem::take(&mut self.dropped).len() as u64
     }

@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kollect_api::Kind;
 use kollect_engine::{Collector, Key, Plan, Snapshot, TargetPlan, reason};
 
 use super::series::{Series, labels, with};
 
 /// A target at the time of a scrape.
 pub(super) struct Target<'a> {
-    pub key: &'a Key,
+    key: &'a Key,
     pub plan: &'a Arc<TargetPlan>,
-    /// Of this target alone.
+    /// The rows of this target alone.
     pub rows: Snapshot,
     /// The reason of its `Ready` condition.
     pub state: &'static str,
@@ -33,22 +32,17 @@ pub(super) fn read<'a>(plan: &'a Plan, collector: &Collector) -> Vec<Target<'a>>
     plan.own_targets().filter_map(read).filter(|it| it.state != reason::DELETED).collect()
 }
 
-/// The kind of each target whose first lists are running.
-pub(super) fn listing(targets: &[Target<'_>]) -> impl Iterator<Item = Kind> {
-    targets.iter().filter(|it| it.state == reason::LISTING).map(|it| it.key.target_kind())
-}
-
 /// When each target last had contact. One that never had any counts from when it was first seen.
 #[derive(Default)]
-pub(super) struct Contacts(BTreeMap<Key, Timestamp>);
+pub(super) struct LastContacts(BTreeMap<Key, Timestamp>);
 
-impl Contacts {
-    pub fn describe(&mut self, present: &mut Series, targets: &[Target<'_>]) {
-        let states = present.gauges("kollect_target_state", "1, for the target's present state");
-        let rows = present.gauges("kollect_target_rows", "The target's rows");
+impl LastContacts {
+    pub fn describe(&mut self, current: &mut Series, targets: &[Target<'_>]) {
+        let states = current.gauges("kollect_target_state", "1, for the target's present state");
+        let rows = current.gauges("kollect_target_rows", "The target's rows");
         let failures =
-            present.gauges("kollect_target_failing_objects", "Objects whose extraction fails");
-        let ages = present.gauges(
+            current.gauges("kollect_target_failing_objects", "Objects whose extraction fails");
+        let ages = current.gauges(
             "kollect_target_last_contact_age_seconds",
             "Time since the API server last confirmed the target's rows",
         );

@@ -12,45 +12,39 @@ use super::{Tls, listen};
 use crate::OperatorState;
 use crate::serve::{BindAddress, Listener};
 
-/// Any tenant can ask for a port, and each can hold many of the process's files.
+/// The most ports of inventories. Any tenant can ask for one, and each can hold many open files.
 const MOST_PORTS: usize = 16;
-/// A port that another program holds may come free.
+/// How soon a port that could not be opened is tried again, since it may come free.
 const RETRY: Duration = Duration::from_secs(5);
 
+/// The ports that inventories ask for.
 pub(super) struct Endpoints {
-    api: ReadApi,
-    /// It serves every inventory already.
-    own_port: Option<u16>,
-    reserved: BTreeMap<u16, &'static str>,
-    tls: Tls,
-    open: BTreeMap<u16, Listener>,
+    pub api: ReadApi,
+    /// The operator's own port, which serves every inventory already.
+    pub own_port: Option<u16>,
+    /// The operator's other ports, each with what it serves.
+    pub reserved: BTreeMap<u16, &'static str>,
+    pub tls: Tls,
+    pub open: BTreeMap<u16, Listener>,
 }
 
 impl Endpoints {
-    pub fn new(
-        api: ReadApi,
-        own_port: Option<u16>,
-        reserved: BTreeMap<u16, &'static str>,
-        tls: Tls,
-    ) -> Self {
-        Self { api, own_port, reserved, tls, open: BTreeMap::new() }
-    }
-
+    /// Opens and closes ports as the plan changes.
     pub async fn follow(mut self, state: OperatorState) {
         let mut published = state.published.subscribe();
         loop {
             let plan = published.borrow_and_update().as_ref().map(|it| Arc::clone(&it.plan));
-            let problems = self.keep_to(&plan.unwrap_or_default()).await;
+            let problems = self.open_planned_ports(&plan.unwrap_or_default()).await;
             let is_settled = problems.is_empty();
             state.endpoint_problems.send_replace(problems);
-            // The board's sender is held here, so this never fails.
+            // The sender is held here, so this never fails.
             let news = published.changed();
             if is_settled { drop(news.await) } else { drop(timeout(RETRY, news).await) }
         }
     }
 
-    /// Gives the reason for each inventory that is not served.
-    async fn keep_to(&mut self, plan: &Plan) -> BTreeMap<Key, String> {
+    /// Opens the plan's ports and closes all others. Says why an inventory is not served.
+    async fn open_planned_ports(&mut self, plan: &Plan) -> BTreeMap<Key, String> {
         let wanted = (plan.inventories.iter())
             .filter_map(|(key, inventory)| Some((key, endpoint_port(inventory)?)))
             .filter(|(_, port)| Some(*port) != self.own_port);
@@ -76,7 +70,8 @@ impl Endpoints {
             return Err(format!("inventories have {MOST_PORTS} ports open; share one of them"));
         }
         let router = self.api.endpoint_router(port);
-        let listener = listen(&BindAddress::Everywhere(port), router, Some(&self.tls)).await?;
+        let listener =
+            listen(&BindAddress::Everywhere(port), router, Some(self.tls.clone())).await?;
         self.open.extend(listener.map(|listener| (port, listener)));
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! The board as the read API sees it.
+//! The operator's state as the read API sees it.
 
 use std::sync::Arc;
 
@@ -58,9 +58,5 @@ impl Host for OperatorHost {
             Refusal::TokenReviewFailed => Refusal::Unauthenticated.into_response(),
             refusal => refusal.into_response(),
         })
-    }
-
-    fn note_page(&self, rows: usize) {
-        self.state.note_page(rows);
     }
 }

@@ -1,4 +1,4 @@
-//! The bearer token of `kollect serve`, which has no API server to judge its callers.
+//! The bearer token of `kollect serve`, which has no API server to check its callers.
 
 use axum::http::header::WWW_AUTHENTICATE;
 use axum::http::{HeaderMap, StatusCode};
@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::access::bearer_token;
 
-/// The console reads the realm, to say where this token comes from.
+/// The `WWW-Authenticate` header. The console reads its realm, to say where the token comes from.
 const CHALLENGE: &str = r#"Bearer realm="kollect serve""#;
 
 /// Admits whoever sends one token. It compares digests, whose timing says nothing of the token.
@@ -24,7 +24,7 @@ impl Token {
         Ok(BASE64_URL_SAFE_NO_PAD.encode(bytes))
     }
 
-    /// `None` if `text` is empty, or cannot be sent in a header as one word.
+    /// The token with this text, unless that is empty or cannot be sent in a header as one word.
     pub fn new(text: &str) -> Option<Self> {
         let is_word = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_graphic());
         is_word.then(|| Self(Sha256::digest(text).into()))

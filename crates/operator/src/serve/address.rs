@@ -1,4 +1,4 @@
-//! Addresses to listen at, as Go programs take them.
+//! Addresses to listen at.
 
 use std::fmt;
 use std::io;
@@ -22,7 +22,7 @@ pub enum BindAddress {
 }
 
 impl BindAddress {
-    /// An empty or unspecified `host` means every interface.
+    /// The address of `port` at `host`. An empty or unspecified `host` means every interface.
     pub fn new(host: &str, port: u16) -> Self {
         match host.trim_matches(['[', ']']) {
             "" | "0.0.0.0" | "::" => Self::Everywhere(port),
@@ -30,7 +30,7 @@ impl BindAddress {
         }
     }
 
-    /// `None` when it is off.
+    /// The port, unless the address is off.
     pub fn port(&self) -> Option<u16> {
         match self {
             Self::Off => None,

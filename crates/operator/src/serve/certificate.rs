@@ -1,6 +1,6 @@
 //! A listener's certificate, which can be swapped while it serves.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -15,9 +15,9 @@ use tokio::time::sleep;
 
 use super::issue;
 
-/// Files are polled, because the kubelet changes a mounted Secret by swapping a link.
+/// How often the files are read. They are polled, since the kubelet swaps a link to update them.
 const RELOAD_PERIOD: Duration = Duration::from_secs(1);
-/// Nobody can verify it, so nothing is gained when it expires.
+/// Ten years: nobody can verify a self-signed certificate, so nothing is gained when it expires.
 const SELF_SIGNED_VALIDITY: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// What a listener shows to new connections. Clones share it. Handshakes fail until it is set.
@@ -40,7 +40,7 @@ pub struct CertificateFiles {
 }
 
 impl Certificate {
-    /// A fresh one for `localhost` that nobody vouches for.
+    /// A new self-signed certificate for `localhost`.
     pub fn self_signed() -> Result<Self, String> {
         let names = ["localhost", "127.0.0.1", "::1"].map(str::to_owned);
         let issued = issue(&names, SELF_SIGNED_VALIDITY)?;
@@ -58,11 +58,22 @@ impl Certificate {
         Ok(Self { slot, _reloading: Some(Arc::new(reloading)) })
     }
 
+    /// The certificate in these files, or without any a self-signed one.
+    pub async fn from_files_or_self_signed(
+        files: Option<CertificateFiles>,
+    ) -> Result<Self, String> {
+        match files {
+            Some(files) => Self::from_files(files).await,
+            None => Self::self_signed(),
+        }
+    }
+
     /// Swaps in a chain and its key, both in PEM. After an error the old ones stay.
     pub fn set(&self, chain: &str, key: &str) -> Result<(), String> {
         self.slot.set(chain, key)
     }
 
+    /// Whether both are valid PEM, and the key is the certificate's.
     pub(crate) fn is_pair(chain: &str, key: &str) -> bool {
         parse(chain, key).is_ok()
     }
@@ -93,7 +104,7 @@ impl ResolvesServerCert for Slot {
     }
 }
 
-/// The PEM parser's own messages would quote the key.
+/// Parses a chain and its key. The PEM parser's messages are dropped, since they may quote the key.
 fn parse(chain: &str, key: &str) -> Result<CertifiedKey, String> {
     let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
         .collect::<Result<_, _>>()
@@ -112,6 +123,11 @@ fn parse(chain: &str, key: &str) -> Result<CertifiedKey, String> {
 type Content = Result<(String, String), String>;
 
 impl CertificateFiles {
+    /// The files of these names in `folder`.
+    pub fn new(folder: &Path, chain: &str, key: &str) -> Self {
+        Self { chain: folder.join(chain), key: folder.join(key) }
+    }
+
     async fn read(&self) -> Content {
         let read = async |path: &PathBuf| match tokio::fs::read(path).await {
             Ok(bytes) => Ok(String::from_utf8_lossy(&bytes).replace('\u{feff}', "")),

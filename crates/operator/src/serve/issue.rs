@@ -7,7 +7,7 @@ use rcgen::{
     KeyPair, KeyUsagePurpose, date_time_ymd,
 };
 
-/// The verifier's clock may be behind ours.
+/// How long before now a certificate starts, since the verifier's clock may be behind ours.
 const BACKDATING: Duration = Duration::from_secs(60 * 60);
 
 /// A server certificate, its key and the authority that signed it, all in PEM.
@@ -17,7 +17,7 @@ pub(crate) struct Issued {
     pub key: String,
 }
 
-/// Each certificate gets an authority of its own, whose key is forgotten: it can sign no other.
+/// Makes a certificate for `names` and a new authority, whose key is dropped: it signs no other.
 pub(crate) fn issue(names: &[String], validity: Duration) -> Result<Issued, String> {
     sign(names, validity)
         .map_err(|error| format!("cannot make a certificate for {}: {error}", names.join(", ")))

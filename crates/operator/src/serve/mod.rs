@@ -3,8 +3,8 @@
 mod address;
 mod certificate;
 mod connection;
+mod deadlines;
 mod issue;
-mod pace;
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -16,28 +16,29 @@ use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{sleep, timeout};
+use tracing::Instrument;
 
 pub use address::BindAddress;
 pub use certificate::{Certificate, CertificateFiles};
 pub(crate) use issue::{Issued, issue};
 
-use connection::Site;
-use pace::Pace;
+use connection::Server;
+use deadlines::Deadlines;
 
-/// Accepting fails when the process is out of files, which trying again at once cannot cure.
+/// The pause after `accept` fails, as it does for a while when the process is out of files.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// How a listener speaks.
+/// A listener's protocols and limits.
 #[derive(Clone, Default)]
 pub struct Options {
-    /// With it the listener speaks HTTPS.
+    /// The certificate for HTTPS. Without one the listener serves plain HTTP.
     pub certificate: Option<Certificate>,
-    /// Who may speak plain HTTP on the same port even so.
+    /// Who may use plain HTTP on a port that has a certificate.
     pub plain_peers: PlainPeers,
     /// Offers HTTP/2 over TLS.
     pub http2: bool,
     /// What clients may cost.
-    pub bounds: Bounds,
+    pub limits: Limits,
 }
 
 /// Whose plain HTTP a listener with a certificate answers.
@@ -61,20 +62,20 @@ impl PlainPeers {
 
 /// What clients may cost a listener.
 #[derive(Clone, Copy, Debug)]
-pub struct Bounds {
-    /// A further connection takes the place of the one that has been idle longest, or is closed.
+pub struct Limits {
+    /// The most open connections. A further one replaces the one idle longest, or is closed.
     pub connections: usize,
-    /// A larger request body gets 413.
+    /// The largest request body. A larger one gets 413.
     pub body_bytes: usize,
-    /// For each of the TLS handshake, a request's head and its body.
+    /// The time allowed for each of the TLS handshake, a request's head and its body.
     pub read: Duration,
     /// How long a client may take nothing of a response that is waiting for it.
     pub write: Duration,
-    /// Between the requests of a connection. A response may stream for any time.
+    /// The time allowed between the requests of a connection. A response may stream for any time.
     pub idle: Duration,
 }
 
-impl Default for Bounds {
+impl Default for Limits {
     fn default() -> Self {
         Self {
             connections: 256,
@@ -98,7 +99,7 @@ pub struct Listener {
 impl Listener {
     /// Serves `router` at `address`; `None` if that is off. `what` names it in logs and errors.
     pub async fn start(
-        what: &str,
+        what: &'static str,
         address: &BindAddress,
         router: Router,
         options: Options,
@@ -110,9 +111,13 @@ impl Listener {
         let tls = options.certificate.is_some();
         let address = socket.local_addr().map_err(refusal)?;
         tracing::info!(%address, tls, "serving {what}");
-        let site = Arc::new(Site::new(router, options)?);
+        let server = Arc::new(Server::new(router, options)?);
         let (stopping, stop) = watch::channel(false);
-        Ok(Some(Self { address, stopping, _accepting: Task::spawn(accept(socket, site, stop)) }))
+        Ok(Some(Self {
+            address,
+            stopping,
+            _accepting: Task::spawn(accept(what, socket, server, stop)),
+        }))
     }
 
     /// Where it listens. For port 0 this has the one that the system chose.
@@ -120,27 +125,33 @@ impl Listener {
         self.address
     }
 
-    /// Closes the port, and gives the requests in progress `patience` to end.
-    pub async fn stop(self, patience: Duration) {
+    /// Closes the port, and gives the requests in progress `grace` to end.
+    pub async fn stop(self, grace: Duration) {
         self.stopping.send_replace(true);
-        let _ = timeout(patience, self.stopping.closed()).await;
+        let _ = timeout(grace, self.stopping.closed()).await;
     }
 }
 
-async fn accept(socket: TcpListener, site: Arc<Site>, mut stop: watch::Receiver<bool>) {
+async fn accept(
+    what: &str,
+    socket: TcpListener,
+    server: Arc<Server>,
+    mut stop: watch::Receiver<bool>,
+) {
     let mut connections = JoinSet::new();
-    let mut open: Vec<(AbortHandle, Pace)> = Vec::new();
+    let mut open: Vec<(AbortHandle, Deadlines)> = Vec::new();
     loop {
         tokio::select! {
-            // Ended connections make room before a new one is judged.
+            // Ended connections make room before a new one is counted.
             biased;
             _ = stop.changed() => break,
             Some(_) = connections.join_next() => open.retain(|(task, _)| !task.is_finished()),
             accepted = socket.accept() => match accepted {
-                Ok((stream, peer)) if open.len() < site.bounds.connections || close_idlest(&mut open) => {
-                    let pace = Pace::new(site.bounds);
-                    let serving = Arc::clone(&site).serve(stream, peer.ip(), pace.clone(), stop.clone());
-                    open.push((connections.spawn(serving), pace));
+                Ok((stream, peer)) if open.len() < server.options.limits.connections || close_idlest(&mut open) => {
+                    let deadlines = Deadlines::new(server.options.limits);
+                    let serving = Arc::clone(&server).serve(stream, peer.ip(), deadlines.clone(), stop.clone());
+                    let span = tracing::info_span!("connection", server = what, %peer);
+                    open.push((connections.spawn(serving.instrument(span)), deadlines));
                 }
                 Ok((_, peer)) => tracing::debug!(%peer, "too many connections"),
                 Err(_) => sleep(ACCEPT_PAUSE).await,
@@ -151,8 +162,12 @@ async fn accept(socket: TcpListener, site: Arc<Site>, mut stop: watch::Receiver<
     while connections.join_next().await.is_some() {}
 }
 
-/// Silent clients must not keep the kubelet's probes out. Says whether there was one to close.
-fn close_idlest(open: &mut Vec<(AbortHandle, Pace)>) -> bool {
-    let idle = open.iter().enumerate().filter_map(|(at, (_, pace))| Some((pace.idle_until()?, at)));
+/// Closes the connection that has been idle longest, and says whether there was one. Silent clients
+/// must not keep the kubelet's probes out.
+fn close_idlest(open: &mut Vec<(AbortHandle, Deadlines)>) -> bool {
+    let idle = open
+        .iter()
+        .enumerate()
+        .filter_map(|(at, (_, deadlines))| Some((deadlines.idle_until()?, at)));
     idle.min().map(|(_, at)| open.swap_remove(at).0.abort()).is_some()
 }

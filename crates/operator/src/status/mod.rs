@@ -17,7 +17,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::conditions::{Conditions, READY};
-pub(crate) use self::inventory::ROWS_WORTH_A_WARNING;
 pub(crate) use self::shards::Shards;
 use crate::OperatorState;
 use crate::connection_tests::ConnectionTests;

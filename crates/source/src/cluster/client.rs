@@ -120,10 +120,6 @@ impl Cluster {
         self.shared.monitor.get_or_init(|| monitor);
     }
 
-    pub(super) fn monitor(&self) -> Option<&dyn Monitor> {
-        self.shared.monitor.get().map(Arc::as_ref)
-    }
-
     /// Reads one JSON document.
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
         self.open(path, JSON).await?.json(self.timing.silence).await
@@ -197,7 +193,7 @@ impl Cluster {
             let client = timeout(silence, self.client()).await;
             let client = client.map_err(|_| ApiError::Silent(silence))??;
             let response = timeout(silence, client.send(request)).await;
-            if let Some(monitor) = self.monitor() {
+            if let Some(monitor) = self.shared.monitor.get() {
                 let status = response.iter().flatten().map(|it| it.status().as_u16()).next();
                 monitor.requested(&self.address(), method.as_str(), status);
             }

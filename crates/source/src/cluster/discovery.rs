@@ -5,7 +5,7 @@ use kollect_engine::{Problem, reason};
 use serde_json::Value;
 
 use super::query::{group_path, version_path};
-use super::{ApiError, Cluster, Gvr, Query};
+use super::{ApiError, Cluster, Query};
 
 /// A kind as the server knows it.
 #[derive(Clone, Debug)]
@@ -14,12 +14,6 @@ pub(super) struct Resource {
     pub query: Query,
     pub namespaced: bool,
     pub watchable: bool,
-}
-
-impl Resource {
-    pub fn gvr(&self) -> Gvr<'_> {
-        Gvr { group: &self.gvk.group, version: &self.gvk.version, resource: &self.query.plural }
-    }
 }
 
 pub(super) enum DiscoveryError {

@@ -24,5 +24,5 @@ pub use discovery::find_resource;
 pub use error::ApiError;
 pub use kind::{Follow, collect};
 pub use mirror::{MirrorEvent, list_objects, metadata_fields, mirror};
-pub use monitor::{Gvr, Monitor};
+pub use monitor::Monitor;
 pub use query::Query;

@@ -14,7 +14,6 @@ use tokio::time::{Instant, sleep};
 
 use super::discovery::Resource;
 use super::list::list;
-use super::monitor::Streaming;
 use super::watch::{Event, watch};
 use super::{ApiError, Cluster, Follow, Query};
 use crate::uid::stable_uid;
@@ -49,8 +48,6 @@ struct Backfill<'a> {
 
 impl Shared {
     pub async fn run_stream(&self, scope: &WatchScope) -> Exit {
-        let _streaming = (self.cluster.monitor())
-            .map(|it| Streaming::begin(it, self.resource.gvr(), *scope == WatchScope::Cluster));
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         let mut failures = 0;
         loop {
@@ -181,7 +178,6 @@ impl Shared {
         event: Event,
         backfill: Option<&Backfill<'_>>,
     ) -> Result<(), ApiError> {
-        let began = Instant::now();
         let touched = match event {
             Event::Quiet => return Ok(()),
             Event::Present(json) => {
@@ -195,10 +191,6 @@ impl Shared {
                 observed.id
             }
         };
-        if let Some(monitor) = self.cluster.monitor() {
-            let is_selected = demand.selects(touched.namespace());
-            monitor.handled_event(self.resource.gvr(), began.elapsed(), is_selected);
-        }
         if let Some(backfill) = backfill {
             with_listing(&backfill.listing, |listing| listing.touch(&touched));
         }

@@ -28,7 +28,7 @@ fn the_archives_plain_manifests_install_a_working_operator() {
     tar.current_dir(folder.path("")).args(["--strip-components=1", "-xzf", archive.trim()]);
     Run::of(&mut tar, "").succeeded();
     let version = env!("CARGO_PKG_VERSION");
-    for file in ["kollect", "kollect-pipeline", "LICENSE", &format!("kollect-{version}.tgz")] {
+    for file in ["kollect", "LICENSE", &format!("kollect-{version}.tgz")] {
         assert!(folder.path(file).is_file(), "{file}");
     }
 

@@ -39,7 +39,7 @@ impl<'a> Release<'a> {
         let mut helm = Command::new(&self.helm);
         helm.current_dir(self.folder.path("")).env_clear().env("HOME", self.folder.path(""));
         helm.envs(kubeconfig.map(|path| ("KUBECONFIG", path)));
-        helm.args([verb, self.name, "--namespace", self.namespace]);
+        helm.args(verb.split(' ')).args([self.name, "--namespace", self.namespace]);
         Run::of(helm.args(arguments.split_whitespace()), "")
     }
 

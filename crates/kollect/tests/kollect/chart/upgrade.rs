@@ -16,9 +16,7 @@ scrubKeys: [pin, iban]
 defaultExcludedNamespaces: [kube-system]
 resourcesProfile: large
 leaderElection: {leaseDuration: 90s}
-controller: {maxConcurrentReconciles: {target: 8}, collectDispatchWorkers: 16}
-pprof: {enabled: true}
-extraArgs: [--zap-log-level=info, --max-concurrent-reconciles-cluster-target=4]
+extraArgs: [--max-export-bytes=2000000]
 metrics:
   bindAddress: ':9090'
   secure: false
@@ -62,15 +60,26 @@ fn a_release_of_the_go_chart_is_upgraded_in_place_and_its_old_crds_are_reported(
     folder.write("values.yaml", VALUES);
     let go_chart = repository().join("crates/kollect/tests/kollect/chart/go_chart");
     std::os::unix::fs::symlink(go_chart, folder.path("go")).unwrap();
-    helm("install", "go -f values.yaml").succeeded();
+    helm("install", "go -f values.yaml --set pprof.enabled=true").succeeded();
     let kept = "deployment,service,serviceaccount,validatingwebhookconfiguration";
     let identities = || cluster.kubectl(&["get", kept, "-o", "jsonpath={.items[*].metadata.uid}"]);
     let certificates = || cluster.kubectl(&["get", "certificates,issuers", "-o", "name"]);
     let before = identities();
 
-    // This brings the Go chart's defaults in place of ours, with cert-manager among them.
-    let notes = helm("upgrade", "chart --reuse-values --set image.repository=kollect").succeeded();
-    assert!(notes.stdout.contains("no effect: controller"), "{}", notes.stdout);
+    // This brings the Go chart's defaults in place of ours, and some of those do not exist here.
+    let removed = ["controller", "mode", "oauth2Proxy", "pprof", "sinkDefaults"];
+    let refusal = helm("upgrade", "chart --reuse-values").failed(1, &["helm get values --all"]);
+    let mut all: Value =
+        serde_json::from_str(&helm("get values", "--all -o json").succeeded().stdout).unwrap();
+    for name in removed {
+        assert!(refusal.stderr.contains(&format!("  {name}: remove it")), "{}", refusal.stderr);
+        all.as_object_mut().unwrap().remove(name);
+    }
+    all["largeCluster"].as_object_mut().unwrap().remove("controller");
+    folder.write("all.json", all.to_string());
+    // The other defaults are kept, with cert-manager among them, and can be reused from now on.
+    helm("upgrade", "chart -f all.json --set image.repository=kollect").succeeded();
+    helm("upgrade", "chart --reuse-values").succeeded();
     assert_eq!(identities(), before);
     assert_eq!(
         certificates(),
@@ -93,7 +102,7 @@ fn a_release_of_the_go_chart_is_upgraded_in_place_and_its_old_crds_are_reported(
     assert_eq!(monitor["metadata"]["labels"]["release"], "monitoring");
     let rules = cluster.get_json(&["prometheusrule", "prod-kollect"]);
     let rules = rules["spec"]["groups"][0]["rules"].as_array().unwrap();
-    assert_eq!(rules[0]["alert"], "KollectReconcileErrors");
+    assert_eq!(rules[0]["alert"], "KollectTargetDegraded");
     assert_eq!(rules.last().unwrap()["alert"], "Own");
 
     let kubeconfig = pod_kubeconfig(&cluster, &folder, &upgraded);

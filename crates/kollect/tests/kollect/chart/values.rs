@@ -94,6 +94,7 @@ webhooks: {certManager: {create: false}}
     let (pod, own_secret) = (&deployment["spec"]["template"], "webhook-server-cert");
     assert_eq!(deployment["metadata"]["namespace"], "123");
     assert_eq!(container(deployment)["image"], concat!("kollect:v", env!("CARGO_PKG_VERSION")));
+    assert_eq!(container(deployment)["command"], json!(["kollect", "operator"]));
     let before_stop = &container(deployment)["lifecycle"]["preStop"];
     assert_eq!(before_stop["exec"]["command"], json!(["sleep", "2"]));
     assert_eq!(pod["metadata"]["labels"]["control-plane"], "controller-manager");
@@ -144,6 +145,10 @@ service: {extraPorts: [9001]}
         ("leaderElection.leaseDuration=soon", "leaseDuration"),
         ("featureGates.inventoryHttp.authMode=open", "authMode"),
         ("rbac.extraRead[0].resources={pods}", "apiGroups"),
+        ("controller.collectDispatchWorkers=4", "controller: remove it"),
+        ("largeCluster.controller.collectDispatchWorkers=8", "largeCluster.controller: remove it"),
+        ("pprof=false", "pprof: remove it"),
+        ("sinkDefaults.connectionTest=false", "spec.connectionTest"),
     ] {
         release.helm(None, "template", &format!("chart --set {bad}")).failed(1, &[name]);
     }

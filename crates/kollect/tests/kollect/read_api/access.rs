@@ -129,8 +129,5 @@ fn an_inventory_is_served_whatever_the_switch_says_but_not_on_the_operators_othe
     }
     let message = world.wait_for_condition("kinv/clash", "Warning", "True/NeedsAttention");
     assert!(message.contains(&format!("serves metrics on port {metrics}")), "{message}");
-    let series = get(metrics, "/metrics").body;
-    let last_page = series.lines().find_map(|it| it.strip_prefix("kollect_inventory_items_total "));
-    assert_eq!(last_page.map(str::parse), Some(Ok(1.0)));
     assert!(operator.log().contains("whoever reaches the read API may read"));
 }

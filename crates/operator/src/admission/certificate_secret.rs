@@ -22,21 +22,22 @@ const PEM_END: &str = "-----END CERTIFICATE-----";
 
 /// A certificate and its key, in PEM.
 #[derive(Clone, PartialEq)]
-pub(super) struct Pair {
+pub(super) struct KeyPair {
     pub chain: String,
     pub key: String,
 }
 
+/// The certificates in the Secret.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Keyring {
+pub(super) struct CertificateSecret {
     /// What the API server is to trust, each in PEM.
     authorities: Vec<String>,
-    pub current: Option<Pair>,
-    pub successor: Option<Pair>,
+    pub current: Option<KeyPair>,
+    pub successor: Option<KeyPair>,
 }
 
-impl Keyring {
-    /// Leaves out whatever is damaged, expired, or signed by no authority in the bundle.
+impl CertificateSecret {
+    /// Reads the Secret, leaving out what is damaged, expired, or signed by no authority in it.
     pub fn of(secret: &Value) -> Self {
         let text = |key: &str| {
             let bytes = BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?;
@@ -53,7 +54,7 @@ impl Keyring {
             let is_usable = Certificate::is_pair(&chain, &key)
                 && !time_left(&chain).is_zero()
                 && authorities.iter().flat_map(|pem| fields(pem)).any(|it| it.subject == issuer);
-            is_usable.then_some(Pair { chain, key })
+            is_usable.then_some(KeyPair { chain, key })
         };
         Self { current: pair("tls"), successor: pair("next"), authorities }
     }
@@ -85,7 +86,7 @@ impl Keyring {
         if self.successor.is_none() && self.time_to_renewal(names, validity).is_zero() {
             let Issued { authority, chain, key } = issue(names, validity)?;
             self.authorities.push(authority);
-            self.successor = Some(Pair { chain, key });
+            self.successor = Some(KeyPair { chain, key });
         } else if may_switch && self.successor.is_some() {
             self.current = None;
         }
@@ -95,14 +96,15 @@ impl Keyring {
         Ok(())
     }
 
-    /// Renewal starts at half the validity, which leaves an operator that is down time to return.
+    /// The time until half the validity is left. The other half allows for an outage.
     pub fn time_to_renewal(&self, names: &[String], validity: Duration) -> Duration {
         let current = self.current.as_ref().filter(|current| current.covers(names));
         current.map_or(Duration::ZERO, |it| time_left(&it.chain).saturating_sub(validity / 2))
     }
 }
 
-impl Pair {
+impl KeyPair {
+    /// Whether the certificate is valid for all these host names.
     pub fn covers(&self, names: &[String]) -> bool {
         let Ok(der) = CertificateDer::from_pem_slice(self.chain.as_bytes()) else { return false };
         let Ok(certificate) = ParsedCertificate::try_from(&der) else { return false };
@@ -128,16 +130,21 @@ mod tests {
 
     const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
-    /// As the next replica finds it in the Secret.
-    fn advanced(keyring: &Keyring, name: &str, validity: Duration, may_switch: bool) -> Keyring {
-        let mut keyring = keyring.clone();
-        keyring.advance(&[name.to_owned()], validity, may_switch).unwrap();
-        Keyring::of(&json!({"data": keyring.data()}))
+    /// The Secret after one step, as the next replica reads it.
+    fn advanced(
+        secret: &CertificateSecret,
+        name: &str,
+        validity: Duration,
+        may_switch: bool,
+    ) -> CertificateSecret {
+        let mut secret = secret.clone();
+        secret.advance(&[name.to_owned()], validity, may_switch).unwrap();
+        CertificateSecret::of(&json!({"data": secret.data()}))
     }
 
     #[test]
     fn a_successor_is_announced_before_it_serves_and_the_old_authority_stays() {
-        let first = advanced(&Keyring::default(), "a.test", DAY, false);
+        let first = advanced(&CertificateSecret::default(), "a.test", DAY, false);
         assert!(first.current.is_some() && first.successor.is_none());
         assert!(advanced(&first, "a.test", DAY, true) == first, "nothing is due");
 
@@ -155,7 +162,8 @@ mod tests {
     #[test]
     fn what_has_expired_is_dropped() {
         assert!(
-            advanced(&Keyring::default(), "a.test", Duration::ZERO, false) == Keyring::default()
+            advanced(&CertificateSecret::default(), "a.test", Duration::ZERO, false)
+                == CertificateSecret::default()
         );
     }
 }
