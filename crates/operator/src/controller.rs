@@ -54,9 +54,9 @@ pub async fn run(
     Options { election, state }: Options,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), String> {
-    cluster.report_to(state.meters.traffic.clone());
-    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&state.meters)));
-    let prober = Prober { backends: Arc::clone(&backends), meters: Arc::clone(&state.meters) };
+    cluster.report_to(state.metrics.clone());
+    let _crd_age = Task::spawn(crd_age::watch(cluster.clone(), Arc::clone(&state.metrics)));
+    let prober = Prober { backends: Arc::clone(&backends), metrics: Arc::clone(&state.metrics) };
     let candidate =
         election.map(|timing| Candidate::new(&cluster, &settings.own_namespace, timing));
     let (grant, mut leadership) =
@@ -71,7 +71,8 @@ pub async fn run(
     let mut config = Config::new(settings);
     config.source.ca = cluster.source_id().ca;
     let mut pipeline = Pipeline::new(config, state.collector.clone());
-    let bindings = Bindings::new(state.collector.clone(), fenced).observed_by(state.meters.clone());
+    let bindings =
+        Bindings::new(state.collector.clone(), fenced).observed_by(state.metrics.clone());
     let mut exported = bindings.news();
     let mut standby = Some(bindings);
     if let Some(bindings) = standby.take_if(|_| candidate.is_none()) {
@@ -88,7 +89,7 @@ pub async fn run(
         previews: BTreeMap::new(),
         shards: Shards::default(),
         backends,
-        writer: Writer::new(&cluster, Arc::clone(&state.meters)),
+        writer: Writer::new(&cluster, Arc::clone(&state.metrics)),
         round: BTreeSet::new(),
         next_to_write: None,
         leadership: leadership.clone(),
@@ -262,7 +263,7 @@ impl Controller {
         if self.standby.is_none() {
             self.probes.configure(plan, &self.resources);
             self.shards.keep_to(plan);
-            self.state.meters.planned(plan);
+            self.state.metrics.drop_removed_bindings(plan);
             let previews = plan.previews.iter().map(|((family, key), spec)| {
                 ((family.kind(), key.clone()), self.backends.preview(&key.name, spec))
             });

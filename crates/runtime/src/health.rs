@@ -37,6 +37,15 @@ impl TargetHealth {
         }
     }
 
+    /// The reason of its `Ready` condition.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Listing => reason::LISTING,
+            Self::Collecting | Self::Restricted(_) => reason::COLLECTING,
+            Self::Paused(problem) | Self::Failing(problem) => problem.reason,
+        }
+    }
+
     /// Why rows may be missing or stale.
     pub fn problem(&self) -> Option<&Problem> {
         match self {
@@ -107,6 +116,20 @@ impl BindingHealth {
             Self::Incomplete(Problem::new(reason::PARTIAL, message))
         } else {
             Self::Synced
+        }
+    }
+
+    /// One word for it: the reason of its problem, if it has one.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Pending => "Pending",
+            Self::Synced => "Synced",
+            Self::Retracted => "Retracted",
+            Self::Waiting(it)
+            | Self::Incomplete(it)
+            | Self::Paused(it)
+            | Self::Blocked(it)
+            | Self::Failed(it) => it.reason,
         }
     }
 

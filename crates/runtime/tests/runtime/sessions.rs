@@ -55,7 +55,7 @@ async fn a_dry_run_verify_and_the_export_agree_on_what_differs() {
     let report = verify(&request).await.unwrap();
     let kinds = Vec::from_iter(report.audits[0].findings.iter().map(Finding::kind));
     assert_eq!((report.verdict(), report.audits[0].equal), (Verdict::Different, 1));
-    assert_eq!(kinds, ["differing", "missing"], "files may lack what the cluster has");
+    assert_eq!(kinds, ["differing", "extra", "missing"]);
 
     for (prune, expected) in [(false, (2, 0, 1)), (true, (0, 1, 0))] {
         let session = collected(&folder, &source, prune).await;
