@@ -5,7 +5,6 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use serde::{Deserialize, Serialize};
 use url::Host;
 
 use crate::{Cidr, SharedCidrs};
@@ -57,11 +56,11 @@ const RESERVED: &[Cidr] = &[
     Cidr::v6([0xff00, 0, 0, 0, 0, 0, 0, 0], 8),  // multicast
 ];
 
-/// Each network chooses where in these addresses the IPv4 address sits (RFC 8215).
+/// The NAT64 range in which each network chooses where the IPv4 address sits (RFC 8215).
 const LOCAL_NAT64: Cidr = Cidr::v6([0x64, 0xff9b, 1, 0, 0, 0, 0, 0], 48);
 
 /// What sinks may reach besides public addresses. Nothing opens a metadata address.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct AddressPolicy {
     /// Private networks: `--allow-private-sinks`.
     pub allow_private: bool,
@@ -69,10 +68,9 @@ pub struct AddressPolicy {
     pub allow_loopback: bool,
     /// Further ranges: `--allow-sink-cidrs`.
     pub allowed_cidrs: Vec<Cidr>,
-    /// Everything else too, for the command line, which has only its user's own rights.
+    /// Every address but those of metadata services, for a caller with only its user's rights.
     pub unrestricted: bool,
     /// The cluster's ServiceCIDRs, which count as private whatever they would be otherwise.
-    #[serde(skip)]
     pub service_cidrs: SharedCidrs,
 }
 

@@ -16,7 +16,7 @@ pub fn crds() -> Vec<Value> {
 }
 
 fn crd(kind: Kind) -> Value {
-    let Definition { short_name, description, spec, status } = definition(kind);
+    let (short_name, description, spec, status) = definition(kind);
     let mut schema = json!({
         "type": "object",
         "description": description,
@@ -59,15 +59,9 @@ fn crd(kind: Kind) -> Value {
     })
 }
 
-struct Definition {
-    short_name: &'static str,
-    description: &'static str,
-    spec: Value,
-    status: Option<Value>,
-}
-
-fn definition(kind: Kind) -> Definition {
-    let (short_name, description, spec, status) = match kind {
+/// A kind's short name, its description, and the schemas of its spec and status.
+fn definition(kind: Kind) -> (&'static str, &'static str, Value, Option<Value>) {
+    match kind {
         Kind::Profile => (
             "kprof",
             "Says which values to read from one kind of object. Targets apply it.",
@@ -136,8 +130,7 @@ fn definition(kind: Kind) -> Definition {
             structural::<ClusterScopeSpec>(),
             None,
         ),
-    };
-    Definition { short_name, description, spec, status }
+    }
 }
 
 /// What `kubectl get` shows after the name.

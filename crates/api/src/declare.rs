@@ -69,6 +69,9 @@ macro_rules! choices {
         }
 
         impl $name {
+            /// Every value, in the order of their declaration.
+            pub const ALL: [Self; [$($text),+].len()] = [$(Self::$variant),+];
+
             /// The value as a manifest spells it.
             pub const fn as_str(self) -> &'static str {
                 match self { $(Self::$variant => $text,)+ }

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Map, Value, json};
 
-use crate::{API_VERSION, FieldError, Kind, ObjectMeta, Resource, Spec, schema};
+use crate::{API_VERSION, FieldError, FieldErrorClass, Kind, ObjectMeta, Resource, Spec, schema};
 
 /// A resource, and the fields of its manifest that were ignored.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,11 +102,12 @@ impl Reader {
         let mut required =
             schema["required"].as_array().into_iter().flatten().flat_map(Value::as_str);
         if let Some(missing) = required.find(|name| !known.contains_key(*name)) {
-            let message = match nearest(missing, unknown) {
-                Some(typo) => format!("is required; is {typo:?} a misspelling of it?"),
-                None => "is required".to_owned(),
-            };
-            return Err(FieldError::new(child(missing), message));
+            let mut error = FieldError::missing(&child(missing));
+            if let Some(typo) = nearest(missing, unknown) {
+                error.class = FieldErrorClass::Required;
+                error.message += &format!("; is {typo:?} a misspelling of it?");
+            }
+            return Err(error);
         }
         for key in unknown {
             self.unknown_fields.push(FieldError::new(child(key), unknown_field(key, schema)));

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
+use kollect_extract::parse_go_duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -13,10 +14,6 @@ const MILLISECOND: u128 = 1_000 * MICROSECOND;
 const SECOND: u128 = 1_000 * MILLISECOND;
 const MINUTE: u128 = 60 * SECOND;
 const HOUR: u128 = 60 * MINUTE;
-/// Go counts nanoseconds in a signed 64-bit integer.
-const LONGEST: u128 = i64::MAX as u128;
-/// Later digits are worth far less than a nanosecond in any unit.
-const FRACTION_DIGITS: usize = 20;
 
 /// A duration that is read and written in the syntax of Go's `time.ParseDuration`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,7 +22,7 @@ pub struct GoDuration(Duration);
 /// Why a text is not a duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum DurationError {
-    /// It is not a row of numbers with units.
+    /// It is not a sequence of numbers with units.
     #[error("not a duration: write one such as 30s or 1h30m, in the units h, m, s, ms, us and ns")]
     Syntax,
     /// It is below zero.
@@ -53,49 +50,11 @@ impl FromStr for GoDuration {
     type Err = DurationError;
 
     fn from_str(text: &str) -> Result<Self, DurationError> {
-        let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
-        match rest {
-            "" => return Err(DurationError::Syntax),
-            "0" => return Ok(Self::default()),
-            _ => {}
-        }
-        let in_number = |c: char| c.is_ascii_digit() || c == '.';
-        let mut total = 0;
-        while !rest.is_empty() {
-            let (number, tail) = rest.split_at(rest.find(|c| !in_number(c)).unwrap_or(rest.len()));
-            let (unit, tail) = tail.split_at(tail.find(in_number).unwrap_or(tail.len()));
-            total += nanoseconds(number, unit)?;
-            if total > LONGEST {
-                return Err(DurationError::TooLong);
-            }
-            rest = tail;
-        }
-        if text.starts_with('-') && total > 0 {
-            return Err(DurationError::Negative);
-        }
-        Ok(Self(Duration::from_nanos_u128(total)))
+        let nanoseconds = parse_go_duration(text).ok_or(DurationError::Syntax)?;
+        let nanoseconds = i64::try_from(nanoseconds).map_err(|_| DurationError::TooLong)?;
+        let nanoseconds = u64::try_from(nanoseconds).map_err(|_| DurationError::Negative)?;
+        Ok(Self(Duration::from_nanos(nanoseconds)))
     }
-}
-
-/// The value of one term. `number` holds only digits and dots.
-fn nanoseconds(number: &str, unit: &str) -> Result<u128, DurationError> {
-    let unit = match unit {
-        "ns" => 1,
-        "us" | "\u{b5}s" | "\u{3bc}s" => MICROSECOND,
-        "ms" => MILLISECOND,
-        "s" => SECOND,
-        "m" => MINUTE,
-        "h" => HOUR,
-        _ => return Err(DurationError::Syntax),
-    };
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    if fraction.contains('.') || (whole.is_empty() && fraction.is_empty()) {
-        return Err(DurationError::Syntax);
-    }
-    let whole: u64 = format!("0{whole}").parse().map_err(|_| DurationError::TooLong)?;
-    let digits = fraction.bytes().take(FRACTION_DIGITS).map(|digit| u128::from(digit - b'0'));
-    let (parts, scale) = digits.fold((0, 1), |(parts, scale), d| (parts * 10 + d, scale * 10));
-    Ok(u128::from(whole) * unit + parts * unit / scale)
 }
 
 /// Writes the shortest usual form: `1h30m`, `1.5s`, `20ms`, `0s`.

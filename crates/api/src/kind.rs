@@ -38,21 +38,6 @@ choices! {
 }
 
 impl Kind {
-    /// Every kind.
-    pub const ALL: [Self; 11] = [
-        Self::Profile,
-        Self::Target,
-        Self::Inventory,
-        Self::SnapshotSink,
-        Self::DatabaseSink,
-        Self::EventSink,
-        Self::ConnectionTest,
-        Self::Scope,
-        Self::ClusterTarget,
-        Self::ClusterInventory,
-        Self::ClusterScope,
-    ];
-
     /// The `kind` of a manifest, such as `KollectProfile`.
     pub const fn name(self) -> &'static str {
         self.as_str()

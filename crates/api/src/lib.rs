@@ -22,6 +22,7 @@ mod inventory;
 mod inventory_status;
 pub mod keys;
 mod kind;
+mod limits;
 mod path_template;
 mod profile;
 mod reference;
@@ -40,12 +41,13 @@ pub use connection_test::{ConnectionTestSinkRef, ConnectionTestSpec, ConnectionT
 pub use crd::crds;
 pub use decode::{Decoded, decode};
 pub use duration::{DurationError, GoDuration};
-pub use field_error::FieldError;
+pub use field_error::{FieldError, FieldErrorClass, Verdict};
 pub use inventory::{
     ClusterInventorySpec, Dedupe, DeletionPolicy, HttpEndpoint, InventorySpec, Oversize,
 };
 pub use inventory_status::{ClusterInventoryStatus, InventoryStatus, NamespaceShard, SinkExport};
 pub use kind::{API_VERSION, GROUP, Kind, VERSION};
+pub use limits::Limits;
 pub use path_template::{DEFAULT_PATH_TEMPLATE, PathError, PathValues, render_path};
 pub use profile::{
     Attribute, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus, Prune,
@@ -56,4 +58,3 @@ pub use scope::{ClusterScopeSpec, ScopeSpec};
 pub use selector::{LabelSelector, SelectorRequirement};
 pub use sink::*;
 pub use target::{ClusterTargetSpec, ResourceRule, TargetSpec, TargetStatus, WatchMode};
-pub use validate::{Limits, Verdict};

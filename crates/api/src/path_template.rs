@@ -1,7 +1,5 @@
 //! Templates for the path of an exported file or object.
 
-use serde::{Deserialize, Serialize};
-
 /// The path of an export when the sink sets no `pathTemplate`.
 pub const DEFAULT_PATH_TEMPLATE: &str = "inventory/{namespace}/{name}{extension}";
 
@@ -9,7 +7,7 @@ pub const DEFAULT_PATH_TEMPLATE: &str = "inventory/{namespace}/{name}{extension}
 const MAX_PATH_BYTES: usize = 4096;
 
 /// What the placeholders of a path template stand for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PathValues<'a> {
     /// The cluster label; `default` if blank.
     pub cluster: &'a str,
@@ -88,6 +86,7 @@ pub(crate) enum Piece<'a> {
     Word(&'a str),
 }
 
+/// Splits a template into text and placeholders.
 pub(crate) fn pieces(template: &str) -> impl Iterator<Item = Piece<'_>> {
     let mut rest = template;
     std::iter::from_fn(move || {
@@ -108,6 +107,7 @@ pub(crate) fn pieces(template: &str) -> impl Iterator<Item = Piece<'_>> {
     })
 }
 
+/// Checks a path, and drops its empty and `.` segments.
 pub(crate) fn clean(path: String) -> Result<String, PathError> {
     let segments: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     if path.contains(|c: char| c.is_control() || c == '\\') {
@@ -123,7 +123,7 @@ pub(crate) fn clean(path: String) -> Result<String, PathError> {
     }
 }
 
-/// Also covers the spellings that open the same folder in a clone on Windows or macOS.
+/// Whether a segment names `.git` or `.kollect`, also as Windows or macOS would spell it.
 fn is_reserved(segment: &str) -> bool {
     let name = segment.split(':').next().unwrap_or(segment).trim_end_matches(['.', ' ']);
     [".git", "git~1", ".kollect"].iter().any(|reserved| name.eq_ignore_ascii_case(reserved))

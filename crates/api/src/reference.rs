@@ -94,7 +94,8 @@ impl<'de> Deserialize<'de> for SinkRef {
     }
 }
 
-/// An untagged enum would do, but its errors lose the field and the cause.
+/// Reads either form of a [`SinkRef`]. An untagged enum's errors would lose the field and the
+/// cause.
 struct NameOrObject;
 
 impl<'de> de::Visitor<'de> for NameOrObject {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::{
     API_VERSION, ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
     DatabaseSinkSpec, EventSinkSpec, InventorySpec, Kind, Limits, ProfileSpec, ScopeSpec,
-    SnapshotSinkSpec, TargetSpec, Verdict, keys, validate,
+    SnapshotSinkSpec, TargetSpec, Verdict, keys,
 };
 
 /// A resource without its status, so that a status that cannot be read never hides a spec.
@@ -75,7 +75,7 @@ objects! {
 }
 
 impl ObjectMeta {
-    /// Whether the resource is being deleted with leave to skip its clean-up.
+    /// Whether the resource is being deleted and its annotation says to skip the clean-up.
     pub fn forces_cleanup(&self) -> bool {
         self.deletion_timestamp.is_some()
             && self.annotations.get(keys::FORCE_CLEANUP).is_some_and(|value| value == "true")
@@ -88,30 +88,22 @@ impl ObjectMeta {
 }
 
 macro_rules! resources {
-    ($($alias:ident = $spec:ident as $kind:ident, $rules:path;)+) => {$(
+    ($($alias:ident = $spec:ident;)+) => {$(
         #[doc = concat!("A resource with a [`", stringify!($spec), "`].")]
         pub type $alias = Resource<$spec>;
-
-        impl Spec for $spec {
-            const KIND: Kind = Kind::$kind;
-
-            fn validate(resource: &$alias, limits: &Limits, verdict: &mut Verdict) {
-                $rules(resource, limits, verdict);
-            }
-        }
     )+};
 }
 
 resources! {
-    KollectProfile = ProfileSpec as Profile, validate::profile::check;
-    KollectTarget = TargetSpec as Target, validate::target::check;
-    KollectInventory = InventorySpec as Inventory, validate::inventory::check;
-    KollectSnapshotSink = SnapshotSinkSpec as SnapshotSink, validate::sink::check;
-    KollectDatabaseSink = DatabaseSinkSpec as DatabaseSink, validate::sink::check;
-    KollectEventSink = EventSinkSpec as EventSink, validate::sink::check;
-    KollectConnectionTest = ConnectionTestSpec as ConnectionTest, validate::connection_test::check;
-    KollectScope = ScopeSpec as Scope, validate::scope::check;
-    KollectClusterTarget = ClusterTargetSpec as ClusterTarget, validate::target::check_cluster;
-    KollectClusterInventory = ClusterInventorySpec as ClusterInventory, validate::inventory::check_cluster;
-    KollectClusterScope = ClusterScopeSpec as ClusterScope, validate::scope::check_cluster;
+    KollectProfile = ProfileSpec;
+    KollectTarget = TargetSpec;
+    KollectInventory = InventorySpec;
+    KollectSnapshotSink = SnapshotSinkSpec;
+    KollectDatabaseSink = DatabaseSinkSpec;
+    KollectEventSink = EventSinkSpec;
+    KollectConnectionTest = ConnectionTestSpec;
+    KollectScope = ScopeSpec;
+    KollectClusterTarget = ClusterTargetSpec;
+    KollectClusterInventory = ClusterInventorySpec;
+    KollectClusterScope = ClusterScopeSpec;
 }

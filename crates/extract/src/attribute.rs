@@ -76,7 +76,7 @@ impl Attribute {
             }
         }
         let nodes = self.evaluate(views, true)?;
-        // A part of a schema no longer has the key that spares it.
+        // A piece of a CRD's schema lacks the key above it that exempts it from scrubbing.
         let in_schema = self.names_crd_schema && views.scrubber.is_crd();
         writer.nodes(nodes, self.as_list, |node| match &self.language {
             _ if in_schema => scrub::Scrubber::default().mark(node.to_mut()),

@@ -120,7 +120,7 @@ enum Entry<'a> {
     Skip,
 }
 
-/// Judges a key in place, so that a skipped one is never allocated.
+/// Decides whether a map's key is read, without allocating one that is skipped.
 struct Key<'a>(Pruned<'a>);
 
 impl<'de, 'a> DeserializeSeed<'de> for Key<'a> {

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use crate::limits;
-
 /// Why a path or expression does not compile: the position, the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -28,17 +26,6 @@ impl CompileError {
         } else {
             Self(format!("{place}, at `{near}`: {message}"))
         }
-    }
-
-    pub(crate) fn check_length(source: &str) -> Result<(), Self> {
-        if source.len() > limits::SOURCE_BYTES {
-            return Err(Self(format!(
-                "{} bytes is over the limit of {}; split the expression into several",
-                source.len(),
-                limits::SOURCE_BYTES
-            )));
-        }
-        Ok(())
     }
 }
 

@@ -15,13 +15,13 @@ use crate::{
 /// A profile's attributes and resource export, compiled once for any number of objects.
 #[derive(Clone, Debug)]
 pub struct Extractor {
-    /// By name, which is the order of the output.
+    /// The attributes, sorted by name as the output is.
     outputs: BTreeMap<String, Output>,
     scrub_keys: ScrubKeys,
     allows_secrets: bool,
     /// What expressions read, and so what is scrubbed.
     reads: Reads,
-    /// What is decoded: also what scrubbing judges by.
+    /// The fields to decode: those that are read, and those that scrubbing looks at.
     fields: Fields,
     reads_namespace: bool,
     reads_secret_data: bool,
@@ -103,7 +103,7 @@ impl Extractor {
                 },
             }
         }
-        // Judged before `data.release` is added, which the guard lets Helm fields read.
+        // Decided before `data.release` is added, which Helm fields may read without the opt-in.
         let reads_secret_data = reads_release_secrets || subject::reaches_guarded(&reads.object);
         let mut fields = reads.object.clone();
         if reads.release != Fields::default() {

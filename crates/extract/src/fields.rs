@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-/// A path of more keys is read whole from here, which keeps the tree shallow enough to recurse over.
+/// The most keys in a path. All below is read whole, which bounds the recursion over the tree.
 pub(crate) const MAX_DEPTH: usize = 64;
-/// An analysis that has more places than this to follow reads them whole instead.
+/// The most paths that an analysis follows at once. Past that, it reads them whole.
 pub(crate) const MAX_PLACES: usize = 64;
 
 /// Which parts of an object are read.

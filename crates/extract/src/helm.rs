@@ -22,7 +22,7 @@ const ALIASES: [(&str, &str); 7] = [
     ("lastDeployed", "info.last_deployed"),
 ];
 
-/// These hold rendered Secrets or their ingredients.
+/// The parts of a release that no path may read: they hold Secrets or their ingredients.
 const DENIED: [&str; 6] =
     ["manifest", "hooks", "chart.templates", "chart.files", "chart.values", "chart.raw"];
 

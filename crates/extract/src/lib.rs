@@ -10,6 +10,7 @@
 mod attribute;
 mod canonical;
 mod decode;
+mod duration;
 mod error;
 mod export;
 mod expr;
@@ -29,9 +30,11 @@ mod views;
 
 pub use canonical::{write_canonical, write_canonical_str};
 pub use decode::DecodeError;
+pub use duration::parse_go_duration;
 pub use error::{CompileError, EvalError, ExtractError, Finding};
 pub use extractor::{Extracted, Extractor};
 pub use fields::Fields;
+pub use limits::json_depth;
 pub use path::Path;
 pub use predicate::Predicate;
 pub use scrub::{redaction_marker, scrub_stored};

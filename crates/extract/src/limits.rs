@@ -1,11 +1,11 @@
 //! Every limit, and the budget that enforces those of one evaluation.
 
-use crate::EvalError;
+use crate::{CompileError, EvalError};
 
 const MIB: usize = 1 << 20;
 
 /// Bytes in one path or expression.
-pub(crate) const SOURCE_BYTES: usize = 16 * 1024;
+const SOURCE_BYTES: usize = 16 * 1024;
 /// Filters within filters, and ranges within ranges.
 pub(crate) const JSONPATH_DEPTH: usize = 16;
 /// Levels in a CEL expression's tree.
@@ -72,10 +72,21 @@ impl Budget {
     }
 }
 
-/// Refuses output that has grown past the limit.
-pub(crate) fn check_depth(json: &[u8]) -> Result<(), EvalError> {
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
-    for &byte in if json.len() > 2 * OUTPUT_DEPTH { json } else { &[] } {
+/// Refuses a path or expression that is too long.
+pub(crate) fn check_source(source: &str) -> Result<(), CompileError> {
+    if source.len() > SOURCE_BYTES {
+        return Err(CompileError::new(format!(
+            "{} bytes is over the limit of {SOURCE_BYTES}; split the expression into several",
+            source.len()
+        )));
+    }
+    Ok(())
+}
+
+/// How many levels of lists and maps JSON text has. The text need not be valid.
+pub fn json_depth(json: &[u8]) -> usize {
+    let (mut deepest, mut depth, mut in_string, mut escaped) = (0, 0_usize, false, false);
+    for &byte in json {
         match byte {
             _ if escaped => escaped = false,
             b'\\' => escaped = true,
@@ -84,16 +95,22 @@ pub(crate) fn check_depth(json: &[u8]) -> Result<(), EvalError> {
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
-        if depth > OUTPUT_DEPTH {
-            let message = format!(
-                "the value is nested more than {OUTPUT_DEPTH} levels deep; extract a part of it"
-            );
-            return Err(EvalError::new(message));
-        }
+        deepest = deepest.max(depth);
+    }
+    deepest
+}
+
+/// Refuses an attribute's value that is nested too deeply.
+pub(crate) fn check_depth(json: &[u8]) -> Result<(), EvalError> {
+    if json.len() > 2 * OUTPUT_DEPTH && json_depth(json) > OUTPUT_DEPTH {
+        return Err(EvalError::new(format!(
+            "the value is nested more than {OUTPUT_DEPTH} levels deep; extract a part of it"
+        )));
     }
     Ok(())
 }
 
+/// Refuses output that has grown past the limit.
 pub(crate) fn check_output(bytes: usize) -> Result<(), EvalError> {
     if bytes > OUTPUT_BYTES {
         return Err(EvalError::cost_limit(format_args!("{} MiB of output", OUTPUT_BYTES / MIB)));

@@ -1,9 +1,9 @@
 //! An attribute's path, in any of its spellings.
 
-use crate::CompileError;
 use crate::expr::{Program, Variables};
 use crate::helm::{self, ReleaseField};
 use crate::jsonpath::JsonPath;
+use crate::{CompileError, limits};
 
 const CEL_PREFIX: &str = "cel:";
 
@@ -25,7 +25,7 @@ impl Path {
     /// Compiles a path, telling its language by the prefix.
     pub fn compile(source: &str) -> Result<Path, CompileError> {
         let source = source.trim();
-        CompileError::check_length(source)?;
+        limits::check_source(source)?;
         if source.is_empty() {
             return Err(CompileError::new(
                 "the path is empty; write one such as `$.spec.replicas`",

@@ -167,7 +167,7 @@ impl<'a> Copier<'a> {
 }
 
 fn compile_pointer(source: &str) -> Result<Vec<String>, CompileError> {
-    CompileError::check_length(source)?;
+    limits::check_source(source)?;
     let Some(keys) = source.strip_prefix('/') else {
         return Err(CompileError::at(
             source,
@@ -187,7 +187,7 @@ fn compile_pointer(source: &str) -> Result<Vec<String>, CompileError> {
 }
 
 fn compile_path(source: &str) -> Result<JsonPath, CompileError> {
-    CompileError::check_length(source)?;
+    limits::check_source(source)?;
     let path = JsonPath::compile(source)?;
     if !path.is_single_path() {
         return Err(CompileError::new(

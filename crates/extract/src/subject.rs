@@ -51,7 +51,7 @@ impl<'a> Subject<'a> {
         self.access
     }
 
-    /// The only way past the guard. What comes of it is limited by the Helm field rules.
+    /// The text of `data.release`, even of a guarded Secret. `helm.rs` limits what is exported.
     pub(crate) fn stored_helm_release(&self) -> Option<&str> {
         self.original.get("data")?.get("release")?.as_str()
     }

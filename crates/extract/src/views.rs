@@ -70,7 +70,7 @@ impl<'a> Views<'a> {
             || self.scrubbed_release.get().is_some_and(Option::is_some)
     }
 
-    /// For the opt-in. Even then, the annotations that hold a copy are left out.
+    /// The object as the Secret opt-in sees it: whole, but for annotations that hold a copy.
     pub(crate) fn unscrubbed(&self) -> Bindings<'_> {
         let [object, namespace] = self.unscrubbed.get_or_init(|| {
             [self.subject.object(), self.subject.namespace()].map(scrub::without_copies)

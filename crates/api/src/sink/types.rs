@@ -33,7 +33,7 @@ choices! {
         Kafka = "kafka",
     }
 
-    /// The backends of one sink kind.
+    /// The backends of one sink kind. An inventory binds its sinks in this order.
     pub enum SinkFamily {
         /// Files that hold the whole current state.
         Snapshot = "snapshot",
@@ -72,9 +72,6 @@ impl SinkType {
 }
 
 impl SinkFamily {
-    /// Every family, in the order that an inventory binds them.
-    pub const ALL: [Self; 3] = [Self::Snapshot, Self::Database, Self::Event];
-
     /// The kind of the family's sinks.
     pub const fn kind(self) -> Kind {
         match self {

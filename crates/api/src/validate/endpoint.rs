@@ -52,13 +52,13 @@ fn is_blank_or_web_url(endpoint: &str) -> bool {
     endpoint.is_empty() || endpoint.starts_with("https://") || endpoint.starts_with("http://")
 }
 
-/// A URL, `user@host:path`, or a local path: Git's rule is that no colon precedes its first slash.
+/// Checks a URL, `user@host:path`, or a local path, which has no colon before its first slash.
 fn git_remote(remote: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     let before_slash = remote.split('/').next().unwrap_or(remote);
     if before_slash.contains(':') { server(remote, policy) } else { policy.check_local_file() }
 }
 
-/// Only a URL of a server names a host. The other forms start with the bucket's name.
+/// Checks a bucket's endpoint if it is a server's URL. The other forms name no host.
 fn bucket(endpoint: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     match endpoint.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
         None | Some("s3" | "gs" | "az") => Ok(()),
@@ -66,12 +66,12 @@ fn bucket(endpoint: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> 
     }
 }
 
-/// NATS and Kafka clients both take a comma-separated list.
+/// Checks a comma-separated list, which both the NATS and the Kafka client take.
 fn servers(list: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     list.split(',').try_for_each(|address| server(address.trim(), policy))
 }
 
-/// `[scheme://][user@]host[:port][/path]`. A URL parser would lose the host of half these forms.
+/// Checks `[scheme://][user@]host[:port][/path]`. A URL parser would lose the host of some forms.
 fn server(address: &str, policy: &AddressPolicy) -> Result<(), AddressRefused> {
     if address.split_once(':').is_some_and(|(scheme, _)| scheme.eq_ignore_ascii_case("file")) {
         return policy.check_local_file();

@@ -3,7 +3,7 @@
 use super::{Limits, Verdict, indexed};
 use crate::{Kind, KollectClusterInventory, KollectInventory, LabelSelector, SinkFamily, SinkRef};
 
-/// As many as `status.sinkExports` holds.
+/// The most sinks of one inventory: as many as `status.sinkExports` holds.
 const MAX_SINK_REFS: usize = 20;
 
 pub(crate) fn check(inventory: &KollectInventory, limits: &Limits, verdict: &mut Verdict) {

@@ -3,57 +3,53 @@
 //! Rules that need another resource, such as a scope, are not here. No message quotes an
 //! endpoint or an option's value, since either may hold a credential.
 
-pub(crate) mod connection_test;
+mod connection_test;
 mod endpoint;
-pub(crate) mod inventory;
+mod inventory;
 mod names;
-pub(crate) mod profile;
-pub(crate) mod scope;
+mod profile;
+mod scope;
 mod selector;
-pub(crate) mod sink;
+mod sink;
 mod sink_backend;
 mod sink_paths;
-pub(crate) mod target;
+mod target;
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
-use crate::{AddressPolicy, FieldError, GoDuration, Resource, Spec};
+use crate::{
+    ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
+    DatabaseSinkSpec, EventSinkSpec, FieldError, FieldErrorClass, GoDuration, InventorySpec, Kind,
+    Limits, ProfileSpec, Resource, ScopeSpec, SnapshotSinkSpec, Spec, TargetSpec, Verdict,
+};
 
 const LONGEST_INTERVAL: Duration = Duration::from_secs(24 * 60 * 60);
 
-/// The operator's settings that decide what is valid.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Limits {
-    /// The most that any `maxExportBytes` may be.
-    pub max_export_bytes: i64,
-    /// Where sinks may write.
-    pub addresses: AddressPolicy,
-}
+/// Gives each spec its kind and its rules.
+macro_rules! specs {
+    ($($spec:ident as $kind:ident, $rules:path;)+) => {$(
+        impl Spec for $spec {
+            const KIND: Kind = Kind::$kind;
 
-impl Limits {
-    /// The default of `--max-export-bytes`: 1.5 MiB.
-    pub const DEFAULT_MAX_EXPORT_BYTES: i64 = 1_572_864;
-}
-
-/// The limits of an operator that is run with no flags.
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            max_export_bytes: Self::DEFAULT_MAX_EXPORT_BYTES,
-            addresses: AddressPolicy::default(),
+            fn validate(resource: &Resource<Self>, limits: &Limits, verdict: &mut Verdict) {
+                $rules(resource, limits, verdict);
+            }
         }
-    }
+    )+};
 }
 
-/// Everything that is wrong with a resource.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Verdict {
-    /// Why it is refused. Empty if it is valid.
-    pub errors: Vec<FieldError>,
-    /// What a valid resource does that its author may not expect. Empty if there are errors.
-    pub warnings: Vec<FieldError>,
+specs! {
+    ProfileSpec as Profile, profile::check;
+    TargetSpec as Target, target::check;
+    InventorySpec as Inventory, inventory::check;
+    SnapshotSinkSpec as SnapshotSink, sink::check;
+    DatabaseSinkSpec as DatabaseSink, sink::check;
+    EventSinkSpec as EventSink, sink::check;
+    ConnectionTestSpec as ConnectionTest, connection_test::check;
+    ScopeSpec as Scope, scope::check;
+    ClusterTargetSpec as ClusterTarget, target::check_cluster;
+    ClusterInventorySpec as ClusterInventory, inventory::check_cluster;
+    ClusterScopeSpec as ClusterScope, scope::check_cluster;
 }
 
 impl<S: Spec> Resource<S> {
@@ -73,13 +69,12 @@ impl<S: Spec> Resource<S> {
 }
 
 impl Verdict {
-    /// Whether there are no errors.
-    pub fn is_valid(&self) -> bool {
-        self.errors.is_empty()
-    }
-
     fn error(&mut self, field: &str, message: impl ToString) {
         self.errors.push(FieldError::new(field, message.to_string()));
+    }
+
+    fn error_of(&mut self, class: FieldErrorClass, field: &str, message: impl Into<String>) {
+        self.errors.push(FieldError { class, ..FieldError::new(field, message) });
     }
 
     fn warn(&mut self, field: &str, message: impl ToString) {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Verdict, indexed};
-use crate::{Gvk, ProfileRef};
+use crate::FieldErrorClass::Duplicate;
+use crate::{FieldError, Gvk, ProfileRef};
 
 const MAX_LABEL_BYTES: usize = 63;
 const MAX_SUBDOMAIN_BYTES: usize = 253;
@@ -11,7 +12,7 @@ const MAX_SUBDOMAIN_BYTES: usize = 253;
 impl Verdict {
     pub(super) fn required(&mut self, field: &str, text: &str) {
         if text.trim().is_empty() {
-            self.error(field, "is required");
+            self.errors.push(FieldError::missing(field));
         } else if text.contains(char::is_control) {
             self.error(field, "must not contain control characters");
         }
@@ -28,7 +29,7 @@ impl Verdict {
 
     pub(super) fn namespace_name(&mut self, field: &str, name: &str) {
         if name.is_empty() {
-            self.error(field, "is required");
+            self.errors.push(FieldError::missing(field));
         } else if name.len() > MAX_LABEL_BYTES || !is_dns_word(name) {
             let rule = "up to 63 lower-case letters, digits and inner dashes";
             self.error(field, format!("{name:?} is not a namespace name: use {rule}"));
@@ -37,7 +38,7 @@ impl Verdict {
 
     pub(super) fn object_name(&mut self, field: &str, name: &str) {
         if name.is_empty() {
-            self.error(field, "is required");
+            self.errors.push(FieldError::missing(field));
         } else if !is_dns_subdomain(name) {
             let rule = "up to 253 lower-case letters, digits, and inner dashes and dots";
             self.error(field, format!("{name:?} is not a resource name: use {rule}"));
@@ -73,7 +74,7 @@ impl Verdict {
         let mut seen = BTreeSet::new();
         for (field, entry) in entries {
             if !seen.insert(entry) {
-                self.error(&field, format!("{entry:?} is listed twice"));
+                self.error_of(Duplicate, &field, format!("{entry:?} is listed twice"));
             }
         }
     }

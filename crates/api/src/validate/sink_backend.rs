@@ -1,6 +1,7 @@
 //! Rules for each backend's own block.
 
 use super::{Limits, Verdict, indexed};
+use crate::FieldErrorClass::Required;
 use crate::path_template::{Piece, pieces};
 use crate::{
     Git, MergeRequest, MergeRequestMode, PushPolicy, SaslMechanism, SinkFamily, SinkSpec, SinkType,
@@ -52,7 +53,7 @@ fn check_blocks_fit_type(spec: &SinkSpec, verdict: &mut Verdict) {
         if present && !owners.contains(&type_) {
             verdict.error(&field, format!("does not apply to type {type_}; remove it"));
         } else if !present && name == type_.as_str() && type_.family() != SinkFamily::Snapshot {
-            verdict.error(&field, format!("is required for type {type_}"));
+            verdict.error_of(Required, &field, format!("is required for type {type_}"));
         }
     }
 }
@@ -153,7 +154,11 @@ fn check_brokers(spec: &SinkSpec, verdict: &mut Verdict) {
     }
     if let Some(kafka) = &spec.kafka {
         if kafka.brokers.is_empty() {
-            verdict.error("spec.kafka.brokers", "needs at least one broker, as host:port");
+            verdict.error_of(
+                Required,
+                "spec.kafka.brokers",
+                "needs at least one broker, as host:port",
+            );
         }
         for (field, broker) in indexed("spec.kafka.brokers", &kafka.brokers) {
             verdict.required(&field, broker);

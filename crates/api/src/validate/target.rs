@@ -12,6 +12,13 @@ pub(crate) fn check(target: &KollectTarget, _: &Limits, verdict: &mut Verdict) {
     check_filters(spec, verdict);
 }
 
+pub(crate) fn check_cluster(target: &KollectClusterTarget, _: &Limits, verdict: &mut Verdict) {
+    let spec = &target.spec;
+    verdict.profile_ref("spec.profileRef", &spec.profile_ref);
+    verdict.mandatory_namespace_selector(spec.namespace_selector.as_ref());
+    check_filters(&spec.clone().into(), verdict);
+}
+
 fn check_filters(spec: &TargetSpec, verdict: &mut Verdict) {
     verdict.set("spec.includedNamespaces", &spec.included_namespaces);
     verdict.set("spec.excludedNamespaces", &spec.excluded_namespaces);
@@ -27,13 +34,6 @@ fn check_filters(spec: &TargetSpec, verdict: &mut Verdict) {
             verdict.warn("spec.names", ignored);
         }
     }
-}
-
-pub(crate) fn check_cluster(target: &KollectClusterTarget, _: &Limits, verdict: &mut Verdict) {
-    let spec = &target.spec;
-    verdict.profile_ref("spec.profileRef", &spec.profile_ref);
-    verdict.mandatory_namespace_selector(spec.namespace_selector.as_ref());
-    check_filters(&spec.clone().into(), verdict);
 }
 
 fn check_exclude_selector(selector: Option<&LabelSelector>, verdict: &mut Verdict) {

@@ -10,7 +10,7 @@ use super::Bindings;
 use super::functions::Function;
 use super::node::{BindKind, Constant, Element, Global, Node};
 use super::pattern::Pattern;
-use super::value::{Key, Text, Val};
+use super::value::{Key, Text, Val, content, expected};
 use crate::EvalError;
 use crate::limits::Budget;
 
@@ -207,7 +207,7 @@ fn member<'a>(operand: &Val<'a>, key: &Val<'a>) -> Option<Val<'a>> {
     }
 }
 
-/// Names the key only if the expression spells it: a computed one may come from the object.
+/// The error for a key that is not there. A computed key is not named: it may be the object's.
 fn missing(operand: &Val<'_>, key: &Val<'_>, key_node: &Node) -> EvalError {
     let name =
         key_node.as_string().map_or_else(|| "a computed key".to_owned(), |key| format!("`{key}`"));
@@ -229,16 +229,4 @@ pub(super) fn truth(value: &Val<'_>) -> Result<bool, EvalError> {
         Val::Bool(flag) => Ok(*flag),
         other => Err(expected("a bool", other)),
     }
-}
-
-/// What an optional holds.
-pub(super) fn content<'a>(optional: &Val<'a>) -> Result<Option<Val<'a>>, EvalError> {
-    match optional {
-        Val::Optional(value) => Ok(value.as_deref().cloned()),
-        other => Err(expected("an optional, as `.?field` gives", other)),
-    }
-}
-
-pub(super) fn expected(wanted: &str, found: &Val<'_>) -> EvalError {
-    EvalError::new(format!("expected {wanted}, found {}", found.type_name()))
 }

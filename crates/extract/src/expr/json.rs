@@ -9,7 +9,7 @@ use super::value::{MAP_BYTES, Map, SLOT_BYTES, Val};
 use crate::EvalError;
 use crate::limits::Budget;
 
-/// A list can hold the same large value many times for little, so the copy is charged in full.
+/// Converts a result. The copy is charged in full, since a list can cheaply repeat a large value.
 pub(super) fn to_json(value: &Val<'_>, budget: &mut Budget) -> Result<Value, EvalError> {
     budget.allocate(SLOT_BYTES + value.text_bytes())?;
     Ok(match value {

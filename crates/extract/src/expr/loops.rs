@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::compare;
-use super::eval::{Evaluated, Evaluator, expected, truth};
+use super::eval::{Evaluated, Evaluator, truth};
 use super::node::{Loop, LoopKind};
-use super::value::Val;
+use super::value::{Val, expected};
 use crate::EvalError;
 
 /// An index or key, and what a loop with one variable binds to it or with two to the second.

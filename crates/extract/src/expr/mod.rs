@@ -9,7 +9,6 @@ mod functions;
 mod json;
 mod loops;
 mod lower;
-mod macros;
 mod node;
 mod parse;
 mod pattern;
@@ -20,7 +19,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::limits::Budget;
+use crate::limits::{self, Budget};
 use crate::{CompileError, EvalError, Fields, Subject};
 use eval::Evaluator;
 use node::Node;
@@ -71,7 +70,7 @@ impl Program {
         start: usize,
         variables: Variables,
     ) -> Result<Self, CompileError> {
-        CompileError::check_length(source)?;
+        limits::check_source(source)?;
         parse::with_large_stack(|| {
             let (tree, positions) = parse::parse(source, start)?;
             let root = lower::Lowering::new(&positions, variables).lower(&tree)?;
@@ -127,6 +126,6 @@ impl Program {
         budget: &mut Budget,
     ) -> Result<bool, EvalError> {
         let result = Evaluator::new(bindings, budget).eval(&self.root)?;
-        functions::to_bool(&result).map_err(|_| eval::expected("a bool", &result))
+        functions::to_bool(&result).map_err(|_| value::expected("a bool", &result))
     }
 }

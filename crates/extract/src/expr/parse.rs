@@ -56,7 +56,7 @@ pub(super) fn parse(source: &str, start: usize) -> Result<(IdedExpr, Positions<'
             "the expression is empty; write one such as `object.spec.replicas`",
         ));
     }
-    // The default environment expands no macros, which leaves them to `macros.rs`.
+    // The default environment expands no macros, which leaves them to `lower/macros.rs`.
     let parsed = Env::default()
         .parser()
         .enable_optional_syntax(true)

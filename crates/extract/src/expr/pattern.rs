@@ -1,4 +1,4 @@
-//! Regular expressions, with RE2's meaning and a price.
+//! Regular expressions, with RE2's meaning, charged to the evaluation's budget.
 
 use regex::{Regex, RegexBuilder};
 

@@ -1,8 +1,6 @@
 //! Knows the programs that take a password after a flag of one letter.
 
-use super::text;
-
-/// Each with its flag. MySQL's password follows without a space, and curl's follows `user:`.
+/// The programs, each with its flag. MySQL's password follows at once, and curl's after `user:`.
 const FLAGS: [(&str, &str); 12] = [
     ("curl", "-u"),
     ("mysql", "-p"),
@@ -32,10 +30,4 @@ pub(super) fn taking(flag: &str, before: &str) -> Option<&'static str> {
     let command = joined.rsplit(['\n', ';', '|', '&']).next()?;
     let mut programs = command.split([' ', '(', '`', '"', '\'']).filter_map(program);
     programs.find(|&it| FLAGS.contains(&(it, flag)))
-}
-
-/// An element of a list of arguments without its credentials, judged as a part of its command.
-pub(super) fn redact(program: &str, flag: &str, argument: &str) -> Option<String> {
-    let before = format!("{program} {flag} ");
-    Some(text::redact(&format!("{before}{argument}"))?.strip_prefix(&before)?.to_owned())
 }

@@ -9,8 +9,8 @@ use std::ops::Range;
 
 use super::harmless::{is_code, is_prose, names_key};
 use super::names::{Redact, repeats};
-use super::text::span;
 use super::tokens::is_in_word;
+use super::words::span;
 use super::{commands, values};
 
 /// The entries of one text, met in their order.

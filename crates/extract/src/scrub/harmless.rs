@@ -1,12 +1,11 @@
 //! Tells code, prose and the names of a Secret's keys from credentials, in embedded text.
 
 use super::names::names_credential;
-use super::text::span;
 use super::tokens::is_in_word;
 use super::values;
-use super::words::WordList;
+use super::words::{WordList, span};
 
-/// Few sentences lack all of these words.
+/// Common words that tell a sentence from a passphrase.
 static GRAMMAR: WordList = WordList::new("and be by for from if not of or the to when will with");
 
 /// An ExternalSecret's `secretKey` and the entries of a chart's `secretKeys` name keys of a Secret.

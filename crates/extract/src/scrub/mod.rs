@@ -174,7 +174,8 @@ impl<'a> Scrubber<'a> {
             let text = item.as_str().unwrap_or_default();
             if !text.starts_with('-') && Redact::under(flag).covers(text) {
                 edits.insert(item, Some(REDACTED.to_owned()));
-            } else if let Some(text) = program.and_then(|it| commands::redact(it, flag, text)) {
+            } else if let Some(text) = program.and_then(|it| text::redact_argument(it, flag, text))
+            {
                 edits.insert(item, Some(text));
             } else {
                 self.find(item, fields, redact.in_list(), edits);

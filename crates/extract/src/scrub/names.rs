@@ -142,7 +142,7 @@ impl Redact {
             "secrets" if before == "pull" => return Self::Never,
             "pw" | "bindpw" | "rootpw" | "masterauth" => return Self::Password,
             "psk" | "passwd" | "authorization" => return Self::Always,
-            // A language model's are counted.
+            // A language model's tokens are a count, not a credential.
             "tokens" if !before.is_empty() && !KEY_KINDS.has(before) => return Self::UnlessWords,
             "secrets" | "tokens" => return Self::UnlessNameOfSecret,
             "auth" if is_variable => return Self::Always,

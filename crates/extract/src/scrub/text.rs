@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::entries::Entries;
-use super::words::Prefilter;
+use super::words::{Prefilter, span};
 use super::{REDACTED, tokens};
 
-/// A text without one of these can hold a credential only as a long token.
+/// What separates a name from its value. A text with none can hold only a long token.
 static SEPARATORS: Prefilter = Prefilter::new(&["=", ":", " ", "\t", "\n", "\"", "'", ">"]);
 
 /// `text` with each credential replaced, or `None` if it has none.
@@ -27,7 +27,13 @@ pub(super) fn redact(text: &str) -> Option<String> {
     Some(redacted + &text[copied..])
 }
 
-/// Goes through the text once, word by word. Every range starts and ends beside an ASCII byte.
+/// An element of a list of arguments without its credentials, judged as a part of its command.
+pub(super) fn redact_argument(program: &str, flag: &str, argument: &str) -> Option<String> {
+    let before = format!("{program} {flag} ");
+    Some(redact(&format!("{before}{argument}"))?.strip_prefix(&before)?.to_owned())
+}
+
+/// Finds the credentials, word by word. Every range starts and ends beside an ASCII byte.
 fn find(text: &str) -> Vec<Range<usize>> {
     let (bytes, mut found, mut at) = (text.as_bytes(), Vec::new(), 0);
     let mut entries = Entries::new(text);
@@ -58,10 +64,4 @@ fn find(text: &str) -> Vec<Range<usize>> {
         found.extend(credential);
     }
     found
-}
-
-/// Where the bytes that pass `test` end, from `start` on.
-#[inline]
-pub(super) fn span(text: &str, start: usize, test: impl Fn(u8) -> bool) -> usize {
-    start + text.as_bytes()[start..].iter().take_while(|&&byte| test(byte)).count()
 }

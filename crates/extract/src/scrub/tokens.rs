@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD_NO_PAD;
 
 use super::names::Redact;
 use super::references::is_reference;
-use super::text::span;
 use super::values;
+use super::words::span;
 
 /// No token is shorter, with its prefix.
 pub(super) const SHORTEST: usize = 20;

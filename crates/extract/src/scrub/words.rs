@@ -82,3 +82,9 @@ pub(super) fn words(name: &str) -> Vec<String> {
     words.extend(Some(word).filter(|word| !word.is_empty()));
     words
 }
+
+/// Where the bytes that pass `test` end, from `start` on.
+#[inline]
+pub(super) fn span(text: &str, start: usize, test: impl Fn(u8) -> bool) -> usize {
+    start + text.as_bytes()[start..].iter().take_while(|&&byte| test(byte)).count()
+}

@@ -1,6 +1,6 @@
 //! The wording of a refusal.
 
-use kollect_api::{FieldError, Kind};
+use kollect_api::{FieldError, FieldErrorClass, Kind};
 
 pub(super) fn text(kind: Kind, name: &str, errors: &[FieldError]) -> String {
     // In tenant mode the kind itself may be refused, which no change to a field would cure.
@@ -13,16 +13,11 @@ pub(super) fn text(kind: Kind, name: &str, errors: &[FieldError]) -> String {
 
 /// Kubernetes puts a class between field and detail, and scripts look for it. Ours has no value
 /// after `Invalid value`, since a value may hold a credential.
-fn in_kubernetes_form(FieldError { field, message }: &FieldError) -> String {
-    let class = if message.starts_with("is required") || message.starts_with("needs at least") {
-        "Required value"
-    } else if message.ends_with("is listed twice") {
-        "Duplicate value"
-    } else {
-        "Invalid value"
-    };
-    match message.as_str() {
-        "is required" => format!("{field}: {class}"),
-        _ => format!("{field}: {class}: {message}"),
+fn in_kubernetes_form(FieldError { field, message, class }: &FieldError) -> String {
+    match class {
+        FieldErrorClass::Missing => format!("{field}: Required value"),
+        FieldErrorClass::Required => format!("{field}: Required value: {message}"),
+        FieldErrorClass::Duplicate => format!("{field}: Duplicate value: {message}"),
+        FieldErrorClass::Invalid => format!("{field}: Invalid value: {message}"),
     }
 }

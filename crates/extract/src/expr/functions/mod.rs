@@ -20,10 +20,6 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 pub(super) use convert::{to_bool, to_text};
-pub(super) use network::Cidr;
-pub(super) use quantity::Quantity;
-pub(super) use time::Timestamp;
-pub(super) use url::Url;
 
 use super::value::{List, Val};
 use crate::EvalError;
@@ -63,7 +59,7 @@ impl From<EvalError> for Fault {
     }
 }
 
-/// Takes only fixed text, so that no argument can end up in an error.
+/// An error with a fixed text, so that no argument can end up in it.
 fn fault(message: &'static str) -> Fault {
     Fault::Error(EvalError::new(message))
 }
@@ -169,7 +165,7 @@ mod tests {
     #[test]
     fn the_manual_lists_every_function_and_macro() {
         let manual = include_str!("../../../../../docs/extraction.md");
-        let macros = crate::expr::macros::USAGE.iter().map(|(name, _)| *name);
+        let macros = crate::expr::lower::macros::USAGE.iter().map(|(name, _)| *name);
         for name in super::all().map(|function| function.name).chain(macros) {
             let is_operator = !name.starts_with(char::is_alphabetic);
             let is_listed =

@@ -1,7 +1,8 @@
 //! IP addresses and CIDR ranges.
 
-use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr};
+
+use ipnet::IpNet;
 
 use super::{Fault, Function, Outcome, fault, global, method};
 use crate::expr::value::Val;
@@ -29,58 +30,28 @@ pub(super) const FUNCTIONS: &[Function] = &[
             address.is_unspecified() || address.is_loopback() || address.is_multicast();
         Ok(Val::Bool(!is_special && !is_link_local(address) && address != Ipv4Addr::BROADCAST))
     }),
-    global("cidr", 1..=1, |args, _| Cidr::parse(args[0].as_str()?).map(Val::Cidr)),
-    global("isCIDR", 1..=1, |args, _| Ok(Val::Bool(Cidr::parse(args[0].as_str()?).is_ok()))),
-    method("ip", 0..=0, |args, _| Ok(Val::Ip(cidr(&args[0])?.address))),
-    method("prefixLength", 0..=0, |args, _| Ok(Val::Int(cidr(&args[0])?.length.into()))),
-    method("masked", 0..=0, |args, _| Ok(Val::Cidr(cidr(&args[0])?.masked()))),
+    global("cidr", 1..=1, |args, _| parse_cidr(args[0].as_str()?).map(Val::Cidr)),
+    global("isCIDR", 1..=1, |args, _| Ok(Val::Bool(parse_cidr(args[0].as_str()?).is_ok()))),
+    method("ip", 0..=0, |args, _| Ok(Val::Ip(cidr(&args[0])?.addr()))),
+    method("prefixLength", 0..=0, |args, _| Ok(Val::Int(cidr(&args[0])?.prefix_len().into()))),
+    method("masked", 0..=0, |args, _| Ok(Val::Cidr(cidr(&args[0])?.trunc()))),
     method("containsIP", 1..=1, |args, _| {
         let address = ip(&args[1]).or_else(|_| parse_ip(args[1].as_str()?))?;
-        Ok(Val::Bool(cidr(&args[0])?.contains(address)))
+        Ok(Val::Bool(cidr(&args[0])?.contains(&address)))
     }),
     method("containsCIDR", 1..=1, |args, _| {
-        let (outer, inner) =
-            (cidr(&args[0])?, cidr(&args[1]).or_else(|_| Cidr::parse(args[1].as_str()?))?);
-        Ok(Val::Bool(outer.length <= inner.length && outer.contains(inner.address)))
+        let inner = cidr(&args[1]).or_else(|_| parse_cidr(args[1].as_str()?))?;
+        Ok(Val::Bool(cidr(&args[0])?.contains(&inner)))
     }),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::expr) struct Cidr {
-    address: IpAddr,
-    length: u8,
-}
-
-impl Cidr {
-    fn parse(text: &str) -> Outcome<Self> {
-        let parsed = text.split_once('/').and_then(|(address, digits)| {
-            let (address, length) = (parse_ip(address).ok()?, digits.parse::<u8>().ok()?);
-            let fits = length <= if address.is_ipv4() { 32 } else { 128 };
-            (fits && length.to_string() == digits).then_some(Self { address, length })
-        });
-        parsed.ok_or_else(|| fault("not a CIDR range such as `10.0.0.0/8`; test with `isCIDR()`"))
-    }
-
-    fn masked(self) -> Self {
-        let host_bits = u128::MAX.checked_shr(self.length.into()).unwrap_or(0);
-        let address = match self.address {
-            IpAddr::V4(address) => {
-                Ipv4Addr::from(address.to_bits() & !(host_bits >> 96) as u32).into()
-            }
-            IpAddr::V6(address) => Ipv6Addr::from(address.to_bits() & !host_bits).into(),
-        };
-        Self { address, ..self }
-    }
-
-    fn contains(self, address: IpAddr) -> bool {
-        Self { address, ..self }.masked() == self.masked()
-    }
-}
-
-impl fmt::Display for Cidr {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.address, self.length)
-    }
+/// Like Kubernetes, and unlike `IpNet`'s own parser, refuses leading zeros.
+fn parse_cidr(text: &str) -> Outcome<IpNet> {
+    let parsed = text.split_once('/').and_then(|(address, digits)| {
+        let length = digits.parse().ok().filter(|length: &u8| length.to_string() == digits)?;
+        IpNet::new(parse_ip(address).ok()?, length).ok()
+    });
+    parsed.ok_or_else(|| fault("not a CIDR range such as `10.0.0.0/8`; test with `isCIDR()`"))
 }
 
 /// Like Kubernetes, refuses an IPv4 address mapped into IPv6.
@@ -93,7 +64,7 @@ fn ip(value: &Val<'_>) -> Outcome<IpAddr> {
     if let Val::Ip(address) = value { Ok(*address) } else { Err(Fault::Mismatch) }
 }
 
-fn cidr(value: &Val<'_>) -> Outcome<Cidr> {
+fn cidr(value: &Val<'_>) -> Outcome<IpNet> {
     if let Val::Cidr(cidr) = value { Ok(*cidr) } else { Err(Fault::Mismatch) }
 }
 

@@ -69,7 +69,7 @@ pub(super) fn add<'a>(a: &Val<'a>, b: &Val<'a>, budget: &mut Budget) -> Outcome<
         }
         (Val::Timestamp(time), Val::Duration(nanos))
         | (Val::Duration(nanos), Val::Timestamp(time)) => {
-            time.shifted((*nanos).into()).map(Val::Timestamp)
+            Ok(Val::Timestamp(time.shifted((*nanos).into())?))
         }
         _ => arithmetic(a, b, i128::checked_add, |a, b| a + b),
     }
@@ -81,7 +81,7 @@ fn subtract<'a>(a: &Val<'a>, b: &Val<'a>) -> Outcome<Val<'a>> {
             a.checked_sub(*b).map(Val::Duration).ok_or_else(overflow)
         }
         (Val::Timestamp(time), Val::Duration(nanos)) => {
-            time.shifted(-i128::from(*nanos)).map(Val::Timestamp)
+            Ok(Val::Timestamp(time.shifted(-i128::from(*nanos))?))
         }
         (Val::Timestamp(a), Val::Timestamp(b)) => {
             let nanos = a.utc().duration_since(b.utc()).as_nanos();

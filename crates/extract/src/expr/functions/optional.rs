@@ -1,8 +1,7 @@
 //! Optional values. `or`, `orValue`, `optMap` and `optFlatMap` are macros.
 
 use super::{Function, Outcome, fault, global, method};
-use crate::expr::eval::content;
-use crate::expr::value::Val;
+use crate::expr::value::{Val, content};
 use crate::limits::Budget;
 
 pub(super) const FUNCTIONS: &[Function] = &[

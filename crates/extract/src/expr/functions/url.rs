@@ -1,14 +1,26 @@
-//! URLs, split as Kubernetes splits them.
-//!
-//! The `url` crate would normalise (it drops `:443` and adds a `/`) and refuses a bare path.
+//! Functions on URLs.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 use std::rc::Rc;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+
 use super::{Fault, Function, Outcome, fault, global, method};
-use crate::expr::value::{Key, SLOT_BYTES, Text, Val};
+use crate::expr::value::{Key, SLOT_BYTES, Text, Url, Val};
 use crate::limits::Budget;
+
+/// What Go escapes in a path, besides all that is not ASCII.
+const ESCAPED_IN_PATH: &AsciiSet = &CONTROLS
+    .add(b' ')
+    .add(b'"')
+    .add(b'<')
+    .add(b'>')
+    .add(b'\\')
+    .add(b'^')
+    .add(b'`')
+    .add(b'{')
+    .add(b'|')
+    .add(b'}');
 
 pub(super) const FUNCTIONS: &[Function] = &[
     global("url", 1..=1, |args, _| {
@@ -21,75 +33,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     method("getHost", 0..=0, |args, _| Ok(Val::string(&*receiver(args)?.host))),
     method("getHostname", 0..=0, |args, _| {
-        Ok(Val::string(split_port(&receiver(args)?.host).0.trim_matches(['[', ']'])))
+        Ok(Val::string(receiver(args)?.name_and_port().0.trim_matches(['[', ']'])))
     }),
-    method("getPort", 0..=0, |args, _| Ok(Val::string(split_port(&receiver(args)?.host).1))),
-    method("getEscapedPath", 0..=0, |args, _| Ok(Val::string(escape(&receiver(args)?.path)))),
+    method("getPort", 0..=0, |args, _| Ok(Val::string(receiver(args)?.name_and_port().1))),
+    method("getEscapedPath", 0..=0, |args, _| {
+        Ok(Val::string(utf8_percent_encode(&receiver(args)?.path, ESCAPED_IN_PATH).to_string()))
+    }),
     method("getQuery", 0..=0, query),
 ];
 
-pub(in crate::expr) struct Url {
-    text: String,
-    scheme: String,
-    /// With the port, without the user.
-    host: String,
-    path: String,
-    query: String,
-}
-
-impl Url {
-    fn parse(text: &str) -> Option<Self> {
-        let rest = text.split('#').next()?;
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (scheme, rest) = match rest.starts_with('/') {
-            true => ("", rest),
-            false => rest.split_once(':').filter(|(scheme, _)| is_scheme(scheme))?,
-        };
-        let (authority, path) = match rest.strip_prefix("//") {
-            Some(rest) => rest.split_at(rest.find('/').unwrap_or(rest.len())),
-            None => ("", if rest.starts_with('/') { rest } else { "" }),
-        };
-        let host = authority.rsplit('@').next()?;
-        let is_escape =
-            |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-        let is_valid = !text.contains(|c: char| c.is_ascii_control())
-            && !authority.contains([' ', '\\', '^', '`', '{', '|', '}'])
-            && host.starts_with('[') == host.contains(']')
-            && split_port(host).1.bytes().all(|byte| byte.is_ascii_digit())
-            && path.split('%').skip(1).all(is_escape);
-        let [text, scheme, host, path, query] =
-            [text, scheme, host, path, query].map(str::to_owned);
-        is_valid.then_some(Self { text, scheme, host, path, query })
-    }
-
-    pub(in crate::expr) fn as_str(&self) -> &str {
-        &self.text
-    }
-}
-
 fn receiver<'v>(args: &'v [Val<'_>]) -> Outcome<&'v Url> {
     if let Val::Url(url) = &args[0] { Ok(url) } else { Err(Fault::Mismatch) }
-}
-
-fn is_scheme(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
-}
-
-fn split_port(host: &str) -> (&str, &str) {
-    host.rsplit_once(':').filter(|(_, port)| !port.contains(']')).unwrap_or((host, ""))
-}
-
-fn escape(path: &str) -> String {
-    let mut out = String::new();
-    for byte in path.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~!$&'()*+,;=:@/[]%".contains(&byte) {
-            out.push(byte.into());
-        } else {
-            let _ = write!(out, "%{byte:02X}");
-        }
-    }
-    out
 }
 
 fn query<'a>(args: &[Val<'a>], budget: &mut Budget) -> Outcome<Val<'a>> {

@@ -1,5 +1,7 @@
 //! Turns the parser's tree into ours, refusing names that do not exist.
 
+pub(super) mod macros;
+
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -10,13 +12,13 @@ use super::node::{Constant, Element, Global, Node};
 use super::parse::{self, Positions};
 use super::pattern::Pattern;
 use super::value::TYPE_NAMES;
-use super::{Variables, functions, macros};
+use super::{Variables, functions};
 use crate::CompileError;
 use crate::limits::{self, Budget};
 
-pub(super) type Lowered<T = Node> = Result<T, CompileError>;
+type Lowered<T = Node> = Result<T, CompileError>;
 
-/// The first two are always in scope, the others only for a map entry.
+/// The variables. The first two are always in scope, the others only for a map entry.
 const GLOBALS: [(&str, Global); 5] = [
     ("object", Global::Object),
     ("namespaceObject", Global::Namespace),
@@ -28,7 +30,7 @@ const GLOBALS: [(&str, Global); 5] = [
 pub(super) struct Lowering<'a> {
     positions: &'a Positions<'a>,
     globals: &'static [(&'static str, Global)],
-    pub(super) locals: Vec<&'a str>,
+    locals: Vec<&'a str>,
     depth: u16,
     /// Bounds the work of compiling patterns.
     budget: Budget,
@@ -46,11 +48,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    pub(super) fn fail<T>(&self, at: &IdedExpr, message: impl Display) -> Lowered<T> {
+    fn fail<T>(&self, at: &IdedExpr, message: impl Display) -> Lowered<T> {
         Err(self.positions.error(at, message))
     }
 
-    pub(super) fn boxed(&mut self, expr: &'a IdedExpr) -> Lowered<Box<Node>> {
+    fn boxed(&mut self, expr: &'a IdedExpr) -> Lowered<Box<Node>> {
         self.lower(expr).map(Box::new)
     }
 

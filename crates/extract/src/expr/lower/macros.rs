@@ -3,11 +3,11 @@
 use cel::IdedExpr;
 use cel::common::ast::Expr;
 
-use super::lower::{Lowered, Lowering};
-use super::node::{BindKind, Loop, LoopKind, Node};
+use super::{Lowered, Lowering};
+use crate::expr::node::{BindKind, Loop, LoopKind, Node};
 
 /// Each macro, and how to call it.
-pub(super) const USAGE: [(&str, &str); 16] = [
+pub(in crate::expr) const USAGE: [(&str, &str); 16] = [
     ("has", "has(object.field)"),
     ("all", "list.all(x, condition)"),
     ("exists", "list.exists(x, condition)"),

@@ -1,5 +1,9 @@
 //! CEL values. Strings, lists and maps of the object are borrowed, and cloning is always cheap.
 
+mod quantity;
+mod timestamp;
+mod url;
+
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -7,9 +11,12 @@ use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use ipnet::IpNet;
 use serde_json::Value;
 
-use super::functions::{Cidr, Quantity, Timestamp, Url};
+pub(super) use self::quantity::Quantity;
+pub(super) use self::timestamp::Timestamp;
+pub(super) use self::url::Url;
 use super::pattern::Pattern;
 use crate::EvalError;
 use crate::canonical::sorted_entries;
@@ -56,7 +63,7 @@ pub(super) enum Val<'a> {
     Quantity(Quantity),
     Url(Rc<Url>),
     Ip(IpAddr),
-    Cidr(Cidr),
+    Cidr(IpNet),
     Semver(Rc<semver::Version>),
     /// Only ever the argument of a function that takes a regular expression.
     Pattern(Arc<Pattern>),
@@ -311,4 +318,17 @@ impl<'a> Map<'a> {
             }
         })
     }
+}
+
+/// What an optional holds.
+pub(super) fn content<'a>(optional: &Val<'a>) -> Result<Option<Val<'a>>, EvalError> {
+    match optional {
+        Val::Optional(value) => Ok(value.as_deref().cloned()),
+        other => Err(expected("an optional, as `.?field` gives", other)),
+    }
+}
+
+/// The error for a value of the wrong type.
+pub(super) fn expected(wanted: &str, found: &Val<'_>) -> EvalError {
+    EvalError::new(format!("expected {wanted}, found {}", found.type_name()))
 }
