@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Router;
 use axum::http::HeaderMap;
-use kollect_engine::{BindingPlan, Plan, RowVersion, summarize};
+use kollect_engine::{BindingPlan, Plan, RowKey, RowVersion, summarize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -13,18 +12,18 @@ use crate::error::{Error, Result};
 use crate::index::{Indexes, Rows};
 use crate::query::Query;
 use crate::view::View;
-use crate::{Host, Need, routes};
+use crate::{Host, Need};
 
 /// The most streams that are open at a time, on all ports together.
 pub const MOST_STREAMS: usize = 256;
-/// However many callers there are, they keep no more threads busy.
+/// How many requests may read every row at a time, each on a thread of its own.
 const SCANS_AT_ONCE: usize = 2;
-/// A client that is sent every row keeps eight bytes per row alive until it has taken the last.
+/// How many clients may be sent every row at a time. Each holds eight bytes per row meanwhile.
 const DOWNLOADS_AT_ONCE: usize = 16;
-const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(30);
+const DOWNLOAD_WAIT: Duration = Duration::from_secs(30);
 /// How long a request waits for a first list, rather than answer with part of the rows.
-const LISTING_PATIENCE: Duration = Duration::from_secs(10);
-const HISTORY_PATIENCE: Duration = Duration::from_secs(10);
+const LISTING_WAIT: Duration = Duration::from_secs(10);
+const HISTORY_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The routes over one host. Clones share their caches and limits.
 #[derive(Clone)]
@@ -36,12 +35,12 @@ pub struct ReadApi {
     scans: Arc<Semaphore>,
     streams: Arc<Semaphore>,
     downloads: Arc<Semaphore>,
-    /// One at a time, so that readers leave a database's connections to the exports.
+    /// Allows one read of history at a time, to leave a database's connections to the exports.
     history_reads: Arc<Semaphore>,
 }
 
 impl ReadApi {
-    /// Must be called within the runtime.
+    /// Prepares the routes over `host`. It must be called within the Tokio runtime.
     pub fn new(host: Arc<dyn Host>) -> Self {
         Self {
             host,
@@ -54,17 +53,13 @@ impl ReadApi {
         }
     }
 
-    /// The routes for every row.
-    pub fn router(&self) -> Router {
-        routes::router(self.clone())
+    /// The same API for only the inventories whose `spec.httpEndpoint` names `port`.
+    pub(crate) fn on_port(&self, port: u16) -> Self {
+        Self { port: Some(port), ..self.clone() }
     }
 
-    /// The routes for the inventories whose `spec.httpEndpoint` names `port`, and no others.
-    pub fn endpoint_router(&self, port: u16) -> Router {
-        routes::router(Self { port: Some(port), ..self.clone() })
-    }
-
-    pub(crate) async fn admit(&self, headers: &HeaderMap, need: Need<'_>) -> Result<()> {
+    /// Fails with the host's response unless the caller has the right that is needed.
+    pub(crate) async fn authorize(&self, headers: &HeaderMap, need: Need<'_>) -> Result<()> {
         let refusal = self.host.refusal(headers, need).await;
         refusal.map_or(Ok(()), |response| Err(Error::Refused(Box::new(response))))
     }
@@ -74,14 +69,15 @@ impl ReadApi {
         self.host.plan().ok_or_else(starting)
     }
 
+    /// The rows that the query is about, with no check of rights and no wait for a first list.
     pub(crate) fn view_now(&self, query: &Query) -> Result<Arc<View>> {
         View::of(&query.selection.scope, &*self.plan()?, self.host.collector()).map(Arc::new)
     }
 
     /// The rows that the query is about, if the caller may see them.
     pub(crate) async fn view(&self, headers: &HeaderMap, query: &Query) -> Result<Arc<View>> {
-        self.admit(headers, query.selection.scope.need()).await?;
-        let deadline = Instant::now() + LISTING_PATIENCE;
+        self.authorize(headers, query.selection.scope.need()).await?;
+        let deadline = Instant::now() + LISTING_WAIT;
         let mut news = self.host.collector().news();
         loop {
             let view = self.view_now(query)?;
@@ -114,9 +110,9 @@ impl ReadApi {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        // The turn moves with the work, which goes on if the caller hangs up.
-        let turn = Arc::clone(&self.scans).acquire_owned().await;
-        let outcome = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+        // The permit moves with the work, which goes on if the caller hangs up.
+        let permit = Arc::clone(&self.scans).acquire_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || (work(), permit).0).await;
         outcome.map_err(Error::internal)
     }
 
@@ -124,32 +120,28 @@ impl ReadApi {
     pub(crate) async fn versions(
         &self,
         binding: &BindingPlan,
-        target: &str,
-        uid: &str,
+        row: &RowKey,
     ) -> Result<Vec<RowVersion>, String> {
         let sink = binding.sink().map_err(ToString::to_string)?;
         let read = async {
-            let _turn = self.history_reads.acquire().await;
-            self.host
-                .backends()
-                .history_of(sink, binding.destination(), &kollect_engine::RowKey::new(target, uid))
-                .await
+            let _permit = self.history_reads.acquire().await;
+            self.host.backends().history_of(sink, binding.destination(), row).await
         };
-        let silent = |_| format!("no answer within {} s", HISTORY_PATIENCE.as_secs());
-        let versions = timeout(HISTORY_PATIENCE, read).await.map_err(silent)?;
+        let silent = |_| format!("no answer within {} s", HISTORY_TIMEOUT.as_secs());
+        let versions = timeout(HISTORY_TIMEOUT, read).await.map_err(silent)?;
         Ok(versions.map_err(|error| error.message)?.unwrap_or_default())
     }
 
-    pub(crate) async fn download_turn(&self) -> Result<OwnedSemaphorePermit> {
-        let turn = timeout(DOWNLOAD_PATIENCE, Arc::clone(&self.downloads).acquire_owned()).await;
-        turn.ok().and_then(Result::ok).ok_or_else(|| {
+    pub(crate) async fn download_permit(&self) -> Result<OwnedSemaphorePermit> {
+        let permit = timeout(DOWNLOAD_WAIT, Arc::clone(&self.downloads).acquire_owned()).await;
+        permit.ok().and_then(Result::ok).ok_or_else(|| {
             Error::unavailable(format!(
                 "{DOWNLOADS_AT_ONCE} clients are taking all rows; try again, or read pages"
             ))
         })
     }
 
-    pub(crate) fn stream_slot(&self) -> Result<OwnedSemaphorePermit> {
+    pub(crate) fn stream_permit(&self) -> Result<OwnedSemaphorePermit> {
         Arc::clone(&self.streams).try_acquire_owned().map_err(|_| {
             Error::unavailable(format!("{MOST_STREAMS} streams are open; close one, or poll"))
         })

@@ -7,15 +7,15 @@ use crate::view::View;
 /// The most changes that a stream holds at a time.
 pub(crate) const BATCH: usize = 1024;
 
-/// Its rows are shared with the views.
+/// The changes that a stream has yet to send. It shares its rows with the views.
 pub(crate) struct Backlog {
-    /// The next is last.
+    /// One per target and direction, taken from the end.
     passes: Vec<Pass>,
     /// How far the next pass has come.
     after: Option<ObjectId>,
 }
 
-/// The rows of `walked` that `other` lacks or has otherwise.
+/// The rows of `walked` that `other` lacks or has with another value.
 struct Pass {
     walked: TargetRows,
     other: TargetRows,
@@ -27,8 +27,8 @@ impl Backlog {
         let mut passes = Vec::new();
         for (walked, other, finds_removals) in [(now, earlier, false), (earlier, now, true)] {
             passes.extend(walked.targets().map(|(key, rows)| {
-                let share = other.shares.get(&key.namespace);
-                let other = share.and_then(|share| share.targets.get(&key.name)).cloned();
+                let snapshot = other.snapshots.get(&key.namespace);
+                let other = snapshot.and_then(|snapshot| snapshot.targets.get(&key.name)).cloned();
                 Pass { walked: rows.clone(), other: other.unwrap_or_default(), finds_removals }
             }));
         }
@@ -75,8 +75,8 @@ mod tests {
         let mut view = View::default();
         for target in targets {
             let origin = Origin::new("a", target, gvk.clone());
-            let share = view.shares.entry("a".into()).or_default();
-            let rows = share.targets.entry(target.into()).or_default();
+            let snapshot = view.snapshots.entry("a".into()).or_default();
+            let rows = snapshot.targets.entry(target.into()).or_default();
             while rows.len() < 2 * BATCH {
                 let name = random.usize(..3 * BATCH).to_string();
                 let object = ObjectId::new("a", &name, &name);

@@ -37,10 +37,10 @@ pub(crate) fn text(text: impl Into<Bytes>) -> Chunks {
     Box::new(iter::once(text.into()))
 }
 
-/// Keeps `turn` until the chunks are dropped.
-pub(crate) fn holding(turn: impl Send + 'static, chunks: Chunks) -> Chunks {
+/// Keeps `permit` until the chunks are dropped.
+pub(crate) fn holding(permit: impl Send + 'static, chunks: Chunks) -> Chunks {
     Box::new(chunks.inspect(move |_| {
-        let _held = &turn;
+        let _held = &permit;
     }))
 }
 

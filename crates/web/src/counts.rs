@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::field::{Field, natural_key};
 
-/// Longer values are not told apart: an attribute can be a whole object.
+/// Values of more bytes are counted together, since an attribute can be a whole object.
 const LONGEST_VALUE: usize = 512;
 
 /// The `limit` most frequent values. A row counts once for each distinct element of a list.

@@ -23,17 +23,20 @@ impl Cursor {
     pub fn token(passed: &[Row]) -> Option<String> {
         let last = place(passed.last()?);
         let sent = passed.iter().rev().take_while(|row| place(row) == last).count();
-        let (home, target, object) = last;
-        let parts = json!([[home, target, object.namespace(), object.name(), object.uid()], sent]);
+        let (target_namespace, target, object) = last;
+        let parts = json!([
+            [target_namespace, target, object.namespace(), object.name(), object.uid()],
+            sent
+        ]);
         Some(URL_SAFE_NO_PAD.encode(parts.to_string()))
     }
 
     pub fn parse(token: &str) -> Result<Self> {
         let json = URL_SAFE_NO_PAD.decode(token).unwrap_or_default();
-        let ([home, target, namespace, name, uid], sent): ([String; 5], usize) =
+        let ([target_namespace, target, namespace, name, uid], sent): ([String; 5], usize) =
             serde_json::from_slice(&json)
                 .map_err(|_| Error::bad_request("after takes the pagination.next of a page"))?;
-        Ok(Self { place: (home, target, ObjectId::new(&namespace, &name, &uid)), sent })
+        Ok(Self { place: (target_namespace, target, ObjectId::new(&namespace, &name, &uid)), sent })
     }
 
     /// The position of the first row that has not been sent.

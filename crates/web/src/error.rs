@@ -10,7 +10,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) enum Error {
     /// Sent as a line of plain text.
     Plain(StatusCode, String),
-    /// The host turned the caller away.
+    /// The host refused the caller, with this response.
     Refused(Box<Response>),
 }
 
@@ -27,7 +27,7 @@ impl Error {
         Self::Plain(StatusCode::INTERNAL_SERVER_ERROR, cause.to_string())
     }
 
-    /// Asking again later will help.
+    /// A 503, for what asking again later will cure.
     pub fn unavailable(text: impl Into<String>) -> Self {
         Self::Plain(StatusCode::SERVICE_UNAVAILABLE, text.into())
     }

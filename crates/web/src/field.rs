@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
-use std::fmt;
 
 use kollect_engine::Row;
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use kollect_extract::Fields;
 use serde_json::Value;
 
 pub(crate) const ATTRIBUTE_PREFIX: &str = "attributes.";
-/// Sorting holds one key per row, and an attribute can be a whole object.
+/// How much of a value counts for sorting, which holds one key per row.
 const SORT_KEY_BYTES: usize = 256;
 
 type Getter = fn(&Row) -> &str;
@@ -30,33 +29,38 @@ pub(crate) const IDENTITY: [(&str, Getter); 8] = [
 pub(crate) enum Field {
     /// A position in [`IDENTITY`].
     Identity(usize),
-    Attribute(String),
+    /// An attribute's name, and the fields that decode only that attribute.
+    Attribute(String, Fields),
 }
 
 impl Field {
-    /// An attribute needs its prefix only if it is called like a member of the item.
+    /// Reads a field's name. An attribute needs its prefix only if a member of the item has its
+    /// name.
     pub fn named(name: &str) -> Self {
-        match IDENTITY.iter().position(|(known, _)| *known == name) {
-            Some(position) => Self::Identity(position),
-            None => Self::Attribute(name.strip_prefix(ATTRIBUTE_PREFIX).unwrap_or(name).to_owned()),
+        if let Some(position) = IDENTITY.iter().position(|(known, _)| *known == name) {
+            return Self::Identity(position);
         }
+        let name = name.strip_prefix(ATTRIBUTE_PREFIX).unwrap_or(name);
+        let mut fields = Fields::default();
+        fields.add(&[name]);
+        Self::Attribute(name.to_owned(), fields)
     }
 
     /// The value as text: one per element of a list, and the empty one if there is no value.
     pub fn texts<'a>(&self, row: &'a Row) -> Vec<Cow<'a, str>> {
-        let name = match self {
+        let (name, fields) = match self {
             Self::Identity(position) => return vec![IDENTITY[*position].1(row).into()],
-            Self::Attribute(name) => name,
+            Self::Attribute(name, fields) => (name, fields),
         };
-        let mut json = serde_json::Deserializer::from_str(row.attributes_json());
-        match json.deserialize_map(Member(name)).unwrap_or_default() {
+        let mut attributes = fields.decode(row.attributes_json().as_bytes()).unwrap_or_default();
+        match attributes.get_mut(name).map(Value::take).unwrap_or_default() {
             Value::Array(values) if values.is_empty() => vec![Cow::default()],
             Value::Array(values) => values.into_iter().map(|value| text(value).into()).collect(),
             value => vec![text(value).into()],
         }
     }
 
-    /// `None` if the row has no value. A list sorts by its first element.
+    /// What the row sorts by, or `None` if it has no value. A list sorts by its first element.
     pub fn sort_key(&self, row: &Row) -> Option<Comparable> {
         let first = self.texts(row).into_iter().next().filter(|text| !text.is_empty())?;
         Some(Comparable::of(&first[..first.floor_char_boundary(SORT_KEY_BYTES)]))
@@ -71,33 +75,10 @@ fn text(value: Value) -> String {
     }
 }
 
-/// Builds one member of an object and skips the others.
-struct Member<'a>(&'a str);
-
-impl<'de> Visitor<'de> for Member<'_> {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("attributes")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<Value, A::Error> {
-        let mut found = Value::Null;
-        while let Some(key) = members.next_key::<String>()? {
-            if key == self.0 {
-                found = members.next_value()?;
-            } else {
-                members.next_value::<IgnoredAny>()?;
-            }
-        }
-        Ok(found)
-    }
-}
-
 /// Text in the order that people expect: `9` before `10`, and `v1.9` before `v1.10`.
 ///
 /// Numbers come first. `1.9` and `1.10` are numbers, and so in the other order.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, PartialOrd)]
 pub(crate) enum Comparable {
     Number(f64),
     /// Its [`natural_key`].
@@ -111,12 +92,8 @@ impl Comparable {
     }
 
     pub fn compare(&self, other: &Self) -> Ordering {
-        match (self, other) {
-            (Self::Number(a), Self::Number(b)) => a.total_cmp(b),
-            (Self::Text(a), Self::Text(b)) => a.cmp(b),
-            (Self::Number(_), Self::Text(_)) => Ordering::Less,
-            (Self::Text(_), Self::Number(_)) => Ordering::Greater,
-        }
+        // Every number is finite, so there is always an order.
+        self.partial_cmp(other).unwrap_or(Ordering::Equal)
     }
 }
 

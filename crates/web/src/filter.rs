@@ -15,27 +15,27 @@ pub(crate) enum Filter {
     /// Holds if any of the field's texts passes; if negated, if none does.
     Field { field: Field, test: Test, negated: bool },
     /// A word that must be in the object's namespace, name or kind, or in an attribute's value.
-    Search(Needle),
+    Search(SearchText),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Test {
     Equals(String),
-    Contains(Needle),
+    Contains(SearchText),
     Compares { with: String, wanted: Ordering, or_equal: bool },
 }
 
 /// Text to look for, in any case.
 #[derive(Clone, Debug)]
-pub(crate) struct Needle {
+pub(crate) struct SearchText {
     text: String,
-    /// Compiled at first use, so that a caller who is turned away costs nothing.
+    /// The search, compiled at first use so that a caller who is refused costs nothing.
     pattern: OnceLock<Option<Regex>>,
     /// Whether JSON writes it as it is, so that a row whose JSON lacks it need not be parsed.
     is_plain: bool,
 }
 
-impl Needle {
+impl SearchText {
     pub fn new(text: &str) -> Self {
         let is_plain = text.chars().all(|c| c.is_alphanumeric() || "-_.:/@".contains(c));
         Self { text: text.to_owned(), pattern: OnceLock::new(), is_plain }
@@ -75,7 +75,7 @@ impl Needle {
     }
 }
 
-impl PartialEq for Needle {
+impl PartialEq for SearchText {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text
     }
@@ -101,7 +101,7 @@ impl Filter {
             .ok_or_else(malformed)?;
         let test = match operator {
             "=" | "==" | "!=" => Test::Equals(value.trim().to_owned()),
-            "~" | "!~" => Test::Contains(Needle::new(value.trim())),
+            "~" | "!~" => Test::Contains(SearchText::new(value.trim())),
             _ => Test::Compares {
                 with: value.trim().to_owned(),
                 wanted: if operator.starts_with('<') { Ordering::Less } else { Ordering::Greater },
@@ -117,7 +117,7 @@ impl Filter {
             Self::Field { field, test, negated } => {
                 field.texts(row).iter().any(|text| test.passes(text)) != *negated
             }
-            Self::Search(needle) => needle.is_in_row(row),
+            Self::Search(wanted) => wanted.is_in_row(row),
         }
     }
 }
@@ -126,7 +126,7 @@ impl Test {
     fn passes(&self, text: &str) -> bool {
         match self {
             Self::Equals(value) => text.trim() == value,
-            Self::Contains(needle) => needle.is_match(text),
+            Self::Contains(wanted) => wanted.is_match(text),
             Self::Compares { with, wanted, or_equal } => {
                 let order = match (Comparable::of(text), Comparable::of(with)) {
                     (Comparable::Number(a), Comparable::Number(b)) => a.total_cmp(&b),

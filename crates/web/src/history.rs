@@ -2,13 +2,14 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use kollect_api::API_VERSION;
-use kollect_engine::{BindingPlan, Key, RowVersion};
+use kollect_engine::{BindingPlan, Key, RowKey, RowVersion};
 use kollect_extract::scrub_stored;
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result};
-use crate::view::{Scope, inventories_on};
+use crate::query::Scope;
+use crate::view::inventories_on;
 use crate::{Need, ReadApi};
 
 #[derive(Serialize)]
@@ -29,29 +30,29 @@ struct Version {
     item: Value,
 }
 
-/// From the first sink that keeps history and answers, among those of the inventories that hold
-/// the scope's target.
+/// A row's versions as JSON. They come from the first sink that keeps history and answers, among
+/// those of the inventories that hold the row's target.
 pub(crate) async fn history(
     api: &ReadApi,
     headers: &HeaderMap,
     scope: &Scope,
-    uid: &str,
+    row: &RowKey,
 ) -> Result<String> {
-    api.admit(headers, scope.need()).await?;
+    api.authorize(headers, scope.need()).await?;
     let (plan, mut failure) = (api.plan()?, None);
     let holders = inventories_on(&plan, scope.port).filter(|(key, inventory)| {
         scope.takes_inventory(key)
-            && inventory.members.holds(&Key::new(&key.namespace, &scope.target))
+            && inventory.members.holds(&Key::new(&key.namespace, &row.target_name))
     });
     for (key, inventory) in Vec::from_iter(holders) {
         let keeping = inventory.bindings.iter().filter(|binding| keeps_history(binding));
         for binding in Vec::from_iter(keeping) {
-            // Rights in a namespace do not reach a cluster inventory's sinks.
+            // Rights in a namespace do not cover a cluster inventory's sinks.
             let need = Need { kind: key.inventory_kind(), namespace: "", name: &key.name };
-            if key.namespace.is_empty() && api.admit(headers, need).await.is_err() {
+            if key.namespace.is_empty() && api.authorize(headers, need).await.is_err() {
                 break;
             }
-            match api.versions(binding, &scope.target, uid).await {
+            match api.versions(binding, row).await {
                 Ok(mut versions) => {
                     versions.retain(|it| scope.takes_namespace(it.row.target_namespace()));
                     return encode(Some(binding), &versions, inventory.max_export_bytes);
@@ -70,9 +71,10 @@ fn keeps_history(binding: &BindingPlan) -> bool {
     binding.sink().is_ok_and(|sink| sink.spec.history.as_ref().is_some_and(|it| it.enabled))
 }
 
-/// Scrubs each version, since an earlier release may have stored a credential.
+/// Writes the response. Each version is scrubbed, since an earlier release may have stored a
+/// credential.
 ///
-/// The oldest versions make way for `max_bytes`, but the newest is always sent.
+/// The oldest versions are left out to fit `max_bytes`, but the newest is always sent.
 fn encode(
     binding: Option<&BindingPlan>,
     versions: &[RowVersion],

@@ -9,7 +9,7 @@ use kollect_api::Kind;
 use kollect_engine::{Backends, BindingId, BindingReport, Collector, Key, Plan};
 use serde_json::Value;
 
-/// The operator, or `kollect serve`.
+/// The program that serves the read API: the operator, or `kollect serve`.
 #[async_trait]
 pub trait Host: Send + Sync + 'static {
     /// Where the rows are.
@@ -18,7 +18,7 @@ pub trait Host: Send + Sync + 'static {
     /// Where history is read.
     fn backends(&self) -> &dyn Backends;
 
-    /// `None` until all configuration has been read.
+    /// The current plan, or `None` until all configuration has been read.
     fn plan(&self) -> Option<Arc<Plan>>;
 
     /// Every resource of a kind, sorted by key.
@@ -30,7 +30,7 @@ pub trait Host: Send + Sync + 'static {
     /// Gives the response that refuses the caller, unless they have the right that is needed.
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response>;
 
-    /// A page of so many rows has been served.
+    /// Is told of each page that is served, with its number of rows.
     fn note_page(&self, _rows: usize) {}
 }
 

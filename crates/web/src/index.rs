@@ -11,20 +11,20 @@ use tokio::time::{Instant, sleep};
 use crate::query::Selection;
 use crate::view::View;
 
-/// Each costs eight bytes per row.
-const MOST_INDEXES: usize = 16;
-/// An index keeps the rows of its moment alive, so one that nobody asks for is dropped.
-const IDLE_LIFE: Duration = Duration::from_secs(30);
-/// Past this, sorting anew is cheaper than shifting the rows for each change.
-const MOST_EDITS: usize = 2000;
+/// How many queries keep their index. Each costs eight bytes per row.
+const MAX_INDEXES: usize = 16;
+/// How long an unused index is kept. It holds old rows in memory.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+/// The most changes to apply to an index. Past this, sorting anew is cheaper.
+const MAX_EDITS: usize = 2000;
 
 pub(crate) type Rows = Arc<Vec<Row>>;
 
 #[derive(Clone)]
 pub(crate) struct Indexes {
-    /// The most recently used is last.
+    /// The indexes, with the most recently used last.
     entries: Arc<Mutex<Vec<Entry>>>,
-    _sweeping: Arc<Task>,
+    _evictor: Arc<Task>,
 }
 
 struct Entry {
@@ -45,14 +45,14 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Indexes {
     pub fn start() -> Self {
         let entries = Arc::<Mutex<Vec<Entry>>>::default();
-        let swept = Arc::clone(&entries);
-        let sweeping = Task::spawn(async move {
+        let shared = Arc::clone(&entries);
+        let evictor = Task::spawn(async move {
             loop {
-                sleep(IDLE_LIFE).await;
-                lock(&swept).retain(|entry| entry.used.elapsed() < IDLE_LIFE);
+                sleep(IDLE_TIMEOUT).await;
+                lock(&shared).retain(|entry| entry.used.elapsed() < IDLE_TIMEOUT);
             }
         });
-        Self { entries, _sweeping: Arc::new(sweeping) }
+        Self { entries, _evictor: Arc::new(evictor) }
     }
 
     /// Exactly the rows of `view` that the selection takes, in its order. It may read them all.
@@ -69,7 +69,7 @@ impl Indexes {
         let mut entries = lock(&self.entries);
         let known = entries.iter().position(|entry| entry.selection == *selection);
         let index = known.map(|position| entries.remove(position).index).unwrap_or_default();
-        if entries.len() == MOST_INDEXES {
+        if entries.len() == MAX_INDEXES {
             entries.remove(0);
         }
         let (selection, used) = (selection.clone(), Instant::now());
@@ -86,10 +86,10 @@ fn sorted(selection: &Selection, view: &View) -> Rows {
 }
 
 impl Index {
-    /// `None` if too much has changed.
+    /// Applies the changes up to `view`, or gives `None` if there are too many.
     fn edited(mut self, selection: &Selection, view: &View) -> Option<Rows> {
-        let changes = view.changes_since(&self.view, selection, MOST_EDITS + 1);
-        if changes.len() > MOST_EDITS {
+        let changes = view.changes_since(&self.view, selection, MAX_EDITS + 1);
+        if changes.len() > MAX_EDITS {
             return None;
         }
         let find = |rows: &[Row], row: &Row| {
@@ -123,19 +123,27 @@ mod tests {
     use crate::query::{Parameters, Query};
 
     /// Changes a few rows of a target and a cluster target that have the same name.
-    fn churn(shares: &mut BTreeMap<String, Snapshot>, random: &mut fastrand::Rng) {
+    fn churn(snapshots: &mut BTreeMap<String, Snapshot>, random: &mut fastrand::Rng) {
         let gvk = Gvk { group: String::new(), version: "v1".into(), kind: "Pod".into() };
         for _ in 0..random.usize(..20) {
-            let home = ["", "a"][random.usize(..2)];
+            let target_namespace = ["", "a"][random.usize(..2)];
             let name = random.u8(..15).to_string();
             let object = ObjectId::new(["a", "b"][random.usize(..2)], &name, &name);
-            let rows =
-                shares.entry(home.into()).or_default().targets.entry("t".into()).or_default();
+            let rows = snapshots
+                .entry(target_namespace.into())
+                .or_default()
+                .targets
+                .entry("t".into())
+                .or_default();
             let value = [json!(null), json!(2), json!(10), json!("v1.9"), json!(["v1.10", 2])];
             let attributes = json!({"n": value[random.usize(..5)]});
             match random.u8(..4) {
                 0 => rows.remove(&object),
-                _ => rows.put(Row::new(&Origin::new(home, "t", gvk.clone()), object, &attributes)),
+                _ => rows.put(Row::new(
+                    &Origin::new(target_namespace, "t", gvk.clone()),
+                    object,
+                    &attributes,
+                )),
             };
         }
     }
@@ -143,10 +151,10 @@ mod tests {
     #[tokio::test]
     async fn edited_rows_equal_freshly_sorted_ones_and_cursors_pass_each_once() {
         let (indexes, mut random) = (Indexes::start(), fastrand::Rng::with_seed(7));
-        let mut shares = BTreeMap::new();
+        let mut snapshots = BTreeMap::new();
         for _ in 0..100 {
-            churn(&mut shares, &mut random);
-            let view = Arc::new(View { shares: shares.clone(), ..View::default() });
+            churn(&mut snapshots, &mut random);
+            let view = Arc::new(View { snapshots: snapshots.clone(), ..View::default() });
             for text in ["/", "/?sort=-n", "/?filter=n=2&namespace=a", "/?q=V1&sort=name"] {
                 let uri = text.parse().unwrap();
                 let query = Query::parse(&Parameters::of(&uri).unwrap(), None, None).unwrap();

@@ -1,8 +1,8 @@
 //! The read API and the console, over the engine's snapshots.
 //!
-//! A [`Host`] supplies the plan, the rows and the judgement of callers; [`ReadApi`] turns that
-//! into routes. It opens no port. A request works on a snapshot, so no caller can hold up
-//! collection or an export.
+//! A [`Host`] supplies the plan and the rows, and authorizes callers; [`ReadApi`] turns that into
+//! routes. It opens no port. A request works on a snapshot, so no caller can hold up collection or
+//! an export.
 
 mod api;
 mod backlog;
@@ -21,7 +21,7 @@ mod overview;
 mod page;
 mod query;
 mod routes;
-mod sheet;
+mod spreadsheet;
 mod status;
 mod stream;
 mod view;

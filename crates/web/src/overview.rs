@@ -24,9 +24,9 @@ const KINDS: [Kind; 7] = [
 /// Holds the kinds that the caller may list, and names the others.
 pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str) -> Result<Value> {
     let need = |kind| Need { kind, namespace, name: "" };
-    api.admit(headers, need(Kind::Inventory)).await?;
+    api.authorize(headers, need(Kind::Inventory)).await?;
     let kinds = KINDS.into_iter().filter(|kind| namespace.is_empty() || kind.is_namespaced());
-    let verdicts = kinds.map(async |kind| (kind, api.admit(headers, need(kind)).await));
+    let verdicts = kinds.map(async |kind| (kind, api.authorize(headers, need(kind)).await));
     let (mut shown, mut hidden) = (Vec::new(), Vec::new());
     for (kind, verdict) in join_all(Vec::from_iter(verdicts)).await {
         match verdict {
@@ -110,12 +110,12 @@ fn health(status: &Value) -> Value {
     let that = |type_, holds: &str| condition(status, type_).filter(|it| it["status"] == holds);
     let fault = (that("Degraded", "True").or_else(|| that("Ready", "False")))
         .or_else(|| that("Synced", "False"));
-    let caution = (that("Synced", "True").filter(|it| it["reason"] == reason::SCOPE_FORBIDDEN))
+    let warning = (that("Synced", "True").filter(|it| it["reason"] == reason::SCOPE_FORBIDDEN))
         .or_else(|| that("Warning", "True"))
         .or_else(|| that("ExportShardWarning", "True"))
         .or_else(|| that("TLSInsecure", "True"));
     let is_degraded = that("Degraded", "True").is_some();
-    let (state, deciding) = match (fault, caution) {
+    let (state, deciding) = match (fault, warning) {
         (Some(fault), _) => match fault["reason"].as_str().unwrap_or_default() {
             reason::SUSPENDED | reason::DELETED => ("paused", Some(fault)),
             reason::LISTING | reason::WAITING_FOR_TARGET | "Progressing" if !is_degraded => {
@@ -123,7 +123,7 @@ fn health(status: &Value) -> Value {
             }
             _ => ("failing", Some(fault)),
         },
-        (None, Some(caution)) => ("warning", Some(caution)),
+        (None, Some(warning)) => ("warning", Some(warning)),
         (None, None) => {
             let good = that("Ready", "True").or_else(|| that("Synced", "True"));
             (if good.is_some() { "ok" } else { "pending" }, good)

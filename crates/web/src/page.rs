@@ -22,8 +22,8 @@ pub(crate) struct Page {
     rows: Vec<Row>,
 }
 
-/// What a page says besides its rows, and that can change while they do not.
-pub(crate) fn remarks(api: &ReadApi, query: &Query, view: &View) -> Value {
+/// The members of a page besides its rows, which can change while those do not.
+pub(crate) fn metadata(api: &ReadApi, query: &Query, view: &View) -> Value {
     let scope = &query.selection.scope;
     let exports = match (&scope.inventory, view.inventories.as_slice()) {
         (Some(_), [inventory]) => status::exports(api, inventory),
@@ -43,17 +43,18 @@ impl Page {
         api: &ReadApi,
         query: &Arc<Query>,
         view: &Arc<View>,
-        remarks: Value,
+        metadata: Value,
     ) -> Result<Self> {
-        let cut = move |rows: Arc<Vec<Row>>, query: &Query, view: &View| {
-            Self::cut(&rows, query, view.max_bytes, remarks)
+        let select = move |rows: Arc<Vec<Row>>, query: &Query, view: &View| {
+            Self::select(&rows, query, view.max_bytes, metadata)
         };
-        let page = api.with_rows(query, view, cut).await?;
+        let page = api.with_rows(query, view, select).await?;
         api.host.note_page(page.rows.len());
         Ok(page)
     }
 
-    fn cut(all: &[Row], query: &Query, max_bytes: Option<u64>, mut members: Value) -> Self {
+    /// Takes the rows of one page from `all`, and fewer if they would exceed `max_bytes`.
+    fn select(all: &[Row], query: &Query, max_bytes: Option<u64>, mut members: Value) -> Self {
         let offset = match &query.after {
             Some(cursor) => cursor.position(all),
             None => query.offset.min(all.len()),
@@ -65,14 +66,14 @@ impl Page {
             members["checksum"] = checksum.into();
             if !all.is_empty() {
                 let has_more = offset + count < all.len();
-                let goes_on = has_more && query.selection.sort.is_none();
+                let has_cursor = has_more && query.selection.sort.is_none();
                 members["pagination"] = without_empty(json!({
-                    // So that adding it to the offset skips nothing.
+                    // A shortened page gives its own length, so that `offset + limit` skips no row.
                     "limit": if count < wanted { count } else { query.limit },
                     "offset": offset,
                     "total": all.len(),
                     "hasMore": has_more,
-                    "next": Cursor::token(&all[..offset + count]).filter(|_| goes_on),
+                    "next": Cursor::token(&all[..offset + count]).filter(|_| has_cursor),
                 }));
             }
             let mut text = members.to_string();
@@ -82,11 +83,11 @@ impl Page {
 
         let mut rows = &all[offset..offset + wanted];
         if let Some(most) = max_bytes {
-            let (stand_in, mut bytes) = (checksum([].into_iter()), items_bytes(rows));
+            let (placeholder, mut bytes) = (checksum([].into_iter()), items_bytes(rows));
             // One row is always sent, or paging could never get past it.
             while let [kept @ .., last] = rows
                 && !kept.is_empty()
-                && (bytes > most || bytes + head(rows.len(), &stand_in).len() as u64 > most)
+                && (bytes > most || bytes + head(rows.len(), &placeholder).len() as u64 > most)
             {
                 (rows, bytes) = (kept, bytes - last.json().len() as u64 - 1);
             }

@@ -6,27 +6,28 @@ use std::sync::Arc;
 
 use axum::http::{StatusCode, Uri};
 use kollect_api::Kind;
-use kollect_engine::{Change, Row};
+use kollect_engine::{Change, Key, Row};
 
+use crate::Need;
 use crate::cursor::Cursor;
 use crate::error::{Error, Result};
 use crate::field::{Comparable, Field};
-use crate::filter::{Filter, Needle};
-use crate::view::Scope;
+use crate::filter::{Filter, SearchText};
 
 const DEFAULT_LIMIT: usize = 500;
-const MOST_ROWS: usize = 5000;
-const MOST_FILTERS: usize = 24;
-const MOST_QUERY_BYTES: usize = 4096;
+const MAX_ROWS: usize = 5000;
+const MAX_FILTERS: usize = 24;
+const MAX_QUERY_BYTES: usize = 4096;
 
-/// Values are trimmed, an empty one is as none, and unknown names are ignored.
+/// The query's pairs. Values are trimmed, an empty one counts as absent, and unknown names are
+/// ignored.
 pub(crate) struct Parameters<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
 impl<'a> Parameters<'a> {
     pub fn of(uri: &'a Uri) -> Result<Self> {
         let text = uri.query().unwrap_or_default();
-        if text.len() > MOST_QUERY_BYTES {
-            let text = format!("the query is longer than {MOST_QUERY_BYTES} bytes");
+        if text.len() > MAX_QUERY_BYTES {
+            let text = format!("the query is longer than {MAX_QUERY_BYTES} bytes");
             return Err(Error::Plain(StatusCode::URI_TOO_LONG, text));
         }
         Ok(Self(form_urlencoded::parse(text.as_bytes()).collect()))
@@ -81,7 +82,7 @@ pub(crate) struct Sort {
 }
 
 impl Query {
-    /// `path` is the namespace and name of an inventory, which override the parameters.
+    /// Reads the parameters. `path` is an inventory's namespace and name, which override them.
     pub fn parse(
         parameters: &Parameters<'_>,
         port: Option<u16>,
@@ -112,7 +113,7 @@ impl Query {
         let scope = Scope { port, namespace, inventory, target: get("target").into() };
         Ok(Arc::new(Self {
             selection: Selection { scope, filters: filters(parameters)?, sort },
-            limit: limit.unwrap_or(DEFAULT_LIMIT).min(MOST_ROWS),
+            limit: limit.unwrap_or(DEFAULT_LIMIT).min(MAX_ROWS),
             offset: get("offset").parse().unwrap_or(0),
             after,
             partial: parameters.switch("partial", false)?,
@@ -122,15 +123,49 @@ impl Query {
 
 fn filters(parameters: &Parameters<'_>) -> Result<Vec<Filter>> {
     let words = || parameters.get("q").split_whitespace();
-    if words().chain(parameters.all("filter")).count() > MOST_FILTERS {
-        let text = format!("there are more than {MOST_FILTERS} filters and words to search for");
+    if words().chain(parameters.all("filter")).count() > MAX_FILTERS {
+        let text = format!("there are more than {MAX_FILTERS} filters and words to search for");
         return Err(Error::bad_request(text));
     }
     let exact = ["group", "version", "kind", "name", "uid"].into_iter().filter_map(|name| {
         parameters.all(name).next().map(|value| Ok(Filter::equals(name, value)))
     });
-    let searches = words().map(|word| Ok(Filter::Search(Needle::new(word))));
+    let searches = words().map(|word| Ok(Filter::Search(SearchText::new(word))));
     exact.chain(parameters.all("filter").map(Filter::parse)).chain(searches).collect()
+}
+
+/// The part of a query that decides which right the caller needs. Empty fields narrow nothing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Scope {
+    pub port: Option<u16>,
+    /// The rows' `targetNamespace`.
+    pub namespace: String,
+    pub inventory: Option<(Kind, String)>,
+    pub target: String,
+}
+
+impl Scope {
+    pub fn need(&self) -> Need<'_> {
+        let (kind, name) =
+            self.inventory.as_ref().map_or((Kind::Inventory, ""), |it| (it.0, &it.1));
+        Need { kind, namespace: if kind.is_namespaced() { &self.namespace } else { "" }, name }
+    }
+
+    pub fn takes_namespace(&self, namespace: &str) -> bool {
+        self.namespace.is_empty() || self.namespace == namespace
+    }
+
+    pub fn takes_inventory(&self, key: &Key) -> bool {
+        let is_named =
+            |(kind, name): &(Kind, String)| key.inventory_kind() == *kind && key.name == *name;
+        self.takes_owner(key) && self.inventory.as_ref().is_none_or(is_named)
+    }
+
+    /// Whether a target or inventory can have rows in this scope. Those of the cluster kinds always
+    /// can.
+    pub fn takes_owner(&self, key: &Key) -> bool {
+        key.namespace.is_empty() || self.takes_namespace(&key.namespace)
+    }
 }
 
 impl Selection {
@@ -139,8 +174,8 @@ impl Selection {
             && self.filters.iter().all(|filter| filter.passes(row))
     }
 
-    /// The change as this selection sees it: a row that stops matching is removed.
-    pub fn sees(&self, change: Change) -> Option<Change> {
+    /// The change as it looks through this selection: a row that stops matching is removed.
+    pub fn filter_change(&self, change: Change) -> Option<Change> {
         match change {
             Change::Changed { before, after } => match (self.takes(&before), self.takes(&after)) {
                 (true, true) => Some(Change::Changed { before, after }),

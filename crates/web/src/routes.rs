@@ -3,27 +3,30 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Request, State};
 use axum::http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
     REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
 };
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
-use axum::middleware::map_response;
+use axum::middleware::{Next, from_fn, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use kollect_api::{API_VERSION, Kind};
+use kollect_engine::RowKey;
 use serde_json::json;
+use tracing::{debug, instrument};
 
 use crate::chunks::{self, JSON};
 use crate::error::{Error, Result};
-use crate::page::{Page, remarks};
+use crate::page::{Page, metadata};
 use crate::query::{Parameters, Query};
 use crate::stream::Events;
-use crate::{Need, ReadApi, console, counts, history, overview, sheet, status, stream};
+use crate::{Need, ReadApi, console, counts, history, overview, spreadsheet, status, stream};
 
 const OPENAPI: &str = include_str!("../openapi.json");
-/// Rows hold text that anyone in the cluster chose. Nothing in them may ever run or be fetched.
+/// The content security policy. Rows hold text that anyone in the cluster chose, so nothing in them
+/// may ever run or be fetched.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
     connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
     require-trusted-types-for 'script'; trusted-types 'none'";
@@ -37,13 +40,13 @@ fn routes() -> Vec<(&'static str, MethodRouter<ReadApi>)> {
         ("/inventory", get(summary)),
         ("/inventory/watch", get(watch)),
         ("/v1alpha1/inventory", get(summary)),
-        ("/v1alpha1/inventory/{namespace}/{name}", get(summary_of_inventory)),
+        ("/v1alpha1/inventory/{namespace}/{name}", get(summary)),
         ("/v1alpha1/inventory/watch", get(watch)),
         ("/v1alpha1/inventory/changes", get(changes)),
         ("/v1alpha1/inventory/columns", get(columns)),
         ("/v1alpha1/inventory/counts", get(count)),
         ("/v1alpha1/inventory/csv", get(csv)),
-        ("/v1alpha1/inventory/history", get(past)),
+        ("/v1alpha1/inventory/history", get(row_history)),
         ("/v1alpha1/status/inventories", statuses(Kind::Inventory)),
         ("/v1alpha1/status/targets", statuses(Kind::Target)),
         ("/v1alpha1/overview", get(health)),
@@ -51,18 +54,40 @@ fn routes() -> Vec<(&'static str, MethodRouter<ReadApi>)> {
     ]
 }
 
-pub(crate) fn router(api: ReadApi) -> Router {
+impl ReadApi {
+    /// The routes for every row.
+    pub fn router(&self) -> Router {
+        router(self.clone())
+    }
+
+    /// The routes for the inventories whose `spec.httpEndpoint` names `port`, and no others.
+    pub fn endpoint_router(&self, port: u16) -> Router {
+        router(self.on_port(port))
+    }
+}
+
+fn router(api: ReadApi) -> Router {
     let routes = routes().into_iter();
     (routes.fold(console::router(), |router, (path, route)| router.route(path, route)))
         .fallback(async || Error::not_found("no such path; /v1alpha1/openapi.json lists them"))
         .method_not_allowed_fallback(async || {
             Error::Plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are allowed".into())
         })
-        .layer(map_response(harden))
+        .layer(map_response(add_security_headers))
+        .layer(from_fn(trace))
         .with_state(api)
 }
 
-async fn harden(mut response: Response) -> Response {
+/// Logs a request without its query, which may quote the values of rows.
+#[instrument(name = "read_api", level = "debug", skip_all,
+    fields(method = %request.method(), path = request.uri().path()))]
+async fn trace(request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    debug!(status = response.status().as_u16(), "answered");
+    response
+}
+
+async fn add_security_headers(mut response: Response) -> Response {
     for (name, value) in [
         (CACHE_CONTROL, "no-store"),
         (CONTENT_SECURITY_POLICY, POLICY),
@@ -79,22 +104,15 @@ fn query(api: &ReadApi, uri: &Uri) -> Result<Arc<Query>> {
     Query::parse(&Parameters::of(uri)?, api.port, None)
 }
 
-async fn summary(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
-    page(&api, &headers, query(&api, &uri)?).await
-}
-
-async fn summary_of_inventory(
+async fn summary(
     State(api): Api,
-    Path(inventory): Path<(String, String)>,
+    inventory: Option<Path<(String, String)>>,
     headers: HeaderMap,
     uri: Uri,
 ) -> Result<Response> {
-    page(&api, &headers, Query::parse(&Parameters::of(&uri)?, api.port, Some(inventory))?).await
-}
-
-async fn page(api: &ReadApi, headers: &HeaderMap, query: Arc<Query>) -> Result<Response> {
-    let view = api.view(headers, &query).await?;
-    let page = Page::load(api, &query, &view, remarks(api, &query, &view)).await?;
+    let query = Query::parse(&Parameters::of(&uri)?, api.port, inventory.map(|path| path.0))?;
+    let view = api.view(&headers, &query).await?;
+    let page = Page::load(&api, &query, &view, metadata(&api, &query, &view)).await?;
     let headers = [(CONTENT_TYPE, JSON.to_owned()), (CONTENT_LENGTH, page.bytes().to_string())];
     Ok((headers, chunks::body(page.into_chunks())).into_response())
 }
@@ -136,21 +154,22 @@ async fn count(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response
 async fn csv(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
     let query = query(&api, &uri)?;
     let view = api.view(&headers, &query).await?;
-    let turn = api.download_turn().await?;
-    let lines = api.with_rows(&query, &view, |rows, _, view| sheet::csv(&rows, view)).await??;
+    let permit = api.download_permit().await?;
+    let lines =
+        api.with_rows(&query, &view, |rows, _, view| spreadsheet::csv(&rows, view)).await??;
     let headers = [
         (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
         (CONTENT_DISPOSITION, r#"attachment; filename="inventory.csv""#.to_owned()),
         (INCOMPLETE, view.incomplete.len().to_string()),
     ];
-    Ok((headers, chunks::body(chunks::holding(turn, lines))).into_response())
+    Ok((headers, chunks::body(chunks::holding(permit, lines))).into_response())
 }
 
-async fn past(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
+async fn row_history(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
     let (query, parameters) = (query(&api, &uri)?, Parameters::of(&uri)?);
-    parameters.required("target", "the row's targetName")?;
-    let uid = parameters.required("uid", "the row's uid")?;
-    let text = history::history(&api, &headers, &query.selection.scope, uid).await?;
+    let target = parameters.required("target", "the row's targetName")?;
+    let row = RowKey::new(target, parameters.required("uid", "the row's uid")?);
+    let text = history::history(&api, &headers, &query.selection.scope, &row).await?;
     Ok(([(CONTENT_TYPE, JSON)], text).into_response())
 }
 
@@ -162,7 +181,7 @@ async fn status_list(
 ) -> Result<Response> {
     let parameters = Parameters::of(&uri)?;
     let namespace = parameters.get("namespace");
-    api.admit(&headers, Need { kind, namespace, name: "" }).await?;
+    api.authorize(&headers, Need { kind, namespace, name: "" }).await?;
     Ok(chunks::json(&status::list(&api, kind, namespace)?))
 }
 

@@ -10,7 +10,7 @@ use crate::field::{ATTRIBUTE_PREFIX, Field, IDENTITY};
 use crate::index::Rows;
 use crate::view::View;
 
-/// All rows or none: unlike a page, a file cannot say that it ends early.
+/// The rows as a file, or an error if it would be too large: a file cannot say that it ends early.
 pub(crate) fn csv(rows: &Rows, view: &View) -> Result<Chunks> {
     let attributes = Vec::from_iter(view.columns().into_iter().map(|column| column.name));
     if let Some(most) = view.max_bytes {
@@ -28,7 +28,7 @@ pub(crate) fn csv(rows: &Rows, view: &View) -> Result<Chunks> {
 
 fn lines(rows: Rows, attributes: Vec<String>) -> Chunks {
     let title = |name: &String| match Field::named(name) {
-        Field::Attribute(_) => inert(name),
+        Field::Attribute(..) => escape_formula(name),
         Field::Identity(_) => format!("{ATTRIBUTE_PREFIX}{name}"),
     };
     let titles = IDENTITY.iter().map(|(name, _)| (*name).to_owned());
@@ -44,14 +44,18 @@ fn record(row: &Row, attributes: &[String]) -> Vec<String> {
     let values: Value = serde_json::from_str(row.attributes_json()).unwrap_or_default();
     let cell = |name: &String| match &values[name] {
         Value::Null => String::new(),
-        Value::String(text) => inert(text),
+        Value::String(text) => escape_formula(text),
         other => other.to_string(),
     };
-    IDENTITY.iter().map(|(_, get)| inert(get(row))).chain(attributes.iter().map(cell)).collect()
+    IDENTITY
+        .iter()
+        .map(|(_, get)| escape_formula(get(row)))
+        .chain(attributes.iter().map(cell))
+        .collect()
 }
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula.
-fn inert(text: &str) -> String {
+fn escape_formula(text: &str) -> String {
     let runs =
         text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
     if runs { format!("'{text}") } else { text.to_owned() }

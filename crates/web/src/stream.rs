@@ -23,15 +23,15 @@ use crate::ReadApi;
 use crate::backlog::{BATCH, Backlog};
 use crate::chunks::{self, Chunks};
 use crate::error::Result;
-use crate::page::{Page, remarks};
+use crate::page::{Page, metadata};
 use crate::query::Query;
 use crate::view::View;
 
-/// Well under the minute after which proxies close a quiet connection. The caller's right is
-/// checked again as often.
+/// How often a quiet stream gets a comment and its caller is authorized again. Proxies close a
+/// connection after a minute of silence.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// Changes are gathered for this long, so that a burst costs one step.
-const GATHERING: Duration = Duration::from_millis(200);
+const BATCH_WINDOW: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Copy)]
 pub(crate) enum Events {
@@ -46,14 +46,15 @@ struct Stream {
     headers: HeaderMap,
     /// What the client has once it has taken `unsent` and the backlog.
     view: Arc<View>,
-    remarks: Value,
+    metadata: Value,
     unsent: Chunks,
     /// What follows `unsent`, when much changed at once.
     backlog: Option<Backlog>,
-    bells: BTreeMap<String, watch::Receiver<()>>,
-    next_beat: Instant,
+    /// The collector's signals of change, by the namespace of the targets.
+    watches: BTreeMap<String, watch::Receiver<()>>,
+    next_heartbeat: Instant,
     has_ended: bool,
-    _slot: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 pub(crate) async fn open(
@@ -64,12 +65,12 @@ pub(crate) async fn open(
 ) -> Result<Response> {
     let view = api.view(&headers, &query).await?;
     let mut stream = Stream {
-        _slot: api.stream_slot()?,
-        remarks: remarks(&api, &query, &view),
+        _permit: api.stream_permit()?,
+        metadata: metadata(&api, &query, &view),
         unsent: Box::new(std::iter::empty()),
         backlog: None,
-        bells: BTreeMap::new(),
-        next_beat: Instant::now() + HEARTBEAT,
+        watches: BTreeMap::new(),
+        next_heartbeat: Instant::now() + HEARTBEAT,
         has_ended: false,
         api,
         events,
@@ -77,7 +78,7 @@ pub(crate) async fn open(
         headers,
         view,
     };
-    stream.unsent = stream.opening().await?;
+    stream.unsent = stream.first_events().await?;
     let chunks = unfold(stream, async |mut stream| {
         stream.next().await.map(|chunk| (Ok::<_, Infallible>(chunk), stream))
     });
@@ -92,17 +93,17 @@ pub(crate) async fn open(
 }
 
 impl Stream {
-    async fn opening(&mut self) -> Result<Chunks> {
+    async fn first_events(&mut self) -> Result<Chunks> {
         match self.events {
             Events::Pages => self.page().await,
             Events::Changes { initial: false } => Ok(self.synced()),
             Events::Changes { initial: true } => {
-                let turn = self.api.download_turn().await?;
+                let permit = self.api.download_permit().await?;
                 let rows = self.api.with_rows(&self.query, &self.view, |rows, _, _| rows).await?;
                 let added = chunks::of(0..rows.len(), move |position, out| {
                     write_event("added", &rows[position], out);
                 });
-                Ok(Box::new(chunks::holding(turn, added).chain(self.synced())))
+                Ok(Box::new(chunks::holding(permit, added).chain(self.synced())))
             }
         }
     }
@@ -128,49 +129,50 @@ impl Stream {
         if self.backlog.is_none() {
             self.wait().await;
         }
-        let mut beat = None;
-        if Instant::now() >= self.next_beat {
-            self.api.admit(&self.headers, self.query.selection.scope.need()).await?;
-            self.next_beat = Instant::now() + HEARTBEAT;
-            beat = Some(Bytes::from_static(b": heartbeat\n\n"));
+        let mut heartbeat = None;
+        if Instant::now() >= self.next_heartbeat {
+            self.api.authorize(&self.headers, self.query.selection.scope.need()).await?;
+            self.next_heartbeat = Instant::now() + HEARTBEAT;
+            heartbeat = Some(Bytes::from_static(b": heartbeat\n\n"));
         }
-        let news = match self.backlog.take() {
-            Some(backlog) => Some(self.catch_up(backlog).await?),
-            None => self.news().await?,
+        let changes = match self.backlog.take() {
+            Some(backlog) => Some(self.next_backlog_batch(backlog).await?),
+            None => self.compare_views().await?,
         };
-        Ok(Box::new(beat.into_iter().chain(news.into_iter().flatten())))
+        Ok(Box::new(heartbeat.into_iter().chain(changes.into_iter().flatten())))
     }
 
-    /// Until the rows may have changed, or a heartbeat is due.
+    /// Waits until the rows may have changed, or a heartbeat is due.
     async fn wait(&mut self) {
-        // Every bell rings for a new plan, so one is needed even without a target.
-        let homes = self.view.shares.keys().map(String::as_str).chain([""]);
-        for home in homes {
-            self.bells.entry(home.to_owned()).or_insert_with(|| {
-                let mut bell = self.api.host.collector().changes(home);
-                // It may have rung since the view was taken.
-                bell.mark_changed();
-                bell
+        // Every signal also fires for a new plan, so one is needed even without a target.
+        let namespaces = self.view.snapshots.keys().map(String::as_str).chain([""]);
+        for namespace in namespaces {
+            self.watches.entry(namespace.to_owned()).or_insert_with(|| {
+                let mut receiver = self.api.host.collector().changes(namespace);
+                // The rows may have changed since the view was taken.
+                receiver.mark_changed();
+                receiver
             });
         }
-        let rung = select_all(self.bells.values_mut().map(|bell| Box::pin(bell.changed())));
-        if timeout_at(self.next_beat, rung).await.is_ok() {
-            sleep(GATHERING).await;
+        let changed = select_all(self.watches.values_mut().map(|it| Box::pin(it.changed())));
+        if timeout_at(self.next_heartbeat, changed).await.is_ok() {
+            sleep(BATCH_WINDOW).await;
         }
-        self.bells.values_mut().for_each(watch::Receiver::mark_unchanged);
+        self.watches.values_mut().for_each(watch::Receiver::mark_unchanged);
     }
 
-    async fn news(&mut self) -> Result<Option<Chunks>> {
+    /// Takes a new view, and gives the events that lead to it. Very many become the backlog.
+    async fn compare_views(&mut self) -> Result<Option<Chunks>> {
         let view = self.api.view_now(&self.query)?;
-        let remarks = remarks(&self.api, &self.query, &view);
-        let earlier_remarks = std::mem::replace(&mut self.remarks, remarks);
+        let metadata = metadata(&self.api, &self.query, &view);
+        let earlier_metadata = std::mem::replace(&mut self.metadata, metadata);
         let earlier = std::mem::replace(&mut self.view, Arc::clone(&view));
         let (query, before) = (Arc::clone(&self.query), Arc::clone(&earlier));
         let most = if matches!(self.events, Events::Pages) { 1 } else { BATCH + 1 };
         let compare = move || view.changes_since(&before, &query.selection, most);
         let changes = self.api.scan(compare).await?;
         match self.events {
-            _ if changes.is_empty() && earlier_remarks == self.remarks => Ok(None),
+            _ if changes.is_empty() && earlier_metadata == self.metadata => Ok(None),
             Events::Pages => self.page().await.map(Some),
             Events::Changes { .. } if changes.len() > BATCH => {
                 self.backlog = Some(Backlog::between(&earlier, &self.view));
@@ -180,11 +182,12 @@ impl Stream {
         }
     }
 
-    async fn catch_up(&mut self, mut backlog: Backlog) -> Result<Chunks> {
+    async fn next_backlog_batch(&mut self, mut backlog: Backlog) -> Result<Chunks> {
         let query = Arc::clone(&self.query);
         let walk = move || {
-            let seen =
-                |batch: Vec<Change>| batch.into_iter().filter_map(|it| query.selection.sees(it));
+            let seen = |batch: Vec<Change>| {
+                batch.into_iter().filter_map(|it| query.selection.filter_change(it))
+            };
             let changes = backlog.next_batch().map(|batch| Vec::from_iter(seen(batch)));
             changes.map(|changes| (backlog, changes))
         };
@@ -194,13 +197,13 @@ impl Stream {
     }
 
     async fn page(&mut self) -> Result<Chunks> {
-        let page = Page::load(&self.api, &self.query, &self.view, self.remarks.clone()).await?;
+        let page = Page::load(&self.api, &self.query, &self.view, self.metadata.clone()).await?;
         let frame = chunks::text("event: inventory\ndata: ").chain(page.into_chunks());
         Ok(Box::new(frame.chain(chunks::text("\n"))))
     }
 
     fn synced(&self) -> Chunks {
-        event("synced", &self.remarks)
+        event("synced", &self.metadata)
     }
 }
 

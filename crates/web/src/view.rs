@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use kollect_api::Kind;
 use kollect_engine::{
     Change, Collector, Column, Intent, InventoryPlan, Key, Plan, Row, Snapshot, TargetRows, reason,
 };
 
 use crate::Need;
 use crate::error::{Error, Result};
-use crate::query::Selection;
+use crate::query::{Scope, Selection};
 
 const DEFAULT_ENDPOINT_PORT: u16 = 8082;
 
@@ -27,44 +26,11 @@ pub(crate) fn inventories_on(
     plan.inventories.iter().filter(move |(_, it)| port.is_none() || endpoint_port(it) == port)
 }
 
-/// The part of a query that decides which right the caller needs. Empty fields narrow nothing.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Scope {
-    pub port: Option<u16>,
-    /// The rows' `targetNamespace`.
-    pub namespace: String,
-    pub inventory: Option<(Kind, String)>,
-    pub target: String,
-}
-
-impl Scope {
-    pub fn need(&self) -> Need<'_> {
-        let (kind, name) =
-            self.inventory.as_ref().map_or((Kind::Inventory, ""), |it| (it.0, &it.1));
-        Need { kind, namespace: if kind.is_namespaced() { &self.namespace } else { "" }, name }
-    }
-
-    pub fn takes_namespace(&self, namespace: &str) -> bool {
-        self.namespace.is_empty() || self.namespace == namespace
-    }
-
-    pub fn takes_inventory(&self, key: &Key) -> bool {
-        let is_named =
-            |(kind, name): &(Kind, String)| key.inventory_kind() == *kind && key.name == *name;
-        self.takes_home(key) && self.inventory.as_ref().is_none_or(is_named)
-    }
-
-    /// Resources of the cluster kinds have rows in any namespace.
-    fn takes_home(&self, key: &Key) -> bool {
-        key.namespace.is_empty() || self.takes_namespace(&key.namespace)
-    }
-}
-
 /// The rows of a scope's targets. Those of cluster targets are not yet narrowed to its namespace.
 #[derive(Default)]
 pub(crate) struct View {
-    /// By the namespace of the targets, which is empty for cluster targets.
-    pub shares: BTreeMap<String, Snapshot>,
+    /// The rows, by the namespace of their targets, which is empty for cluster targets.
+    pub snapshots: BTreeMap<String, Snapshot>,
     /// The inventories that were asked for, by name or by their port.
     pub inventories: Vec<Key>,
     /// The smallest `spec.maxExportBytes` among them.
@@ -77,10 +43,10 @@ impl View {
     pub fn of(scope: &Scope, plan: &Plan, collector: &Collector) -> Result<Self> {
         let mut view = Self::default();
         if scope.inventory.is_none() && scope.port.is_none() {
-            let keys = plan.own_targets().filter(|key| scope.takes_home(key));
+            let keys = plan.own_targets().filter(|key| scope.takes_owner(key));
             let keys = Vec::from_iter(keys.cloned());
             for keys in keys.chunk_by(|a, b| a.namespace == b.namespace) {
-                view.shares.insert(keys[0].namespace.clone(), collector.snapshot(keys));
+                view.snapshots.insert(keys[0].namespace.clone(), collector.snapshot(keys));
             }
         } else {
             let served = inventories_on(plan, scope.port);
@@ -93,8 +59,8 @@ impl View {
                         "inventory {key} is invalid: {problem}"
                     )));
                 }
-                let share = view.shares.entry(key.namespace.clone()).or_default();
-                share.targets.extend(collector.rows_of(&inventory.members).targets);
+                let snapshot = view.snapshots.entry(key.namespace.clone()).or_default();
+                snapshot.targets.extend(collector.rows_of(&inventory.members).targets);
                 view.inventories.push(key.clone());
                 view.max_bytes = view.max_bytes.into_iter().chain(inventory.max_export_bytes).min();
             }
@@ -107,19 +73,20 @@ impl View {
                 Key::new(namespace, name)
             )));
         }
-        // A namespace's reader neither learns of nor waits for cluster targets that pass it by.
-        if let Some(share) = view.shares.get_mut("").filter(|_| !scope.namespace.is_empty()) {
-            share.targets.retain(|name, rows| {
+        // A reader of one namespace neither sees nor waits for cluster targets that do not select
+        // it.
+        if let Some(snapshot) = view.snapshots.get_mut("").filter(|_| !scope.namespace.is_empty()) {
+            snapshot.targets.retain(|name, rows| {
                 rows.in_namespace(&scope.namespace).next().is_some()
                     || collector.may_select(&Key::new("", name), &scope.namespace)
             });
         }
         if !scope.target.is_empty() {
-            for share in view.shares.values_mut() {
-                share.targets.retain(|name, _| *name == scope.target);
+            for snapshot in view.snapshots.values_mut() {
+                snapshot.targets.retain(|name, _| *name == scope.target);
             }
         }
-        // What `--namespace` leaves out is unknown too, but nobody misses it.
+        // What `--namespace` leaves out is unknown too, but does not make a target incomplete.
         view.incomplete = view.targets_that(|key, rows| {
             rows.state != reason::COLLECTING
                 || rows.awaits_list
@@ -130,19 +97,25 @@ impl View {
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.shares.values().flat_map(Snapshot::rows)
+        self.snapshots.values().flat_map(Snapshot::rows)
     }
 
-    /// What `selection` sees of the changes, removals first. The search stops after `most`, so that
-    /// a reader who only asks whether there are that many never pays for all of them.
+    /// The changes that `selection` takes, removals first. The search stops after `most`, so that a
+    /// caller who only asks whether there are that many never pays for all of them.
     pub fn changes_since(&self, earlier: &Self, selection: &Selection, most: usize) -> Vec<Change> {
         let none = Snapshot::default();
-        let gone = earlier.shares.iter().filter(|(home, _)| !self.shares.contains_key(*home));
+        let gone = earlier
+            .snapshots
+            .iter()
+            .filter(|(namespace, _)| !self.snapshots.contains_key(*namespace));
         let pairs = gone.map(|(_, before)| (&none, before)).chain(
-            self.shares.iter().map(|(home, now)| (now, earlier.shares.get(home).unwrap_or(&none))),
+            self.snapshots
+                .iter()
+                .map(|(namespace, now)| (now, earlier.snapshots.get(namespace).unwrap_or(&none))),
         );
         let all = pairs.flat_map(|(now, before)| now.walk_changes_since(before));
-        let mut changes = Vec::from_iter(all.filter_map(|it| selection.sees(it)).take(most));
+        let mut changes =
+            Vec::from_iter(all.filter_map(|it| selection.filter_change(it)).take(most));
         changes.sort_by_key(|change| !matches!(change, Change::Removed(_)));
         changes
     }
@@ -168,8 +141,8 @@ impl View {
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (Key, &TargetRows)> {
-        self.shares.iter().flat_map(|(home, share)| {
-            share.targets.iter().map(move |(name, rows)| (Key::new(home, name), rows))
+        self.snapshots.iter().flat_map(|(namespace, snapshot)| {
+            snapshot.targets.iter().map(move |(name, rows)| (Key::new(namespace, name), rows))
         })
     }
 

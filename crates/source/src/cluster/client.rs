@@ -14,6 +14,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
+use tracing::{debug, instrument};
 
 use super::kubeconfig::read_token_file;
 use super::{ApiError, ConnectError, ConnectOptions, Monitor, connect};
@@ -55,9 +56,9 @@ pub struct Cluster {
 struct Shared {
     config: kube::Config,
     context: String,
-    /// `None` when the next request is to load the credentials and connect afresh.
+    /// The client and when it was made. With `None`, the next request loads the credentials again.
     client: Mutex<Option<(kube::Client, Instant)>>,
-    /// Requests that find no client wait for one of them to make it.
+    /// Held while a client is made, so that concurrent requests share one.
     building: tokio::sync::Mutex<()>,
     monitor: OnceLock<Arc<dyn Monitor>>,
 }
@@ -65,6 +66,7 @@ struct Shared {
 /// A successful response whose body is still to come.
 pub(super) struct Response {
     body: Body,
+    silence: Duration,
 }
 
 impl Cluster {
@@ -103,8 +105,8 @@ impl Cluster {
         format!("{}:{}", url.host().unwrap_or_default(), url.port_u16().unwrap_or(443))
     }
 
-    /// What the connection's settings say of the cluster: its authority, and its address with the
-    /// path by which a proxy tells clusters apart.
+    /// Identifies the cluster by its certificate authority and its address, including the path by
+    /// which a proxy tells clusters apart.
     pub fn source_id(&self) -> SourceId {
         let config = &self.shared.config;
         let authority = config.root_cert.iter().flatten().next();
@@ -126,55 +128,53 @@ impl Cluster {
 
     /// Reads one JSON document.
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
-        self.open(path, JSON).await?.json(self.timing.silence).await
+        self.open(path, JSON).await?.json().await
     }
 
     /// Reads only these fields of one JSON document.
     pub async fn get_fields(&self, path: &str, fields: &Fields) -> Result<Value, ApiError> {
-        let document = self.open(path, JSON).await?.whole(self.timing.silence).await?;
+        let document = self.open(path, JSON).await?.whole().await?;
         fields.decode(&document).map_err(|error| ApiError::Malformed(error.to_string()))
     }
 
     /// Creates an object.
     pub async fn post(&self, path: &str, object: &Value) -> Result<Value, ApiError> {
-        self.write(Method::POST, path, JSON, object).await
+        self.write(Method::POST, path, object).await
     }
 
     /// Replaces an object. The server answers 409 if its `resourceVersion` is stale.
     pub async fn put(&self, path: &str, object: &Value) -> Result<Value, ApiError> {
-        self.write(Method::PUT, path, JSON, object).await
+        self.write(Method::PUT, path, object).await
     }
 
     /// Deletes an object. `options` are `DeleteOptions`, such as `preconditions`, or `{}`.
     pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, ApiError> {
-        self.write(Method::DELETE, path, JSON, options).await
+        self.write(Method::DELETE, path, options).await
     }
 
     /// Applies a JSON patch (an array) or a merge patch (an object).
     pub async fn patch(&self, path: &str, patch: &Value) -> Result<Value, ApiError> {
-        let type_ = if patch.is_array() {
-            "application/json-patch+json"
-        } else {
-            "application/merge-patch+json"
+        self.write(Method::PATCH, path, patch).await
+    }
+
+    async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Value, ApiError> {
+        let type_ = match method {
+            Method::PATCH if body.is_array() => "application/json-patch+json",
+            Method::PATCH => "application/merge-patch+json",
+            _ => JSON,
         };
-        self.write(Method::PATCH, path, type_, patch).await
-    }
-
-    async fn write(
-        &self,
-        method: Method,
-        path: &str,
-        type_: &str,
-        body: &Value,
-    ) -> Result<Value, ApiError> {
         let body = Some((type_, Bytes::from(body.to_string())));
-        self.send(method, path, JSON, body).await?.json(self.timing.silence).await
+        self.send(method, path, JSON, body).await?.json().await
     }
 
+    /// Sends a `GET`, and leaves the body for the caller to read.
     pub(super) async fn open(&self, path: &str, accept: &str) -> Result<Response, ApiError> {
         self.send(Method::GET, path, accept, None).await
     }
 
+    /// Sends a request. It is repeated once after a 401, and a few times after a 429.
+    #[instrument(name = "api_request", level = "debug", skip_all,
+        fields(%method, path = path.split('?').next()))]
     async fn send(
         &self,
         method: Method,
@@ -196,31 +196,34 @@ impl Cluster {
             let request = request.map_err(|error| ApiError::Transport(error.to_string()))?;
             let client = timeout(silence, self.client()).await;
             let client = client.map_err(|_| ApiError::Silent(silence))??;
+            let began = Instant::now();
             let response = timeout(silence, client.send(request)).await;
+            let status = response.iter().flatten().map(|it| it.status().as_u16()).next();
+            debug!(status, elapsed = ?began.elapsed(), "request ended");
             if let Some(monitor) = self.monitor() {
-                let status = response.iter().flatten().map(|it| it.status().as_u16()).next();
                 monitor.requested(&self.address(), method.as_str(), status);
             }
             let (head, body) = response
-                .inspect_err(|_| self.start_afresh())
+                .inspect_err(|_| self.discard_client())
                 .map_err(|_| ApiError::Silent(silence))??
                 .into_parts();
-            let response = Response { body };
+            let response = Response { body, silence };
             if head.status.is_success() {
                 return Ok(response);
             }
-            let status = response.json(silence).await.unwrap_or_default();
+            let status = response.json().await.unwrap_or_default();
             let code = head.status.as_u16();
             let again = match code {
                 // The token may have been rotated, which is no fault.
                 401 => {
-                    self.start_afresh();
+                    self.discard_client();
                     !std::mem::replace(&mut renewed, true)
                 }
                 // The last attempt waits too, or the caller's own retry would come too soon.
                 429 => {
                     let told = head.headers.get(RETRY_AFTER);
-                    wait_as_told(told.and_then(|value| value.to_str().ok()?.parse().ok())).await;
+                    wait_for_retry_after(told.and_then(|value| value.to_str().ok()?.parse().ok()))
+                        .await;
                     throttled += 1;
                     throttled < THROTTLED_ATTEMPTS
                 }
@@ -236,9 +239,10 @@ impl Cluster {
         }
     }
 
+    /// The current client, or a new one if there is none.
     async fn client(&self) -> Result<kube::Client, ApiError> {
-        let _turn = self.shared.building.lock().await;
-        if let Some((client, _)) = &*self.slot() {
+        let _building = self.shared.building.lock().await;
+        if let Some((client, _)) = &*self.cached_client() {
             return Ok(client.clone());
         }
         let mut config = self.shared.config.clone();
@@ -250,52 +254,53 @@ impl Cluster {
         let unusable =
             |_| ApiError::Credentials("the credential plugin's token is malformed".into());
         let client = build.await.map_err(unusable)??;
-        *self.slot() = Some((client.clone(), Instant::now()));
+        *self.cached_client() = Some((client.clone(), Instant::now()));
         Ok(client)
     }
 
-    fn slot(&self) -> MutexGuard<'_, Option<(kube::Client, Instant)>> {
+    fn cached_client(&self) -> MutexGuard<'_, Option<(kube::Client, Instant)>> {
         self.shared.client.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Lets go of the credentials and the idle connections. kube caches a token file for a minute
-    /// and a plugin's certificate for ever; and when one connection is dead, so may the others be.
-    pub(super) fn start_afresh(&self) {
-        self.slot().take_if(|(_, built)| built.elapsed() >= SHORTEST_CLIENT_LIFE);
+    /// Drops the client, so that the next request reloads the credentials and reconnects. kube
+    /// caches a token file for a minute and a plugin's certificate for ever; and when one
+    /// connection is dead, the others may be too.
+    pub(super) fn discard_client(&self) {
+        self.cached_client().take_if(|(_, built)| built.elapsed() >= SHORTEST_CLIENT_LIFE);
     }
 }
 
-/// Waits out a 429.
-pub(super) async fn wait_as_told(seconds: Option<u64>) {
-    sleep(Duration::from_secs(seconds.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER))).await;
+/// Waits as long as a 429 asks, within limits.
+pub(super) async fn wait_for_retry_after(seconds: Option<u64>) {
+    back_off(Duration::from_secs(seconds.unwrap_or(1).clamp(1, LONGEST_RETRY_AFTER))).await;
+}
+
+/// Waits before the next attempt.
+pub(super) async fn back_off(pause: Duration) {
+    debug!(?pause, "backing off");
+    sleep(pause).await;
 }
 
 impl Response {
     /// The next bytes, or `None` at the end. Cancelling it loses nothing.
     pub async fn chunk(&mut self, silence: Duration) -> Result<Option<Bytes>, ApiError> {
-        loop {
-            match timeout(silence, self.body.frame())
-                .await
-                .map_err(|_| ApiError::Silent(silence))?
-            {
-                None => return Ok(None),
-                Some(frame) => {
-                    if let Ok(data) = frame?.into_data() {
-                        return Ok(Some(data));
-                    }
-                }
+        let silent = |_| ApiError::Silent(silence);
+        while let Some(frame) = timeout(silence, self.body.frame()).await.map_err(silent)? {
+            if let Ok(data) = frame?.into_data() {
+                return Ok(Some(data));
             }
         }
+        Ok(None)
     }
 
-    async fn json(self, silence: Duration) -> Result<Value, ApiError> {
-        serde_json::from_slice(&self.whole(silence).await?)
+    async fn json(self) -> Result<Value, ApiError> {
+        serde_json::from_slice(&self.whole().await?)
             .map_err(|_| ApiError::Malformed("it is not JSON".to_owned()))
     }
 
-    async fn whole(mut self, silence: Duration) -> Result<Vec<u8>, ApiError> {
+    async fn whole(mut self) -> Result<Vec<u8>, ApiError> {
         let mut document = Vec::new();
-        while let Some(chunk) = self.chunk(silence).await? {
+        while let Some(chunk) = self.chunk(self.silence).await? {
             document.extend_from_slice(&chunk);
             if document.len() > LARGEST_DOCUMENT {
                 return Err(ApiError::Malformed(format!(

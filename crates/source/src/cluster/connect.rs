@@ -4,32 +4,21 @@ use std::path::PathBuf;
 
 use kube::config::Kubeconfig;
 
-use super::kubeconfig::{self, explain, listed_files};
-use super::{ApiError, context};
+use super::kubeconfig::{self, listed_files};
+use super::{ConnectError, context};
 
 /// Which cluster to talk to.
 #[derive(Clone, Debug, Default)]
 pub struct ConnectOptions {
-    /// Without it: `KUBECONFIG`, then the pod's service account, then `~/.kube/config`.
+    /// The kubeconfig file. Default: `KUBECONFIG`, the pod's service account, or `~/.kube/config`.
     pub kubeconfig: Option<PathBuf>,
-    /// Without it, the current context.
+    /// The context's name. Default: the current context.
     pub context: Option<String>,
 }
 
-/// The client could not be set up.
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    /// The kubeconfig is missing or wrong.
-    #[error("{0}")]
-    Kubeconfig(String),
-    /// Its credentials do not work.
-    #[error("the kubeconfig's cluster or user cannot be used: {0}")]
-    Client(#[from] ApiError),
-}
-
 impl ConnectOptions {
-    /// For a person's command: as with kubectl, `~/.kube/config` comes before the pod's account.
-    /// A job in one cluster may well have been given that file for another.
+    /// Options that prefer `~/.kube/config` to the pod's service account, as kubectl does. A job in
+    /// one cluster may have been given that file for another.
     pub fn like_kubectl(kubeconfig: Option<PathBuf>, context: Option<String>) -> Self {
         let usual = || {
             let file = std::env::home_dir()?.join(".kube/config");
@@ -51,6 +40,7 @@ impl ConnectOptions {
         }
     }
 
+    /// The pod's service account, unless a kubeconfig or a context was named.
     fn in_cluster(&self) -> Option<kube::Config> {
         let explicit =
             self.kubeconfig.is_some() || self.context.is_some() || !listed_files().is_empty();
@@ -59,9 +49,10 @@ impl ConnectOptions {
 
     fn read(&self) -> Result<Kubeconfig, ConnectError> {
         let files = self.kubeconfig.clone().map_or_else(listed_files, |file| vec![file]);
-        kubeconfig::read(&files).map_err(explain)
+        Ok(kubeconfig::read(&files)?)
     }
 
+    /// The name of the context to use, which must exist.
     fn choose(&self, kubeconfig: &Kubeconfig) -> Result<String, ConnectError> {
         let names = || kubeconfig.contexts.iter().map(|known| &known.name);
         let context = self.context.as_ref().or(kubeconfig.current_context.as_ref());

@@ -6,20 +6,18 @@
 use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
 use pem::Pem;
 
-use super::kubeconfig::explain;
 use super::{ConnectError, proxy};
 
 pub(super) fn settings(kubeconfig: Kubeconfig, name: &str) -> Result<kube::Config, ConnectError> {
     let Kubeconfig { contexts, clusters, auth_infos, .. } = kubeconfig;
     let context = contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
-    let context = context.ok_or_else(|| explain(KubeconfigError::LoadContext(name.to_owned())))?;
-    let cluster = clusters.into_iter().find(|it| it.name == context.cluster);
-    let cluster = cluster
-        .and_then(|it| it.cluster)
-        .ok_or_else(|| explain(KubeconfigError::LoadClusterOfContext(context.cluster)))?;
+    let context = context.ok_or_else(|| KubeconfigError::LoadContext(name.to_owned()))?;
+    let cluster =
+        clusters.into_iter().find(|it| it.name == context.cluster).and_then(|it| it.cluster);
+    let cluster = cluster.ok_or(KubeconfigError::LoadClusterOfContext(context.cluster))?;
     let user = auth_infos.into_iter().find(|it| Some(&it.name) == context.user.as_ref());
-    // This has the authority's certificates, whether from a file or from base64.
-    let loaded = ExecAuthCluster::try_from(&cluster).map_err(explain)?;
+    // This conversion loads the authority's certificates, from a file or from base64.
+    let loaded = ExecAuthCluster::try_from(&cluster)?;
 
     let mut config = kube::Config::new(server(cluster.server.as_deref(), name)?);
     config.default_namespace = context.namespace.unwrap_or(config.default_namespace);
@@ -37,9 +35,8 @@ pub(super) fn settings(kubeconfig: Kubeconfig, name: &str) -> Result<kube::Confi
 }
 
 fn server(address: Option<&str>, context: &str) -> Result<http::Uri, ConnectError> {
-    let address = address.ok_or_else(|| explain(KubeconfigError::MissingClusterUrl))?;
-    let server: http::Uri =
-        address.parse().map_err(|cause| explain(KubeconfigError::ParseClusterUrl(cause)))?;
+    let address = address.ok_or(KubeconfigError::MissingClusterUrl)?;
+    let server: http::Uri = address.parse().map_err(KubeconfigError::ParseClusterUrl)?;
     // kube would panic at the first request.
     if server.scheme().is_none() {
         return Err(ConnectError::Kubeconfig(format!(
@@ -50,8 +47,7 @@ fn server(address: Option<&str>, context: &str) -> Result<http::Uri, ConnectErro
 }
 
 fn certificates(text: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
-    let blocks =
-        pem::parse_many(text).map_err(KubeconfigError::ParseCertificates).map_err(explain)?;
+    let blocks = pem::parse_many(text).map_err(KubeconfigError::ParseCertificates)?;
     Ok(blocks.into_iter().filter(|it| it.tag() == "CERTIFICATE").map(Pem::into_contents).collect())
 }
 

@@ -1,4 +1,4 @@
-//! Finds a kind's resource. Only its own group is asked, so another group's outage is no matter.
+//! Finds a kind's resource. Only its own group is asked, so another group's outage does not matter.
 
 use kollect_api::Gvk;
 use kollect_engine::{Problem, reason};
@@ -81,7 +81,7 @@ pub async fn find_resource(
     Ok(elements(&list["resources"]).find(is_it).cloned())
 }
 
-/// Only a hint for a message, so a failure here gives no version.
+/// The versions at which a kind is served, for a message. A failed request gives none.
 async fn served_versions(cluster: &Cluster, group: &str, kind: &str) -> Vec<String> {
     let description = cluster.get(&group_path(group)).await.unwrap_or_default();
     let mut served = Vec::new();

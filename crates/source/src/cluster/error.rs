@@ -1,10 +1,38 @@
-//! How a request to the API server can fail.
+//! How setting up the client, or a request to the API server, can fail.
 
 use std::time::Duration;
 
 use kollect_engine::{Problem, reason};
+use kube::config::KubeconfigError;
 
 use crate::list_scanner::ScanError;
+
+/// The client could not be set up.
+#[derive(Debug, thiserror::Error)]
+pub enum ConnectError {
+    /// The kubeconfig is missing or wrong.
+    #[error("{0}")]
+    Kubeconfig(String),
+    /// Its credentials do not work.
+    #[error("the kubeconfig's cluster or user cannot be used: {0}")]
+    Client(#[from] ApiError),
+}
+
+impl From<KubeconfigError> for ConnectError {
+    fn from(error: KubeconfigError) -> Self {
+        Self::Kubeconfig(match error {
+            // The parser's message quotes the file, tokens included.
+            KubeconfigError::Parse(_) => {
+                "the kubeconfig is not valid YAML; `kubectl config view` shows where".to_owned()
+            }
+            KubeconfigError::ReadConfig(cause, path) => format!(
+                "cannot read the kubeconfig {}: {cause}; name one with --kubeconfig or KUBECONFIG",
+                path.display()
+            ),
+            other => format!("the kubeconfig cannot be used: {other}"),
+        })
+    }
+}
 
 /// A failed request. No variant holds a credential or an object's content.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -40,9 +68,9 @@ impl ApiError {
         matches!(self, Self::Status { code, .. } if *code == status)
     }
 
-    /// Whether this is worth telling at once: it will recur until a person acts, or it has lasted
-    /// a whole deadline already.
-    pub(super) fn is_lasting(&self) -> bool {
+    /// Whether to report this without a retry first: it will recur until a person acts, or it has
+    /// lasted a whole deadline already.
+    pub(super) fn is_persistent(&self) -> bool {
         matches!(
             self,
             Self::Status { code: 400..=405, .. } | Self::Credentials(_) | Self::Silent(_)

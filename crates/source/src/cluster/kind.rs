@@ -1,4 +1,5 @@
-//! One task per demanded kind: discovers it, and chooses between one stream and one per namespace.
+//! One task per collected kind. It discovers the kind, and runs its streams: a stream is one list
+//! and watch, of the whole cluster or of one namespace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -10,25 +11,17 @@ use futures::stream::FuturesUnordered;
 use kollect_engine::{Backoff, Collector, Demand, KindId, Task, WatchScope};
 use tokio::sync::{Semaphore, oneshot, watch};
 use tokio::time::{Instant, sleep};
+use tracing::debug;
 
 use super::Cluster;
 use super::discovery::{DiscoveryError, Resource, discover};
-use super::stream::{Exit, Shared};
+use super::stream::{Exit, Follow, KindStreams};
 
-/// Targets that name up to this many namespaces get a stream in each; more share a wide one.
+/// Targets that name up to this many namespaces get a stream in each, others a cluster-wide one.
 const FEW_NAMESPACES: usize = 4;
 const CONCURRENT_LISTS: usize = 4;
 
-/// Whether to go on after the first list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Follow {
-    /// List only, which needs no permission to watch.
-    Once,
-    /// List, then watch.
-    Forever,
-}
-
-/// Feeds the collector with what it demands, until the future is dropped.
+/// Lists and watches the kinds that the collector needs, until the future is dropped.
 pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
     let mut demands = collector.demands();
     let mut running: BTreeMap<KindId, (watch::Sender<Arc<Demand>>, Task)> = BTreeMap::new();
@@ -48,10 +41,8 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
                     id: id.clone(),
                     demands: receiver,
                 };
-                (
-                    sender,
-                    if id.is_apart() { on_own_thread(kind.run()) } else { Task::spawn(kind.run()) },
-                )
+                let spawn = if id.is_apart() { on_own_thread } else { Task::spawn };
+                (sender, spawn(kind.run()))
             });
             if !Arc::ptr_eq(&sender.borrow(), demand) {
                 sender.send_replace(Arc::clone(demand));
@@ -63,7 +54,7 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
     }
 }
 
-/// Keeps slow work off the threads that everything else shares.
+/// Runs slow work on a thread of its own, until the task is dropped.
 fn on_own_thread(work: impl Future<Output = ()> + Send + 'static) -> Task {
     let (running, dropped) = oneshot::channel::<()>();
     let runtime = tokio::runtime::Handle::current();
@@ -109,36 +100,39 @@ impl Kind {
                 Err(DiscoveryError::NotServed(problem)) => Some(problem),
                 Err(DiscoveryError::Api(error)) => {
                     let again = std::mem::replace(&mut failed_before, true);
-                    (again || error.is_lasting()).then(|| error.problem(&gvk.to_string()))
+                    (again || error.is_persistent()).then(|| error.problem(&gvk.to_string()))
                 }
             };
-            if problem.is_some() {
+            if let Some(reported) = &problem {
+                debug!(kind = %gvk, problem = %reported, "discovery failed");
                 self.collector.set_trouble(&self.id, &WatchScope::Cluster, problem);
             }
             sleep(backoff.fail()).await;
         }
     }
 
-    /// Returns when the kind is no longer served.
+    /// Keeps a stream running in each wanted scope. Returns when the kind is no longer served.
     async fn run_streams(&mut self, resource: Resource) {
         // Discovery gives the demand its namespaces; the streams must not start without them.
-        let Some(placed) = self.collector.discovered(&self.id, resource.namespaced) else { return };
-        let _ = self.demands.wait_for(|demand| demand.revision >= placed).await;
-        let shared = &Shared {
+        let Some(revision) = self.collector.discovered(&self.id, resource.namespaced) else {
+            return;
+        };
+        let _ = self.demands.wait_for(|demand| demand.revision >= revision).await;
+        let kind = &KindStreams {
             cluster: self.cluster.clone(),
             collector: self.collector.clone(),
             resource,
             follow: self.follow,
             demands: self.demands.clone(),
-            list_slots: Semaphore::new(CONCURRENT_LISTS),
+            list_permits: Semaphore::new(CONCURRENT_LISTS),
         };
         let mut streams = FuturesUnordered::new();
         let mut handles: BTreeMap<WatchScope, AbortHandle> = BTreeMap::new();
-        let mut permission = Box::pin(wait_for_permission(shared));
+        let mut permission = Box::pin(wait_for_permission(kind));
         let mut forbidden_cluster_wide = false;
         loop {
             let demand = Arc::clone(&self.demands.borrow_and_update());
-            let wanted = scopes(&demand, shared.resource.namespaced, forbidden_cluster_wide);
+            let wanted = scopes(&demand, kind.resource.namespaced, forbidden_cluster_wide);
             for (_, handle) in handles.extract_if(.., |scope, _| !wanted.contains(scope)) {
                 handle.abort();
             }
@@ -146,8 +140,7 @@ impl Kind {
             for scope in &wanted {
                 handles.entry(scope.clone()).or_insert_with(|| {
                     let scope = scope.clone();
-                    let (stream, handle) =
-                        abortable(async move { shared.run_stream(&scope).await });
+                    let (stream, handle) = abortable(async move { kind.run_stream(&scope).await });
                     streams.push(stream);
                     handle
                 });
@@ -161,7 +154,7 @@ impl Kind {
                 },
                 () = &mut permission, if forbidden_cluster_wide && self.follow == Follow::Forever => {
                     forbidden_cluster_wide = false;
-                    permission.set(wait_for_permission(shared));
+                    permission.set(wait_for_permission(kind));
                 }
                 else => return,
             }
@@ -169,6 +162,7 @@ impl Kind {
     }
 }
 
+/// The scopes to watch: each namespace, or the cluster, or none if no namespace is wanted.
 fn scopes(demand: &Demand, namespaced: bool, forbidden_cluster_wide: bool) -> BTreeSet<WatchScope> {
     let few = demand.named_namespaces.is_some_and(|count| count <= FEW_NAMESPACES);
     if namespaced && (few || forbidden_cluster_wide || demand.namespace_by_namespace) {
@@ -178,11 +172,12 @@ fn scopes(demand: &Demand, namespaced: bool, forbidden_cluster_wide: bool) -> BT
     }
 }
 
-async fn wait_for_permission(shared: &Shared) {
+/// Returns once RBAC allows a cluster-wide stream.
+async fn wait_for_permission(kind: &KindStreams) {
     let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
     loop {
         sleep(backoff.fail()).await;
-        if shared.may_read_cluster_wide().await {
+        if kind.may_read_cluster_wide().await {
             return;
         }
     }

@@ -1,4 +1,4 @@
-//! Reads kubeconfigs by kubectl's rules, where kube's are other ones.
+//! Reads kubeconfigs with kube, and corrects where it differs from kubectl.
 
 use std::fs;
 use std::path::{MAIN_SEPARATOR, PathBuf};
@@ -7,8 +7,6 @@ use kube::config::{AuthInfo, Kubeconfig, KubeconfigError};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-
-use super::ConnectError;
 
 const FILE_FIELDS: [&str; 4] =
     ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
@@ -19,34 +17,35 @@ pub(super) fn listed_files() -> Vec<PathBuf> {
     std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect()
 }
 
-/// Merges the files that exist, of which there must be one. With none named, reads the usual one.
+/// Merges the files that exist, of which there must be one; `Kubeconfig::from_env` would fail on
+/// any that is missing. With none named, reads `~/.kube/config`.
 pub(super) fn read(files: &[PathBuf]) -> Result<Kubeconfig, KubeconfigError> {
-    let Some(first) = files.first() else { return Kubeconfig::read().map(tidy) };
+    let Some(first) = files.first() else { return Kubeconfig::read().map(normalize) };
     let mut present = Vec::from_iter(files.iter().filter(|file| file.try_exists().unwrap_or(true)));
     if present.is_empty() {
         present.push(first);
     }
     present.into_iter().try_fold(Kubeconfig::default(), |merged, file| {
-        merged.merge(tidy(Kubeconfig::read_from(file)?))
+        merged.merge(normalize(Kubeconfig::read_from(file)?))
     })
 }
 
-/// To kubectl an empty string is no value. It writes `current-context: ""` itself.
-fn tidy(mut kubeconfig: Kubeconfig) -> Kubeconfig {
+/// Unsets empty strings, which kubectl reads as no value. It writes `current-context: ""` itself.
+fn normalize(mut kubeconfig: Kubeconfig) -> Kubeconfig {
     kubeconfig.current_context.take_if(|name| name.is_empty());
     for context in kubeconfig.contexts.iter_mut().filter_map(|named| named.context.as_mut()) {
         context.namespace.take_if(|name| name.is_empty());
     }
     for cluster in kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut()) {
-        tidy_strings(cluster);
+        remove_empty_strings(cluster);
     }
     for user in kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut()) {
-        tidy_strings(user);
+        remove_empty_strings(user);
     }
     kubeconfig
 }
 
-fn tidy_strings<T: Serialize + DeserializeOwned>(entry: &mut T) {
+fn remove_empty_strings<T: Serialize + DeserializeOwned>(entry: &mut T) {
     let Ok(Value::Object(mut fields)) = serde_json::to_value(&*entry) else { return };
     fields.retain(|name, value| {
         let Value::String(text) = value else { return true };
@@ -58,8 +57,8 @@ fn tidy_strings<T: Serialize + DeserializeOwned>(entry: &mut T) {
         let was_empty = FILE_FIELDS.contains(&name.as_str()) && text.ends_with(MAIN_SEPARATOR);
         !text.is_empty() && !was_empty
     });
-    if let Ok(tidied) = serde_json::from_value(Value::Object(fields)) {
-        *entry = tidied;
+    if let Ok(cleaned) = serde_json::from_value(Value::Object(fields)) {
+        *entry = cleaned;
     }
 }
 
@@ -73,20 +72,6 @@ pub(super) fn read_token_file(user: &mut AuthInfo) {
     } else if !token.is_empty() {
         user.token = Some(token.into());
     }
-}
-
-pub(super) fn explain(error: KubeconfigError) -> ConnectError {
-    ConnectError::Kubeconfig(match error {
-        // The parser's message quotes the file, tokens included.
-        KubeconfigError::Parse(_) => {
-            "the kubeconfig is not valid YAML; `kubectl config view` shows where".to_owned()
-        }
-        KubeconfigError::ReadConfig(cause, path) => format!(
-            "cannot read the kubeconfig {}: {cause}; name one with --kubeconfig or KUBECONFIG",
-            path.display()
-        ),
-        other => format!("the kubeconfig cannot be used: {other}"),
-    })
 }
 
 #[cfg(test)]

@@ -1,18 +1,12 @@
 //! A paged list, parsed as its bytes arrive.
 
-use serde::Deserialize;
+use kube::core::ListMeta;
 use tokio::task::JoinSet;
+use tracing::{Instrument, debug};
 
 use super::client::Response;
 use super::{ApiError, Cluster, Query};
 use crate::list_scanner::{ListScanner, Piece};
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ListMeta {
-    resource_version: String,
-    r#continue: String,
-}
 
 /// Hands over each object's JSON, and gives the resource version that the list was taken at.
 ///
@@ -30,6 +24,7 @@ pub(super) async fn list(
         ("resourceVersion", at.unwrap_or_default()),
         ("resourceVersionMatch", exact),
     ]);
+    debug!(at, "listing");
     let mut response = cluster.open(&first, query.accept(false)).await?;
     let mut last_token = String::new();
     loop {
@@ -42,10 +37,11 @@ pub(super) async fn list(
             }
             let (cluster, accept) = (cluster.clone(), query.accept(false));
             let url = query.url(&[("limit", &limit), ("continue", token)]);
-            next_page.spawn(async move { cluster.open(&url, accept).await });
+            next_page.spawn(async move { cluster.open(&url, accept).await }.in_current_span());
             Ok(())
         };
         let version = read_page(cluster, response, &mut on_item, ask_for_next).await?;
+        debug!(version, is_last = next_page.is_empty(), "page read");
         match next_page.join_next().await {
             None => return Ok(version),
             Some(page) => {
@@ -55,6 +51,7 @@ pub(super) async fn list(
     }
 }
 
+/// Reads one page, and gives its resource version. `on_token` gets the token of the next page.
 async fn read_page(
     cluster: &Cluster,
     mut response: Response,
@@ -75,10 +72,10 @@ async fn read_page(
                 Piece::Field { name: "metadata", value } if version.is_none() => {
                     let meta: ListMeta = serde_json::from_slice(value)
                         .map_err(|_| malformed("bad list metadata"))?;
-                    if !meta.r#continue.is_empty() {
-                        on_token(&meta.r#continue)?;
+                    if let Some(token) = meta.continue_.filter(|token| !token.is_empty()) {
+                        on_token(&token)?;
                     }
-                    version = Some(meta.resource_version);
+                    version = Some(meta.resource_version.unwrap_or_default());
                 }
                 Piece::Field { name: "items", value } if value != b"null" => {
                     return Err(malformed("its items are not an array"));

@@ -8,8 +8,10 @@ use futures::TryStreamExt;
 use kollect_engine::{Backoff, Namespace, Namespaces};
 use kollect_extract::Fields;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
+use tracing::{debug, instrument};
 
+use super::client::back_off;
 use super::list::list;
 use super::watch::{Event, watch};
 use super::{ApiError, Cluster, Query};
@@ -70,7 +72,9 @@ pub async fn list_objects(
     Ok(list_with_version(cluster, query, fields).await?.0)
 }
 
-/// Lists and watches for ever.
+/// Lists and watches `fields` of the query's objects for ever, and reports every change.
+#[instrument(name = "watch", level = "debug", skip_all,
+    fields(kind = query.plural, namespace = query.namespace))]
 pub async fn mirror(
     cluster: Cluster,
     query: Query,
@@ -80,15 +84,16 @@ pub async fn mirror(
     let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
     loop {
         let started = Instant::now();
-        if let Err(error) = follow(&cluster, &query, &fields, &mut report).await
-            && !error.is(410)
-        {
-            report(MirrorEvent::Failed(error));
+        if let Err(error) = follow(&cluster, &query, &fields, &mut report).await {
+            debug!(%error, expired = error.is(410), "list or watch failed");
+            if !error.is(410) {
+                report(MirrorEvent::Failed(error));
+            }
         }
         if started.elapsed() > cluster.timing.watch {
             backoff.reset();
         }
-        sleep(backoff.fail()).await;
+        back_off(backoff.fail()).await;
     }
 }
 
@@ -103,13 +108,13 @@ async fn follow(
     let mut events = pin!(watch(cluster, query, &version));
     while let Some((event, _)) = events.try_next().await? {
         match event {
-            Event::Present(json) => {
+            Event::Applied(json) => {
                 report(MirrorEvent::Changed(decode(fields, json.get().as_bytes())?))
             }
             Event::Deleted(json) => {
                 report(MirrorEvent::Deleted(decode(fields, json.get().as_bytes())?))
             }
-            Event::Quiet => {}
+            Event::Bookmark => {}
         }
     }
     Ok(())
@@ -127,8 +132,8 @@ async fn list_with_version(
     Ok((objects, version))
 }
 
-/// One object that cannot be decoded must not hide the others, nor pass for deleted. It keeps
-/// its metadata and gets a `spec` that no kind accepts.
+/// Decodes an object. One that cannot be decoded keeps its metadata and gets a `spec` that no kind
+/// accepts, so that it neither hides the others nor passes for deleted.
 fn decode(fields: &Fields, json: &[u8]) -> Result<Value, ApiError> {
     fields.decode(json).or_else(|error| {
         let mut object = metadata_fields()

@@ -19,10 +19,11 @@ mod stream;
 mod watch;
 
 pub use client::{Cluster, Timing};
-pub use connect::{ConnectError, ConnectOptions};
+pub use connect::ConnectOptions;
 pub use discovery::find_resource;
-pub use error::ApiError;
-pub use kind::{Follow, collect};
+pub use error::{ApiError, ConnectError};
+pub use kind::collect;
 pub use mirror::{MirrorEvent, list_objects, metadata_fields, mirror};
 pub use monitor::{Gvr, Monitor};
 pub use query::Query;
+pub use stream::Follow;

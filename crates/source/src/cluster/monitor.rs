@@ -1,4 +1,4 @@
-//! What the client tells whoever counts its work.
+//! The hooks by which metrics count the client's work.
 
 use std::time::Duration;
 
@@ -13,36 +13,36 @@ pub struct Gvr<'a> {
     pub resource: &'a str,
 }
 
-/// Is told what a [`Cluster`](super::Cluster) does. It must not block.
+/// Observes what a [`Cluster`](super::Cluster) does. It must not block.
 pub trait Monitor: Send + Sync {
     /// A request was answered with this status, or with `None` not at all.
     fn requested(&self, host: &str, method: &str, status: Option<u16>);
 
-    /// A collected resource is followed from now on, in one namespace or in all.
+    /// A list and watch of a collected resource has begun: cluster-wide if `is_wide`.
     fn stream_began(&self, resource: Gvr<'_>, is_wide: bool);
 
-    /// Follows each [`stream_began`](Self::stream_began).
+    /// The list and watch of an earlier [`stream_began`](Self::stream_began) has ended.
     fn stream_ended(&self, resource: Gvr<'_>, is_wide: bool);
 
     /// A watch event was turned into rows. `is_selected` says whether a target takes its namespace.
     fn handled_event(&self, resource: Gvr<'_>, took: Duration, is_selected: bool);
 }
 
-/// Reports a stream for as long as it lives, since streams end by being dropped.
-pub(super) struct Streaming<'a> {
+/// Reports a stream's beginning when it is made, and its end when it is dropped.
+pub(super) struct ActiveStream<'a> {
     monitor: &'a dyn Monitor,
     resource: Gvr<'a>,
     is_wide: bool,
 }
 
-impl<'a> Streaming<'a> {
+impl<'a> ActiveStream<'a> {
     pub fn begin(monitor: &'a dyn Monitor, resource: Gvr<'a>, is_wide: bool) -> Self {
         monitor.stream_began(resource, is_wide);
         Self { monitor, resource, is_wide }
     }
 }
 
-impl Drop for Streaming<'_> {
+impl Drop for ActiveStream<'_> {
     fn drop(&mut self) {
         self.monitor.stream_ended(self.resource, self.is_wide);
     }

@@ -1,4 +1,5 @@
-//! Chooses the proxy to the API server by kubectl's rules.
+//! Chooses the proxy to the API server by kubectl's rules. kube's matcher for `NO_PROXY` fails on a
+//! malformed entry, and hyper-util's knows neither ports nor `*.`.
 
 use std::net::IpAddr;
 
@@ -7,7 +8,7 @@ use kollect_api::Cidr;
 
 use super::ConnectError;
 
-/// `own` is the cluster's `proxy-url`, to which `NO_PROXY` does not apply.
+/// The proxy to use. `own` is the cluster's `proxy-url`, to which `NO_PROXY` does not apply.
 pub(super) fn choose(server: &Uri, own: Option<&str>) -> Result<Option<Uri>, ConnectError> {
     let (origin, proxy) = match (own, variable("HTTPS_PROXY")) {
         (Some(own), _) => ("the kubeconfig's proxy-url", own.to_owned()),
@@ -29,7 +30,7 @@ fn variable(name: &str) -> Option<String> {
     set(name).or_else(|| set(&name.to_ascii_lowercase()))
 }
 
-/// An entry that is empty or malformed covers nothing.
+/// Whether the server is dialled directly. An empty or malformed entry covers nothing.
 fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
     let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
     let ip = host.parse::<IpAddr>().ok();

@@ -1,6 +1,7 @@
 //! The URLs of lists and watches.
 
-use url::form_urlencoded::{Serializer, byte_serialize};
+use form_urlencoded::Serializer;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::client::JSON;
 
@@ -10,7 +11,7 @@ pub struct Query {
     /// `/api/v1` or `/apis/<group>/<version>`.
     prefix: String,
     pub(super) plural: String,
-    namespace: Option<String>,
+    pub(super) namespace: Option<String>,
     pub(super) label_selector: String,
     field_selector: String,
     pub(super) metadata_only: bool,
@@ -54,7 +55,8 @@ impl Query {
         format!("{}?{}", self.path(), Serializer::new(String::new()).extend_pairs(given).finish())
     }
 
-    /// Aggregated servers may not offer metadata alone, hence the second choice.
+    /// The `Accept` header. Aggregated servers may not offer metadata alone, hence the second
+    /// choice.
     pub(super) fn accept(&self, watch: bool) -> &'static str {
         match (self.metadata_only, watch) {
             (false, _) => JSON,
@@ -76,10 +78,11 @@ pub(super) fn version_path(group: &str, version: &str) -> String {
     format!("{}/{}", group_path(group), segment(version))
 }
 
-/// Users choose groups, versions and names, which must not be able to reach another path.
+/// Escapes one segment of a path, so that a name that a user chose cannot lead to another path.
 fn segment(text: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
     match text {
         "" | "." | ".." => "-".to_owned(),
-        _ => byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20"),
+        _ => utf8_percent_encode(text, ESCAPED).to_string(),
     }
 }

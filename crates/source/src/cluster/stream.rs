@@ -1,4 +1,5 @@
-//! One list and watch of a collected kind, with the backfills that new demands need.
+//! One list and watch of a collected kind, and its backfills: the lists that a new target, an
+//! edited profile or a new namespace needs while the watch goes on.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -10,47 +11,62 @@ use kollect_engine::{
 };
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch as channel};
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
+use tracing::{debug, instrument};
 
+use super::client::back_off;
 use super::discovery::Resource;
 use super::list::list;
-use super::monitor::Streaming;
+use super::monitor::ActiveStream;
 use super::watch::{Event, watch};
-use super::{ApiError, Cluster, Follow, Query};
+use super::{ApiError, Cluster, Query};
 use crate::uid::stable_uid;
 
 /// Up to this many namespaces are backfilled one by one; more take one list of the whole kind.
 const FEW_NAMESPACES: usize = 8;
-/// One blip is no news, and an expired version is routine: so many in a row are told.
-const FAILURES_TO_TELL: u32 = 2;
-const EXPIRIES_TO_TELL: u32 = 5;
+/// How many failures in a row are reported. Expired versions are routine, so they take more.
+const FAILURES_BEFORE_REPORT: u32 = 2;
+const EXPIRIES_BEFORE_REPORT: u32 = 5;
+
+/// Whether to go on after the first list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Follow {
+    /// List only, which needs no permission to watch.
+    Once,
+    /// List, then watch.
+    Forever,
+}
 
 /// What all streams of one kind share.
-pub(super) struct Shared {
+pub(super) struct KindStreams {
     pub cluster: Cluster,
     pub collector: Collector,
     pub resource: Resource,
     pub follow: Follow,
     pub demands: channel::Receiver<Arc<Demand>>,
-    /// Keeps a kind with a stream in each of many namespaces from listing them all at once.
-    pub list_slots: Semaphore,
+    /// Limits how many namespaces are listed at once.
+    pub list_permits: Semaphore,
 }
 
-/// Why a stream gave up: its kind has to be approached differently.
+/// Why a stream gave up. Its kind must be discovered again, or watched per namespace.
 pub(super) enum Exit {
     NotServed,
     ForbiddenClusterWide,
 }
 
+/// A list that runs beside the watch. The watch marks the objects that its events touch.
 struct Backfill<'a> {
     listing: Arc<Mutex<Option<Listing>>>,
     pages: BoxFuture<'a, Result<(), ApiError>>,
 }
 
-impl Shared {
+impl KindStreams {
+    /// Lists and watches one scope, and starts again after each failure.
+    #[instrument(name = "watch", level = "debug", skip_all,
+        fields(kind = %self.resource.gvk, namespace = namespace_of(scope)))]
     pub async fn run_stream(&self, scope: &WatchScope) -> Exit {
-        let _streaming = (self.cluster.monitor())
-            .map(|it| Streaming::begin(it, self.resource.gvr(), *scope == WatchScope::Cluster));
+        let _active = (self.cluster.monitor())
+            .map(|it| ActiveStream::begin(it, self.resource.gvr(), *scope == WatchScope::Cluster));
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         let mut failures = 0;
         loop {
@@ -65,6 +81,7 @@ impl Shared {
             }
             let Err(error) = outcome else { continue };
             failures += 1;
+            debug!(%error, expired = error.is(410), failures, "list or watch failed");
             if error.is(403) && self.resource.namespaced && *scope == WatchScope::Cluster {
                 return Exit::ForbiddenClusterWide;
             }
@@ -73,13 +90,14 @@ impl Shared {
                 self.report(&WatchScope::Cluster, Some(&error));
                 return Exit::NotServed;
             }
-            let patience = if error.is(410) { EXPIRIES_TO_TELL } else { FAILURES_TO_TELL };
-            if error.is_lasting() || failures >= patience {
+            let tolerated =
+                if error.is(410) { EXPIRIES_BEFORE_REPORT } else { FAILURES_BEFORE_REPORT };
+            if error.is_persistent() || failures >= tolerated {
                 self.report(scope, Some(&error));
             }
             // However many namespaces refuse, their retries stay at a few per second.
-            let crowd = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
-            sleep(backoff.fail() + Duration::from_millis(100 * crowd)).await;
+            let refusals = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
+            back_off(backoff.fail() + Duration::from_millis(100 * refusals)).await;
         }
     }
 
@@ -103,33 +121,34 @@ impl Shared {
         self.collector.set_trouble(&self.demand().id, scope, problem);
     }
 
-    /// `Ok` asks for another list with no fault having occurred. `working_since` is set once
-    /// the rows are current and, if there is a watch, it has shown that it works.
+    /// Lists once, then watches. `Ok` asks for another list although nothing failed.
+    /// `working_since` is set once the rows are current and the watch, if any, has shown that it
+    /// works.
     async fn list_and_watch(
         &self,
         scope: &WatchScope,
         working_since: &mut Option<Instant>,
     ) -> Result<(), ApiError> {
-        let slot = self.list_slots.acquire().await;
+        let permit = self.list_permits.acquire().await;
         let mut demands = self.demands.clone();
         let demand = Arc::clone(&demands.borrow_and_update());
         let mut listing = Listing::full(&self.collector, &demand, scope);
         let accept =
-            |json: &[u8]| self.sight(&demand, json).map(|observed| listing.accept(&observed));
+            |json: &[u8]| self.decode(&demand, json).map(|observed| listing.accept(&observed));
         let version = list(&self.cluster, &self.query(&demand, scope), None, accept).await?;
-        drop(slot);
+        drop(permit);
 
         listing.finish();
-        let mut works = || {
+        let mut mark_working = || {
             working_since.get_or_insert_with(|| {
                 self.report(scope, None);
                 Instant::now()
             });
         };
         if self.follow == Follow::Forever && self.resource.watchable {
-            return self.watch(scope, demand, demands, version, works).await;
+            return self.watch(scope, demand, demands, version, mark_working).await;
         }
-        works();
+        mark_working();
         if self.follow == Follow::Once {
             return std::future::pending().await;
         }
@@ -137,23 +156,24 @@ impl Shared {
         Ok(())
     }
 
+    /// Applies the watch's events, and backfills whenever the demand grows.
     async fn watch(
         &self,
         scope: &WatchScope,
         mut demand: Arc<Demand>,
         mut demands: channel::Receiver<Arc<Demand>>,
         mut version: String,
-        mut works: impl FnMut(),
+        mut mark_working: impl FnMut(),
     ) -> Result<(), ApiError> {
         let mut events = watch(&self.cluster, &self.query(&demand, scope), &version).boxed();
         let mut backfill: Option<Backfill<'_>> = None;
         loop {
             tokio::select! {
                 event = events.try_next() => {
-                    let Some((event, reached)) = event? else { return Ok(()) };
+                    let Some((event, new_version)) = event? else { return Ok(()) };
                     self.apply(&demand, event, backfill.as_ref())?;
-                    works();
-                    version = reached;
+                    mark_working();
+                    version = new_version;
                 }
                 Some(outcome) = OptionFuture::from(backfill.as_mut().map(|backfill| &mut backfill.pages)) => {
                     match outcome {
@@ -182,25 +202,19 @@ impl Shared {
         backfill: Option<&Backfill<'_>>,
     ) -> Result<(), ApiError> {
         let began = Instant::now();
-        let touched = match event {
-            Event::Quiet => return Ok(()),
-            Event::Present(json) => {
-                let observed = self.sight(demand, json.get().as_bytes())?;
-                self.collector.observe(demand, &observed);
-                observed.id
-            }
-            Event::Deleted(json) => {
-                let observed = self.sight(demand, json.get().as_bytes())?;
-                self.collector.forget(demand, &observed.id);
-                observed.id
-            }
-        };
+        let (Event::Applied(json) | Event::Deleted(json)) = &event else { return Ok(()) };
+        let observed = self.decode(demand, json.get().as_bytes())?;
+        if matches!(event, Event::Deleted(_)) {
+            self.collector.forget(demand, &observed.id);
+        } else {
+            self.collector.observe(demand, &observed);
+        }
         if let Some(monitor) = self.cluster.monitor() {
-            let is_selected = demand.selects(touched.namespace());
+            let is_selected = demand.selects(observed.id.namespace());
             monitor.handled_event(self.resource.gvr(), began.elapsed(), is_selected);
         }
         if let Some(backfill) = backfill {
-            with_listing(&backfill.listing, |listing| listing.touch(&touched));
+            with_listing(&backfill.listing, |listing| listing.touch(&observed.id));
         }
         Ok(())
     }
@@ -221,9 +235,9 @@ impl Shared {
         let (shared, demand, version) =
             (Arc::clone(&listing), Arc::clone(demand), version.to_owned());
         let pages = async move {
-            let _slot = self.list_slots.acquire().await;
+            let _permit = self.list_permits.acquire().await;
             let accept = |json: &[u8]| {
-                let observed = self.sight(&demand, json)?;
+                let observed = self.decode(&demand, json)?;
                 with_listing(&shared, |listing| listing.accept(&observed));
                 Ok(())
             };
@@ -245,8 +259,9 @@ impl Shared {
         }
     }
 
-    /// An object that does not decode fails by itself, as long as it says which one it is.
-    fn sight(&self, demand: &Demand, json: &[u8]) -> Result<ObservedObject, ApiError> {
+    /// Decodes an object. If that fails but its name can be read, only this object counts as
+    /// failed.
+    fn decode(&self, demand: &Demand, json: &[u8]) -> Result<ObservedObject, ApiError> {
         let (mut object, undecodable) = match demand.fields.decode(json) {
             Ok(object) => (object, None),
             Err(error) => {
@@ -259,7 +274,8 @@ impl Shared {
             return Err(ApiError::Malformed("an object has no name".to_owned()));
         };
         let namespace = metadata["namespace"].as_str().unwrap_or_default();
-        // The CRD was replaced unseen. No target would take its objects, as if there were none.
+        // The CRD was replaced by one of the other scope. Its objects would match no target, and so
+        // their rows would be deleted.
         if namespace.is_empty() == self.resource.namespaced {
             return Err(ApiError::Rescoped);
         }
@@ -279,6 +295,10 @@ impl Shared {
             None => observed,
         })
     }
+}
+
+fn namespace_of(scope: &WatchScope) -> Option<&str> {
+    if let WatchScope::Namespace(name) = scope { Some(name) } else { None }
 }
 
 fn with_listing(listing: &Mutex<Option<Listing>>, act: impl FnOnce(&mut Listing)) {

@@ -5,29 +5,31 @@ use std::time::Duration;
 use bytes::BytesMut;
 use futures::{Stream, stream};
 use kollect_engine::Backoff;
+use kube::core::{ListMeta, Status};
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
+use tracing::debug;
 
-use super::client::{Response, wait_as_told};
+use super::client::{Response, back_off, wait_for_retry_after};
 use super::{ApiError, Cluster, Query};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
 /// A watch that ends sooner than this has not shown that it works.
-const PROOF_OF_HEALTH: Duration = Duration::from_secs(1);
-/// So many watches in a row that bring nothing are a failure, if they end at once or if they go
-/// silent. Resuming for ever would pass stale rows off as current.
-const MOST_SHORT_WATCHES: u32 = 3;
-const MOST_SILENT_WATCHES: u32 = 2;
+const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
+/// How many watches in a row may end at once, or go silent, without an event. Resuming for ever
+/// would pass stale rows off as current.
+const MAX_SHORT_WATCHES: u32 = 3;
+const MAX_SILENT_WATCHES: u32 = 2;
 
 /// What a watch reports. The first event shows that it works, and comes within about a second.
 pub(super) enum Event {
     /// An object was added or changed.
-    Present(Box<RawValue>),
+    Applied(Box<RawValue>),
     /// An object was deleted, or left the label selector.
     Deleted(Box<RawValue>),
-    /// Nothing happened up to this version.
-    Quiet,
+    /// Nothing changed up to this version: the server said so, or a new watch stayed open.
+    Bookmark,
 }
 
 #[derive(Deserialize)]
@@ -36,30 +38,11 @@ struct Frame {
     object: Box<RawValue>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Header {
-    metadata: Version,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Version {
-    resource_version: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Status {
-    code: u16,
-    message: String,
-    details: Details,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Details {
-    retry_after_seconds: Option<u64>,
+#[derive(Deserialize)]
+struct Versioned {
+    /// An object's metadata, read as a list's so that all but the resource version is skipped.
+    #[serde(default)]
+    metadata: ListMeta,
 }
 
 /// Yields each event with the resource version that it leads to. After an error, list again:
@@ -76,13 +59,13 @@ pub(super) fn watch(
         open: None,
         buffer: BytesMut::new(),
         searched: 0,
-        proven: false,
-        fruitless: 0,
+        has_worked: false,
+        empty_attempts: 0,
         backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
     };
     stream::try_unfold(watch, |mut watch| async {
         let event = watch.next().await?;
-        watch.proven = true;
+        watch.has_worked = true;
         Ok(Some(((event, watch.version.clone()), watch)))
     })
 }
@@ -96,9 +79,9 @@ struct Watch {
     /// So much of the buffer is known to hold no line break.
     searched: usize,
     /// Whether an event has been yielded.
-    proven: bool,
+    has_worked: bool,
     /// Connections in a row that brought no event and did not end as agreed.
-    fruitless: u32,
+    empty_attempts: u32,
     backoff: Backoff,
 }
 
@@ -116,10 +99,10 @@ impl Watch {
                 continue;
             };
             let lifetime = self.cluster.timing.watch;
-            let overdue = if self.proven { lifetime + lifetime / 4 } else { Duration::ZERO };
-            match response.chunk(overdue + PROOF_OF_HEALTH).await {
+            let overdue = if self.has_worked { lifetime + lifetime / 4 } else { Duration::ZERO };
+            match response.chunk(overdue + SHORTEST_HEALTHY_WATCH).await {
                 Ok(Some(chunk)) => self.buffer.extend_from_slice(&chunk),
-                Err(ApiError::Silent(_)) if !self.proven => return Ok(Event::Quiet),
+                Err(ApiError::Silent(_)) if !self.has_worked => return Ok(Event::Bookmark),
                 end => {
                     let lasted = since.elapsed();
                     self.close(lasted, end.err()).await?;
@@ -128,27 +111,29 @@ impl Watch {
         }
     }
 
-    /// `Ok` means that the watch is to be resumed.
+    /// Handles the end of a connection. `Ok` means that the watch is to be resumed.
     async fn close(&mut self, lasted: Duration, error: Option<ApiError>) -> Result<(), ApiError> {
+        debug!(?lasted, error = error.as_ref().map(tracing::field::display), "watch ended");
         (self.open, self.buffer, self.searched) = (None, BytesMut::new(), 0);
-        self.fruitless += 1;
+        self.empty_attempts += 1;
         if let Some(silence @ ApiError::Silent(_)) = error {
-            self.cluster.start_afresh();
-            if self.fruitless >= MOST_SILENT_WATCHES {
+            self.cluster.discard_client();
+            if self.empty_attempts >= MAX_SILENT_WATCHES {
                 return Err(silence);
             }
-        } else if lasted >= PROOF_OF_HEALTH {
-            self.fruitless = 0;
+        } else if lasted >= SHORTEST_HEALTHY_WATCH {
+            self.empty_attempts = 0;
             self.backoff.reset();
-        } else if self.fruitless >= MOST_SHORT_WATCHES {
+        } else if self.empty_attempts >= MAX_SHORT_WATCHES {
             return Err(ApiError::Transport("its watches end as soon as they start".to_owned()));
         } else {
-            sleep(self.backoff.fail()).await;
+            back_off(self.backoff.fail()).await;
         }
         Ok(())
     }
 
     async fn reopen(&mut self) -> Result<(), ApiError> {
+        debug!(version = self.version, resumes = self.has_worked, "watching");
         let seconds = self.cluster.timing.watch.as_secs().max(1).to_string();
         let url = self.query.url(&[
             ("watch", "true"),
@@ -178,22 +163,22 @@ impl Watch {
         let malformed = |_| ApiError::Malformed("a watch event does not parse".to_owned());
         let Frame { r#type, object } = serde_json::from_slice(line).map_err(malformed)?;
         if r#type == "ERROR" {
-            let Status { code, message, details } =
+            let Status { code, message, details, .. } =
                 serde_json::from_str(object.get()).map_err(malformed)?;
             if code == 429 {
-                wait_as_told(details.retry_after_seconds).await;
+                wait_for_retry_after(details.map(|it| it.retry_after_seconds.into())).await;
             }
             return Err(ApiError::Status { code, message });
         }
-        self.fruitless = 0;
-        let header: Header = serde_json::from_str(object.get()).map_err(malformed)?;
-        if !header.metadata.resource_version.is_empty() {
-            self.version = header.metadata.resource_version;
+        self.empty_attempts = 0;
+        let Versioned { metadata } = serde_json::from_str(object.get()).map_err(malformed)?;
+        if let Some(version) = metadata.resource_version.filter(|version| !version.is_empty()) {
+            self.version = version;
         }
         match r#type.as_str() {
-            "ADDED" | "MODIFIED" => Ok(Event::Present(object)),
+            "ADDED" | "MODIFIED" => Ok(Event::Applied(object)),
             "DELETED" => Ok(Event::Deleted(object)),
-            "BOOKMARK" => Ok(Event::Quiet),
+            "BOOKMARK" => Ok(Event::Bookmark),
             _ => Err(ApiError::Malformed("a watch event has an unknown type".to_owned())),
         }
     }

@@ -1,10 +1,10 @@
-//! Parses JSON text from a file, and places its errors.
+//! Parses JSON text from a file, and gives its errors their file and line.
 
-use kollect_extract::Fields;
+use kollect_extract::{Fields, json_depth};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 
-use super::{FileError, Place, Problem};
+use super::{FileError, MAX_DEPTH, Place, Problem};
 
 /// Decodes the JSON text of an object that starts at `start`.
 pub(super) fn decode(fields: &Fields, json: &[u8], start: &Place) -> Result<Value, FileError> {
@@ -20,13 +20,16 @@ pub(super) fn check_syntax(json: &[u8], start: &Place) -> Result<(), FileError> 
     parse_at(json, start).map(|IgnoredAny| ())
 }
 
-/// `T` must take any JSON: serde's message for a wrong type would quote the value.
+/// Parses text that starts at `start`. `T` must take any JSON: serde's message for a wrong type
+/// would quote the value.
 fn parse_at<T: DeserializeOwned>(json: &[u8], start: &Place) -> Result<T, FileError> {
     serde_json::from_slice(json).map_err(|error| {
-        let message = error.to_string();
-        let problem = match message.split(" at line ").next().unwrap_or_default() {
-            "recursion limit exceeded" => Problem::TooDeep,
-            cause => Problem::Json(cause.to_owned()),
+        let problem = if json_depth(json) > MAX_DEPTH {
+            Problem::TooDeep
+        } else {
+            // serde_json appends a position that counts from the start of `json`, not of the file.
+            let position = format!(" at line {} column {}", error.line(), error.column());
+            Problem::Json(error.to_string().replace(&position, ""))
         };
         let line = start.line + error.line().saturating_sub(1) as u64;
         problem.at(Place { file: start.file.clone(), line })

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::Problem;
 use crate::list_scanner::{ListScanner, Piece, ScanError};
 
-/// The type that a list lends to items without one of their own.
+/// The `apiVersion` and `kind` of a list's items that have none of their own.
 pub(super) struct ItemType {
     pub(super) api_version: String,
     pub(super) kind: String,
@@ -56,7 +56,8 @@ impl Header {
         }
     }
 
-    /// A custom kind may be called `AllowList` and have `items`, but then it also has a name.
+    /// Whether this is a list. A custom kind such as `AllowList` may have `items`, but also has a
+    /// name.
     pub(super) fn is_list(&self) -> bool {
         // A misspelt `List` must not pass for one object of a kind that nobody collects.
         let has_the_shape = |kind: &str| {

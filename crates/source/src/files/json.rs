@@ -10,7 +10,7 @@ use std::io::{self, BufRead, Read};
 use super::decode::check_syntax;
 use super::header::Header;
 use super::objects::{List, Objects};
-use super::text::Text;
+use super::text::{Text, count_lines};
 use super::walk::InputFile;
 use super::{FileError, Place, Problem};
 use crate::list_scanner::{ListScanner, MAX_PIECE_BYTES, Piece, ScanError};
@@ -25,7 +25,7 @@ pub(super) fn read_while_json(
     text: &mut Text,
     objects: &mut Objects<'_>,
 ) -> Result<Option<u64>, FileError> {
-    let mut reader = Reader { text, file: objects.file, at: Mark { offset: 0, line: 1 } };
+    let mut reader = Reader { text, file: objects.file, at: Position { offset: 0, line: 1 } };
     loop {
         let before = reader.at;
         let Some(first) = reader.skip(u8::is_ascii_whitespace)? else { return Ok(None) };
@@ -45,12 +45,8 @@ pub(super) fn read_while_json(
     }
 }
 
-pub(super) fn count_lines(bytes: &[u8]) -> u64 {
-    memchr::memchr_iter(b'\n', bytes).count() as u64
-}
-
 #[derive(Clone, Copy)]
-struct Mark {
+struct Position {
     offset: u64,
     line: u64,
 }
@@ -58,7 +54,7 @@ struct Mark {
 struct Reader<'a> {
     text: &'a mut Text,
     file: &'a InputFile,
-    at: Mark,
+    at: Position,
 }
 
 /// Why a scan stopped. Only the reader knows the line of a [`ScanError`].
@@ -74,8 +70,9 @@ impl From<ScanError> for Stop {
 }
 
 impl Reader<'_> {
-    /// YAML can start with a bracket too, but seldom goes on with a quoted name. What does is held
-    /// to JSON's rules, because YAML would read many a damaged value as a string.
+    /// Whether JSON starts here. YAML can start with a bracket too, but seldom goes on with a
+    /// quoted name. What does is held to JSON's rules, because YAML would read many a damaged value
+    /// as a string.
     fn is_at_json(&mut self, first: u8) -> Result<bool, FileError> {
         if !b"{[".contains(&first) {
             return Ok(false);
@@ -88,6 +85,7 @@ impl Reader<'_> {
         Ok(next.is_none_or(|byte| b"\"}]".contains(&byte) || is_json_array(byte)))
     }
 
+    /// Reads one top-level object: once for its header, then as a list or as a single object.
     fn object(&mut self, objects: &mut Objects<'_>) -> Result<(), FileError> {
         let start = self.at;
         let (mut header, mut scanner) = (Header::default(), ListScanner::new());
@@ -195,7 +193,7 @@ impl Reader<'_> {
         self.text.consume(length);
     }
 
-    fn rewind(&mut self, to: Mark) -> Result<(), FileError> {
+    fn rewind(&mut self, to: Position) -> Result<(), FileError> {
         let distance = to.offset as i64 - self.at.offset as i64;
         self.at = to;
         self.text.seek_relative(distance).map_err(|error| self.file.read_error(error))

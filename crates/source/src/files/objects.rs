@@ -1,11 +1,12 @@
-//! Turns the values of one file into documents: opens lists, and judges what is not an object.
+//! Turns the values of one file into documents: opens lists, and refuses or skips what is not a
+//! Kubernetes object.
 
 use kollect_extract::Fields;
 use serde_json::Value;
 
 use super::decode::{check_syntax, decode};
 use super::header::{Header, ItemType};
-use super::json::count_lines;
+use super::text::count_lines;
 use super::walk::InputFile;
 use super::warnings::Warnings;
 use super::{Document, FileError, MAX_DEPTH, Place, Problem, Summary, text_of};
@@ -14,12 +15,13 @@ use crate::list_scanner::{ListScanner, Piece, ScanError};
 /// Takes a document, and its whole JSON text in case it turns out to need more fields.
 pub(super) type OnObject<'a> = &'a mut dyn FnMut(Document, &[u8]) -> Result<(), FileError>;
 
-/// What a value is an item of.
+/// The list that a value is an item of.
 pub(super) struct List {
     item_type: Option<ItemType>,
     depth: usize,
 }
 
+/// Receives the values of one file, and passes on those that are Kubernetes objects.
 pub(super) struct Objects<'a> {
     pub(super) file: &'a InputFile,
     fields: &'a Fields,
@@ -28,8 +30,9 @@ pub(super) struct Objects<'a> {
     documents: u64,
     lists: u64,
     /// The first line with something other than a manifest.
-    foreign_line: Option<u64>,
-    may_be_foreign: bool,
+    non_manifest_line: Option<u64>,
+    /// Whether the file may serve another purpose, so that holding no manifest is no error.
+    may_be_other_file: bool,
     is_blank: bool,
 }
 
@@ -47,8 +50,8 @@ impl<'a> Objects<'a> {
             warnings,
             documents: 0,
             lists: 0,
-            foreign_line: None,
-            may_be_foreign: file.is_found,
+            non_manifest_line: None,
+            may_be_other_file: file.is_from_folder,
             is_blank: true,
         }
     }
@@ -66,13 +69,13 @@ impl<'a> Objects<'a> {
         self.is_blank = false;
         // Nearly any text is YAML, also an error message that was saved in place of the JSON.
         if !is_json && self.file.is_named_as_json() {
-            self.may_be_foreign = false;
+            self.may_be_other_file = false;
         }
     }
 
     /// Notes a top-level array. In a folder an empty one is no sign of a manifest.
     pub(super) fn begin_array(&mut self) {
-        self.lists += u64::from(!self.file.is_found);
+        self.lists += u64::from(!self.file.is_from_folder);
     }
 
     /// Checks a list whose items the caller will pass to [`Self::value`].
@@ -124,15 +127,15 @@ impl<'a> Objects<'a> {
         (self.on_object)(Document { value, place }, json)
     }
 
-    /// Judges the file as a whole, and adds it to `summary`.
+    /// Checks the file as a whole, and adds it to `summary`.
     pub(super) fn finish(mut self, summary: &mut Summary) -> Result<(), FileError> {
-        if let Some(line) = self.foreign_line
+        if let Some(line) = self.non_manifest_line
             && self.documents + self.lists > 0
         {
             return Err(Problem::NotAnObject.at(self.place(line)));
         }
         // An empty file is what a failed command leaves behind its `>`.
-        if self.is_blank && self.file.is_found && !self.file.is_tool_settings() {
+        if self.is_blank && self.file.is_from_folder && !self.file.is_tool_settings() {
             if self.file.has_extension(&["json"]) {
                 return Err(Problem::Truncated.at(self.place(1)));
             }
@@ -143,18 +146,18 @@ impl<'a> Objects<'a> {
         Ok(())
     }
 
-    /// Passes over a top-level value that has no trait of a manifest, in a file that may have
-    /// another purpose.
+    /// Fails with `problem`, unless the value has no trait of a manifest and is at the top level of
+    /// a file that may serve another purpose.
     pub(super) fn refuse_or_pass_over(
         &mut self,
         problem: Problem,
         line: u64,
         list: Option<&List>,
     ) -> Result<(), FileError> {
-        if problem != Problem::NotAnObject || list.is_some() || !self.may_be_foreign {
+        if problem != Problem::NotAnObject || list.is_some() || !self.may_be_other_file {
             return Err(problem.at(self.place(line)));
         }
-        self.foreign_line.get_or_insert(line);
+        self.non_manifest_line.get_or_insert(line);
         Ok(())
     }
 

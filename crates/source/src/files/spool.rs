@@ -1,4 +1,4 @@
-//! Records that wait in memory while they are few, and in an unnamed temporary file after that.
+//! A store of records: in memory while they are few, and in an unnamed temporary file after that.
 
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
@@ -13,8 +13,8 @@ use super::FileError;
 const IN_MEMORY_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// A record is two lines of compact JSON: a small key, and a value that need not be parsed to
-/// read the keys. Its offset names it. All records are pushed before any is read.
+/// Holds records, which are all pushed before any is read. Each is two lines of compact JSON: a
+/// small key, and a value that need not be parsed to read the keys. Its offset names it.
 pub(super) struct Spool<Key> {
     file: BufWriter<SpooledTempFile>,
     key: PhantomData<Key>,

@@ -16,7 +16,7 @@ pub(super) type Text = BufReader<Source>;
 
 pub(super) enum Source {
     File(File),
-    /// A pipe or a decoder cannot go back, so what it gave is recorded.
+    /// A pipe or a decoder. It cannot seek, so what it gave is recorded.
     Stream {
         live: Box<dyn Read>,
         recorded: SpooledTempFile,
@@ -39,6 +39,10 @@ pub(super) fn open(input: &Input) -> io::Result<Text> {
         }
     };
     Ok(BufReader::with_capacity(BUFFER_BYTES, source))
+}
+
+pub(super) fn count_lines(bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 
 fn first_bytes(reader: impl Read) -> io::Result<Vec<u8>> {
@@ -64,7 +68,7 @@ impl Source {
         Self::Stream { live, recorded, is_recording: true }
     }
 
-    /// Promises that there will be no more seeking.
+    /// Stops recording a stream. The caller must not seek afterwards.
     pub(super) fn stop_recording(&mut self) {
         if let Self::Stream { is_recording, .. } = self {
             *is_recording = false;

@@ -19,12 +19,12 @@ pub(super) struct InputFile {
     pub(super) input: Input,
     pub(super) name: Arc<str>,
     /// Found in a folder rather than named by the user, so it may have some other purpose.
-    pub(super) is_found: bool,
+    pub(super) is_from_folder: bool,
 }
 
 impl InputFile {
-    pub(super) fn new(input: Input, is_found: bool) -> Self {
-        Self { name: input.to_string().into(), input, is_found }
+    pub(super) fn new(input: Input, is_from_folder: bool) -> Self {
+        Self { name: input.to_string().into(), input, is_from_folder }
     }
 
     pub(super) fn has_extension(&self, extensions: &[&str]) -> bool {
@@ -35,7 +35,8 @@ impl InputFile {
         self.has_extension(&["json", "ndjson", "jsonl"])
     }
 
-    /// Helm values and kustomizations can have a top-level `kind` without being manifests.
+    /// Whether it is named like Helm values or a kustomization, which can have a top-level `kind`
+    /// without being manifests.
     pub(super) fn is_tool_settings(&self) -> bool {
         let stem = Path::new(&*self.name).file_stem().unwrap_or_default().to_string_lossy();
         stem.split(['-', '_', '.']).any(|word| word == "values" || word == "kustomization")

@@ -56,7 +56,7 @@ pub(super) fn supersede_repeats(
     Ok(())
 }
 
-/// Rows are keyed by UID, so one of two objects that share it would be lost.
+/// Fails if two different objects share a UID. Rows are keyed by it, so one would be lost.
 pub(super) fn refuse_shared_uids(kinds: &mut [StoredKind]) -> Result<(), FileError> {
     let mut entries = Vec::new();
     for (index, kind) in kinds.iter_mut().enumerate() {
@@ -69,7 +69,7 @@ pub(super) fn refuse_shared_uids(kinds: &mut [StoredKind]) -> Result<(), FileErr
         let (kind_a, kind_b) = (a.kind as usize, b.kind as usize);
         let (a, b) = (kinds[kind_a].key_at(a.offset)?, kinds[kind_b].key_at(b.offset)?);
         // One object can be served by two groups, as an Event is.
-        let is_same_object = kinds[kind_a].name.kind() == kinds[kind_b].name.kind()
+        let is_same_object = kinds[kind_a].name.kind == kinds[kind_b].name.kind
             && (&a.namespace, &a.name) == (&b.namespace, &b.name);
         if !is_same_object {
             return Err(Problem::SharedUid(a.place()).at(b.place()));

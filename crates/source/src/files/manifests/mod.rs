@@ -20,6 +20,7 @@ use scopes::{GroupKind, Scopes};
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// The objects of some kinds, read once and kept outside memory.
+#[derive(Default)]
 pub struct Manifests {
     kinds: Vec<StoredKind>,
     scopes: Scopes,
@@ -114,13 +115,7 @@ impl Manifests {
                 });
             }
         }
-        Self {
-            kinds,
-            scopes: Scopes::default(),
-            namespaces: BTreeMap::new(),
-            undefined_namespaces: HashSet::new(),
-            warnings: Vec::new(),
-        }
+        Self { kinds, ..Self::default() }
     }
 
     fn add(
@@ -211,7 +206,7 @@ fn complete(object: &mut Value, key: Key, kind: &GroupKind) {
     let uid = key.uid.unwrap_or_else(|| {
         let own_kind = object["kind"].as_str().unwrap_or_default();
         let namespace = key.namespace.as_deref().unwrap_or_default();
-        stable_uid(kind.group(), own_kind, namespace, &key.name)
+        stable_uid(&kind.group, own_kind, namespace, &key.name)
     });
     let Some(metadata) = object["metadata"].as_object_mut() else { return };
     metadata.insert("uid".to_owned(), uid.into());

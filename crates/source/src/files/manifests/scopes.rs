@@ -51,8 +51,8 @@ const BUILT_IN: &[(&str, &[&str])] = &[
 /// A kind in any version, in lower case, with `""` for the core group.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct GroupKind {
-    group: String,
-    kind: String,
+    pub(super) group: String,
+    pub(super) kind: String,
 }
 
 impl GroupKind {
@@ -65,14 +65,6 @@ impl GroupKind {
         let api_version = object["apiVersion"].as_str().unwrap_or_default();
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         Self::new(group, object["kind"].as_str().unwrap_or_default())
-    }
-
-    pub(super) fn group(&self) -> &str {
-        &self.group
-    }
-
-    pub(super) fn kind(&self) -> &str {
-        &self.kind
     }
 
     pub(super) fn is_namespace(&self) -> bool {

@@ -12,7 +12,7 @@ use crate::files::walk::InputFile;
 use crate::files::{FileError, MAX_DEPTH, Place, Problem};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
-/// Shared with the characters, which the parser owns.
+/// The state that `Events` shares with its `Characters`, which the parser owns.
 #[derive(Default)]
 pub(super) struct Progress {
     bytes_since_event: Cell<usize>,

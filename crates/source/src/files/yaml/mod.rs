@@ -54,7 +54,8 @@ fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), 
     }
 }
 
-/// Sets the elements of `items` aside, since the `kind` that says what they are may come later.
+/// Reads a document that is a mapping. The elements of `items` are set aside, since the `kind` that
+/// says what they are may come later.
 fn top_level_mapping(
     builder: &mut Builder<'_>,
     objects: &mut Objects<'_>,

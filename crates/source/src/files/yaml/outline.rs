@@ -22,7 +22,7 @@ struct Node {
 }
 
 impl Outline {
-    /// Covers as much as is YAML. Nothing is known of a pipe, which cannot be read twice.
+    /// Reads as much of a file as is YAML. A pipe cannot be read twice, so its outline is empty.
     pub fn of(path: &Path) -> Self {
         let file = InputFile::new(Input::Path(path.to_owned()), false);
         let mut outline = Self::default();

@@ -53,7 +53,7 @@ struct Anchored {
 pub(super) struct Builder<'a> {
     pub(super) events: Events<'a>,
     anchors: HashMap<usize, Anchored>,
-    /// Of the object being built.
+    /// The size of the object being built.
     size: usize,
     copy_allowance: usize,
 }

@@ -14,6 +14,7 @@ mod backfill;
 mod kinds;
 mod kubeconfigs;
 mod lists;
+mod log;
 mod permissions;
 mod scene;
 mod watches;
