@@ -1,12 +1,14 @@
 //! Turns a host name into the addresses that a sink may dial.
 
+use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use kollect_api::{AddressPolicy, AddressRefused};
+use kollect_api::AddressPolicy;
 use kollect_engine::SinkError;
+use tracing::debug;
 
 use crate::Proxy;
 
@@ -52,7 +54,7 @@ impl Guard {
         Self { proxy, ..self }
     }
 
-    /// What a backend that speaks HTTP dials instead, once `resolve` has allowed the destination.
+    /// The proxy that HTTP requests go through, once `resolve` has allowed their destination.
     pub(crate) fn proxy(&self) -> Option<&Proxy> {
         self.proxy.as_ref()
     }
@@ -60,22 +62,27 @@ impl Guard {
     /// The addresses to dial, in order and never none. Fails if any answer is refused.
     pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, SinkError> {
         self.policy.check_host(host).map_err(refused)?;
-        let answers =
-            match host.trim_matches(['[', ']']).parse() {
-                Ok(literal) => vec![literal],
-                Err(_) => self.resolver.lookup(host).await.map_err(|error| {
-                    SinkError::transient(format!("cannot resolve {host}: {error}"))
-                })?,
-            };
-        if answers.is_empty() {
-            return Err(SinkError::transient(format!("cannot resolve {host}: it has no address")));
-        }
+        let answers = match host.trim_matches(['[', ']']).parse() {
+            Ok(literal) => vec![literal],
+            Err(_) => self.lookup(host).await?,
+        };
         for answer in &answers {
-            self.policy.check_ip(*answer).map_err(|refusal| {
-                SinkError::terminal(format!("will not connect to {host}: {refusal}"))
-            })?;
+            self.policy
+                .check_ip(*answer)
+                .map_err(|refusal| refused(format!("will not connect to {host}: {refusal}")))?;
         }
         Ok(answers.into_iter().map(|ip| SocketAddr::new(ip, port)).collect())
+    }
+
+    async fn lookup(&self, host: &str) -> Result<Vec<IpAddr>, SinkError> {
+        let answers = self.resolver.lookup(host).await;
+        debug!(host, ?answers, "looked up");
+        let cause = match answers {
+            Ok(answers) if !answers.is_empty() => return Ok(answers),
+            Ok(_) => "it has no address".to_owned(),
+            Err(error) => error.to_string(),
+        };
+        Err(SinkError::transient(format!("cannot resolve {host}: {cause}")))
     }
 
     /// Whether a sink may use a path on this machine, such as a Unix socket or a `file://` remote.
@@ -84,6 +91,7 @@ impl Guard {
     }
 }
 
-fn refused(refusal: AddressRefused) -> SinkError {
+fn refused(refusal: impl Display) -> SinkError {
+    debug!(%refusal, "address refused");
     SinkError::terminal(refusal.to_string())
 }

@@ -2,7 +2,7 @@
 
 use kollect_engine::{ResolvedSink, SinkError, summarize};
 
-/// These say whom to trust, and not who the sink is.
+/// The keys of a Secret that say whom to trust, and so are no credentials.
 const TRUST_KEYS: [&str; 3] = ["ca.crt", "ca.pem", "known_hosts"];
 
 /// Fails if the sink's Secret holds anything that may be a credential. A backend calls it when it

@@ -1,6 +1,5 @@
 //! Connections for all sinks: the address guard, TLS, proxies and the HTTP client.
 
-#[cfg(any(feature = "mongodb", feature = "nats", feature = "postgres"))]
 pub(crate) mod failover;
 pub(crate) mod guard;
 #[cfg(feature = "http")]

@@ -17,7 +17,7 @@ pub struct InvalidProxy;
 impl FromStr for Proxy {
     type Err = InvalidProxy;
 
-    /// `https://` is refused: each sink's own `tls` would decide whether to trust the proxy.
+    /// Refuses `https://`, since each sink's own `tls` would decide whether to trust the proxy.
     fn from_str(text: &str) -> Result<Self, InvalidProxy> {
         let url = Url::parse(text.trim()).map_err(|_| InvalidProxy)?;
         let is_plain = url.scheme() == "http" && &url[Position::BeforePath..] == "/";
@@ -26,7 +26,7 @@ impl FromStr for Proxy {
 }
 
 impl Proxy {
-    /// Always with a port, since Git would assume 1080.
+    /// The whole URL, always with a port, since Git would assume 1080.
     pub(crate) fn url_with_login(&self) -> String {
         format!("{}:{}", &self.0[..Position::AfterHost], self.0.port().unwrap_or(80))
     }

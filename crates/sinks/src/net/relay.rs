@@ -1,4 +1,4 @@
-//! A SOCKS5 relay that holds clients without a dial hook to the address guard.
+//! A SOCKS5 proxy that applies the address guard to clients whose dialling cannot be replaced.
 //!
 //! It speaks `CONNECT` of RFC 1928 and the login of RFC 1929, on loopback only.
 
@@ -29,7 +29,7 @@ const SUCCEEDED: u8 = 0;
 const FAILED: u8 = 1;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// Shorter than the clients' own limits, so that the cause is on record when they give up.
+/// How long dialling may take: less than the clients wait, so that the cause is known by then.
 const DIAL_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long a client gets to try its next server after one has failed.
 const NEXT_SERVER_PAUSE: Duration = Duration::from_millis(300);
@@ -91,8 +91,9 @@ impl Relay {
         self.shared.state.borrow().failure.as_ref().map(|(_, error)| error.clone())
     }
 
-    /// Returns the [`failure`](Self::failure) once the client has been left without any
-    /// connection. Racing a call against this spares waiting for the client's own deadline.
+    /// Waits until the client has no connection left and one has failed, and returns that
+    /// [`failure`](Self::failure). Racing a call against this spares waiting for the client's
+    /// deadline.
     pub async fn stranded(&self) -> SinkError {
         let is_stranded = |state: &State| state.active == 0 && state.failure.is_some();
         let mut states = self.shared.state.subscribe();

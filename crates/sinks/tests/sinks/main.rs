@@ -21,6 +21,8 @@ mod gitlab;
 mod guard;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "http")]
+mod log;
 #[cfg(feature = "default")]
 mod logins;
 #[cfg(feature = "mongodb")]

@@ -143,7 +143,8 @@ impl HttpService for Connector {
         // A `POST` starts or completes an upload in parts.
         let is_parsed_whole =
             self.fetches_credentials || request.method() == Method::POST || is_listing(&url);
-        let response = client.call(request).await;
+        let method = request.method().clone();
+        let response = http::traced(&method, &url, client.call(request), |it| it.status()).await;
         let response =
             response.map_err(|error| self.unanswered(error.kind(), http::failure(&url, &error)))?;
         if response.status().is_success() {

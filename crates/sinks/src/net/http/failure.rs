@@ -1,12 +1,9 @@
 //! Says what a failed request means, without its query, login or headers.
 
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{io, iter};
 
-use jiff::Timestamp;
-use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use kollect_engine::SinkError;
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
@@ -24,7 +21,7 @@ pub(crate) fn is_transient(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500..=599)
 }
 
-/// `server` gave a status that is no success. `remedy` is for one that only the caller understands.
+/// The error for a status that is no success. `remedy` is used unless the status has its own.
 pub(crate) fn refusal(
     server: &str,
     status: StatusCode,
@@ -46,23 +43,15 @@ pub(crate) fn refusal(
     SinkError::terminal(format!("{answered}: {remedy}"))
 }
 
-/// The header holds seconds or a date.
+/// The wait that `Retry-After` asks for, in seconds or as a date.
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    let until_date = || http_date(text)?.duration_since(Timestamp::now()).try_into().ok();
+    let until_date =
+        || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
     text.parse().map(Duration::from_secs).ok().or_else(until_date)
 }
 
-/// RFC 9110 has recipients accept two obsolete forms as well.
-fn http_date(text: &str) -> Option<Timestamp> {
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().or_else(|| {
-        let forms = ["%A, %d-%b-%y %H:%M:%S GMT", "%a %b %e %H:%M:%S %Y"];
-        let time = forms.into_iter().find_map(|form| DateTime::strptime(form, text).ok())?;
-        Offset::UTC.to_timestamp(time).ok()
-    })
-}
-
-/// A request to `url` got no whole answer. `error` may wrap the client's error at any depth.
+/// The error for a request that got no whole answer. `error` may wrap the client's at any depth.
 pub(crate) fn failure(url: &Url, error: &(dyn Error + 'static)) -> SinkError {
     if let Some(refusal) = causes(error).find_map(|cause| cause.downcast_ref::<SinkError>()) {
         return refusal.clone();
@@ -89,7 +78,7 @@ fn handshake_remedy(error: &rustls::Error) -> Option<&'static str> {
     }
 }
 
-/// `io::Error::source` skips the error that it wraps, which is where TLS errors are.
+/// An error and all below it, also inside an `io::Error`, whose `source` would skip a TLS error.
 fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
         Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),

@@ -6,12 +6,13 @@
 mod failure;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kollect_engine::{ResolvedSink, SinkError};
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, Request, Response, redirect};
+use reqwest::{Client, Method, Request, Response, StatusCode, redirect};
 use tokio::sync::OnceCell;
+use tracing::{Instrument, debug, debug_span};
 use url::{Host, Url};
 
 #[cfg(feature = "buckets")]
@@ -23,7 +24,7 @@ use crate::net::tls::{TlsSettings, Verification};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Clones share their connections.
+/// An HTTP client for one sink's settings. Clones share their connections.
 #[derive(Clone)]
 pub(crate) struct WebClient {
     guard: Guard,
@@ -33,17 +34,18 @@ pub(crate) struct WebClient {
 }
 
 impl WebClient {
-    /// Does no I/O.
+    /// Checks the TLS settings, with no I/O.
     pub(crate) fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self, SinkError> {
         let tls = Arc::new(TlsSettings::of(sink)?);
         Ok(Self { guard: guard.clone(), tls, client: Arc::default() })
     }
 
-    /// Any status is a success here.
+    /// Sends a request, and gives the response whatever its status.
     pub(crate) async fn send(&self, request: Request) -> Result<Response, SinkError> {
-        let url = request.url().clone();
+        let (method, url) = (request.method().clone(), request.url().clone());
         let client = self.client_for(&url).await?;
-        client.execute(request).await.map_err(|error| failure(&url, &error))
+        let response = traced(&method, &url, client.execute(request), Response::status).await;
+        response.map_err(|error| failure(&url, &error))
     }
 
     /// The client for one request to `url` and to no other. Pass its errors to [`failure`].
@@ -57,7 +59,22 @@ impl WebClient {
     }
 }
 
-/// Fails on a body of more than `limit` bytes.
+/// Awaits a request in a span. The path and the query may hold a credential, and are not logged.
+pub(crate) async fn traced<R, E>(
+    method: &Method,
+    url: &Url,
+    request: impl Future<Output = Result<R, E>>,
+    status: fn(&R) -> StatusCode,
+) -> Result<R, E> {
+    let (span, began) =
+        (debug_span!("http_request", %method, host = url.host_str()), Instant::now());
+    let response = request.instrument(span.clone()).await;
+    let status = response.as_ref().ok().map(|response| status(response).as_u16());
+    debug!(parent: &span, status, elapsed = ?began.elapsed(), "request ended");
+    response
+}
+
+/// Reads a body, and fails on one of more than `limit` bytes.
 pub(crate) async fn read_body(mut response: Response, limit: usize) -> Result<Vec<u8>, SinkError> {
     let (url, mut body) = (response.url().clone(), Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(|error| failure(&url, &error))? {
@@ -89,7 +106,7 @@ fn build(guard: Guard, tls: &TlsSettings) -> Result<Client, SinkError> {
     })
 }
 
-/// Asked for every new connection to a name.
+/// Resolves names through the guard, for every new connection.
 struct GuardedResolver(Guard);
 
 impl Resolve for GuardedResolver {

@@ -25,7 +25,6 @@ use super::TlsSettings;
 pub(crate) enum Verification {
     Nothing,
     /// A trusted authority issued it.
-    #[cfg(feature = "postgres")]
     Issuer,
     /// A trusted authority issued it, for the host that was asked for.
     IssuerAndName,

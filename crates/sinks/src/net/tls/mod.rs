@@ -32,7 +32,8 @@ pub(crate) struct Identity {
 }
 
 impl TlsSettings {
-    /// A Secret that lacks its keys is an error: falling back would trust other servers.
+    /// Reads the settings. A Secret that lacks its keys is an error, as a fallback would trust
+    /// others.
     pub fn of(sink: &ResolvedSink) -> Result<Self, SinkError> {
         let Some(tls) = &sink.spec.tls else { return Ok(Self::default()) };
         let mut authorities =

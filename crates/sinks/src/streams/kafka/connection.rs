@@ -10,6 +10,7 @@ use krafka::admin::{ConfigResource, OffsetSpec, TopicPartition};
 use krafka::error::ErrorCode;
 use krafka::producer::Producer;
 use krafka::{CloseOptions, Kafka, KrafkaError, ProtocolErrorKind, ProxyConfig};
+use tracing::debug;
 
 use super::reader;
 use super::settings::Settings;
@@ -17,7 +18,7 @@ use crate::Guard;
 use crate::net::relay::Relay;
 use crate::streams::protocol::{Message, Outcome, Visitor};
 
-/// Half of the producer's buffer.
+/// The largest record to send: half of the producer's buffer.
 pub(super) const LARGEST_RECORD_BYTES: usize = 16 << 20;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
@@ -28,13 +29,14 @@ pub(super) struct Connection {
     kafka: Kafka,
     settings: Settings,
     producer: Option<Arc<Producer>>,
-    /// The most that the topic takes in one batch. It counts until the first record is sent.
+    /// The most that the topic takes in one batch. It is read once, when the producer is made.
     pub largest_batch_bytes: usize,
     relay: Relay,
 }
 
 impl Connection {
     pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self, SinkError> {
+        debug!(brokers = settings.brokers, "connecting to Kafka");
         let relay = Relay::start(guard).await?;
         let address = relay.address().to_string();
         let builder = Kafka::builder(&settings.brokers)
@@ -42,7 +44,7 @@ impl Connection {
             .security(settings.security.clone())
             .request_timeout(REQUEST_TIMEOUT)
             .proxy(ProxyConfig::with_credentials(address, relay.username(), relay.password()));
-        let kafka = through(&relay, settings, builder.connect()).await?;
+        let kafka = call_through_relay(&relay, settings, builder.connect()).await?;
         Ok(Self {
             kafka,
             settings: settings.clone(),
@@ -78,7 +80,7 @@ impl Connection {
         .await
     }
 
-    /// Empty if they may not be read.
+    /// The topic's configuration, which is empty if it may not be read.
     pub async fn topic_settings(&self) -> Result<HashMap<String, String>, SinkError> {
         let (admin, topic) = (self.kafka.admin(), ConfigResource::topic(&self.settings.topic));
         self.call(async {
@@ -117,13 +119,13 @@ impl Connection {
         .await
     }
 
-    /// Returns false if reading is not permitted.
+    /// Visits the records at these offsets. Returns false if reading is not permitted.
     pub async fn read(&self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
         self.call(reader::read(&self.kafka, &self.settings.topic, offsets, to)).await
     }
 
-    /// Idempotent where the cluster allows it. A step sends one message per key and waits for it,
-    /// so the order per key holds without.
+    /// Makes a producer that is idempotent where the cluster allows it. The order per key holds
+    /// either way, since a step sends one message per key and waits for it.
     async fn new_producer(&self) -> krafka::Result<Producer> {
         let build = |is_idempotent| {
             let builder = self.kafka.producer().idempotent(is_idempotent).metrics_push(false);
@@ -150,12 +152,12 @@ impl Connection {
     }
 
     async fn call<T>(&self, call: impl Future<Output = krafka::Result<T>>) -> Result<T, SinkError> {
-        through(&self.relay, &self.settings, call).await
+        call_through_relay(&self.relay, &self.settings, call).await
     }
 }
 
 impl Drop for Connection {
-    /// A producer that is only dropped goes on trying to send what it holds.
+    /// Closes the producer at once. One that is only dropped goes on sending what it holds.
     fn drop(&mut self) {
         if let (Some(producer), Ok(runtime)) =
             (self.producer.take(), tokio::runtime::Handle::try_current())
@@ -166,8 +168,9 @@ impl Drop for Connection {
     }
 }
 
-/// The client knows only that its proxy failed; the relay knows why.
-async fn through<T>(
+/// Awaits a call, and explains a failed connection by the relay's error: the client knows only that
+/// its proxy failed.
+async fn call_through_relay<T>(
     relay: &Relay,
     settings: &Settings,
     call: impl Future<Output = krafka::Result<T>>,
@@ -175,10 +178,10 @@ async fn through<T>(
     tokio::select! {
         biased;
         outcome = call => outcome.map_err(|error| match classify(&error, settings) {
-            passing if passing.class == ErrorClass::Transient => {
-                relay.failure().unwrap_or(passing)
+            transient if transient.class == ErrorClass::Transient => {
+                relay.failure().unwrap_or(transient)
             }
-            lasting => lasting,
+            terminal => terminal,
         }),
         failure = relay.stranded() => Err(failure),
     }

@@ -9,12 +9,14 @@ use std::ops::Range;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use kollect_api::{KafkaPreview, Preview};
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
 
 use self::connection::Connection;
 use self::settings::Settings;
 use crate::backend::{Access, Backend};
-use crate::streams::protocol::{self, Broker, Keeping, Message, Outcome, Stream, Visitor};
+use crate::preview::Sample;
+use crate::streams::protocol::{self, Broker, Message, Outcome, Retention, Stream, Visitor};
 use crate::{Guard, Reader};
 
 /// Kafka's default `max.message.bytes`, for a topic whose settings may not be read.
@@ -22,29 +24,43 @@ const USUAL_BATCH_BYTES: usize = 1_048_588;
 /// What a batch, a record and its header take beside the key and the value.
 const FRAMING_BYTES: usize = 192;
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-) -> Result<Box<dyn Sink>, SinkError> {
-    Ok(protocol::open(&sink.spec, destination, Box::new(Topic::new(sink, guard)?)))
+pub(crate) struct KafkaBackend;
+
+#[async_trait]
+impl Backend for KafkaBackend {
+    fn open(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn Sink>, SinkError> {
+        Ok(protocol::open(&sink.spec, to, Topic::new(sink, access)?))
+    }
+
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
+        let mut topic = Topic::new(sink, access)?;
+        topic.describe(false).await?.map(drop).ok_or_else(|| topic.missing())
+    }
+
+    fn reader(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn Reader>, SinkError> {
+        Ok(protocol::reader(&to, Topic::new(sink, access)?))
+    }
+
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
+        let spec = &sample.sink.spec;
+        preview.kafka =
+            spec.kafka.as_ref().map(|it| KafkaPreview { topic: it.topic.trim().into() });
+        protocol::check_settings(spec).map(drop)
+    }
 }
 
-pub(crate) fn reader(
-    sink: &ResolvedSink,
-    destination: &Destination,
-    guard: &Guard,
-) -> Result<Box<dyn Reader>, SinkError> {
-    Ok(protocol::reader(destination, Box::new(Topic::new(sink, guard)?)))
-}
-
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let mut topic = Topic::new(sink, guard)?;
-    topic.describe(false).await?.map(drop).ok_or_else(|| topic.missing())
-}
-
-/// It shares its connections with no other binding, so that dropping it cuts off every record
-/// that is still queued. Sent later, those could overtake newer values.
+/// One topic. It shares its connections with no other binding, so that dropping it cuts off every
+/// record that is still queued. Sent later, those could overtake newer values.
 struct Topic {
     settings: Settings,
     guard: Guard,
@@ -52,8 +68,8 @@ struct Topic {
 }
 
 impl Topic {
-    fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self, SinkError> {
-        Ok(Self { settings: Settings::of(sink)?, guard: guard.clone(), connection: None })
+    fn new(sink: &ResolvedSink, access: &Access) -> Result<Self, SinkError> {
+        Ok(Self { settings: Settings::of(sink)?, guard: access.guard.clone(), connection: None })
     }
 
     async fn connection(&mut self) -> Result<&mut Connection, SinkError> {
@@ -84,7 +100,7 @@ impl Broker for Topic {
         SinkError::terminal(format!("spec.kafka.topic: {topic} does not exist; create the topic"))
     }
 
-    /// As the Java client's default partitioner.
+    /// Chooses as the Java client's default partitioner does.
     fn partition_of(&self, key: &str, partitions: usize) -> usize {
         (krafka::producer::murmur2(key.as_bytes()) & 0x7fff_ffff) as usize % partitions
     }
@@ -103,60 +119,21 @@ fn stream(offsets: Vec<Range<u64>>, settings: &HashMap<String, String>) -> Strea
     let policy = settings.get("cleanup.policy").map_or("delete", String::as_str);
     // Tools write the largest number for "never" as often as -1.
     let is_unlimited = |name| number(name).is_some_and(|limit| limit < 0 || limit == i64::MAX);
-    let lasts = !policy.contains("delete")
+    let is_permanent = !policy.contains("delete")
         || is_unlimited("retention.ms") && is_unlimited("retention.bytes");
     let max_age = number("retention.ms").and_then(|ms| ms.try_into().ok());
     let batch_bytes = number("max.message.bytes").and_then(|bytes| bytes.try_into().ok());
     Stream {
         offsets,
-        keeping: if lasts {
-            Keeping::Lasting
+        retention: if is_permanent {
+            Retention::Permanent
         } else {
-            Keeping::Expiring(max_age.map(Duration::from_millis))
+            Retention::Expiring(max_age.map(Duration::from_millis))
         },
         is_compacted: policy.contains("compact"),
         max_message_bytes: batch_bytes
             .unwrap_or(USUAL_BATCH_BYTES)
             .min(connection::LARGEST_RECORD_BYTES)
             .saturating_sub(FRAMING_BYTES),
-    }
-}
-
-/// The registration of this backend.
-pub(crate) struct KafkaBackend;
-
-#[async_trait::async_trait]
-impl Backend for KafkaBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard)
-    }
-
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
-    }
-
-    fn reader(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        reader(sink, &to, &access.guard)
-    }
-
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        let spec = &sample.sink.spec;
-        let topic = spec.kafka.as_ref().map(|kafka| kafka.topic.trim().to_owned());
-        preview.kafka = topic.map(|topic| kollect_api::KafkaPreview { topic });
-        super::protocol::check_settings(spec).map(drop)
     }
 }

@@ -20,7 +20,7 @@ const SILENCE: Duration = Duration::from_secs(15);
 const READ: i32 = 1 << 3;
 const DESCRIBE: i32 = 1 << 8;
 
-/// Returns false if reading is not permitted.
+/// Visits the records at these offsets. Returns false if reading is not permitted.
 pub(super) async fn read(
     kafka: &Kafka,
     topic: &str,
@@ -29,7 +29,7 @@ pub(super) async fn read(
 ) -> krafka::Result<bool> {
     let described = kafka.admin().describe_topics([topic], Default::default()).await?.remove(topic);
     let permitted = described.transpose()?.and_then(|topic| topic.authorized_operations);
-    // Bits that deny even what was just done were not filled in.
+    // Describing just worked, so bits without `DESCRIBE` were not filled in and say nothing.
     if permitted.is_some_and(|bits| bits & (READ | DESCRIBE) == DESCRIBE) {
         return Ok(false);
     }

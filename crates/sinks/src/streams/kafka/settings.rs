@@ -10,10 +10,10 @@ use crate::streams::protocol;
 
 const DEFAULT_PORT: u16 = 9092;
 
-/// It has no `Debug`, because it holds credentials.
+/// Where to publish and how to log in. It has no `Debug`, because it holds credentials.
 #[derive(Clone)]
 pub(super) struct Settings {
-    /// Joined by commas.
+    /// Each broker's `host:port`, joined by commas.
     pub brokers: String,
     pub topic: String,
     pub compression: krafka::Compression,
@@ -43,7 +43,8 @@ impl Settings {
     }
 }
 
-/// The error does not quote the address, which may hold a password.
+/// Checks an address and adds the default port. The error does not quote it: it may hold a
+/// password.
 fn broker(address: &str) -> Result<String, SinkError> {
     let address = address.trim();
     if address.is_empty() || address.contains(['/', '@']) {

@@ -12,6 +12,7 @@ use kollect_engine::SinkError;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::watch;
+use tracing::debug;
 
 use super::settings::{Server, Settings};
 use crate::Guard;
@@ -25,7 +26,7 @@ pub(super) struct Connection {
     pub client: Client,
     pub jetstream: Context,
     /// The last event that ends all waiting for an answer.
-    setbacks: watch::Receiver<Failure>,
+    interruptions: watch::Receiver<Failure>,
 }
 
 /// Why a request has no result.
@@ -38,7 +39,7 @@ pub(super) enum Failure {
     /// No answer came, so it may have taken effect.
     Unanswered(String),
     /// Nothing listens on its subject.
-    Unheard,
+    NoResponders,
 }
 
 impl Connection {
@@ -69,7 +70,8 @@ impl Connection {
         server: &Server,
         address: SocketAddr,
     ) -> Result<Self, SinkError> {
-        let (report, setbacks) = watch::channel(Failure::Unheard);
+        debug!(host = server.host, %address, "connecting to NATS");
+        let (report, interruptions) = watch::channel(Failure::NoResponders);
         let options = match server.login.clone() {
             Some(login) => login.apply(options)?,
             None => options,
@@ -78,12 +80,12 @@ impl Connection {
             .name("kollect")
             .tls_server_name(server.host.trim_matches(['[', ']']))
             .ignore_discovered_servers()
-            // The least there is. A client that kept trying would send its old messages late.
+            // The lowest setting. A client that kept trying would send its old messages late.
             .max_reconnects(1)
             .connection_timeout(TIMEOUT)
             .event_callback(move |event| {
-                if let Some(setback) = setback(event) {
-                    report.send_replace(setback);
+                if let Some(interruption) = interruption(event) {
+                    report.send_replace(interruption);
                 }
                 std::future::ready(())
             });
@@ -101,7 +103,7 @@ impl Connection {
         })?;
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(TIMEOUT);
-        Ok(Self { client, jetstream, setbacks })
+        Ok(Self { client, jetstream, interruptions })
     }
 
     pub fn is_open(&self) -> bool {
@@ -121,7 +123,7 @@ impl Connection {
                 Err(error)
                     if error.kind() == jetstream::context::RequestErrorKind::NoResponders =>
                 {
-                    Err(Failure::Unheard)
+                    Err(Failure::NoResponders)
                 }
                 Err(error) => Err(Failure::Unanswered(error.to_string())),
             }
@@ -129,28 +131,28 @@ impl Connection {
         .await
     }
 
-    /// A forbidden request gets no answer, only an error on the connection.
+    /// Awaits a call, or an error on the connection, which is all that a forbidden request gets.
     pub async fn attempt<T>(
         &self,
         call: impl Future<Output = Result<T, Failure>>,
     ) -> Result<T, Failure> {
-        let mut setbacks = self.setbacks.clone();
-        setbacks.mark_unchanged();
+        let mut interruptions = self.interruptions.clone();
+        interruptions.mark_unchanged();
         tokio::select! {
             biased;
             outcome = call => outcome,
-            Ok(()) = setbacks.changed() => Err(setbacks.borrow().clone()),
+            Ok(()) = interruptions.changed() => Err(interruptions.borrow().clone()),
         }
     }
 }
 
-/// The client reports a failed handshake as any other I/O error.
+/// Whether the handshake failed, which the client may report as any other I/O error.
 fn is_about_tls(error: &ConnectError) -> bool {
     let cause = error.source().and_then(|source| source.downcast_ref::<io::Error>()?.get_ref());
     error.kind() == ConnectErrorKind::Tls || cause.is_some_and(|cause| cause.is::<rustls::Error>())
 }
 
-fn setback(event: Event) -> Option<Failure> {
+fn interruption(event: Event) -> Option<Failure> {
     match event {
         Event::Disconnected => Some(Failure::Unanswered("the connection was lost".to_owned())),
         // The protocol's errors have no codes: their fixed beginnings stand in.
@@ -163,9 +165,9 @@ fn setback(event: Event) -> Option<Failure> {
     }
 }
 
-/// Beside the server's own faults: a repeated message whose first copy is still being replicated,
-/// and a stream that gets messages faster than it stores them.
-pub(super) fn may_pass(error: &jetstream::Error) -> bool {
+/// Whether a retry may succeed: after a server's fault, while a repeated message's first copy is
+/// being replicated, or when a stream gets messages faster than it stores them.
+pub(super) fn is_transient(error: &jetstream::Error) -> bool {
     matches!(error.code(), 409 | 429 | 500..)
 }
 
@@ -175,12 +177,12 @@ impl From<Failure> for SinkError {
             Failure::Denied(error) => {
                 Self::terminal(format!("NATS: {error}; give the user that permission"))
             }
-            Failure::Refused(error) if !may_pass(&error) => {
+            Failure::Refused(error) if !is_transient(&error) => {
                 Self::terminal(format!("JetStream: {error}"))
             }
             Failure::Refused(error) => Self::transient(format!("JetStream: {error}")),
             Failure::Unanswered(cause) => Self::transient(format!("NATS did not answer: {cause}")),
-            Failure::Unheard => Self::transient(
+            Failure::NoResponders => Self::transient(
                 "JetStream does not answer; check that it is enabled and that the stream exists",
             ),
         }

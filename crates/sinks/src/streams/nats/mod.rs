@@ -15,9 +15,10 @@ use async_nats::jetstream::stream::ConsumerErrorKind;
 use async_nats::jetstream::{self, ErrorCode};
 use async_trait::async_trait;
 use futures::StreamExt;
+use kollect_api::Preview;
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
 
-use self::connection::{Connection, Failure, may_pass};
+use self::connection::{Connection, Failure, is_transient};
 use self::settings::Settings;
 use crate::backend::{Access, Backend};
 use crate::preview::Sample;
@@ -28,38 +29,46 @@ const ATTEMPTS: usize = 3;
 /// How long a reader waits for a message that the server said it has.
 const SILENCE: Duration = Duration::from_secs(10);
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let broker = Subject::of(sink, &destination, guard)?;
-    Ok(protocol::open(&sink.spec, destination, Box::new(broker)))
-}
+pub(crate) struct NatsBackend;
 
-pub(crate) fn reader(
-    sink: &ResolvedSink,
-    destination: &Destination,
-    guard: &Guard,
-) -> Result<Box<dyn Reader>, SinkError> {
-    Ok(protocol::reader(destination, Box::new(Subject::of(sink, destination, guard)?)))
-}
+#[async_trait]
+impl Backend for NatsBackend {
+    fn open(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn Sink>, SinkError> {
+        let subject = Subject::new(sink, Some(&to), access)?;
+        Ok(protocol::open(&sink.spec, to, subject))
+    }
 
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let settings = Settings::of(sink)?;
-    let (subject, may_create) = (settings.subjects(), settings.may_create);
-    let mut broker = Subject { settings, subject, guard: guard.clone(), connection: None };
-    match broker.describe(false).await? {
-        None if !may_create => Err(broker.missing()),
-        _ => Ok(()),
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
+        let mut subjects = Subject::new(sink, None, access)?;
+        match subjects.describe(false).await? {
+            None if !subjects.settings.may_create => Err(subjects.missing()),
+            _ => Ok(()),
+        }
+    }
+
+    fn reader(
+        &self,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Box<dyn Reader>, SinkError> {
+        Ok(protocol::reader(&to, Subject::new(sink, Some(&to), access)?))
+    }
+
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
+        let settings = Settings::of(&sample.sink)?;
+        let location = settings.location(&settings.subject(&sample.destination));
+        preview.warnings.push(format!("messages go to {location}"));
+        Ok(())
     }
 }
 
-pub(crate) fn preview_location(sample: &Sample) -> Result<String, SinkError> {
-    let settings = Settings::of(&sample.sink)?;
-    Ok(settings.location(&settings.subject(&sample.destination)))
-}
-
+/// One subject of a JetStream stream.
 struct Subject {
     settings: Settings,
     subject: String,
@@ -119,16 +128,22 @@ impl Broker for Subject {
             Ok(()) => Ok(true),
             Err(Failure::Denied(_)) => Ok(false),
             // Such as a limit on the number of consumers.
-            Err(Failure::Refused(error)) if !may_pass(&error) => Ok(false),
+            Err(Failure::Refused(error)) if !is_transient(&error) => Ok(false),
             Err(failure) => Err(failure.into()),
         }
     }
 }
 
 impl Subject {
-    fn of(sink: &ResolvedSink, to: &Destination, guard: &Guard) -> Result<Self, SinkError> {
+    /// The subject of one inventory, or with `None` a wildcard for those of all.
+    fn new(
+        sink: &ResolvedSink,
+        to: Option<&Destination>,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
         let settings = Settings::of(sink)?;
-        Ok(Self { subject: settings.subject(to), settings, guard: guard.clone(), connection: None })
+        let subject = to.map_or_else(|| settings.subjects(), |to| settings.subject(to));
+        Ok(Self { settings, subject, guard: access.guard.clone(), connection: None })
     }
 
     async fn take_connection(&mut self) -> Result<Connection, SinkError> {
@@ -194,12 +209,8 @@ impl Subject {
                 let info = message.info().map_err(|error| unanswered(&error))?;
                 let offset = info.stream_sequence.saturating_sub(1);
                 if offsets.contains(&offset) {
-                    visit(Record {
-                        partition: 0,
-                        offset,
-                        key: None,
-                        value: Some(&message.payload),
-                    });
+                    let value = Some(&*message.payload);
+                    visit(Record { partition: 0, offset, key: None, value });
                 }
                 if info.pending == 0 || info.stream_sequence >= offsets.end {
                     break;
@@ -221,44 +232,7 @@ fn outcome_of(error: &PublishError) -> Result<Outcome, Failure> {
             Ok(Outcome::TooLarge)
         }
         (_, Some(answer)) => Err(Failure::Refused(answer.clone())),
-        (PublishErrorKind::StreamNotFound, _) => Err(Failure::Unheard),
+        (PublishErrorKind::StreamNotFound, _) => Err(Failure::NoResponders),
         _ => Err(Failure::Unanswered(error.to_string())),
-    }
-}
-
-/// The registration of this backend.
-pub(crate) struct NatsBackend;
-
-#[async_trait::async_trait]
-impl Backend for NatsBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard)
-    }
-
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
-    }
-
-    fn reader(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        reader(sink, &to, &access.guard)
-    }
-
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        preview.warnings.push(format!("messages go to {}", preview_location(sample)?));
-        Ok(())
     }
 }

@@ -3,22 +3,23 @@
 use async_nats::ConnectOptions;
 use kollect_api::{Compression, ProvisioningMode};
 use kollect_engine::{Destination, ResolvedSink, SinkError};
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
 use crate::net::login::refuse_unused_credentials;
 use crate::net::tls::TlsSettings;
-use crate::streams::protocol::{self, escape};
+use crate::streams::protocol;
 
 const DEFAULT_STREAM: &str = "kollect_events";
 const DEFAULT_PORT: u16 = 4222;
 const PLACEHOLDERS: [&str; 3] = ["{cluster}", "{namespace}", "{name}"];
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
-/// It has no `Debug`, because it holds credentials.
+/// Where to publish and how to log in. It has no `Debug`, because it holds credentials.
 pub(super) struct Settings {
     pub servers: Vec<Server>,
     pub tls: TlsSettings,
-    /// Otherwise TLS is used if the server demands it.
+    /// Whether TLS is required. Otherwise it is used if the server demands it.
     pub requires_tls: bool,
     pub stream: String,
     pub may_create: bool,
@@ -98,7 +99,7 @@ impl Settings {
         let cluster = if cluster.is_empty() { "default" } else { cluster };
         let values = PLACEHOLDERS.into_iter().zip([cluster, inventory_namespace, inventory_name]);
         values.fold(self.template.clone(), |subject, (placeholder, value)| {
-            subject.replace(placeholder, &escape(value, "-_"))
+            subject.replace(placeholder, &utf8_percent_encode(value, ESCAPED).to_string())
         })
     }
 

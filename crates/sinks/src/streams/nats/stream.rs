@@ -1,47 +1,18 @@
 //! Finds or creates the stream, and tells what it keeps.
 
-use std::time::Duration;
-
 use async_nats::jetstream::ErrorCode;
+use async_nats::jetstream::stream::{Config, DiscardPolicy, Info, RetentionPolicy};
 use kollect_engine::SinkError;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::connection::{Connection, Failure};
 use super::settings::{Settings, covers};
-use crate::streams::protocol::{Keeping, Stream};
+use crate::streams::protocol::{Retention, Stream};
 
 /// Room for a message's headers, beside the stream's name.
 const HEADER_BYTES: usize = 160;
 
-#[derive(Deserialize)]
-struct Info {
-    config: Config,
-    state: State,
-}
-
-/// A limit of 0 or -1 is none.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Config {
-    subjects: Vec<String>,
-    retention: String,
-    discard: String,
-    max_age: u64,
-    max_msgs: i64,
-    max_bytes: i64,
-    max_msgs_per_subject: i64,
-    max_msg_size: i64,
-}
-
-#[derive(Deserialize)]
-struct State {
-    messages: u64,
-    first_seq: u64,
-    last_seq: u64,
-}
-
-/// `None` if there is no such stream. An existing one is never changed.
+/// Describes the stream, creating it if allowed; `None` if there is none. It never changes one.
 pub(super) async fn describe(
     connection: &Connection,
     settings: &Settings,
@@ -52,13 +23,13 @@ pub(super) async fn describe(
     let room = |limit: usize| limit.saturating_sub(HEADER_BYTES + name.len());
     let mut stream = Stream {
         offsets: vec![Default::default()],
-        keeping: Keeping::Hidden,
+        retention: Retention::Unreadable,
         is_compacted: false,
         max_message_bytes: room(connection.client.max_payload()),
     };
     let no_options = json!({});
     let look = || connection.request::<Info>(format!("STREAM.INFO.{name}"), &no_options);
-    let Info { config, state } = match look().await {
+    let Info { config, state, .. } = match look().await {
         Err(Failure::Denied(_)) => return Ok(Some(stream)),
         Err(Failure::Refused(error)) if error.error_code() == ErrorCode::STREAM_NOT_FOUND => {
             if !may_create {
@@ -90,25 +61,26 @@ pub(super) async fn describe(
         )));
     }
 
-    if let Ok(limit @ 1..) = usize::try_from(config.max_msg_size) {
+    if let Ok(limit @ 1..) = usize::try_from(config.max_message_size) {
         stream.max_message_bytes = stream.max_message_bytes.min(room(limit));
     }
-    stream.keeping = config.keeping();
-    let mut first = if state.messages == 0 { state.last_seq + 1 } else { state.first_seq };
-    if first + state.messages <= state.last_seq && stream.keeping != Keeping::Hidden {
+    stream.retention = retention(&config);
+    let mut first =
+        if state.messages == 0 { state.last_sequence + 1 } else { state.first_sequence };
+    if first + state.messages <= state.last_sequence && stream.retention != Retention::Unreadable {
         // Messages are missing from the middle, and they may be this subject's oldest.
         let query = json!({ "seq": 1, "next_by_subj": subject });
         match connection.request::<Value>(format!("STREAM.MSG.GET.{name}"), &query).await {
             Ok(found) => first = found["message"]["seq"].as_u64().unwrap_or(first),
             Err(Failure::Refused(error)) if error.error_code() == ErrorCode::NO_MESSAGE_FOUND => {
-                first = state.last_seq + 1;
+                first = state.last_sequence + 1;
             }
             Err(Failure::Refused(_) | Failure::Denied(_)) => {}
             Err(failure) => return Err(failure.into()),
         }
     }
     // Sequence numbers start at 1.
-    stream.offsets[0] = first.saturating_sub(1)..state.last_seq;
+    stream.offsets[0] = first.saturating_sub(1)..state.last_sequence;
     Ok(Some(stream))
 }
 
@@ -117,18 +89,18 @@ fn not_created(name: &str, failure: Failure) -> SinkError {
     SinkError { message: format!("cannot create stream {name}: {error}"), ..error }
 }
 
-impl Config {
-    fn keeping(&self) -> Keeping {
-        // With `discard: new`, a full stream refuses messages and keeps the old ones.
-        let makes_room = self.discard != "new" && (self.max_msgs > 0 || self.max_bytes > 0);
-        if self.retention != "limits" {
-            Keeping::Hidden
-        } else if self.max_age > 0 {
-            Keeping::Expiring(Some(Duration::from_nanos(self.max_age)))
-        } else if makes_room || self.max_msgs_per_subject > 0 {
-            Keeping::Expiring(None)
-        } else {
-            Keeping::Lasting
-        }
+/// What a stream does with old messages. A limit of 0 or -1 is none.
+fn retention(config: &Config) -> Retention {
+    // With `discard: new`, a full stream refuses messages and keeps the old ones.
+    let makes_room =
+        config.discard != DiscardPolicy::New && (config.max_messages > 0 || config.max_bytes > 0);
+    if config.retention != RetentionPolicy::Limits {
+        Retention::Unreadable
+    } else if !config.max_age.is_zero() {
+        Retention::Expiring(Some(config.max_age))
+    } else if makes_room || config.max_messages_per_subject > 0 {
+        Retention::Expiring(None)
+    } else {
+        Retention::Permanent
     }
 }

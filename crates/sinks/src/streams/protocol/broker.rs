@@ -1,4 +1,4 @@
-//! The little that the event sinks need of a broker.
+//! What Kafka and NATS each implement, and the messages that go through it.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -6,9 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use kollect_engine::SinkError;
+use tracing::debug;
 
 /// How many messages are read at most to look for other writers.
-pub(super) const LONGEST_TAIL: u64 = 10_000;
+pub(super) const MAX_TAIL_MESSAGES: u64 = 10_000;
 
 /// One topic, or one subject of a stream. It connects when it is first used, and dropping it
 /// abandons whatever it has not sent yet.
@@ -17,7 +18,7 @@ pub(crate) trait Broker: Send + Sync {
     /// Where the messages go, for people.
     fn location(&self) -> String;
 
-    /// `None` if the destination does not exist, and was not created.
+    /// The destination's offsets and limits, or `None` if it does not exist and was not created.
     async fn describe(&mut self, may_create: bool) -> Result<Option<Stream>, SinkError>;
 
     /// The error for a destination that does not exist.
@@ -36,6 +37,17 @@ pub(crate) trait Broker: Send + Sync {
     -> Result<bool, SinkError>;
 }
 
+/// Calls [`Broker::publish`], and logs it.
+pub(super) async fn publish(
+    broker: &mut dyn Broker,
+    messages: &[Message],
+) -> Result<Vec<Outcome>, SinkError> {
+    debug!(to = broker.location(), messages = messages.len(), "publishing");
+    let outcomes = broker.publish(messages).await?;
+    debug!(stored = outcomes.iter().filter(|it| **it != Outcome::TooLarge).count(), "acknowledged");
+    Ok(outcomes)
+}
+
 pub(crate) type Visitor<'a> = &'a mut (dyn FnMut(Record<'_>) + Send);
 
 /// A destination at one moment.
@@ -43,7 +55,7 @@ pub(crate) type Visitor<'a> = &'a mut (dyn FnMut(Record<'_>) + Send);
 pub(crate) struct Stream {
     /// The offsets that each partition holds. The first message ever has 0. Never empty.
     pub offsets: Vec<Range<u64>>,
-    pub keeping: Keeping,
+    pub retention: Retention,
     /// Whether a message erases earlier ones with its key.
     pub is_compacted: bool,
     /// The room for a message's key and value together.
@@ -52,15 +64,14 @@ pub(crate) struct Stream {
 
 /// What becomes of old messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Keeping {
+pub(crate) enum Retention {
     /// The last message of each key stays.
-    Lasting,
+    Permanent,
     /// They expire: at this age, if it is known, or when room runs out.
     Expiring(Option<Duration>),
     /// The offsets say nothing, and the stream must not be read: reading consumes messages, or
     /// the stream may not be looked at.
-    #[cfg(feature = "nats")]
-    Hidden,
+    Unreadable,
 }
 
 /// A message to send.
@@ -106,7 +117,7 @@ impl Stream {
 
     /// The stream without all but its newest messages.
     pub(super) fn tail(&self) -> Self {
-        let length = LONGEST_TAIL.div_ceil(self.offsets.len() as u64);
+        let length = MAX_TAIL_MESSAGES.div_ceil(self.offsets.len() as u64);
         let tail = |all: &Range<u64>| all.start.max(all.end.saturating_sub(length))..all.end;
         Self { offsets: self.offsets.iter().map(tail).collect(), ..*self }
     }

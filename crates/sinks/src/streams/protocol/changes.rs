@@ -1,7 +1,8 @@
 //! Mode `Changes`: one CloudEvent for each row that changed.
 //!
-//! A sink that knows nothing learns what consumers hold by reading the stream back. Where it
-//! cannot, it sends every row under a new epoch, and `synced` makes consumers drop the rest.
+//! At its start the sink learns what consumers hold by reading the stream back. Where it cannot, it
+//! starts a new epoch: it sends every row with a new `epoch` attribute, and the `synced` event
+//! after them makes consumers drop the rows of earlier epochs.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -13,16 +14,17 @@ use kollect_engine::{
 };
 use tokio::time::timeout;
 
-use super::cloud_event::Source;
-use super::outbox::Outbox;
-use super::plan::{Held, Plan};
+use super::cloud_event::EventSource;
+use super::plan::{Plan, Published};
+use super::publisher::Publisher;
 use super::replay::Replay;
 use super::session::Session;
-use super::{Broker, Keeping, Stream, too_large};
+use super::{Broker, Retention, Stream, too_large};
 
-/// Leaves half of a step's deadline for sending everything instead.
+/// How long reading the whole stream may take. The other half of a step's deadline is left for
+/// sending every row instead.
 const READ_BACK_LIMIT: Duration = Duration::from_secs(60);
-/// Short, since it may come on top of [`READ_BACK_LIMIT`].
+/// How long reading the newest messages may take, possibly after [`READ_BACK_LIMIT`].
 const TAIL_LIMIT: Duration = Duration::from_secs(20);
 
 const UNREAD_NOTE: &str = "the stream cannot be read back, so each start sends every row: permit \
@@ -33,12 +35,13 @@ const OVERFLOW_NOTE: &str = "the stream drops events before the last row is sent
 pub(super) struct ChangeStream {
     broker: Box<dyn Broker>,
     destination: Destination,
-    /// What its events say of it, once it has been admitted.
+    /// The writer that its events name, once it is known that it may write.
     owner: Option<Owner>,
-    source: Source,
+    source: EventSource,
     tombstones: bool,
-    blank: Receipt,
+    base_receipt: Receipt,
     session: Option<Session>,
+    /// Whether the stream dropped the epoch's first events before its last was sent.
     overflows: bool,
 }
 
@@ -60,7 +63,7 @@ impl Sink for ChangeStream {
                 if !plan.carried.is_empty() || !session.refused.is_empty() {
                     self.forget_superseded(&mut session, &mut plan);
                 }
-                self.carry_out(session, plan, snapshot, false, now).await
+                self.execute(session, plan, snapshot, false, now).await
             }
             (Step::Resend, _) => self.compare(snapshot, Purpose::Resend, now).await,
             _ => self.compare(snapshot, Purpose::Compare, now).await,
@@ -69,7 +72,7 @@ impl Sink for ChangeStream {
 
     async fn check(&mut self, _: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
         let limit = self.session.as_ref().map_or(0, |session| session.stream.max_message_bytes);
-        self.watch(now).await?;
+        self.check_for_drift(now).await?;
         let Some(session) = &self.session else { return Ok(Check::Drifted) };
         let may_fit_now = !session.refused.is_empty() && session.stream.max_message_bytes > limit;
         // Sending everything again would overflow again, so that is left to the next comparison.
@@ -78,7 +81,7 @@ impl Sink for ChangeStream {
     }
 
     async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
-        let mut receipt = self.blank.clone();
+        let mut receipt = self.base_receipt.clone();
         if self.broker.describe(false).await?.is_some() {
             match self.compare(&Snapshot::default(), Purpose::Retract, now).await {
                 Err(error) if error.class == ErrorClass::Conflict => {
@@ -92,27 +95,32 @@ impl Sink for ChangeStream {
 }
 
 impl ChangeStream {
-    pub fn new(broker: Box<dyn Broker>, to: Destination, tombstones: bool, blank: Receipt) -> Self {
-        let source = Source::of(&to);
+    pub fn new(
+        broker: Box<dyn Broker>,
+        to: Destination,
+        tombstones: bool,
+        base_receipt: Receipt,
+    ) -> Self {
         Self {
             broker,
+            source: EventSource::of(&to),
             destination: to,
             owner: None,
-            source,
             tombstones,
-            blank,
+            base_receipt,
             session: None,
             overflows: false,
         }
     }
 
+    /// Finds out what consumers hold, from the session or the stream, and sends the difference.
     async fn compare(
         &mut self,
         snapshot: &Snapshot,
         purpose: Purpose,
         now: Timestamp,
     ) -> Result<Receipt, SinkError> {
-        self.watch(now).await?;
+        self.check_for_drift(now).await?;
         let mut earlier = self.session.take();
         let is_trusted = |session: &mut Session| {
             !(purpose == Purpose::Resend
@@ -120,44 +128,44 @@ impl ChangeStream {
                 || session.has_skipped && session.reads_back())
         };
         if let Some(mut session) = earlier.take_if(is_trusted) {
-            let plan = Plan::of_comparison(snapshot, session.held(&self.source, true));
+            let plan = Plan::of_comparison(snapshot, session.published(&self.source, true));
             session.refused.clear();
-            session.announced.take_if(|_| purpose == Purpose::Retract);
-            return self.carry_out(session, plan, snapshot, true, now).await;
+            session.last_unknown.take_if(|_| purpose == Purpose::Retract);
+            return self.execute(session, plan, snapshot, true, now).await;
         }
 
         let stream = Stream::required(&mut *self.broker).await?;
         self.overflows = false;
-        let is_lasting = stream.keeping == Keeping::Lasting;
-        if is_lasting {
+        let is_permanent = stream.retention == Retention::Permanent;
+        if is_permanent {
             let reading = timeout(READ_BACK_LIMIT, self.replay(&stream, snapshot)).await;
             if let Ok(outcome) = reading {
                 if let Some(replay) = outcome? {
                     self.admit(&replay, snapshot, purpose, earlier.is_some(), now)?;
                     let (session, plan) = self.resume(replay, stream, snapshot, purpose, now);
-                    return self.carry_out(session, plan, snapshot, true, now).await;
+                    return self.execute(session, plan, snapshot, true, now).await;
                 }
             } else if let Some(tail) = self.replay_tail(&stream, snapshot, TAIL_LIMIT).await? {
                 self.admit(&tail, snapshot, purpose, earlier.is_some(), now)?;
             }
         }
-        let mut held = earlier.map(|session| session.held(&self.source, false));
-        if held.is_none()
-            && matches!(stream.keeping, Keeping::Expiring(_))
+        let mut published = earlier.map(|session| session.published(&self.source, false));
+        if published.is_none()
+            && matches!(stream.retention, Retention::Expiring(_))
             && let Some(replay) = self.replay_recent(&stream, snapshot).await?
         {
             self.admit(&replay, snapshot, purpose, false, now)?;
             // After a partial input consumers drop nothing by themselves, not even a replaced row.
             let live =
-                replay.live_items().map(|item| Held { item: item.clone(), is_settled: false });
-            held = snapshot.seen.is_some().then(|| live.collect());
+                replay.live_items().map(|item| Published { item: item.clone(), is_current: false });
+            published = snapshot.seen.is_some().then(|| live.collect());
         }
 
-        let plan = Plan::of_comparison(snapshot, held.unwrap_or_default());
-        let session = Session::new(stream, None, !is_lasting, now);
-        let mut receipt = self.carry_out(session, plan, snapshot, true, now).await?;
+        let plan = Plan::of_comparison(snapshot, published.unwrap_or_default());
+        let session = Session::new(stream, None, !is_permanent, now);
+        let mut receipt = self.execute(session, plan, snapshot, true, now).await?;
         if let (Some(stream), Some(session)) = (self.broker.describe(false).await?, &self.session)
-            && matches!(stream.keeping, Keeping::Expiring(_))
+            && matches!(stream.retention, Retention::Expiring(_))
             && session.has_lost_events(&stream)
         {
             self.overflows = true;
@@ -166,7 +174,7 @@ impl ChangeStream {
         Ok(receipt)
     }
 
-    /// `None` if reading is not permitted.
+    /// Reads the stream back, or gives `None` if that is not permitted.
     async fn replay(
         &mut self,
         stream: &Stream,
@@ -175,7 +183,7 @@ impl ChangeStream {
         Replay::read(&mut *self.broker, stream, &self.source, known, self.tombstones).await
     }
 
-    /// The newest messages. `None` if reading is not permitted, or takes longer than `limit`.
+    /// Reads the newest messages. `None` if that is not permitted, or takes longer than `limit`.
     async fn replay_tail(
         &mut self,
         stream: &Stream,
@@ -190,8 +198,8 @@ impl ChangeStream {
         Ok(recent)
     }
 
-    /// Enough to tell who wrote last, since a new epoch drops that writer's rows. For a partial
-    /// input it is everything that can be read.
+    /// Reads enough to tell who wrote last, since a new epoch drops that writer's rows. For a
+    /// partial input it reads all that it can.
     async fn replay_recent(
         &mut self,
         stream: &Stream,
@@ -209,16 +217,18 @@ impl ChangeStream {
     }
 
     /// Looks at what was added to the stream, and fails if this writer must yield to its sender.
-    async fn watch(&mut self, now: Timestamp) -> Result<(), SinkError> {
+    async fn check_for_drift(&mut self, now: Timestamp) -> Result<(), SinkError> {
         if let Some(session) = &mut self.session
-            && let Some(rival) = session.watch(&mut *self.broker, &self.source, now).await?
+            && let Some(other_writer) =
+                session.check_for_drift(&mut *self.broker, &self.source, now).await?
         {
-            let admission = self.destination.admit(&Holder::Recorded(rival), true, now)?;
+            let admission = self.destination.admit(&Holder::Recorded(other_writer), true, now)?;
             self.owner = Some(admission.owner);
         }
         Ok(())
     }
 
+    /// Fails if the rows in the stream are another writer's that this one may not replace.
     fn admit(
         &mut self,
         replay: &Replay,
@@ -244,7 +254,7 @@ impl ChangeStream {
         Ok(())
     }
 
-    /// Goes on from where the stream ends.
+    /// Makes the session and the plan that go on from where the stream ends.
     fn resume(
         &self,
         replay: Replay,
@@ -263,60 +273,63 @@ impl ChangeStream {
         });
         let session = Session::new(stream, epoch, true, now);
 
-        let (mut held, mut unburied) = (Vec::new(), HashSet::new());
+        let (mut published, mut missing_tombstones) = (Vec::new(), HashSet::new());
         for (index, partition) in replay.partitions.into_iter().enumerate() {
-            unburied.extend(partition.unburied.into_iter().filter(|key| belongs(key, index)));
+            missing_tombstones
+                .extend(partition.missing_tombstones.into_iter().filter(|key| belongs(key, index)));
             let rows = partition.rows.into_iter().filter(|(key, _)| belongs(key, index));
-            held.extend(rows.map(|(_, row)| Held {
-                is_settled: row.is_live && row.epoch == session.epoch && purpose != Purpose::Resend,
+            published.extend(rows.map(|(_, row)| Published {
+                is_current: row.is_live && row.epoch == session.epoch && purpose != Purpose::Resend,
                 item: row.item,
             }));
         }
-        let mut plan = Plan::of_comparison(snapshot, held);
+        let mut plan = Plan::of_comparison(snapshot, published);
         for row in &plan.upserts {
-            unburied.remove(&self.source.key(&row.into()));
+            missing_tombstones.remove(&self.source.key(&row.into()));
         }
-        plan.tombstones = unburied.into_iter().collect();
+        plan.tombstones = missing_tombstones.into_iter().collect();
         (session, plan)
     }
 
-    /// A row that changes is no longer carried, and gets another try if it was refused.
+    /// Stops carrying the rows that the plan changes, and gives refused ones another try.
     fn forget_superseded(&self, session: &mut Session, plan: &mut Plan) {
         let upserted = plan.upserts.iter().map(|row| self.source.key(&row.into()));
         let deleted = plan.deletes.iter().map(|item| self.source.key(&item.stored()));
         let keys: HashSet<_> = upserted.chain(deleted).collect();
         session.refused.retain(|key, _| !keys.contains(key));
-        plan.carried.retain(|held| !keys.contains(&self.source.key(&held.item.stored())));
+        plan.carried.retain(|published| !keys.contains(&self.source.key(&published.item.stored())));
     }
 
-    async fn carry_out(
+    /// Sends the plan's events, then `synced` if asked, and keeps the session for the next step.
+    async fn execute(
         &mut self,
         mut session: Session,
         plan: Plan,
         snapshot: &Snapshot,
-        announces: bool,
+        sends_synced: bool,
         now: Timestamp,
     ) -> Result<Receipt, SinkError> {
-        let mut outbox = Outbox {
+        let mut publisher = Publisher {
             broker: &mut *self.broker,
             source: &self.source,
             session: &mut session,
             owner: self.owner.get_or_insert_with(|| self.destination.first_owner()),
             now,
         };
-        let written = outbox.send(&plan, self.tombstones).await?;
-        if announces {
-            outbox.announce(snapshot).await?;
+        let written = publisher.send(&plan, self.tombstones).await?;
+        if sends_synced {
+            publisher.send_synced(snapshot).await?;
         }
         let mut receipt = Receipt {
             written,
             deleted: plan.deletes.len() as u64,
             carried: plan.carried.len() as u64,
-            unseen: snapshot.count_unseen(plan.carried.iter().map(|held| held.item.stored())),
+            unseen: snapshot
+                .count_unseen(plan.carried.iter().map(|published| published.item.stored())),
             refused: session.refused.values().map(too_large).collect(),
-            ..self.blank.clone()
+            ..self.base_receipt.clone()
         };
-        let is_unread = session.stream.keeping == Keeping::Lasting && !session.is_readable;
+        let is_unread = session.stream.retention == Retention::Permanent && !session.is_readable;
         receipt.notes.extend(is_unread.then(|| UNREAD_NOTE.to_owned()));
         receipt.notes.extend(self.overflows.then(|| OVERFLOW_NOTE.to_owned()));
         (session.snapshot, session.carried) = (snapshot.clone(), plan.carried);

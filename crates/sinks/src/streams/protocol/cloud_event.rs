@@ -4,18 +4,21 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use kollect_engine::{Destination, Owner, Row, RowPattern, StoredRow};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Record, escape, quoted};
+use super::{Record, quoted};
 
 pub(super) const CONTENT_TYPE: &str = "application/cloudevents+json";
 pub(super) const UPSERTED: &str = "dev.kollect.row.upserted";
 pub(super) const DELETED: &str = "dev.kollect.row.deleted";
 pub(super) const SYNCED: &str = "dev.kollect.inventory.synced";
 
-/// Tells one inventory's events from all others in the stream.
-pub(super) struct Source {
+const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// The CloudEvents `source` of one inventory, which tells its events from others in the stream.
+pub(super) struct EventSource {
     /// What every key starts with.
     prefix: String,
     uri: String,
@@ -38,7 +41,7 @@ pub(super) struct Event<'a> {
     pub epoch: Cow<'a, str>,
     #[serde(borrow, default)]
     pub writer: Cow<'a, str>,
-    /// The owner's source, for which CloudEvents' own `source` leaves no room.
+    /// The owner's source. The name `source` is taken by CloudEvents.
     #[serde(borrow, default)]
     origin: Cow<'a, str>,
     #[serde(borrow, default)]
@@ -58,7 +61,7 @@ impl Event<'_> {
 #[allow(clippy::large_enum_variant, reason = "one exists at a time, and most are events")]
 pub(super) enum Entry<'a> {
     Event(Event<'a>),
-    /// With its key.
+    /// A message without a value, with its key.
     Tombstone(&'a str),
 }
 
@@ -74,22 +77,21 @@ pub(super) struct Synced {
     pub unknown: Vec<RowPattern>,
 }
 
-/// What an event says beside its data.
-pub(super) struct Stamp<'a> {
+/// The attributes that all events of one step share.
+pub(super) struct Metadata<'a> {
     pub epoch: &'a str,
     pub owner: &'a Owner,
     pub time: Timestamp,
 }
 
-impl Source {
+impl EventSource {
     pub fn of(destination: &Destination) -> Self {
         let Destination { cluster, inventory_namespace, inventory_name, .. } = destination;
-        let path = |encode: &dyn Fn(&str) -> String| {
-            [cluster, inventory_namespace, inventory_name].map(|part| encode(part)).join("/")
-        };
+        let parts = [cluster, inventory_namespace, inventory_name];
+        let escaped = parts.map(|part| utf8_percent_encode(part, ESCAPED_IN_URI).to_string());
         Self {
-            prefix: path(&|part| segment(part).into_owned()) + "/",
-            uri: format!("urn:kollect:{}", path(&|part| escape(part, "-._"))),
+            prefix: parts.map(|part| segment(part)).join("/") + "/",
+            uri: format!("urn:kollect:{}", escaped.join("/")),
         }
     }
 
@@ -97,25 +99,32 @@ impl Source {
         format!("{}{}/{}", self.prefix, segment(row.target_name), segment(row.uid))
     }
 
-    /// A key that no row has.
+    /// A key for a `synced` event. No row has it.
     pub fn synced_key(&self, number: usize) -> String {
         format!("{}synced-{number}", self.prefix)
     }
 
-    pub fn encode(&self, id: &str, type_: &str, key: &str, stamp: &Stamp, data: &str) -> String {
+    pub fn encode(
+        &self,
+        id: &str,
+        type_: &str,
+        key: &str,
+        metadata: &Metadata,
+        data: &str,
+    ) -> String {
         format!(
             r#"{{"specversion":"1.0","id":"{id}","source":"{}","type":"{type_}","subject":{},"time":"{:.6}","datacontenttype":"application/json","epoch":{},"writer":{},"origin":{},"process":{},"data":{data}}}"#,
             self.uri,
             quoted(key),
-            stamp.time,
-            quoted(stamp.epoch),
-            quoted(&stamp.owner.writer),
-            quoted(&stamp.owner.source),
-            quoted(&stamp.owner.process),
+            metadata.time,
+            quoted(metadata.epoch),
+            quoted(&metadata.owner.writer),
+            quoted(&metadata.owner.source),
+            quoted(&metadata.owner.process),
         )
     }
 
-    /// `None` for whatever else shares the stream.
+    /// Reads a record, or gives `None` if it is another source's.
     pub fn decode<'a>(&self, record: &Record<'a>) -> Option<Entry<'a>> {
         if record.key.is_some_and(|key| !key.starts_with(self.prefix.as_bytes())) {
             return None;
@@ -128,7 +137,8 @@ impl Source {
     }
 }
 
-/// Objects read from files may have any UID.
+/// Escapes `/` in a part of a key, since objects read from files may have any UID.
+/// `percent_encoding` would escape what is not ASCII too, and so change existing keys.
 fn segment(text: &str) -> Cow<'_, str> {
     if text.contains(['/', '%']) {
         text.replace('%', "%25").replace('/', "%2F").into()
@@ -145,7 +155,7 @@ pub(super) enum Item {
     Text(Box<(Identity, Box<str>)>),
 }
 
-/// An item but for its attributes.
+/// An item without its attributes.
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Identity {

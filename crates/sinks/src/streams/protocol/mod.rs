@@ -5,8 +5,8 @@
 mod broker;
 mod changes;
 mod cloud_event;
-mod outbox;
 mod plan;
+mod publisher;
 mod reader;
 mod replay;
 mod session;
@@ -15,22 +15,27 @@ mod snapshots;
 use kollect_api::{Compression, SinkSpec};
 use kollect_engine::{Destination, Receipt, Row, Sink, SinkError};
 
-pub(crate) use broker::{Broker, Keeping, Message, Outcome, Record, Stream, Visitor};
+pub(crate) use broker::{Broker, Message, Outcome, Record, Retention, Stream, Visitor};
 pub(crate) use reader::reader;
 
-/// Existing manifests set the field, so refusing it would stop their exports.
+/// A note and not an error, since existing manifests set the field.
 const PATH_TEMPLATE_NOTE: &str = "spec.pathTemplate has no effect on an event sink; remove it";
 
-/// The sink of the spec's mode.
-pub(crate) fn open(spec: &SinkSpec, to: Destination, broker: Box<dyn Broker>) -> Box<dyn Sink> {
+/// Opens the sink of the spec's mode, `Changes` or `Snapshot`, on a broker.
+pub(crate) fn open(
+    spec: &SinkSpec,
+    to: Destination,
+    broker: impl Broker + 'static,
+) -> Box<dyn Sink> {
     let note = (!spec.path_template.trim().is_empty()).then(|| PATH_TEMPLATE_NOTE.to_owned());
-    let blank =
+    let base_receipt =
         Receipt { location: broker.location(), notes: Vec::from_iter(note), ..Receipt::default() };
+    let broker = Box::new(broker);
     if spec.streams_changes() {
         let tombstones = spec.kafka.as_ref().is_some_and(|kafka| kafka.tombstones);
-        Box::new(changes::ChangeStream::new(broker, to, tombstones, blank))
+        Box::new(changes::ChangeStream::new(broker, to, tombstones, base_receipt))
     } else {
-        Box::new(snapshots::SnapshotStream { broker, destination: to, blank })
+        Box::new(snapshots::SnapshotStream { broker, destination: to, base_receipt })
     }
 }
 
@@ -50,23 +55,11 @@ pub(crate) fn does_not_apply(spec: &SinkSpec, field: &str) -> SinkError {
     SinkError::terminal(format!("spec.{field}: does not apply to type {}; remove it", spec.type_))
 }
 
-/// Percent-encodes all but letters, digits and the characters of `kept`.
-pub(crate) fn escape(text: &str, kept: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || kept.as_bytes().contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            escaped += &format!("%{byte:02X}");
-        }
-    }
-    escaped
-}
-
 fn quoted(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
+/// The line of a receipt for a row that fits in no message.
 fn too_large(row: &Row) -> String {
     format!(
         "{}: its {} bytes do not fit in a message; raise the limit or collect less",

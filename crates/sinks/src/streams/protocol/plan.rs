@@ -7,21 +7,21 @@ use kollect_engine::{Change, Comparison, Row, RowStatus, Snapshot, StoredRow};
 use super::cloud_event::Item;
 
 /// An item that consumers were sent.
-pub(super) struct Held {
+pub(super) struct Published {
     pub item: Item,
     /// Whether they will still have it after the next `synced` event, whatever is unknown.
-    pub is_settled: bool,
+    pub is_current: bool,
 }
 
-/// No key is in two of its lists, so the events may be stored in any order.
+/// The events of one step. No key is in two of its lists, so they may be stored in any order.
 #[derive(Default)]
 pub(super) struct Plan {
     pub upserts: Vec<Row>,
     pub deletes: Vec<Item>,
     /// Keys that lack only their tombstone.
     pub tombstones: Vec<String>,
-    /// Items of which the snapshot cannot tell.
-    pub carried: Vec<Held>,
+    /// Items that stay, because the snapshot does not know whether their objects exist.
+    pub carried: Vec<Published>,
 }
 
 impl Plan {
@@ -44,14 +44,17 @@ impl Plan {
         Self { upserts, deletes, ..Self::default() }
     }
 
-    pub fn of_comparison(snapshot: &Snapshot, held: impl IntoIterator<Item = Held>) -> Self {
+    pub fn of_comparison(
+        snapshot: &Snapshot,
+        published: impl IntoIterator<Item = Published>,
+    ) -> Self {
         let (mut plan, mut comparison) = (Self::default(), Comparison::new(snapshot));
-        for Held { item, is_settled } in held {
+        for Published { item, is_current } in published {
             match comparison.meet(&item.stored()) {
-                RowStatus::Live(row) if is_settled && row.json() == item.json() => {}
+                RowStatus::Live(row) if is_current && row.json() == item.json() => {}
                 RowStatus::Live(row) => plan.upserts.push(row.clone()),
                 RowStatus::Gone => plan.deletes.push(item),
-                RowStatus::Unknown => plan.carried.push(Held { item, is_settled }),
+                RowStatus::Unknown => plan.carried.push(Published { item, is_current }),
             }
         }
         plan.upserts.extend(comparison.missing().cloned());

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot, Values};
 
-use super::cloud_event::{CONTENT_TYPE, DELETED, Item, SYNCED, Source, Stamp, Synced, UPSERTED};
+use super::broker::publish;
+use super::cloud_event::{
+    CONTENT_TYPE, DELETED, EventSource, Item, Metadata, SYNCED, Synced, UPSERTED,
+};
 use super::plan::Plan;
 use super::session::Session;
 use super::{Broker, Message, Outcome};
@@ -13,17 +16,18 @@ use super::{Broker, Message, Outcome};
 const BATCH_MESSAGES: usize = 2048;
 const BATCH_BYTES: usize = 4 << 20;
 
-/// One step's way to the broker.
-pub(super) struct Outbox<'a> {
+/// Sends the events of one step.
+pub(super) struct Publisher<'a> {
     pub broker: &'a mut dyn Broker,
-    pub source: &'a Source,
+    pub source: &'a EventSource,
     pub session: &'a mut Session,
     pub owner: &'a Owner,
     pub now: Timestamp,
 }
 
-impl Outbox<'_> {
-    /// Returns the number of rows written. A refused row keeps its earlier value.
+impl Publisher<'_> {
+    /// Sends deletes, tombstones and upserts, and returns the number of rows written. A row that is
+    /// too large keeps its earlier value.
     pub async fn send(&mut self, plan: &Plan, tombstones: bool) -> Result<u64, SinkError> {
         let delete = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, item.json());
         let too_large = self.send_each(&Vec::from_iter(&plan.deletes), delete).await?;
@@ -46,9 +50,9 @@ impl Outbox<'_> {
 
     /// Sends `synced` on every partition, unless the last ones said the same. All row events must
     /// have been stored by now, or consumers would drop rows that are still to come.
-    pub async fn announce(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
+    pub async fn send_synced(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
         let unknown = unknown(snapshot, &self.session.refused);
-        if self.session.announced.as_ref() == Some(&unknown) {
+        if self.session.last_unknown.as_ref() == Some(&unknown) {
             return Ok(());
         }
         let synced = |unknown: Vec<RowPattern>| {
@@ -72,7 +76,7 @@ impl Outbox<'_> {
         let mut coarse = Vec::from_iter(unknown.iter().map(whole_target));
         coarse.dedup();
         self.send_all(&too_large, synced(coarse)).await?;
-        self.session.announced = Some(unknown);
+        self.session.last_unknown = Some(unknown);
         Ok(())
     }
 
@@ -96,8 +100,9 @@ impl Outbox<'_> {
     fn message(&mut self, key: String, event: Option<(&str, &str)>) -> Message {
         self.session.serial += 1;
         let id = format!("{}-{}", self.session.run, self.session.serial);
-        let stamp = Stamp { epoch: &self.session.epoch, owner: self.owner, time: self.now };
-        let value = event.map(|(type_, data)| self.source.encode(&id, type_, &key, &stamp, data));
+        let metadata = Metadata { epoch: &self.session.epoch, owner: self.owner, time: self.now };
+        let value =
+            event.map(|(type_, data)| self.source.encode(&id, type_, &key, &metadata, data));
         Message {
             id,
             partition: self.broker.partition_of(&key, self.session.since.len()),
@@ -107,12 +112,13 @@ impl Outbox<'_> {
         }
     }
 
+    /// Sends a message for each item, and fails if one is too large.
     async fn send_all<T: Clone>(
         &mut self,
-        things: &[T],
+        items: &[T],
         encode: impl Fn(&mut Self, &T) -> Message,
     ) -> Result<(), SinkError> {
-        if self.send_each(things, encode).await?.is_empty() {
+        if self.send_each(items, encode).await?.is_empty() {
             return Ok(());
         }
         Err(SinkError::terminal(format!(
@@ -121,35 +127,35 @@ impl Outbox<'_> {
         )))
     }
 
-    /// Returns the things whose message is too large.
+    /// Sends a message for each item, in batches. Returns the items whose message is too large.
     async fn send_each<T: Clone>(
         &mut self,
-        things: &[T],
+        items: &[T],
         encode: impl Fn(&mut Self, &T) -> Message,
     ) -> Result<Vec<T>, SinkError> {
-        let (mut rest, mut too_large) = (things.iter(), Vec::new());
+        let (mut rest, mut too_large) = (items.iter(), Vec::new());
         loop {
             let (mut batch, mut messages, mut bytes) = (Vec::new(), Vec::new(), 0);
             while messages.len() < BATCH_MESSAGES
                 && bytes < BATCH_BYTES
-                && let Some(thing) = rest.next()
+                && let Some(item) = rest.next()
             {
-                let message = encode(self, thing);
+                let message = encode(self, item);
                 if message.size() > self.session.stream.max_message_bytes {
-                    too_large.push(thing.clone());
+                    too_large.push(item.clone());
                 } else {
                     bytes += message.size();
-                    batch.push((thing, message.partition));
+                    batch.push((item, message.partition));
                     messages.push(message);
                 }
             }
             if messages.is_empty() {
                 return Ok(too_large);
             }
-            let outcomes = self.broker.publish(&messages).await?;
-            for ((thing, partition), outcome) in batch.into_iter().zip(outcomes) {
+            let outcomes = publish(self.broker, &messages).await?;
+            for ((item, partition), outcome) in batch.into_iter().zip(outcomes) {
                 match outcome {
-                    Outcome::TooLarge => too_large.push(thing.clone()),
+                    Outcome::TooLarge => too_large.push(item.clone()),
                     Outcome::Stored(offset) => {
                         let since = &mut self.session.since[partition];
                         *since = since.iter().copied().chain(offset).min();
@@ -161,7 +167,7 @@ impl Outbox<'_> {
     }
 }
 
-/// A refused row counts as unknown, so that consumers keep its earlier value in a new epoch.
+/// The rows that consumers must keep at `synced`: the unknown, and those that were too large.
 fn unknown(snapshot: &Snapshot, refused: &BTreeMap<String, Row>) -> Vec<RowPattern> {
     let mut uids = BTreeMap::<_, Vec<_>>::new();
     for row in refused.values() {

@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use kollect_engine::{Holder, Owner, Row, SinkError, Snapshot};
+use tracing::debug;
 
-use super::cloud_event::{DELETED, Entry, Event, Item, SYNCED, Source, Synced, UPSERTED};
+use super::cloud_event::{DELETED, Entry, Event, EventSource, Item, SYNCED, Synced, UPSERTED};
 use super::{Broker, Record, Stream};
 use crate::reader::LastWriter;
 
@@ -27,7 +28,7 @@ pub(super) struct Partition {
     /// By key, the rows whose last event is an upsert.
     pub rows: HashMap<String, Upsert>,
     /// The keys whose last record is a delete event, if tombstones should follow those.
-    pub unburied: HashSet<String>,
+    pub missing_tombstones: HashSet<String>,
     /// The epoch of the last `synced` event, and the offset at which that epoch began.
     synced: Option<(Arc<str>, u64)>,
 }
@@ -40,11 +41,12 @@ pub(super) struct Upsert {
 }
 
 impl Replay {
-    /// `None` if reading is not permitted. Items that equal a row of `known` share its memory.
+    /// Reads the stream's offsets, or gives `None` if that is not permitted. Items that equal a row
+    /// of `known` share its memory.
     pub async fn read(
         broker: &mut dyn Broker,
         stream: &Stream,
-        source: &Source,
+        source: &EventSource,
         known: &Snapshot,
         tombstones: bool,
     ) -> Result<Option<Self>, SinkError> {
@@ -58,11 +60,14 @@ impl Replay {
             Some(Entry::Event(event)) => replay.apply(&record, &event, &known, tombstones),
             Some(Entry::Tombstone(key)) => {
                 replay.partitions[record.partition].rows.remove(key);
-                replay.partitions[record.partition].unburied.remove(key);
+                replay.partitions[record.partition].missing_tombstones.remove(key);
             }
             None => {}
         };
-        Ok(broker.read(&stream.offsets, &mut visit).await?.then_some(replay))
+        debug!(offsets = ?stream.offsets, "replaying");
+        let is_permitted = broker.read(&stream.offsets, &mut visit).await?;
+        debug!(is_permitted, rows = replay.live_items().count(), "replayed");
+        Ok(is_permitted.then_some(replay))
     }
 
     /// The items that a consumer ends with.
@@ -119,12 +124,12 @@ impl Replay {
             UPSERTED => {
                 let shared = known.get(data).map(|row| Item::Row(Row::clone(row)));
                 let Some(item) = shared.or_else(|| Item::parse(data)) else { return };
-                partition.unburied.remove(key);
+                partition.missing_tombstones.remove(key);
                 partition.rows.insert(key.to_owned(), Upsert { item, epoch, is_live: true });
             }
             DELETED => {
                 partition.rows.remove(key);
-                partition.unburied.extend(tombstones.then(|| key.to_owned()));
+                partition.missing_tombstones.extend(tombstones.then(|| key.to_owned()));
             }
             SYNCED => {
                 let Ok(synced) = serde_json::from_str::<Synced>(data) else { return };

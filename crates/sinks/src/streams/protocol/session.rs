@@ -7,13 +7,13 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot};
 
-use super::broker::LONGEST_TAIL;
-use super::cloud_event::{DELETED, Entry, Item, Source};
-use super::plan::Held;
-use super::{Broker, Keeping, Record, Stream};
+use super::broker::MAX_TAIL_MESSAGES;
+use super::cloud_event::{DELETED, Entry, EventSource, Item};
+use super::plan::Published;
+use super::{Broker, Record, Retention, Stream};
 
 pub(super) struct Session {
-    /// As of the last look: every message before the offsets' ends is accounted for.
+    /// The stream at the last check. Every message before its offsets' ends is accounted for.
     pub stream: Stream,
     pub epoch: Arc<str>,
     /// The offset of the epoch's first event in each partition.
@@ -23,15 +23,15 @@ pub(super) struct Session {
     pub run: String,
     /// The number of messages made so far.
     pub serial: u64,
-    /// The number of messages stored since the last look.
+    /// The number of messages stored since the last check.
     pub unread: u64,
     /// What consumers were sent, but for the refused rows.
     pub snapshot: Snapshot,
-    pub carried: Vec<Held>,
-    /// By key.
+    pub carried: Vec<Published>,
+    /// The rows that were too large to send, by key.
     pub refused: BTreeMap<String, Row>,
     /// What the last `synced` events called unknown.
-    pub announced: Option<Vec<RowPattern>>,
+    pub last_unknown: Option<Vec<RowPattern>>,
     pub is_readable: bool,
     /// Some messages went unread, so the next comparison should read the stream back.
     pub has_skipped: bool,
@@ -62,7 +62,7 @@ impl Session {
             snapshot: Snapshot::default(),
             carried: Vec::new(),
             refused: BTreeMap::new(),
-            announced: None,
+            last_unknown: None,
             is_readable,
             has_skipped: false,
             has_drifted: false,
@@ -70,25 +70,26 @@ impl Session {
     }
 
     pub fn reads_back(&self) -> bool {
-        self.is_readable && self.stream.keeping == Keeping::Lasting
+        self.is_readable && self.stream.retention == Retention::Permanent
     }
 
     /// What this session has sent or carried. With `is_kept`, its epoch goes on.
-    pub fn held(&self, source: &Source, is_kept: bool) -> Vec<Held> {
+    pub fn published(&self, source: &EventSource, is_kept: bool) -> Vec<Published> {
         let was_sent = |row: &Row| {
             self.refused.is_empty() || !self.refused.contains_key(&source.key(&row.into()))
         };
         let sent = self.snapshot.rows().map(|row| (Item::Row(row.clone()), was_sent(row)));
-        let carried = self.carried.iter().map(|held| (held.item.clone(), held.is_settled));
-        let held = |(item, was_sent)| Held { item, is_settled: is_kept && was_sent };
-        sent.chain(carried).map(held).collect()
+        let carried =
+            self.carried.iter().map(|published| (published.item.clone(), published.is_current));
+        let published = |(item, was_sent)| Published { item, is_current: is_kept && was_sent };
+        sent.chain(carried).map(published).collect()
     }
 
-    /// Takes another look at the stream, notes whether it has drifted, and says who else wrote.
-    pub async fn watch(
+    /// Describes the stream again, sets `has_drifted` if need be, and says who else wrote.
+    pub async fn check_for_drift(
         &mut self,
         broker: &mut dyn Broker,
-        source: &Source,
+        source: &EventSource,
         now: Timestamp,
     ) -> Result<Option<Owner>, SinkError> {
         if self.has_drifted {
@@ -101,11 +102,10 @@ impl Session {
         let earlier = std::mem::replace(&mut self.stream, stream);
         let unread = std::mem::take(&mut self.unread);
         let age = now.duration_since(self.began).unsigned_abs();
-        match self.stream.keeping {
-            #[cfg(feature = "nats")]
-            Keeping::Hidden => return Ok(None),
-            Keeping::Expiring(Some(max_age)) if age >= max_age / 2 => self.has_drifted = true,
-            Keeping::Expiring(_) | Keeping::Lasting => {}
+        match self.stream.retention {
+            Retention::Unreadable => return Ok(None),
+            Retention::Expiring(Some(max_age)) if age >= max_age / 2 => self.has_drifted = true,
+            Retention::Expiring(_) | Retention::Permanent => {}
         }
         let pairs = earlier.offsets.iter().zip(&self.stream.offsets);
         let tail = Vec::from_iter(pairs.map(|(before, now)| before.end..now.end));
@@ -116,7 +116,7 @@ impl Session {
             || self.has_lost_events(&self.stream);
         if self.has_drifted || added == unread || !self.is_readable {
             Ok(None)
-        } else if added > unread + LONGEST_TAIL {
+        } else if added > unread + MAX_TAIL_MESSAGES {
             self.has_skipped = true;
             Ok(None)
         } else {
@@ -137,10 +137,10 @@ impl Session {
     async fn read_tail(
         &mut self,
         broker: &mut dyn Broker,
-        source: &Source,
+        source: &EventSource,
         tail: &[Range<u64>],
     ) -> Result<Option<Owner>, SinkError> {
-        let (mut own_keys, mut is_foreign, mut rival) = (HashSet::new(), false, None);
+        let (mut own_keys, mut is_foreign, mut other_writer) = (HashSet::new(), false, None);
         let mut visit = |record: Record<'_>| match source.decode(&record) {
             Some(Entry::Event(event)) if event.id.starts_with(&self.run) => {
                 own_keys.extend((event.type_ == DELETED).then(|| event.subject.into_owned()));
@@ -148,7 +148,7 @@ impl Session {
             Some(Entry::Event(event)) => {
                 is_foreign = true;
                 if !event.writer.is_empty() {
-                    rival = Some(event.owner());
+                    other_writer = Some(event.owner());
                 }
             }
             Some(Entry::Tombstone(key)) => is_foreign |= !own_keys.remove(key),
@@ -156,6 +156,6 @@ impl Session {
         };
         self.is_readable = broker.read(tail, &mut visit).await?;
         self.has_drifted = is_foreign;
-        Ok(rival)
+        Ok(other_writer)
     }
 }

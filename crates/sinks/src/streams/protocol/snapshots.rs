@@ -8,19 +8,20 @@ use kollect_engine::{
     Step,
 };
 
+use super::broker::publish;
 use super::{Broker, Message, Outcome, Stream, quoted, too_large};
 use crate::blocking::blocking;
 use crate::parts::{Piece, split};
 
 /// Room for the text that numbers a part in its key.
 const PART_KEY_BYTES: usize = 32;
-/// A broker that refuses even this will take no message.
+/// The size below which a refused message is an error, and is not split further.
 const SMALLEST_MESSAGE_BYTES: usize = 2048;
 
 pub(super) struct SnapshotStream {
     pub broker: Box<dyn Broker>,
     pub destination: Destination,
-    pub blank: Receipt,
+    pub base_receipt: Receipt,
 }
 
 #[async_trait]
@@ -36,7 +37,7 @@ impl Sink for SnapshotStream {
             Step::Compare | Step::Resend => (export.snapshot.len() - refused.len(), 0),
         };
         let (written, deleted) = (written as u64, deleted as u64);
-        Ok(Receipt { written, deleted, refused, ..self.blank.clone() })
+        Ok(Receipt { written, deleted, refused, ..self.base_receipt.clone() })
     }
 
     async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
@@ -47,12 +48,13 @@ impl Sink for SnapshotStream {
         if let Some(stream) = self.broker.describe(false).await? {
             self.send(stream, &Snapshot::default(), 0, now).await?;
         }
-        Ok(self.blank.clone())
+        Ok(self.base_receipt.clone())
     }
 }
 
 impl SnapshotStream {
-    /// Returns the refused rows.
+    /// Sends the snapshot, in smaller parts whenever one is refused. Returns the rows that fit in
+    /// none.
     async fn send(
         &mut self,
         mut stream: Stream,
@@ -60,38 +62,38 @@ impl SnapshotStream {
         generation: i64,
         mut now: Timestamp,
     ) -> Result<Vec<String>, SinkError> {
-        'set: loop {
-            let mut set = Set {
+        'batch: loop {
+            let mut batch = Batch {
                 destination: self.destination.clone(),
                 incomplete: snapshot.incomplete_targets(),
                 generation,
                 now,
             };
             let (rows, limit) = (snapshot.clone(), stream.max_message_bytes);
-            let (set, (pieces, refused)) =
-                blocking(move || set.split(&rows, limit).map(|split| (set, split))).await?;
+            let (batch, (pieces, refused)) =
+                blocking(move || batch.split(&rows, limit).map(|split| (batch, split))).await?;
             for piece in pieces {
-                let key = set.key(piece.part, stream.is_compacted);
+                let key = batch.key(piece.part, stream.is_compacted);
                 let message = Message {
                     id: format!("{:032x}", fastrand::u128(..)),
                     partition: self.broker.partition_of(&key, stream.offsets.len()),
                     key,
-                    value: Some(set.value(&piece)?.into()),
+                    value: Some(batch.value(&piece)?.into()),
                     content_type: None,
                 };
                 let size = message.size();
-                if self.broker.publish(&[message]).await? == [Outcome::TooLarge] {
+                if publish(&mut *self.broker, &[message]).await? == [Outcome::TooLarge] {
                     if size < SMALLEST_MESSAGE_BYTES {
                         return Err(SinkError::terminal(format!(
                             "{} refuses a message of {size} bytes; raise its size limit",
-                            self.blank.location
+                            self.base_receipt.location
                         )));
                     }
-                    // The broker did not tell its limit. Another time keeps the new parts apart
-                    // from those that were sent.
+                    // The broker did not tell its limit. A new timestamp keeps the smaller parts
+                    // apart from those that were already sent.
                     stream.max_message_bytes = size / 2;
                     now += jiff::SignedDuration::from_micros(1);
-                    continue 'set;
+                    continue 'batch;
                 }
             }
             return Ok(refused);
@@ -100,14 +102,14 @@ impl SnapshotStream {
 }
 
 /// What the messages of one export have in common.
-struct Set {
+struct Batch {
     destination: Destination,
     incomplete: Vec<String>,
     generation: i64,
     now: Timestamp,
 }
 
-impl Set {
+impl Batch {
     /// Leaves out the rows that fit in no message, and counts their targets as incomplete.
     fn split(
         &mut self,
@@ -116,7 +118,7 @@ impl Set {
     ) -> Result<(Vec<Piece>, Vec<String>), SinkError> {
         let around = self.head().len() + 1 + self.key(None, true).len() + PART_KEY_BYTES;
         let room = max_message_bytes.saturating_sub(around) as u64;
-        let limit = self.destination.max_part_bytes.map_or(room, |ceiling| ceiling.min(room));
+        let limit = self.destination.max_part_bytes.map_or(room, |most| most.min(room));
 
         let targets = Vec::from_iter(snapshot.targets.keys().cloned());
         let last = Some(Part { index: snapshot.len(), total: snapshot.len() });
@@ -130,7 +132,8 @@ impl Set {
         Ok((pieces, left_out.iter().map(too_large).collect()))
     }
 
-    /// On a compacted topic, inventories and parts must not erase each other.
+    /// A message's key. On a compacted topic it keeps inventories and parts from erasing each
+    /// other.
     fn key(&self, part: Option<Part>, is_compacted: bool) -> String {
         let Destination { cluster, inventory_namespace, inventory_name, .. } = &self.destination;
         let key = format!("{cluster}/{inventory_namespace}");
