@@ -136,8 +136,16 @@ fn a_listed_range_opens_only_itself() {
 
 #[test]
 fn a_malformed_range_is_refused() {
-    for text in ["", "10.0.0.0/", "10.0.0.0/33", "::/129", "10.0/8", "example.com/8", "10.0.0.0/-1"]
-    {
+    for text in [
+        "",
+        "10.0.0.0/",
+        "10.0.0.0/33",
+        "::/129",
+        "10.0/8",
+        "010.0.0.0/8",
+        "example.com/8",
+        "10.0.0.0/-1",
+    ] {
         assert!(text.parse::<Cidr>().is_err(), "{text}");
     }
 }

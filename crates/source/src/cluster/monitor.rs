@@ -1,4 +1,4 @@
-//! What the client tells whoever counts its work.
+//! The hooks by which metrics count the client's work.
 
 /// Is told what a [`Cluster`](super::Cluster) does. It must not block.
 pub trait Monitor: Send + Sync {
