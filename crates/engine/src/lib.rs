@@ -3,11 +3,20 @@
 //! A driver fills a [`Config`], resolves it into a [`Plan`], and gives that to a [`Collector`] and
 //! to the [`Bindings`]. A source feeds the collector; backends implement [`Sink`]. This crate
 //! knows no Kubernetes client and no backend.
+//!
+//! The folders are layers, and each uses only those before it: `rows`, `sink`, `config`, `select`,
+//! `plan`, `admission`, `collect`, `export`. The single files are below all of them.
 
+mod admission;
+mod allowed_scope;
 mod backoff;
 mod collect;
 mod config;
 mod export;
+mod group_kind;
+mod key;
+mod metadata;
+mod namespace;
 mod plan;
 mod problem;
 mod rows;
@@ -17,14 +26,18 @@ mod task;
 
 use std::time::Duration;
 
+pub use admission::Lists;
 pub use backoff::Backoff;
 pub use collect::*;
 pub use config::*;
 pub use export::*;
+pub use group_kind::GroupKind;
+pub use key::Key;
+pub use metadata::identity_fields;
+pub use namespace::{Namespace, Namespaces};
 pub use plan::*;
 pub use problem::{Problem, reason, summarize};
 pub use rows::*;
-pub use select::{Namespace, Namespaces};
 pub use sink::*;
 pub use task::Task;
 

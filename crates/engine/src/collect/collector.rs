@@ -14,7 +14,9 @@ use super::rollup::RolledUp;
 use super::target::TargetState;
 use super::{Demand, Demands, KindId, ObservedObject, TargetReport, WatchScope};
 use crate::select::Feed;
-use crate::{Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows, Unknown};
+use crate::{
+    BindingPlan, Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows, Unknown,
+};
 
 /// Takes objects from a source and gives snapshots to bindings. Clones share everything.
 #[derive(Clone, Default)]
@@ -276,6 +278,14 @@ impl Collector {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl BindingPlan {
+    /// What the sink is to hold now.
+    pub fn snapshot(&self, collector: &Collector) -> Snapshot {
+        let (seen, other_targets_unknown) = (self.seen.clone(), self.seen.is_some());
+        Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) }
     }
 }
 

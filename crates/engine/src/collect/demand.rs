@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use kollect_api::Gvk;
 use kollect_extract::Fields;
 
-use super::identity_fields;
-use crate::GroupKind;
 use crate::select::{Feed, Placement};
+use crate::{GroupKind, identity_fields};
 
 /// One [`Demand`] per kind. An unchanged demand keeps its `Arc`.
 pub type Demands = Arc<BTreeMap<KindId, Arc<Demand>>>;

@@ -51,16 +51,6 @@ pub struct Evaluation {
 }
 
 impl Config {
-    /// The kinds that a target names, even if it cannot collect them. Empty if that is not known.
-    pub fn kinds_of(&self, target: &Key) -> Vec<&Gvk> {
-        let Some(target) = self.target(target) else { return Vec::new() };
-        if !target.rules.is_empty() {
-            return target.spec.resource_rules.iter().map(|rule| &rule.gvk).collect();
-        }
-        let profile = self.profiles.get(&target.profile).and_then(|entry| entry.value.as_ref());
-        Vec::from_iter(profile.map(|profile| &profile.gvk))
-    }
-
     /// `plan` is this configuration's, which holds the object's namespace. `object` is whole, and
     /// of one of the target's [kinds](Self::kinds_of).
     pub fn explain(&self, plan: &Plan, target: &Key, gvk: &Gvk, object: &Value) -> Explanation {
@@ -113,10 +103,6 @@ impl Config {
         let subject = Subject::new(object, home, feed.access);
         let attributes = extractor.map(|it| evaluate(&it.source, &subject)).unwrap_or_default();
         Explanation { verdict, reason, attributes }
-    }
-
-    fn target(&self, key: &Key) -> Option<&Target> {
-        self.targets.get(&key.resource())?.value.as_ref()
     }
 
     /// Why the target does not look where the object is.

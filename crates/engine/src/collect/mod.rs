@@ -20,5 +20,5 @@ pub use collector::Collector;
 pub use demand::{Demand, Demands, KindId, WatchScope};
 pub use explain::{Evaluation, Explanation, Verdict};
 pub use listing::Listing;
-pub use observed::{ObservedObject, identity_fields};
+pub use observed::ObservedObject;
 pub use report::TargetReport;

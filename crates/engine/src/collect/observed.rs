@@ -1,19 +1,10 @@
 //! One object as a source saw it, and what it means to one part.
 
-use kollect_extract::{Fields, Subject};
+use kollect_extract::Subject;
 use serde_json::Value;
 
 use super::demand::Part;
 use crate::{ObjectId, Problem, Row, reason};
-
-/// The fields that tell objects and their versions apart.
-pub fn identity_fields() -> Fields {
-    let mut fields = Fields::default();
-    for field in ["name", "namespace", "uid", "resourceVersion"] {
-        fields.add(&["metadata", field]);
-    }
-    fields
-}
 
 /// An object that exists.
 #[derive(Debug)]

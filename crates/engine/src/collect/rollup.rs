@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::plan::Rollup;
+use crate::rows::Rollup;
 use crate::{ObjectId, Snapshot};
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use kollect_api::{
 };
 use kollect_extract::{Extractor, ExtractorSpec, Path, Predicate};
 
-use super::{Key, Settings};
-use crate::Column;
+use super::Settings;
+use crate::{Column, Key};
 
 /// Compiled code that compares by the source that it was compiled from.
 #[derive(Debug)]

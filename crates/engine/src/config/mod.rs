@@ -1,9 +1,7 @@
 //! Everything that people configured. Each resource is decoded, validated and compiled once.
 
 mod compiled;
-mod key;
-mod review;
-mod rights;
+mod scopes;
 mod secret;
 mod settings;
 
@@ -12,20 +10,17 @@ use std::sync::Arc;
 
 use kollect_api::{
     ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
-    DatabaseSinkSpec, EventSinkSpec, FieldError, InventorySpec, Kind, ObjectMeta, Resource,
+    DatabaseSinkSpec, EventSinkSpec, FieldError, Gvk, InventorySpec, Kind, ObjectMeta, Resource,
     ScopeSpec, SinkFamily, SinkSpec, SnapshotSinkSpec, Spec, TargetSpec,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 pub(crate) use compiled::{Compiled, Inventory, Profile, SharedExtractor, Target};
-pub use key::Key;
-pub(crate) use key::in_namespace;
-pub use rights::Lists;
 pub use secret::SecretState;
 pub use settings::Settings;
 
-use crate::{Namespaces, Problem, Seen, SourceId, reason};
+use crate::{Key, Namespaces, Problem, Seen, SourceId, reason};
 
 /// What is wrong or doubtful in one resource, taken by itself.
 #[derive(Clone, Debug, Default)]
@@ -58,7 +53,7 @@ impl<T> Entry<T> {
 
 /// The input of [`Plan::of`](crate::Plan::of). A cluster kind shares the map of its namespaced
 /// twin, under the empty namespace.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Config {
     pub(crate) settings: Arc<Settings>,
     pub(crate) profiles: BTreeMap<Key, Entry<Profile>>,
@@ -80,23 +75,7 @@ pub struct Config {
 impl Config {
     /// Starts with no resource.
     pub fn new(settings: Settings) -> Self {
-        Self::sharing(Arc::new(settings))
-    }
-
-    fn sharing(settings: Arc<Settings>) -> Self {
-        Self {
-            settings,
-            profiles: BTreeMap::new(),
-            targets: BTreeMap::new(),
-            inventories: BTreeMap::new(),
-            scopes: BTreeMap::new(),
-            tests: BTreeMap::new(),
-            sinks: BTreeMap::new(),
-            secrets: BTreeMap::new(),
-            namespaces: Namespaces::default(),
-            source: SourceId::default(),
-            seen: None,
-        }
+        Self { settings: Arc::new(settings), ..Self::default() }
     }
 
     /// What it was made with.
@@ -188,6 +167,20 @@ impl Config {
         }
     }
 
+    /// The kinds that a target names, even if it cannot collect them. Empty if that is not known.
+    pub fn kinds_of(&self, target: &Key) -> Vec<&Gvk> {
+        let Some(target) = self.target(target) else { return Vec::new() };
+        if !target.rules.is_empty() {
+            return target.spec.resource_rules.iter().map(|rule| &rule.gvk).collect();
+        }
+        let profile = self.profiles.get(&target.profile).and_then(|entry| entry.value.as_ref());
+        Vec::from_iter(profile.map(|profile| &profile.gvk))
+    }
+
+    pub(crate) fn target(&self, key: &Key) -> Option<&Target> {
+        self.targets.get(&key.resource())?.value.as_ref()
+    }
+
     pub(crate) fn source_id(&self) -> SourceId {
         let system = self.namespaces.get(SourceId::NAMESPACE).filter(|_| !self.source.is_files);
         let uid = system.map_or(&self.source.uid, |system| &system.uid).clone();
@@ -206,7 +199,7 @@ impl Config {
 }
 
 /// The Secrets that a sink names.
-fn secrets_of(sink: &Key, spec: &SinkSpec) -> impl Iterator<Item = Key> {
+pub(crate) fn secrets_of(sink: &Key, spec: &SinkSpec) -> impl Iterator<Item = Key> {
     let refs = spec.secret_refs();
     let named = [refs.credentials, refs.ca, refs.client].into_iter().flatten();
     named.map(|reference| Key::of_secret(reference, &sink.namespace))
@@ -214,7 +207,7 @@ fn secrets_of(sink: &Key, spec: &SinkSpec) -> impl Iterator<Item = Key> {
 
 /// A manifest's namespace decides nothing about its kind: the API server ignores one on a cluster
 /// kind, and kubectl supplies one that is missing.
-fn key_of(kind: Kind, object: &Value) -> Key {
+pub(crate) fn key_of(kind: Kind, object: &Value) -> Key {
     let key = Key::of(object);
     match (kind.is_namespaced(), key.namespace.is_empty()) {
         (true, true) => Key::new("default", &key.name),

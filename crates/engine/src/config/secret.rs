@@ -6,9 +6,8 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use super::Key;
-use crate::SecretData;
-use crate::select::SharedWith;
+use crate::metadata::SharedWith;
+use crate::{Key, SecretData};
 
 /// What reading a Secret gave.
 #[derive(Clone, Debug, PartialEq)]

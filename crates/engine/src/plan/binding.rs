@@ -8,11 +8,11 @@ use kollect_api::{
     GoDuration, InventorySpec, ObjectMeta, SinkFamily, SinkRef, SinkSpec, SinkType, keys,
 };
 
-use super::{Intent, InventoryPlan, Members, Plan, SizeGates};
-use crate::select::AllowedScope;
+use super::{Members, Plan, SizeGates};
+use crate::allowed_scope::AllowedScope;
 use crate::{
-    Collector, Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE,
-    Writer, reason, summarize,
+    Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE, Writer, reason,
+    summarize,
 };
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
@@ -35,6 +35,17 @@ impl fmt::Display for BindingId {
     }
 }
 
+/// What a binding is there for at the moment.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    /// Keep the sink equal to the snapshot.
+    Export,
+    /// Leave the sink as it is.
+    Pause(Problem),
+    /// The inventory is being deleted: remove what it exported.
+    Retract,
+}
+
 /// One inventory going to one sink.
 #[derive(Debug, PartialEq)]
 pub struct BindingPlan {
@@ -48,7 +59,7 @@ pub struct BindingPlan {
     pub(crate) forbidden_store: Option<Arc<ResolvedSink>>,
     pub(crate) destination: Destination,
     pub(crate) members: Members,
-    seen: Option<Seen>,
+    pub(crate) seen: Option<Seen>,
     /// Names in `spec.targetRefs` that no target has.
     pub(crate) missing_targets: Vec<String>,
     pub(crate) generation: i64,
@@ -61,12 +72,6 @@ pub struct BindingPlan {
 }
 
 impl BindingPlan {
-    /// What the sink is to hold now.
-    pub fn snapshot(&self, collector: &Collector) -> Snapshot {
-        let (seen, other_targets_unknown) = (self.seen.clone(), self.seen.is_some());
-        Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) }
-    }
-
     /// Whether the sink takes payloads over the inline cap.
     pub fn spills(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
@@ -127,24 +132,30 @@ impl BindingPlan {
     }
 }
 
-pub(super) struct Binder<'a> {
+pub(super) struct BindingPlanner<'a> {
     pub config: &'a Config,
     pub plan: &'a Plan,
     pub key: &'a Key,
     pub metadata: &'a ObjectMeta,
     pub spec: &'a InventorySpec,
     pub allowed_scope: &'a AllowedScope,
+    pub intent: &'a Intent,
 }
 
-impl Binder<'_> {
+impl BindingPlanner<'_> {
     pub fn bind(
         &self,
-        inventory: &InventoryPlan,
         family: SinkFamily,
         reference: &SinkRef,
+        members: &Members,
+        missing_targets: &[String],
+        gates: &SizeGates,
     ) -> BindingPlan {
         let sink_key = Key::of_sink(reference, self.key);
-        let sink = self.sink(family, &sink_key, &inventory.intent);
+        let sink = match self.refusal(family, &sink_key) {
+            Some(refusal) if *self.intent != Intent::Retract => Err(refusal),
+            _ => self.plan.sink(family, &sink_key),
+        };
         let forbidden_store = (self.plan.sink(family, &sink_key).ok())
             .filter(|_| sink.is_err() && !self.may_not_retract(family, reference));
         let sink_spec = sink.as_ref().ok().or(forbidden_store.as_ref()).map(|sink| &sink.spec);
@@ -165,7 +176,7 @@ impl Binder<'_> {
         BindingPlan {
             id: BindingId { inventory: self.key.clone(), family, sink: reference.name.clone() },
             sink_namespace: sink_key.namespace,
-            intent: inventory.intent.clone(),
+            intent: self.intent.clone(),
             destination: Destination {
                 inventory_namespace: self.key.stored_namespace().to_owned(),
                 inventory_name: self.key.name.clone(),
@@ -187,16 +198,16 @@ impl Binder<'_> {
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),
             },
-            members: inventory.members.clone(),
+            members: members.clone(),
             seen: self.config.seen.clone(),
-            missing_targets: inventory.missing_targets.clone(),
+            missing_targets: missing_targets.to_vec(),
             generation: metadata.generation,
             interval,
             batch_window: sink_spec.map_or(Duration::ZERO, |sink| {
                 sink.batch_window.map_or_else(|| sink.default_batch_window(), GoDuration::get)
             }),
             requested_at: metadata.annotations.get(keys::REQUESTED_AT).cloned(),
-            gates: inventory.gates.clone(),
+            gates: gates.clone(),
             namespace_terminating: self.config.is_terminating(&self.key.namespace),
             forbidden_store,
             sink,
@@ -213,18 +224,6 @@ impl Binder<'_> {
         let entry = self.config.sinks.get(&(family, key.clone()));
         entry.and_then(|entry| entry.value.as_ref()).is_some_and(SinkSpec::retains_data)
             || self.refusal(family, &key).is_some() && self.plan.sink(family, &key).is_ok_and(sends)
-    }
-
-    fn sink(
-        &self,
-        family: SinkFamily,
-        key: &Key,
-        intent: &Intent,
-    ) -> Result<Arc<ResolvedSink>, Problem> {
-        match self.refusal(family, key) {
-            Some(refusal) if *intent != Intent::Retract => Err(refusal),
-            _ => self.plan.sink(family, key),
-        }
     }
 
     fn refusal(&self, family: SinkFamily, key: &Key) -> Option<Problem> {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use kollect_api::{DeletionPolicy, FieldError, HttpEndpoint, InventorySpec, Oversize, keys};
 
-use super::binding::Binder;
-use super::{BindingPlan, Members, Plan, SizeGates, target};
+use super::binding::BindingPlanner;
+use super::{BindingPlan, Intent, Members, Plan, SizeGates, target};
 use crate::config::{Entry, Inventory};
-use crate::select::AllowedScope;
 use crate::{Config, Key, Problem, reason};
 
 /// What one inventory is to export.
@@ -33,17 +32,6 @@ pub struct InventoryPlan {
     pub warnings: Vec<String>,
 }
 
-/// What a binding is there for at the moment.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Intent {
-    /// Keep the sink equal to the snapshot.
-    Export,
-    /// Leave the sink as it is.
-    Pause(Problem),
-    /// The inventory is being deleted: remove what it exported.
-    Retract,
-}
-
 pub(super) fn plan(
     config: &Config,
     plan: &Plan,
@@ -53,7 +41,7 @@ pub(super) fn plan(
     let unreadable = Inventory { spec: InventorySpec::default(), rollup: None };
     let written = entry.value.as_ref().unwrap_or(&unreadable);
     let (spec, settings) = (&written.spec, &config.settings);
-    let allowed_scope = AllowedScope::over_inventory(config, key, entry.value.as_ref());
+    let allowed_scope = config.allowed_for_inventory(key, entry.value.as_ref());
     let gated = settings.command_line.is_none()
         && spec.oversize.unwrap_or(settings.default_oversize) == Oversize::Fail;
     let max_bytes = spec.max_export_bytes.unwrap_or(settings.limits.max_export_bytes);
@@ -84,12 +72,15 @@ pub(super) fn plan(
         // The default, every target, would show the read API's callers rows that are not theirs.
         inventory.members.targets = Arc::default();
     }
-    let binder = Binder { config, plan, key, metadata: &entry.metadata, spec, allowed_scope };
+    let (metadata, intent) = (&entry.metadata, &inventory.intent);
+    let (members, missing, gates) =
+        (&inventory.members, &inventory.missing_targets, &inventory.gates);
+    let planner = BindingPlanner { config, plan, key, metadata, spec, allowed_scope, intent };
     for (family, reference) in spec.sink_refs() {
-        if inventory.intent == Intent::Retract && binder.may_not_retract(family, reference) {
+        if *intent == Intent::Retract && planner.may_not_retract(family, reference) {
             continue;
         }
-        let binding = binder.bind(&inventory, family, reference);
+        let binding = planner.bind(family, reference, members, missing, gates);
         // A repeated reference makes the inventory invalid, but it is still retracted.
         if inventory.bindings.iter().all(|earlier| earlier.id != binding.id) {
             inventory.bindings.push(Arc::new(binding));

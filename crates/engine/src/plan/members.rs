@@ -1,11 +1,12 @@
 //! Which rows an inventory holds.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kollect_api::{ClusterInventorySpec, Dedupe};
 
-use crate::config::{Inventory, in_namespace};
+use crate::config::Inventory;
+use crate::key::in_namespace;
+use crate::rows::Rollup;
 use crate::{Config, Key};
 
 /// What [`Collector::rows_of`](crate::Collector::rows_of) needs to know of an inventory.
@@ -15,14 +16,6 @@ pub struct Members {
     /// The targets whose rows it holds.
     pub targets: Arc<[Key]>,
     pub(crate) rollup: Option<Arc<Rollup>>,
-}
-
-/// How a cluster inventory narrows the rows of its targets.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Rollup {
-    /// Always with the empty name: cluster-scoped objects are in every rollup.
-    pub namespaces: BTreeSet<Arc<str>>,
-    pub one_row_per_object: bool,
 }
 
 impl Members {

@@ -15,12 +15,11 @@ use std::sync::Arc;
 
 use kollect_api::{SinkFamily, SinkSpec, keys};
 
-pub use binding::{BindingId, BindingPlan};
+pub use binding::{BindingId, BindingPlan, Intent};
 pub use connection_test::TestPlan;
 pub use gates::SizeGates;
-pub use inventory::{Intent, InventoryPlan};
+pub use inventory::InventoryPlan;
 pub use members::Members;
-pub(crate) use members::Rollup;
 pub use target::TargetPlan;
 pub(crate) use target::{Collection, SecretOptIn};
 
@@ -116,7 +115,7 @@ impl Plan {
 
     /// All that any target reads of any object.
     pub fn fields(&self) -> kollect_extract::Fields {
-        let mut fields = crate::collect::identity_fields();
+        let mut fields = crate::identity_fields();
         self.feeds().for_each(|feed| feed.add_fields(&mut fields));
         fields
     }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use kollect_api::{FieldError, Gvk, Metric, keys};
 use kollect_extract::SecretAccess;
 
+use crate::allowed_scope::AllowedScope;
 use crate::config::{Entry, Profile, Target};
-use crate::select::{AllowedScope, CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Selection};
+use crate::select::{CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Selection};
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
@@ -78,7 +79,7 @@ pub(super) fn plan(
     let profile_entry = profile_key.and_then(|profile| config.profiles.get(profile));
     let profile = profile_entry.and_then(|entry| entry.value.as_ref());
     let mut refusal = None;
-    let allowed_scope = AllowedScope::over_target(config, key).map(|mut allowed_scope| {
+    let allowed_scope = config.allowed_for_target(key).map(|mut allowed_scope| {
         // An invalid target may have a mistyped reference, which must not cost its rows.
         let mut named = own.into_iter().chain(borrowed).filter(|_| entry.valid().is_ok());
         refusal = named.find_map(|profile| allowed_scope.refuses_reference(profile));

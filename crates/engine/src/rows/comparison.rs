@@ -2,37 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Row, Snapshot};
-
-/// The identity of a row as a sink holds it. Fields that cannot be read back are empty.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct StoredRow<'a> {
-    /// The item's `targetName`.
-    pub target_name: &'a str,
-    /// The item's `uid`.
-    pub uid: &'a str,
-    /// The item's `group`.
-    pub group: &'a str,
-    /// The item's `kind`.
-    pub kind: &'a str,
-    /// The item's `namespace`: empty, not the inventory's, for a cluster-scoped object.
-    pub namespace: &'a str,
-    /// The item's `name`.
-    pub name: &'a str,
-}
-
-impl<'a> From<&'a Row> for StoredRow<'a> {
-    fn from(row: &'a Row) -> Self {
-        Self {
-            target_name: row.target_name(),
-            uid: row.object().uid(),
-            group: &row.gvk().group,
-            kind: &row.gvk().kind,
-            namespace: row.object().namespace(),
-            name: row.object().name(),
-        }
-    }
-}
+use super::{Row, Snapshot, StoredRow};
 
 /// What to do with a stored row.
 #[derive(Debug, PartialEq)]

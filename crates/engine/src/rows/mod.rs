@@ -10,12 +10,12 @@ mod seen;
 mod snapshot;
 mod unknown;
 
-pub use comparison::{Comparison, RowStatus, StoredRow};
+pub use comparison::{Comparison, RowStatus};
 pub use envelope::{Envelope, Part, checksum, format_time};
 pub use key::RowKey;
 pub use pattern::{RowPattern, Values};
-pub use row::{ObjectId, Origin, Row};
+pub use row::{ObjectId, Origin, Row, StoredRow};
 pub use seen::Seen;
 pub use snapshot::{Change, Column, Snapshot, TargetRows};
-pub(crate) use unknown::KindGap;
-pub use unknown::{GroupKind, Unknown};
+pub use unknown::Unknown;
+pub(crate) use unknown::{KindGap, Rollup};

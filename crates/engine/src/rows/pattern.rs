@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{GroupKind, KindGap, Snapshot, StoredRow, Unknown};
+use super::{KindGap, Snapshot, StoredRow, Unknown};
+use crate::GroupKind;
 
 /// The values that one field of a row may have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use kollect_api::Gvk;
 use kollect_extract::{write_canonical, write_canonical_str};
 use serde_json::Value;
 
-use super::GroupKind;
+use crate::GroupKind;
 
 /// Sorts below every other character, so the joined text orders like the tuple of its parts.
 const SEPARATOR: char = '\0';
@@ -230,5 +230,35 @@ impl fmt::Debug for Row {
     /// Attributes are left out: with the opt-in they may hold a Secret's values.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Row({}: {:?})", self.target_name(), self.object())
+    }
+}
+
+/// The identity of a row as a sink holds it. Fields that cannot be read back are empty.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StoredRow<'a> {
+    /// The item's `targetName`.
+    pub target_name: &'a str,
+    /// The item's `uid`.
+    pub uid: &'a str,
+    /// The item's `group`.
+    pub group: &'a str,
+    /// The item's `kind`.
+    pub kind: &'a str,
+    /// The item's `namespace`: empty, not the inventory's, for a cluster-scoped object.
+    pub namespace: &'a str,
+    /// The item's `name`.
+    pub name: &'a str,
+}
+
+impl<'a> From<&'a Row> for StoredRow<'a> {
+    fn from(row: &'a Row) -> Self {
+        Self {
+            target_name: row.target_name(),
+            uid: row.object().uid(),
+            group: &row.gvk().group,
+            kind: &row.gvk().kind,
+            namespace: row.object().namespace(),
+            name: row.object().name(),
+        }
     }
 }

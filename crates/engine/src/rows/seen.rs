@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use super::{GroupKind, StoredRow};
+use super::StoredRow;
+use crate::GroupKind;
 
 /// Every object that a run has read from files so far, by group, kind, namespace and name.
 ///

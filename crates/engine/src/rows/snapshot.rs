@@ -10,7 +10,8 @@ use jiff::Timestamp;
 use kollect_api::NamespaceShard;
 
 use super::order::InExportOrder;
-use super::{GroupKind, ObjectId, Row, Seen, StoredRow, Unknown, checksum};
+use super::{ObjectId, Row, Seen, StoredRow, Unknown, checksum};
+use crate::GroupKind;
 
 static NO_ROWS: LazyLock<TargetRows> = LazyLock::new(TargetRows::default);
 

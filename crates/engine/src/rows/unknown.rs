@@ -4,39 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdSet;
-use kollect_api::Gvk;
 
 use super::StoredRow;
-use crate::plan::Rollup;
-use crate::select::AllowedScope;
+use crate::GroupKind;
+use crate::allowed_scope::AllowedScope;
 
-/// A kind whatever its version and spelling: one object keeps its UID across both.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GroupKind(Arc<str>);
-
-impl GroupKind {
-    /// `core` is another name for the empty group.
-    pub fn new(group: &str, kind: &str) -> Self {
-        let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
-        Self(format!("{kind}.{group}").to_ascii_lowercase().into())
-    }
-
-    /// Drops the version.
-    pub fn of(gvk: &Gvk) -> Self {
-        Self::new(&gvk.group, &gvk.kind)
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub(crate) fn is_namespace(&self) -> bool {
-        &*self.0 == "namespace."
-    }
-
-    pub(crate) fn is_secret(&self) -> bool {
-        &*self.0 == "secret."
-    }
+/// How a cluster inventory narrows the rows of its targets.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rollup {
+    /// The namespaces whose rows it holds, and the empty name for cluster-scoped objects.
+    pub namespaces: BTreeSet<Arc<str>>,
+    pub one_row_per_object: bool,
 }
 
 /// How much of one kind has not been listed.

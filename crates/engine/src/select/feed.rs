@@ -7,12 +7,12 @@ use kollect_api::{LabelSelector, ResourceRule, WatchMode};
 use kollect_extract::{EvalError, Fields, Predicate, SecretAccess, Subject};
 use serde_json::Value;
 
-use super::namespace::Marker;
-use super::{
-    AllowedScope, CircuitBreaker, Namespace, NamespaceFilter, OptInLimit, label, name, sharing,
-};
+use super::namespace_filter::Marker;
+use super::{CircuitBreaker, NamespaceFilter, OptInLimit};
+use crate::allowed_scope::AllowedScope;
 use crate::config::{Compiled, SharedExtractor};
-use crate::{Key, Origin};
+use crate::metadata::{SHARED_WITH, label, name};
+use crate::{Key, Namespace, Origin};
 
 /// Equal feeds give equal rows, so an edit that leaves a feed equal needs no new list.
 #[derive(Debug, PartialEq)]
@@ -182,7 +182,7 @@ impl Feed {
         fields.add(&["metadata", "labels"]);
         if self.opt_in_limit.is_some() {
             fields.merge(self.extractor_without_opt_in.code.fields());
-            fields.add(&sharing::ANNOTATION);
+            fields.add(&SHARED_WITH);
         }
         if self.as_itself.is_some() {
             fields.merge(&Namespace::fields());

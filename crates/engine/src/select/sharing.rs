@@ -6,28 +6,8 @@
 use kollect_api::keys;
 use serde_json::Value;
 
-use super::{Namespace, name};
-use crate::{Key, Settings, summarize};
-
-/// The path of the annotation by which an object is shared.
-pub(super) const ANNOTATION: [&str; 3] = ["metadata", "annotations", keys::ALLOWED_NAMESPACES];
-
-/// The namespaces that an object's annotation shares it with.
-#[derive(Clone, Debug, PartialEq)]
-pub struct SharedWith(String);
-
-impl SharedWith {
-    pub(crate) fn of(object: &Value) -> Self {
-        let list = ANNOTATION.iter().fold(object, |value, key| &value[key]).as_str();
-        Self(list.unwrap_or_default().to_owned())
-    }
-
-    /// Whether it lists this namespace, or `*`.
-    pub(crate) fn includes(&self, namespace: &str) -> bool {
-        !self.0.is_empty()
-            && self.0.split(',').map(str::trim).any(|it| it == "*" || it == namespace)
-    }
-}
+use crate::metadata::{SharedWith, name};
+use crate::{Key, Namespace, Settings, summarize};
 
 /// Holds an opt-in to the target's own namespace and to what is shared with that.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,9 +5,10 @@ use kollect_extract::Subject;
 use serde_json::Value;
 
 use super::feed::{Unwatched, has_labels_of};
-use super::namespace::{Marker, Miss};
-use super::{Feed, NamespaceFilter, Placement, Selection, label, name};
+use super::namespace_filter::{Marker, Miss};
+use super::{Feed, NamespaceFilter, Placement, Selection};
 use crate::config::Target;
+use crate::metadata::{label, name};
 use crate::{Settings, summarize};
 
 impl NamespaceFilter {

@@ -2,79 +2,28 @@
 
 use std::time::Duration;
 
-use kollect_api::{ClusterScopeSpec, GoDuration, Gvk, Kind, SinkFamily};
+use kollect_api::{ClusterScopeSpec, GoDuration, Gvk, SinkFamily};
 
-use crate::config::{Inventory, in_namespace};
-use crate::{Config, GroupKind, Key, Problem, reason};
+use crate::{GroupKind, Key};
 
 /// Something is permitted only if every limit permits it. Without limits, everything is.
 ///
 /// Each `refuses_` method gives the sentence that admission and status both show.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct AllowedScope {
-    limits: Vec<Limit>,
+    pub limits: Vec<Limit>,
     /// The target may not use its profile, so none of its rows may exist.
     pub permits_no_rows: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-struct Limit {
+pub(crate) struct Limit {
     /// The scope or the flag that sets it.
-    source: String,
-    spec: ClusterScopeSpec,
+    pub source: String,
+    pub spec: ClusterScopeSpec,
 }
 
 impl AllowedScope {
-    /// The scopes of a namespace, or with the empty name the cluster scopes. One that cannot be
-    /// read might forbid anything, so it stops all that it governs.
-    pub fn of_scopes(config: &Config, namespace: &str) -> Result<Self, Problem> {
-        let kind = if namespace.is_empty() { Kind::ClusterScope } else { Kind::Scope };
-        let limits = in_namespace(&config.scopes, namespace).map(|(key, entry)| {
-            let source = format!("{kind} {key}");
-            match entry.valid() {
-                Ok(spec) => Ok(Limit { source, spec: spec.clone() }),
-                Err(invalid) => {
-                    let message = format!("{source} is invalid; correct or delete it: {invalid}");
-                    Err(Problem::new(reason::SCOPE_LOOKUP_FAILED, message))
-                }
-            }
-        });
-        Ok(Self { limits: limits.collect::<Result<_, _>>()?, permits_no_rows: false })
-    }
-
-    pub fn over_target(config: &Config, target: &Key) -> Result<Self, Problem> {
-        let (settings, home) = (&config.settings, target.home());
-        let mut allowed_scope = Self::of_scopes(config, home)?;
-        let mut confine = |source: &str, allowed_namespaces: Vec<String>| {
-            let spec = ClusterScopeSpec { allowed_namespaces, ..ClusterScopeSpec::default() };
-            allowed_scope.limits.push(Limit { source: source.to_owned(), spec });
-        };
-        if settings.confine_targets && !home.is_empty() && home != settings.own_namespace {
-            confine("the operator's --confine-targets", vec![home.to_owned()]);
-        }
-        if settings.tenant_mode {
-            confine("the operator's --tenant-mode", settings.watched_namespaces().to_vec());
-        }
-        Ok(allowed_scope)
-    }
-
-    /// A cluster inventory also keeps to the interval floor of its `sinkNamespace`.
-    pub fn over_inventory(
-        config: &Config,
-        key: &Key,
-        inventory: Option<&Inventory>,
-    ) -> Result<Self, Problem> {
-        let mut allowed_scope = Self::of_scopes(config, &key.namespace)?;
-        if let Some(rollup) = inventory.and_then(|inventory| inventory.rollup.as_ref()) {
-            for limit in Self::of_scopes(config, &rollup.effective_sink_namespace())?.limits {
-                let min_export_interval = limit.spec.min_export_interval;
-                let spec = ClusterScopeSpec { min_export_interval, ..ClusterScopeSpec::default() };
-                allowed_scope.limits.push(Limit { spec, ..limit });
-            }
-        }
-        Ok(allowed_scope)
-    }
-
     pub fn refuses_gvk(&self, gvk: &Gvk) -> Option<String> {
         let kind = GroupKind::of(gvk);
         let same = |allowed: &Gvk| {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use kollect_api::{ClusterInventorySpec, FieldError, GoDuration, Kind};
 use serde_json::Value;
 
-use super::{Config, Findings, Inventory, Key, Target, key_of};
-use crate::select::AllowedScope;
+use crate::allowed_scope::AllowedScope;
+use crate::config::{Inventory, Target, key_of};
+use crate::{Config, Findings, Key};
 
 impl Config {
     /// What [`review`](Self::review) looks at besides the object. A key without a name stands for
@@ -51,7 +52,7 @@ impl Config {
     /// Judges an object against the scopes and profiles held here, without adding it.
     pub fn review(&self, kind: Kind, object: &Value) -> Findings {
         let key = key_of(kind, object);
-        let mut alone = Self::sharing(Arc::clone(&self.settings));
+        let mut alone = Self { settings: Arc::clone(&self.settings), ..Self::default() };
         let mut findings = alone.insert(kind, object);
         if self.settings.tenant_mode && matches!(kind, Kind::ClusterTarget | Kind::ClusterInventory)
         {
@@ -69,15 +70,13 @@ impl Config {
         let inventory = alone.inventories.values().find_map(|entry| entry.value.as_ref());
         let sink = alone.sinks.values().find_map(|entry| entry.value.as_ref());
         let errors = if let Some(target) = target {
-            AllowedScope::over_target(self, &key)
-                .map(|allowed_scope| self.target_errors(target, &allowed_scope))
+            self.allowed_for_target(&key).map(|allowed| self.target_errors(target, &allowed))
         } else if let Some(inventory) = inventory {
-            let allowed_scope = AllowedScope::over_inventory(self, &key, Some(inventory));
-            allowed_scope.map(|allowed_scope| inventory_errors(&key, inventory, &allowed_scope))
+            let allowed = self.allowed_for_inventory(&key, Some(inventory));
+            allowed.map(|allowed| inventory_errors(&key, inventory, &allowed))
         } else if let Some(sink) = sink {
-            AllowedScope::of_scopes(self, &key.namespace).map(|allowed_scope| {
-                Vec::from_iter(too_often("spec", sink.export_min_interval, &allowed_scope))
-            })
+            let allowed = self.allowed_in(&key.namespace);
+            allowed.map(|it| Vec::from_iter(too_often("spec", sink.export_min_interval, &it)))
         } else {
             Ok(Vec::new())
         };
@@ -86,44 +85,30 @@ impl Config {
         findings
     }
 
-    fn target_errors(&self, target: &Target, allowed_scope: &AllowedScope) -> Vec<FieldError> {
+    fn target_errors(&self, target: &Target, allowed: &AllowedScope) -> Vec<FieldError> {
         let mut errors = Vec::new();
         let mut refuse = |field: String, refusal: Option<String>| {
             errors.extend(refusal.map(|message| FieldError::new(field, message)));
         };
-        refuse(
-            "spec.profileRef.namespace".into(),
-            allowed_scope.refuses_reference(&target.profile),
-        );
+        refuse("spec.profileRef.namespace".into(), allowed.refuses_reference(&target.profile));
         for (index, rule) in target.spec.resource_rules.iter().enumerate() {
-            refuse(
-                format!("spec.resourceRules[{index}].gvk"),
-                allowed_scope.refuses_gvk(&rule.gvk),
-            );
+            refuse(format!("spec.resourceRules[{index}].gvk"), allowed.refuses_gvk(&rule.gvk));
         }
         let profile = self.profiles.get(&target.profile).and_then(|entry| entry.value.as_ref());
         if let Some(profile) = profile.filter(|_| target.rules.is_empty()) {
-            refuse("spec.profileRef".into(), allowed_scope.refuses_gvk(&profile.gvk));
+            refuse("spec.profileRef".into(), allowed.refuses_gvk(&profile.gvk));
         }
         for (index, name) in target.spec.included_namespaces.iter().enumerate() {
-            refuse(
-                format!("spec.includedNamespaces[{index}]"),
-                allowed_scope.refuses_namespace(name),
-            );
+            refuse(format!("spec.includedNamespaces[{index}]"), allowed.refuses_namespace(name));
         }
         errors
     }
 }
 
-fn inventory_errors(
-    key: &Key,
-    inventory: &Inventory,
-    allowed_scope: &AllowedScope,
-) -> Vec<FieldError> {
+fn inventory_errors(key: &Key, inventory: &Inventory, allowed: &AllowedScope) -> Vec<FieldError> {
     let spec = &inventory.spec;
-    let mut errors =
-        Vec::from_iter(too_often("spec", Some(spec.export_min_interval), allowed_scope));
-    let refusal = inventory.profile().and_then(|profile| allowed_scope.refuses_reference(&profile));
+    let mut errors = Vec::from_iter(too_often("spec", Some(spec.export_min_interval), allowed));
+    let refusal = inventory.profile().and_then(|profile| allowed.refuses_reference(&profile));
     errors.extend(refusal.map(|message| FieldError::new("spec.profileRef.namespace", message)));
     let mut earlier = Vec::new();
     for (family, reference) in spec.sink_refs() {
@@ -132,13 +117,13 @@ fn inventory_errors(
         let field = format!("spec.{family}SinkRefs[{index}]");
         let sink = Key::of_sink(reference, key);
         let refusals = [
-            ("namespace", allowed_scope.refuses_reference(&sink)),
-            ("name", allowed_scope.refuses_sink(family, &sink)),
+            ("namespace", allowed.refuses_reference(&sink)),
+            ("name", allowed.refuses_sink(family, &sink)),
         ];
         for (part, refusal) in refusals {
             errors.extend(refusal.map(|why| FieldError::new(format!("{field}.{part}"), why)));
         }
-        errors.extend(too_often(&field, reference.export_min_interval, allowed_scope));
+        errors.extend(too_often(&field, reference.export_min_interval, allowed));
     }
     errors
 }
@@ -146,8 +131,8 @@ fn inventory_errors(
 fn too_often(
     parent: &str,
     interval: Option<GoDuration>,
-    allowed_scope: &AllowedScope,
+    allowed: &AllowedScope,
 ) -> Option<FieldError> {
-    let refusal = allowed_scope.refuses_interval(interval?)?;
+    let refusal = allowed.refuses_interval(interval?)?;
     Some(FieldError::new(format!("{parent}.exportMinInterval"), refusal))
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use kollect_api::{Gvk, Kind};
 
-use super::{Config, Inventory, Key, Target, secrets_of};
-use crate::select::{AllowedScope, NamespaceFilter};
-use crate::{GroupKind, Members, Problem};
+use crate::config::{Inventory, Target, secrets_of};
+use crate::select::NamespaceFilter;
+use crate::{Config, GroupKind, Key, Members, Problem};
 
 /// All that one target would list, within its scopes.
 #[derive(Debug)]
@@ -82,7 +82,7 @@ impl Config {
     }
 
     fn lists(&self, key: &Key, target: &Target) -> Result<Lists, Problem> {
-        let allowed_scope = AllowedScope::over_target(self, key)?;
+        let allowed_scope = self.allowed_for_target(key)?;
         let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&allowed_scope);
         let stays_home = (namespaces.as_ref())
             .is_some_and(|namespaces| namespaces.iter().all(|name| name == key.home()));

@@ -1,0 +1,34 @@
+//! Names a kind without its version.
+
+use std::sync::Arc;
+
+use kollect_api::Gvk;
+
+/// A kind whatever its version and spelling: one object keeps its UID across both.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind(Arc<str>);
+
+impl GroupKind {
+    /// `core` is another name for the empty group.
+    pub fn new(group: &str, kind: &str) -> Self {
+        let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
+        Self(format!("{kind}.{group}").to_ascii_lowercase().into())
+    }
+
+    /// Drops the version.
+    pub fn of(gvk: &Gvk) -> Self {
+        Self::new(&gvk.group, &gvk.kind)
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(crate) fn is_namespace(&self) -> bool {
+        &*self.0 == "namespace."
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        &*self.0 == "secret."
+    }
+}
