@@ -7,8 +7,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
+use tracing::Instrument;
 
-use super::exporter::DEADLINE;
+use super::binding::Shared;
+use super::exporter::{DEADLINE, span_of};
 use super::{BindingReport, Observer, supervisor};
 use crate::{Backends, BindingId, BindingPlan, Collector, Plan, Task};
 
@@ -18,19 +20,6 @@ pub struct Bindings {
     running: BTreeMap<BindingId, Running>,
 }
 
-/// What all bindings share.
-#[derive(Clone)]
-pub(super) struct Shared {
-    pub collector: Collector,
-    pub backends: Arc<dyn Backends>,
-    pub observer: Arc<dyn Observer>,
-    pub news: watch::Sender<()>,
-    /// When the last write of an earlier leader must have ended.
-    pub second_look: Option<Instant>,
-    /// Since when this process writes, for the destinations' records.
-    pub started: Timestamp,
-}
-
 struct Running {
     plan: watch::Sender<Arc<BindingPlan>>,
     report: watch::Receiver<BindingReport>,
@@ -38,15 +27,14 @@ struct Running {
 }
 
 impl Bindings {
-    /// Starts with none.
+    /// Starts with no binding; [`configure`](Self::configure) adds them.
     pub fn new(collector: Collector, backends: Arc<dyn Backends>) -> Self {
-        let (observer, news) = (Arc::new(()), watch::Sender::default());
         let shared = Shared {
             collector,
             backends,
-            observer,
-            news,
-            second_look: None,
+            observer: Arc::new(()),
+            news: watch::Sender::default(),
+            takeover_comparison: None,
             started: Timestamp::now(),
         };
         Self { shared, running: BTreeMap::new() }
@@ -61,7 +49,7 @@ impl Bindings {
     /// Says that another process was writing until now. One of its writes may yet land, so the
     /// bindings that start from here on compare everything again once its deadline has passed.
     pub fn take_over(&mut self) {
-        self.shared.second_look = Some(Instant::now() + DEADLINE);
+        self.shared.takeover_comparison = Some(Instant::now() + DEADLINE);
         self.shared.started = Timestamp::now();
     }
 
@@ -89,8 +77,8 @@ impl Bindings {
     fn start(&self, planned: &Arc<BindingPlan>) -> Running {
         let (plan, plans) = watch::channel(Arc::clone(planned));
         let (reporter, report) = watch::channel(BindingReport::default());
-        let task = Task::spawn(supervisor::run(self.shared.clone(), plans, reporter));
-        Running { plan, report, task }
+        let work = supervisor::run(self.shared.clone(), plans, reporter);
+        Running { plan, report, task: Task::spawn(work.instrument(span_of(planned))) }
     }
 
     /// Follows how a binding is doing.
@@ -98,12 +86,12 @@ impl Bindings {
         self.running.get(id).map(|running| running.report.clone())
     }
 
-    /// Rings when the state of a binding changed.
+    /// A channel that is notified when the state of a binding changes.
     pub fn news(&self) -> watch::Receiver<()> {
         self.shared.news.subscribe()
     }
 
-    /// Gives the bindings this long to send what is waiting, then cancels the rest.
+    /// Stops all bindings. They get `patience` to send what is waiting, and are then cancelled.
     pub async fn stop(self, patience: Duration) {
         let mut tasks: Vec<Task> = self.running.into_values().map(|running| running.task).collect();
         let finished = async {

@@ -4,128 +4,126 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::time::Instant;
+use tracing::{Instrument, Span, debug};
 
 use crate::{
     Backends, BindingPlan, Change, Check, Collector, Destination, ErrorClass, Export, Intent,
-    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step, StoredRow,
+    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step,
 };
 
-/// A sink call gets this long, and a millisecond more per row that it may have to write.
+/// How long a sink call may take, plus a millisecond per row that it may have to write.
 pub(super) const DEADLINE: Duration = Duration::from_secs(120);
 
-/// A single run fails rather than wait longer for a sink that asks it to.
+/// The longest pause that a sink can ask of a single run. With a longer one the run fails.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// How thoroughly a step looks at the sink.
+/// A [`Step`] without its changes, ordered by how much it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Depth {
+pub(super) enum StepKind {
     Changes,
     Compare,
     Resend,
 }
 
 /// An open sink, and what it is known to hold.
-struct Session {
+struct OpenSink {
     sink: Box<dyn Sink>,
     acknowledged: Snapshot,
     generation: i64,
     /// The sink holds rows that `acknowledged` does not know.
-    carries: bool,
+    holds_unknown_rows: bool,
 }
 
-/// Each call takes the session out and puts it back only on success. So after a failed or
-/// cancelled call, which may have landed, nothing is assumed and the next step compares.
+/// Makes the calls to one sink, and chooses between sending changes and comparing.
+///
+/// Each call takes the open sink out and puts it back only on success. So after a failed or
+/// cancelled call, which may have landed, the sink is opened anew and the next step compares.
 pub(super) struct Exporter {
     backends: Arc<dyn Backends>,
     pub sink: Arc<ResolvedSink>,
     pub destination: Destination,
-    session: Option<Session>,
+    open: Option<OpenSink>,
 }
 
 impl Exporter {
-    pub fn new(
-        backends: &Arc<dyn Backends>,
-        sink: &Arc<ResolvedSink>,
-        destination: &Destination,
-    ) -> Self {
-        Self {
-            backends: Arc::clone(backends),
-            sink: Arc::clone(sink),
-            destination: destination.clone(),
-            session: None,
-        }
+    pub fn new(backends: &Arc<dyn Backends>, sink: &Arc<ResolvedSink>, to: Destination) -> Self {
+        Self { backends: Arc::clone(backends), sink: Arc::clone(sink), destination: to, open: None }
     }
 
-    /// Gives `None` when there was nothing to tell the sink.
+    /// Exports a snapshot with a step that does no less than `least`. Gives `None` if the sink has
+    /// it already.
     pub async fn deliver(
         &mut self,
         snapshot: &Snapshot,
         generation: i64,
-        depth: Depth,
+        least: StepKind,
     ) -> Result<Option<Receipt>, SinkError> {
-        let changes = match &self.session {
-            // A sink that cannot be read back is told what is unknown, so that is news too.
-            Some(session)
-                if !self.sink.spec.can_be_read_back()
-                    && session.acknowledged.incomplete_targets()
-                        != snapshot.incomplete_targets() =>
-            {
-                None
-            }
-            Some(session) if depth == Depth::Changes => session.changes_to(snapshot, generation),
-            _ => None,
+        // A write-only sink is told which targets are incomplete, so a change in that is sent too.
+        let has_same_gaps = |open: &OpenSink| {
+            self.sink.spec.can_be_read_back()
+                || open.acknowledged.incomplete_targets() == snapshot.incomplete_targets()
         };
-        let step = match &changes {
+        let changes = (self.open.as_ref())
+            .filter(|open| least == StepKind::Changes && has_same_gaps(open))
+            .and_then(|open| open.changes_to(snapshot, generation));
+        let (step, name, rows) = match &changes {
             Some(changes) if changes.is_empty() => return Ok(None),
-            Some(changes) => Step::Changes(changes),
-            None if depth == Depth::Resend => Step::Resend,
-            None => Step::Compare,
+            Some(changes) => (Step::Changes(changes), "changes", changes.len()),
+            None if least == StepKind::Resend => (Step::Resend, "resend", snapshot.len()),
+            None => (Step::Compare, "compare", snapshot.len()),
         };
-        let (mut sink, carried_before) = self.take_sink()?;
+        let (mut sink, held_unknown_rows) = self.take_sink()?;
         let export = Export { snapshot, step, generation, now: Timestamp::now() };
-        let receipt = within_deadline(snapshot.len(), sink.export(&export)).await?;
+        let receipt = call_sink(name, rows, snapshot.len(), sink.export(&export)).await?;
+        let Receipt { written, deleted, carried, location, .. } = &receipt;
+        debug!(written, deleted, carried, location, "exported");
         // The consumers of a change stream may hold rows that the stream itself has lost.
         let may_carry = self.sink.spec.streams_changes() && !snapshot.is_complete();
-        let carries =
-            if changes.is_some() { carried_before } else { receipt.carried > 0 || may_carry };
-        self.session = Some(Session { sink, acknowledged: snapshot.clone(), generation, carries });
+        let holds_unknown_rows =
+            if changes.is_some() { held_unknown_rows } else { *carried > 0 || may_carry };
+        let acknowledged = snapshot.clone();
+        self.open = Some(OpenSink { sink, acknowledged, generation, holds_unknown_rows });
         Ok(Some(receipt))
     }
 
-    /// `current` lends its targets' states to the acknowledged rows.
+    /// Asks whether the sink still holds the acknowledged rows, and tells it how the targets of
+    /// `current` are doing.
     pub async fn check(&mut self, current: &Snapshot) -> Result<Check, SinkError> {
-        let Some(mut session) = self.session.take() else { return Ok(Check::Drifted) };
-        for (name, rows) in &mut session.acknowledged.targets {
+        let Some(mut open) = self.open.take() else { return Ok(Check::Drifted) };
+        for (name, rows) in &mut open.acknowledged.targets {
             if let Some(now) = current.targets.get(name) {
                 (rows.state, rows.last_contact) = (now.state, now.last_contact);
             }
         }
-        let outcome =
-            within_deadline(0, session.sink.check(&session.acknowledged, Timestamp::now())).await?;
-        self.session = Some(session);
+        let check = open.sink.check(&open.acknowledged, Timestamp::now());
+        let outcome = call_sink("check", open.acknowledged.len(), 0, check).await?;
+        self.open = Some(open);
         Ok(outcome)
     }
 
+    /// Deletes all that the inventory exported, unless the sink retains its data.
     pub async fn retract(&mut self) -> Result<Receipt, SinkError> {
         // The sink resource may be gone by now, so the plan cannot tell.
         if self.sink.spec.retains_data() {
             return Ok(Receipt::default());
         }
-        let rows = self.session.as_ref().map_or(0, |session| session.acknowledged.len());
+        let rows = self.open.as_ref().map_or(0, |open| open.acknowledged.len());
         let (mut sink, _) = self.take_sink()?;
-        within_deadline(rows, sink.retract(Timestamp::now())).await
+        call_sink("retract", rows, rows, sink.retract(Timestamp::now())).await
     }
 
     fn take_sink(&mut self) -> Result<(Box<dyn Sink>, bool), SinkError> {
-        match self.session.take() {
-            Some(session) => Ok((session.sink, session.carries)),
+        match self.open.take() {
+            Some(open) => Ok((open.sink, open.holds_unknown_rows)),
             None => Ok((self.backends.open(&self.sink, self.destination.clone())?, false)),
         }
     }
 }
 
-impl Session {
-    /// `None` when the changes alone would not make the sink right.
+impl OpenSink {
+    /// The changes since the acknowledged snapshot, or `None` if only a comparison can make the
+    /// sink right.
     fn changes_to(&self, snapshot: &Snapshot, generation: i64) -> Option<Vec<Change>> {
         let before = &self.acknowledged;
         let same_shape = before.targets.len() == snapshot.targets.len()
@@ -139,31 +137,48 @@ impl Session {
             );
         if !same_shape
             || generation != self.generation
-            || self.carries && snapshot.knows_more_than(before)
+            || self.holds_unknown_rows && snapshot.knows_more_than(before)
         {
             return None;
         }
         let changes = snapshot.changes_since(before);
         // A row that is new to us may be one that the sink has carried all along.
-        let maybe_carried = |change: &Change| matches!(change, Change::Added(row) if before.is_unknown(&StoredRow::from(row)));
-        (!self.carries || !changes.iter().any(maybe_carried)).then_some(changes)
+        let maybe_carried = |change: &Change| match change {
+            Change::Added(row) => before.is_unknown(&row.into()),
+            _ => false,
+        };
+        (!self.holds_unknown_rows || !changes.iter().any(maybe_carried)).then_some(changes)
     }
 }
 
-async fn within_deadline<T>(
+/// Runs one sink call about `rows` rows, and logs its start and end. Its deadline allows for
+/// writing `most_written` rows.
+async fn call_sink<T>(
+    step: &str,
     rows: usize,
+    most_written: usize,
     call: impl Future<Output = Result<T, SinkError>>,
 ) -> Result<T, SinkError> {
-    let deadline = DEADLINE + Duration::from_millis(rows as u64);
-    tokio::time::timeout(deadline, call).await.unwrap_or_else(|_| {
+    let (began, deadline) = (Instant::now(), DEADLINE + Duration::from_millis(most_written as u64));
+    debug!(step, rows, ?deadline, "sink call started");
+    let outcome = tokio::time::timeout(deadline, call).await.unwrap_or_else(|_| {
         Err(SinkError::transient(format!(
             "the sink did not answer within {} s; check its health and the network",
             deadline.as_secs()
         )))
-    })
+    });
+    let error = outcome.as_ref().err().map(|error| &error.message);
+    debug!(step, rows, took = ?began.elapsed(), error, "sink call ended");
+    outcome
 }
 
-/// Makes a sink equal to the present snapshot, trying a passing failure twice more.
+/// The span that names a binding in the log. Its level keeps it on whenever any line is.
+pub(super) fn span_of(binding: &BindingPlan) -> Span {
+    let id = &binding.id;
+    tracing::error_span!(parent: None, "binding", inventory = %id.inventory, sink = %id)
+}
+
+/// Makes a sink equal to the present snapshot, with two retries after a transient failure.
 pub async fn export_once(
     backends: &Arc<dyn Backends>,
     collector: &Collector,
@@ -176,10 +191,11 @@ pub async fn export_once(
     let snapshot = binding.snapshot(collector);
     binding.gates.admit(&snapshot, binding.spills())?;
     binding.reason_to_wait(&snapshot).map_or(Ok(()), Err)?;
-    let mut exporter = Exporter::new(backends, sink, &binding.destination);
+    let mut exporter = Exporter::new(backends, sink, binding.destination.clone());
     let mut backoff = crate::Backoff::new(Duration::from_millis(500), Duration::from_secs(2));
     loop {
-        match exporter.deliver(&snapshot, binding.generation, Depth::Compare).await {
+        let export = exporter.deliver(&snapshot, binding.generation, StepKind::Compare);
+        match export.instrument(span_of(binding)).await {
             Err(error)
                 if error.class == ErrorClass::Transient
                     && backoff.failures() < 2

@@ -5,6 +5,7 @@ mod bindings;
 mod exporter;
 mod observer;
 mod report;
+mod schedule;
 mod supervisor;
 
 pub use bindings::Bindings;

@@ -23,6 +23,46 @@ pub struct BindingReport {
     pub delivery: Option<Arc<Delivery>>,
 }
 
+impl BindingReport {
+    /// Records the outcome of an attempt, and says whether the state or its generation changed.
+    pub(super) fn update(
+        &mut self,
+        state: BindingState,
+        generation: i64,
+        delivery: Option<Delivery>,
+    ) -> bool {
+        match (&self.state, &state) {
+            (before, BindingState::Failed(problem)) if *before != state => {
+                tracing::warn!(reason = problem.reason, "{problem}");
+            }
+            (BindingState::Failed(_), BindingState::Synced) => {
+                tracing::info!("the sink works again");
+            }
+            _ => {}
+        }
+        let is_behind = !matches!(state, BindingState::Synced | BindingState::Retracted);
+        self.behind_since = is_behind.then(|| self.behind_since.unwrap_or_else(Timestamp::now));
+        if let Some(delivery) = delivery {
+            (self.last_success, self.delivery) = (Some(delivery.at), Some(Arc::new(delivery)));
+        }
+        let is_news = self.state != state || self.generation != generation;
+        (self.state, self.generation) = (state, generation);
+        is_news
+    }
+
+    /// Describes an export that has just been acknowledged. `wrote` makes it the last write.
+    pub(super) fn next_delivery(
+        &self,
+        snapshot: Snapshot,
+        receipt: Receipt,
+        wrote: bool,
+    ) -> Delivery {
+        let at = Timestamp::now();
+        let last_write = wrote.then_some(at).or_else(|| self.delivery.as_ref()?.last_write);
+        Delivery { snapshot, receipt, at, last_write, checksum: OnceLock::new() }
+    }
+}
+
 /// The outcome of a binding's last attempt.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum BindingState {
@@ -46,11 +86,11 @@ pub struct Delivery {
     pub snapshot: Snapshot,
     /// What the sink did.
     pub receipt: Receipt,
-    /// When.
+    /// When the sink acknowledged it.
     pub at: Timestamp,
     /// When this process last changed the sink, or sent everything on request.
     pub last_write: Option<Timestamp>,
-    pub(super) checksum: OnceLock<String>,
+    checksum: OnceLock<String>,
 }
 
 impl Delivery {

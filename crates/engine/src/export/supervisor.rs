@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::binding::Binding;
-use super::bindings::Shared;
+use super::binding::{Binding, Shared};
 use super::{BindingReport, BindingState};
 use crate::{BindingPlan, Problem, reason};
 
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
-/// Without this, the last report of a binding that panicked would stand for ever.
+/// Runs a binding. After a panic it reports that and starts a new one, so that a report of success
+/// does not stand for ever.
 pub(super) async fn run(
     shared: Shared,
     plans: watch::Receiver<Arc<BindingPlan>>,
@@ -24,10 +24,8 @@ pub(super) async fn run(
 ) {
     while panics(Binding::new(shared.clone(), plans.clone(), report.clone()).run()).await {
         let message = "the export crashed and is tried again; please report it, with the log";
-        report.send_modify(|report| {
-            report.state = BindingState::Failed(Problem::new(reason::RECONCILE_PANIC, message));
-            report.generation = plans.borrow().generation;
-        });
+        let state = BindingState::Failed(Problem::new(reason::RECONCILE_PANIC, message));
+        report.send_modify(|report| _ = report.update(state, plans.borrow().generation, None));
         shared.news.send_replace(());
         tokio::time::sleep(PAUSE_AFTER_PANIC).await;
     }

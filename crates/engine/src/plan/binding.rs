@@ -78,7 +78,7 @@ impl BindingPlan {
     }
 
     /// Whether the sink cannot be read back, so that it cannot keep rows that are unknown.
-    pub(crate) fn is_blind(&self) -> bool {
+    pub(crate) fn is_write_only(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
     }
 
@@ -98,7 +98,7 @@ impl BindingPlan {
             return None;
         };
         let message = format!("the sink takes whole snapshots only, so it waits until {awaited}");
-        self.is_blind().then(|| Problem::new(reason::WAITING_FOR_TARGET, message))
+        self.is_write_only().then(|| Problem::new(reason::WAITING_FOR_TARGET, message))
     }
 
     /// The cluster label of its rows, or empty.
