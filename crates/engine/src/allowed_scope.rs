@@ -6,13 +6,13 @@ use kollect_api::{ClusterScopeSpec, GoDuration, Gvk, SinkFamily};
 
 use crate::{GroupKind, Key};
 
-/// Something is permitted only if every limit permits it. Without limits, everything is.
+/// All the limits on one resource. Something is permitted only if every limit permits it.
 ///
 /// Each `refuses_` method gives the sentence that admission and status both show.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct AllowedScope {
     pub limits: Vec<Limit>,
-    /// The target may not use its profile, so none of its rows may exist.
+    /// Set when the target may not use its profile, so that none of its rows may exist.
     pub permits_no_rows: bool,
 }
 
@@ -29,14 +29,14 @@ impl AllowedScope {
         let same = |allowed: &Gvk| {
             GroupKind::of(allowed) == kind && allowed.version.eq_ignore_ascii_case(&gvk.version)
         };
-        let source = self.refuser(|spec| listed_or_unlimited(&spec.allowed_gvks, same))?;
+        let source = self.refusing_limit(|spec| listed_or_unlimited(&spec.allowed_gvks, same))?;
         Some(format!(
             "{source} does not allow {gvk}; add it to allowedGVKs, or collect another kind"
         ))
     }
 
     pub fn permits_namespace(&self, namespace: &str) -> bool {
-        self.refuser_of_namespace(namespace).is_none()
+        self.limit_on_namespace(namespace).is_none()
     }
 
     /// A list that holds every permitted namespace, unless no limit names them.
@@ -45,23 +45,25 @@ impl AllowedScope {
         lists.find(|list| !list.is_empty())
     }
 
-    pub fn refuser_of_namespace(&self, namespace: &str) -> Option<&str> {
-        self.refuser(|spec| permits_namespace(spec, namespace))
+    /// The scope or flag that forbids this namespace, if one does.
+    pub fn limit_on_namespace(&self, namespace: &str) -> Option<&str> {
+        self.refusing_limit(|spec| permits_namespace(spec, namespace))
     }
 
     pub fn refuses_namespace(&self, namespace: &str) -> Option<String> {
-        let source = self.refuser_of_namespace(namespace)?;
+        let source = self.limit_on_namespace(namespace)?;
         Some(format!(
             "{source} does not allow namespace {namespace}; remove it from spec.includedNamespaces"
         ))
     }
 
     pub fn permits_cluster_scoped(&self, kind: &GroupKind) -> bool {
-        self.refuser(|spec| permits_cluster_scoped(spec, kind)).is_none()
+        self.refusing_limit(|spec| permits_cluster_scoped(spec, kind)).is_none()
     }
 
     pub fn refuses_cluster_scoped(&self, gvk: &Gvk) -> Option<String> {
-        let source = self.refuser(|spec| permits_cluster_scoped(spec, &GroupKind::of(gvk)))?;
+        let source =
+            self.refusing_limit(|spec| permits_cluster_scoped(spec, &GroupKind::of(gvk)))?;
         Some(format!(
             "{gvk} is cluster-scoped and {source} limits namespaces; a scope permits the kind by \
              naming it in allowedGVKs"
@@ -72,7 +74,7 @@ impl AllowedScope {
     pub fn permits_rows(&self, kind: &GroupKind, namespace: &str) -> bool {
         let same = |allowed: &Gvk| GroupKind::of(allowed) == *kind;
         !self.permits_no_rows
-            && self.refuser(|spec| listed_or_unlimited(&spec.allowed_gvks, same)).is_none()
+            && self.refusing_limit(|spec| listed_or_unlimited(&spec.allowed_gvks, same)).is_none()
             && match namespace {
                 "" => self.permits_cluster_scoped(kind),
                 _ => self.permits_namespace(namespace),
@@ -80,7 +82,7 @@ impl AllowedScope {
     }
 
     pub fn refuses_sink(&self, family: SinkFamily, sink: &Key) -> Option<String> {
-        let source = self.refuser(|spec| {
+        let source = self.refusing_limit(|spec| {
             let allowed = match family {
                 SinkFamily::Snapshot => &spec.snapshot_sink_refs,
                 SinkFamily::Database => &spec.database_sink_refs,
@@ -94,10 +96,10 @@ impl AllowedScope {
         ))
     }
 
-    /// Judges the namespace of a profile or sink that a cluster kind names.
+    /// Checks the namespace of a profile or sink that a cluster kind names.
     pub fn refuses_reference(&self, named: &Key) -> Option<String> {
         let namespace = &named.namespace;
-        let source = self.refuser(|spec| {
+        let source = self.refusing_limit(|spec| {
             listed_or_unlimited(&spec.allowed_static_ref_namespaces, |allowed| allowed == namespace)
         })?;
         Some(format!(
@@ -122,7 +124,7 @@ impl AllowedScope {
         floors.max_by_key(|(floor, _)| floor.get())
     }
 
-    fn refuser(&self, permits: impl Fn(&ClusterScopeSpec) -> bool) -> Option<&str> {
+    fn refusing_limit(&self, permits: impl Fn(&ClusterScopeSpec) -> bool) -> Option<&str> {
         self.limits.iter().find(|limit| !permits(&limit.spec)).map(|limit| limit.source.as_str())
     }
 }
@@ -132,8 +134,8 @@ fn permits_namespace(spec: &ClusterScopeSpec, namespace: &str) -> bool {
         && !spec.denied_namespaces.iter().any(|denied| denied == namespace)
 }
 
-/// A scope that limits namespaces must name a cluster-scoped kind to permit it. Namespaces
-/// themselves are the exception: each is judged by its name.
+/// Whether a scope permits a cluster-scoped kind. One that limits namespaces must name the kind,
+/// except for Namespaces, each of which is checked by its name.
 fn permits_cluster_scoped(spec: &ClusterScopeSpec, kind: &GroupKind) -> bool {
     kind.is_namespace()
         || spec.allowed_namespaces.is_empty()

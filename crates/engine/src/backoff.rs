@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// Doubles up to a limit, with jitter so that a fleet does not retry in step.
+/// A wait that doubles up to a limit, with jitter so that a fleet does not retry in step.
 #[derive(Clone, Debug)]
 pub struct Backoff {
     first: Duration,

@@ -27,8 +27,8 @@ impl Key {
         Self::new(text("namespace"), text("name"))
     }
 
-    /// Names a cluster target as collected with another profile than its own. No resource has
-    /// such a key, since no namespace has a `/` in its name.
+    /// The key of a cluster target whose profile an inventory replaces. No resource has such a key,
+    /// since no namespace has a `/` in its name.
     pub(crate) fn with_profile(&self, profile: &Self) -> Self {
         Self {
             namespace: format!("{}/{}", profile.namespace, profile.name),
@@ -36,19 +36,19 @@ impl Key {
         }
     }
 
-    /// The resource that a target's key stands for: itself, but for a borrowed profile.
+    /// The key of the resource behind a target's key. They differ only if its profile is replaced.
     pub fn resource(&self) -> Self {
-        Self::new(self.home(), &self.name)
+        Self::new(self.resource_namespace(), &self.name)
     }
 
     /// The namespace of that resource.
-    pub(crate) fn home(&self) -> &str {
+    pub(crate) fn resource_namespace(&self) -> &str {
         if self.namespace.contains('/') { "" } else { &self.namespace }
     }
 
     /// The kind of the target with this key, or of the targets of the inventory with it.
     pub fn target_kind(&self) -> Kind {
-        if self.home().is_empty() { Kind::ClusterTarget } else { Kind::Target }
+        if self.resource_namespace().is_empty() { Kind::ClusterTarget } else { Kind::Target }
     }
 
     /// The kind of the inventory with this key.
@@ -61,7 +61,7 @@ impl Key {
         if self.namespace.is_empty() { "cluster" } else { &self.namespace }
     }
 
-    /// Only a cluster inventory can name another namespace, even in a spec that is invalid.
+    /// The sink that an inventory refers to. Only a cluster inventory can name another namespace.
     pub(crate) fn of_sink(reference: &SinkRef, inventory: &Self) -> Self {
         let own = &inventory.namespace;
         Self::new(if own.is_empty() { &reference.namespace } else { own }, &reference.name)

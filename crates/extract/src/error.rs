@@ -78,6 +78,11 @@ pub struct ExtractError {
 }
 
 impl ExtractError {
+    /// What went wrong, without the attribute's name.
+    pub fn cause(&self) -> &EvalError {
+        &self.cause
+    }
+
     /// Whether evaluation was stopped for taking too many steps or too much memory.
     pub fn is_cost_limit(&self) -> bool {
         self.cause.is_cost_limit()

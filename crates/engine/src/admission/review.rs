@@ -49,7 +49,7 @@ impl Config {
         needs
     }
 
-    /// Judges an object against the scopes and profiles held here, without adding it.
+    /// Checks an object by itself and against the loaded scopes and profiles, without adding it.
     pub fn review(&self, kind: Kind, object: &Value) -> Findings {
         let key = key_of(kind, object);
         let mut alone = Self { settings: Arc::clone(&self.settings), ..Self::default() };

@@ -17,13 +17,13 @@ pub struct Lists {
     pub kinds: Vec<(Gvk, bool)>,
     /// Set when a profile that does not exist yet could name any kind in other namespaces.
     pub missing_profile: Option<Key>,
-    /// `None` when nothing limits them by name.
+    /// The namespaces that it lists in, or `None` when nothing limits them by name.
     pub namespaces: Option<BTreeSet<String>>,
 }
 
 impl Config {
-    /// What must be held here to tell which targets a resource affects. A key without a name stands
-    /// for every resource of the kind in that namespace.
+    /// The resources that must be loaded to tell which targets a resource affects. A key without a
+    /// name stands for every resource of the kind in that namespace.
     pub fn rights_needs(kind: Kind, key: &Key) -> Vec<(Kind, Key)> {
         let within = |kinds: &[Kind], namespace: &str| {
             Vec::from_iter(kinds.iter().map(|kind| (*kind, Key::new(namespace, ""))))
@@ -40,13 +40,13 @@ impl Config {
         }
     }
 
-    /// The profiles of the targets that a resource affects, as far as they are not held here.
+    /// The profiles that are still to be loaded for the targets that a resource affects.
     pub fn profiles_needed(&self, kind: Kind, key: &Key) -> BTreeSet<Key> {
         let profiles = self.affected_targets(kind, key).map(|(_, target)| &target.profile);
         profiles.filter(|profile| !self.profiles.contains_key(profile)).cloned().collect()
     }
 
-    /// What the targets list that a resource affects. It fails if a scope over one is invalid.
+    /// What each target that a resource affects would list. Fails if a scope over one is invalid.
     pub fn lists_behind(&self, kind: Kind, key: &Key) -> Result<Vec<Lists>, Problem> {
         self.affected_targets(kind, key).map(|(key, target)| self.lists(key, target)).collect()
     }
@@ -82,21 +82,22 @@ impl Config {
     }
 
     fn lists(&self, key: &Key, target: &Target) -> Result<Lists, Problem> {
-        let allowed_scope = self.allowed_for_target(key)?;
-        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&allowed_scope);
-        let stays_home = (namespaces.as_ref())
-            .is_some_and(|namespaces| namespaces.iter().all(|name| name == key.home()));
+        let allowed = self.allowed_for_target(key)?;
+        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&allowed);
+        let stays_in_own = (namespaces.as_ref()).is_some_and(|namespaces| {
+            namespaces.iter().all(|name| name == key.resource_namespace())
+        });
         let has_profile = self.profiles.get(&target.profile).is_some_and(|it| it.value.is_some());
         let permitted =
-            self.kinds_of(key).into_iter().filter(|it| allowed_scope.refuses_gvk(it).is_none());
+            self.kinds_of(key).into_iter().filter(|it| allowed.refuses_gvk(it).is_none());
         // Tenant mode makes no cluster-wide request, not even for Namespaces.
-        let goes_wide = |gvk: &Gvk| {
-            !self.settings.tenant_mode && allowed_scope.permits_cluster_scoped(&GroupKind::of(gvk))
+        let lists_cluster_wide = |gvk: &Gvk| {
+            !self.settings.tenant_mode && allowed.permits_cluster_scoped(&GroupKind::of(gvk))
         };
         Ok(Lists {
             target: key.clone(),
-            kinds: permitted.map(|gvk| (gvk.clone(), goes_wide(gvk))).collect(),
-            missing_profile: (!has_profile && !stays_home).then(|| target.profile.clone()),
+            kinds: permitted.map(|gvk| (gvk.clone(), lists_cluster_wide(gvk))).collect(),
+            missing_profile: (!has_profile && !stays_in_own).then(|| target.profile.clone()),
             namespaces,
         })
     }

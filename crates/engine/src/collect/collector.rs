@@ -6,17 +6,15 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::contact::Contact;
-use super::demand::{DemandBuilder, Part};
+use super::demand::Part;
+use super::kind_status::KindStatuses;
 use super::observed::Outcome;
-use super::pace::{Paces, SLOW};
-use super::rollup::RolledUp;
+use super::rollup::RollupRows;
+use super::slow_tenants::{SLOW, SlowTenants};
 use super::target::TargetState;
 use super::{Demand, Demands, KindId, ObservedObject, TargetReport, WatchScope};
 use crate::select::Feed;
-use crate::{
-    BindingPlan, Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows, Unknown,
-};
+use crate::{BindingPlan, Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows};
 
 /// Takes objects from a source and gives snapshots to bindings. Clones share everything.
 #[derive(Clone, Default)]
@@ -26,21 +24,22 @@ pub struct Collector(Arc<Mutex<State>>);
 struct State {
     namespaces: Namespaces,
     targets: BTreeMap<Key, TargetState>,
-    contacts: BTreeMap<KindId, Contact>,
+    kinds: KindStatuses,
     demands: watch::Sender<Demands>,
     revision: u64,
     has_tenants: bool,
-    paces: Paces,
-    /// Rings, per namespace of targets, when their snapshot may have changed.
-    bells: HashMap<String, watch::Sender<()>>,
+    slow_tenants: SlowTenants,
+    /// By namespace of targets: notified when their snapshot may have changed.
+    changes: HashMap<String, watch::Sender<()>>,
     /// The rows of each cluster inventory, as of when they were last asked for.
-    rollups: HashMap<Key, Arc<Mutex<RolledUp>>>,
-    /// Rings when a target's health may have changed.
+    rollups: HashMap<Key, Arc<Mutex<RollupRows>>>,
+    /// Notified when a target's health may have changed.
     news: watch::Sender<()>,
 }
 
 impl Collector {
-    /// Follows a new plan. The rows of a target that is no longer in it are dropped.
+    /// Applies a new plan. It deletes the rows of targets that are no longer in it, and those that
+    /// the others no longer select.
     pub fn configure(&self, plan: &Plan) {
         let mut guard = self.lock();
         let state = &mut *guard;
@@ -50,27 +49,21 @@ impl Collector {
         let mut earlier = std::mem::take(&mut state.rollups);
         let kept = |key: &Key| (key.clone(), earlier.remove(key).unwrap_or_default());
         state.rollups = cluster_inventories.map(kept).collect();
-        state.targets.retain(|key, target| {
-            let stays = plan.targets.contains_key(key);
-            if !stays {
-                let feeds = std::mem::take(&mut target.feeds);
-                target.retire_unused(&feeds);
-            }
-            stays
-        });
-        state.paces.keep_to(&plan.targets.keys().map(Key::home).collect());
+        let gone = state.targets.extract_if(.., |key, _| !plan.targets.contains_key(key));
+        gone.for_each(|(_, mut target)| target.retire_parts());
+        state.slow_tenants.retain(&plan.targets.keys().map(Key::resource_namespace).collect());
         state.has_tenants = plan.has_tenants;
         for (key, planned) in &plan.targets {
             let is_new = !state.targets.contains_key(key);
             let target =
                 state.targets.entry(key.clone()).or_insert_with(|| TargetState::new(planned));
-            target.apart = state.paces.apart(key.home());
+            target.own_watches = state.slow_tenants.own_watches(key.resource_namespace());
             if is_new || namespaces_changed || target.plan != *planned {
-                target.configure(planned, &state.namespaces, &state.contacts);
+                target.plan = Arc::clone(planned);
+                target.configure(&state.namespaces, &state.kinds);
             }
         }
         state.publish_demands();
-        state.announce();
     }
 
     /// Keeps the rows, but concludes nothing from a missing one until new lists have ended.
@@ -81,14 +74,13 @@ impl Collector {
         let mut guard = self.lock();
         let state = &mut *guard;
         for target in state.targets.values_mut() {
-            let feeds = std::mem::take(&mut target.feeds);
-            target.retire_unused(&feeds);
-            target.configure(&Arc::clone(&target.plan), &state.namespaces, &state.contacts);
+            target.retire_parts();
+            target.configure(&state.namespaces, &state.kinds);
         }
-        // The break gives each demand a new epoch. A backfill would be as old as its watch.
+        // Withdrawing the demands gives each a new epoch, and so a full list. A backfill would be
+        // only as fresh as its watch.
         state.demands.send_replace(Demands::default());
         state.publish_demands();
-        state.announce();
     }
 
     /// What a source is to list and watch.
@@ -96,49 +88,48 @@ impl Collector {
         self.lock().demands.subscribe()
     }
 
-    /// Tells what discovery found. Only then does the kind's demand name namespaces: from the
-    /// revision that this returns. `None` means that the kind is no longer demanded.
+    /// Records whether a kind is namespaced, which its demand needs in order to name namespaces.
+    /// Gives the revision from which it does, or `None` if the kind is no longer demanded.
     pub fn discovered(&self, kind: &KindId, namespaced: bool) -> Option<u64> {
         let mut guard = self.lock();
         let state = &mut *guard;
-        let earlier = state.contacts.get_mut(kind)?.namespaced.replace(namespaced);
+        let earlier = state.kinds.get_mut(kind)?.namespaced.replace(namespaced);
         for target in state.targets.values_mut() {
             if target.feeds.iter().any(|feed| feed.kind == *kind) {
                 if earlier == Some(!namespaced) {
-                    target.drop_other_scope(kind, namespaced);
+                    target.delete_other_scope(kind, namespaced);
                 }
-                target.configure(&Arc::clone(&target.plan), &state.namespaces, &state.contacts);
+                target.configure(&state.namespaces, &state.kinds);
             }
         }
         state.publish_demands();
-        state.announce();
         state.demands.borrow().get(kind).map(|demand| demand.revision)
     }
 
-    /// Tells why a list or watch fails, or with `None` that it works again. No row is touched.
+    /// Records why a list or watch fails, or with `None` that it works again. No row is touched.
     pub fn set_trouble(&self, kind: &KindId, scope: &WatchScope, problem: Option<Problem>) {
         let mut state = self.lock();
-        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_trouble(scope, problem)) {
-            state.announce();
+        if state.kinds.get_mut(kind).is_some_and(|status| status.set_error(scope, problem)) {
+            state.notify_all();
         }
     }
 
-    /// Tells which streams now serve a kind. Where an earlier one was in trouble, that lasts until
-    /// its successor works.
+    /// Records which watches now serve a kind. The error of an earlier one lasts until its
+    /// successor works.
     pub fn set_scopes(&self, kind: &KindId, scopes: &BTreeSet<WatchScope>) {
         let mut state = self.lock();
-        if state.contacts.get_mut(kind).is_some_and(|contact| contact.set_scopes(scopes)) {
-            state.announce();
+        if state.kinds.get_mut(kind).is_some_and(|status| status.set_scopes(scopes)) {
+            state.notify_all();
         }
     }
 
     /// Takes an object that a watch saw added or changed.
     pub fn observe(&self, demand: &Demand, observed: &ObservedObject) {
         let parts = demand.routes.get(observed.id.namespace()).map_or(&[][..], Vec::as_slice);
-        self.record(&observed.id, self.judge(parts, observed, &mut Vec::new()), true);
+        self.record(&observed.id, self.evaluate(parts, observed, &mut Vec::new()), true);
     }
 
-    /// Takes an object that a watch saw deleted.
+    /// Deletes the rows of an object that a watch saw deleted.
     pub fn forget(&self, demand: &Demand, object: &ObjectId) {
         let parts = demand.routes.get(object.namespace()).into_iter().flatten();
         self.record(object, parts.map(|part| (part, Outcome::Absent)).collect(), true);
@@ -148,15 +139,10 @@ impl Collector {
     pub fn snapshot(&self, targets: &[Key]) -> Snapshot {
         let state = self.lock();
         let rows_of = |key: &Key| {
-            let Some(target) = state.targets.get(key) else {
-                let mut unheard_of = TargetRows::default();
-                unheard_of.unknown = Unknown::everything();
-                unheard_of.awaits_list = true;
-                return unheard_of;
-            };
+            let Some(target) = state.targets.get(key) else { return TargetRows::unlisted() };
             let mut rows = target.rows.clone();
-            (rows.state, rows.last_contact) = target.condition(&state.contacts);
-            rows.awaits_list = target.awaits_list(&state.contacts);
+            (rows.state, rows.last_contact) = target.condition(&state.kinds);
+            rows.awaits_list = target.awaits_list(&state.kinds);
             if !rows.awaits_list {
                 rows.unknown.secrets_only_in.clone_from(&target.opt_in_namespaces);
             }
@@ -170,14 +156,14 @@ impl Collector {
     pub fn rows_of(&self, members: &Members) -> Snapshot {
         let Some(rollup) = &members.rollup else { return self.snapshot(&members.targets) };
         let shared = self.lock().rollups.get(&members.inventory).cloned().unwrap_or_default();
-        let mut rolled_up = shared.lock().unwrap_or_else(PoisonError::into_inner);
-        rolled_up.follow(rollup, self.snapshot(&members.targets))
+        let mut rows = shared.lock().unwrap_or_else(PoisonError::into_inner);
+        rows.follow(rollup, self.snapshot(&members.targets))
     }
 
     /// How a target is doing.
     pub fn report(&self, target: &Key) -> Option<TargetReport> {
         let state = self.lock();
-        state.targets.get(target).map(|target| target.report(&state.contacts))
+        state.targets.get(target).map(|target| target.report(&state.kinds))
     }
 
     /// Whether the target's filters and scopes take in this namespace, or cannot tell.
@@ -188,7 +174,7 @@ impl Collector {
         })
     }
 
-    /// Rings when a report may have changed in more than its counts.
+    /// A channel that is notified when a report may have changed in more than its counts.
     pub fn news(&self) -> watch::Receiver<()> {
         self.lock().news.subscribe()
     }
@@ -201,38 +187,40 @@ impl Collector {
         }
     }
 
-    /// Rings when the snapshot of a target in this namespace may have changed.
+    /// A channel that is notified when the snapshot of a target in this namespace may have changed.
     pub fn changes(&self, namespace: &str) -> watch::Receiver<()> {
-        self.lock().bells.entry(namespace.to_owned()).or_default().subscribe()
+        self.lock().changes.entry(namespace.to_owned()).or_default().subscribe()
     }
 
-    /// Runs outside the lock. `parts` are in the order of their targets.
-    pub(super) fn judge<'a>(
+    /// Evaluates an object for each part, outside the lock, and notes the tenants that are slow.
+    /// `parts` are in the order of their targets.
+    pub(super) fn evaluate<'a>(
         &self,
         parts: &'a [Arc<Part>],
         observed: &ObservedObject,
         scratch: &mut Vec<u8>,
     ) -> Vec<(&'a Arc<Part>, Outcome)> {
         let mut outcomes = Vec::with_capacity(parts.len());
-        for own in parts.chunk_by(|a, b| a.feed.target.home() == b.feed.target.home()) {
+        for own in parts.chunk_by(|a, b| a.tenant() == b.tenant()) {
             let began = Instant::now();
             for part in own.iter().filter(|part| !part.is_retired()) {
-                outcomes.push((part, observed.judge(part, scratch)));
+                outcomes.push((part, observed.evaluate(part, scratch)));
             }
             let took = began.elapsed();
             if took > SLOW {
-                self.lock().charge(&own[0].feed, took);
+                self.lock().note_slow_object(&own[0].feed, took);
             }
         }
         outcomes
     }
 
-    /// A list keeps `ring` off, so that its rows go out together when it ends.
+    /// Applies the outcomes for one object. A list does not `notify`, so that its rows go out
+    /// together when it ends.
     pub(super) fn record(
         &self,
         object: &ObjectId,
         outcomes: Vec<(&Arc<Part>, Outcome)>,
-        ring: bool,
+        notify: bool,
     ) {
         if outcomes.is_empty() {
             return;
@@ -242,9 +230,9 @@ impl Collector {
         for (part, outcome) in outcomes.into_iter().filter(|(part, _)| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
             let was_failing = !target.failures.is_empty();
-            if target.record(&part.feed, object, outcome) && ring {
-                if let Some(bell) = state.bells.get(part.feed.target.home()) {
-                    bell.send_replace(());
+            if target.record(&part.feed, object, outcome) && notify {
+                if let Some(sender) = state.changes.get(part.tenant()) {
+                    sender.send_replace(());
                 }
                 if was_failing == target.failures.is_empty() {
                     state.news.send_replace(());
@@ -253,27 +241,29 @@ impl Collector {
         }
     }
 
-    pub(super) fn sweep<'a>(
+    /// Ends the list of these parts: deletes the rows of objects that do not exist, and marks the
+    /// parts as listed.
+    pub(super) fn delete_missing<'a>(
         &self,
         parts: impl Iterator<Item = &'a Arc<Part>>,
         exists: impl Fn(&Arc<Part>, &ObjectId) -> bool,
     ) {
         let mut state = self.lock();
-        let mut swept = BTreeSet::new();
+        let mut listed = BTreeSet::new();
         for part in parts.filter(|part| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
-            let own_kind = part.feed.origin.kind();
-            target
-                .drop_in(&part.namespace, |kind, object| kind == own_kind && !exists(part, object));
+            let own = part.feed.origin.kind();
+            target.delete_in(&part.namespace, |kind, object| kind == own && !exists(part, object));
             part.mark_listed();
-            swept.insert(&part.feed.target);
+            listed.insert(&part.feed.target);
         }
-        for key in swept {
+        for key in listed {
             if let Some(target) = state.targets.get_mut(key) {
-                target.account();
+                target.delete_replaced_kinds();
+                target.update_unknown();
             }
         }
-        state.announce();
+        state.notify_all();
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -290,50 +280,49 @@ impl BindingPlan {
 }
 
 impl State {
-    fn charge(&mut self, feed: &Feed, took: Duration) {
-        let (tenant, gvk) = (feed.target.home(), feed.origin.gvk());
-        if !self.has_tenants || !self.paces.charge(tenant, &KindId::of(gvk), took) {
+    /// Counts a slow object against its tenant, and gives that a watch of its own if need be.
+    fn note_slow_object(&mut self, feed: &Feed, took: Duration) {
+        let (tenant, gvk) = (feed.target.resource_namespace(), feed.origin.gvk());
+        if !self.has_tenants || !self.slow_tenants.add_delay(tenant, &KindId::of(gvk), took) {
             return;
         }
         tracing::warn!(namespace = tenant, kind = %gvk, "slow expressions get a watch of their own");
-        for (_, target) in self.targets.iter_mut().filter(|(key, _)| key.home() == tenant) {
-            target.apart = self.paces.apart(tenant);
-            target.configure(&Arc::clone(&target.plan), &self.namespaces, &self.contacts);
+        let own = self.targets.iter_mut().filter(|(key, _)| key.resource_namespace() == tenant);
+        for (_, target) in own {
+            target.own_watches = self.slow_tenants.own_watches(tenant);
+            target.configure(&self.namespaces, &self.kinds);
         }
         self.publish_demands();
-        self.announce();
     }
 
+    /// Tells the source what the targets now want, and then notifies everyone else.
     fn publish_demands(&mut self) {
-        let mut builders: BTreeMap<&KindId, DemandBuilder<'_>> = BTreeMap::new();
+        let mut feeds: BTreeMap<&KindId, Vec<_>> = BTreeMap::new();
         for target in self.targets.values() {
-            let Ok(collection) = &target.plan.collection else { continue };
             for state in &target.feeds {
-                let parts = state.parts.iter().flat_map(BTreeMap::values);
-                let builder = builders.entry(&state.kind).or_default();
-                builder.add(&state.feed, &collection.filter.included, parts);
-                builder.namespace_by_namespace |= target.plan.namespace_by_namespace;
+                feeds.entry(&state.kind).or_default().push((state, &*target.plan));
             }
         }
-        self.contacts.retain(|kind, _| builders.contains_key(kind));
+        self.kinds.retain(|kind, _| feeds.contains_key(kind));
         let earlier = Arc::clone(&self.demands.borrow());
         let mut demands = BTreeMap::new();
         self.revision += 1;
-        for (kind, builder) in builders {
+        for (kind, feeds) in feeds {
             let epoch = earlier.get(kind).map_or(self.revision, |earlier| earlier.epoch);
-            let Some(demand) = builder.build(kind.clone(), self.revision, epoch) else { continue };
+            let Some(demand) = Demand::of(&feeds, self.revision, epoch) else { continue };
             let same = earlier.get(kind).filter(|earlier| earlier.asks_the_same_as(&demand));
             demands.insert(kind.clone(), same.map_or_else(|| Arc::new(demand), Arc::clone));
-            self.contacts.entry(kind.clone()).or_default();
+            self.kinds.entry(kind.clone()).or_default();
         }
         if !demands.values().map(Arc::as_ptr).eq(earlier.values().map(Arc::as_ptr)) {
             self.demands.send_replace(Arc::new(demands));
         }
+        self.notify_all();
     }
 
-    fn announce(&mut self) {
-        self.targets.values_mut().for_each(|target| target.settle(&self.contacts));
-        self.bells.retain(|_, bell| bell.send(()).is_ok());
+    fn notify_all(&mut self) {
+        self.targets.values_mut().for_each(|target| target.settle(&self.kinds));
+        self.changes.retain(|_, sender| sender.send(()).is_ok());
         self.news.send_replace(());
     }
 }

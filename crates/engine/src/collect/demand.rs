@@ -1,20 +1,21 @@
 //! What a source is asked to deliver.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use kollect_api::Gvk;
 use kollect_extract::Fields;
 
+use crate::plan::named_namespaces;
 use crate::select::{Feed, Placement};
-use crate::{GroupKind, identity_fields};
+use crate::{GroupKind, TargetPlan, identity_fields};
 
 /// One [`Demand`] per kind. An unchanged demand keeps its `Arc`.
 pub type Demands = Arc<BTreeMap<KindId, Arc<Demand>>>;
 
-/// A kind at one version, however it is spelled. All targets on it share one watch, but for
-/// those of a tenant that has been set apart for slowing it down.
+/// A kind at one version, however it is spelled. All targets on it share one watch, except those of
+/// a tenant that slowed it down.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KindId {
     pub(super) kind: GroupKind,
@@ -37,7 +38,7 @@ impl KindId {
     }
 }
 
-/// How far a list or a watch reaches.
+/// The namespaces that a list or a watch covers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum WatchScope {
     /// All namespaces, or a cluster-scoped kind.
@@ -48,8 +49,8 @@ pub enum WatchScope {
 
 /// One feed in one namespace: the unit that is listed, and known or unknown.
 ///
-/// Whatever changes its rows makes a new part, so parts are compared by address. The flags are
-/// written under the collector's lock.
+/// A change of configuration that could change its rows retires it and makes a new part, so parts
+/// are compared by address. The flags are written under the collector's lock.
 #[derive(Debug)]
 pub(super) struct Part {
     pub feed: Arc<Feed>,
@@ -62,13 +63,13 @@ pub(super) struct Part {
 
 impl Part {
     pub fn new(feed: &Arc<Feed>, namespace: &Arc<str>, placement: Placement) -> Arc<Self> {
-        Arc::new(Self {
-            feed: Arc::clone(feed),
-            namespace: Arc::clone(namespace),
-            placement,
-            listed: AtomicBool::new(false),
-            retired: AtomicBool::new(false),
-        })
+        let (feed, namespace) = (Arc::clone(feed), Arc::clone(namespace));
+        Arc::new(Self { feed, namespace, placement, listed: false.into(), retired: false.into() })
+    }
+
+    /// The namespace of its target.
+    pub fn tenant(&self) -> &str {
+        self.feed.target.resource_namespace()
     }
 
     pub fn is_listed(&self) -> bool {
@@ -106,59 +107,54 @@ pub struct Demand {
     pub named_namespaces: Option<usize>,
     /// Whether no request may span namespaces, however many there are.
     pub namespace_by_namespace: bool,
-    /// Grows with every change of a demand.
+    /// A number that grows with every change of a demand.
     pub revision: u64,
     /// The revision since which the kind has been demanded without a break.
     pub epoch: u64,
     pub(super) routes: Routes,
 }
 
-/// The feeds of one kind, gathered from all targets.
-#[derive(Default)]
-pub(super) struct DemandBuilder<'a> {
-    feeds: Vec<&'a Arc<Feed>>,
-    named: BTreeSet<&'a str>,
-    any_unnamed: bool,
-    pub namespace_by_namespace: bool,
-    routes: Routes,
-}
-
-impl<'a> DemandBuilder<'a> {
-    pub fn add(
-        &mut self,
-        feed: &'a Arc<Feed>,
-        included: &'a BTreeSet<String>,
-        parts: impl Iterator<Item = &'a Arc<Part>>,
-    ) {
-        self.feeds.push(feed);
-        self.any_unnamed |= included.is_empty();
-        self.named.extend(included.iter().map(String::as_str));
-        for part in parts {
-            self.routes.entry(Arc::clone(&part.namespace)).or_default().push(Arc::clone(part));
-        }
-    }
-
-    pub fn build(self, id: KindId, revision: u64, epoch: u64) -> Option<Demand> {
-        let first = self.feeds.first()?;
-        let mut fields = identity_fields();
-        self.feeds.iter().for_each(|feed| feed.add_fields(&mut fields));
-        let selector = first.server_side_selector();
-        let shared = self.feeds.iter().all(|feed| feed.server_side_selector() == selector);
-        Some(Demand {
-            id,
-            gvk: first.origin.gvk().clone(),
-            fields,
-            label_selector: if shared { selector } else { String::new() },
-            named_namespaces: (!self.any_unnamed).then_some(self.named.len()),
-            namespace_by_namespace: self.namespace_by_namespace,
-            revision,
-            epoch,
-            routes: self.routes,
-        })
-    }
+/// One target's share of a demand.
+pub(super) struct FeedState {
+    pub feed: Arc<Feed>,
+    pub kind: KindId,
+    /// Its parts by namespace. `None` until it is known whether the kind is namespaced.
+    pub parts: Option<BTreeMap<Arc<str>, Arc<Part>>>,
 }
 
 impl Demand {
+    /// Merges the feeds of one kind, each with the plan of its target.
+    pub(super) fn of(
+        feeds: &[(&FeedState, &TargetPlan)],
+        revision: u64,
+        epoch: u64,
+    ) -> Option<Self> {
+        let (first, _) = feeds.first()?;
+        let (mut fields, mut routes) = (identity_fields(), Routes::new());
+        let mut label_selector = first.feed.server_side_selector();
+        for (state, _) in feeds {
+            state.feed.add_fields(&mut fields);
+            if state.feed.server_side_selector() != label_selector {
+                label_selector.clear();
+            }
+            for (namespace, part) in state.parts.iter().flatten() {
+                routes.entry(Arc::clone(namespace)).or_default().push(Arc::clone(part));
+            }
+        }
+        let plans = feeds.iter().map(|(_, plan)| *plan);
+        Some(Self {
+            id: first.kind.clone(),
+            gvk: first.feed.origin.gvk().clone(),
+            fields,
+            label_selector,
+            named_namespaces: named_namespaces(plans.clone()).map(|names| names.len()),
+            namespace_by_namespace: plans.clone().any(|plan| plan.namespace_by_namespace),
+            revision,
+            epoch,
+            routes,
+        })
+    }
+
     /// Whether any target takes objects from this namespace.
     pub fn selects(&self, namespace: &str) -> bool {
         self.routes.contains_key(namespace)

@@ -1,7 +1,7 @@
 //! What a target makes of one object, and why.
 //!
-//! The verdict comes from placing and judging the object as the collector does, so the two cannot
-//! disagree. Only then is a reason looked for.
+//! The verdict comes from the collector's own code, so the two cannot disagree. Only then is a
+//! reason looked for.
 
 use std::collections::BTreeMap;
 
@@ -9,13 +9,12 @@ use kollect_api::Gvk;
 use kollect_extract::{AttributeSpec, Extractor, ExtractorSpec, Subject};
 use serde_json::Value;
 
-use super::contact::Contact;
+use super::kind_status::KindStatus;
 use super::observed::Outcome;
 use super::target::TargetState;
 use super::{KindId, ObservedObject};
-use crate::config::Target;
-use crate::plan::Collection;
-use crate::{Config, GroupKind, Key, Namespace, Plan, TargetPlan};
+use crate::select::Candidate;
+use crate::{Config, GroupKind, Key, Namespace, Plan, metadata};
 
 /// What becomes of the object's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +27,7 @@ pub enum Verdict {
     Failing,
 }
 
-/// One target's account of one object.
+/// What one target makes of one object.
 #[derive(Debug)]
 pub struct Explanation {
     /// The outcome.
@@ -51,8 +50,8 @@ pub struct Evaluation {
 }
 
 impl Config {
-    /// `plan` is this configuration's, which holds the object's namespace. `object` is whole, and
-    /// of one of the target's [kinds](Self::kinds_of).
+    /// Explains what a target makes of a whole object, which is of one of its
+    /// [kinds](Self::kinds_of). `plan` is this configuration's, and holds the object's namespace.
     pub fn explain(&self, plan: &Plan, target: &Key, gvk: &Gvk, object: &Value) -> Explanation {
         let bare = |verdict, reason| Explanation { verdict, reason, attributes: Vec::new() };
         let Some(planned) = plan.targets.get(target) else {
@@ -66,10 +65,10 @@ impl Config {
             }
         };
         let observed = ObservedObject::of(object.clone());
-        let namespace = observed.id.namespace();
-        let contact = Contact { namespaced: Some(!namespace.is_empty()), ..Contact::default() };
+        let name = observed.id.namespace();
+        let status = KindStatus { namespaced: Some(!name.is_empty()), ..KindStatus::default() };
         let mut state = TargetState::new(planned);
-        state.configure(planned, &self.namespaces, &BTreeMap::from([(KindId::of(gvk), contact)]));
+        state.configure(&self.namespaces, &BTreeMap::from([(KindId::of(gvk), status)]));
         let Some(placed) = state.feeds.iter().find(|placed| placed.kind == KindId::of(gvk)) else {
             let refusal = planned.allowed_scope.refuses_gvk(gvk);
             return bare(
@@ -77,68 +76,51 @@ impl Config {
                 refusal.unwrap_or_else(|| format!("it does not collect {gvk}")),
             );
         };
-        let part = placed.parts.as_ref().and_then(|parts| parts.get(namespace));
-        let outcome = part.map(|part| observed.judge(part, &mut Vec::new()));
+        let part = placed.parts.as_ref().and_then(|parts| parts.get(name));
+        let outcome = part.map(|part| observed.evaluate(part, &mut Vec::new()));
 
         let feed = &placed.feed;
-        let home = match GroupKind::of(gvk).is_namespace() {
+        let namespace = match GroupKind::of(gvk).is_namespace() {
             true => Some(Namespace::of(object).1),
-            false => self.namespaces.get(namespace).cloned(),
+            false => self.namespaces.get(name).cloned(),
         };
-        let placement = feed.place(home.as_ref());
-        let (home, placement) = (home.as_ref().map(|home| &home.object), placement.as_ref());
+        let placement = feed.place(namespace.as_ref());
+        let (namespace, placement) =
+            (namespace.as_ref().map(|namespace| &namespace.object), placement.as_ref());
+        let candidate = Candidate { feed, target, object, namespace, placement };
         let (verdict, reason) = match outcome {
-            Some(Outcome::Row { .. }) => {
-                (Verdict::Collected, feed.why(object, home, placement, target))
-            }
+            Some(Outcome::Row { .. }) => (Verdict::Collected, candidate.why()),
             Some(Outcome::Failed(problem)) => (Verdict::Failing, problem.message),
             Some(Outcome::Absent) | None => {
-                let reason = self.why_not_watched(planned, collection, target, gvk, home);
-                let reason =
-                    reason.unwrap_or_else(|| feed.why_not(object, home, placement, target));
-                return bare(Verdict::Excluded, reason);
+                let allowed = &planned.allowed_scope;
+                let reason = match namespace {
+                    None => allowed.refuses_cluster_scoped(gvk),
+                    Some(it) => {
+                        collection.filter.why_not(it, target, &self.settings).or_else(|| {
+                            let scope = allowed.limit_on_namespace(metadata::name(it))?;
+                            Some(format!("{scope} does not allow namespace {}", metadata::name(it)))
+                        })
+                    }
+                };
+                return bare(Verdict::Excluded, reason.unwrap_or_else(|| candidate.why_not()));
             }
         };
         let extractor = part.map(|part| feed.extractor_for(object, &part.placement));
-        let subject = Subject::new(object, home, feed.access);
+        let subject = Subject::new(object, namespace, feed.access);
         let attributes = extractor.map(|it| evaluate(&it.source, &subject)).unwrap_or_default();
         Explanation { verdict, reason, attributes }
     }
-
-    /// Why the target does not look where the object is.
-    fn why_not_watched(
-        &self,
-        planned: &TargetPlan,
-        collection: &Collection,
-        target: &Target,
-        gvk: &Gvk,
-        namespace: Option<&Value>,
-    ) -> Option<String> {
-        let Some(namespace) = namespace else {
-            return planned.allowed_scope.refuses_cluster_scoped(gvk);
-        };
-        collection.filter.why_not(namespace, target, &self.settings).or_else(|| {
-            let name = namespace["metadata"]["name"].as_str()?;
-            let scope = planned.allowed_scope.refuser_of_namespace(name)?;
-            Some(format!("{scope} does not allow namespace {name}"))
-        })
-    }
 }
 
-/// A row's extraction stops at its first error, and hides those of optional attributes.
+/// Evaluates each attribute by itself, since a row's extraction stops at its first error and hides
+/// those of optional attributes.
 fn evaluate(profile: &ExtractorSpec, subject: &Subject<'_>) -> Vec<Evaluation> {
     let empty = || ExtractorSpec { attributes: Vec::new(), resource: None, ..profile.clone() };
     let alone = |name: &str, optional: bool, spec: ExtractorSpec| {
         let mut json = Vec::new();
         let outcome = match Extractor::compile(&spec).ok()?.extract(subject, &mut json) {
             Ok(_) => Ok(serde_json::from_slice::<Value>(&json).ok()?.get_mut(name)?.take()),
-            Err(error) => {
-                let message = error.to_string();
-                Err(message
-                    .strip_prefix(&format!("attribute \"{name}\": "))
-                    .unwrap_or(&message)
-                    .to_owned())
-            }
+            Err(error) => Err(error.cause().to_string()),
         };
         Some(Evaluation { name: name.to_owned(), optional, outcome })
     };

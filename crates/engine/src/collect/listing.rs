@@ -1,4 +1,4 @@
-//! A list in progress. Only one that finishes removes what it did not see.
+//! A list in progress. Only one that finishes deletes the rows of objects that it did not see.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ pub struct Listing {
     routes: Routes,
     /// Per part, by its address, the objects that have a row or fail.
     seen: HashMap<usize, HashSet<ObjectId>>,
-    /// Objects that the watch reported meanwhile. Its word is newer than the list's.
+    /// Objects that the watch reported meanwhile. The list is older, so it leaves them alone.
     touched: HashSet<ObjectId>,
     scratch: Vec<u8>,
 }
@@ -59,7 +59,7 @@ impl Listing {
         if self.touched.contains(&observed.id) {
             return;
         }
-        let mut outcomes = self.collector.judge(parts, observed, &mut self.scratch);
+        let mut outcomes = self.collector.evaluate(parts, observed, &mut self.scratch);
         outcomes.retain(|(_, outcome)| !matches!(outcome, Outcome::Absent));
         for (part, _) in &outcomes {
             self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(observed.id.clone());
@@ -67,14 +67,11 @@ impl Listing {
         self.collector.record(&observed.id, outcomes, false);
     }
 
-    /// The list was complete: removes what it lacked, and makes its parts known.
+    /// Ends a complete list: deletes the rows of objects that it lacked, and makes its parts known.
     pub fn finish(self) {
-        self.collector.sweep(self.routes.values().flatten(), |part, object| {
-            self.touched.contains(object)
-                || self
-                    .seen
-                    .get(&Arc::as_ptr(part).addr())
-                    .is_some_and(|seen| seen.contains(object))
+        self.collector.delete_missing(self.routes.values().flatten(), |part, object| {
+            let seen = self.seen.get(&Arc::as_ptr(part).addr());
+            self.touched.contains(object) || seen.is_some_and(|seen| seen.contains(object))
         });
     }
 }

@@ -1,19 +1,20 @@
-//! Turns objects into rows and keeps them, with an account of what has been listed.
+//! Turns objects into rows and keeps them, with a record of what has been listed.
 //!
 //! Everything here is synchronous and free of I/O. A source asks for the [`Demands`], lists and
-//! watches what they name, and hands over each object as a [`ObservedObject`]. Extraction runs outside
-//! the collector's lock, so a result may arrive after the configuration that asked for it is gone;
-//! each carries its [`Part`](demand::Part), and those of a retired part are dropped.
+//! watches what they name, and hands over each object as an [`ObservedObject`]. Extraction runs
+//! outside the collector's lock, so a result may arrive after the configuration that asked for it
+//! is gone. Each therefore carries its [`Part`](demand::Part), and those of a retired part are
+//! ignored.
 
 mod collector;
-mod contact;
 mod demand;
 mod explain;
+mod kind_status;
 mod listing;
 mod observed;
-mod pace;
 mod report;
 mod rollup;
+mod slow_tenants;
 mod target;
 
 pub use collector::Collector;

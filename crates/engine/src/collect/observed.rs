@@ -6,10 +6,10 @@ use serde_json::Value;
 use super::demand::Part;
 use crate::{ObjectId, Problem, Row, reason};
 
-/// An object that exists.
+/// An object that a list or a watch delivered.
 #[derive(Debug)]
 pub struct ObservedObject {
-    /// Which one.
+    /// Its namespace, name and UID.
     pub id: ObjectId,
     /// Its demanded fields, with `apiVersion` and `kind`; or why they could not be decoded.
     pub object: Result<Value, String>,
@@ -23,7 +23,7 @@ pub(super) enum Outcome {
     },
     /// Gone, or not selected.
     Absent,
-    /// Its row, if it has one, stays as it is.
+    /// Selection or extraction failed. Its row, if it has one, stays as it is.
     Failed(Problem),
 }
 
@@ -40,7 +40,8 @@ impl ObservedObject {
         Self { id: ObjectId::new(text("namespace"), text("name"), text("uid")), object: Ok(object) }
     }
 
-    pub(super) fn judge(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
+    /// Decides whether the part selects the object, and if so extracts its row.
+    pub(super) fn evaluate(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
         let feed = &part.feed;
         // A Secret that cannot be decoded does not show that it is shared.
         if feed.withholds(self.object.as_ref().unwrap_or(&Value::Null), &part.placement).is_some() {
@@ -65,7 +66,7 @@ impl ObservedObject {
         if let Err(cause) = admitted {
             return Outcome::failed(&cause);
         }
-        let itself = feed.as_itself.as_ref().map(|_| crate::Namespace::of(object).1);
+        let itself = feed.namespace_rules.as_ref().map(|_| crate::Namespace::of(object).1);
         let namespace =
             itself.as_ref().map(|itself| &itself.object).or(part.placement.namespace_object());
         let subject = Subject::new(object, namespace, feed.access);

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::contact::{Contact, Trouble};
+use super::WatchScope;
+use super::kind_status::{KindStatuses, WatchError};
 use super::target::TargetState;
-use super::{KindId, WatchScope};
 use crate::{Problem, format_time, reason, summarize};
+
+const EMBEDS_NOTHING: &str = "profile spec.export.include keeps nothing of some objects but \
+                              apiVersion and kind; set it to All";
+const NO_NAMESPACE: &str = "no namespace matches; check the namespace lists and selectors";
 
 /// How one target is doing.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,35 +38,24 @@ pub struct TargetReport {
     pub warnings: Vec<String>,
 }
 
-type Contacts = BTreeMap<KindId, Contact>;
-
 impl TargetState {
-    pub(super) fn report(&self, contacts: &Contacts) -> TargetReport {
+    pub(super) fn report(&self, kinds: &KindStatuses) -> TargetReport {
         let withheld = self.beyond_opt_in();
         let mut warnings = [withheld.as_slice(), &self.plan.warnings].concat();
         if self.embeds_nothing {
-            warnings.push(
-                "profile spec.export.include keeps nothing of some objects but apiVersion and kind; \
-                 set it to All"
-                    .to_owned(),
-            );
+            warnings.push(EMBEDS_NOTHING.to_owned());
         }
-        if self.effective.is_empty()
-            && self.feeds.iter().any(|state| state.parts.as_ref().is_some_and(BTreeMap::is_empty))
-        {
-            warnings
-                .push("no namespace matches; check the namespace lists and selectors".to_owned());
+        let lacks_parts = self.feeds.iter().flat_map(|state| &state.parts).any(BTreeMap::is_empty);
+        if self.effective.is_empty() && lacks_parts {
+            warnings.push(NO_NAMESPACE.to_owned());
         }
         TargetReport {
             listing: !self.settled,
-            problem: self.problem(contacts),
-            forbidden: self.forbidden(contacts),
+            problem: self.problem(kinds),
+            forbidden: self.forbidden(kinds),
             rows: self.rows.len(),
             failures: self.failures.len(),
-            failure: self
-                .failures
-                .first_key_value()
-                .map(|(_, (_, problem))| problem.message.clone()),
+            failure: self.failures.values().next().map(|(_, problem)| problem.message.clone()),
             matched_namespaces: self.matched.iter().map(ToString::to_string).collect(),
             effective_namespaces: self.effective.iter().map(ToString::to_string).collect(),
             withheld,
@@ -70,7 +63,7 @@ impl TargetState {
         }
     }
 
-    /// Names namespaces and no object, so that it tells nothing of what others have.
+    /// Says where the Secret opt-in does not hold, without naming the objects of others.
     fn beyond_opt_in(&self) -> Vec<String> {
         let describe = |of_secrets: bool| {
             let feeds = self.feeds.iter();
@@ -87,10 +80,10 @@ impl TargetState {
     }
 
     /// The reason of its `Ready` condition, and when its rows were last sure to be current.
-    pub(super) fn condition(&self, contacts: &Contacts) -> (&'static str, Option<Timestamp>) {
+    pub(super) fn condition(&self, kinds: &KindStatuses) -> (&'static str, Option<Timestamp>) {
         let lost =
-            self.troubles(contacts).map(|(_, trouble)| trouble.since).chain(self.held_since).min();
-        match self.problem(contacts) {
+            self.watch_errors(kinds).map(|(_, error)| error.since).chain(self.stopped_since).min();
+        match self.problem(kinds) {
             None if !self.settled => (reason::LISTING, None),
             problem => {
                 let confirmed = match lost {
@@ -103,51 +96,47 @@ impl TargetState {
     }
 
     /// Notes when no first list is outstanding any more.
-    pub(super) fn settle(&mut self, contacts: &Contacts) {
-        self.settled = self.settled || !self.is_listing(contacts, |_| true);
+    pub(super) fn settle(&mut self, kinds: &KindStatuses) {
+        self.settled = self.settled || !self.is_listing(kinds, |_| true);
     }
 
-    /// Whether a list is running, or failing in a way that passes.
-    pub(super) fn awaits_list(&self, contacts: &Contacts) -> bool {
-        !self.rows.unknown.is_empty() && self.is_listing(contacts, Trouble::lasts)
+    /// Whether a list is running, or failing in a way that needs no action.
+    pub(super) fn awaits_list(&self, kinds: &KindStatuses) -> bool {
+        !self.rows.unknown.is_empty() && self.is_listing(kinds, WatchError::needs_action)
     }
 
-    fn is_listing(&self, contacts: &Contacts, stops: fn(&Trouble) -> bool) -> bool {
+    fn is_listing(&self, kinds: &KindStatuses, stops: fn(&WatchError) -> bool) -> bool {
         self.feeds.iter().zip(&self.rows.unknown.kinds).any(|(state, (_, gap))| {
-            contacts.get(&state.kind).is_none_or(|contact| contact.is_listing(gap, stops))
+            kinds.get(&state.kind).is_none_or(|status| status.is_listing(gap, stops))
         })
     }
 
-    fn problem(&self, contacts: &Contacts) -> Option<Problem> {
+    fn problem(&self, kinds: &KindStatuses) -> Option<Problem> {
         let collection = match &self.plan.collection {
             Ok(collection) => collection,
-            Err(problem) => return Some(self.with_kept_rows(problem, self.held_since)),
+            Err(problem) => return Some(self.with_kept_rows(problem, self.stopped_since)),
         };
         let blocking =
-            self.troubles(contacts).find(|(scope, trouble)| !self.is_harmless(scope, trouble));
-        collection
-            .denied
-            .clone()
-            .or_else(|| self.denied_cluster_scoped(contacts))
-            .or_else(|| {
-                blocking
-                    .map(|(_, trouble)| self.with_kept_rows(&trouble.problem, Some(trouble.since)))
-            })
+            self.watch_errors(kinds).find(|(scope, error)| !self.is_rbac_limit(scope, error));
+        (collection.denied.clone())
+            .or_else(|| self.denied_cluster_scoped(kinds))
+            .or_else(|| blocking.map(|(_, it)| self.with_kept_rows(&it.problem, Some(it.since))))
             .or_else(|| self.failing_objects())
     }
 
-    /// A namespace that was never readable, beside others that are, is how RBAC limits a target.
-    fn is_harmless(&self, scope: &WatchScope, trouble: &Trouble) -> bool {
+    /// Whether the error only shows how RBAC limits the target: the namespace is forbidden and has
+    /// no rows, while others may be readable.
+    fn is_rbac_limit(&self, scope: &WatchScope, error: &WatchError) -> bool {
         let WatchScope::Namespace(namespace) = scope else { return false };
         let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
-        trouble.problem.reason == reason::SCOPE_FORBIDDEN
+        error.problem.reason == reason::SCOPE_FORBIDDEN
             && self.rows.in_namespace(namespace).next().is_none()
             && (!self.settled || parts().any(|(_, part)| part.is_listed()))
     }
 
-    fn forbidden(&self, contacts: &Contacts) -> Option<Problem> {
-        let mut namespaces: Vec<&str> = (self.troubles(contacts))
-            .filter(|(_, trouble)| trouble.problem.reason == reason::SCOPE_FORBIDDEN)
+    fn forbidden(&self, kinds: &KindStatuses) -> Option<Problem> {
+        let mut namespaces: Vec<&str> = (self.watch_errors(kinds))
+            .filter(|(_, error)| error.problem.reason == reason::SCOPE_FORBIDDEN)
             .filter_map(|(scope, _)| match scope {
                 WatchScope::Namespace(namespace) => Some(&**namespace),
                 WatchScope::Cluster => None,
@@ -164,13 +153,10 @@ impl TargetState {
         })
     }
 
-    fn denied_cluster_scoped(&self, contacts: &Contacts) -> Option<Problem> {
-        let mut cluster_scoped = self.feeds.iter().filter(|state| {
-            contacts.get(&state.kind).is_some_and(|contact| contact.namespaced == Some(false))
-        });
-        let refusal = cluster_scoped.find_map(|state| {
-            self.plan.allowed_scope.refuses_cluster_scoped(state.feed.origin.gvk())
-        })?;
+    fn denied_cluster_scoped(&self, kinds: &KindStatuses) -> Option<Problem> {
+        let refusal = (self.feeds.iter())
+            .filter(|state| kinds.get(&state.kind).is_some_and(|it| it.namespaced == Some(false)))
+            .find_map(|it| self.plan.allowed_scope.refuses_cluster_scoped(it.feed.origin.gvk()))?;
         Some(Problem::new(reason::SCOPE_GVK_DENIED, refusal))
     }
 
@@ -183,12 +169,13 @@ impl TargetState {
         Some(Problem::new(problem.reason, message))
     }
 
-    fn troubles<'a>(
+    /// The errors of the lists and watches that this target depends on.
+    fn watch_errors<'a>(
         &'a self,
-        contacts: &'a Contacts,
-    ) -> impl Iterator<Item = (&'a WatchScope, &'a Trouble)> {
+        kinds: &'a KindStatuses,
+    ) -> impl Iterator<Item = (&'a WatchScope, &'a WatchError)> {
         self.feeds.iter().flat_map(|state| {
-            let all = contacts.get(&state.kind).into_iter().flat_map(|contact| &contact.troubles);
+            let all = kinds.get(&state.kind).into_iter().flat_map(|status| &status.errors);
             all.filter(|(scope, _)| match (scope, &state.parts) {
                 (_, None) => true,
                 (WatchScope::Cluster, Some(parts)) => !parts.is_empty(),
@@ -198,13 +185,8 @@ impl TargetState {
     }
 
     fn with_kept_rows(&self, problem: &Problem, since: Option<Timestamp>) -> Problem {
-        match since.filter(|_| !self.rows.is_empty()) {
-            Some(since) => {
-                let message =
-                    format!("{problem}. Rows are kept as they were at {}", format_time(since));
-                Problem::new(problem.reason, message)
-            }
-            None => problem.clone(),
-        }
+        let Some(since) = since.filter(|_| !self.rows.is_empty()) else { return problem.clone() };
+        let message = format!("{problem}. Rows are kept as they were at {}", format_time(since));
+        Problem::new(problem.reason, message)
     }
 }

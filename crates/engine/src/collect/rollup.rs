@@ -7,14 +7,15 @@ use crate::rows::Rollup;
 use crate::{ObjectId, Snapshot};
 
 #[derive(Default)]
-pub(super) struct RolledUp {
+pub(super) struct RollupRows {
     rollup: Arc<Rollup>,
     /// The targets' rows that `rows` was derived from.
     source: Snapshot,
     rows: Snapshot,
 }
 
-impl RolledUp {
+impl RollupRows {
+    /// Applies what changed in the targets' rows or in the rollup, and gives the inventory's rows.
     pub fn follow(&mut self, rollup: &Arc<Rollup>, source: Snapshot) -> Snapshot {
         if rollup.one_row_per_object != self.rollup.one_row_per_object {
             *self = Self::default();
@@ -32,13 +33,13 @@ impl RolledUp {
         self.rows.targets.retain(|name, _| source.targets.contains_key(name));
         for (name, from) in &source.targets {
             let rows = self.rows.targets.entry(name.clone()).or_default();
-            rows.describe_as(from);
+            rows.copy_all_but_rows(from);
             rows.unknown.narrow_to(rollup);
             rows.awaits_list &= !rows.unknown.is_empty();
         }
         for object in touched {
             let mut wanted = rollup.namespaces.contains(object.namespace());
-            // From the last name, whose row wins.
+            // With `dedupe`, the target whose name sorts last keeps the row.
             for (from, rows) in source.targets.values().zip(self.rows.targets.values_mut()).rev() {
                 match from.get(object).filter(|_| wanted) {
                     Some(row) => {

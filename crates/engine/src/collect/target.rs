@@ -1,30 +1,24 @@
 //! One target's rows, and the parts that they come from.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kollect_extract::SecretAccess;
 
 use super::KindId;
-use super::contact::Contact;
-use super::demand::Part;
+use super::demand::{FeedState, Part};
+use super::kind_status::KindStatuses;
 use super::observed::Outcome;
 use crate::plan::SecretOptIn;
 use crate::rows::KindGap;
 use crate::select::Feed;
 use crate::{GroupKind, Namespaces, ObjectId, Problem, TargetPlan, TargetRows};
 
-pub(super) struct FeedState {
-    pub feed: Arc<Feed>,
-    pub kind: KindId,
-    /// `None` until it is known whether the kind is namespaced.
-    pub parts: Option<BTreeMap<Arc<str>, Arc<Part>>>,
-}
-
 impl FeedState {
     /// Whether the kind has proved to exist and to be readable, or is wanted nowhere.
-    fn is_proven(&self) -> bool {
+    fn is_confirmed(&self) -> bool {
         let parts = self.parts.as_ref();
         parts.is_some_and(|parts| parts.is_empty() || parts.values().any(|part| part.is_listed()))
     }
@@ -34,39 +28,40 @@ pub(super) struct TargetState {
     pub plan: Arc<TargetPlan>,
     pub rows: TargetRows,
     pub feeds: Vec<FeedState>,
+    /// The objects whose extraction fails.
     pub failures: BTreeMap<ObjectId, (GroupKind, Problem)>,
+    /// The namespaces that its own filters match.
     pub matched: Vec<Arc<str>>,
+    /// Those of them that its scopes allow.
     pub effective: BTreeSet<Arc<str>>,
     /// When the plan stopped the target.
-    pub held_since: Option<Timestamp>,
+    pub stopped_since: Option<Timestamp>,
     /// Whether each feed's first lists have ended, well or badly.
     pub settled: bool,
     pub embeds_nothing: bool,
     /// The kinds that its tenant watches by itself.
-    pub apart: BTreeSet<KindId>,
-    /// Where a limited opt-in holds for every object.
+    pub own_watches: BTreeSet<KindId>,
+    /// The namespaces where a limited Secret opt-in holds for every object.
     pub opt_in_namespaces: Option<Arc<BTreeSet<Arc<str>>>>,
     holds_secret_data: bool,
     holds_secret_copies: bool,
-    /// Rows were dropped with their opt-in, and a sink may still hold them.
+    /// Whether rows were deleted with their opt-in, which a sink may still hold.
     has_withdrawn_secrets: bool,
 }
 
 impl TargetState {
     pub fn new(plan: &Arc<TargetPlan>) -> Self {
-        let mut rows = TargetRows::default();
-        rows.unknown.other_kinds = true;
         Self {
             plan: Arc::clone(plan),
-            rows,
+            rows: TargetRows::unlisted(),
             feeds: Vec::new(),
             failures: BTreeMap::new(),
             matched: Vec::new(),
             effective: BTreeSet::new(),
-            held_since: None,
+            stopped_since: None,
             settled: false,
             embeds_nothing: false,
-            apart: BTreeSet::new(),
+            own_watches: BTreeSet::new(),
             opt_in_namespaces: None,
             holds_secret_data: false,
             holds_secret_copies: false,
@@ -74,20 +69,16 @@ impl TargetState {
         }
     }
 
-    /// Follows a new plan, new namespaces, or news about a kind.
-    pub fn configure(
-        &mut self,
-        plan: &Arc<TargetPlan>,
-        namespaces: &Namespaces,
-        contacts: &BTreeMap<KindId, Contact>,
-    ) {
-        self.plan = Arc::clone(plan);
-        self.enforce_trust();
-        self.follow_sharing(namespaces);
+    /// Brings the parts in line with its plan, the namespaces and the kinds, and deletes the rows
+    /// that are now forbidden or no longer selected.
+    pub fn configure(&mut self, namespaces: &Namespaces, kinds: &KindStatuses) {
+        let plan = Arc::clone(&self.plan);
+        self.delete_forbidden_rows(&plan);
+        self.delete_unshared_secrets(namespaces);
         let earlier = std::mem::take(&mut self.feeds);
         match &plan.collection {
             Ok(collection) => {
-                self.held_since = None;
+                self.stopped_since = None;
                 self.rows.columns = Arc::clone(&collection.columns);
                 self.rows.resource_attribute.clone_from(&collection.resource_attribute);
                 self.rows.selects_by_namespace = collection.filter.reads_labels()
@@ -101,15 +92,23 @@ impl TargetState {
                 let effective = permitted.cloned().collect();
                 let was_effective = std::mem::replace(&mut self.effective, effective);
                 for namespace in &was_effective - &self.effective {
-                    self.drop_in(&namespace, |_, _| true);
+                    self.delete_in(&namespace, |_, _| true);
                 }
                 for feed in &collection.feeds {
-                    let state = self.place(feed, &earlier, namespaces, contacts);
+                    let kind = feed.origin.kind();
+                    self.holds_secret_data |=
+                        feed.access == SecretAccess::Allowed && feed.reads_secret_data();
+                    self.holds_secret_copies |=
+                        kind.is_secret() && collection.resource_attribute.is_some();
+                    let (state, unselected) = self.make_parts(feed, &earlier, namespaces, kinds);
+                    for namespace in unselected {
+                        self.delete_in(&namespace, |other, _| other == kind);
+                    }
                     self.feeds.push(state);
                 }
             }
             Err(_) => {
-                self.held_since.get_or_insert_with(Timestamp::now);
+                self.stopped_since.get_or_insert_with(Timestamp::now);
                 self.rows.unknown.other_kinds = true;
             }
         }
@@ -120,15 +119,15 @@ impl TargetState {
         }
         self.retire_unused(&earlier);
         self.rows.unknown.outside_namespace.clone_from(&plan.only_namespace);
-        self.account();
+        self.delete_replaced_kinds();
+        self.update_unknown();
     }
 
-    /// Drops what a scope or a withdrawn opt-in forbids, even while the target is held.
-    fn enforce_trust(&mut self) {
-        let plan = Arc::clone(&self.plan);
+    /// Deletes the rows that a scope or a withdrawn opt-in forbids, even if the target is stopped.
+    fn delete_forbidden_rows(&mut self, plan: &TargetPlan) {
         if self.rows.unknown.allowed_scope != plan.allowed_scope {
             self.rows.unknown.allowed_scope = Arc::clone(&plan.allowed_scope);
-            self.drop_anywhere(|kind, object| {
+            self.delete_within(.., |kind, object| {
                 !plan.allowed_scope.permits_rows(kind, object.namespace())
                     || kind.is_namespace() && !plan.allowed_scope.permits_namespace(object.name())
             });
@@ -138,13 +137,13 @@ impl TargetState {
         {
             (self.holds_secret_data, self.holds_secret_copies) = (false, false);
             self.has_withdrawn_secrets = true;
-            self.drop_anywhere(|kind, _| kind.is_secret());
+            self.delete_within(.., |kind, _| kind.is_secret());
         }
     }
 
-    /// Drops the Secrets of a namespace that stops sharing them while the target is held. One that
-    /// collects lists it again, and so keeps those that are shared one by one.
-    fn follow_sharing(&mut self, namespaces: &Namespaces) {
+    /// Deletes a stopped target's Secrets in the namespaces that stop sharing them. A target that
+    /// collects lists those again, and so keeps the Secrets that are shared one by one.
+    fn delete_unshared_secrets(&mut self, namespaces: &Namespaces) {
         let now = self.plan.opt_in_limit.as_ref().map(|limit| {
             let admitted = namespaces.iter().filter(|(_, it)| limit.admits_namespace(it));
             Arc::new(admitted.map(|(name, _)| Arc::clone(name)).collect::<BTreeSet<_>>())
@@ -152,42 +151,38 @@ impl TargetState {
         let earlier = std::mem::replace(&mut self.opt_in_namespaces, now.clone());
         if let (Some(earlier), Some(now), Err(_)) = (earlier, now, &self.plan.collection) {
             for namespace in earlier.difference(&now) {
-                self.drop_in(namespace, |kind, _| kind.is_secret());
+                self.delete_in(namespace, |kind, _| kind.is_secret());
             }
         }
     }
 
-    /// Keeps each earlier part whose rows cannot have changed.
-    fn place(
-        &mut self,
+    /// Gives a feed its parts, and keeps each earlier one whose rows cannot have changed. Also gives
+    /// the namespaces in which none of its rules applies.
+    fn make_parts(
+        &self,
         feed: &Arc<Feed>,
         earlier: &[FeedState],
         namespaces: &Namespaces,
-        contacts: &BTreeMap<KindId, Contact>,
-    ) -> FeedState {
+        kinds: &KindStatuses,
+    ) -> (FeedState, Vec<Arc<str>>) {
         let same = earlier.iter().find(|state| state.feed == *feed);
         let feed = same.map_or(feed, |state| &state.feed);
-        let (mut kind, group_kind) = (KindId::of(feed.origin.gvk()), feed.origin.kind());
-        if self.apart.contains(&kind) {
-            kind = kind.only_for(feed.target.home());
+        let mut kind = KindId::of(feed.origin.gvk());
+        if self.own_watches.contains(&kind) {
+            kind = kind.only_for(feed.target.resource_namespace());
         }
         let same = same.filter(|state| state.kind == kind);
-        self.holds_secret_data |= feed.access == SecretAccess::Allowed && feed.reads_secret_data();
-        self.holds_secret_copies |=
-            group_kind.is_secret() && self.rows.resource_attribute.is_some();
-        let places: Vec<Arc<str>> = match contacts.get(&kind).and_then(|contact| contact.namespaced)
-        {
-            None => return FeedState { feed: Arc::clone(feed), kind, parts: None },
+        let namespaced = kinds.get(&kind).and_then(|status| status.namespaced);
+        let allows_cluster = self.plan.allowed_scope.permits_cluster_scoped(feed.origin.kind());
+        let wanted: Vec<Arc<str>> = match namespaced {
             Some(true) => self.effective.iter().cloned().collect(),
-            Some(false) if self.plan.allowed_scope.permits_cluster_scoped(group_kind) => {
-                vec!["".into()]
-            }
-            Some(false) => Vec::new(),
+            Some(false) if allows_cluster => vec!["".into()],
+            _ => Vec::new(),
         };
-        let mut parts = BTreeMap::new();
-        for namespace in places {
+        let (mut parts, mut unselected) = (BTreeMap::new(), Vec::new());
+        for namespace in wanted {
             let Some(placement) = feed.place(namespaces.get(&namespace)) else {
-                self.drop_in(&namespace, |kind, _| kind == group_kind);
+                unselected.push(namespace);
                 continue;
             };
             let kept = same.and_then(|state| state.parts.as_ref()?.get(&namespace));
@@ -197,10 +192,16 @@ impl TargetState {
             };
             parts.insert(namespace, part);
         }
-        FeedState { feed: Arc::clone(feed), kind, parts: Some(parts) }
+        (FeedState { feed: Arc::clone(feed), kind, parts: namespaced.map(|_| parts) }, unselected)
     }
 
-    pub fn retire_unused(&self, earlier: &[FeedState]) {
+    /// Gives up all parts, so that results still to come for them are ignored.
+    pub fn retire_parts(&mut self) {
+        let earlier = std::mem::take(&mut self.feeds);
+        self.retire_unused(&earlier);
+    }
+
+    fn retire_unused(&self, earlier: &[FeedState]) {
         for state in earlier {
             let successor = self.feeds.iter().find(|now| Arc::ptr_eq(&now.feed, &state.feed));
             for (namespace, part) in state.parts.iter().flatten() {
@@ -212,8 +213,22 @@ impl TargetState {
         }
     }
 
-    /// Brings the unknown in line with the parts, and lets go of kinds that were replaced.
-    pub fn account(&mut self) {
+    /// Deletes the rows of kinds that it no longer collects, once all that it does collect are
+    /// confirmed. Until then a new kind may be a typing error, and so may one that a scope denies.
+    pub fn delete_replaced_kinds(&mut self) {
+        let collects = self.plan.collection.as_ref().is_ok_and(|it| !it.lacks_a_kind);
+        if self.rows.unknown.other_kinds
+            && collects
+            && self.feeds.iter().all(FeedState::is_confirmed)
+        {
+            self.rows.unknown.other_kinds = false;
+            let wanted = Vec::from_iter(self.feeds.iter().map(|it| it.feed.origin.kind().clone()));
+            self.delete_within(.., |kind, _| !wanted.contains(kind));
+        }
+    }
+
+    /// Brings the unknown in line with what has been listed.
+    pub fn update_unknown(&mut self) {
         let gap = |state: &FeedState| match &state.parts {
             None => KindGap::Everywhere,
             Some(parts) => {
@@ -223,25 +238,13 @@ impl TargetState {
         };
         let kinds = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), gap(state)));
         self.rows.unknown.kinds = kinds.collect();
-
-        // A kind that a scope denies may be a typing error, and proves nothing about other kinds.
-        let collects =
-            self.plan.collection.as_ref().is_ok_and(|collection| !collection.lacks_a_kind);
-        if self.rows.unknown.other_kinds && collects && self.feeds.iter().all(FeedState::is_proven)
-        {
-            self.rows.unknown.other_kinds = false;
-            let wanted: Vec<GroupKind> =
-                self.rows.unknown.kinds.iter().map(|(kind, _)| kind.clone()).collect();
-            self.drop_anywhere(|kind, _| !wanted.contains(kind));
-        }
-
         self.has_withdrawn_secrets &= !self.rows.unknown.is_empty();
         self.rows.unknown.secrets_forbidden = self.has_withdrawn_secrets
             || self.plan.secret_opt_in == SecretOptIn::AbsentButNeeded
                 && self.plan.collection.is_err();
     }
 
-    /// Says whether a sink could notice.
+    /// Stores, deletes or keeps an object's row, and says whether a sink could notice.
     pub fn record(&mut self, feed: &Feed, object: &ObjectId, outcome: Outcome) -> bool {
         match outcome {
             Outcome::Row { row, embedded_nothing } => {
@@ -255,40 +258,36 @@ impl TargetState {
                     self.rows.unknown.objects.insert(object.uid().into());
                     self.rows.failing.insert(object.clone());
                 }
-                self.failures
-                    .insert(object.clone(), (feed.origin.kind().clone(), problem))
-                    .is_none()
+                let failure = (feed.origin.kind().clone(), problem);
+                self.failures.insert(object.clone(), failure).is_none()
             }
         }
     }
 
-    pub fn drop_in(&mut self, namespace: &str, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
-        let rows = self.rows.in_namespace(namespace).map(|row| (row.kind(), row.object()));
-        let failures = self.failures.range(ObjectId::namespace_range(namespace));
-        let objects = pick(rows.chain(failures.map(|(object, (kind, _))| (kind, object))), doomed);
-        self.drop_objects(&objects);
+    pub fn delete_in(&mut self, namespace: &str, goes: impl Fn(&GroupKind, &ObjectId) -> bool) {
+        self.delete_within(ObjectId::namespace_range(namespace), goes);
     }
 
-    /// A kind's scope changes only when its CRD is removed, and its objects with it.
-    pub fn drop_other_scope(&mut self, id: &KindId, namespaced: bool) {
-        self.drop_anywhere(|kind, object| {
+    /// Deletes a kind's rows from before it became namespaced or cluster-scoped. That happens only
+    /// when its CRD is removed, and its objects with it.
+    pub fn delete_other_scope(&mut self, id: &KindId, namespaced: bool) {
+        self.delete_within(.., |kind, object| {
             *kind == id.kind && object.namespace().is_empty() == namespaced
         });
     }
 
-    fn drop_anywhere(&mut self, doomed: impl Fn(&GroupKind, &ObjectId) -> bool) {
-        let rows = self.rows.rows().map(|row| (row.kind(), row.object()));
-        let objects = pick(
-            rows.chain(self.failures.iter().map(|(object, (kind, _))| (kind, object))),
-            doomed,
-        );
-        self.drop_objects(&objects);
-    }
-
-    fn drop_objects(&mut self, objects: &[ObjectId]) {
-        for object in objects {
-            self.clear_failure(object);
-            self.rows.remove(object);
+    /// Deletes the rows and failures of the objects in a range for which `goes` holds.
+    fn delete_within(
+        &mut self,
+        range: impl RangeBounds<ObjectId> + Clone,
+        goes: impl Fn(&GroupKind, &ObjectId) -> bool,
+    ) {
+        let rows = self.rows.range(range.clone()).map(|row| (row.kind(), row.object()));
+        let failures = self.failures.range(range).map(|(object, (kind, _))| (kind, object));
+        let objects = rows.chain(failures).filter(|(kind, object)| goes(kind, object));
+        for object in Vec::from_iter(objects.map(|(_, object)| object.clone())) {
+            self.clear_failure(&object);
+            self.rows.remove(&object);
         }
     }
 
@@ -300,14 +299,4 @@ impl TargetState {
         }
         failed
     }
-}
-
-fn pick<'a>(
-    objects: impl Iterator<Item = (&'a GroupKind, &'a ObjectId)>,
-    doomed: impl Fn(&GroupKind, &ObjectId) -> bool,
-) -> Vec<ObjectId> {
-    objects
-        .filter(|(kind, object)| doomed(kind, object))
-        .map(|(_, object)| object.clone())
-        .collect()
 }

@@ -1,4 +1,4 @@
-//! Resources as the plan reads them: expressions compiled, and cluster kinds like their twins.
+//! Resources as the plan reads them: expressions compiled, and cluster kinds as namespaced ones.
 
 use std::sync::Arc;
 
@@ -29,15 +29,14 @@ pub(crate) type SharedExtractor = Arc<Compiled<ExtractorSpec, Extractor>>;
 #[derive(Debug)]
 pub(crate) struct Profile {
     pub gvk: Gvk,
-    /// `None` when an expression does not compile, which validation reports.
-    pub extractor: Option<SharedExtractor>,
-    /// The same, as if the profile had no Secret opt-in.
-    pub extractor_without_opt_in: Option<SharedExtractor>,
+    /// Its extractor, and the one that it would have without the Secret opt-in. `None` when an
+    /// expression does not compile, which validation reports.
+    pub extractors: Option<(SharedExtractor, SharedExtractor)>,
     pub columns: Arc<[Column]>,
     pub resource_attribute: Option<Arc<str>>,
     pub allows_secrets: bool,
     pub allows_secret_export: bool,
-    /// A path would name a Secret's data, on whichever kind the profile is.
+    /// Whether a path would name a Secret's data, were the profile applied to Secrets.
     pub names_secret_data: bool,
     pub metrics: Arc<[Metric]>,
 }
@@ -47,28 +46,23 @@ impl Profile {
         let source = profile.extractor_spec(&settings.scrub_keys);
         let resource_attribute = source.resource.as_ref().map(|export| export.key.as_str().into());
         let extractor = compile_extractor(source.clone());
-        let extractor_without_opt_in = if source.allows_secrets {
+        let without_opt_in = if source.allows_secrets {
             compile_extractor(ExtractorSpec { allows_secrets: false, ..source })
         } else {
             extractor.clone()
         };
-        let attributes = profile.spec.attributes.iter();
+        let attributes = || profile.spec.attributes.iter();
+        let mut paths = attributes().filter_map(|it| Path::compile(&it.path).ok());
+        let columns =
+            attributes().map(|it| Column { name: it.name.clone(), type_: it.type_.clone() });
         Self {
             gvk: profile.spec.target_gvk.clone(),
-            columns: attributes
-                .map(|attribute| Column {
-                    name: attribute.name.clone(),
-                    type_: attribute.type_.clone(),
-                })
-                .collect(),
+            columns: columns.collect(),
             resource_attribute,
-            extractor,
-            extractor_without_opt_in,
+            extractors: extractor.zip(without_opt_in),
             allows_secrets: profile.allows_secret_extraction(),
             allows_secret_export: profile.allows_full_resource_export(),
-            names_secret_data: (profile.spec.attributes.iter()).any(|attribute| {
-                Path::compile(&attribute.path).is_ok_and(|path| path.names_secret_data())
-            }),
+            names_secret_data: paths.any(|path| path.names_secret_data()),
             metrics: profile.spec.metrics.as_slice().into(),
         }
     }

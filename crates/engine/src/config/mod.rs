@@ -25,7 +25,7 @@ use crate::{Key, Namespaces, Problem, Seen, SourceId, reason};
 /// What is wrong or doubtful in one resource, taken by itself.
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
-    /// With any of these the resource is not acted on.
+    /// Faults, any of which keeps the resource from being acted on.
     pub errors: Vec<FieldError>,
     /// Accepted, but perhaps not what was meant.
     pub warnings: Vec<FieldError>,
@@ -51,8 +51,8 @@ impl<T> Entry<T> {
     }
 }
 
-/// The input of [`Plan::of`](crate::Plan::of). A cluster kind shares the map of its namespaced
-/// twin, under the empty namespace.
+/// All resources: the input of [`Plan::of`](crate::Plan::of). A cluster kind is in the map of the
+/// namespaced kind, under the empty namespace.
 #[derive(Debug, Default)]
 pub struct Config {
     pub(crate) settings: Arc<Settings>,
@@ -68,7 +68,7 @@ pub struct Config {
     pub namespaces: Namespaces,
     /// What the rows are collected from. A UID that it lacks is taken from `namespaces`.
     pub source: SourceId,
-    /// Set when that is only a part of what the sinks may hold.
+    /// The objects read so far, when the source is only a part of what the sinks may hold.
     pub seen: Option<Seen>,
 }
 
@@ -78,7 +78,7 @@ impl Config {
         Self { settings: Arc::new(settings), ..Self::default() }
     }
 
-    /// What it was made with.
+    /// The settings that it was made with.
     pub fn settings(&self) -> &Settings {
         &self.settings
     }
@@ -205,8 +205,8 @@ pub(crate) fn secrets_of(sink: &Key, spec: &SinkSpec) -> impl Iterator<Item = Ke
     named.map(|reference| Key::of_secret(reference, &sink.namespace))
 }
 
-/// A manifest's namespace decides nothing about its kind: the API server ignores one on a cluster
-/// kind, and kubectl supplies one that is missing.
+/// The key that the API server would give a manifest: no namespace for a cluster kind, and
+/// `default` where one is missing.
 pub(crate) fn key_of(kind: Kind, object: &Value) -> Key {
     let key = Key::of(object);
     match (kind.is_namespaced(), key.namespace.is_empty()) {
@@ -220,6 +220,7 @@ fn spec<S: Spec + Into<T>, T>(resource: Resource<S>) -> T {
     resource.spec.into()
 }
 
+/// Decodes, validates and compiles one resource.
 fn check<S: Spec, T>(
     object: &Value,
     settings: &Settings,

@@ -25,7 +25,7 @@ impl Config {
 
     /// What a target's scopes and the operator's flags allow it.
     pub(crate) fn allowed_for_target(&self, target: &Key) -> Result<AllowedScope, Problem> {
-        let (settings, own) = (&self.settings, target.home());
+        let (settings, own) = (&self.settings, target.resource_namespace());
         let mut allowed = self.allowed_in(own)?;
         let mut confine = |source: &str, allowed_namespaces: Vec<String>| {
             let spec = ClusterScopeSpec { allowed_namespaces, ..ClusterScopeSpec::default() };

@@ -9,7 +9,7 @@ use tracing::{Instrument, Span, debug};
 
 use crate::{
     Backends, BindingPlan, Change, Check, Collector, Destination, ErrorClass, Export, Intent,
-    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step,
+    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step, TargetRows,
 };
 
 /// How long a sink call may take, plus a millisecond per row that it may have to write.
@@ -126,15 +126,13 @@ impl OpenSink {
     /// sink right.
     fn changes_to(&self, snapshot: &Snapshot, generation: i64) -> Option<Vec<Change>> {
         let before = &self.acknowledged;
-        let same_shape = before.targets.len() == snapshot.targets.len()
-            && before.targets.iter().zip(&snapshot.targets).all(
-                |((name, was), (now_name, now))| {
-                    name == now_name
-                        && was.columns == now.columns
-                        && was.resource_attribute == now.resource_attribute
-                        && now.continues(was)
-                },
-            );
+        let continues = |(was, now): (&TargetRows, &TargetRows)| {
+            was.columns == now.columns
+                && was.resource_attribute == now.resource_attribute
+                && now.continues(was)
+        };
+        let same_shape = before.targets.keys().eq(snapshot.targets.keys())
+            && before.targets.values().zip(snapshot.targets.values()).all(continues);
         if !same_shape
             || generation != self.generation
             || self.holds_unknown_rows && snapshot.knows_more_than(before)

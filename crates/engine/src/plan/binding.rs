@@ -35,7 +35,7 @@ impl fmt::Display for BindingId {
     }
 }
 
-/// What a binding is there for at the moment.
+/// What a binding is to do at the moment.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Intent {
     /// Keep the sink equal to the snapshot.
@@ -55,7 +55,7 @@ pub struct BindingPlan {
     pub sink_namespace: String,
     pub(crate) intent: Intent,
     pub(crate) sink: Result<Arc<ResolvedSink>, Problem>,
-    /// A store that a scope forbids. It gets nothing but the retraction.
+    /// The sink, if it stores data and a scope forbids it. It gets nothing but the retraction.
     pub(crate) forbidden_store: Option<Arc<ResolvedSink>>,
     pub(crate) destination: Destination,
     pub(crate) members: Members,
@@ -63,7 +63,7 @@ pub struct BindingPlan {
     /// Names in `spec.targetRefs` that no target has.
     pub(crate) missing_targets: Vec<String>,
     pub(crate) generation: i64,
-    /// Zero means no checks.
+    /// How often the sink is checked. Zero means never.
     pub(crate) interval: Duration,
     pub(crate) batch_window: Duration,
     pub(crate) requested_at: Option<String>,
@@ -82,8 +82,8 @@ impl BindingPlan {
         self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
     }
 
-    /// Why a blind sink is not sent this snapshot: it would take rows that are about to appear
-    /// for deleted.
+    /// Why a write-only sink is not sent this snapshot yet. Its receiver would take rows that are
+    /// about to appear for deleted.
     pub(crate) fn reason_to_wait(&self, snapshot: &Snapshot) -> Option<Problem> {
         let listing = snapshot.targets.iter().filter(|(_, rows)| rows.awaits_list);
         let listing = Vec::from_iter(listing.map(|(name, _)| name));
@@ -132,6 +132,7 @@ impl BindingPlan {
     }
 }
 
+/// Plans the bindings of one inventory.
 pub(super) struct BindingPlanner<'a> {
     pub config: &'a Config,
     pub plan: &'a Plan,
@@ -165,12 +166,10 @@ impl BindingPlanner<'_> {
             .get()
             .max(self.allowed_scope.interval_floor());
         let settings = &self.config.settings;
-        let labels = [
-            sink_spec.map_or("", |sink| &sink.cluster),
-            &self.spec.cluster,
-            &settings.cluster_name,
-        ];
+        let sink_label = sink_spec.map_or("", |sink| &sink.cluster);
+        let labels = [sink_label, &self.spec.cluster, &settings.cluster_name];
         let cluster = labels.into_iter().map(str::trim).find(|label| !label.is_empty());
+        let bound_sinks = self.spec.snapshot_sink_refs.iter().map(|it| it.name.clone());
         let metadata = self.metadata;
         let take_over = metadata.annotations.get(keys::TAKE_OVER);
         BindingPlan {
@@ -188,12 +187,7 @@ impl BindingPlanner<'_> {
                     .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
                 source: self.config.source_id(),
                 take_over: take_over.map_or("", |source| source.trim()).to_owned(),
-                bound_sinks: self
-                    .spec
-                    .snapshot_sink_refs
-                    .iter()
-                    .map(|it| it.name.clone())
-                    .collect(),
+                bound_sinks: bound_sinks.collect(),
                 started: None,
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),

@@ -10,7 +10,7 @@ const LIFT: &str = "set spec.oversize: Allow on the inventory to export it as it
 #[derive(Clone, Debug, PartialEq)]
 pub struct SizeGates {
     pub(super) max_rows: usize,
-    /// `None` with `oversize: Allow`, which lifts the inline cap too.
+    /// The largest payload. `None` with `oversize: Allow`, which lifts the inline cap too.
     pub(super) max_bytes: Option<u64>,
     pub(super) generation: i64,
 }
@@ -31,7 +31,7 @@ impl SizeGates {
         self.max_bytes.map(|_| envelope.size(snapshot.len(), snapshot.items_bytes()))
     }
 
-    /// `spills` says that the sink is an object store.
+    /// Fails if the snapshot is too large. `spills` says that the sink is an object store.
     pub fn admit(&self, snapshot: &Snapshot, spills: bool) -> Result<(), Problem> {
         // The messages leave out the current size, or each change would rewrite the status.
         if snapshot.len() > self.max_rows {

@@ -101,7 +101,7 @@ fn intent(
         _ if entry.metadata.forces_cleanup() => {
             pause(reason::DELETED, "cleanup was forced; exported data stays")
         }
-        _ if is_shadowed(config, key) => pause(
+        _ if collides_with_cluster_inventory(config, key) => pause(
             if deleting { reason::DELETED } else { reason::DESTINATION_CONFLICT },
             "a KollectClusterInventory of this name is stored as namespace `cluster` too; \
              use another name",
@@ -131,8 +131,9 @@ fn intent(
     }
 }
 
-/// Sinks that record no writer could not tell the two inventories apart.
-fn is_shadowed(config: &Config, key: &Key) -> bool {
+/// Whether a cluster inventory is stored under this one's namespace and name. Sinks that record no
+/// writer could not tell the two apart.
+fn collides_with_cluster_inventory(config: &Config, key: &Key) -> bool {
     let cluster_kind = Key::new("", &key.name);
     key.namespace == cluster_kind.stored_namespace()
         && config.inventories.contains_key(&cluster_kind)

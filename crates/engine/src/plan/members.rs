@@ -63,10 +63,7 @@ impl Members {
 fn rollup(config: &Config, spec: &ClusterInventorySpec) -> Rollup {
     let chosen = config.namespaces.iter().filter(|(name, namespace)| {
         (spec.namespaces.is_empty() || spec.namespaces.iter().any(|listed| **listed == ***name))
-            && spec
-                .namespace_selector
-                .as_ref()
-                .is_none_or(|selector| namespace.has_labels(selector))
+            && spec.namespace_selector.as_ref().is_none_or(|it| namespace.has_labels(it))
     });
     Rollup {
         namespaces: chosen.map(|(name, _)| Arc::clone(name)).chain(["".into()]).collect(),

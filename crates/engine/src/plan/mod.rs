@@ -21,14 +21,14 @@ pub use gates::SizeGates;
 pub use inventory::InventoryPlan;
 pub use members::Members;
 pub use target::TargetPlan;
-pub(crate) use target::{Collection, SecretOptIn};
+pub(crate) use target::{Collection, SecretOptIn, named_namespaces};
 
 use crate::{Config, Key, Namespaces, Problem, ResolvedSink, reason};
 
 /// What to do, with a verdict for each resource.
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// Every target, also those that cannot collect. A cluster target stands once more for each
+    /// Every target, also those that cannot collect. A cluster target has one more entry for each
     /// profile that an inventory puts in place of its own: see [`Key::resource`].
     pub targets: BTreeMap<Key, Arc<TargetPlan>>,
     /// Every inventory, also those that cannot export.
@@ -40,7 +40,7 @@ pub struct Plan {
     /// Every KollectConnectionTest.
     pub tests: BTreeMap<Key, TestPlan>,
     pub(crate) namespaces: Namespaces,
-    /// Whether the targets belong to several parties, who must not hold each other up.
+    /// Whether the targets are in several namespaces, whose owners must not slow each other down.
     pub(crate) has_tenants: bool,
 }
 
@@ -58,7 +58,7 @@ impl Plan {
         let previews = (config.sinks.iter())
             .filter(|(_, entry)| entry.metadata.asks_for(keys::PREVIEW))
             .filter_map(|(id, entry)| Some((id.clone(), entry.valid().ok()?.clone())));
-        let mut homes = config.targets.keys().map(Key::home);
+        let mut homes = config.targets.keys().map(Key::resource_namespace);
         let mut plan = Self {
             targets: targets.collect(),
             inventories: BTreeMap::new(),
@@ -87,9 +87,9 @@ impl Plan {
         plan
     }
 
-    /// The targets as their own resources describe them.
+    /// The keys of the target resources, without the entries for replaced profiles.
     pub fn own_targets(&self) -> impl Iterator<Item = &Key> {
-        self.targets.keys().filter(|key| key.home() == key.namespace)
+        self.targets.keys().filter(|key| key.resource_namespace() == key.namespace)
     }
 
     /// A sink with its Secrets, or a problem that names it.
@@ -123,10 +123,7 @@ impl Plan {
     /// The only namespaces that matter, if every target names its own. A user who may not list
     /// namespaces can still collect then.
     pub fn named_namespaces(&self) -> Option<BTreeSet<&str>> {
-        let lists = || self.collections().map(|collection| &collection.filter.included);
-        lists()
-            .all(|list| !list.is_empty())
-            .then(|| lists().flatten().map(String::as_str).collect())
+        named_namespaces(self.targets.values().map(|target| &**target))
     }
 
     /// Whether a selector or expression looks at a namespace's labels or annotations.

@@ -1,5 +1,6 @@
 //! A target joined with its profile and scopes.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kollect_api::{FieldError, Gvk, Metric, keys};
@@ -13,12 +14,12 @@ use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 /// What one target is to collect.
 #[derive(Debug, PartialEq)]
 pub struct TargetPlan {
-    /// With a problem the target collects nothing, and keeps the rows that it has.
+    /// What it collects, or why it is stopped. A stopped target keeps the rows that it has.
     pub(crate) collection: Result<Collection, Problem>,
-    /// Binds the rows that are kept, too.
+    /// What its scopes allow. That limits the rows of a stopped target too.
     pub(crate) allowed_scope: Arc<AllowedScope>,
     pub(crate) secret_opt_in: SecretOptIn,
-    /// Set when its profile gives that opt-in, but not for every namespace.
+    /// Set when its profile gives the Secret opt-in, but that does not hold in every namespace.
     pub(crate) opt_in_limit: Option<OptInLimit>,
     /// Its profile lacks the opt-in for exporting whole Secrets.
     pub(crate) forbids_secret_copies: bool,
@@ -45,6 +46,18 @@ impl TargetPlan {
     }
 }
 
+/// The namespaces that these targets name, if each one that collects names its own.
+pub(crate) fn named_namespaces<'a>(
+    targets: impl Iterator<Item = &'a TargetPlan>,
+) -> Option<BTreeSet<&'a str>> {
+    let mut names = BTreeSet::new();
+    for collection in targets.flat_map(|target| &target.collection) {
+        let included = Some(&collection.filter.included).filter(|list| !list.is_empty())?;
+        names.extend(included.iter().map(String::as_str));
+    }
+    Some(names)
+}
+
 /// What the profile says about reading Secrets.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum SecretOptIn {
@@ -55,6 +68,7 @@ pub(crate) enum SecretOptIn {
     AbsentButNeeded,
 }
 
+/// What a target that is not stopped selects and extracts.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Collection {
     pub filter: NamespaceFilter,
@@ -63,29 +77,28 @@ pub(crate) struct Collection {
     pub resource_attribute: Option<Arc<str>>,
     /// It names something that a scope forbids; the rest is collected.
     pub denied: Option<Problem>,
-    /// A scope forbids one of its kinds, which so has no feed.
+    /// Whether a scope forbids one of its kinds, which then has no feed.
     pub lacks_a_kind: bool,
 }
 
-/// With `borrowed`, that profile's attributes are read from the kinds of the target's own.
+/// Plans one target. With `replacement`, that profile's attributes are read in place of its own.
 pub(super) fn plan(
     config: &Config,
     key: &Key,
     entry: &Entry<Target>,
-    borrowed: Option<&Key>,
+    replacement: Option<&Key>,
 ) -> TargetPlan {
     let own = entry.value.as_ref().map(|target| &target.profile);
-    let profile_key = borrowed.or(own);
+    let profile_key = replacement.or(own);
     let profile_entry = profile_key.and_then(|profile| config.profiles.get(profile));
     let profile = profile_entry.and_then(|entry| entry.value.as_ref());
-    let mut refusal = None;
-    let allowed_scope = config.allowed_for_target(key).map(|mut allowed_scope| {
-        // An invalid target may have a mistyped reference, which must not cost its rows.
-        let mut named = own.into_iter().chain(borrowed).filter(|_| entry.valid().is_ok());
-        refusal = named.find_map(|profile| allowed_scope.refuses_reference(profile));
-        allowed_scope.permits_no_rows = refusal.is_some();
-        Arc::new(allowed_scope)
-    });
+    let mut allowed = config.allowed_for_target(key).map(Arc::new);
+    // An invalid target may have a mistyped reference, which must not cost its rows.
+    let mut named = own.into_iter().chain(replacement).filter(|_| entry.valid().is_ok());
+    let refusal = named.find_map(|profile| allowed.as_ref().ok()?.refuses_reference(profile));
+    if let Ok(allowed) = &mut allowed {
+        Arc::make_mut(allowed).permits_no_rows = refusal.is_some();
+    }
 
     let mut warnings: Vec<String> =
         entry.findings.warnings.iter().map(FieldError::to_string).collect();
@@ -95,11 +108,9 @@ pub(super) fn plan(
     TargetPlan {
         collection: match refusal {
             Some(refusal) => Err(Problem::new(reason::SCOPE_NAMESPACE_DENIED, refusal)),
-            None => allowed_scope
-                .clone()
-                .and_then(|allowed_scope| collection(config, key, entry, borrowed, &allowed_scope)),
+            None => allowed.clone().and_then(|it| collection(config, key, entry, replacement, &it)),
         },
-        allowed_scope: allowed_scope.unwrap_or_default(),
+        allowed_scope: allowed.unwrap_or_default(),
         secret_opt_in: match profile {
             Some(profile) if !profile.allows_secrets && profile.names_secret_data => {
                 SecretOptIn::AbsentButNeeded
@@ -121,7 +132,7 @@ fn collection(
     config: &Config,
     key: &Key,
     entry: &Entry<Target>,
-    borrowed: Option<&Key>,
+    replacement: Option<&Key>,
     allowed_scope: &Arc<AllowedScope>,
 ) -> Result<Collection, Problem> {
     if entry.metadata.deletion_timestamp.is_some() {
@@ -129,16 +140,13 @@ fn collection(
     }
     let target = entry.valid()?;
     if target.spec.suspend {
-        return Err(Problem::new(
-            reason::SUSPENDED,
-            "spec.suspend is true; unset it to collect again",
-        ));
+        let message = "spec.suspend is true; unset it to collect again";
+        return Err(Problem::new(reason::SUSPENDED, message));
     }
     let own = usable_profile(config, &target.profile)?;
-    let profile = borrowed.map_or(Ok(own), |borrowed| usable_profile(config, borrowed))?;
-    let (extractor, without_opt_in) =
-        Option::zip(profile.extractor.as_ref(), profile.extractor_without_opt_in.as_ref())
-            .ok_or_else(|| Problem::new(reason::INVALID_PROFILE, "the profile does not compile"))?;
+    let profile = replacement.map_or(Ok(own), |replacement| usable_profile(config, replacement))?;
+    let (extractor, without_opt_in) = (profile.extractors.as_ref())
+        .ok_or_else(|| Problem::new(reason::INVALID_PROFILE, "the profile does not compile"))?;
     let limit = opt_in_limit(config, key, profile);
 
     let filter = NamespaceFilter::new(&target.spec, &config.settings);
@@ -156,7 +164,7 @@ fn collection(
         let kind = GroupKind::of(gvk);
         Arc::new(Feed {
             target: key.clone(),
-            origin: Origin::new(key.home(), &key.name, gvk.clone()),
+            origin: Origin::new(key.resource_namespace(), &key.name, gvk.clone()),
             extractor: Arc::clone(extractor),
             opt_in_limit: limit.clone(),
             extractor_without_opt_in: Arc::clone(without_opt_in),
@@ -167,7 +175,9 @@ fn collection(
             },
             selection: selection(target, &kind),
             watch_mode: target.spec.watch_mode,
-            as_itself: kind.is_namespace().then(|| (filter.clone(), Arc::clone(allowed_scope))),
+            namespace_rules: kind
+                .is_namespace()
+                .then(|| (filter.clone(), Arc::clone(allowed_scope))),
             max_row_bytes: config.settings.max_row_bytes,
             breaker: CircuitBreaker::default(),
         })
@@ -198,7 +208,7 @@ pub(super) fn usable_profile<'a>(config: &'a Config, key: &Key) -> Result<&'a Pr
     })
 }
 
-/// The kinds of the rules, or else `own`. `profile` is applied to all of them.
+/// The kinds of the target's rules, or else `own`. Fails if `profile` may not be applied to one.
 fn kinds<'a>(target: &'a Target, own: &'a Gvk, profile: &Profile) -> Result<Vec<&'a Gvk>, Problem> {
     let leaks = |gvk: &Gvk| {
         gvk.is_secret() && profile.resource_attribute.is_some() && !profile.allows_secret_export
@@ -208,11 +218,8 @@ fn kinds<'a>(target: &'a Target, own: &'a Gvk, profile: &Profile) -> Result<Vec<
         keys::ALLOW_FULL_RESOURCE_EXPORT
     );
     if target.rules.is_empty() {
-        return if leaks(own) {
-            Err(Problem::new(reason::INVALID_PROFILE, leak))
-        } else {
-            Ok(vec![own])
-        };
+        let invalid = Problem::new(reason::INVALID_PROFILE, leak);
+        return if leaks(own) { Err(invalid) } else { Ok(vec![own]) };
     }
     let mut kinds: Vec<&Gvk> = Vec::new();
     for (index, rule) in target.spec.resource_rules.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! Decides the fate of each row that a sink holds.
+//! Decides whether each row that a sink holds is to be kept, rewritten or deleted.
 
 use std::collections::HashMap;
 
@@ -18,6 +18,7 @@ pub enum RowStatus<'a> {
 /// A full comparison, fed with the stored rows one by one and in any order.
 pub struct Comparison<'a> {
     snapshot: &'a Snapshot,
+    /// The snapshot's rows by target and UID, each with whether the sink has it.
     met: HashMap<(&'a str, &'a str), (&'a Row, bool)>,
 }
 
@@ -29,7 +30,7 @@ impl<'a> Comparison<'a> {
         Self { snapshot, met }
     }
 
-    /// Judges one stored row.
+    /// Says what to do with one stored row, and notes that the sink has it.
     pub fn meet(&mut self, stored: &StoredRow<'_>) -> RowStatus<'a> {
         // The map's keys borrow from the snapshot, so a mutable lookup needs one that does too.
         let shared: &HashMap<(&str, &str), (&'a Row, bool)> = &self.met;

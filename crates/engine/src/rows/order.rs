@@ -4,8 +4,8 @@ use std::iter::Peekable;
 
 use super::Row;
 
-/// Exports go by `targetNamespace` first. A KollectTarget's rows all have the same one, but a
-/// cluster target's have that of their objects, so such targets take turns.
+/// Iterates by `targetNamespace`, then target, then object. A cluster target's rows have the
+/// namespaces of their objects, so such targets take turns.
 #[derive(Clone)]
 pub(super) struct InExportOrder<'a, Rows: Iterator<Item = &'a Row>> {
     /// In the order of the targets' names.

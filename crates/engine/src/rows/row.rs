@@ -1,4 +1,4 @@
-//! One row: who it is about, and its canonical JSON.
+//! One row: which object it is about, and its canonical JSON.
 
 use std::fmt;
 use std::ops::Range;
@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::GroupKind;
 
-/// Sorts below every other character, so the joined text orders like the tuple of its parts.
+/// Joins the parts of an id. It sorts first, so the joined text orders like the parts.
 const SEPARATOR: char = '\0';
 
 /// The namespace, name and UID of an object, ordered as exports are.
@@ -18,7 +18,7 @@ const SEPARATOR: char = '\0';
 pub struct ObjectId(Arc<str>);
 
 impl ObjectId {
-    /// The namespace is empty for a cluster-scoped object.
+    /// Joins the three parts. The namespace is empty for a cluster-scoped object.
     pub fn new(namespace: &str, name: &str, uid: &str) -> Self {
         let mut joined = String::with_capacity(namespace.len() + name.len() + uid.len() + 2);
         for part in [namespace, name, uid] {
@@ -43,7 +43,7 @@ impl ObjectId {
         Self::namespace_range(&format!("{namespace}{SEPARATOR}{name}"))
     }
 
-    /// Empty for a cluster-scoped object.
+    /// The object's namespace, which is empty if it is cluster-scoped.
     pub fn namespace(&self) -> &str {
         self.part(0)
     }
@@ -88,8 +88,8 @@ pub struct Origin {
 }
 
 impl Origin {
-    /// Rows spell the kind as `gvk` does. A cluster target has no namespace: each of its rows
-    /// takes its object's.
+    /// Describes a target and a kind. Each row of a cluster target takes its object's namespace as
+    /// `targetNamespace`.
     pub fn new(target_namespace: &str, target_name: &str, gvk: Gvk) -> Arc<Self> {
         Arc::new(Self {
             target_namespace: target_namespace.to_owned(),
@@ -146,7 +146,7 @@ impl Row {
         Some(Self::new(&origin, object, item.get("attributes")?))
     }
 
-    /// `write_attributes` appends canonical JSON. `scratch` is reused between rows.
+    /// Encodes a row. `write_attributes` appends canonical JSON; `scratch` is reused between rows.
     pub(crate) fn build<E>(
         origin: &Arc<Origin>,
         object: ObjectId,

@@ -1,7 +1,7 @@
 //! An inventory at one moment: its rows, and what it does not know.
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 use std::sync::{Arc, LazyLock};
 
 use imbl::ordmap::DiffItem;
@@ -29,7 +29,7 @@ pub struct Column {
 pub struct TargetRows {
     rows: OrdMap<ObjectId, Row>,
     bytes: u64,
-    /// Shared by all that descend from one value: see [`Self::continues`].
+    /// Shared with its clones, and with nothing else: see [`Self::continues`].
     lineage: Arc<()>,
     /// What may be missing from the rows.
     pub unknown: Unknown,
@@ -51,6 +51,11 @@ pub struct TargetRows {
 }
 
 impl TargetRows {
+    /// The rows of a target that has not been listed: none, and everything is unknown.
+    pub(crate) fn unlisted() -> Self {
+        Self { unknown: Unknown::everything(), awaits_list: true, ..Self::default() }
+    }
+
     /// The rows in export order.
     pub fn rows(&self) -> impl Iterator<Item = &Row> + Clone {
         self.rows.iter().map(|(_, row)| row)
@@ -59,7 +64,11 @@ impl TargetRows {
     /// The rows that follow an object's in export order; with `None`, all.
     pub fn rows_after(&self, object: Option<&ObjectId>) -> impl Iterator<Item = &Row> + use<'_> {
         let start = object.cloned().map_or(Bound::Unbounded, Bound::Excluded);
-        self.rows.range((start, Bound::Unbounded)).map(|(_, row)| row)
+        self.range((start, Bound::Unbounded))
+    }
+
+    pub(crate) fn range<R: RangeBounds<ObjectId>>(&self, range: R) -> impl Iterator<Item = &Row> {
+        self.rows.range(range).map(|(_, row)| row)
     }
 
     /// The number of rows.
@@ -96,28 +105,28 @@ impl TargetRows {
         self.rows.get(object)
     }
 
-    /// Whether a row that `earlier` has and this lacks was removed. A target that starts afresh
-    /// under the same name lacks rows only because it has not listed them yet.
+    /// Whether these rows evolved from `earlier`, so that one that is missing was removed. A target
+    /// that starts afresh under the same name lacks rows only because it has not listed them yet.
     pub(crate) fn continues(&self, earlier: &Self) -> bool {
         earlier.is_empty() || Arc::ptr_eq(&self.lineage, &earlier.lineage)
     }
 
-    /// Takes over everything but the rows.
-    pub(crate) fn describe_as(&mut self, other: &Self) {
+    /// Takes everything but the rows from `other`.
+    pub(crate) fn copy_all_but_rows(&mut self, other: &Self) {
         *self = Self { rows: std::mem::take(&mut self.rows), bytes: self.bytes, ..other.clone() };
     }
 
     /// The rows of the objects in one namespace.
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Row> {
-        self.rows.range(ObjectId::namespace_range(namespace)).map(|(_, row)| row)
+        self.range(ObjectId::namespace_range(namespace))
     }
 
-    /// Whether a partial input cannot tell that a stored row is gone or replaced.
-    fn cannot_judge(&self, stored: &StoredRow<'_>, seen: &Seen) -> bool {
+    /// Whether a partial input leaves it open that the object of a stored row is still selected.
+    fn may_still_exist(&self, stored: &StoredRow<'_>, seen: &Seen) -> bool {
         let of_its_name = || ObjectId::name_range(stored.namespace, stored.name);
         let is_replaced = || {
             let kind = GroupKind::new(stored.group, stored.kind);
-            self.rows.range(of_its_name()).any(|(_, row)| *row.kind() == kind)
+            self.range(of_its_name()).any(|row| *row.kind() == kind)
         };
         let is_in_doubt = || {
             self.selects_by_namespace && seen.undefined_namespaces.contains(stored.namespace)
@@ -210,11 +219,8 @@ impl Snapshot {
 
     /// Whether both hold the same rows, at a cost that follows the difference.
     pub fn has_the_rows_of(&self, other: &Self) -> bool {
-        let same = |(a, b): ((&String, &TargetRows), (&String, &TargetRows))| {
-            a.0 == b.0 && a.1.rows.diff(&b.1.rows).next().is_none()
-        };
-        self.targets.len() == other.targets.len()
-            && self.targets.iter().zip(&other.targets).all(same)
+        self.targets.keys().eq(other.targets.keys())
+            && self.walk_changes_since(other).next().is_none()
     }
 
     /// Whether nothing is unknown.
@@ -243,8 +249,9 @@ impl Snapshot {
     pub fn is_unseen(&self, row: &StoredRow<'_>) -> bool {
         self.seen.as_ref().is_some_and(|seen| {
             let target = self.targets.get(row.target_name);
-            target
-                .is_none_or(|target| target.cannot_judge(row, seen) && !target.unknown.covers(row))
+            target.is_none_or(|target| {
+                target.may_still_exist(row, seen) && !target.unknown.covers(row)
+            })
         })
     }
 

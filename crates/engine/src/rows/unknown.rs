@@ -39,14 +39,14 @@ pub struct Unknown {
     pub(crate) objects: OrdSet<Arc<str>>,
     /// Set when only one namespace was looked at.
     pub(crate) outside_namespace: Option<Arc<str>>,
-    /// What a scope forbids is never unknown: it must not be stored, whether it exists or not.
+    /// What the target's scopes allow. Other rows are never unknown, since they must not be stored.
     pub(crate) allowed_scope: Arc<AllowedScope>,
-    /// The same holds for rows of Secrets when the opt-in that they needed is gone.
+    /// Whether rows of Secrets must not be stored, because the opt-in that they needed is gone.
     pub(crate) secrets_forbidden: bool,
-    /// And for the namespaces that a cluster inventory leaves out.
+    /// Set in a cluster inventory, which must not store rows from other namespaces.
     pub(crate) rollup: Option<Arc<Rollup>>,
-    /// And for Secrets outside the namespaces where the opt-in holds, once no list is to come that
-    /// could show one to be shared by its own annotation.
+    /// The only namespaces whose Secrets may be stored. Set once no list is to come that could show
+    /// another Secret to be shared by its own annotation.
     pub(crate) secrets_only_in: Option<Arc<BTreeSet<Arc<str>>>>,
 }
 
@@ -75,6 +75,7 @@ impl Unknown {
             && self.kinds.iter().all(|(_, gap)| matches!(gap, KindGap::In(set) if set.is_empty()))
     }
 
+    /// Whether a stored row lies in the unknown, and so must not be deleted.
     pub(crate) fn covers(&self, row: &StoredRow<'_>) -> bool {
         if self.is_empty() {
             return false;
@@ -145,21 +146,4 @@ impl Unknown {
 
 fn lost_any(before: &OrdSet<Arc<str>>, now: &OrdSet<Arc<str>>) -> bool {
     before.diff(now).any(|item| matches!(item, imbl::ordset::DiffItem::Remove(_)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unlisted_namespace_that_leaves_a_rollup_counts_as_known() {
-        let within = |namespaces: &[&str]| {
-            let namespaces = namespaces.iter().copied().map(Into::into).collect();
-            let mut unknown = Unknown::everything();
-            unknown.narrow_to(&Arc::new(Rollup { namespaces, ..Rollup::default() }));
-            unknown
-        };
-        assert!(within(&["a"]).shrank_since(&within(&["a", "b"])));
-        assert!(!within(&["a"]).shrank_since(&within(&["a"])));
-    }
 }

@@ -7,12 +7,12 @@ use tokio::time::Instant;
 
 use crate::ObjectId;
 
-/// One huge object may reach the cost limit by itself; this many in a row point at the expression.
+/// How many objects in a row must reach the cost limit. One huge object may do so by itself.
 const COSTLY_OBJECTS_IN_A_ROW: usize = 8;
 const TRIAL_INTERVAL: Duration = Duration::from_secs(10);
 
-/// Blows when object after object reaches the cost limit. While it is blown, objects fail without
-/// being evaluated, but for an occasional trial.
+/// Opens when object after object reaches the cost limit. While it is open, objects fail without
+/// being evaluated, except for an occasional trial.
 #[derive(Debug, Default)]
 pub(crate) struct CircuitBreaker(Mutex<State>);
 
@@ -23,7 +23,7 @@ struct State {
     next_trial: Option<Instant>,
 }
 
-/// It is a feed's state, not part of what the feed asks for.
+/// All are equal, so that the breaker's state plays no part in comparing feeds.
 impl PartialEq for CircuitBreaker {
     fn eq(&self, _: &Self) -> bool {
         true

@@ -1,4 +1,4 @@
-//! One target's interest in one kind.
+//! Decides which objects of one kind a target selects.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,29 +14,31 @@ use crate::config::{Compiled, SharedExtractor};
 use crate::metadata::{SHARED_WITH, label, name};
 use crate::{Key, Namespace, Origin};
 
-/// Equal feeds give equal rows, so an edit that leaves a feed equal needs no new list.
+/// How one target selects and extracts the objects of one kind. Equal feeds give equal rows, so an
+/// edit that leaves a feed equal needs no new list.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Feed {
     pub target: Key,
     pub origin: Arc<Origin>,
     pub extractor: SharedExtractor,
-    /// Beyond it no Secret is selected, and other kinds get `extractor_without_opt_in`.
+    /// Where the Secret opt-in holds. Elsewhere no Secret is selected, and other kinds get
+    /// `extractor_without_opt_in`.
     pub opt_in_limit: Option<OptInLimit>,
     pub extractor_without_opt_in: SharedExtractor,
     pub access: SecretAccess,
     pub selection: Selection,
     pub watch_mode: WatchMode,
-    /// Set for the kind Namespace, whose objects are judged as the namespaces that they are.
-    pub as_itself: Option<(NamespaceFilter, Arc<AllowedScope>)>,
+    /// Set for the kind Namespace, whose objects must pass the target's rules for namespaces.
+    pub namespace_rules: Option<(NamespaceFilter, Arc<AllowedScope>)>,
     pub max_row_bytes: usize,
     pub breaker: CircuitBreaker,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Selection {
-    /// Empty `names` allow all.
+    /// By `spec.names`, of which none allows all, and `spec.labelSelector`.
     Plain { names: BTreeSet<String>, labels: Option<LabelSelector> },
-    /// Alternatives, all for this feed's kind.
+    /// By any of the `spec.resourceRules` for this feed's kind.
     Rules(Vec<Arc<Compiled<ResourceRule, Option<Predicate>>>>),
 }
 
@@ -46,7 +48,7 @@ pub(crate) struct Placement {
     marker: Marker,
     /// Indexes of the rules whose `namespaceSelector` matches.
     pub(super) rules: Vec<usize>,
-    /// Held only when an expression reads `namespaceObject`.
+    /// The namespace itself, if an expression reads `namespaceObject`.
     namespace: Option<Arc<Namespace>>,
     /// The feed's limit on the opt-in, unless that admits the whole namespace.
     opt_in_limit: Option<OptInLimit>,
@@ -82,7 +84,8 @@ impl Placement {
 }
 
 impl Feed {
-    /// `None` when no rule applies in the namespace. Cluster-scoped objects have none.
+    /// What the feed's rows depend on in a namespace, or `None` if no rule applies there.
+    /// Cluster-scoped objects pass no namespace.
     pub fn place(&self, namespace: Option<&Arc<Namespace>>) -> Option<Placement> {
         let applies = |rule: &ResourceRule| match (&rule.namespace_selector, namespace) {
             (Some(selector), Some(namespace)) => namespace.has_labels(selector),
@@ -123,20 +126,15 @@ impl Feed {
         }
     }
 
-    /// Fails only when a `matchPolicy` was cut off, which says nothing either way.
+    /// Whether the object is selected. Fails only if a `matchPolicy` reached the cost limit.
     pub fn selects(&self, object: &Value, placement: &Placement) -> Result<bool, EvalError> {
-        if let Some((filter, allowed_scope)) = &self.as_itself {
-            let (own_name, itself) = Namespace::of(object);
-            return match self.place(Some(&itself)) {
-                Some(placement)
-                    if filter.matches(object) && allowed_scope.permits_namespace(&own_name) =>
-                {
-                    self.selects_placed(object, &placement)
-                }
-                _ => Ok(false),
-            };
-        }
-        self.selects_placed(object, placement)
+        let Some((filter, allowed)) = &self.namespace_rules else {
+            return self.selects_placed(object, placement);
+        };
+        let (own_name, itself) = Namespace::of(object);
+        let passes = filter.matches(object) && allowed.permits_namespace(&own_name);
+        let placement = self.place(Some(&itself)).filter(|_| passes);
+        placement.map_or(Ok(false), |placement| self.selects_placed(object, &placement))
     }
 
     pub(super) fn unwatched(&self, object: &Value, placement: &Placement) -> Option<Unwatched> {
@@ -184,7 +182,7 @@ impl Feed {
             fields.merge(self.extractor_without_opt_in.code.fields());
             fields.add(&SHARED_WITH);
         }
-        if self.as_itself.is_some() {
+        if self.namespace_rules.is_some() {
             fields.merge(&Namespace::fields());
         }
     }

@@ -10,3 +10,4 @@ pub(crate) use breaker::CircuitBreaker;
 pub(crate) use feed::{Feed, Placement, Selection};
 pub(crate) use namespace_filter::NamespaceFilter;
 pub(crate) use sharing::OptInLimit;
+pub(crate) use why::Candidate;

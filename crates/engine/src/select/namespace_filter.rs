@@ -43,7 +43,7 @@ impl Marker {
 /// A target's namespace lists and selectors, with the flags' defaults applied.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NamespaceFilter {
-    /// Empty allows all.
+    /// The only namespaces to collect from. Empty allows all.
     pub included: BTreeSet<String>,
     excluded: BTreeSet<String>,
     selector: Option<LabelSelector>,
@@ -51,7 +51,7 @@ pub(crate) struct NamespaceFilter {
 }
 
 /// The part of a [`NamespaceFilter`] that leaves a namespace out.
-pub(super) enum Miss {
+pub(super) enum Exclusion {
     NotIncluded,
     Excluded,
     Unselected,
@@ -76,24 +76,24 @@ impl NamespaceFilter {
     }
 
     pub fn matches(&self, namespace: &Value) -> bool {
-        self.miss(namespace).is_none()
+        self.exclusion(namespace).is_none()
     }
 
-    pub(super) fn miss(&self, namespace: &Value) -> Option<Miss> {
+    pub(super) fn exclusion(&self, namespace: &Value) -> Option<Exclusion> {
         let selects = |selector: &LabelSelector| selector.matches(|key| label(namespace, key));
         if !self.included.is_empty() && !self.included.contains(name(namespace)) {
-            Some(Miss::NotIncluded)
+            Some(Exclusion::NotIncluded)
         } else if self.excluded.contains(name(namespace)) {
-            Some(Miss::Excluded)
+            Some(Exclusion::Excluded)
         } else if !self.selector.as_ref().is_none_or(selects) {
-            Some(Miss::Unselected)
+            Some(Exclusion::Unselected)
         } else {
-            self.exclude_selector.as_ref().is_some_and(selects).then_some(Miss::Deselected)
+            self.exclude_selector.as_ref().is_some_and(selects).then_some(Exclusion::Deselected)
         }
     }
 
-    /// The namespaces that it could ever match within a ceiling, whatever their labels. `None` if
-    /// neither names them.
+    /// The namespaces that it could ever match within the allowed scope, whatever their labels.
+    /// `None` if neither names them.
     pub fn at_most(&self, allowed_scope: &AllowedScope) -> Option<BTreeSet<String>> {
         let mut names = self.included.clone();
         if names.is_empty() {

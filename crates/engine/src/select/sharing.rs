@@ -9,28 +9,28 @@ use serde_json::Value;
 use crate::metadata::{SharedWith, name};
 use crate::{Key, Namespace, Settings, summarize};
 
-/// Holds an opt-in to the target's own namespace and to what is shared with that.
+/// Limits an opt-in to the target's own namespace and to what is shared with that.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OptInLimit {
-    home: String,
+    own: String,
 }
 
 impl OptInLimit {
-    /// `None` for a target whose opt-in holds everywhere.
+    /// The limit on a target, or `None` if its opt-in holds everywhere.
     pub fn of(target: &Key, settings: &Settings) -> Option<Self> {
-        let home = target.home();
-        (settings.confine_secrets && !home.is_empty() && home != settings.own_namespace)
-            .then(|| Self { home: home.to_owned() })
+        let own = target.resource_namespace();
+        (settings.confine_secrets && !own.is_empty() && own != settings.own_namespace)
+            .then(|| Self { own: own.to_owned() })
     }
 
     /// Whether the opt-in holds for every object in this namespace.
     pub fn admits_namespace(&self, namespace: &Namespace) -> bool {
-        name(&namespace.object) == self.home || self.admits_object(&namespace.object)
+        name(&namespace.object) == self.own || self.admits_object(&namespace.object)
     }
 
     /// Whether the object's own annotation lists the target's namespace.
     pub fn admits_object(&self, object: &Value) -> bool {
-        SharedWith::of(object).includes(&self.home)
+        SharedWith::of(object).includes(&self.own)
     }
 
     /// Says what a target leaves out in these namespaces, and how to have it collected.
@@ -39,14 +39,14 @@ impl OptInLimit {
         of_secrets: bool,
         namespaces: impl IntoIterator<Item = &'a str>,
     ) -> String {
-        let (home, places) = (&self.home, summarize(namespaces, ", "));
+        let (own, places) = (&self.own, summarize(namespaces, ", "));
         let effect = match of_secrets {
             true => format!("Secrets in {places} are left out"),
             false => format!("values in {places} are scrubbed as without the opt-in"),
         };
         format!(
-            "{effect}, since {} holds only in namespace {home} and for what is shared with it; \
-             annotate the object or its Namespace with {}={home}, or use a KollectClusterTarget",
+            "{effect}, since {} holds only in namespace {own} and for what is shared with it; \
+             annotate the object or its Namespace with {}={own}, or use a KollectClusterTarget",
             keys::ALLOW_SECRET_EXTRACTION,
             keys::ALLOWED_NAMESPACES
         )

@@ -1,11 +1,11 @@
-//! Words for what selection decided. Nothing here decides anything.
+//! Puts into words why an object was selected or left out. Nothing here decides anything.
 
 use kollect_api::{LabelSelector, ResourceRule, keys};
 use kollect_extract::Subject;
 use serde_json::Value;
 
 use super::feed::{Unwatched, has_labels_of};
-use super::namespace_filter::{Marker, Miss};
+use super::namespace_filter::{Exclusion, Marker};
 use super::{Feed, NamespaceFilter, Placement, Selection};
 use crate::config::Target;
 use crate::metadata::{label, name};
@@ -18,8 +18,8 @@ impl NamespaceFilter {
         let query = |selector: &Option<LabelSelector>| {
             selector.as_ref().map(LabelSelector::to_query).unwrap_or_default()
         };
-        Some(match self.miss(namespace)? {
-            Miss::NotIncluded => {
+        Some(match self.exclusion(namespace)? {
+            Exclusion::NotIncluded => {
                 let list = match (&flags.only_namespace, spec.included_namespaces.is_empty()) {
                     (Some(_), _) => "--namespace",
                     (None, true) => "--default-included-namespaces",
@@ -27,16 +27,16 @@ impl NamespaceFilter {
                 };
                 format!("namespace {name} is not in {list} ({})", summarize(&self.included, ", "))
             }
-            Miss::Excluded if spec.excluded_namespaces.iter().any(|listed| listed == name) => {
+            Exclusion::Excluded if spec.excluded_namespaces.iter().any(|listed| listed == name) => {
                 format!("namespace {name} is in spec.excludedNamespaces")
             }
-            Miss::Excluded => format!("namespace {name} is in --default-excluded-namespaces"),
-            Miss::Unselected => format!(
+            Exclusion::Excluded => format!("namespace {name} is in --default-excluded-namespaces"),
+            Exclusion::Unselected => format!(
                 "spec.namespaceSelector wants {}, and namespace {name} has {}",
                 query(&spec.namespace_selector),
                 labels_named_by(spec.namespace_selector.as_ref(), namespace)
             ),
-            Miss::Deselected => format!(
+            Exclusion::Deselected => format!(
                 "namespace {name} matches spec.namespaceExcludeSelector ({})",
                 query(&spec.namespace_exclude_selector)
             ),
@@ -44,22 +44,26 @@ impl NamespaceFilter {
     }
 }
 
-impl Feed {
-    /// For an object that [`selects`](Self::selects) refuses, or that has no placement.
-    pub fn why_not(
-        &self,
-        object: &Value,
-        namespace: Option<&Value>,
-        placement: Option<&Placement>,
-        target: &Target,
-    ) -> String {
-        if let Some(limit) = placement.and_then(|placement| self.withholds(object, placement)) {
+/// An object as one feed of a target sees it.
+pub(crate) struct Candidate<'a> {
+    pub feed: &'a Feed,
+    pub target: &'a Target,
+    pub object: &'a Value,
+    pub namespace: Option<&'a Value>,
+    pub placement: Option<&'a Placement>,
+}
+
+impl Candidate<'_> {
+    /// Why the feed leaves the object out, given that it does.
+    pub fn why_not(&self) -> String {
+        let &Self { feed, object, namespace, placement, .. } = self;
+        if let Some(limit) = placement.and_then(|placement| feed.withholds(object, placement)) {
             return limit.describe(true, namespace.map(name));
         }
-        if let Some(unwatched) = placement.and_then(|placement| self.unwatched(object, placement)) {
+        if let Some(unwatched) = placement.and_then(|placement| feed.unwatched(object, placement)) {
             return describe(unwatched, namespace.unwrap_or(&Value::Null));
         }
-        match &self.selection {
+        match &feed.selection {
             Selection::Plain { names, .. }
                 if !names.is_empty() && !names.contains(name(object)) =>
             {
@@ -71,37 +75,25 @@ impl Feed {
                 labels_named_by(labels.as_ref(), object)
             ),
             Selection::Rules(_) => {
-                let verdicts = self.rule_verdicts(object, namespace, placement, target);
+                let verdicts = self.rule_verdicts();
                 let refusals = verdicts.map(|(rule, refusal)| rule + &refusal.unwrap_or_default());
                 Vec::from_iter(refusals).join("; ")
             }
         }
     }
 
-    /// For an object that [`selects`](Self::selects) takes.
-    pub fn why(
-        &self,
-        object: &Value,
-        namespace: Option<&Value>,
-        placement: Option<&Placement>,
-        target: &Target,
-    ) -> String {
-        let mut verdicts = self.rule_verdicts(object, namespace, placement, target);
-        match verdicts.find(|(_, refusal)| refusal.is_none()) {
+    /// Why the feed selects the object, given that it does.
+    pub fn why(&self) -> String {
+        match self.rule_verdicts().find(|(_, refusal)| refusal.is_none()) {
             Some((rule, _)) => format!("{rule} matches"),
             None => "it passes every filter".to_owned(),
         }
     }
 
     /// Each rule's field, and the rest of a sentence if the rule refuses the object.
-    fn rule_verdicts(
-        &self,
-        object: &Value,
-        namespace: Option<&Value>,
-        placement: Option<&Placement>,
-        target: &Target,
-    ) -> impl Iterator<Item = (String, Option<String>)> {
-        self.rules().iter().enumerate().map(move |(index, rule)| {
+    fn rule_verdicts(&self) -> impl Iterator<Item = (String, Option<String>)> {
+        let &Self { feed, target, object, namespace, placement } = self;
+        feed.rules().iter().enumerate().map(move |(index, rule)| {
             let ResourceRule { namespace_selector, match_labels, match_expressions, .. } =
                 &rule.source;
             let refusal = if !placement.is_some_and(|placement| placement.rules.contains(&index)) {
@@ -119,7 +111,7 @@ impl Feed {
                 let has = labels_named_by(Some(&wanted), object);
                 Some(format!(" wants {}, and it has {has}", wanted.to_query()))
             } else {
-                let subject = Subject::new(object, namespace, self.access);
+                let subject = Subject::new(object, namespace, feed.access);
                 let policy = rule.source.match_policy.trim();
                 match rule.code.as_ref().map_or(Ok(true), |policy| policy.matches(&subject)) {
                     Ok(true) => None,

@@ -87,7 +87,7 @@ pub trait Sink: Send {
 pub struct Export<'a> {
     /// The state to reach.
     pub snapshot: &'a Snapshot,
-    /// How much the engine knows of the way there.
+    /// How the sink is to find what to write.
     pub step: Step<'a>,
     /// The inventory's `metadata.generation`, or 0.
     pub generation: i64,

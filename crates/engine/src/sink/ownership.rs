@@ -44,7 +44,7 @@ pub enum Holder {
 }
 
 impl Holder {
-    /// For data that is known to be the command line's, but not from which source.
+    /// The holder of data that the command line wrote from a source that is not recorded.
     pub fn command_line() -> Self {
         Self::Recorded(Owner { writer: Writer::Pipeline.id().to_owned(), ..Owner::default() })
     }
@@ -71,18 +71,18 @@ pub struct Admission {
     /// Whether it records something else now.
     pub is_new: bool,
     /// The conflict if the stored rows turn out to be another source's.
-    doubt: Option<SinkError>,
+    uid_conflict: Option<SinkError>,
 }
 
 impl Admission {
     /// Whether [`Self::check_uids`] must pass before anything is written.
     pub fn needs_uids(&self) -> bool {
-        self.doubt.is_some()
+        self.uid_conflict.is_some()
     }
 
     /// Fails if there are stored rows, and the snapshot has the UID of none of them.
     pub fn check_uids(&self, stored: &[String], snapshot: &Snapshot) -> Result<(), SinkError> {
-        let Some(mut conflict) = self.doubt.clone() else { return Ok(()) };
+        let Some(mut conflict) = self.uid_conflict.clone() else { return Ok(()) };
         let stored: HashSet<&str> = stored.iter().map(String::as_str).collect();
         if stored.is_empty() || snapshot.rows().any(|row| stored.contains(row.object().uid())) {
             return Ok(());
@@ -102,7 +102,7 @@ impl Destination {
         has_written: bool,
         now: Timestamp,
     ) -> Result<Admission, SinkError> {
-        let (mut process, mut doubt) = (holder.process(), None);
+        let (mut process, mut uid_conflict) = (holder.process(), None);
         let is_writer = holder.owner().is_none_or(|owner| owner.writer == self.writer.id());
         let is_continuing =
             has_written || is_writer && self.started.is_some() && process.started == self.started;
@@ -125,7 +125,10 @@ impl Destination {
             Some(true) => {}
             None if is_continuing && is_writer => {}
             None if is_continuing => return Err(self.conflict(holder, "")),
-            None => doubt = Some(self.conflict(holder, ", and none of its objects was collected")),
+            None => {
+                uid_conflict =
+                    Some(self.conflict(holder, ", and none of its objects was collected"))
+            }
         }
         if process.has_stopped(self.started, now) {
             return Err(SinkError::conflict(format!(
@@ -136,7 +139,7 @@ impl Destination {
             )));
         }
         let owner = self.owner(&process.followed_by(self.started, now));
-        Ok(Admission { is_new: holder.owner() != Some(&owner), owner, doubt })
+        Ok(Admission { is_new: holder.owner() != Some(&owner), owner, uid_conflict })
     }
 
     /// Why this writer may not retract the data, if it may not.

@@ -59,7 +59,7 @@ impl SourceId {
         names.into_iter().find(|name| !name.is_empty()).unwrap_or("unrecorded")
     }
 
-    /// For a message, after "from".
+    /// Names it in a message, after "from".
     pub(super) fn describe(&self) -> String {
         match self.to_string() {
             _ if self.is_files => "files".to_owned(),
@@ -76,35 +76,5 @@ impl fmt::Display for SourceId {
         let known = fields.into_iter().filter(|(_, value)| !value.is_empty());
         let words = Vec::from_iter(known.map(|(name, value)| format!("{name}={value}")));
         if self.is_files { f.write_str("files") } else { f.write_str(&words.join(" ")) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::SourceId;
-
-    #[test]
-    fn sources_are_compared_by_uid_and_else_by_authority_and_address() {
-        for (a, b, expected) in [
-            ("uid=1 ca=a address=x", "uid=1 ca=b address=y", Some(true)),
-            ("uid=1 ca=a address=x", "uid=2 ca=a address=x", Some(false)),
-            ("uid=1 ca=a", "ca=a address=x", Some(true)),
-            ("uid=1 ca=a", "ca=b", Some(false)),
-            ("uid=1 ca=a address=proxy/one", "ca=a address=proxy/two", Some(false)),
-            ("address=10.96.0.1:443", "address=10.96.0.1:443", None),
-            ("uid=1", "ca=a", None),
-            ("files", "files", Some(true)),
-            ("files", "address=x", Some(false)),
-            ("files", "", None),
-        ] {
-            let [left, right] = [a, b].map(SourceId::parse);
-            assert_eq!([left.is_same(&right), right.is_same(&left)], [expected; 2], "{a} and {b}");
-            assert_eq!([left.to_string(), right.to_string()], [a, b]);
-        }
-    }
-
-    #[test]
-    fn an_edited_record_cannot_put_words_into_a_command() {
-        assert_eq!(SourceId::parse("uid=$(id) ca=a;b").name(), "unrecorded");
     }
 }

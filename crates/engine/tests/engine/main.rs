@@ -3,10 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
 mod bindings;
-mod blind_sinks;
 mod memory_sink;
 mod rig;
 mod rollups;
 mod rows;
 mod selection;
 mod unknown;
+mod write_only_sinks;
