@@ -4,79 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kollect_api::Kind;
-use kollect_engine::{BindingState, Bindings, Collector, Key, Listing, Row, Settings, WatchScope};
-use serde_json::{Value, json};
+use kollect_engine::{BindingState, Bindings, Collector, Key, Listing, TARGET_GRACE, WatchScope};
+use serde_json::json;
 
-use crate::memory_sink::{Fault, Memory};
-use crate::rig::{Rig, pod};
-
-struct Pipeline {
-    rig: Rig,
-    sink: Memory,
-    bindings: Bindings,
-}
-
-async fn pass(seconds: f64) {
-    tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
-}
-
-fn valued(name: &str, value: Value) -> Value {
-    let mut object = pod("a", name);
-    object["spec"]["value"] = value;
-    object
-}
-
-impl Pipeline {
-    /// Has exported `a/x` and `b/y`, with a batch window of one second.
-    async fn start(inventory: Value) -> Self {
-        let (mut rig, sink) = (Rig::new(Settings::default()), Memory::default());
-        rig.objects = vec![pod("a", "x"), pod("b", "y")];
-        rig.target(json!({}));
-        rig.put(
-            Kind::DatabaseSink,
-            json!({"name": "db"}),
-            json!({"type": "sqlite", "sqlite": {"path": "db"}, "batchWindow": "1s"}),
-        );
-        let bindings = Bindings::new(rig.collector.clone(), Arc::new(sink.clone()));
-        let mut pipeline = Self { rig, sink, bindings };
-        pipeline.inventory(json!({}), inventory);
-        pipeline.rig.sync();
-        pass(0.01).await;
-        assert_eq!(pipeline.log(), ["compare +2 -0"], "a first export does not wait");
-        pipeline
-    }
-
-    fn inventory(&mut self, annotations: Value, mut spec: Value) {
-        spec["databaseSinkRefs"] = json!(["db"]);
-        self.rig.put(Kind::Inventory, json!({"name": "i", "annotations": annotations}), spec);
-        self.replan();
-    }
-
-    fn replan(&mut self) {
-        self.bindings.configure(&self.rig.configure());
-    }
-
-    /// Loses all memory, and lists nothing yet.
-    fn restart(&mut self) {
-        self.rig.collector = Collector::default();
-        self.bindings = Bindings::new(self.rig.collector.clone(), Arc::new(self.sink.clone()));
-        self.replan();
-    }
-
-    fn log(&self) -> Vec<String> {
-        std::mem::take(&mut self.sink.0.lock().unwrap().log)
-    }
-
-    fn stored(&self) -> Vec<Row> {
-        let mut rows = Vec::from_iter(self.sink.0.lock().unwrap().rows.values().cloned());
-        rows.sort_by(|a, b| a.export_order().cmp(&b.export_order()));
-        rows
-    }
-
-    fn fail(&self, faults: impl IntoIterator<Item = Fault>) {
-        self.sink.0.lock().unwrap().faults.extend(faults);
-    }
-}
+use crate::memory_sink::Fault;
+use crate::pipeline::{Pipeline, pass, valued};
+use crate::rig::pod;
 
 #[tokio::test(start_paused = true)]
 async fn the_batch_window_counts_from_the_first_change_so_churn_cannot_starve_it() {
@@ -175,14 +108,31 @@ async fn a_profile_that_arrives_just_after_its_target_costs_no_empty_export() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn rows_of_a_target_that_has_not_arrived_yet_get_a_grace() {
-    let mut pipeline = Pipeline::start(json!({})).await;
+async fn for_its_first_30_s_a_binding_keeps_the_rows_of_a_target_that_has_not_arrived() {
+    let mut pipeline = Pipeline::start(json!({"exportMinInterval": "0s"})).await;
     pipeline.rig.config.remove(Kind::Target, &Key::new("home", "t"));
     pipeline.restart();
-    pass(29.0).await;
-    assert_eq!(pipeline.stored().len(), 2);
-    pass(2.0).await;
-    assert_eq!(pipeline.stored().len(), 0);
+    pass(29.9).await;
+    assert_eq!(pipeline.log(), ["compare +0 -0"]);
+    pass(0.2).await;
+    assert_eq!(pipeline.log(), ["compare +0 -2"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_target_keeps_its_rows_for_30_s() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    // The binding's own grace would keep the rows too.
+    pass(100.0).await;
+    let (deleted, target) = (tokio::time::Instant::now(), Key::new("home", "t"));
+    pipeline.rig.config.retire_target(&target);
+    pipeline.replan();
+    tokio::time::sleep(TARGET_GRACE).await;
+    assert_eq!((pipeline.stored().len(), pipeline.rig.reason()), (2, "Deleted"));
+
+    pipeline.rig.config.remove(Kind::Target, &target);
+    pipeline.replan();
+    pass(0.01).await;
+    assert_eq!((pipeline.stored().len(), deleted.elapsed().as_secs()), (0, 30));
 }
 
 #[tokio::test(start_paused = true)]
@@ -281,8 +231,7 @@ async fn a_target_that_starts_afresh_deletes_nothing_that_it_has_yet_to_list() {
 #[tokio::test(start_paused = true)]
 async fn a_panic_in_a_backend_is_reported_and_the_binding_starts_afresh() {
     let mut pipeline = Pipeline::start(json!({})).await;
-    let id = pipeline.rig.configure().inventories.values().next().unwrap().bindings[0].id.clone();
-    let report = pipeline.bindings.report(&id).unwrap();
+    let report = pipeline.report();
     pipeline.fail([Fault::Panic]);
     pipeline.rig.change(valued("x", json!(2)));
     pass(2.0).await;
@@ -310,4 +259,32 @@ async fn a_store_that_was_forbidden_from_the_start_is_retracted_after_its_sink_h
     pipeline.replan();
     pass(1.0).await;
     assert_eq!(pipeline.stored(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_binding_that_stops_sends_what_was_waiting_unless_its_sink_is_failing() {
+    for (fault, sent) in [(None, &["changes +1 -0"][..]), (Some(Fault::Refuse), &[])] {
+        let mut pipeline = Pipeline::start(json!({})).await;
+        pipeline.fail(fault);
+        pipeline.rig.change(pod("a", "last"));
+        pass(if fault.is_some() { 1.01 } else { 0.1 }).await;
+        pipeline.bindings.stop(Duration::from_secs(5)).await;
+        assert_eq!(pipeline.sink.0.lock().unwrap().log, sent);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_binding_is_behind_from_the_first_change_until_the_sink_has_it() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    let report = pipeline.report();
+    assert_eq!(report.borrow().behind_since, None);
+    pipeline.fail([Fault::Refuse]);
+    pipeline.rig.change(pod("a", "new"));
+    pass(0.5).await;
+    let since = report.borrow().behind_since;
+    pass(0.55).await;
+    assert!(matches!(report.borrow().state, BindingState::Failed(_)));
+    assert!(since.is_some() && report.borrow().behind_since == since);
+    pass(1.0).await;
+    assert_eq!(report.borrow().behind_since, None);
 }

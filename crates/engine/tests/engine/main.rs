@@ -3,7 +3,10 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
 mod bindings;
+mod log;
 mod memory_sink;
+mod ownership;
+mod pipeline;
 mod rig;
 mod rollups;
 mod rows;

@@ -143,7 +143,7 @@ async fn a_target_that_cannot_be_listed_is_named_until_it_can_even_if_it_has_no_
 }
 
 #[tokio::test(start_paused = true)]
-async fn rows_that_were_listed_are_still_sent_after_contact_is_lost() {
+async fn rows_that_were_listed_are_still_sent_when_the_cluster_is_unreachable() {
     let pipeline = Pipeline::start(json!({}), true);
     pipeline.rig.sync();
     pipeline.trouble(Some(reason::CLUSTER_UNREACHABLE));

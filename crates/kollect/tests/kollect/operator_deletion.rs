@@ -46,8 +46,10 @@ fn a_sink_that_retains_keeps_its_data_even_when_it_goes_first() {
 #[test]
 fn a_deleted_targets_rows_go_after_the_grace() {
     let (world, _operator) = or_skip!(World::exporting(""));
+    let deleted = std::time::Instant::now();
     world.kubectl("delete ktgt/apps --timeout=60s");
     world.wait_for_both(&[]);
+    assert!(deleted.elapsed().as_secs() >= 30, "they went after {:?}", deleted.elapsed());
 }
 
 #[test]
