@@ -264,17 +264,12 @@ impl Snapshot {
         rows.filter(|row| self.is_unseen(row)).count() as u64
     }
 
-    /// Whether something that was unknown to `earlier` may be known now.
+    /// Whether something that was unknown to `earlier`, which has the same targets, may be known now.
     pub(crate) fn knows_more_than(&self, earlier: &Self) -> bool {
-        let target_cleared_up =
-            |(name, before): (&String, &TargetRows)| match self.targets.get(name) {
-                Some(now) => now.unknown.shrank_since(&before.unknown),
-                None => !before.unknown.is_empty(),
-            };
-        let gained_a_target = self.targets.keys().any(|name| !earlier.targets.contains_key(name));
-        earlier.other_targets_unknown && (!self.other_targets_unknown || gained_a_target)
+        let mut targets = self.targets.values().zip(earlier.targets.values());
+        earlier.other_targets_unknown && !self.other_targets_unknown
             || earlier.seen != self.seen
-            || earlier.targets.iter().any(target_cleared_up)
+            || targets.any(|(now, before)| now.unknown.shrank_since(&before.unknown))
     }
 
     /// What changed since `earlier`, at a cost that follows the difference.

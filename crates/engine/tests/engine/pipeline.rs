@@ -30,7 +30,11 @@ pub fn valued(name: &str, value: Value) -> Value {
 impl Pipeline {
     /// Has exported `a/x` and `b/y`, with a batch window of one second.
     pub async fn start(inventory: Value) -> Self {
-        let (mut rig, sink) = (Rig::new(Settings::default()), Memory::default());
+        Self::start_with(Settings::default(), inventory).await
+    }
+
+    pub async fn start_with(settings: Settings, inventory: Value) -> Self {
+        let (mut rig, sink) = (Rig::new(settings), Memory::default());
         rig.objects = vec![pod("a", "x"), pod("b", "y")];
         rig.target(json!({}));
         rig.put(

@@ -267,3 +267,72 @@ fn a_held_target_keeps_no_stored_row_whose_opt_in_is_gone() {
         assert!(rig.snapshot().is_unknown(&stored("Secret", "b")), "{mode}, once listed anew");
     }
 }
+
+#[test]
+fn with_one_namespace_named_all_others_are_unknown() {
+    let mut rig = Rig::new(Settings { only_namespace: Some("a".into()), ..Settings::default() });
+    rig.target(json!({}));
+    rig.sync();
+    assert_eq!(["a", "b"].map(|it| rig.snapshot().is_unknown(&stored("Pod", it))), [false, true]);
+}
+
+#[test]
+fn a_target_that_the_collector_has_not_heard_of_is_unknown_and_awaited() {
+    let snapshot = Rig::new(Settings::default()).snapshot();
+    assert!(snapshot.is_unknown(&stored("Pod", "a")) && snapshot.targets["t"].awaits_list);
+}
+
+#[test]
+fn a_list_deletes_only_rows_of_its_own_kind_and_a_backfill_only_those_of_new_parts() {
+    let mut rig = collecting();
+    let rule = |kind| json!({"gvk": {"version": "v1", "kind": kind}});
+    rig.objects.push(object("Service", "a", "s"));
+    rig.target(json!({"resourceRules": [rule("Pod"), rule("Service")]}));
+    rig.sync();
+    let pods = &rig.demands()[0];
+    Listing::backfill(&rig.collector, pods, &WatchScope::Cluster).finish();
+    assert_eq!(rig.names(), ["a/s", "a/x", "b/y"]);
+    Listing::full(&rig.collector, pods, &WatchScope::Cluster).finish();
+    assert_eq!(rig.names(), ["a/s"]);
+}
+
+#[test]
+fn a_namespace_that_a_rule_no_longer_selects_loses_the_rows_of_that_kind_at_once() {
+    let mut rig = collecting();
+    rig.objects.push(object("Service", "a", "s"));
+    rig.namespace("a", json!({"labels": {"pods": "yes"}}));
+    rig.target(json!({"resourceRules": [
+        {"gvk": {"version": "v1", "kind": "Pod"}, "namespaceSelector": {"matchLabels": {"pods": "yes"}}},
+        {"gvk": {"version": "v1", "kind": "Service"}},
+    ]}));
+    rig.sync();
+    rig.namespace("a", json!({}));
+    rig.configure();
+    assert_eq!(rig.names(), ["a/s"]);
+}
+
+#[test]
+fn a_kind_that_comes_back_with_another_scope_loses_its_old_rows() {
+    let mut rig = collecting();
+    let rule = |kind| json!({"gvk": {"version": "v1", "kind": kind}});
+    rig.objects.extend([object("Node", "", "n"), object("Service", "a", "s")]);
+    rig.target(json!({"resourceRules": [rule("Node"), rule("Pod"), rule("Service")]}));
+    rig.sync();
+    rig.collector.discovered(&rig.demands()[1].id, false);
+    assert_eq!(rig.names(), ["n", "a/s"]);
+    rig.collector.discovered(&rig.demands()[0].id, true);
+    assert_eq!(rig.names(), ["a/s"]);
+}
+
+#[test]
+fn a_list_for_a_target_that_was_deleted_and_made_again_deletes_nothing() {
+    let mut rig = collecting();
+    let late = Listing::full(&rig.collector, &rig.demands()[0], &WatchScope::Cluster);
+    rig.config.remove(Kind::Target, &Key::new("home", "t"));
+    rig.configure();
+    assert!(rig.demands().is_empty());
+    rig.target(json!({}));
+    rig.sync();
+    late.finish();
+    assert_eq!(rig.names(), ["a/x", "b/y"]);
+}
