@@ -17,15 +17,11 @@ pub enum ExportEvent<'a> {
     Attempted {
         /// How long the sink took.
         took: Duration,
-        /// The number of rows in the snapshot.
-        rows: usize,
-        /// The size of those rows as JSON.
+        /// The size of the snapshot's rows as JSON.
         bytes: u64,
         /// What the sink did, if it succeeded.
         receipt: Option<&'a Receipt>,
     },
-    /// Its interval passed, and the sink was as it should be.
-    FoundIntact,
     /// It retracted what it had exported.
     Retracted(&'a Receipt),
     /// An export, a check or a retraction failed.

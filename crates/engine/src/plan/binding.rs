@@ -8,11 +8,11 @@ use kollect_api::{
     GoDuration, InventorySpec, ObjectMeta, SinkFamily, SinkRef, SinkSpec, SinkType, keys,
 };
 
-use super::{Intent, InventoryPlan, Members, Plan, SizeGates};
-use crate::select::AllowedScope;
+use super::{Members, Plan, SizeGates};
+use crate::allowed_scope::AllowedScope;
 use crate::{
-    Collector, Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE,
-    Writer, reason, summarize,
+    Config, Destination, Key, Problem, ResolvedSink, Seen, Snapshot, TARGET_GRACE, Writer, reason,
+    summarize,
 };
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
@@ -35,6 +35,17 @@ impl fmt::Display for BindingId {
     }
 }
 
+/// What a binding is to do at the moment.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Intent {
+    /// Keep the sink equal to the snapshot.
+    Export,
+    /// Leave the sink as it is.
+    Pause(Problem),
+    /// The inventory is being deleted: remove what it exported.
+    Retract,
+}
+
 /// One inventory going to one sink.
 #[derive(Debug, PartialEq)]
 pub struct BindingPlan {
@@ -44,42 +55,38 @@ pub struct BindingPlan {
     pub sink_namespace: String,
     pub(crate) intent: Intent,
     pub(crate) sink: Result<Arc<ResolvedSink>, Problem>,
-    /// A store that a scope forbids. It gets nothing but the retraction.
+    /// The sink, if it stores data and a scope forbids it. It gets nothing but the retraction.
     pub(crate) forbidden_store: Option<Arc<ResolvedSink>>,
     pub(crate) destination: Destination,
     pub(crate) members: Members,
-    seen: Option<Seen>,
+    pub(crate) seen: Option<Seen>,
     /// Names in `spec.targetRefs` that no target has.
     pub(crate) missing_targets: Vec<String>,
     /// The inventory's `metadata.generation`.
     pub generation: i64,
-    /// Zero means no checks.
+    /// How often the sink is checked. Zero means never.
     pub(crate) interval: Duration,
     pub(crate) batch_window: Duration,
     pub(crate) requested_at: Option<String>,
+    /// Whether a target that does not exist may be about to.
+    pub(crate) targets_arrive_late: bool,
     pub(crate) gates: SizeGates,
     pub(crate) namespace_terminating: bool,
 }
 
 impl BindingPlan {
-    /// What the sink is to hold now.
-    pub fn snapshot(&self, collector: &Collector) -> Snapshot {
-        let (seen, other_targets_unknown) = (self.seen.clone(), self.seen.is_some());
-        Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) }
-    }
-
     /// Whether the sink takes payloads over the inline cap.
     pub fn spills(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
     }
 
     /// Whether the sink cannot be read back, so that it cannot keep rows that are unknown.
-    pub(crate) fn is_blind(&self) -> bool {
+    pub(crate) fn is_write_only(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
     }
 
-    /// Why a blind sink is not sent this snapshot: it would take rows that are about to appear
-    /// for deleted.
+    /// Why a write-only sink is not sent this snapshot yet. Its receiver would take rows that are
+    /// about to appear for deleted.
     pub(crate) fn reason_to_wait(&self, snapshot: &Snapshot) -> Option<Problem> {
         let listing = snapshot.targets.iter().filter(|(_, rows)| rows.awaits_list);
         let listing = Vec::from_iter(listing.map(|(name, _)| name));
@@ -94,7 +101,7 @@ impl BindingPlan {
             return None;
         };
         let message = format!("the sink takes whole snapshots only, so it waits until {awaited}");
-        self.is_blind().then(|| Problem::new(reason::WAITING_FOR_TARGET, message))
+        self.is_write_only().then(|| Problem::new(reason::WAITING_FOR_TARGET, message))
     }
 
     /// The cluster label of its rows, or empty.
@@ -128,24 +135,31 @@ impl BindingPlan {
     }
 }
 
-pub(super) struct Binder<'a> {
+/// Plans the bindings of one inventory.
+pub(super) struct BindingPlanner<'a> {
     pub config: &'a Config,
     pub plan: &'a Plan,
     pub key: &'a Key,
     pub metadata: &'a ObjectMeta,
     pub spec: &'a InventorySpec,
     pub allowed_scope: &'a AllowedScope,
+    pub intent: &'a Intent,
 }
 
-impl Binder<'_> {
+impl BindingPlanner<'_> {
     pub fn bind(
         &self,
-        inventory: &InventoryPlan,
         family: SinkFamily,
         reference: &SinkRef,
+        members: &Members,
+        missing_targets: &[String],
+        gates: &SizeGates,
     ) -> BindingPlan {
         let sink_key = Key::of_sink(reference, self.key);
-        let sink = self.sink(family, &sink_key, &inventory.intent);
+        let sink = match self.refusal(family, &sink_key) {
+            Some(refusal) if *self.intent != Intent::Retract => Err(refusal),
+            _ => self.plan.sink(family, &sink_key),
+        };
         let forbidden_store = (self.plan.sink(family, &sink_key).ok())
             .filter(|_| sink.is_err() && !self.may_not_retract(family, reference));
         let sink_spec = sink.as_ref().ok().or(forbidden_store.as_ref()).map(|sink| &sink.spec);
@@ -155,18 +169,16 @@ impl Binder<'_> {
             .get()
             .max(self.allowed_scope.interval_floor());
         let settings = &self.config.settings;
-        let labels = [
-            sink_spec.map_or("", |sink| &sink.cluster),
-            &self.spec.cluster,
-            &settings.cluster_name,
-        ];
+        let sink_label = sink_spec.map_or("", |sink| &sink.cluster);
+        let labels = [sink_label, &self.spec.cluster, &settings.cluster_name];
         let cluster = labels.into_iter().map(str::trim).find(|label| !label.is_empty());
+        let bound_sinks = self.spec.snapshot_sink_refs.iter().map(|it| it.name.clone());
         let metadata = self.metadata;
         let take_over = metadata.annotations.get(keys::TAKE_OVER);
         BindingPlan {
             id: BindingId { inventory: self.key.clone(), family, sink: reference.name.clone() },
             sink_namespace: sink_key.namespace,
-            intent: inventory.intent.clone(),
+            intent: self.intent.clone(),
             destination: Destination {
                 inventory_namespace: self.key.stored_namespace().to_owned(),
                 inventory_name: self.key.name.clone(),
@@ -179,26 +191,22 @@ impl Binder<'_> {
                     .unwrap_or_else(|| Writer::Inventory(metadata.uid.clone())),
                 source: self.config.source_id(),
                 take_over: take_over.map_or("", |source| source.trim()).to_owned(),
-                bound_sinks: self
-                    .spec
-                    .snapshot_sink_refs
-                    .iter()
-                    .map(|it| it.name.clone())
-                    .collect(),
+                bound_sinks: bound_sinks.collect(),
                 started: None,
                 check_interval: if interval.is_zero() { DEFAULT_INTERVAL } else { interval },
                 max_part_bytes: reference.max_export_bytes.map(i64::unsigned_abs),
             },
-            members: inventory.members.clone(),
+            members: members.clone(),
             seen: self.config.seen.clone(),
-            missing_targets: inventory.missing_targets.clone(),
+            missing_targets: missing_targets.to_vec(),
             generation: metadata.generation,
             interval,
             batch_window: sink_spec.map_or(Duration::ZERO, |sink| {
                 sink.batch_window.map_or_else(|| sink.default_batch_window(), GoDuration::get)
             }),
             requested_at: metadata.annotations.get(keys::REQUESTED_AT).cloned(),
-            gates: inventory.gates.clone(),
+            gates: gates.clone(),
+            targets_arrive_late: settings.policy.resources_arrive_late,
             namespace_terminating: self.config.is_terminating(&self.key.namespace),
             forbidden_store,
             sink,
@@ -215,18 +223,6 @@ impl Binder<'_> {
         let entry = self.config.sinks.get(&(family, key.clone()));
         entry.and_then(|entry| entry.value.as_ref()).is_some_and(SinkSpec::retains_data)
             || self.refusal(family, &key).is_some() && self.plan.sink(family, &key).is_ok_and(sends)
-    }
-
-    fn sink(
-        &self,
-        family: SinkFamily,
-        key: &Key,
-        intent: &Intent,
-    ) -> Result<Arc<ResolvedSink>, Problem> {
-        match self.refusal(family, key) {
-            Some(refusal) if *intent != Intent::Retract => Err(refusal),
-            _ => self.plan.sink(family, key),
-        }
     }
 
     fn refusal(&self, family: SinkFamily, key: &Key) -> Option<Problem> {

@@ -1,38 +1,8 @@
-//! Decides the fate of each row that a sink holds.
+//! Decides whether each row that a sink holds is to be kept, rewritten or deleted.
 
 use std::collections::HashMap;
 
-use super::{Row, Snapshot};
-
-/// The identity of a row as a sink holds it. Fields that cannot be read back are empty.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct StoredRow<'a> {
-    /// The item's `targetName`.
-    pub target_name: &'a str,
-    /// The item's `uid`.
-    pub uid: &'a str,
-    /// The item's `group`.
-    pub group: &'a str,
-    /// The item's `kind`.
-    pub kind: &'a str,
-    /// The item's `namespace`: empty, not the inventory's, for a cluster-scoped object.
-    pub namespace: &'a str,
-    /// The item's `name`.
-    pub name: &'a str,
-}
-
-impl<'a> From<&'a Row> for StoredRow<'a> {
-    fn from(row: &'a Row) -> Self {
-        Self {
-            target_name: row.target_name(),
-            uid: row.object().uid(),
-            group: &row.gvk().group,
-            kind: &row.gvk().kind,
-            namespace: row.object().namespace(),
-            name: row.object().name(),
-        }
-    }
-}
+use super::{Row, Snapshot, StoredRow};
 
 /// What to do with a stored row.
 #[derive(Debug, PartialEq)]
@@ -48,6 +18,7 @@ pub enum RowStatus<'a> {
 /// A full comparison, fed with the stored rows one by one and in any order.
 pub struct Comparison<'a> {
     snapshot: &'a Snapshot,
+    /// The snapshot's rows by target and UID, each with whether the sink has it.
     met: HashMap<(&'a str, &'a str), (&'a Row, bool)>,
 }
 
@@ -59,7 +30,7 @@ impl<'a> Comparison<'a> {
         Self { snapshot, met }
     }
 
-    /// Judges one stored row.
+    /// Says what to do with one stored row, and notes that the sink has it.
     pub fn meet(&mut self, stored: &StoredRow<'_>) -> RowStatus<'a> {
         // The map's keys borrow from the snapshot, so a mutable lookup needs one that does too.
         let shared: &HashMap<(&str, &str), (&'a Row, bool)> = &self.met;

@@ -4,39 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdSet;
-use kollect_api::Gvk;
 
 use super::StoredRow;
-use crate::plan::Rollup;
-use crate::select::AllowedScope;
+use crate::GroupKind;
+use crate::allowed_scope::AllowedScope;
 
-/// A kind whatever its version and spelling: one object keeps its UID across both.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GroupKind(Arc<str>);
-
-impl GroupKind {
-    /// `core` is another name for the empty group.
-    pub fn new(group: &str, kind: &str) -> Self {
-        let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
-        Self(format!("{kind}.{group}").to_ascii_lowercase().into())
-    }
-
-    /// Drops the version.
-    pub fn of(gvk: &Gvk) -> Self {
-        Self::new(&gvk.group, &gvk.kind)
-    }
-
-    pub(crate) fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub(crate) fn is_namespace(&self) -> bool {
-        &*self.0 == "namespace."
-    }
-
-    pub(crate) fn is_secret(&self) -> bool {
-        &*self.0 == "secret."
-    }
+/// How a cluster inventory narrows the rows of its targets.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Rollup {
+    /// The namespaces whose rows it holds, and the empty name for cluster-scoped objects.
+    pub namespaces: BTreeSet<Arc<str>>,
+    pub one_row_per_object: bool,
 }
 
 /// How much of one kind has not been listed.
@@ -61,14 +39,14 @@ pub struct Unknown {
     pub(crate) objects: OrdSet<Arc<str>>,
     /// Set when only one namespace was looked at.
     pub(crate) outside_namespace: Option<Arc<str>>,
-    /// What a scope forbids is never unknown: it must not be stored, whether it exists or not.
+    /// What the target's scopes allow. Other rows are never unknown, since they must not be stored.
     pub(crate) allowed_scope: Arc<AllowedScope>,
-    /// The same holds for rows of Secrets when the opt-in that they needed is gone.
+    /// Whether rows of Secrets must not be stored, because the opt-in that they needed is gone.
     pub(crate) secrets_forbidden: bool,
-    /// And for the namespaces that a cluster inventory leaves out.
+    /// Set in a cluster inventory, which must not store rows from other namespaces.
     pub(crate) rollup: Option<Arc<Rollup>>,
-    /// And for Secrets outside the namespaces where the opt-in holds, once no list is to come that
-    /// could show one to be shared by its own annotation.
+    /// The only namespaces whose Secrets may be stored. Set once no list is to come that could show
+    /// another Secret to be shared by its own annotation.
     pub(crate) secrets_only_in: Option<Arc<BTreeSet<Arc<str>>>>,
 }
 
@@ -97,6 +75,7 @@ impl Unknown {
             && self.kinds.iter().all(|(_, gap)| matches!(gap, KindGap::In(set) if set.is_empty()))
     }
 
+    /// Whether a stored row lies in the unknown, and so must not be deleted.
     pub(crate) fn covers(&self, row: &StoredRow<'_>) -> bool {
         if self.is_empty() {
             return false;
@@ -167,21 +146,4 @@ impl Unknown {
 
 fn lost_any(before: &OrdSet<Arc<str>>, now: &OrdSet<Arc<str>>) -> bool {
     before.diff(now).any(|item| matches!(item, imbl::ordset::DiffItem::Remove(_)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unlisted_namespace_that_leaves_a_rollup_counts_as_known() {
-        let within = |namespaces: &[&str]| {
-            let namespaces = namespaces.iter().copied().map(Into::into).collect();
-            let mut unknown = Unknown::everything();
-            unknown.narrow_to(&Arc::new(Rollup { namespaces, ..Rollup::default() }));
-            unknown
-        };
-        assert!(within(&["a"]).shrank_since(&within(&["a", "b"])));
-        assert!(!within(&["a"]).shrank_since(&within(&["a"])));
-    }
 }

@@ -129,7 +129,7 @@ pub enum Writer {
     },
     /// The command line, continuing the files of `kollect-pipeline`, which recorded no writer. It
     /// adopts data without a record, but never another writer's.
-    Pipeline,
+    CommandLineAdopting,
 }
 
 impl Writer {
@@ -137,7 +137,7 @@ impl Writer {
     pub fn id(&self) -> &str {
         match self {
             Self::Inventory(uid) => uid,
-            Self::CommandLine { .. } | Self::Pipeline => "command-line",
+            Self::CommandLine { .. } | Self::CommandLineAdopting => "command-line",
         }
     }
 }

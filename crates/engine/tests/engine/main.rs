@@ -3,10 +3,16 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
 mod bindings;
-mod blind_sinks;
+mod log;
 mod memory_sink;
+mod ownership;
+mod partial_input;
+mod pipeline;
 mod rig;
 mod rollups;
 mod rows;
+mod scopes;
 mod selection;
+mod steps;
 mod unknown;
+mod write_only_sinks;

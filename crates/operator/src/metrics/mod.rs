@@ -157,7 +157,7 @@ impl Metrics {
 impl Observer for Metrics {
     fn note(&self, binding: &BindingPlan, event: &ExportEvent<'_>) {
         match *event {
-            ExportEvent::Attempted { took, bytes, receipt, .. } => {
+            ExportEvent::Attempted { took, bytes, receipt } => {
                 if let Some(type_) = binding.sink_type() {
                     let labels = labels([("sink_type", type_.as_str())]);
                     self.export_seconds.get_or_create(&labels).observe(took.as_secs_f64());
@@ -167,7 +167,6 @@ impl Observer for Metrics {
                     self.count_rows(&binding.id, receipt);
                 }
             }
-            ExportEvent::FoundIntact => {}
             ExportEvent::Retracted(receipt) => self.count_rows(&binding.id, receipt),
             ExportEvent::Failed(error) => self.count_sink_error(match error.class {
                 ErrorClass::Transient => TRANSIENT,

@@ -57,7 +57,7 @@ pub fn configure(
         only_namespace: options.namespace.clone(),
         allow_cross_namespace_secrets: true,
         policy: Policy::fixed_resources(match exports.take_over {
-            false if per_target && !replaces_sinks => Writer::Pipeline,
+            false if per_target && !replaces_sinks => Writer::CommandLineAdopting,
             take_over => Writer::CommandLine { take_over },
         }),
         ..settings

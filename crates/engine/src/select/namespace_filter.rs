@@ -1,57 +1,13 @@
-//! Namespaces, and a target's choice among them.
+//! A target's choice among namespaces, and the markers by which they opt in or out.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use kollect_api::{LabelSelector, TargetSpec, keys};
-use kollect_extract::Fields;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{AllowedScope, label, name};
 use crate::Settings;
-
-/// Every namespace there is, by name.
-pub type Namespaces = Arc<BTreeMap<Arc<str>, Arc<Namespace>>>;
-
-/// What selection and expressions can see of a Namespace.
-#[derive(Debug, PartialEq)]
-pub struct Namespace {
-    /// CEL's `namespaceObject`.
-    pub(crate) object: Value,
-    pub(crate) uid: String,
-    pub(crate) terminating: bool,
-}
-
-impl Namespace {
-    /// The fields that [`of`](Self::of) reads.
-    pub fn fields() -> Fields {
-        let mut fields = Fields::default();
-        for field in ["name", "uid", "labels", "annotations", "deletionTimestamp"] {
-            fields.add(&["metadata", field]);
-        }
-        fields
-    }
-
-    /// Reads a `v1` Namespace, and gives it as an entry of [`Namespaces`].
-    pub fn of(object: &Value) -> (Arc<str>, Arc<Self>) {
-        let metadata = &object["metadata"];
-        let map = |field: &str| metadata[field].as_object().cloned().unwrap_or_default();
-        let namespace = Self {
-            object: json!({"metadata": {
-                "name": name(object),
-                "labels": map("labels"),
-                "annotations": map("annotations"),
-            }}),
-            uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
-            terminating: !metadata["deletionTimestamp"].is_null(),
-        };
-        (name(object).into(), Arc::new(namespace))
-    }
-
-    pub(crate) fn has_labels(&self, selector: &LabelSelector) -> bool {
-        selector.matches(|key| label(&self.object, key))
-    }
-}
+use crate::allowed_scope::AllowedScope;
+use crate::metadata::{label, name};
 
 /// The `kollect.dev/watch` marker of an object or a namespace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,7 +43,7 @@ impl Marker {
 /// A target's namespace lists and selectors, with the flags' defaults applied.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NamespaceFilter {
-    /// Empty allows all.
+    /// The only namespaces to collect from. Empty allows all.
     pub included: BTreeSet<String>,
     excluded: BTreeSet<String>,
     selector: Option<LabelSelector>,
@@ -95,7 +51,7 @@ pub(crate) struct NamespaceFilter {
 }
 
 /// The part of a [`NamespaceFilter`] that leaves a namespace out.
-pub(super) enum Miss {
+pub(super) enum Exclusion {
     NotIncluded,
     Excluded,
     Unselected,
@@ -120,24 +76,24 @@ impl NamespaceFilter {
     }
 
     pub fn matches(&self, namespace: &Value) -> bool {
-        self.miss(namespace).is_none()
+        self.exclusion(namespace).is_none()
     }
 
-    pub(super) fn miss(&self, namespace: &Value) -> Option<Miss> {
+    pub(super) fn exclusion(&self, namespace: &Value) -> Option<Exclusion> {
         let selects = |selector: &LabelSelector| selector.matches(|key| label(namespace, key));
         if !self.included.is_empty() && !self.included.contains(name(namespace)) {
-            Some(Miss::NotIncluded)
+            Some(Exclusion::NotIncluded)
         } else if self.excluded.contains(name(namespace)) {
-            Some(Miss::Excluded)
+            Some(Exclusion::Excluded)
         } else if !self.selector.as_ref().is_none_or(selects) {
-            Some(Miss::Unselected)
+            Some(Exclusion::Unselected)
         } else {
-            self.exclude_selector.as_ref().is_some_and(selects).then_some(Miss::Deselected)
+            self.exclude_selector.as_ref().is_some_and(selects).then_some(Exclusion::Deselected)
         }
     }
 
-    /// The namespaces that it could ever match within a ceiling, whatever their labels. `None` if
-    /// neither names them.
+    /// The namespaces that it could ever match within the allowed scope, whatever their labels.
+    /// `None` if neither names them.
     pub fn at_most(&self, allowed_scope: &AllowedScope) -> Option<BTreeSet<String>> {
         let mut names = self.included.clone();
         if names.is_empty() {
