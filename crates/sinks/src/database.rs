@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{RowVersion, SinkError};
+use kollect_engine::{RowKey, RowVersion, SinkError};
 use serde_json::Value;
 
 /// One sink's table, with its companions and views.
@@ -26,7 +26,7 @@ pub trait Database: Send + Sync {
     ) -> Result<(), SinkError>;
 
     /// The newest versions of one row of the destination, newest first.
-    async fn versions(&self, target_name: &str, uid: &str) -> Result<Vec<RowVersion>, SinkError>;
+    async fn versions(&self, key: &RowKey) -> Result<Vec<RowVersion>, SinkError>;
 }
 
 /// Takes a statement's result as it arrives, until it has had enough.
@@ -35,7 +35,7 @@ pub type Listener = Box<dyn FnMut(Answer) -> ControlFlow<()> + Send>;
 /// A piece of a statement's result.
 #[derive(Debug)]
 pub enum Answer {
-    /// Comes first, and once.
+    /// The columns' names, which come first and once.
     Columns(Vec<String>),
     /// A value per column.
     Row(Vec<Value>),
@@ -48,6 +48,6 @@ pub struct Relation {
     pub name: String,
     /// Its name in the database.
     pub stored_name: String,
-    /// Names and types.
+    /// The columns' names and types.
     pub columns: Vec<(String, String)>,
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Holder, Key, Row, SinkError, Snapshot};
+use kollect_engine::{Holder, Key, Row, RowKey, SinkError, Snapshot};
 use serde_json::{Value, json};
 
 /// The attribute under which a manifest is read back: its file does not say the profile's.
@@ -22,7 +22,7 @@ pub trait Reader: Send {
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError>;
 }
 
-/// It is owned, since some backends read on a thread of their own.
+/// Takes each stored row. It is owned, since some backends read on a thread of their own.
 pub type Visitor = Box<dyn FnMut(Held) + Send>;
 
 /// Something that a sink holds in the place of a row.
@@ -30,24 +30,24 @@ pub type Visitor = Box<dyn FnMut(Held) + Send>;
 pub enum Held {
     /// A row, as much of it as the sink keeps.
     Row(Row, Fidelity),
-    /// What is no row, by its key or its path.
+    /// The key or path of something that cannot be read as a row.
     Damaged(String),
 }
 
-/// What else a reader found.
+/// What a reader found besides the rows.
 #[derive(Debug, Default)]
 pub struct Reading {
     /// Where it looked, for people.
     pub location: String,
     /// Whether something here, if only a record, is marked as this cluster label's and inventory's.
     pub is_labelled: bool,
-    /// When the writer last gave a sign, where that is recorded.
+    /// When the writer last exported or checked, where that is recorded.
     pub writer_seen: Option<Timestamp>,
     /// Things that a person should know.
     pub notes: Vec<String>,
 }
 
-/// Who holds an inventory's rows in a database or stream, and when that writer last gave a sign.
+/// Who holds an inventory's rows in a database or stream, and when that writer last exported or checked.
 pub(crate) type LastWriter = (Holder, Option<Timestamp>);
 
 impl Reading {
@@ -94,12 +94,12 @@ fn normalised(value: Value) -> Value {
 }
 
 impl Held {
-    /// A database's row. Its payload must be about what its key says.
-    pub(crate) fn keyed(target_name: &str, uid: &str, payload: &str, fidelity: Fidelity) -> Self {
+    /// Decodes a row that is stored under a key. It is damaged if it is about another object.
+    pub(crate) fn keyed(key: RowKey<&str>, payload: &str, fidelity: Fidelity) -> Self {
         let row = serde_json::from_str(payload).ok().and_then(|item| Row::from_item(&item));
-        match row.filter(|row| row.target_name() == target_name && row.object().uid() == uid) {
+        match row.filter(|row| RowKey::of(row) == key) {
             Some(row) => Self::Row(row, fidelity),
-            None => Self::Damaged(format!("target {target_name}, UID {uid}")),
+            None => Self::Damaged(key.to_string()),
         }
     }
 }

@@ -123,6 +123,6 @@ impl Backends for Sinks {
         if !sink.spec.history.as_ref().is_some_and(|history| history.enabled) {
             return Ok(None);
         }
-        self.database(sink, to.clone())?.versions(&row.target_name, &row.uid).await.map(Some)
+        self.database(sink, to.clone())?.versions(row).await.map(Some)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Limits, Verdict, endpoint, sink_backend, sink_paths};
-use crate::{Format, ProvisioningMode, Resource, SecretRef, SinkSpec, SinkType, Spec};
+use crate::{Format, ProvisioningMode, Resource, SecretRef, SinkFamily, SinkSpec, SinkType, Spec};
 
 const LONGEST_BATCH_WINDOW: Duration = Duration::from_secs(60 * 60);
 
@@ -44,6 +44,17 @@ where
     if spec.provisioning_mode() == ProvisioningMode::Existing {
         let effect = "nothing is created, so exports fail until the destination exists";
         verdict.warn("spec.provisioning.mode", effect);
+    }
+    if spec.type_.family() == SinkFamily::Database && spec.options.contains_key("touchUnchanged") {
+        let freshness = match spec.type_ {
+            SinkType::Bigquery => "the inventory's status",
+            _ => "checked_at in <table>_status",
+        };
+        let effect = format!(
+            "does nothing: exported_at is when a row last changed, and {freshness} shows \
+             freshness; remove it"
+        );
+        verdict.warn("spec.options.touchUnchanged", effect);
     }
 }
 

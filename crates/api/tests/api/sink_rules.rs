@@ -220,3 +220,13 @@ fn risky_settings_draw_warnings_on_a_valid_sink_only() {
         "spec.endpoint spec.objectStore.format spec.serialization.format"
     );
 }
+
+#[test]
+fn touch_unchanged_is_accepted_with_a_warning() {
+    let spec = format!("{{{POSTGRES} options: {{touchUnchanged: 'true'}}}}");
+    let verdict = verdict(Kind::DatabaseSink, &spec);
+    assert!(verdict.errors.is_empty());
+    assert_eq!(fields(&verdict.warnings), ["spec.options.touchUnchanged"]);
+    let warning = verdict.warnings[0].to_string();
+    assert!(["does nothing", "checked_at", "remove it"].iter().all(|it| warning.contains(it)));
+}

@@ -1,4 +1,22 @@
 //! Sinks that store one record per row: Postgres, SQLite, MongoDB and BigQuery.
+//!
+//! [`sink`] has the sequence of an export, a check and a retraction, and [`reader`] reads the rows
+//! back. Both work on the traits in [`store`], which a backend implements. A backend's folder has
+//! its registration (`mod.rs`), its settings, its connection and I/O (`store.rs`), and the meaning
+//! of its errors (`error.rs`). [`sql`] has the statements that Postgres and SQLite share.
+
+mod connections;
+mod json;
+mod names;
+mod plan;
+mod reader;
+mod settings;
+mod sink;
+mod sql;
+mod state;
+mod status;
+mod store;
+mod takeover;
 
 #[cfg(feature = "bigquery")]
 pub(crate) mod bigquery;
@@ -6,7 +24,5 @@ pub(crate) mod bigquery;
 pub(crate) mod mongodb;
 #[cfg(feature = "postgres")]
 pub(crate) mod postgres;
-#[cfg(any(feature = "bigquery", feature = "mongodb", feature = "postgres", feature = "sqlite"))]
-pub(crate) mod sql;
 #[cfg(feature = "sqlite")]
 pub(crate) mod sqlite;

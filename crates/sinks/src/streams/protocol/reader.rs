@@ -47,7 +47,8 @@ impl Reader for StreamReader {
                 Item::Row(row) => Held::Row(row.clone(), Fidelity::Exact),
                 other => {
                     let key = other.stored();
-                    Held::keyed(key.target_name, key.uid, other.json(), Fidelity::Exact)
+                    let key = kollect_engine::RowKey { target_name: key.target_name, uid: key.uid };
+                    Held::keyed(key, other.json(), Fidelity::Exact)
                 }
             });
         }

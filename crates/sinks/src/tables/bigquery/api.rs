@@ -10,7 +10,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::login::Login;
-use super::{endpoint, failure};
+use super::{endpoint, error};
 use crate::Guard;
 use crate::net::http::{self, WebClient};
 
@@ -25,7 +25,7 @@ pub(super) struct Api {
     server: Url,
     web: WebClient,
     login: Login,
-    sink: ResolvedSink,
+    pub sink: ResolvedSink,
 }
 
 pub(super) struct Answer {
@@ -37,7 +37,7 @@ pub(super) struct Answer {
 
 impl Answer {
     pub fn refusal(&self) -> SinkError {
-        failure::refused(self.status, &self.headers, &self.body)
+        error::refused(self.status, &self.headers, &self.body)
     }
 
     /// The body of a success.
@@ -63,11 +63,7 @@ impl Api {
         Ok(Self { server, web, login, sink: sink.clone() })
     }
 
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.sink == other.sink
-    }
-
-    /// Each piece of the path is escaped.
+    /// A URL on the server. Each piece of the path is escaped.
     pub fn url<'a>(&self, path: impl IntoIterator<Item = &'a str>) -> Url {
         let mut url = self.server.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
@@ -78,6 +74,10 @@ impl Api {
 
     pub async fn get(&self, url: Url) -> Result<Answer, SinkError> {
         self.send(Method::GET, url, HeaderMap::new(), Bytes::new()).await
+    }
+
+    pub async fn delete(&self, url: Url) -> Result<Answer, SinkError> {
+        self.send(Method::DELETE, url, HeaderMap::new(), Bytes::new()).await
     }
 
     pub async fn post(&self, url: Url, body: &Value) -> Result<Answer, SinkError> {
@@ -94,8 +94,8 @@ impl Api {
         self.send(method, url, HeaderMap::from_iter(json), body.to_string().into()).await
     }
 
-    /// Repeats the request after a failure that may pass, so it must be safe to repeat. Any other
-    /// status is an answer.
+    /// Sends a request, and repeats it after a failure that may pass, so it must be safe to repeat.
+    /// Any other status is an answer.
     pub async fn send(
         &self,
         method: Method,
@@ -103,14 +103,14 @@ impl Api {
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Answer, SinkError> {
-        let mut patience = Patience::default();
+        let mut retry = Retry::default();
         loop {
             let mut request = Request::new(method.clone(), url.clone());
             *request.headers_mut() = headers.clone();
             *request.body_mut() = (!body.is_empty()).then(|| body.clone().into());
             match self.send_once(request).await {
                 Ok(answer) => return Ok(answer),
-                Err(error) => patience.wait_after(error).await?,
+                Err(error) => retry.wait_after(error).await?,
             }
         }
     }
@@ -132,17 +132,17 @@ impl Api {
     }
 }
 
-/// Rides out a hiccup, which spares the billed comparison that follows a failed step. Longer
-/// outages are the engine's.
-pub(super) struct Patience(Backoff);
+/// Repeats an attempt a few times, which spares the billed comparison that follows a failed step.
+/// Longer outages are left to the engine.
+pub(super) struct Retry(Backoff);
 
-impl Default for Patience {
+impl Default for Retry {
     fn default() -> Self {
         Self(Backoff::new(FIRST_PAUSE, LONGEST_PAUSE))
     }
 }
 
-impl Patience {
+impl Retry {
     /// Pauses before the next attempt, or gives the error back if there is to be none.
     pub async fn wait_after(&mut self, error: SinkError) -> Result<(), SinkError> {
         let pause = self.0.fail().max(error.retry_after.unwrap_or_default());
@@ -152,6 +152,7 @@ impl Patience {
         {
             return Err(error);
         }
+        tracing::debug!(?pause, "BigQuery failed, and is asked again");
         tokio::time::sleep(pause).await;
         Ok(())
     }

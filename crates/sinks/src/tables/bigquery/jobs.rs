@@ -1,7 +1,5 @@
 //! Runs jobs to their end, each at most once.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use kollect_engine::{Backoff, SinkError};
@@ -9,15 +7,16 @@ use reqwest::StatusCode;
 use serde_json::{Value, json};
 use url::Url;
 
-use super::api::{Patience, not_understood};
-use super::failure::job_failed;
-use super::store::Store;
+use super::api::{Retry, not_understood};
+use super::error::job_failed;
+use super::table::{Job, Table};
+use crate::tables::connections::lock;
 
-/// Without this an answer would repeat all of the job's parameters.
+/// The fields of a job to ask for. Without this an answer would repeat all of the job's parameters.
 const JOB_FIELDS: &str = "jobReference,status,statistics";
 const READ_TIMEOUT_MILLIS: usize = 600_000;
-/// Asks BigQuery to stop a write that its process has lost sight of, which it does not promise to
-/// do. It follows the engine's deadline for a step, after which a new leader compares again.
+/// When BigQuery is to stop a write that nobody waits for, which it does not promise to do. It
+/// follows the engine's deadline for a step, after which a new leader compares again.
 const WRITE_TIMEOUT_MILLIS: usize = 120_000;
 /// How long Google's own clients look for a job that exists and is not found.
 const LONGEST_HIDING: Duration = Duration::from_secs(200);
@@ -25,30 +24,13 @@ const FIRST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(2);
 const PAGE_ROWS: &str = "10000";
 
-/// Each binding's job whose end nobody has seen, because its step was cancelled or failed. It
-/// could land on top of a later step.
-#[derive(Clone, Default)]
-pub(super) struct Unsettled(Arc<Mutex<HashMap<String, Job>>>);
-
-#[derive(Clone)]
-struct Job {
-    reference: Value,
-    /// When BigQuery answered that it has the job, in place of showing it.
-    hidden_since: Option<Instant>,
-}
-
-impl Unsettled {
-    fn lock(&self) -> MutexGuard<'_, HashMap<String, Job>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Store {
+impl Table {
     /// Waits for the job that an earlier step left running, whatever comes of it.
-    pub async fn settle(&self) -> Result<(), SinkError> {
-        let Some(job) = self.unsettled.lock().get(&self.binding()).cloned() else {
+    pub async fn wait_for_pending_job(&self) -> Result<(), SinkError> {
+        let Some(job) = lock(&self.pending).get(&self.binding()).cloned() else {
             return Ok(());
         };
+        tracing::debug!("waiting for the job of an earlier step");
         // The job may never have started, or be hidden from credentials that are new.
         let answer = self.api.get(self.job_url("jobs", &job.reference)).await?;
         if answer.status.is_success() {
@@ -56,13 +38,8 @@ impl Store {
         } else if job.hidden_since.is_some_and(|since| since.elapsed() < LONGEST_HIDING) {
             return Err(hidden());
         }
-        self.unsettled.lock().remove(&self.binding());
+        lock(&self.pending).remove(&self.binding());
         Ok(())
-    }
-
-    /// Runs a statement that only reads.
-    pub async fn query(&self, sql: &str, parameters: Vec<Value>) -> Result<Value, SinkError> {
-        self.run_job(sql, parameters, READ_TIMEOUT_MILLIS).await
     }
 
     /// Runs a statement that writes. It gets a millisecond more for each of `rows`.
@@ -75,38 +52,47 @@ impl Store {
         self.run_job(sql, parameters, WRITE_TIMEOUT_MILLIS + rows).await
     }
 
-    /// Returns the job that succeeded. One that failed has changed nothing, so another may follow.
+    /// Runs a statement with `@namespace`, `@cluster`, `@name` and `parameters`, and returns the
+    /// job that succeeded. One that failed has changed nothing, so another may follow.
     async fn run_job(
         &self,
         sql: &str,
-        parameters: Vec<Value>,
+        mut parameters: Vec<Value>,
         timeout_millis: usize,
     ) -> Result<Value, SinkError> {
+        let to = &self.settings.table.destination;
+        let names = [
+            ("namespace", &to.inventory_namespace),
+            ("cluster", &to.cluster),
+            ("name", &to.inventory_name),
+        ];
+        parameters.extend(names.map(|(name, value)| parameter(name, "STRING", value)));
         let mut request = json!({ "configuration": {
             "jobTimeoutMs": timeout_millis.to_string(),
             "query": { "query": sql, "useLegacySql": false, "parameterMode": "NAMED" },
         } });
         request["configuration"]["query"]["queryParameters"] = parameters.into();
-        let mut patience = Patience::default();
+        let mut retry = Retry::default();
         loop {
             request["jobReference"] = self.new_job();
             let job = Job { reference: request["jobReference"].clone(), hidden_since: None };
-            self.unsettled.lock().insert(self.binding(), job);
+            lock(&self.pending).insert(self.binding(), job);
             let job = self.wait(self.insert(&request).await?).await?;
-            self.unsettled.lock().remove(&self.binding());
+            lock(&self.pending).remove(&self.binding());
             match outcome(&job) {
                 Ok(()) => return Ok(job),
-                Err(error) => patience.wait_after(error).await?,
+                Err(error) => retry.wait_after(error).await?,
             }
         }
     }
 
-    /// Gives the cells of each row of a finished query to `take`.
-    pub async fn each_row(
+    /// Runs a query, and gives the cells of each row to `take`.
+    pub async fn each_row<const N: usize>(
         &self,
-        job: &Value,
-        mut take: impl FnMut(&[Value]),
+        sql: &str,
+        mut take: impl FnMut([Option<&str>; N]),
     ) -> Result<(), SinkError> {
+        let job = self.run_job(sql, Vec::new(), READ_TIMEOUT_MILLIS).await?;
         let mut page_token: Option<String> = None;
         loop {
             let mut url = self.job_url("queries", &job["jobReference"]);
@@ -118,7 +104,8 @@ impl Store {
                 return Err(not_understood());
             }
             for row in page["rows"].as_array().into_iter().flatten() {
-                take(row["f"].as_array().ok_or_else(not_understood)?);
+                let cells = row["f"].as_array().ok_or_else(not_understood)?;
+                take(std::array::from_fn(|place| cells.get(place)?["v"].as_str()));
             }
             match page["pageToken"].as_str().filter(|token| !token.is_empty()) {
                 Some(token) => page_token = Some(token.to_owned()),
@@ -131,17 +118,15 @@ impl Store {
     pub async fn dry_run(&self) -> Result<(), SinkError> {
         let query = json!({ "query": "SELECT 1", "useLegacySql": false });
         let configuration = json!({ "dryRun": true, "query": query });
-        outcome(
-            &self
-                .insert(&json!({ "jobReference": self.new_job(), "configuration": configuration }))
-                .await?,
-        )
+        let request = json!({ "jobReference": self.new_job(), "configuration": configuration });
+        outcome(&self.insert(&request).await?)
     }
 
     /// Polls until the job is done, and returns it whether it failed or not.
     pub async fn wait(&self, mut job: Value) -> Result<Value, SinkError> {
         let mut backoff = Backoff::new(FIRST_POLL, LONGEST_POLL);
         while job["status"]["state"].as_str().ok_or_else(not_understood)? != "DONE" {
+            tracing::debug!(job = job["jobReference"]["jobId"].as_str(), "waiting for a job");
             tokio::time::sleep(backoff.fail()).await;
             let mut url = self.job_url("jobs", &job["jobReference"]);
             url.query_pairs_mut().append_pair("fields", JOB_FIELDS);
@@ -168,8 +153,8 @@ impl Store {
             return answer.json();
         }
         // An earlier attempt arrived, and only its answer was lost. Its job may be slow to show.
-        let mut patience = Patience::default();
-        if let Some(job) = self.unsettled.lock().get_mut(&self.binding()) {
+        let mut retry = Retry::default();
+        if let Some(job) = lock(&self.pending).get_mut(&self.binding()) {
             job.hidden_since.get_or_insert_with(Instant::now);
         }
         loop {
@@ -177,7 +162,7 @@ impl Store {
             if let Some(job) = answer.found()? {
                 return Ok(job);
             }
-            patience.wait_after(hidden()).await?;
+            retry.wait_after(hidden()).await?;
         }
     }
 
@@ -194,6 +179,10 @@ impl Store {
         let (table, to) = (self.table_url(self.settings.items()), &self.settings.table.destination);
         format!("{table} {}/{} {}", to.inventory_namespace, to.inventory_name, to.cluster)
     }
+}
+
+pub(super) fn parameter(name: &str, type_: &str, value: &str) -> Value {
+    json!({ "name": name, "parameterType": { "type": type_ }, "parameterValue": { "value": value } })
 }
 
 fn hidden() -> SinkError {

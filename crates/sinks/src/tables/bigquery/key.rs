@@ -23,7 +23,7 @@ const TOKEN_URL: &str = "https://oauth2.googleapis.com/token";
 const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const ASSERTION_SECONDS: i64 = 3600;
 
-/// It has no `Debug`, because it holds credentials.
+/// A parsed credential file. It has no `Debug`, because it holds credentials.
 #[derive(Clone)]
 pub(super) struct Key {
     pub token_url: Url,
@@ -53,7 +53,7 @@ enum File {
 }
 
 impl Key {
-    /// The one kind that a Secret may hold. Others can name files to read and programs to run.
+    /// Parses the one kind that a Secret may hold. Others can name files and programs to run.
     pub fn service_account(json: &str) -> Option<Self> {
         Self::parse(json).filter(|key| matches!(key.grant, Grant::Signed { .. }))
     }

@@ -73,6 +73,7 @@ async fn exchange(key: &Key, web: &WebClient) -> Result<(String, Duration), Sink
     let form = HeaderValue::from_static("application/x-www-form-urlencoded");
     request.headers_mut().insert(CONTENT_TYPE, form);
     *request.body_mut() = Some(key.request(Timestamp::now())?.into());
+    tracing::debug!("asking Google for an access token");
     let response = web.send(request).await?;
 
     let server = format!("the token service at {}", http::shown(&key.token_url));

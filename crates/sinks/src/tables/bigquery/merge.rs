@@ -3,46 +3,42 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, SinkError};
+use kollect_engine::{RowKey, SinkError};
 use serde_json::{Map, Value, json};
 
-use super::store::{Store, parameter};
-use crate::tables::sql::{COLUMNS, Outcome, Plan, Write, resource_namespace};
+use super::jobs::parameter;
+use super::staging::{FIELDS, Record};
+use super::table::Table;
+use crate::tables::names::COLUMNS;
+use crate::tables::plan::{Outcome, Plan, Write, batches};
+use crate::tables::settings::TableSettings;
 
-/// A request may have 10 MB, parameters included.
+/// The most bytes of parameters in a request, which may have 10 MB.
 const MAX_BOUND_BYTES: usize = 9_500_000;
-/// A table takes larger rows, but a query that returns one fails.
+/// The largest row. A table takes larger ones, but a query that returns one fails.
 const MAX_READABLE_BYTES: usize = 20_000_000;
 /// The names and brackets around the values of one bound record.
 const RECORD_OVERHEAD: usize = 192;
-
-pub(super) const FIELDS: [&str; 6] =
-    ["action", "inventory_name", "target_name", "source_uid", "resource_namespace", "payload"];
 
 const PUT: &str = "put";
 const DELETE: &str = "delete";
 /// Matches no stored row, so that it can replace the copies that a `delete` removes.
 const INSERT: &str = "insert";
 
-/// One write, as the values of [`FIELDS`].
-pub(super) type Record<'a> = [&'a str; 6];
-
-impl Store {
-    pub async fn apply(&self, plan: &Plan<'_>, now: Timestamp) -> Result<Outcome, SinkError> {
+impl Table {
+    pub async fn merge_plan(&self, plan: &Plan<'_>, now: Timestamp) -> Result<Outcome, SinkError> {
         let (table, mut outcome) = (&self.settings.table, Outcome::default());
-        let (records, mut refused) = (records(plan, &table.destination), HashSet::new());
-        for (write, record) in &records {
-            if let Some(cause) = obstacle(record, table.create) {
-                outcome.refuse(write, cause)?;
-                refused.insert(write.key());
-            }
+        let records = records(plan, table);
+        for (write, record) in plan.writes.iter().zip(&records) {
+            obstacle(record, table.create).map_or(Ok(()), |cause| outcome.refuse(write, cause))?;
         }
         let (mut accepted, mut bytes) = (Vec::new(), 0);
-        // The copies that a refused row was to replace stay.
-        for (write, record) in records.iter().filter(|(write, _)| !refused.contains(&write.key())) {
-            outcome.count(write, 1);
-            accepted.push(*record);
-            bytes += bound_size(record);
+        for (write, record) in plan.writes.iter().zip(records) {
+            if !outcome.has_refused(write) {
+                outcome.count(write, 1);
+                bytes += bound_size(&record);
+                accepted.push(record);
+            }
         }
         if bytes > MAX_BOUND_BYTES && table.create {
             let staging = self.stage(&accepted).await?;
@@ -54,16 +50,8 @@ impl Store {
         // Only where no table may be created can this take more than one statement.
         let fields = FIELDS.map(|field| format!("bound.{field}")).join(", ");
         let source = format!("(SELECT {fields} FROM UNNEST(@writes) AS bound)");
-        let mut rest = accepted.as_slice();
-        while !rest.is_empty() {
-            let mut bytes = 0;
-            let fitting = rest.iter().take_while(|record| {
-                bytes += bound_size(record);
-                bytes <= MAX_BOUND_BYTES
-            });
-            let (batch, later) = rest.split_at(fitting.count().max(1));
+        for batch in batches(&accepted, (usize::MAX, MAX_BOUND_BYTES), bound_size) {
             self.merge(&source, Some(bound(batch)), batch.len(), now).await?;
-            rest = later;
         }
         Ok(outcome)
     }
@@ -75,7 +63,7 @@ impl Store {
         rows: usize,
         now: Timestamp,
     ) -> Result<(), SinkError> {
-        let (table, columns) = (self.settings.quoted(self.settings.items()), COLUMNS.join(", "));
+        let (table, columns) = (self.settings.quoted_items(), COLUMNS.join(", "));
         // Integers of 64 bits stay exact. The default mode would fail on some floats.
         let payload = "PARSE_JSON(step.payload, wide_number_mode => 'round')";
         let sql = format!(
@@ -92,39 +80,35 @@ impl Store {
                VALUES (@namespace, step.inventory_name, step.target_name, step.source_uid, @cluster,
                  step.resource_namespace, {payload}, @now)"
         );
-        let mut parameters = self.scope_parameters();
         let time = now.strftime("%Y-%m-%d %H:%M:%S%.6f+00:00").to_string();
-        parameters.push(parameter("now", "TIMESTAMP", &time));
+        let mut parameters = vec![parameter("now", "TIMESTAMP", &time)];
         parameters.extend(writes);
         self.execute(&sql, parameters, rows).await.map(drop)
     }
 }
 
-/// A part's rows come last, so that they go only once the inventory's own name has them.
-fn records<'a>(
-    plan: &'a Plan<'a>,
-    destination: &'a Destination,
-) -> Vec<(&'a Write<'a>, Record<'a>)> {
+/// A record for each of the plan's writes.
+fn records<'a>(plan: &'a Plan<'a>, settings: &'a TableSettings) -> Vec<Record<'a>> {
     let (mut records, mut deleted) = (Vec::new(), HashSet::new());
     for write in &plan.writes {
-        let ((target_name, uid), (_, part_name, _)) = (write.key(), write.group());
         let (action, namespace, payload) = match write {
             Write::Delete(_) => {
-                deleted.insert((part_name, write.key()));
+                deleted.insert(write.key());
                 (DELETE, "", "null")
             }
             Write::Add(row) | Write::Update(row) | Write::Touch(row) => {
-                let action = if deleted.contains(&(None, write.key())) { INSERT } else { PUT };
-                (action, resource_namespace(row, destination), row.json())
+                let action = if deleted.contains(&write.key()) { INSERT } else { PUT };
+                (action, settings.resource_namespace(row), row.json())
             }
         };
-        let name = part_name.unwrap_or(&destination.inventory_name);
-        records.push((write, [action, name, target_name, uid, namespace, payload]));
+        let name = write.part_name().unwrap_or(&settings.destination.inventory_name);
+        let RowKey { target_name, uid } = write.key();
+        records.push([action, name, target_name, uid, namespace, payload]);
     }
-    records.sort_by_key(|(write, _)| write.group().1.is_some());
     records
 }
 
+/// Why a record cannot be stored, if it cannot.
 fn obstacle(record: &Record<'_>, may_stage: bool) -> Option<&'static str> {
     if !may_stage && bound_size(record) > MAX_BOUND_BYTES {
         return Some("it is larger than a request's 10 MB");

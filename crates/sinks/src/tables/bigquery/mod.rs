@@ -4,81 +4,56 @@
 
 mod api;
 mod endpoint;
-mod failure;
+mod error;
 mod jobs;
 mod key;
 mod login;
 mod merge;
 mod owner;
-mod reader;
 mod settings;
-mod sink;
 mod staging;
 mod store;
-
-use std::sync::Arc;
+mod table;
 
 use kollect_api::Preview;
-use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use kollect_engine::{Destination, Key, ResolvedSink, Sink, SinkError};
 
-use crate::Guard;
+use super::connections::Shared;
+use super::reader::TableReader;
+use super::settings::TableSettings;
+use crate::Reader;
 use crate::backend::{Access, Backend};
 use crate::preview::Sample;
-use crate::tables::sql::PerSink;
 use api::Api;
-use jobs::Unsettled;
-pub(crate) use reader::reader;
 use settings::Settings;
-use sink::BigquerySink;
-use store::Store;
+use store::BigqueryStore;
+use table::{PendingJobs, Table};
 
-/// What outlives a binding's sink.
+type Result<T> = std::result::Result<T, SinkError>;
+
 #[derive(Default)]
-pub(crate) struct Clients {
-    apis: PerSink<Api>,
-    unsettled: Unsettled,
+pub(crate) struct BigqueryBackend {
+    apis: Shared<Api>,
+    pending: PendingJobs,
 }
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-    clients: &Clients,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let settings = Settings::new(sink, destination)?;
-    let api = clients.apis.share(sink, Api::new(sink, guard)?, Api::is_same);
-    Ok(Box::new(BigquerySink::new(Store::new(api, settings, clients.unsettled.clone()))))
+impl BigqueryBackend {
+    fn table(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Table> {
+        let (settings, key) = (Settings::new(sink, to)?, Key::new(&sink.namespace, &sink.name));
+        let api = self.apis.get(key, Api::new(sink, &access.guard)?, |a, b| a.sink == b.sink);
+        Ok(Table { api, settings, pending: self.pending.clone() })
+    }
 }
-
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let (settings, names_table) = Settings::for_probe(sink)?;
-    let mut store = Store::new(Arc::new(Api::new(sink, guard)?), settings, Unsettled::default());
-    store.probe(names_table).await
-}
-
-pub(crate) fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
-    let settings = Settings::new(&sample.sink, sample.destination.clone())?;
-    preview.warnings.push(format!("rows go to {}", settings.full_name(settings.items())));
-    Ok(())
-}
-
-/// The registration of this backend.
-#[derive(Default)]
-pub(crate) struct BigqueryBackend(Clients);
 
 #[async_trait::async_trait]
 impl Backend for BigqueryBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard, &self.0)
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        self.table(sink, to, access).map(BigqueryStore::new).map(super::sink::open)
     }
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
+    /// It shares no token, so that it tests the login too.
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        Self::default().table(sink, TableSettings::probed(&sink.spec), access)?.probe().await
     }
 
     fn reader(
@@ -86,15 +61,15 @@ impl Backend for BigqueryBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        reader(sink, to, &access.guard, &self.0)
+    ) -> Result<Box<dyn Reader>> {
+        // Its queries change nothing, so no sink need wait for them.
+        let table = Table { pending: PendingJobs::default(), ..self.table(sink, to, access)? };
+        Ok(Box::new(TableReader(BigqueryStore::new(table))))
     }
 
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        self::preview(sample, preview)
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {
+        let settings = Settings::new(&sample.sink, sample.destination.clone())?;
+        preview.warnings.push(format!("rows go to {}", settings.table.full_name(settings.items())));
+        Ok(())
     }
 }

@@ -3,28 +3,26 @@
 //! That is metadata, so it costs no query. Where the table cannot be created, a label on the rows'
 //! table says only that the command line wrote them.
 
-use bytes::Bytes;
-use kollect_engine::{ErrorClass, Holder, Owner, SinkError, Writer};
-use reqwest::header::HeaderMap;
+use kollect_engine::{ErrorClass, Owner, SinkError, Writer};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::store::{Store, Version};
+use super::table::Table;
 
-impl Store {
+impl Table {
     /// The record, if there is one that may be read.
     pub async fn read_owner(&self) -> Result<Option<Owner>, SinkError> {
         let table = unless_refused(self.api.get(self.owner_url()).await?.found())?.ok().flatten();
         Ok(table.and_then(|table| serde_json::from_str(table["description"].as_str()?).ok()))
     }
 
-    /// Writes the record. Returns a note if there is none and none can be made, which stops no export.
+    /// Writes the record. Returns a note if it cannot, which stops no export.
     pub async fn write_owner(
         &self,
         owner: &Owner,
-        version: &Version,
+        is_labelled: bool,
     ) -> Result<Option<String>, SinkError> {
         let table = json!({ "description": json!(owner).to_string() });
         let answer = self.api.send_json(Method::PATCH, self.owner_url(), &table).await?;
@@ -37,11 +35,11 @@ impl Store {
         };
         let refusal = unless_refused(outcome)?.err();
         let is_operator = matches!(self.settings.table.destination.writer, Writer::Inventory(_));
-        let unlabelled = self.set_label(version, refusal.is_some() && !is_operator).await?;
+        let unlabelled = self.set_label(is_labelled, refusal.is_some() && !is_operator).await?;
         Ok(refusal.map(|refusal| {
             format!(
                 "table {} was not written, so the rows' source is not recorded, and {}: {refusal}",
-                self.settings.full_name(&self.owner_table()),
+                self.settings.table.full_name(&self.owner_table()),
                 match unlabelled {
                     Some(_) if !is_operator => "the next run needs --take-over",
                     _ => "only their UIDs tell whose they are",
@@ -50,7 +48,7 @@ impl Store {
         }))
     }
 
-    /// A new table takes its dataset's default expiry, which only a patch can remove.
+    /// Creates the record. It takes its dataset's default expiry, which only a patch can remove.
     async fn create_owner(&self, mut table: Value) -> Result<(), SinkError> {
         table["tableReference"] = self.settings.reference(&self.owner_table());
         table["schema"] = json!({ "fields": [{ "name": "unused", "type": "STRING" }] });
@@ -59,14 +57,12 @@ impl Store {
         self.api.send_json(Method::PATCH, self.owner_url(), &lasting).await?.json().map(drop)
     }
 
-    pub async fn delete_owner(&self, version: &Version) -> Result<(), SinkError> {
-        let answer =
-            self.api.send(Method::DELETE, self.owner_url(), HeaderMap::new(), Bytes::new());
-        let answer = answer.await?;
+    pub async fn delete_owner(&self, is_labelled: bool) -> Result<(), SinkError> {
+        let answer = self.api.delete(self.owner_url()).await?;
         if !answer.status.is_success() {
             let _ = unless_refused(answer.found())?;
         }
-        self.set_label(version, false).await.map(drop)
+        self.set_label(is_labelled, false).await.map(drop)
     }
 
     /// The key of the command line's label. A key has at most 63 characters, of few kinds.
@@ -77,10 +73,10 @@ impl Store {
     /// Adds or removes the label, and gives BigQuery's refusal.
     async fn set_label(
         &self,
-        version: &Version,
+        is_labelled: bool,
         is_set: bool,
     ) -> Result<Option<SinkError>, SinkError> {
-        if version.is_labelled == is_set {
+        if is_labelled == is_set {
             return Ok(None);
         }
         let patch: Value = json!({ "labels": { self.label(): is_set.then_some("true") } });
@@ -101,17 +97,6 @@ impl Store {
         let rows =
             format!("{prefix}{}/{}/{}", to.inventory_namespace, to.inventory_name, to.cluster);
         hex::encode(&Sha256::digest(rows)[..16])
-    }
-}
-
-impl Version {
-    /// Who holds the binding's rows, if the table has any.
-    pub fn holder(&self, record: Option<Owner>) -> Holder {
-        match record {
-            Some(owner) => Holder::Recorded(owner),
-            None if self.is_labelled => Holder::command_line(),
-            None => Holder::Unrecorded,
-        }
     }
 }
 

@@ -1,10 +1,11 @@
 //! One binding's table. Its names are checked here, since they go into SQL and URLs.
 
-use kollect_api::Bigquery;
+use std::sync::Arc;
+
 use kollect_engine::{Destination, ResolvedSink, SinkError};
 use serde_json::{Value, json};
 
-use crate::tables::sql::{TableSettings, refuse_part_name};
+use crate::tables::settings::TableSettings;
 
 const MAX_NAME_BYTES: usize = 1024;
 
@@ -12,45 +13,17 @@ pub(super) struct Settings {
     pub project: String,
     pub dataset: String,
     pub location: Option<String>,
-    pub table: TableSettings,
+    pub table: Arc<TableSettings>,
 }
 
 impl Settings {
     pub fn new(sink: &ResolvedSink, destination: Destination) -> Result<Self, SinkError> {
-        let block = block(sink)?;
-        refuse_part_name(&destination)?;
-        Self::with(block, TableSettings::new(&sink.spec, &block.table, destination)?)
-    }
-
-    /// See [`TableSettings::for_probe`].
-    pub fn for_probe(sink: &ResolvedSink) -> Result<(Self, bool), SinkError> {
-        let block = block(sink)?;
-        let (table, names_table) = TableSettings::for_probe(&sink.spec, &block.table)?;
-        Ok((Self::with(block, table)?, names_table))
-    }
-
-    /// The name of the table with the rows.
-    pub fn items(&self) -> &str {
-        &self.table.tables.items
-    }
-
-    /// A table of the dataset, for people.
-    pub fn full_name(&self, table: &str) -> String {
-        format!("{}.{}.{table}", self.project, self.dataset)
-    }
-
-    /// The same for SQL. No name holds a backtick or a backslash.
-    pub fn quoted(&self, table: &str) -> String {
-        format!("`{}`", self.full_name(table))
-    }
-
-    /// The same for the API.
-    pub fn reference(&self, table: &str) -> Value {
-        json!({ "projectId": self.project, "datasetId": self.dataset, "tableId": table })
-    }
-
-    fn with(block: &Bigquery, table: TableSettings) -> Result<Self, SinkError> {
-        table.refuse_options("remove this one")?;
+        let block = sink.spec.bigquery.as_ref().ok_or_else(|| {
+            SinkError::terminal("spec.bigquery: is required, with project, dataset and table")
+        })?;
+        let schema = format!("{}.{}", block.project.trim(), block.dataset.trim());
+        let table = Arc::new(TableSettings::new(&sink.spec, &schema, &block.table, destination)?);
+        table.refuse_options("remove it")?;
         let ascii = |character: char| character.is_ascii_alphanumeric();
         // BigQuery also takes marks, dashes and spaces. Nothing beyond ASCII can end a quoted name.
         let letter = |it: char| it.is_alphanumeric() || !it.is_ascii() && !it.is_control();
@@ -63,6 +36,25 @@ impl Settings {
             location: location.map(|text| name("location", text, ascii, "-")).transpose()?,
             table,
         })
+    }
+
+    /// The name of the table with the rows.
+    pub fn items(&self) -> &str {
+        &self.table.tables.items
+    }
+
+    /// A table of the dataset, for SQL. No name holds a backtick or a backslash.
+    pub fn quoted(&self, table: &str) -> String {
+        format!("`{}`", self.table.full_name(table))
+    }
+
+    pub fn quoted_items(&self) -> String {
+        self.quoted(self.items())
+    }
+
+    /// A table of the dataset, for the API.
+    pub fn reference(&self, table: &str) -> Value {
+        json!({ "projectId": self.project, "datasetId": self.dataset, "tableId": table })
     }
 }
 
@@ -80,10 +72,4 @@ fn name(
         "spec.bigquery.{field}: {text:?} is not usable; give up to {MAX_NAME_BYTES} bytes of \
          letters, digits and {others:?}"
     )))
-}
-
-fn block(sink: &ResolvedSink) -> Result<&Bigquery, SinkError> {
-    sink.spec.bigquery.as_ref().ok_or_else(|| {
-        SinkError::terminal("spec.bigquery: is required, with project, dataset and table")
-    })
 }

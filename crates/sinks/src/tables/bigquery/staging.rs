@@ -10,18 +10,23 @@ use url::Url;
 
 use super::api::{Answer, not_understood};
 use super::jobs::outcome;
-use super::merge::{FIELDS, Record};
-use super::store::Store;
+use super::table::Table;
 
-/// BigQuery drops the table by itself if the step does not get to it.
+pub(super) const FIELDS: [&str; 6] =
+    ["action", "inventory_name", "target_name", "source_uid", "resource_namespace", "payload"];
+
+/// One write, as the values of [`FIELDS`].
+pub(super) type Record<'a> = [&'a str; 6];
+
+/// When BigQuery drops the table by itself, if the step does not get to it.
 const LIFE: SignedDuration = SignedDuration::from_hours(6);
-/// Every piece of an upload but the last must be a multiple of 256 KiB.
+/// The size of every piece of an upload but the last. It must be a multiple of 256 KiB.
 const PIECE_BYTES: usize = 8 << 20;
 /// The upload protocol's "resume incomplete".
 const SEND_MORE: StatusCode = StatusCode::PERMANENT_REDIRECT;
 
-impl Store {
-    /// Returns the new table's name.
+impl Table {
+    /// Loads the records into a new table, and returns its name.
     pub async fn stage(&self, records: &[Record<'_>]) -> Result<String, SinkError> {
         let name = format!("kollect_staging_{:032x}", fastrand::u128(..));
         let reference = self.settings.reference(&name);
@@ -40,18 +45,17 @@ impl Store {
             "writeDisposition": "WRITE_APPEND",
         });
         let job = json!({ "jobReference": self.new_job(), "configuration": { "load": load } });
-        let loading = async { outcome(&self.wait(self.upload(&job, records).await?).await?) };
-        let loaded = loading.await;
+        tracing::debug!(rows = records.len(), "loading a staging table");
+        let loaded = async { outcome(&self.wait(self.upload(&job, records).await?).await?) }.await;
         if loaded.is_err() {
             self.drop_staging(&name).await;
         }
         loaded.map(|()| name)
     }
 
-    /// A failure is of no account, since the table expires.
+    /// Drops the table. A failure is of no account, since the table expires.
     pub async fn drop_staging(&self, name: &str) {
-        let url = self.table_url(name);
-        let _ = self.api.send(Method::DELETE, url, HeaderMap::new(), Bytes::new()).await;
+        let _ = self.api.delete(self.table_url(name)).await;
     }
 
     /// Sends the records piece by piece, and returns the job that then starts.
@@ -82,7 +86,7 @@ impl Store {
         if answer.status == SEND_MORE { Err(kept_in_part()) } else { answer.json() }
     }
 
-    /// Returns where to send the pieces.
+    /// Starts an upload, and returns where to send the pieces.
     async fn begin_upload(&self, job: &Value) -> Result<Url, SinkError> {
         let mut url =
             self.api.url(["upload", "bigquery", "v2", "projects", &self.settings.project, "jobs"]);

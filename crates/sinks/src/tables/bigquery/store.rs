@@ -1,230 +1,250 @@
-//! One binding's table: its metadata, and reading and clearing its rows.
+//! A step on one binding's table, with as few billed queries as it can do with.
 
 use std::sync::Arc;
 
-use kollect_engine::SinkError;
-use reqwest::StatusCode;
-use serde_json::{Value, json};
-use url::Url;
+use async_trait::async_trait;
+use jiff::{SignedDuration, Timestamp};
+use kollect_engine::{Export, Holder, Key, Owner, Row, RowKey, SinkError, Snapshot, Step};
 
-use super::api::{Api, not_understood};
-use super::jobs::Unsettled;
-use super::settings::Settings;
-use crate::tables::sql::{COLUMNS, StoredItem};
+use super::table::{Table, Version};
+use crate::reader::LastWriter;
+use crate::tables::json::has_value;
+use crate::tables::plan::{Outcome, Plan, StoredItem};
+use crate::tables::settings::TableSettings;
+use crate::tables::status::{Report, RowCounts};
+use crate::tables::store::{
+    Found, Purpose, Result, Session, Statements, Store, Visit, Work, classify,
+};
+use crate::tables::takeover::{PART_SUFFIX, Scope, refuse_part_name};
 
-/// Also matches what the Go operator stored under `<name>.part-0001-of-0002`.
-const SCOPE_WITH_PARTS: &str = "inventory_namespace = @namespace AND cluster = @cluster \
-    AND STARTS_WITH(inventory_name, @name) AND (inventory_name = @name OR REGEXP_CONTAINS(\
-    SUBSTR(inventory_name, LENGTH(@name) + 1), '^[.]part-[0-9]{4,}-of-[0-9]{4,}$'))";
+/// For so long after the first step, a change to the table may be a previous leader's late job.
+const HANDOVER: SignedDuration = SignedDuration::from_secs(600);
 
-const CLUSTERING: [&str; 4] =
-    ["cluster", "inventory_namespace", "inventory_name", "resource_namespace"];
-
-/// What a table's metadata says about its contents.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Version {
-    /// Differs if the table was dropped and made again.
-    pub created: Value,
-    modified: Value,
-    rows: Value,
-    /// Whether a label says that the command line wrote this binding's rows.
-    pub is_labelled: bool,
-    /// Whether the table or its partitions expire.
-    pub expires: bool,
+/// It needs no connection, so it is its own session.
+pub(super) struct BigqueryStore {
+    table: Table,
+    purpose: Purpose,
+    now: Timestamp,
+    first_step_at: Option<Timestamp>,
+    /// The table as this sink last saw it.
+    version: Option<Version>,
+    /// The last export to that table.
+    exported: Option<Snapshot>,
+    comparison: LastComparison,
+    /// Why the owner could not be recorded.
+    owner_note: Option<String>,
 }
 
-pub(super) struct Store {
-    pub api: Arc<Api>,
-    pub settings: Settings,
-    pub unsettled: Unsettled,
+#[derive(Default)]
+struct LastComparison {
+    has_carried_rows: bool,
+    /// Whether someone else has changed the table since.
+    is_outdated: bool,
+    /// Whether a comparison was skipped in spite of that, and comes with the next change.
+    is_next_due: bool,
 }
 
-impl Store {
-    pub fn new(api: Arc<Api>, settings: Settings, unsettled: Unsettled) -> Self {
-        Self { api, settings, unsettled }
+impl BigqueryStore {
+    pub fn new(table: Table) -> Self {
+        let (purpose, now, first_step_at, version, exported, comparison, owner_note) =
+            Default::default();
+        Self { table, purpose, now, first_step_at, version, exported, comparison, owner_note }
     }
 
-    pub async fn probe(&mut self, names_table: bool) -> Result<(), SinkError> {
-        // A role on the table alone may not see the dataset.
-        match if names_table { self.version().await? } else { None } {
-            Some(version) => self.refuse_expiry(&version)?,
-            None => {
-                let dataset = self.dataset().await?;
-                if names_table {
-                    self.check_creatable(&dataset)?;
-                }
-            }
-        }
-        self.dry_run().await
+    fn is_labelled(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.is_labelled)
     }
 
-    async fn dataset(&mut self) -> Result<Value, SinkError> {
-        let dataset =
-            self.api.get(self.url(&["datasets", &self.settings.dataset])).await?.json()?;
-        self.learn_location(&dataset);
-        Ok(dataset)
+    /// Whether `found` is the table that this sink last saw, and not a new one of its name.
+    fn is_same_table(&self, found: &Version) -> bool {
+        self.version.as_ref().is_some_and(|version| version.created == found.created)
     }
 
-    /// A new table takes its dataset's expiry.
-    fn check_creatable(&self, dataset: &Value) -> Result<(), SinkError> {
-        let defaults = ["defaultTableExpirationMs", "defaultPartitionExpirationMs"];
-        match defaults.into_iter().find(|field| is_set(&dataset[field])) {
-            _ if !self.settings.table.create => Err(self.missing()),
-            Some(field) => Err(SinkError::terminal(format!(
-                "dataset {} has a {field}, so live rows in a new table would expire; remove that \
-                 default, or create table {} without an expiry",
-                self.settings.dataset,
-                self.settings.items()
-            ))),
-            None => Ok(()),
-        }
-    }
-
-    /// An unchanged row stays in the partition of the day on which it was written.
-    fn refuse_expiry(&self, version: &Version) -> Result<(), SinkError> {
-        if !version.expires {
-            return Ok(());
-        }
-        Err(SinkError::terminal(format!(
-            "table {} or its partitions expire, which would delete live rows; run ALTER TABLE {} \
-             SET OPTIONS (partition_expiration_days = NULL, expiration_timestamp = NULL)",
-            self.settings.full_name(self.settings.items()),
-            self.settings.quoted(self.settings.items())
-        )))
-    }
-
-    /// `None` if there is no table. Fails if it has other columns.
-    pub async fn version(&mut self) -> Result<Option<Version>, SinkError> {
-        let answer = self.api.get(self.table_url(self.settings.items())).await?;
-        let Some(table) = answer.found()? else { return Ok(None) };
-        let fields = table["schema"]["fields"].as_array().map_or(&[][..], Vec::as_slice);
-        let has = |column: &str| {
-            fields.iter().any(|field| field["name"] == column && field["type"] == type_of(column))
+    /// The table, with the condition for the rows of a scope.
+    fn rows_of(&self, scope: Scope) -> String {
+        let name = match scope {
+            Scope::Own => "inventory_name = @name".to_owned(),
+            Scope::WithParts => format!(
+                "STARTS_WITH(inventory_name, @name) AND (inventory_name = @name OR \
+                 REGEXP_CONTAINS(SUBSTR(inventory_name, LENGTH(@name) + 1), '{PART_SUFFIX}'))"
+            ),
         };
-        if let Some(column) = COLUMNS.into_iter().find(|column| !has(column)) {
-            return Err(SinkError::terminal(format!(
-                "table {} has no column {column} of type {}; correct it, or name another table",
-                self.settings.full_name(self.settings.items()),
-                type_of(column)
-            )));
+        let table = self.table.settings.quoted_items();
+        format!("{table} WHERE inventory_namespace = @namespace AND cluster = @cluster AND {name}")
+    }
+}
+
+#[async_trait]
+impl Store for BigqueryStore {
+    type Session = Self;
+
+    fn settings(&self) -> &Arc<TableSettings> {
+        &self.table.settings.table
+    }
+
+    async fn run<T: Send + 'static>(
+        &mut self,
+        purpose: Purpose,
+        now: Timestamp,
+        work: impl Work<Self, T>,
+    ) -> Result<T, SinkError> {
+        (self.purpose, self.now) = (purpose, now);
+        work(self).await.map_err(|failure| classify(failure, SinkError::clone))
+    }
+}
+
+#[async_trait]
+impl Session for BigqueryStore {
+    fn holds(payload: &str, row: &Row) -> bool {
+        has_value(payload, serde_json::from_str(row.json()).ok())
+    }
+
+    async fn begin(&mut self) -> Result<Found> {
+        if self.purpose == Purpose::Check {
+            // That the table has changed proves nothing, since other clusters write to it too.
+            let found = self.table.version().await?;
+            let is_same = found.is_some_and(|found| !found.expires && self.is_same_table(&found));
+            return Ok(if is_same { Found::Unchanged } else { Found::Changed });
         }
-        self.learn_location(&table);
-        let [created, modified, rows] =
-            ["creationTime", "lastModifiedTime", "numRows"].map(|field| table[field].clone());
-        let is_labelled = table["labels"][self.label()].is_string();
-        let expires = [&table["expirationTime"], &table["timePartitioning"]["expirationMs"]];
-        Ok(Some(Version {
-            created,
-            modified,
-            rows,
-            is_labelled,
-            expires: expires.into_iter().any(is_set),
-        }))
-    }
-
-    /// Outside the US and the EU, a job can be found again only by its location.
-    fn learn_location(&mut self, resource: &Value) {
-        if self.settings.location.is_none() {
-            self.settings.location = resource["location"].as_str().map(str::to_owned);
+        self.table.wait_for_pending_job().await?;
+        if !self.purpose.is_export() {
+            (self.version, self.exported, self.owner_note) =
+                (self.table.version().await?, None, None);
+            return Ok(if self.version.is_some() { Found::Unchanged } else { Found::Missing });
         }
-    }
-
-    /// Creates the table if it is missing and that is allowed. Fails if it would lose rows.
-    pub async fn ensure(&mut self) -> Result<Version, SinkError> {
-        if let Some(version) = self.version().await? {
-            return self.refuse_expiry(&version).map(|()| version);
+        refuse_part_name(&self.settings().destination)?;
+        let found = self.table.ensure().await?;
+        self.first_step_at.get_or_insert(self.now);
+        if !self.is_same_table(&found) {
+            self.exported = None;
         }
-        let dataset = if self.settings.table.create { self.dataset().await? } else { Value::Null };
-        self.check_creatable(&dataset)?;
-        let field = |name| json!({ "name": name, "type": type_of(name), "mode": "REQUIRED" });
-        let table = json!({
-            "tableReference": self.settings.reference(self.settings.items()),
-            "schema": { "fields": COLUMNS.map(field) },
-            "timePartitioning": { "type": "DAY", "field": "exported_at" },
-            "clustering": { "fields": CLUSTERING },
-        });
-        self.create_table(&table).await?;
-        self.version().await?.ok_or_else(not_understood)
+        self.comparison.is_outdated |= self.version.as_ref() != Some(&found);
+        self.version = Some(found);
+        let is_known = self.exported.is_some() && !self.comparison.is_next_due;
+        Ok(if is_known { Found::Unchanged } else { Found::Changed })
     }
 
-    /// It is no failure if another writer, or an earlier attempt, was first.
-    pub async fn create_table(&self, table: &Value) -> Result<(), SinkError> {
-        let url = self.url(&["datasets", &self.settings.dataset, "tables"]);
-        let answer = self.api.post(url, table).await?;
-        if answer.status == StatusCode::CONFLICT { Ok(()) } else { answer.json().map(drop) }
+    /// Nothing is billed while no row changes, so the comparison waits for the next change.
+    fn skips_comparison(&mut self, export: &Export<'_>) -> bool {
+        let is_handover =
+            self.first_step_at.is_some_and(|at| self.now.duration_since(at) < HANDOVER);
+        let unknowns = |snapshot: &Snapshot| {
+            let targets =
+                snapshot.targets.iter().map(|(name, it)| (name.clone(), it.unknown.clone()));
+            (snapshot.other_targets_unknown, snapshot.seen.clone(), Vec::from_iter(targets))
+        };
+        let is_idle = |last: &Snapshot| {
+            export.snapshot.changes_since(last).is_empty()
+                && (!self.comparison.has_carried_rows
+                    || unknowns(export.snapshot) == unknowns(last))
+        };
+        let skips = matches!(export.step, Step::Compare)
+            && !(self.comparison.is_outdated && is_handover)
+            && self.exported.as_ref().is_some_and(is_idle);
+        self.comparison.is_next_due |= skips && self.comparison.is_outdated;
+        skips
     }
 
-    /// Gives each stored item of the cluster and inventory to `take`. It writes nothing.
-    pub async fn read_items(&self, mut take: impl FnMut(StoredItem)) -> Result<(), SinkError> {
+    async fn claim(&mut self, owner: &Owner, _: &Snapshot) -> Result<bool> {
+        self.owner_note = self.table.write_owner(owner, self.is_labelled()).await?;
+        Ok(self.records_owner())
+    }
+
+    async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
+        let outcome = self.table.merge_plan(plan, self.now).await?;
+        if plan.compared {
+            self.comparison =
+                LastComparison { has_carried_rows: plan.carried > 0, ..<_>::default() };
+        }
+        let may_have_relabelled = plan.compared && (self.is_labelled() || !self.records_owner());
+        if may_have_relabelled || !plan.writes.is_empty() {
+            // A table that was replaced meanwhile must still look new to the next step.
+            let after = self.table.version().await?.filter(|after| self.is_same_table(after));
+            self.version = after.or(self.version.take());
+        }
+        Ok(outcome)
+    }
+
+    async fn commit(&mut self, snapshot: &Snapshot) -> Result<()> {
+        if self.purpose.is_export() {
+            self.exported = Some(snapshot.clone());
+        }
+        Ok(())
+    }
+
+    fn records_owner(&self) -> bool {
+        self.owner_note.is_none()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.settings().notes(true, self.owner_note.as_slice())
+    }
+}
+
+#[async_trait]
+impl Statements for BigqueryStore {
+    /// A record that this sink was unable to replace counts again at the next comparison.
+    async fn last_writer(&mut self) -> Result<LastWriter> {
+        let holder = match self.table.read_owner().await? {
+            _ if !self.records_owner() => Holder::Nobody,
+            Some(owner) => Holder::Recorded(owner),
+            None if self.is_labelled() => Holder::command_line(),
+            None => Holder::Nobody,
+        };
+        Ok((holder, None))
+    }
+
+    async fn scan(&mut self, scope: Scope, visit: Visit<'_>) -> Result<()> {
+        self.owner_note = None;
         let sql = format!(
-            "SELECT inventory_name, target_name, source_uid, TO_JSON_STRING(payload) AS item \
-             FROM {} WHERE {SCOPE_WITH_PARTS}",
-            self.settings.quoted(self.settings.items())
+            "SELECT inventory_name, target_name, source_uid, TO_JSON_STRING(payload) AS item FROM {}",
+            self.rows_of(scope)
         );
-        let job = self.query(&sql, self.scope_parameters()).await?;
-        self.each_row(&job, |cells| {
-            let text = |place: usize| Some(cells.get(place)?["v"].as_str()?.to_owned());
+        let own_name = &self.settings().destination.inventory_name;
+        let reading = self.table.each_row(&sql, |cells| {
             // No statement could match a row that lacks a part of its key.
-            if let [Some(inventory_name), Some(target_name), Some(uid), payload] =
-                [0, 1, 2, 3].map(text)
-            {
-                take(StoredItem {
-                    inventory_name,
-                    target_name,
-                    uid,
-                    payload: payload.unwrap_or_default(),
-                });
+            if let [Some(name), Some(target_name), Some(uid), payload] = cells {
+                let (part_name, key) =
+                    ((name != own_name).then_some(name), RowKey { target_name, uid });
+                visit(StoredItem { part_name, key, payload: payload.unwrap_or_default() });
             }
-        })
-        .await
+        });
+        Ok(reading.await?)
     }
 
-    /// Deletes the rows, and counts them.
-    pub async fn clear(&self) -> Result<u64, SinkError> {
-        let table = self.settings.quoted(self.settings.items());
-        let sql = format!("DELETE FROM {table} WHERE {SCOPE_WITH_PARTS}");
-        let job = self.execute(&sql, self.scope_parameters(), 0).await?;
+    async fn has_rows(&mut self, _: Scope) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
+    async fn count(&mut self) -> Result<Option<RowCounts>> {
+        Ok(None)
+    }
+
+    /// There is no status table, whose writes would be billed.
+    async fn report(&mut self, _: &Report<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn delete_all(&mut self, scope: Scope) -> Result<u64> {
+        let sql = format!("DELETE FROM {}", self.rows_of(scope));
+        let job = self.table.execute(&sql, Vec::new(), 0).await?;
+        self.table.delete_owner(self.is_labelled()).await?;
         let count = job["statistics"]["query"]["numDmlAffectedRows"].as_str();
         Ok(count.and_then(|count| count.parse().ok()).unwrap_or_default())
     }
 
-    /// `@namespace`, `@cluster` and `@name`.
-    pub fn scope_parameters(&self) -> Vec<Value> {
-        let destination = &self.settings.table.destination;
-        vec![
-            parameter("namespace", "STRING", &destination.inventory_namespace),
-            parameter("cluster", "STRING", &destination.cluster),
-            parameter("name", "STRING", &destination.inventory_name),
-        ]
-    }
-
-    /// A resource of the project.
-    pub fn url(&self, path: &[&str]) -> Url {
-        let project = ["bigquery", "v2", "projects", &self.settings.project];
-        self.api.url(project.into_iter().chain(path.iter().copied()))
-    }
-
-    pub fn table_url(&self, table: &str) -> Url {
-        self.url(&["datasets", &self.settings.dataset, "tables", table])
-    }
-
-    fn missing(&self) -> SinkError {
-        self.settings.table.missing(&self.settings.full_name(self.settings.items()))
-    }
-}
-
-pub(super) fn parameter(name: &str, type_: &str, value: &str) -> Value {
-    json!({ "name": name, "parameterType": { "type": type_ }, "parameterValue": { "value": value } })
-}
-
-fn is_set(expiry: &Value) -> bool {
-    !expiry.is_null() && expiry != "0"
-}
-
-fn type_of(column: &str) -> &'static str {
-    match column {
-        "payload" => "JSON",
-        "exported_at" => "TIMESTAMP",
-        _ => "STRING",
+    async fn inventories(&mut self) -> Result<Vec<Key>> {
+        let sql = format!(
+            "SELECT DISTINCT inventory_namespace, inventory_name FROM {} WHERE cluster = @cluster",
+            self.table.settings.quoted_items()
+        );
+        let mut keys = Vec::new();
+        if self.version.is_some() {
+            let reading = self.table.each_row(&sql, |[namespace, name]| {
+                keys.extend(namespace.zip(name).map(|(namespace, name)| Key::new(namespace, name)));
+            });
+            reading.await?;
+        }
+        Ok(keys)
     }
 }

@@ -15,19 +15,20 @@ use mongodb::event::sdam::SdamEvent;
 use mongodb::options::{ClientOptions, ServerAddress, Socks5Proxy};
 use tokio::sync::watch;
 
-use super::error::{Failure, explain};
+use super::error::explain;
 use super::server::Server;
 use super::tls::TlsFiles;
 use crate::Guard;
 use crate::blocking::blocking;
 use crate::net::failover::all_failed;
 use crate::net::relay::Relay;
+use crate::tables::store::{Failure, classify};
 
 /// The most members that a replica set can have.
 const MAX_SERVERS: usize = 50;
 const DEFAULT_PORT: u16 = 27017;
 const DEFAULT_POOL_SIZE: u32 = 4;
-const GREETING_TIMEOUT: Duration = Duration::from_secs(15);
+const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// A pool of connections to one server.
 pub(super) struct Connection {
@@ -38,7 +39,8 @@ pub(super) struct Connection {
     relay: Option<Relay>,
 }
 
-enum Greeting {
+/// What a server answers to `hello`.
+enum Hello {
     Writable(Connection),
     /// The server names the primary.
     Redirected(ServerAddress),
@@ -56,17 +58,16 @@ impl Connection {
     ) -> Result<T, SinkError> {
         let mut lost = self.lost.clone();
         let loss = async { lost.wait_for(Option::is_some).await.ok()?.clone() };
-        let error = tokio::select! {
+        let outcome = tokio::select! {
             biased;
-            outcome = work => match outcome {
-                Ok(value) => return Ok(value),
-                Err(Failure::Ours(error)) => return Err(error),
-                Err(Failure::Driver(error)) => error,
-            },
-            Some(error) = loss => error,
+            outcome = work => outcome,
+            Some(error) = loss => Err(error.into()),
         };
-        let cause = self.relay.as_ref().and_then(Relay::failure);
-        Err(cause.unwrap_or_else(|| explain(&self.address, &error)))
+        let explain = |error: &Error| {
+            let cause = self.relay.as_ref().and_then(Relay::failure);
+            cause.unwrap_or_else(|| explain(&self.address, error))
+        };
+        outcome.map_err(|failure| classify(failure, explain))
     }
 }
 
@@ -88,9 +89,9 @@ pub(super) async fn connect(server: &Server, guard: &Guard) -> Result<Connection
             continue;
         }
         tried.push(address.clone());
-        match greet(&options, address, guard).await {
-            Ok(Greeting::Writable(connection)) => return Ok(connection),
-            Ok(Greeting::Redirected(primary)) => waiting.push_front(primary),
+        match hello(&options, address, guard).await {
+            Ok(Hello::Writable(connection)) => return Ok(connection),
+            Ok(Hello::Redirected(primary)) => waiting.push_front(primary),
             Err(error) => failures.push(error),
         }
     }
@@ -101,16 +102,17 @@ pub(super) async fn connect(server: &Server, guard: &Guard) -> Result<Connection
 }
 
 /// Logs in to one server, and asks whether it takes writes.
-async fn greet(
+async fn hello(
     options: &ClientOptions,
     address: ServerAddress,
     guard: &Guard,
-) -> Result<Greeting, SinkError> {
+) -> Result<Hello, SinkError> {
+    tracing::debug!(%address, "connecting to MongoDB");
     let connection = open(options.clone(), address.clone(), guard).await?;
     let admin = connection.client.database("admin");
     let hello = connection.run(async { Ok(admin.run_command(doc! { "hello": 1 }).await?) });
-    let hello = tokio::time::timeout(GREETING_TIMEOUT, hello).await.map_err(|_| {
-        SinkError::transient(format!("MongoDB at {address}: no answer in {GREETING_TIMEOUT:?}"))
+    let hello = tokio::time::timeout(HELLO_TIMEOUT, hello).await.map_err(|_| {
+        SinkError::transient(format!("MongoDB at {address}: no answer in {HELLO_TIMEOUT:?}"))
     })??;
 
     if let Some(expected) = &options.repl_set_name
@@ -121,11 +123,11 @@ async fn greet(
         )));
     }
     if hello.get_bool("isWritablePrimary").is_ok_and(|is_writable| is_writable) {
-        return Ok(Greeting::Writable(connection));
+        return Ok(Hello::Writable(connection));
     }
     match hello.get_str("primary").ok().and_then(|primary| ServerAddress::parse(primary).ok()) {
         Some(primary @ ServerAddress::Tcp { .. }) if options.direct_connection != Some(true) => {
-            Ok(Greeting::Redirected(primary))
+            Ok(Hello::Redirected(primary))
         }
         _ => Err(SinkError::transient(format!("MongoDB at {address} is not the primary"))),
     }

@@ -7,48 +7,23 @@ use kollect_engine::SinkError;
 use mongodb::error::{Error, ErrorKind, WriteFailure};
 
 use crate::net::tls::tls_remedy;
+use crate::tables::store::Failure;
 
 pub(super) const UNAUTHORIZED: i32 = 13;
 pub(super) const NAMESPACE_NOT_FOUND: i32 = 26;
 
-/// Atlas answers a missing privilege with a code of its own, and a full cluster with the same.
+/// Atlas's code for a missing privilege, and also for a full cluster.
 const ATLAS_ERROR: i32 = 8000;
 /// The network, a shutdown, a change of primary, a time limit, or too many requests.
 const UNAVAILABLE: [i32; 10] = [6, 7, 89, 91, 189, 262, 462, 9001, 11600, 11602];
 
 const GRANT: &str = "give the user in the URI the role readWrite on the database";
 
-/// Why a step failed.
-pub(super) enum Failure {
-    Driver(Error),
-    Ours(SinkError),
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::Driver(error)
-    }
-}
-
-impl From<SinkError> for Failure {
-    fn from(error: SinkError) -> Self {
-        Self::Ours(error)
-    }
-}
-
-impl From<mongodb::bson::error::Error> for Failure {
-    fn from(error: mongodb::bson::error::Error) -> Self {
-        Self::Ours(SinkError::transient(format!("MongoDB's answer was not understood: {error}")))
-    }
-}
-
-impl Failure {
-    /// Whether the server refused a command with this code.
-    pub fn has_code(&self, wanted: i32) -> bool {
-        let Self::Driver(error) = self else { return false };
-        let ErrorKind::Command(refusal) = &*error.kind else { return false };
-        refusal.code == wanted || (refusal.code, wanted) == (ATLAS_ERROR, UNAUTHORIZED)
-    }
+/// Whether the server refused a command with this code.
+pub(super) fn has_code(failure: &Failure, wanted: i32) -> bool {
+    let kind = failure.downcast_ref().map(|error: &Error| &*error.kind);
+    let Some(ErrorKind::Command(refusal)) = kind else { return false };
+    refusal.code == wanted || (refusal.code, wanted) == (ATLAS_ERROR, UNAUTHORIZED)
 }
 
 pub(super) fn explain(server: impl Display, error: &Error) -> SinkError {
@@ -91,7 +66,7 @@ pub(super) fn explain(server: impl Display, error: &Error) -> SinkError {
     }
 }
 
-/// The server's own message is left out: it may quote the whole command, rows included.
+/// Classifies a server's error. Its own message is left out, since that may quote rows.
 pub(super) fn by_code(place: &str, code: i32, name: &str) -> SinkError {
     let refused = format!("{place} answered with error {code} {name}");
     let remedy = match code {

@@ -6,81 +6,55 @@ mod connect;
 mod error;
 mod payload;
 mod pool;
-mod reader;
 mod server;
 mod settings;
-mod sink;
-mod status;
+mod statements;
 mod store;
 mod tls;
 mod writes;
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use kollect_api::{MongodbPreview, Preview};
-use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use kollect_engine::{Destination, Key, ResolvedSink, Sink, SinkError};
 
-pub(crate) use pool::Clients;
-pub(crate) use reader::reader;
-
-use crate::Guard;
+use super::connections::Shared;
+use super::names::KEY;
+use super::reader::TableReader;
+use super::settings::TableSettings;
+use super::store::{Purpose, Store};
+use crate::Reader;
 use crate::backend::{Access, Backend};
 use crate::preview::Sample;
-use crate::tables::sql::KEY;
+use pool::Pool;
 use server::Server;
-use settings::Settings;
-use sink::MongoSink;
-use store::Store;
+use store::MongoStore;
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-    clients: &Clients,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let settings = Settings::new(sink, destination)?;
-    let server = Server::of(sink, guard)?;
-    Ok(Box::new(MongoSink::new(clients.get(sink, server, guard), settings)))
-}
+type Result<T> = std::result::Result<T, SinkError>;
 
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let (settings, names_collection) = Settings::for_probe(sink)?;
-    let connection = connect::connect(&Server::of(sink, guard)?, guard).await?;
-    let store = Store::new(&connection, &settings);
-    let probing = async {
-        let layout = store.layout().await?;
-        if names_collection {
-            store.require(layout)?;
-            store.has_rows().await?;
-        }
-        Ok(())
-    };
-    connection.run(probing).await
-}
-
-pub(crate) fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
-    let settings = Settings::new(&sample.sink, sample.destination.clone())?;
-    let expected_index_keys = KEY.split(", ").map(str::to_owned).collect();
-    preview.mongodb = Some(MongodbPreview { expected_index_keys });
-    preview.warnings.push(format!("documents go to {}", settings.namespace()));
-    Ok(())
-}
-
-/// The registration of this backend.
 #[derive(Default)]
-pub(crate) struct MongodbBackend(Clients);
+pub(crate) struct MongodbBackend(Shared<Pool>);
+
+impl MongodbBackend {
+    fn store(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<MongoStore> {
+        let settings = Arc::new(settings::of(sink, to)?);
+        let fresh = Pool::new(Server::of(sink, &access.guard)?, &access.guard);
+        let key = Key::new(&sink.namespace, &sink.name);
+        Ok(MongoStore::new(self.0.get(key, fresh, |a, b| a.server == b.server), settings))
+    }
+}
 
 #[async_trait::async_trait]
 impl Backend for MongodbBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard, &self.0)
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        self.store(sink, to, access).map(super::sink::open)
     }
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
+    /// It shares no connection, so that it tests the login too.
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        let mut store = Self::default().store(sink, TableSettings::probed(&sink.spec), access)?;
+        store.run(Purpose::Read, Timestamp::now(), |session| Box::pin(session.probe())).await
     }
 
     fn reader(
@@ -88,15 +62,16 @@ impl Backend for MongodbBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        reader(sink, to, &access.guard, &self.0)
+    ) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(TableReader(self.store(sink, to, access)?)))
     }
 
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        self::preview(sample, preview)
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {
+        let settings = settings::of(&sample.sink, sample.destination.clone())?;
+        let expected_index_keys = KEY.split(", ").map(str::to_owned).collect();
+        preview.mongodb = Some(MongodbPreview { expected_index_keys });
+        let collection = settings.full_name(&settings.tables.items);
+        preview.warnings.push(format!("documents go to {collection}"));
+        Ok(())
     }
 }

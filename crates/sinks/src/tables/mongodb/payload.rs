@@ -7,7 +7,7 @@ use mongodb::bson::raw::CString;
 use mongodb::bson::{RawArrayBuf, RawBson, RawBsonRef, RawDocumentBuf};
 use serde_json::{Number, Value};
 
-use crate::tables::sql::same_json;
+use crate::tables::json::has_value;
 
 /// MongoDB's limit for a document, of which the payload is the second level.
 const MAX_DEPTH: usize = 100;
@@ -20,20 +20,17 @@ pub(super) fn encode(row: &Row) -> Result<RawBson, &'static str> {
     to_bson(storable(item), 2)
 }
 
-/// What is not JSON, such as a date that someone put there, reads as its type's name.
+/// Reads a stored payload. What is not JSON, such as a date, reads as its type's name.
 pub(super) fn decode(stored: RawBsonRef<'_>) -> Value {
     to_json(stored, 2)
 }
 
 /// Whether `stored`, the text of a decoded payload, is the value of the row.
 pub(super) fn holds(stored: &str, row: &Row) -> bool {
-    match (serde_json::from_str(stored), serde_json::from_str(row.json())) {
-        (Ok(stored), Ok(wanted)) => same_json(&stored, &storable(wanted)),
-        _ => false,
-    }
+    has_value(stored, serde_json::from_str(row.json()).ok().map(storable))
 }
 
-/// U+0000 ends a key in BSON. Values keep it.
+/// Puts U+FFFD for U+0000 in keys, which it would end in BSON. Values keep it.
 fn storable(value: Value) -> Value {
     let entry = |(key, value): (String, Value)| match key.contains('\0') {
         true => (key.replace('\0', "\u{fffd}"), storable(value)),

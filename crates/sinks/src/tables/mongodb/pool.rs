@@ -2,32 +2,26 @@
 
 use std::sync::Arc;
 
-use kollect_engine::{ErrorClass, ResolvedSink, SinkError};
+use kollect_engine::{ErrorClass, SinkError};
 
 use super::connect::{Connection, connect};
-use super::error::Failure;
 use super::server::Server;
 use crate::Guard;
-use crate::tables::sql::PerSink;
-
-#[derive(Default)]
-pub(crate) struct Clients(PerSink<Pool>);
-
-impl Clients {
-    pub(super) fn get(&self, sink: &ResolvedSink, server: Server, guard: &Guard) -> Arc<Pool> {
-        let fresh = Pool { server, guard: guard.clone(), current: Default::default() };
-        self.0.share(sink, fresh, |old, new| old.server == new.server)
-    }
-}
+use crate::tables::store::Failure;
 
 pub(super) struct Pool {
-    server: Server,
+    pub server: Server,
     guard: Guard,
     current: tokio::sync::Mutex<Option<Arc<Connection>>>,
 }
 
 impl Pool {
+    pub fn new(server: Server, guard: &Guard) -> Self {
+        Self { server, guard: guard.clone(), current: Default::default() }
+    }
+
     pub async fn connection(&self) -> Result<Arc<Connection>, SinkError> {
+        tracing::debug!("waiting for the sink's connection");
         let mut current = self.current.lock().await;
         let connection = match current.take().filter(|connection| !connection.is_lost()) {
             Some(connection) => connection,
@@ -37,7 +31,8 @@ impl Pool {
         Ok(current.insert(connection).clone())
     }
 
-    /// After a failure that may pass, another server may be the primary.
+    /// Runs `work`, and drops the connection after a failure that may pass: the primary may have
+    /// moved.
     pub async fn run<T>(
         &self,
         connection: &Arc<Connection>,

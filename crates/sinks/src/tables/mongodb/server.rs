@@ -9,7 +9,7 @@ use crate::Guard;
 use crate::net::tls::TlsSettings;
 
 const URI_KEYS: [&str; 4] = ["uri", "url", "connectionString", "MONGODB_URI"];
-/// Other drivers take these, and this one would refuse the URI. Neither changes what is stored.
+/// Options of other drivers, for which this one would refuse the URI. They change nothing stored.
 const IGNORED_OPTIONS: [&str; 2] = ["compressors", "timeoutMS"];
 
 /// Where to connect, and as whom. It has no `Debug`, because it holds credentials.

@@ -1,71 +1,164 @@
-//! Reads one binding's documents, and prepares their collection.
+//! One binding's collections, and a step on them.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use futures::TryStreamExt;
-use kollect_engine::SinkError;
-use mongodb::bson::{Bson, Document, RawDocumentBuf, doc};
+use jiff::Timestamp;
+use kollect_engine::{Owner, Row, SinkError, Snapshot};
+use mongodb::bson::{Document, RawDocumentBuf, doc};
 use mongodb::options::IndexOptions;
 use mongodb::{Collection, Database, IndexModel};
 
-use super::connect::Connection;
-use super::error::{Failure, NAMESPACE_NOT_FOUND, UNAUTHORIZED};
+use super::error::{NAMESPACE_NOT_FOUND, UNAUTHORIZED, has_code};
 use super::payload;
-use super::settings::Settings;
-use crate::tables::sql::{KEY, RowCounts, StoredItem, is_part_of};
+use super::pool::Pool;
+use crate::tables::names::KEY;
+use crate::tables::plan::{Outcome, Plan};
+use crate::tables::settings::TableSettings;
+use crate::tables::status::Report;
+use crate::tables::store::{Found, Purpose, Result, Session, Statements, Store, Work};
+use crate::tables::takeover::{Scope, refuse_part_name};
 
-/// Which of the collections exist, as far as the user may know.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Layout {
-    pub has_items: bool,
-    pub has_status: bool,
+#[derive(Clone)]
+pub(super) struct MongoStore {
+    pool: Arc<Pool>,
+    pub settings: Arc<TableSettings>,
+    /// Whether the last report reached the status collection.
+    pub has_reported: bool,
+    index_note: Option<String>,
 }
 
-pub(super) struct Store<'a> {
+pub(super) struct MongoSession {
+    pub store: MongoStore,
     pub database: Database,
-    pub settings: &'a Settings,
-    items: Collection<RawDocumentBuf>,
+    pub items: Collection<RawDocumentBuf>,
+    /// Whether the status collection exists, as far as the user may know.
+    pub has_status: bool,
+    pub now: Timestamp,
+    purpose: Purpose,
 }
 
-impl<'a> Store<'a> {
-    pub fn new(connection: &Connection, settings: &'a Settings) -> Self {
-        let database = connection.client.database(&settings.database);
-        Self { items: database.collection(&settings.table.tables.items), database, settings }
+impl MongoStore {
+    pub fn new(pool: Arc<Pool>, settings: Arc<TableSettings>) -> Self {
+        Self { pool, settings, has_reported: false, index_note: None }
+    }
+}
+
+#[async_trait]
+impl Store for MongoStore {
+    type Session = MongoSession;
+
+    fn settings(&self) -> &Arc<TableSettings> {
+        &self.settings
     }
 
-    pub async fn layout(&self) -> Result<Layout, Failure> {
-        let tables = &self.settings.table.tables;
+    async fn run<T: Send + 'static>(
+        &mut self,
+        purpose: Purpose,
+        now: Timestamp,
+        work: impl Work<MongoSession, T>,
+    ) -> Result<T, SinkError> {
+        if purpose.is_export() {
+            refuse_part_name(&self.settings.destination)?;
+        }
+        let connection = self.pool.connection().await?;
+        let database = connection.client.database(&self.settings.schema);
+        let (store, items) = (self.clone(), database.collection(&self.settings.tables.items));
+        let mut session = MongoSession { store, database, items, has_status: false, now, purpose };
+        let value = self.pool.run(&connection, work(&mut session)).await?;
+        *self = session.store;
+        Ok(value)
+    }
+}
+
+#[async_trait]
+impl Session for MongoSession {
+    fn holds(payload: &str, row: &Row) -> bool {
+        payload::holds(payload, row)
+    }
+
+    async fn begin(&mut self) -> Result<Found> {
+        // A missing collection reads as an empty one.
+        if matches!(self.purpose, Purpose::Read | Purpose::Retract) {
+            return Ok(Found::Unchanged);
+        }
+        let has_items = self.list_collections().await?;
+        // A write would make a dropped collection again, without its index.
+        if self.purpose == Purpose::Compare || self.purpose == Purpose::Update && !has_items {
+            self.require_items(has_items)?;
+            self.store.index_note = self.ensure_index().await?;
+        }
+        Ok(if has_items { Found::Unchanged } else { Found::Changed })
+    }
+
+    async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
+        self.write_documents(plan).await
+    }
+
+    async fn commit(&mut self, _: &Snapshot) -> Result<()> {
+        Ok(())
+    }
+
+    fn records_owner(&self) -> bool {
+        self.store.has_reported
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.store.settings.notes(self.records_owner(), self.store.index_note.as_slice())
+    }
+
+    async fn claim(&mut self, owner: &Owner, snapshot: &Snapshot) -> Result<bool> {
+        let counts = self.count().await?.unwrap_or_default();
+        self.report(&Report::new(owner, snapshot, &counts, None)).await?;
+        Ok(self.records_owner())
+    }
+}
+
+impl MongoSession {
+    /// Tests what an export will need.
+    pub async fn probe(&mut self) -> Result<()> {
+        let has_items = self.list_collections().await?;
+        if !self.store.settings.is_templated {
+            self.require_items(has_items)?;
+            self.has_rows(Scope::Own).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes whether the status collection exists, and says whether the main one does.
+    async fn list_collections(&mut self) -> Result<bool> {
+        let tables = &self.store.settings.tables;
         let filter = doc! { "name": { "$in": [&tables.items, &tables.status] } };
         // Asked like this, it needs no privilege beyond those on the two collections.
         let listing = self.database.list_collection_names().authorized_collections(true);
         let names = listing.filter(filter).await?;
-        Ok(Layout {
-            has_items: names.contains(&tables.items),
-            has_status: names.contains(&tables.status),
-        })
+        self.has_status = names.contains(&tables.status);
+        Ok(names.contains(&tables.items))
     }
 
-    /// Fails if the collection must exist and does not.
-    pub fn require(&self, layout: Layout) -> Result<(), SinkError> {
-        let table = &self.settings.table;
-        if layout.has_items || table.create {
+    fn require_items(&self, has_items: bool) -> Result<(), SinkError> {
+        let settings = &self.store.settings;
+        if has_items || settings.create {
             return Ok(());
         }
-        Err(table.missing(&self.settings.namespace()))
+        Err(settings.missing(&settings.full_name(&settings.tables.items)))
     }
 
     /// Creates the index, and with it the collection, where that is allowed. Returns a note if
     /// the collection stays without one.
-    pub async fn ensure_key(&self) -> Result<Option<String>, Failure> {
-        let may_create = self.settings.table.create;
-        match self.has_key().await {
+    async fn ensure_index(&self) -> Result<Option<String>> {
+        let may_create = self.store.settings.create;
+        match self.has_index().await {
             Ok(true) => return Ok(None),
-            Err(failure) if failure.has_code(UNAUTHORIZED) && !may_create => return Ok(None),
-            Err(failure) if !failure.has_code(NAMESPACE_NOT_FOUND) => return Err(failure),
+            Err(failure) if has_code(&failure, UNAUTHORIZED) && !may_create => return Ok(None),
+            Err(failure) if !has_code(&failure, NAMESPACE_NOT_FOUND) => return Err(failure),
             Ok(false) | Err(_) => {}
         }
         if !may_create {
-            let collection = self.settings.namespace();
             return Ok(Some(format!(
-                "collection {collection} has no unique index on {KEY}, so every write reads all of it"
+                "{} has no unique index on {KEY}, so every write reads all of it",
+                self.store.location()
             )));
         }
         let keys: Document = KEY.split(", ").map(|field| (field.to_owned(), 1.into())).collect();
@@ -74,76 +167,12 @@ impl<'a> Store<'a> {
         Ok(None)
     }
 
-    /// The Go operator's index, which lacks `cluster`, counts too.
-    async fn has_key(&self) -> Result<bool, Failure> {
+    /// Whether there is a unique index on the key. The Go operator's, without `cluster`, counts.
+    async fn has_index(&self) -> Result<bool> {
         let indexes: Vec<_> = self.items.list_indexes().await?.try_collect().await?;
         Ok(indexes.iter().any(|index| {
             index.options.as_ref().is_some_and(|options| options.unique == Some(true))
                 && KEY.split(", ").all(|field| field == "cluster" || index.keys.contains_key(field))
         }))
-    }
-
-    /// Gives each stored item of the cluster and inventory to `take`. It writes nothing.
-    pub async fn read_items(&self, mut take: impl FnMut(StoredItem)) -> Result<(), Failure> {
-        let mut cursor = self.items.find(self.scope_with_parts().await?).await?;
-        while cursor.advance().await? {
-            let document = cursor.current();
-            // No filter could address a document that lacks a part of its key.
-            let [Ok(inventory_name), Ok(target_name), Ok(uid)] =
-                ["inventory_name", "target_name", "source_uid"].map(|key| document.get_str(key))
-            else {
-                continue;
-            };
-            take(StoredItem {
-                inventory_name: inventory_name.to_owned(),
-                target_name: target_name.to_owned(),
-                uid: uid.to_owned(),
-                payload: document
-                    .get("payload")?
-                    .map(payload::decode)
-                    .unwrap_or_default()
-                    .to_string(),
-            });
-        }
-        Ok(())
-    }
-
-    pub async fn has_rows(&self) -> Result<bool, Failure> {
-        Ok(self.items.count_documents(self.scope_with_parts().await?).limit(1).await? > 0)
-    }
-
-    /// Reads only the index.
-    pub async fn count(&self) -> Result<RowCounts, Failure> {
-        let pipeline = [
-            doc! { "$match": self.scope_with_parts().await? },
-            doc! { "$group": { "_id": "$target_name", "rows": { "$sum": 1_i64 } } },
-        ];
-        let groups: Vec<Document> = self.items.aggregate(pipeline).await?.try_collect().await?;
-        let count = |group: &Document| {
-            Some((group.get_str("_id").ok()?.to_owned(), group.get_i64("rows").ok()?))
-        };
-        Ok(groups.iter().filter_map(count).collect())
-    }
-
-    /// The fields that all of the binding's documents have in common.
-    pub fn scope(&self) -> Document {
-        let destination = &self.settings.table.destination;
-        doc! {
-            "inventory_namespace": &destination.inventory_namespace,
-            "inventory_name": &destination.inventory_name,
-            "cluster": &destination.cluster,
-        }
-    }
-
-    /// Also matches what the Go operator stored under `<name>.part-0001-of-0002`.
-    pub async fn scope_with_parts(&self) -> Result<Document, Failure> {
-        let (mut scope, name) = (self.scope(), &self.settings.table.destination.inventory_name);
-        let range = doc! { "$gt": format!("{name}.part-"), "$lt": format!("{name}.paru") };
-        scope.insert("inventory_name", range);
-        let mut names = self.items.distinct("inventory_name", scope.clone()).await?;
-        names.retain(|part| part.as_str().is_some_and(|part| is_part_of(part, name)));
-        names.push(Bson::from(name));
-        scope.insert("inventory_name", doc! { "$in": names });
-        Ok(scope)
     }
 }

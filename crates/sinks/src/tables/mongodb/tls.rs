@@ -3,8 +3,6 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use kollect_engine::SinkError;
 use mongodb::options::{Tls, TlsOptions};
 use tempfile::NamedTempFile;
@@ -19,7 +17,7 @@ pub(super) struct TlsFiles {
 }
 
 impl TlsFiles {
-    /// Blocks. `settings` go before what the URI says, and any of them turns TLS on.
+    /// Writes the files, which blocks. `settings` override the URI, and any of them turns TLS on.
     pub fn write(from_uri: Option<Tls>, settings: &TlsSettings) -> Result<Self, SinkError> {
         let mut written = Self::default();
         let mut options = match from_uri {
@@ -58,12 +56,9 @@ impl TlsFiles {
     }
 }
 
-/// By itself the driver trusts a built-in list, which lacks what the machine's owner has added.
+/// The system's authorities. The driver's built-in list lacks what the machine's owner has added.
 fn system_authorities() -> Option<Vec<u8>> {
-    let mut pem = String::new();
-    for certificate in rustls_native_certs::load_native_certs().certs {
-        let text = BASE64_STANDARD.encode(certificate);
-        pem += &format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
-    }
-    Some(pem.into_bytes()).filter(|pem| !pem.is_empty())
+    let certificates = rustls_native_certs::load_native_certs().certs;
+    let blocks = certificates.iter().map(|it| pem::Pem::new("CERTIFICATE", it.to_vec()));
+    Some(pem::encode_many(&Vec::from_iter(blocks)).into_bytes()).filter(|pem| !pem.is_empty())
 }

@@ -2,22 +2,21 @@
 //!
 //! The driver's own bulk write needs MongoDB 8.0.
 
-use std::collections::HashSet;
-
 use jiff::Timestamp;
-use kollect_engine::SinkError;
+use kollect_engine::{RowKey, SinkError};
 use mongodb::bson::raw::cstr;
 use mongodb::bson::{
-    DateTime, Document, RawArrayBuf, RawDocumentBuf, doc, rawdoc, serialize_to_raw_document_buf,
+    DateTime, Document, RawArrayBuf, RawDocumentBuf, rawdoc, serialize_to_raw_document_buf,
 };
 use mongodb::options::{Acknowledgment, WriteConcern};
 
-use super::error::{Failure, by_code, refusal};
+use super::error::{by_code, refusal};
 use super::payload;
-use super::store::Store;
-use crate::tables::sql::{Outcome, Plan, Write, resource_namespace};
+use super::store::MongoSession;
+use crate::tables::plan::{Outcome, Plan, Write};
+use crate::tables::store::Result;
 
-/// A command may be 16 KiB larger than a document, which leaves room for one document's filter.
+/// The largest document. A command may be 16 KiB larger, which leaves room for its filter.
 const MAX_DOCUMENT_BYTES: usize = (16 << 20) - 64;
 const BATCH_BYTES: usize = 8 << 20;
 const BATCH_STATEMENTS: usize = 1000;
@@ -37,7 +36,7 @@ pub(super) struct Reply {
 
 impl Reply {
     /// The number of documents affected, for a command that must succeed as a whole.
-    pub fn unrefused(self) -> Result<u64, SinkError> {
+    pub fn complete(self) -> Result<u64, SinkError> {
         match self.refused.first() {
             Some((_, cause)) => Err(SinkError::transient(format!("a write failed: {cause}"))),
             None => Ok(self.affected),
@@ -45,78 +44,56 @@ impl Reply {
     }
 }
 
-/// The keys of refused writes.
-type Refused<'p> = HashSet<(&'p str, &'p str)>;
-
-impl Store<'_> {
-    pub async fn apply(&self, plan: &Plan<'_>, now: Timestamp) -> Result<Outcome, Failure> {
-        let (mut deletes, mut updates, mut parts) = (Vec::new(), Vec::new(), Vec::new());
-        for write in &plan.writes {
-            match write {
-                Write::Delete(removal) if removal.part_name.is_some() => parts.push(write),
-                Write::Delete(_) => deletes.push(write),
-                _ => updates.push(write),
-            }
-        }
+impl MongoSession {
+    pub async fn write_documents(&self, plan: &Plan<'_>) -> Result<Outcome> {
+        let is_delete = |write: &Write<'_>| matches!(write, Write::Delete(_));
         let mut outcome = Outcome::default();
-        self.apply_all(Verb::Delete, &deletes, now, &mut outcome).await?;
-        let refused = self.apply_all(Verb::Update, &updates, now, &mut outcome).await?;
-        // A part's row goes only once it is stored under the inventory's own name.
-        parts.retain(|write| !refused.contains(&write.key()));
-        self.apply_all(Verb::Delete, &parts, now, &mut outcome).await?;
+        for writes in plan.writes.chunk_by(|left, right| is_delete(left) == is_delete(right)) {
+            let (mut batch, mut bytes) = (Vec::new(), 0);
+            for write in writes {
+                match self.statement(write) {
+                    _ if write.part_name().is_some() && outcome.has_refused(write) => {}
+                    Err(cause) => outcome.refuse(write, cause)?,
+                    Ok(statement) => {
+                        let size = statement.as_bytes().len();
+                        if batch.len() == BATCH_STATEMENTS || bytes + size > BATCH_BYTES {
+                            self.write_batch(batch, &mut outcome).await?;
+                            (batch, bytes) = (Vec::new(), 0);
+                        }
+                        batch.push((write, statement));
+                        bytes += size;
+                    }
+                }
+            }
+            self.write_batch(batch, &mut outcome).await?;
+        }
         Ok(outcome)
     }
 
-    async fn apply_all<'p>(
+    /// Sends deletes, or updates, as one command.
+    async fn write_batch(
         &self,
-        verb: Verb,
-        writes: &[&'p Write<'_>],
-        now: Timestamp,
+        batch: Vec<(&Write<'_>, RawDocumentBuf)>,
         outcome: &mut Outcome,
-    ) -> Result<Refused<'p>, Failure> {
-        let (mut batch, mut statements, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let mut refused = Refused::new();
-        for place in 0..=writes.len() {
-            let next = writes.get(place).map(|write| (*write, self.statement(write, now)));
-            let is_full = match &next {
-                Some((_, Ok(statement))) => {
-                    batch.len() == BATCH_STATEMENTS
-                        || bytes + statement.as_bytes().len() > BATCH_BYTES
-                }
-                Some((_, Err(_))) => false,
-                None => true,
-            };
-            let mut refusals: Vec<(&Write<'_>, _)> = Vec::new();
-            if is_full && let Some(&first) = batch.first() {
-                let reply = self.send(verb, &self.settings.table.tables.items, &statements).await?;
-                outcome.count(first, reply.affected);
-                let of_batch = |&(at, cause): &(usize, _)| Some((*batch.get(at)?, cause));
-                refusals.extend(reply.refused.iter().filter_map(of_batch));
-                (batch, statements, bytes) = (Vec::new(), Vec::new(), 0);
-            }
-            match next {
-                Some((write, Ok(statement))) => {
-                    bytes += statement.as_bytes().len();
-                    batch.push(write);
-                    statements.push(statement);
-                }
-                Some((write, Err(cause))) => refusals.push((write, cause)),
-                None => {}
-            }
-            for (write, cause) in refusals {
-                outcome.refuse(write, cause)?;
-                refused.insert(write.key());
-            }
+    ) -> Result<()> {
+        let (writes, statements): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
+        let Some(first) = writes.first() else { return Ok(()) };
+        let verb = if matches!(first, Write::Delete(_)) { Verb::Delete } else { Verb::Update };
+        let reply = self.send(verb, &self.store.settings.tables.items, &statements).await?;
+        outcome.count(first, reply.affected);
+        for (place, cause) in reply.refused {
+            writes.get(place).map_or(Ok(()), |write| outcome.refuse(write, cause))?;
         }
-        Ok(refused)
+        Ok(())
     }
 
     /// An entry of a command's `updates` or `deletes`, or why the row cannot be stored.
-    fn statement(&self, write: &Write<'_>, now: Timestamp) -> Result<RawDocumentBuf, &'static str> {
-        let (destination, (target_name, uid)) = (&self.settings.table.destination, write.key());
+    fn statement(&self, write: &Write<'_>) -> Result<RawDocumentBuf, &'static str> {
+        let (settings, RowKey { target_name, uid }) = (&self.store.settings, write.key());
+        let (destination, now) = (&settings.destination, self.now);
         let key = rawdoc! {
             "inventory_namespace": destination.inventory_namespace.as_str(),
-            "inventory_name": write.group().1.unwrap_or(&destination.inventory_name),
+            "inventory_name": write.part_name().unwrap_or(&destination.inventory_name),
             "target_name": target_name,
             "source_uid": uid,
             "cluster": destination.cluster.as_str(),
@@ -129,7 +106,7 @@ impl Store<'_> {
             Write::Add(row) | Write::Update(row) => row,
         };
         let mut document = key.clone();
-        document.append(cstr!("resource_namespace"), resource_namespace(row, destination));
+        document.append(cstr!("resource_namespace"), settings.resource_namespace(row));
         document.append(cstr!("payload"), payload::encode(row)?);
         document.append(cstr!("exported_at"), date(now));
         if document.as_bytes().len() > MAX_DOCUMENT_BYTES {
@@ -138,19 +115,13 @@ impl Store<'_> {
         Ok(rawdoc! { "q": key, "u": document, "upsert": true })
     }
 
-    /// Returns the number of documents deleted.
-    pub async fn delete_all(&self, collection: &str, filter: Document) -> Result<u64, Failure> {
-        let statement = RawDocumentBuf::try_from(doc! { "q": filter, "limit": 0 })?;
-        Ok(self.send(Verb::Delete, collection, &[statement]).await?.unrefused()?)
-    }
-
-    /// Unordered, so that a refused statement stops no other.
+    /// Sends a command. It is unordered, so that a refused statement stops no other.
     pub async fn send(
         &self,
         verb: Verb,
         collection: &str,
         statements: &[RawDocumentBuf],
-    ) -> Result<Reply, Failure> {
+    ) -> Result<Reply> {
         let statements: RawArrayBuf = statements.iter().collect();
         let mut command = match verb {
             Verb::Update => rawdoc! { "update": collection, "updates": statements },

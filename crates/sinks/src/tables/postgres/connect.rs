@@ -14,6 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use super::error::{connect_error, is_tls_error};
 use super::server::{Host, Server};
 use crate::Guard;
+use crate::blocking::blocking;
 use crate::net::failover::all_failed;
 use crate::net::tls::Identity;
 
@@ -33,18 +34,22 @@ impl Deref for Connection {
     }
 }
 
+impl Connection {
+    pub fn close(&self) {
+        self.driver.abort();
+    }
+}
+
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.driver.abort();
+        self.close();
     }
 }
 
 /// Tries each host in turn. Of several failures it reports one that may pass, if there is one.
 pub(super) async fn connect(server: &Server, guard: &Guard) -> Result<Connection, SinkError> {
     let for_thread = server.clone();
-    let tls = tokio::task::spawn_blocking(move || tls_connector(&for_thread))
-        .await
-        .map_err(|error| SinkError::transient(format!("cannot set up TLS: {error}")))??;
+    let tls = blocking(move || tls_connector(&for_thread)).await?;
     let mut failures = Vec::new();
     for host in &server.hosts {
         match routes(server, host, guard).await {
@@ -86,6 +91,7 @@ async fn dial(
     let modes = if host.is_socket() { &[SslMode::Disable] } else { server.ssl_modes };
     let mut first_failure = None;
     for mode in modes {
+        tracing::debug!(host = host.name, port = host.port, ?mode, "connecting to Postgres");
         let attempt = route.ssl_mode(*mode).connect(tls.clone());
         let error = match tokio::time::timeout(server.connect_timeout, attempt).await {
             Ok(Ok((client, driver))) => {
@@ -109,7 +115,7 @@ async fn dial(
         .unwrap_or_else(|| SinkError::transient(format!("{place}: no answer in {limit:?}"))))
 }
 
-/// Files are read for each connection, so that a renewed certificate needs no restart.
+/// Sets up TLS. Files are read each time, so that a renewed certificate needs no restart.
 fn tls_connector(server: &Server) -> Result<MakeRustlsConnect, SinkError> {
     let mut tls = server.tls.clone();
     if server.ssl_modes != [SslMode::Disable] {

@@ -7,43 +7,55 @@ use std::io;
 
 use kollect_engine::SinkError;
 use tokio_postgres::Error;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, SqlState};
 
-/// A failure inside a transaction.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Failure {
-    #[error(transparent)]
-    Driver(#[from] Error),
-    #[error(transparent)]
-    Sink(#[from] SinkError),
-}
+use crate::tables::store::{Failure, classify};
 
-impl Failure {
-    /// The server's reason, if the failure may be about one row: a bad value, a constraint, a
-    /// size limit, or an exception in a trigger.
-    pub fn refusal(&self) -> Option<&str> {
-        let Self::Driver(error) = self else { return None };
-        let error = error.as_db_error()?;
-        ["22", "23", "54", "P0"].contains(&class(error.code())).then(|| error.message())
-    }
-}
-
-impl From<Failure> for SinkError {
-    fn from(failure: Failure) -> Self {
-        let error = match failure {
-            Failure::Sink(error) => return error,
-            Failure::Driver(error) => error,
-        };
-        let message = format!("Postgres: {}", describe(&error));
+/// Classifies a writer's failure.
+pub(super) fn explain(failure: Failure) -> SinkError {
+    classify(failure, |error: &Error| {
+        let message = format!("Postgres: {}", describe(error));
         match error.code() {
-            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => Self::terminal(format!(
+            Some(&SqlState::INSUFFICIENT_PRIVILEGE) => SinkError::terminal(format!(
                 "{message}; the role needs SELECT, INSERT, UPDATE and DELETE on Kollect's tables, \
                  and any row-level policy must admit its rows"
             )),
-            Some(code) if !may_pass(code) => Self::terminal(message),
-            _ => Self::transient(message),
+            Some(code) if !may_pass(code) => SinkError::terminal(message),
+            _ => SinkError::transient(message),
         }
+    })
+}
+
+/// Classifies a reader's failure. It needs no right to write.
+pub(super) fn explain_read(failure: Failure) -> SinkError {
+    match server_error(&failure) {
+        Some(cause) if *cause.code() == SqlState::INSUFFICIENT_PRIVILEGE => SinkError::terminal(
+            format!("Postgres: {}; the role needs SELECT on it", cause.message()),
+        ),
+        _ => explain(failure),
     }
+}
+
+/// Says what the server has against a person's statement.
+pub(super) fn explain_query(error: Error) -> Failure {
+    let Some(cause) = error.as_db_error() else { return error.into() };
+    let remedy = match *cause.code() {
+        SqlState::SYNTAX_ERROR => Some("only one SELECT is run"),
+        _ => cause.hint(),
+    };
+    let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+    SinkError::terminal(format!("Postgres: {}{remedy}", cause.message())).into()
+}
+
+/// The server's reason, if the failure may be about one row: a bad value, a constraint, a size
+/// limit, or an exception in a trigger.
+pub(super) fn refusal(failure: &Failure) -> Option<&str> {
+    let cause = server_error(failure)?;
+    ["22", "23", "54", "P0"].contains(&class(cause.code())).then(|| cause.message())
+}
+
+fn server_error(failure: &Failure) -> Option<&DbError> {
+    failure.downcast_ref().and_then(Error::as_db_error)
 }
 
 pub(super) fn connect_error(place: &str, error: &Error) -> SinkError {
@@ -67,7 +79,7 @@ pub(super) fn is_tls_error(error: &Error) -> bool {
     io_error.and_then(io::Error::get_ref).is_some_and(|cause| cause.is::<rustls::Error>())
 }
 
-/// PgBouncer has one code for all its errors, that of a broken protocol.
+/// Whether PgBouncer refuses the login. Only its words can tell: all its errors have one code.
 fn is_poolers_refusal(error: &Error) -> bool {
     let phrases =
         ["authentication failed", "no such database", "no such user", "startup parameter"];

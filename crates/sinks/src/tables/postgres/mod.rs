@@ -7,74 +7,67 @@ mod connect;
 mod copy;
 mod dsn;
 mod error;
-mod jsonb;
 mod pool;
 mod query;
-mod reader;
 mod schema;
 mod server;
 mod settings;
-mod sink;
 mod store;
+mod takeover;
 mod transaction;
 mod views;
 mod writes;
 
-use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use std::sync::Arc;
 
-pub(crate) use pool::Pools;
-pub(crate) use reader::PostgresReader;
+use kollect_api::{PostgresPreview, Preview};
+use kollect_engine::{Destination, Key, ResolvedSink, Sink, SinkError};
 
-use crate::Guard;
+use super::connections::Shared;
+use super::reader::TableReader;
+use super::settings::TableSettings;
 use crate::backend::{Access, Backend};
 use crate::preview::Sample;
+use crate::{Database, Reader};
+use pool::Pool;
 use schema::Layout;
 use server::Server;
 use settings::Settings;
-use sink::PostgresSink;
+use store::PostgresStore;
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-    pools: &Pools,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let server = Server::of(sink, guard)?;
-    let settings = Settings::new(sink, &server, destination)?;
-    Ok(Box::new(PostgresSink::new(pools.get(sink, server, guard), settings)))
-}
+type Result<T> = std::result::Result<T, SinkError>;
 
-/// The statement that creates the made-up inventory's table.
-pub(crate) fn preview_definition(sample: &Sample) -> Result<String, SinkError> {
-    Ok(schema::items_definition(&settings::items_table(&sample.sink, sample.destination.clone())?))
-}
-
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let server = Server::of(sink, guard)?;
-    let (settings, names_tables) = Settings::for_probe(sink, &server)?;
-    let connection = connect::connect(&server, guard).await?;
-    let layout = Layout::read(&connection, &settings).await?;
-    layout.check_server(&settings)?;
-    if names_tables { layout.check_usable(&settings) } else { Ok(()) }
-}
-
-/// The registration of this backend.
 #[derive(Default)]
-pub(crate) struct PostgresBackend(Pools);
+pub(crate) struct PostgresBackend(Shared<Pool>);
 
-#[async_trait::async_trait]
-impl Backend for PostgresBackend {
-    fn open(
+impl PostgresBackend {
+    fn store(
         &self,
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard, &self.0)
+    ) -> Result<PostgresStore> {
+        let server = Server::of(sink, &access.guard)?;
+        let settings = Arc::new(Settings::new(sink, &server, to)?);
+        let (key, fresh) =
+            (Key::new(&sink.namespace, &sink.name), Pool::new(server, &access.guard));
+        Ok(PostgresStore::new(self.0.get(key, fresh, |a, b| a.server == b.server), settings))
+    }
+}
+
+#[async_trait::async_trait]
+impl Backend for PostgresBackend {
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        self.store(sink, to, access).map(super::sink::open)
     }
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        let server = Server::of(sink, &access.guard)?;
+        let settings = Settings::new(sink, &server, TableSettings::probed(&sink.spec))?;
+        let connection = connect::connect(&server, &access.guard).await?;
+        let layout = Layout::read(&connection, &settings).await.map_err(error::explain)?;
+        layout.check_server(&settings.table)?;
+        if settings.table.is_templated { Ok(()) } else { layout.check_usable(&settings.table) }
     }
 
     fn reader(
@@ -82,8 +75,8 @@ impl Backend for PostgresBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        Ok(Box::new(PostgresReader::new(sink, to, &access.guard, &self.0)?))
+    ) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(TableReader(self.store(sink, to, access)?)))
     }
 
     fn database(
@@ -91,17 +84,14 @@ impl Backend for PostgresBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::database::Database>, SinkError> {
-        Ok(Box::new(PostgresReader::new(sink, to, &access.guard, &self.0)?))
+    ) -> Result<Box<dyn Database>> {
+        Ok(Box::new(TableReader(self.store(sink, to, access)?)))
     }
 
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        let expected_ddl = preview_definition(sample)?;
-        preview.postgres = Some(kollect_api::PostgresPreview { expected_ddl });
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {
+        let table = settings::table(&sample.sink, sample.destination.clone())?;
+        let [expected_ddl, ..] = schema::TYPES.definitions(&table);
+        preview.postgres = Some(PostgresPreview { expected_ddl });
         Ok(())
     }
 }

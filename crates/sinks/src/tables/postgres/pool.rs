@@ -1,36 +1,33 @@
 //! The connections of one sink, shared by all inventories that bind it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use kollect_engine::{ResolvedSink, SinkError};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use kollect_engine::SinkError;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::connect::{Connection, connect};
 use super::server::Server;
 use crate::Guard;
-use crate::tables::sql::PerSink;
-
-#[derive(Default)]
-pub(crate) struct Pools(PerSink<Pool>);
-
-impl Pools {
-    pub(super) fn get(&self, sink: &ResolvedSink, server: Server, guard: &Guard) -> Arc<Pool> {
-        let turns = Semaphore::new(server.max_connections.into());
-        let fresh = Pool { server, guard: guard.clone(), turns, idle: Mutex::default() };
-        self.0.share(sink, fresh, |old, new| old.server == new.server)
-    }
-}
+use crate::tables::connections::lock;
 
 pub(super) struct Pool {
-    server: Server,
+    pub server: Server,
     guard: Guard,
-    turns: Semaphore,
+    permits: Arc<Semaphore>,
     idle: Mutex<Vec<Connection>>,
 }
 
 impl Pool {
-    pub async fn lease(&self) -> Result<Lease<'_>, SinkError> {
-        let turn = self.turns.acquire().await.map_err(|e| SinkError::transient(e.to_string()))?;
+    pub fn new(server: Server, guard: &Guard) -> Self {
+        let permits = Arc::new(Semaphore::new(server.max_connections.into()));
+        Self { server, guard: guard.clone(), permits, idle: Mutex::default() }
+    }
+
+    /// Waits until fewer than the most connections are in use, and takes or opens one.
+    pub async fn lease(self: &Arc<Self>) -> Result<Lease, SinkError> {
+        tracing::debug!(free = self.permits.available_permits(), "waiting for a pooled connection");
+        let permit = Arc::clone(&self.permits).acquire_owned().await;
+        let permit = permit.map_err(|error| SinkError::transient(error.to_string()))?;
         let idle = {
             let mut idle = lock(&self.idle);
             idle.retain(|connection| !connection.is_closed());
@@ -40,24 +37,27 @@ impl Pool {
             Some(connection) => connection,
             None => connect(&self.server, &self.guard).await?,
         };
-        Ok(Lease { connection, pool: self, _turn: turn })
+        Ok(Lease { connection, pool: Arc::clone(self), _permit: permit })
     }
 }
 
 /// A borrowed connection. Unless it is given back it is closed, since a call that failed or was
 /// cancelled may have left it in any state.
-pub(super) struct Lease<'a> {
+pub(super) struct Lease {
     pub connection: Connection,
-    pool: &'a Pool,
-    _turn: SemaphorePermit<'a>,
+    pool: Arc<Pool>,
+    _permit: OwnedSemaphorePermit,
 }
 
-impl Lease<'_> {
+impl Lease {
     pub fn give_back(self) {
         lock(&self.pool.idle).push(self.connection);
     }
-}
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Closes the connection, which rolls its transaction back, and opens another.
+    pub async fn reconnect(&mut self) -> Result<(), SinkError> {
+        self.connection.close();
+        self.connection = connect(&self.pool.server, &self.pool.guard).await?;
+        Ok(())
+    }
 }

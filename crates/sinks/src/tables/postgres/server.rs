@@ -19,7 +19,7 @@ const DEFAULT_PORT: u16 = 5432;
 const DEFAULT_CONNECT_SECONDS: u64 = 10;
 const DEFAULT_MAX_CONNECTIONS: u16 = 4;
 
-/// These tune the pool and the caches of Go's driver, and change nothing that is stored.
+/// Parameters that are ignored. They tune Go's driver, and change nothing that is stored.
 const GO_DRIVER_PARAMETERS: [&str; 9] = [
     "default_query_exec_mode",
     "description_cache_capacity",
@@ -200,7 +200,8 @@ impl Server {
     }
 }
 
-/// As libpq, except that whoever configures TLS never falls back to plain text.
+/// The modes to try, and what to verify. As in libpq, except that whoever configures TLS never
+/// falls back to plain text.
 fn ssl_plan(
     mode: &str,
     needs_tls: bool,
@@ -246,7 +247,7 @@ impl Unread {
         Ok(Some(chosen.1))
     }
 
-    /// libpq's other spellings of `sslmode=require`. Here they never weaken a stricter mode.
+    /// Reads libpq's other spellings of `sslmode=require`. They never weaken a stricter mode.
     fn demands_tls(&mut self) -> Result<bool, String> {
         let jdbc = self.choice("ssl", &[("true", true)])?;
         let former = self.choice("requiressl", &[("0", false), ("1", true)])?;

@@ -1,269 +1,276 @@
-//! The statements on one binding's rows, inside a transaction.
-//!
-//! None joins two tables: the planner has no statistics for a new cluster's rows, takes them for
-//! few, and would compare each with every other. Lookups by key cannot go wrong that way.
+//! One binding's tables, and a transaction on them.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use async_trait::async_trait;
 use futures::TryStreamExt;
+use futures::future::join_all;
 use jiff::Timestamp;
-use kollect_engine::{Holder, Owner, Snapshot};
+use kollect_engine::{Column, Row, SinkError, Snapshot};
+use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, Error, Row};
 
-use super::jsonb;
+use super::pool::{Lease, Pool};
 use super::schema::Layout;
 use super::settings::Settings;
-use crate::reader::LastWriter;
-use crate::tables::sql::{
-    Outcome, Plan, Planner, RowCounts, Stored, VERSION_COLUMNS, same_key, source_columns,
-    status_rows,
-};
+use super::transaction::{self, Lock};
+use super::{copy, error, query, takeover, views};
+use crate::tables::json::has_value;
+use crate::tables::plan::{Outcome, Plan};
+use crate::tables::settings::TableSettings;
+use crate::tables::sql::catalog::CatalogEntry;
+use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
+use crate::tables::sql::schema::Usable;
+use crate::tables::store::{Failure, Found, Purpose, Result, Session, Store, Work};
+use crate::tables::takeover::Scope;
 
-/// Every statement gets these three parameters, and the time as `$4`.
-pub(super) const SCOPE: &str = "inventory_namespace = $1 AND inventory_name = $2 AND cluster = $3";
-
-pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
-
-pub(super) struct Store<'a> {
-    pub client: &'a Client,
-    pub settings: &'a Settings,
-    pub layout: &'a Layout,
-    pub now: Timestamp,
-    time: SystemTime,
+#[derive(Clone)]
+pub(super) struct PostgresStore {
+    pool: Arc<Pool>,
+    pub settings: Arc<Settings>,
+    /// As of the last comparison.
+    pub layout: Arc<Layout>,
+    /// What the views were last updated for.
+    viewed: Vec<Shape>,
+    view_notes: Vec<String>,
 }
 
-impl<'a> Store<'a> {
-    pub fn new(
-        client: &'a Client,
-        settings: &'a Settings,
-        layout: &'a Layout,
+/// A target's name, attributes and resource attribute.
+type Shape = (String, Arc<[Column]>, Option<Arc<str>>);
+
+pub(super) struct PostgresSession {
+    pub store: PostgresStore,
+    pub now: Timestamp,
+    /// Whether to look for the rows that the table refuses, after an attempt that failed on one.
+    pub finds_refused_rows: bool,
+    lease: Lease,
+    purpose: Purpose,
+    time: SystemTime,
+    transaction: Transaction,
+}
+
+#[derive(PartialEq)]
+enum Transaction {
+    None,
+    /// It begins with the query for the owner, which saves a round trip.
+    Due,
+    Open,
+    /// A person's statement may have changed the session, so the connection is not used again.
+    Tainted,
+}
+
+impl PostgresStore {
+    pub fn new(pool: Arc<Pool>, settings: Arc<Settings>) -> Self {
+        Self { pool, settings, layout: Arc::default(), viewed: Vec::new(), view_notes: Vec::new() }
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    type Session = PostgresSession;
+
+    fn settings(&self) -> &Arc<TableSettings> {
+        &self.settings.table
+    }
+
+    async fn run<T: Send + 'static>(
+        &mut self,
+        purpose: Purpose,
         now: Timestamp,
-    ) -> Self {
-        Self { client, settings, layout, now, time: now.into() }
-    }
-
-    /// Rows without a record matter only to a sink that has not written yet.
-    pub async fn last_writer(&self, has_written: bool) -> Result<LastWriter, Error> {
-        let Settings { items, status, .. } = self.settings;
-        if self.layout.has_status() {
-            let sql = format!(
-                "SELECT checked_at, writer, {} FROM {status} WHERE {SCOPE}
-                 ORDER BY checked_at DESC LIMIT 1",
-                source_columns(self.layout.records_source())
-            );
-            if let Some(row) = self.query(&sql, &[]).await?.first() {
-                let (writer, source, process) = (row.try_get(1)?, row.try_get(2)?, row.try_get(3)?);
-                let seen = row.try_get::<_, SystemTime>(0)?.try_into().ok();
-                return Ok((Holder::Recorded(Owner { writer, source, process }), seen));
-            }
-        }
-        let sql = format!("SELECT FROM {items} WHERE {} LIMIT 1", self.scope_with_parts());
-        let has_rows = has_written || self.execute(&sql, &[]).await? > 0;
-        Ok((if has_rows { Holder::Unrecorded } else { Holder::Nobody }, None))
-    }
-
-    pub async fn uids(&self) -> Result<Vec<String>, Error> {
-        let (items, scope) = (&self.settings.items, self.scope_with_parts());
-        let rows =
-            self.query(&format!("SELECT source_uid FROM {items} WHERE {scope}"), &[]).await?;
-        rows.iter().map(|row| row.try_get(0)).collect()
-    }
-
-    /// Gives the inventory's own name to rows that the Go operator stored under
-    /// `<name>.part-0001-of-0002`, and deletes the duplicates among them.
-    pub async fn adopt_parts(&self) -> Result<Outcome, Error> {
-        let (items, parts) = (&self.settings.items, self.parts());
-        let mut outcome = Outcome::default();
-        let list = format!(
-            "SELECT inventory_name FROM {items} WHERE {parts} GROUP BY 1
-             ORDER BY max(exported_at) DESC, 1"
-        );
-        let part =
-            "part.inventory_namespace = $1 AND part.inventory_name = $5 AND part.cluster = $3";
-        let whole = format!(
-            "SELECT true FROM {items} WHERE inventory_namespace = $1 AND inventory_name = $2
-             AND target_name = part.target_name AND source_uid = part.source_uid"
-        );
-        let delete =
-            format!("DELETE FROM {items} AS part WHERE {part} AND ({whole} AND cluster = $3)");
-        // Under the old key, another cluster's row may be in the way. Then ours keeps its name.
-        let in_the_way = if self.layout.key_lacks_cluster() { "" } else { "AND cluster = $3" };
-        let rename = format!(
-            "UPDATE {items} AS part SET inventory_name = $2
-             WHERE {part} AND ({whole} {in_the_way}) IS NULL"
-        );
-        for row in self.query(&list, &[]).await? {
-            let name: &str = row.try_get(0)?;
-            outcome.deleted += self.execute(&delete, &[(&name, Type::TEXT)]).await?;
-            outcome.written += self.execute(&rename, &[(&name, Type::TEXT)]).await?;
-        }
-        Ok(outcome)
-    }
-
-    pub async fn compare<'s>(
-        &self,
-        snapshot: &'s Snapshot,
-        touch: bool,
-    ) -> Result<Plan<'s>, Error> {
-        let sql = format!(
-            "SELECT nullif(inventory_name, $2), target_name, source_uid, coalesce(payload::text, '')
-             FROM {} WHERE {}",
-            self.settings.items,
-            self.scope_with_parts()
-        );
-        let mut rows = pin!(self.client.query_typed_raw(&sql, self.parameters(&[])).await?);
-        let mut planner = Planner::new(snapshot, touch);
-        while let Some(row) = rows.try_next().await? {
-            let stored = Stored {
-                part_name: row.try_get(0)?,
-                target_name: row.try_get(1)?,
-                uid: row.try_get(2)?,
-                payload: row.try_get(3)?,
-            };
-            planner.meet(&stored, jsonb::holds);
-        }
-        Ok(planner.finish())
-    }
-
-    pub async fn count(&self) -> Result<RowCounts, Error> {
-        let (items, scope) = (&self.settings.items, self.scope_with_parts());
-        let sql = format!("SELECT target_name, count(*) FROM {items} WHERE {scope} GROUP BY 1");
-        let rows = self.query(&sql, &[]).await?;
-        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
-    }
-
-    /// Writes the status table, and removes versions that closed before `expiry`.
-    pub async fn report(
-        &self,
-        owner: &Owner,
-        snapshot: &Snapshot,
-        counts: &RowCounts,
-        expiry: Option<Timestamp>,
-    ) -> Result<(), Error> {
-        let Settings { status, history, table, .. } = self.settings;
-        if let Some(expiry) = expiry.map(SystemTime::from) {
-            let sql = format!("DELETE FROM {history} WHERE {SCOPE} AND valid_to < $5");
-            self.execute(&sql, &[(&expiry, Type::TIMESTAMPTZ)]).await?;
-        }
-        if !self.layout.has_status() {
-            return Ok(());
-        }
-        let [columns, values, updates] = match self.layout.records_source() {
-            true => ["source, process,", "$12, $13,", "source = $12, process = $13,"],
-            false => [""; 3],
+        work: impl Work<PostgresSession, T>,
+    ) -> Result<T, SinkError> {
+        let mut session = PostgresSession {
+            store: self.clone(),
+            now,
+            finds_refused_rows: false,
+            lease: self.pool.lease().await?,
+            purpose,
+            time: now.into(),
+            transaction: Transaction::None,
         };
-        let sql = format!(
-            "WITH stale AS (DELETE FROM {status} WHERE {SCOPE} AND target_name <> ALL ($8)
-               AND (NOT $7 OR target_name = '' OR writer <> $5))
-             INSERT INTO {status} AS stored (inventory_namespace, inventory_name, cluster, checked_at,
-               writer, check_interval_seconds, {columns} target_name, row_count, state, last_contact)
-             SELECT $1, $2, $3, $4, $5, $6, {values} * FROM unnest($8, $9, $10, $11)
-             ON CONFLICT (inventory_namespace, inventory_name, cluster, target_name) DO UPDATE SET
-               checked_at = $4, writer = $5, check_interval_seconds = $6, {updates}
-               row_count = excluded.row_count, state = excluded.state,
-               last_contact = coalesce(excluded.last_contact, stored.last_contact)"
-        );
-        let rows = status_rows(snapshot, counts);
-        let names: Vec<_> = rows.iter().map(|row| row.target_name).collect();
-        let row_counts: Vec<_> = rows.iter().map(|row| row.row_count).collect();
-        let states: Vec<_> = rows.iter().map(|row| row.state).collect();
-        let contacts: Vec<_> =
-            rows.iter().map(|row| row.last_contact.map(SystemTime::from)).collect();
-        let values: [Parameter<'_>; 9] = [
-            (&owner.writer, Type::TEXT),
-            (&table.destination.check_interval.as_secs_f64(), Type::FLOAT8),
-            (&snapshot.other_targets_unknown, Type::BOOL),
-            (&names, Type::TEXT_ARRAY),
-            (&row_counts, Type::INT8_ARRAY),
-            (&states, Type::TEXT_ARRAY),
-            (&contacts, Type::TIMESTAMPTZ_ARRAY),
-            (&owner.source, Type::TEXT),
-            (&owner.process, Type::TEXT),
-        ];
-        self.execute(&sql, &values).await.map(drop)
-    }
-
-    /// Deletes the rows and their status, closes their versions, and counts the rows.
-    pub async fn clear(&self) -> Result<u64, Error> {
-        let Settings { items, status, .. } = self.settings;
-        let sql = format!("DELETE FROM {items} WHERE {}", self.scope_with_parts());
-        let deleted = self.execute(&sql, &[]).await?;
-        if self.layout.has_status() {
-            self.execute(&format!("DELETE FROM {status} WHERE {SCOPE}"), &[]).await?;
+        let explain = if purpose == Purpose::Read { error::explain_read } else { error::explain };
+        let value = work(&mut session).await.map_err(explain)?;
+        let is_reusable = match session.transaction {
+            Transaction::None | Transaction::Due => true,
+            Transaction::Open => session.client().batch_execute("ROLLBACK").await.is_ok(),
+            Transaction::Tainted => false,
+        };
+        if is_reusable {
+            session.lease.give_back();
         }
-        self.record_versions("", &[]).await?;
-        Ok(deleted)
+        *self = session.store;
+        Ok(value)
+    }
+}
+
+#[async_trait]
+impl Session for PostgresSession {
+    /// A wrong "no" costs no write, because the upsert compares again on the server.
+    fn holds(payload: &str, row: &Row) -> bool {
+        has_value(payload, serde_json::from_str(&copy::storable(row)).ok())
     }
 
-    /// Makes the open versions equal to the rows. A clock that went back makes none overlap.
-    pub async fn record_versions(
-        &self,
-        filter: &str,
-        values: &[Parameter<'_>],
-    ) -> Result<(), Error> {
-        if !self.layout.has_history(self.settings) {
+    async fn begin(&mut self) -> Result<Found> {
+        let (client, settings) = (&*self.lease.connection, &self.store.settings);
+        let layout = match self.purpose {
+            Purpose::Update => Arc::clone(&self.store.layout),
+            Purpose::Compare => Layout::ensure(client, settings).await?.into(),
+            _ => Layout::read(client, settings).await?.into(),
+        };
+        if self.purpose == Purpose::Check && layout != self.store.layout {
+            return Ok(Found::Changed);
+        }
+        self.transaction = Transaction::Open;
+        if self.purpose == Purpose::Read {
+            transaction::begin(client, settings, None).await?;
+            client.batch_execute("SET TRANSACTION READ ONLY").await?;
+        } else if layout.has_status() {
+            self.transaction = Transaction::Due;
+        } else {
+            transaction::begin(client, settings, Some(Lock::Rows)).await?;
+        }
+        self.store.layout = layout;
+        Ok(if self.tables().has_items { Found::Unchanged } else { Found::Missing })
+    }
+
+    async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
+        self.write_rows(plan).await
+    }
+
+    /// Views are updated afterwards, since a reader of one can hold up its replacement.
+    async fn commit(&mut self, snapshot: &Snapshot) -> Result<()> {
+        let (client, store) = (&*self.lease.connection, &mut self.store);
+        client.batch_execute("COMMIT").await?;
+        self.transaction = Transaction::None;
+        if !store.settings.table.views {
             return Ok(());
         }
-        let (Settings { items, history, .. }, same_key) = (self.settings, same_key("item", "past"));
-        let close = format!(
-            "UPDATE {history} AS past SET valid_to = greatest($4, valid_from)
-             WHERE {SCOPE} {filter} AND valid_to IS NULL AND payload IS DISTINCT FROM
-               (SELECT item.payload FROM {items} AS item WHERE {same_key})"
-        );
-        let open = format!(
-            "INSERT INTO {history} ({VERSION_COLUMNS}, valid_from)
-             SELECT {VERSION_COLUMNS},
-               greatest($4, (SELECT max(valid_to) FROM {history} AS past WHERE {same_key}))
-             FROM {items} AS item WHERE {SCOPE} {filter} AND (SELECT true FROM {history} AS past
-               WHERE {same_key} AND valid_to IS NULL LIMIT 1) IS NULL"
-        );
-        let (closed, opened) =
-            futures::join!(self.execute(&close, values), self.execute(&open, values));
-        closed.and(opened).map(drop)
-    }
-
-    /// `values` start at `$5`.
-    pub async fn execute(&self, sql: &str, values: &[Parameter<'_>]) -> Result<u64, Error> {
-        self.client.execute_typed(sql, &self.parameters(values)).await
-    }
-
-    pub async fn query(&self, sql: &str, values: &[Parameter<'_>]) -> Result<Vec<Row>, Error> {
-        self.client.query_typed(sql, &self.parameters(values)).await
-    }
-
-    pub fn parameters<'p>(&'p self, values: &[Parameter<'p>]) -> Vec<Parameter<'p>> {
-        let destination = &self.settings.table.destination;
-        let common: [Parameter<'p>; 4] = [
-            (&destination.inventory_namespace, Type::TEXT),
-            (&destination.inventory_name, Type::TEXT),
-            (&destination.cluster, Type::TEXT),
-            (&self.time, Type::TIMESTAMPTZ),
-        ];
-        [&common, values].concat()
-    }
-
-    /// Rows keep a part suffix only where the old key left them no choice, or before the first step.
-    pub fn scope_with_parts(&self) -> String {
-        format!("({SCOPE} OR {})", self.parts())
-    }
-
-    /// The bounds let the index find the parts. They hold in collations that skip punctuation too.
-    fn parts(&self) -> String {
-        let mut parts = "inventory_namespace = $1 AND cluster = $3
-             AND inventory_name > $2 || '.part' AND inventory_name < $2 || '.paru'
-             AND left(inventory_name, length($2)) = $2
-             AND substr(inventory_name, length($2) + 1) ~ '^[.]part-[0-9]{4,}-of-[0-9]{4,}$'"
-            .to_owned();
-        if self.layout.has_status() {
-            // An inventory may really have such a name.
-            parts += &format!(
-                " AND inventory_name NOT IN (SELECT inventory_name FROM {}
-                    WHERE inventory_namespace = $1 AND cluster = $3)",
-                self.settings.status
-            );
+        let shapes = Vec::from_iter(snapshot.targets.iter().map(|(name, rows)| {
+            (name.clone(), rows.columns.clone(), rows.resource_attribute.clone())
+        }));
+        if self.purpose != Purpose::Update || store.viewed != shapes {
+            store.view_notes = views::update(client, &store.settings, snapshot).await?;
+            store.viewed = shapes;
         }
-        parts
+        Ok(())
+    }
+
+    fn records_owner(&self) -> bool {
+        self.store.layout.records_source()
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.store.settings.table.notes(self.records_owner(), &self.store.view_notes)
+    }
+
+    async fn rename_parts(&mut self) -> Result<Outcome> {
+        let key_lacks_cluster = self.store.layout.key_lacks_cluster();
+        takeover::rename_parts(self, key_lacks_cluster).await
+    }
+
+    async fn recover(&mut self, failure: &Failure) -> Result<bool> {
+        self.finds_refused_rows = error::refusal(failure).is_some();
+        if self.finds_refused_rows {
+            // After a failed `COPY` the driver can be out of step with the server.
+            self.lease.reconnect().await?;
+        }
+        Ok(self.finds_refused_rows)
+    }
+}
+
+#[async_trait]
+impl Connection for PostgresSession {
+    const GREATEST: &str = "greatest";
+
+    fn one_of(parameter: &str) -> String {
+        format!("= ANY ({parameter})")
+    }
+
+    fn time_text(time: &str) -> String {
+        format!("to_json({time}) #>> '{{}}'")
+    }
+
+    fn tables(&self) -> Usable {
+        self.store.layout.usable(&self.store.settings.table)
+    }
+
+    fn condition(&self, scope: Scope) -> String {
+        match scope {
+            Scope::Own => OWN.to_owned(),
+            Scope::WithParts => format!("({OWN} OR {})", takeover::parts(&self.tables())),
+        }
+    }
+
+    /// They are sent together, without waiting for answers.
+    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64> {
+        let (client, parameters) = (self.client(), self.parameters(values));
+        let running = statements.iter().map(|sql| client.execute_typed(sql, &parameters));
+        let counts: Result<Vec<_>, _> =
+            join_all(Vec::from_iter(running)).await.into_iter().collect();
+        Ok(counts?.first().copied().unwrap_or_default())
+    }
+
+    async fn each_row<const N: usize>(
+        &mut self,
+        sql: &str,
+        values: &[Value<'_>],
+        visit: EachRow<'_, N>,
+    ) -> Result<()> {
+        let is_due = self.transaction == Transaction::Due;
+        self.transaction = Transaction::Open;
+        let (client, settings) = (self.client(), &self.store.settings);
+        let beginning = async {
+            if is_due {
+                transaction::begin(client, settings, Some(Lock::Rows)).await
+            } else {
+                Ok(())
+            }
+        };
+        let (begun, rows) =
+            futures::join!(beginning, client.query_typed_raw(sql, self.parameters(values)));
+        begun?;
+        let mut rows = pin!(rows?);
+        while let Some(row) = rows.try_next().await? {
+            let mut cells = [""; N];
+            for (place, cell) in cells.iter_mut().enumerate() {
+                *cell = row.try_get::<_, Option<&str>>(place)?.unwrap_or_default();
+            }
+            visit(cells);
+        }
+        Ok(())
+    }
+
+    async fn catalog(&mut self) -> Result<Vec<CatalogEntry>> {
+        query::catalog(self.client(), &self.store.settings.table.schema).await
+    }
+
+    async fn select(&mut self, query: Query) -> Result<()> {
+        self.transaction = Transaction::Tainted;
+        query::select(self.client(), query).await.map_err(error::explain_query)
+    }
+}
+
+impl PostgresSession {
+    pub fn client(&self) -> &Client {
+        &self.lease.connection
+    }
+
+    fn parameters<'a>(&'a self, values: &'a [Value<'a>]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {
+        let to = &self.store.settings.table.destination;
+        let names = [&to.inventory_namespace, &to.inventory_name, &to.cluster];
+        let mut parameters = Vec::from(names.map(|name| (name as &(dyn ToSql + Sync), Type::TEXT)));
+        parameters.push((&self.time, Type::TIMESTAMPTZ));
+        for value in values {
+            parameters.push(match value {
+                Value::Text(text) => (text, Type::TEXT),
+                Value::Int(number) => (number, Type::INT8),
+                Value::Float(number) => (number, Type::FLOAT8),
+                Value::Time(time) => (time, Type::TIMESTAMPTZ),
+                Value::List(texts) => (texts, Type::TEXT_ARRAY),
+            });
+        }
+        parameters
     }
 }

@@ -1,4 +1,4 @@
-//! A transaction with its settings and its lock, begun in one round trip.
+//! Begins a transaction with its settings and its lock, in one round trip.
 
 use std::collections::BTreeMap;
 
@@ -7,15 +7,16 @@ use sha2::{Digest, Sha256};
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::error::Failure;
 use super::settings::Settings;
+use crate::tables::settings::TableSettings;
+use crate::tables::store::Failure;
 
-/// It does not name the parameter, which may be the tail of a password that lacks its quotes.
+/// An error that leaves the parameter's name out: it may be the tail of an unquoted password.
 const UNKNOWN_PARAMETER: &str = "the connection string has a parameter that neither Kollect nor \
     the server accepts; check its spelling, and the quoting of the password";
 
 /// What a transaction excludes others from. Every version of Kollect must derive the same keys.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Lock {
     /// Creating the tables and views.
     Definitions,
@@ -23,59 +24,38 @@ pub(super) enum Lock {
     Rows,
 }
 
-/// One that is dropped without a commit ends with its connection.
-pub(super) struct Transaction<'a>(&'a Client);
-
-impl<'a> Transaction<'a> {
-    pub async fn begin(
-        client: &'a Client,
-        settings: &Settings,
-        lock: Option<Lock>,
-    ) -> Result<Self, Failure> {
-        let lock = lock.map(|lock| format!("SELECT pg_advisory_xact_lock({})", lock.key(settings)));
-        // The driver sends each statement when it is first polled, without waiting for answers.
-        // `try_join!` could report a later statement, which only failed because an earlier one had.
-        let (begun, configured, tuned, locked) = futures::join!(
-            // What follows the lock must see what its last holder committed.
-            client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED"),
-            set(client, &settings.server_settings),
-            set(client, &settings.table.options),
-            client.batch_execute(lock.as_deref().unwrap_or_default()),
-        );
-        begun?;
-        configured.map_err(|error| refused(error, |_| UNKNOWN_PARAMETER.to_owned()))?;
-        tuned.map_err(|error| refused(error, |cause| format!("spec.options: {cause}")))?;
-        locked?;
-        Ok(Self(client))
+/// Begins a transaction. One that is neither committed nor rolled back ends with its connection.
+pub(super) async fn begin(
+    client: &Client,
+    settings: &Settings,
+    lock: Option<Lock>,
+) -> Result<(), Failure> {
+    if let Some(lock) = lock {
+        tracing::debug!(?lock, "waiting for an advisory lock");
     }
-
-    pub async fn commit(self) -> Result<(), Failure> {
-        Ok(self.0.batch_execute("COMMIT").await?)
-    }
-
-    pub async fn roll_back(self) -> Result<(), Failure> {
-        Ok(self.0.batch_execute("ROLLBACK").await?)
-    }
-}
-
-impl std::ops::Deref for Transaction<'_> {
-    type Target = Client;
-
-    fn deref(&self) -> &Client {
-        self.0
-    }
+    let key = lock.map(|lock| lock.key(&settings.table));
+    let lock = key.map(|key| format!("SELECT pg_advisory_xact_lock({key})"));
+    // The driver sends each statement when it is first polled, without waiting for answers.
+    // `try_join!` could report a later statement, which only failed because an earlier one had.
+    let (begun, configured, tuned, locked) = futures::join!(
+        // What follows the lock must see what its last holder committed.
+        client.batch_execute("BEGIN ISOLATION LEVEL READ COMMITTED"),
+        set(client, &settings.server_settings),
+        set(client, &settings.table.options),
+        client.batch_execute(lock.as_deref().unwrap_or_default()),
+    );
+    begun?;
+    configured.map_err(|error| refused(error, |_| UNKNOWN_PARAMETER.to_owned()))?;
+    tuned.map_err(|error| refused(error, |cause| format!("spec.options: {cause}")))?;
+    Ok(locked?)
 }
 
 impl Lock {
-    fn key(self, settings: &Settings) -> i64 {
-        let destination = &settings.table.destination;
-        let mut parts = vec!["kollect", &settings.items];
+    fn key(self, table: &TableSettings) -> i64 {
+        let (items, to) = (table.qualified(&table.tables.items), &table.destination);
+        let mut parts = vec!["kollect", &items];
         if let Self::Rows = self {
-            let scope = [
-                &destination.inventory_namespace,
-                &destination.inventory_name,
-                &destination.cluster,
-            ];
+            let scope = [&to.inventory_namespace, &to.inventory_name, &to.cluster];
             parts.extend(scope.map(String::as_str));
         }
         let digest = Sha256::digest(parts.join("\0"));

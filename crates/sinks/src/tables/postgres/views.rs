@@ -1,4 +1,4 @@
-//! Keeps the views, apart from the rows: a reader of a view can hold up its replacement.
+//! Defines the views, each in a transaction of its own.
 
 use std::collections::HashMap;
 
@@ -6,10 +6,11 @@ use kollect_engine::Snapshot;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Error};
 
-use super::error::Failure;
 use super::settings::Settings;
-use super::transaction::{Lock, Transaction};
-use crate::tables::sql::{ValueType, View, ViewColumn, quote, views_of};
+use super::transaction::{self, Lock};
+use crate::tables::settings::TableSettings;
+use crate::tables::sql::views::{ValueType, View, ViewColumn, views_of};
+use crate::tables::store::Failure;
 
 /// RFC 3339, within what `timestamptz` takes. Only the length of the month is left to test.
 const TIME_PATTERN: &str = "^(?!0000)[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])\
@@ -23,65 +24,56 @@ struct Existing {
 }
 
 /// Creates and widens views, and gives a note for each one that it cannot.
-pub(super) async fn keep(
+pub(super) async fn update(
     client: &Client,
     settings: &Settings,
     snapshot: &Snapshot,
 ) -> Result<Vec<String>, Failure> {
-    let views = views_of(snapshot, &settings.table.tables, settings.table.history);
-    let existing = look_up(client, settings, &views).await?;
+    let views = views_of(snapshot, &settings.table);
+    let existing = look_up(client, &settings.table, &views).await?;
     let mut notes = Vec::new();
     for view in &views {
-        if matches!(view.grown(comment(existing.get(&view.name))), Ok(None)) {
+        if matches!(view.wanted_columns(comment(existing.get(&view.name))), Ok(None)) {
             continue;
         }
-        let transaction = Transaction::begin(client, settings, Some(Lock::Definitions)).await?;
-        match define(&transaction, settings, view).await {
+        transaction::begin(client, settings, Some(Lock::Definitions)).await?;
+        match define(client, &settings.table, view).await {
             Ok(note) => {
                 notes.extend(note);
-                transaction.commit().await?;
+                client.batch_execute("COMMIT").await?;
             }
             Err(error) => {
                 let Some(cause) = error.as_db_error() else { return Err(error.into()) };
                 notes.push(view.note(cause.message()));
-                transaction.roll_back().await?;
+                client.batch_execute("ROLLBACK").await?;
             }
         }
     }
     Ok(notes)
 }
 
-/// Looks again, since another cluster may have added columns before we got the lock.
+/// Defines a view, or gives a note. It looks the view up again, since another cluster may have
+/// added columns before we got the lock.
 async fn define(
     client: &Client,
-    settings: &Settings,
+    settings: &TableSettings,
     view: &View<'_>,
 ) -> Result<Option<String>, Error> {
     let existing = look_up(client, settings, std::slice::from_ref(view)).await?.remove(&view.name);
-    let columns = match view.grown(comment(existing.as_ref())) {
+    let columns = match view.wanted_columns(comment(existing.as_ref())) {
         Ok(Some(columns)) => columns,
         Ok(None) => return Ok(None),
         Err(note) => return Ok(Some(note)),
     };
     let options = existing.and_then(|existing| existing.options);
-    let attributes: String = columns
-        .iter()
-        .map(|column| format!(", {} AS {}", expression(column), quote(&column.name)))
-        .collect();
+    let field = |name: &str| format!("payload ->> '{name}'");
     let sql = format!(
         "SET LOCAL lock_timeout = '1s';
-         CREATE OR REPLACE VIEW {name} {options} AS
-         SELECT cluster, inventory_namespace, inventory_name,
-           coalesce(payload ->> 'group', '') AS api_group, payload ->> 'kind' AS kind,
-           payload ->> 'namespace' AS namespace, payload ->> 'name' AS name,
-           source_uid AS uid, {times}{attributes}
-         FROM {table} WHERE target_name = {target};
+         CREATE OR REPLACE VIEW {name} {options} AS {select};
          COMMENT ON VIEW {name} IS {comment}",
         name = settings.qualified(&view.name),
         options = options.map(|options| format!("WITH ({options})")).unwrap_or_default(),
-        times = view.times,
-        table = settings.qualified(view.table),
-        target = literal(view.target_name),
+        select = view.select(&settings.qualified(view.table), &columns, field, expression, literal),
         comment = literal(&view.comment(&columns)),
     );
     client.batch_execute(&sql).await.map(|()| None)
@@ -89,7 +81,7 @@ async fn define(
 
 async fn look_up(
     client: &Client,
-    settings: &Settings,
+    settings: &TableSettings,
     views: &[View<'_>],
 ) -> Result<HashMap<String, Existing>, Error> {
     let sql = "SELECT relname::text, coalesce(obj_description(c.oid, 'pg_class'), ''),
@@ -111,7 +103,7 @@ fn comment(existing: Option<&Existing>) -> Option<&str> {
     existing.map(|existing| existing.comment.as_str())
 }
 
-/// Nested `CASE`s, since only they fix the order in which a test and its cast run.
+/// Reads an attribute as its type. Only nested `CASE`s make a test run before its cast.
 fn expression(column: &ViewColumn) -> String {
     let key = literal(&column.attribute);
     let json = format!("(payload -> 'attributes' -> {key})");
@@ -143,7 +135,7 @@ fn expression(column: &ViewColumn) -> String {
     when(format!("jsonb_typeof({json}) = '{json_type}'"), value)
 }
 
-/// Means the same whatever `standard_conforming_strings` says.
+/// Quotes text, so that it means the same whatever `standard_conforming_strings` says.
 fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('\0', "\u{fffd}"))
 }

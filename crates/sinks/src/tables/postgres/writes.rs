@@ -1,79 +1,72 @@
 //! Carries out a plan, in few statements, and finds the rows that the table refuses.
 
 use std::collections::HashMap;
+use std::slice;
+use std::sync::Arc;
 
-use tokio_postgres::types::Type;
+use super::copy::{copy, storable};
+use super::error::refusal;
+use super::store::PostgresSession;
+use crate::tables::names::COLUMNS;
+use crate::tables::plan::{Outcome, Plan, Write, batches};
+use crate::tables::sql::connection::{Connection, OWN, Value};
+use crate::tables::sql::statements::record_history;
+use crate::tables::store::Result;
 
-use super::copy::copy;
-use super::error::Failure;
-use super::jsonb;
-use super::store::{Parameter, SCOPE, Store};
-use crate::tables::sql::{COLUMNS, Outcome, Plan, Write, resource_namespace};
-
-/// Below this, the two extra round trips of a `COPY` cost more than it saves.
+/// The fewest rows for a `COPY`. Below this, its two extra round trips cost more than it saves.
 const MIN_COPY_ROWS: usize = 256;
-const MAX_BATCH_ROWS: usize = 5000;
-const MAX_BATCH_BYTES: usize = 4 << 20;
+/// The most rows and bytes in one statement.
+const BATCH_LIMITS: (usize, usize) = (5000, 4 << 20);
 
 const BATCH: &str = "AND target_name = $5 AND source_uid = ANY ($6)";
 
-/// How a step deals with a row that the table refuses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Care {
-    /// It fails.
-    Hopeful,
-    /// It halves the batch under savepoints until it has found the row, and stores the others.
-    Sifting,
-}
-
-impl Store<'_> {
-    pub async fn apply(
-        &self,
-        plan: &Plan<'_>,
-        care: Care,
-        outcome: &mut Outcome,
-    ) -> Result<(), Failure> {
-        if care == Care::Sifting {
-            self.client.batch_execute("SET CONSTRAINTS ALL IMMEDIATE").await?;
+impl PostgresSession {
+    pub async fn write_rows(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
+        let mut outcome = Outcome::default();
+        if self.finds_refused_rows {
+            self.client().batch_execute("SET CONSTRAINTS ALL IMMEDIATE").await?;
         }
-        for group in plan.writes.chunk_by(|left, right| left.group() == right.group()) {
-            let may_copy = care == Care::Hopeful && self.layout.takes_copy();
+        let may_copy = !self.finds_refused_rows && self.store.layout.takes_copy();
+        for group in plan.groups() {
             if may_copy && group.len() >= MIN_COPY_ROWS && matches!(group[0], Write::Add(_)) {
-                let rows: Vec<_> = group.iter().filter_map(Write::value).collect();
-                outcome.written += copy(self.client, self.settings, &rows, self.now).await?;
-            } else {
-                for batch in batches(group) {
-                    match care {
-                        Care::Hopeful => outcome.count(&batch[0], self.write(batch).await?),
-                        Care::Sifting => self.sift(batch, outcome).await?,
+                let rows = Vec::from_iter(group.iter().filter_map(Write::value));
+                let table = &self.store.settings.table;
+                outcome.written += copy(self.client(), table, &rows, self.now).await?;
+            } else if group[0].part_name().is_some() {
+                // Only the few rows that could not be renamed are left in a part.
+                for write in group {
+                    if !outcome.has_refused(write) {
+                        self.write_batch(slice::from_ref(write), &mut outcome).await?;
                     }
-                    self.refuse_taken_keys(batch, outcome).await?;
+                }
+            } else {
+                let size = |write: &Write<'_>| write.value().map_or(0, |row| row.json().len());
+                for batch in batches(group, BATCH_LIMITS, size) {
+                    self.write_batch(batch, &mut outcome).await?;
+                    self.refuse_taken_keys(batch, &mut outcome).await?;
                 }
             }
-            if !plan.compared {
-                let uids: Vec<_> = group.iter().map(|write| write.key().1).collect();
-                let keys: [Parameter<'_>; 2] =
-                    [(&group[0].key().0, Type::TEXT), (&uids, Type::TEXT_ARRAY)];
-                self.record_versions(BATCH, &keys).await?;
-            }
         }
-        if plan.compared {
-            self.record_versions("", &[]).await?;
-        }
-        Ok(())
+        record_history(self, plan).await?;
+        Ok(outcome)
     }
 
-    async fn sift(&self, batch: &[Write<'_>], outcome: &mut Outcome) -> Result<(), Failure> {
+    /// Writes a batch. To find refused rows, it halves the batch under savepoints.
+    async fn write_batch(&mut self, batch: &[Write<'_>], outcome: &mut Outcome) -> Result<()> {
+        if !self.finds_refused_rows {
+            outcome.count(&batch[0], self.run_batch(batch).await?);
+            return Ok(());
+        }
         let mut pending = vec![batch];
-        self.client.batch_execute("SAVEPOINT batch").await?;
+        self.client().batch_execute("SAVEPOINT batch").await?;
         while let Some(batch) = pending.pop() {
-            let next = match self.write(batch).await {
+            let next = match self.run_batch(batch).await {
                 Ok(rows) => {
                     outcome.count(&batch[0], rows);
                     "RELEASE batch; SAVEPOINT batch"
                 }
                 Err(failure) => {
-                    let Some(cause) = failure.refusal() else { return Err(failure) };
+                    let Some(cause) = refusal(&failure) else { return Err(failure) };
                     match batch.split_at(batch.len() / 2) {
                         ([], _) => outcome.refuse(&batch[0], cause)?,
                         (first, second) => pending.extend([second, first]),
@@ -81,90 +74,69 @@ impl Store<'_> {
                     "ROLLBACK TO batch"
                 }
             };
-            self.client.batch_execute(next).await?;
+            self.client().batch_execute(next).await?;
         }
-        Ok(self.client.batch_execute("RELEASE batch").await?)
+        Ok(self.client().batch_execute("RELEASE batch").await?)
     }
 
     /// Runs writes of one group as one statement, and counts the rows that it affected.
-    async fn write(&self, batch: &[Write<'_>]) -> Result<u64, Failure> {
-        let (items, destination) = (&self.settings.items, &self.settings.table.destination);
-        let (_, part_name, target_name) = batch[0].group();
-        let uids: Vec<_> = batch.iter().map(|write| write.key().1).collect();
+    async fn run_batch(&mut self, batch: &[Write<'_>]) -> Result<u64> {
+        let (items, table) = (self.tables().items, Arc::clone(&self.store.settings.table));
+        let uids = Vec::from_iter(batch.iter().map(|write| write.key().uid));
         let rows = || batch.iter().filter_map(Write::value);
-        let namespaces: Vec<_> = rows().map(|row| resource_namespace(row, destination)).collect();
-        let payloads: Vec<_> = rows().map(jsonb::storable).collect();
-
-        let mut values: Vec<Parameter<'_>> =
-            vec![(&target_name, Type::TEXT), (&uids, Type::TEXT_ARRAY)];
+        let namespaces = Vec::from_iter(rows().map(|row| table.resource_namespace(row)));
+        let payloads = Vec::from_iter(rows().map(storable));
+        let payloads = Vec::from_iter(payloads.iter().map(AsRef::as_ref));
         let sql = match batch[0] {
-            Write::Delete(_) => {
-                values.push((&part_name, Type::TEXT));
-                format!(
-                    "DELETE FROM {items} WHERE inventory_namespace = $1
-                     AND inventory_name = coalesce($7, $2) AND cluster = $3 {BATCH}"
-                )
-            }
-            Write::Touch(_) => format!("UPDATE {items} SET exported_at = $4 WHERE {SCOPE} {BATCH}"),
-            Write::Add(_) | Write::Update(_) => {
-                values.push((&namespaces, Type::TEXT_ARRAY));
-                values.push((&payloads, Type::TEXT_ARRAY));
-                format!(
-                    "INSERT INTO {items} AS stored ({columns})
-                     SELECT $1, $2, $5, uid, $3, namespace, payload::jsonb, $4
-                     FROM unnest($6, $7, $8) AS item (uid, namespace, payload)
-                     ON CONFLICT ({key}) DO UPDATE SET payload = excluded.payload,
-                       resource_namespace = excluded.resource_namespace, exported_at = $4
-                     WHERE stored.cluster = $3 AND stored.payload IS DISTINCT FROM excluded.payload",
-                    columns = COLUMNS.join(", "),
-                    key = self.layout.key(),
-                )
-            }
+            Write::Delete(_) => format!(
+                "DELETE FROM {items}
+                 WHERE inventory_namespace = $1 AND inventory_name = $7 AND cluster = $3 {BATCH}"
+            ),
+            Write::Touch(_) => format!("UPDATE {items} SET exported_at = $4 WHERE {OWN} {BATCH}"),
+            Write::Add(_) | Write::Update(_) => format!(
+                "INSERT INTO {items} AS stored ({columns})
+                 SELECT $1, $2, $5, uid, $3, namespace, payload::jsonb, $4
+                 FROM unnest($6, $8, $9) AS item (uid, namespace, payload)
+                 ON CONFLICT ({key}) DO UPDATE SET payload = excluded.payload,
+                   resource_namespace = excluded.resource_namespace, exported_at = $4
+                 WHERE stored.cluster = $3 AND stored.payload IS DISTINCT FROM excluded.payload",
+                columns = COLUMNS.join(", "),
+                key = self.store.layout.key(),
+            ),
         };
-        Ok(self.execute(&sql, &values).await?)
+        let values = [
+            Value::Text(batch[0].key().target_name),
+            Value::List(&uids),
+            Value::Text(batch[0].part_name().unwrap_or(&table.destination.inventory_name)),
+            Value::List(&namespaces),
+            Value::List(&payloads),
+        ];
+        self.execute(&[&sql], &values).await
     }
 
-    /// Under the old key, an upsert leaves another cluster's row alone, and ours is not stored.
+    /// Refuses the rows whose key another cluster has. Under the old key, the upsert skips them.
     async fn refuse_taken_keys(
-        &self,
+        &mut self,
         batch: &[Write<'_>],
         outcome: &mut Outcome,
-    ) -> Result<(), Failure> {
-        if !self.layout.key_lacks_cluster() || batch[0].value().is_none() {
+    ) -> Result<()> {
+        if !self.store.layout.key_lacks_cluster() || batch[0].value().is_none() {
             return Ok(());
         }
         let sql = format!(
             "SELECT source_uid, cluster FROM {}
              WHERE inventory_namespace = $1 AND inventory_name = $2 AND cluster <> $3 {BATCH}",
-            self.settings.items
+            self.tables().items
         );
-        let writes: HashMap<_, _> = batch.iter().map(|write| (write.key().1, write)).collect();
-        let uids: Vec<_> = writes.keys().collect();
-        let keys: [Parameter<'_>; 2] = [(&batch[0].key().0, Type::TEXT), (&uids, Type::TEXT_ARRAY)];
-        for row in self.query(&sql, &keys).await? {
-            let (uid, cluster): (&str, &str) = (row.try_get(0)?, row.try_get(1)?);
+        let writes: HashMap<_, _> = batch.iter().map(|write| (write.key().uid, write)).collect();
+        let uids = Vec::from_iter(writes.keys().copied());
+        let keys = [Value::Text(batch[0].key().target_name), Value::List(&uids)];
+        for [uid, cluster] in self.rows(&sql, &keys).await? {
             let cause = format!(
                 "cluster {cluster:?} has a row with its UID; add cluster to the table's primary key"
             );
-            writes.get(uid).map_or(Ok(()), |write| outcome.refuse(write, &cause))?;
+            writes.get(uid.as_str()).map_or(Ok(()), |write| outcome.refuse(write, &cause))?;
         }
         Ok(())
     }
-}
-
-/// Splits a group so that no statement needs much memory. No batch is empty.
-fn batches<'g, 'a>(mut group: &'g [Write<'a>]) -> Vec<&'g [Write<'a>]> {
-    let mut batches = Vec::new();
-    while !group.is_empty() {
-        let mut bytes = 0;
-        let fits = |write: &&Write<'_>| {
-            bytes += write.value().map_or(0, |row| row.json().len());
-            bytes <= MAX_BATCH_BYTES
-        };
-        let (batch, rest) =
-            group.split_at(group.iter().take(MAX_BATCH_ROWS).take_while(fits).count().max(1));
-        batches.push(batch);
-        group = rest;
-    }
-    batches
 }

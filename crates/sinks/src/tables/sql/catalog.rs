@@ -1,18 +1,12 @@
 //! The names that a query may use, and what they stand for now or at another time.
 
 use jiff::Timestamp;
-use kollect_engine::{Row, RowVersion, SinkError, format_time};
+use kollect_engine::SinkError;
 
-use super::names::word;
 use super::views::{Description, view_name};
-use super::{TableSettings, quote};
 use crate::Relation;
-
-/// How many versions of one row are read.
-pub(crate) const MOST_VERSIONS: usize = 200;
-
-pub(crate) const NO_HISTORY: &str =
-    "the database keeps no history; set history.enabled on its sink, and it starts from then";
+use crate::tables::names::{quote, word};
+use crate::tables::settings::TableSettings;
 
 /// A table or view, as the database describes it.
 pub(crate) struct CatalogEntry {
@@ -21,6 +15,12 @@ pub(crate) struct CatalogEntry {
     pub columns: Vec<(String, String)>,
     /// Text that holds its comment.
     pub comment: String,
+}
+
+/// A quoted name, and the `SELECT` that it stands for in a query.
+pub(crate) struct Alias {
+    pub name: String,
+    pub select: String,
 }
 
 /// Every table and view of a schema.
@@ -33,8 +33,8 @@ pub(crate) struct Catalog<'a> {
 struct Known<'a> {
     entry: &'a CatalogEntry,
     short_name: Option<String>,
-    /// The name of its twin over the history, if it shows the present.
-    twin: Option<String>,
+    /// The table or view that has its history, if it shows the present.
+    history: Option<String>,
     description: Option<Description>,
 }
 
@@ -60,64 +60,41 @@ impl Catalog<'_> {
         Ok(self.known()?.into_iter().map(relation).collect())
     }
 
-    /// Refuses a time of which an empty answer would not mean that nothing ran.
-    pub fn check_reaches(&self, at: Timestamp, start: Option<Timestamp>) -> Result<(), SinkError> {
-        let kept = self.settings.retention.and_then(|kept| Timestamp::now().checked_sub(kept).ok());
-        let cause = match start.map(|start| start.max(kept.unwrap_or(start))) {
-            Some(start) if start <= at => return Ok(()),
-            Some(start) => format!("starts at {start:.6}"),
-            None => "is empty".to_owned(),
-        };
-        Err(SinkError::terminal(format!(
-            "nothing is known of {}: the history {cause}",
-            format_time(at)
-        )))
-    }
-
     /// The quoted names that `sql` may be using, each with the `SELECT` that it is to stand for.
-    pub fn stand_ins(
-        &self,
-        sql: &str,
-        at: Option<Timestamp>,
-        qualified: impl Fn(&str) -> String,
-    ) -> Result<Vec<(String, String)>, SinkError> {
+    pub fn aliases(&self, sql: &str, at: Option<Timestamp>) -> Result<Vec<Alias>, SinkError> {
         let sql = sql.to_lowercase();
-        let mut stand_ins = Vec::new();
-        for Known { entry, short_name, twin, .. } in self.known()? {
-            let past = at.zip(twin);
+        let is_used = |name: &String| sql.contains(&name.to_lowercase().replace('"', "\"\""));
+        let mut aliases = Vec::new();
+        for Known { entry, short_name, history, .. } in self.known()? {
+            let past = at.zip(history);
             let names = short_name.into_iter().chain(past.is_some().then(|| entry.name.clone()));
-            for name in names.filter(|name| sql.contains(&quoted_inside(name))) {
+            for name in names.filter(is_used) {
                 let select = match &past {
-                    Some((at, twin)) => self.as_of(entry, twin, *at, &qualified)?,
-                    None => format!("SELECT * FROM {}", qualified(&entry.name)),
+                    Some((at, history)) => self.as_of(&entry.name, history, *at)?,
+                    None => format!("SELECT * FROM {}", self.settings.qualified(&entry.name)),
                 };
-                stand_ins.push((quote(&name), select));
+                aliases.push(Alias { name: quote(&name), select });
             }
         }
-        Ok(stand_ins)
+        Ok(aliases)
     }
 
-    fn as_of(
-        &self,
-        present: &CatalogEntry,
-        twin: &str,
-        at: Timestamp,
-        qualified: &impl Fn(&str) -> String,
-    ) -> Result<String, SinkError> {
-        let twin = self.entry(twin).ok_or_else(|| {
-            SinkError::terminal(format!("{} has no twin {twin} over the history", present.name))
+    /// The `SELECT` on `history` that gives the rows that `present` had at a time.
+    fn as_of(&self, present: &str, history: &str, at: Timestamp) -> Result<String, SinkError> {
+        let history = self.entry(history).ok_or_else(|| {
+            SinkError::terminal(format!("{present} has no counterpart {history} over the history"))
         })?;
-        let columns = twin.columns.iter().filter_map(|(name, _)| match name.as_str() {
+        let columns = history.columns.iter().filter_map(|(name, _)| match name.as_str() {
             "valid_from" => Some("valid_from AS exported_at".to_owned()),
             "valid_to" => None,
-            "version_id" if twin.name == self.settings.tables.history => None,
+            "version_id" if history.name == self.settings.tables.history => None,
             name => Some(quote(name)),
         });
         Ok(format!(
             "SELECT {} FROM {} WHERE valid_from <= '{at:.6}' \
              AND (valid_to IS NULL OR valid_to > '{at:.6}')",
             Vec::from_iter(columns).join(", "),
-            qualified(&twin.name)
+            self.settings.qualified(&history.name)
         ))
     }
 
@@ -133,22 +110,22 @@ impl Catalog<'_> {
         for entry in &self.entries {
             let Some(description) = Description::find(&entry.comment) else { continue };
             let target = &description.target;
-            let (short_name, twin) = match view_name(&tables.history, target) {
-                twin if entry.name == twin => (format!("{}_history", word(target)), None),
-                twin if entry.name == view_name(&tables.items, target) => {
-                    (word(target), Some(twin))
+            let (short_name, history) = match view_name(&tables.history, target) {
+                history if entry.name == history => (format!("{}_history", word(target)), None),
+                history if entry.name == view_name(&tables.items, target) => {
+                    (word(target), Some(history))
                 }
                 _ => continue,
             };
             let is_taken = self.entry(&short_name).is_some()
                 || known.iter().any(|other| other.short_name.as_ref() == Some(&short_name));
             let short_name = (!is_taken).then_some(short_name);
-            known.push(Known { entry, short_name, twin, description: Some(description) });
+            known.push(Known { entry, short_name, history, description: Some(description) });
         }
         known.sort_by(|a, b| a.short_name.cmp(&b.short_name));
         for name in [&tables.items, &tables.history, &tables.status] {
-            let twin = (*name == tables.items).then(|| tables.history.clone());
-            let table = |entry| Known { entry, short_name: None, twin, description: None };
+            let history = (*name == tables.items).then(|| tables.history.clone());
+            let table = |entry| Known { entry, short_name: None, history, description: None };
             known.extend(self.entry(name).map(table));
         }
         Ok(known)
@@ -157,19 +134,4 @@ impl Catalog<'_> {
     fn entry(&self, name: &str) -> Option<&CatalogEntry> {
         self.entries.iter().find(|entry| entry.name == name)
     }
-}
-
-/// How a name is spelled in a statement that has been put in lower case.
-fn quoted_inside(name: &str) -> String {
-    name.to_lowercase().replace('"', "\"\"")
-}
-
-/// `None` if someone has broken the payload.
-pub(crate) fn row_version(
-    payload: &str,
-    valid_from: Timestamp,
-    valid_to: Option<Timestamp>,
-) -> Option<RowVersion> {
-    let row = Row::from_item(&serde_json::from_str(payload).ok()?)?;
-    Some(RowVersion { row, valid_from, valid_to })
 }

@@ -6,8 +6,8 @@
 use kollect_engine::{Snapshot, TargetRows};
 use serde::{Deserialize, Serialize};
 
-use super::Tables;
-use super::names::{fit, with_hash, word};
+use crate::tables::names::{fit, quote, with_hash, word};
+use crate::tables::settings::TableSettings;
 
 const MARKER: &str = "Kept by Kollect: ";
 
@@ -57,6 +57,7 @@ pub(crate) struct ViewColumn {
     pub value_type: ValueType,
 }
 
+/// What a view's comment says.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Description {
     pub target: String,
@@ -64,7 +65,7 @@ pub(super) struct Description {
 }
 
 impl Description {
-    /// `text` holds the comment of a view.
+    /// Finds the description in text that holds a view's comment.
     pub fn find(text: &str) -> Option<Self> {
         let (_, json) = text.split_once(MARKER)?;
         Self::deserialize(&mut serde_json::Deserializer::from_str(json)).ok()
@@ -82,17 +83,14 @@ pub(crate) struct View<'a> {
     /// The table that it reads.
     pub table: &'a str,
     /// The time columns of that table.
-    pub times: &'static str,
-    pub target_name: &'a str,
+    times: &'static str,
+    target_name: &'a str,
     target: &'a TargetRows,
 }
 
-/// A view per target, and with `history` its twin.
-pub(crate) fn views_of<'a>(
-    snapshot: &'a Snapshot,
-    tables: &'a Tables,
-    history: bool,
-) -> Vec<View<'a>> {
+/// A view per target, and with history a second one over that.
+pub(crate) fn views_of<'a>(snapshot: &'a Snapshot, settings: &'a TableSettings) -> Vec<View<'a>> {
+    let TableSettings { tables, history, .. } = settings;
     let mut sources = vec![(tables.items.as_str(), "exported_at")];
     sources.extend(history.then_some((tables.history.as_str(), "valid_from, valid_to")));
     let mut views = Vec::new();
@@ -109,7 +107,10 @@ impl View<'_> {
     /// The columns to define the view with, or `None` if it has all that it needs.
     ///
     /// `existing` is text that holds the comment of whatever has the view's name.
-    pub fn grown(&self, existing: Option<&str>) -> Result<Option<Vec<ViewColumn>>, String> {
+    pub fn wanted_columns(
+        &self,
+        existing: Option<&str>,
+    ) -> Result<Option<Vec<ViewColumn>>, String> {
         let mut columns = match existing {
             None => Vec::new(),
             Some(text) => self
@@ -124,6 +125,31 @@ impl View<'_> {
             }
         }
         Ok((existing.is_none() || columns.len() > before).then_some(columns))
+    }
+
+    /// The `SELECT` that defines the view over `table`. The backend says how to read a `field` of
+    /// the payload and an `attribute`, and how to write a `literal`.
+    pub fn select(
+        &self,
+        table: &str,
+        columns: &[ViewColumn],
+        field: fn(&str) -> String,
+        attribute: fn(&ViewColumn) -> String,
+        literal: fn(&str) -> String,
+    ) -> String {
+        let [group, kind, namespace, name] = ["group", "kind", "namespace", "name"].map(field);
+        let attributes =
+            columns.iter().map(|it| format!(",\n  {} AS {}", attribute(it), quote(&it.name)));
+        format!(
+            "SELECT cluster, inventory_namespace, inventory_name,
+  coalesce({group}, '') AS api_group, {kind} AS kind,
+  {namespace} AS namespace, {name} AS name,
+  source_uid AS uid, {times}{attributes}
+FROM {table} WHERE target_name = {target}",
+            times = self.times,
+            attributes = String::from_iter(attributes),
+            target = literal(self.target_name),
+        )
     }
 
     /// The comment for a view with these columns. It cannot end a `/* */` comment.

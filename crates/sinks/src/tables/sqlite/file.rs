@@ -1,168 +1,151 @@
-//! One connection per database file, which follows the file when it is deleted or replaced.
+//! Opens a database file. Writers share one connection, which follows the file when it is deleted
+//! or replaced.
 
-use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fs, thread};
 
 use kollect_engine::SinkError;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
+use url::Url;
 
-use super::error::Failure;
+use super::error;
 use super::path::DatabasePath;
+use crate::tables::store::Result;
 
 /// How long to wait for another process's write.
-pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
-/// The files that some sink has open. Their bindings take turns, instead of polling a lock.
-#[derive(Default)]
-pub(crate) struct Files(Mutex<HashMap<DatabasePath, Weak<tokio::sync::Mutex<File>>>>);
-
-impl Files {
-    pub(super) fn get(&self, path: DatabasePath) -> SharedFile {
-        let mut files = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        files.retain(|_, file| file.strong_count() > 0);
-        SharedFile(files.get(&path).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let file = Arc::new(File { path: path.clone(), open: None, incarnation: 0 }.into());
-            files.insert(path, Arc::downgrade(&file));
-            file
-        }))
-    }
-}
-
-pub(super) struct SharedFile(Arc<tokio::sync::Mutex<File>>);
-
-impl SharedFile {
-    /// Runs blocking work off the async threads. Work that was cancelled keeps its turn until it
-    /// ends, so it cannot land on top of a later step.
-    pub async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&mut File) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, SinkError> {
-        let mut file = Arc::clone(&self.0).lock_owned().await;
-        let task = tokio::task::spawn_blocking(move || {
-            let result = work(&mut file).and_then(|value| file.settle().map(|()| value));
-            result.map_err(|failure| {
-                file.close();
-                failure.about(file.path.file())
-            })
-        });
-        task.await.map_err(|error| SinkError::transient(format!("SQLite was stopped: {error}")))?
-    }
-}
-
+/// A file that sinks write to.
 pub(super) struct File {
     path: DatabasePath,
-    open: Option<Open>,
-    incarnation: u64,
-}
-
-struct Open {
-    connection: Connection,
+    /// Counts how often another file was found under the path.
+    generation: u64,
+    /// Between two writes.
+    connection: Option<Connection>,
+    /// What the connection has open, as the last write left it.
     inode: Option<Inode>,
     modified: Option<SystemTime>,
-    sidecars: Vec<(PathBuf, Inode)>,
+    log_files: Vec<(PathBuf, Inode)>,
 }
 
 type Inode = (u64, u64);
 
 impl File {
-    pub fn path(&self) -> &DatabasePath {
-        &self.path
+    pub fn new(path: DatabasePath) -> Self {
+        let (connection, inode, modified, log_files) = Default::default();
+        Self { path, generation: 0, connection, inode, modified, log_files }
     }
 
-    /// Changes whenever another file is found under the path.
-    pub fn incarnation(&self) -> u64 {
-        self.incarnation
-    }
-
-    /// Opens what is under the path now, creating it if need be and allowed.
-    pub fn connect(&mut self, create: bool) -> Result<&mut Connection, Failure> {
-        let open = match self.take_current() {
-            Some(open) => open,
-            None if !create && !self.path.file().exists() => return Err(self.missing().into()),
-            None => self.open_file()?,
-        };
-        Ok(&mut self.open.insert(open).connection)
-    }
-
-    pub fn connect_if_present(&mut self) -> Result<Option<&mut Connection>, Failure> {
-        if !self.path.file().exists() {
+    /// Lends `work` a connection to what is under the path now, with its generation. It gets none
+    /// if there is no file and none is to be created.
+    pub fn write<T>(
+        &mut self,
+        create: bool,
+        work: impl FnOnce(Option<Connection>, u64) -> Result<(T, Connection)>,
+    ) -> Result<T, SinkError> {
+        let outcome = self.connect(create).and_then(|connection| {
+            let has_file = connection.is_some();
+            let (value, connection) = work(connection, self.generation)?;
+            if has_file {
+                self.checkpoint(connection)?;
+            }
+            Ok(value)
+        });
+        outcome.map_err(|failure| {
             self.close();
-            return Ok(None);
-        }
-        self.connect(false).map(Some)
+            error::explain(failure, &self.path)
+        })
     }
 
-    pub fn missing(&self) -> SinkError {
-        SinkError::terminal(format!(
-            "{} does not exist, and provisioning.mode is existing; create it, or set the mode to \
-             ensure",
-            self.path.file().display()
-        ))
-    }
-
-    /// A file that was overwritten in place would be read through a stale page cache.
-    fn take_current(&mut self) -> Option<Open> {
-        let file = self.path.file();
-        let open = self.open.as_ref()?;
-        if open.inode != inode(file) || open.modified != modified(file) {
+    fn connect(&mut self, create: bool) -> Result<Option<Connection>> {
+        // A file that was overwritten in place would be read through a stale page cache.
+        if self.inode != inode(self.path.file()) || self.modified != modified(self.path.file()) {
             self.close();
         }
-        self.open.take()
-    }
-
-    fn open_file(&self) -> Result<Open, Failure> {
+        if self.connection.is_some() || !create && !self.path.file().exists() {
+            return Ok(self.connection.take());
+        }
+        tracing::debug!(path = %self.path, "opening the SQLite file");
         self.path.check_confined()?;
         self.path.create_folder()?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
             | OpenFlags::SQLITE_OPEN_CREATE
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let file = self.path.file();
-        let connection = Connection::open_with_flags(file, flags)?;
-        let inode = inode(file);
+        let connection = Connection::open_with_flags(self.path.file(), flags)?;
+        self.inode = inode(self.path.file());
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.set_prepared_statement_cache_capacity(64);
         connection.pragma_update(None, "synchronous", "FULL")?;
-        Ok(Open { connection, inode, modified: modified(file), sidecars: Vec::new() })
+        Ok(Some(connection))
     }
 
-    /// Moves the log into the file, so that a copy of the file alone is complete.
-    fn settle(&mut self) -> Result<(), Failure> {
-        let Some(open) = &mut self.open else { return Ok(()) };
-        let file = self.path.file();
-        if open.inode != inode(file) {
-            let message = format!("{} was deleted or replaced during the write", file.display());
+    /// Takes the connection back and moves the log into the file, so that a copy of the file alone
+    /// is complete.
+    fn checkpoint(&mut self, connection: Connection) -> Result<()> {
+        if self.inode != inode(self.path.file()) {
+            let message = format!("{} was deleted or replaced during the write", self.path);
             return Err(SinkError::transient(message).into());
         }
+        if !connection.is_autocommit() {
+            connection.execute_batch("ROLLBACK")?;
+        }
         // What a reader still needs stays in the log until a later step.
-        open.connection.busy_timeout(Duration::ZERO)?;
-        open.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
-        open.connection.busy_timeout(BUSY_TIMEOUT)?;
-        open.modified = modified(file);
-        let sidecars = self.path.sidecars().into_iter();
-        open.sidecars = sidecars.filter_map(|path| inode(&path).map(|id| (path, id))).collect();
+        connection.busy_timeout(Duration::ZERO)?;
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        self.connection = Some(connection);
+        self.modified = modified(self.path.file());
+        let log_files = self.path.log_files().into_iter();
+        self.log_files = log_files.filter_map(|path| inode(&path).map(|id| (path, id))).collect();
         Ok(())
     }
 
     fn close(&mut self) {
-        let Some(Open { connection, inode: opened, sidecars, .. }) = self.open.take() else {
-            return;
-        };
-        drop(connection);
-        if opened != inode(self.path.file()) {
-            self.incarnation += 1;
+        self.connection = None;
+        let log_files = std::mem::take(&mut self.log_files);
+        if self.inode.take().is_some_and(|opened| Some(opened) != inode(self.path.file())) {
+            self.generation += 1;
             // SQLite leaves the log of a file that is gone, and would apply it to the next one.
-            for (path, _) in sidecars.iter().filter(|(path, ours)| inode(path) == Some(*ours)) {
+            for (path, _) in log_files.iter().filter(|(path, ours)| inode(path) == Some(*ours)) {
                 let _ = fs::remove_file(path);
             }
         }
     }
 }
 
-/// Lets readers and a writer work at once.
+/// Lends `work` a connection that cannot write, or none if there is no file. The file and its
+/// folder stay as they are.
+pub(super) fn read<T>(
+    path: &DatabasePath,
+    work: impl FnOnce(Option<Connection>) -> Result<(T, Connection)>,
+) -> Result<T, SinkError> {
+    let reading = || -> Result<(T, Connection)> {
+        path.check_confined()?;
+        if !path.file().try_exists()? {
+            return work(None);
+        }
+        let state = || fs::metadata(path.file()).and_then(|it| Ok((it.len(), it.modified()?)));
+        let before = state()?;
+        // Without a log nobody is writing. An ordinary reader would make one, and leave it behind.
+        let is_at_rest = !path.log_files()[0].exists();
+        let uri = Url::from_file_path(path.file()).map_err(|()| "its path is not absolute")?;
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection =
+            Connection::open_with_flags(format!("{uri}?immutable={is_at_rest}"), flags)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        let outcome = work(Some(connection));
+        if is_at_rest && state()? != before {
+            let message = format!("{path} changed while it was read; try again");
+            return Err(SinkError::transient(message).into());
+        }
+        outcome
+    };
+    reading().map(|(value, _)| value).map_err(|failure| error::explain_read(failure, path))
+}
+
+/// Switches to the write-ahead log, which lets readers and a writer work at once.
 pub(super) fn use_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
     let started = Instant::now();
     loop {

@@ -4,99 +4,63 @@ mod error;
 mod file;
 mod path;
 mod query;
-mod reader;
 mod schema;
-mod sink;
 mod store;
 mod views;
 
-use kollect_api::{Sqlite, Tls};
+use std::future::ready;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use kollect_api::Tls;
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use tokio::sync::Mutex;
 
-pub(crate) use file::Files;
-pub(crate) use reader::SqliteReader;
-
-use crate::LocalFiles;
+use super::connections::Shared;
+use super::reader::TableReader;
+use super::settings::TableSettings;
+use super::store::{Purpose, Store};
 use crate::backend::{Access, Backend};
-use crate::tables::sql::TableSettings;
+use crate::{Database, Reader};
+use file::File;
 use path::DatabasePath;
-use sink::SqliteSink;
+use store::SqliteStore;
 
 const DEFAULT_TABLE: &str = "inventory_items";
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    local_files: &LocalFiles,
-    files: &Files,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let block = block(sink)?;
-    let settings = TableSettings::new(&sink.spec, table(block), destination)?;
-    refuse_options(&settings)?;
-    let path = DatabasePath::new(&block.path, &sink.namespace, local_files)?;
-    Ok(Box::new(SqliteSink::new(files.get(path), settings)))
-}
+type Result<T> = std::result::Result<T, SinkError>;
 
-pub(crate) async fn probe(
-    sink: &ResolvedSink,
-    local_files: &LocalFiles,
-    files: &Files,
-) -> Result<(), SinkError> {
-    let block = block(sink)?;
-    let (settings, names_tables) = TableSettings::for_probe(&sink.spec, table(block))?;
-    refuse_options(&settings)?;
-    let path = DatabasePath::new(&block.path, &sink.namespace, local_files)?;
-    let work = move |file: &mut file::File| {
-        file.path().check_writable()?;
-        match file.connect_if_present()? {
-            Some(connection) if names_tables => schema::Layout::read(connection, &settings)?
-                .check_usable(&settings)
-                .map_err(Into::into),
-            None if !settings.create => Err(file.missing().into()),
-            _ => Ok(()),
-        }
-    };
-    files.get(path).run(work).await
-}
-
-fn block(sink: &ResolvedSink) -> Result<&Sqlite, SinkError> {
-    if sink.spec.tls.as_ref().is_some_and(|tls| *tls != Tls::default()) {
-        return Err(SinkError::terminal("spec.tls: does not apply to a sqlite sink; remove it"));
-    }
-    let missing = || SinkError::terminal("spec.sqlite: is required, with the path of the file");
-    sink.spec.sqlite.as_ref().ok_or_else(missing)
-}
-
-fn table(block: &Sqlite) -> &str {
-    if block.table.trim().is_empty() { DEFAULT_TABLE } else { &block.table }
-}
-
-fn refuse_options(settings: &TableSettings) -> Result<(), SinkError> {
-    match settings.options.keys().next() {
-        Some(name) => Err(SinkError::terminal(format!(
-            "spec.options.{name}: a sqlite sink takes only touchUnchanged"
-        ))),
-        None => Ok(()),
-    }
-}
-
-/// The registration of this backend.
+/// The bindings of one file take turns with it, instead of polling SQLite's lock.
 #[derive(Default)]
-pub(crate) struct SqliteBackend(Files);
+pub(crate) struct SqliteBackend(Shared<Mutex<File>, DatabasePath>);
+
+impl SqliteBackend {
+    fn store(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<SqliteStore> {
+        if sink.spec.tls.as_ref().is_some_and(|tls| *tls != Tls::default()) {
+            return Err(SinkError::terminal(
+                "spec.tls: does not apply to a sqlite sink; remove it",
+            ));
+        }
+        let missing = || SinkError::terminal("spec.sqlite: is required, with the path of the file");
+        let block = sink.spec.sqlite.as_ref().ok_or_else(missing)?;
+        let table = if block.table.trim().is_empty() { DEFAULT_TABLE } else { &block.table };
+        let settings = TableSettings::new(&sink.spec, "main", table, to)?;
+        settings.refuse_options("remove it")?;
+        let path = DatabasePath::new(&block.path, &sink.namespace, &access.local_files)?;
+        let file = self.0.get(path.clone(), Mutex::new(File::new(path.clone())), |_, _| true);
+        Ok(SqliteStore::new(file, path, Arc::new(settings)))
+    }
+}
 
 #[async_trait::async_trait]
 impl Backend for SqliteBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.local_files, &self.0)
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        self.store(sink, to, access).map(super::sink::open)
     }
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.local_files, &self.0).await
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        let mut store = self.store(sink, TableSettings::probed(&sink.spec), access)?;
+        store.run(Purpose::Check, Timestamp::now(), |it| Box::pin(ready(it.probe()))).await
     }
 
     fn reader(
@@ -104,8 +68,8 @@ impl Backend for SqliteBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        Ok(Box::new(SqliteReader::new(sink, to, &access.local_files)?))
+    ) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(TableReader(self.store(sink, to, access)?)))
     }
 
     fn database(
@@ -113,7 +77,7 @@ impl Backend for SqliteBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::database::Database>, SinkError> {
-        Ok(Box::new(SqliteReader::new(sink, to, &access.local_files)?))
+    ) -> Result<Box<dyn Database>> {
+        Ok(Box::new(TableReader(self.store(sink, to, access)?)))
     }
 }

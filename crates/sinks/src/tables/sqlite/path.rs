@@ -1,12 +1,12 @@
 //! Where a database file may be.
 
 use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::{fmt, fs, io};
 
 use kollect_engine::SinkError;
 
-use super::error::Failure;
 use crate::LocalFiles;
+use crate::tables::store::Failure;
 
 /// The absolute path of a database, which SQLite cannot take for a URI or for `:memory:`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ impl DatabasePath {
         if path.file_name().is_none() || text.ends_with('/') || text.contains('\0') {
             return Err(refuse("give the name of a file, such as inventory.db"));
         }
-        if SIDECARS.iter().chain(&["-journal"]).any(|suffix| text.ends_with(suffix)) {
+        if LOG_SUFFIXES.iter().chain(&["-journal"]).any(|suffix| text.ends_with(suffix)) {
             return Err(refuse("SQLite keeps names that end like this for its own files"));
         }
         match local_files {
@@ -52,10 +52,10 @@ impl DatabasePath {
     }
 
     /// The write-ahead log and its index.
-    pub fn sidecars(&self) -> [PathBuf; 2] {
+    pub fn log_files(&self) -> [PathBuf; 2] {
         // SQLite puts them beside the file that a link leads to.
         let file = fs::canonicalize(&self.file).unwrap_or_else(|_| self.file.clone());
-        SIDECARS.map(|suffix| {
+        LOG_SUFFIXES.map(|suffix| {
             let mut name = file.clone().into_os_string();
             name.push(suffix);
             name.into()
@@ -89,7 +89,13 @@ impl DatabasePath {
     }
 }
 
-const SIDECARS: [&str; 2] = ["-wal", "-shm"];
+impl fmt::Display for DatabasePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.display().fmt(f)
+    }
+}
+
+const LOG_SUFFIXES: [&str; 2] = ["-wal", "-shm"];
 
 fn descends(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))

@@ -3,17 +3,27 @@
 use kollect_engine::SinkError;
 use rusqlite::Connection;
 
-use crate::tables::sql::{COLUMNS, KEY, TableSettings, quote};
+use crate::tables::names::{COLUMNS, KEY, quote};
+use crate::tables::settings::TableSettings;
+use crate::tables::sql::schema::{Types, Usable};
+
+const TYPES: Types = Types {
+    integer: "integer",
+    float: "real",
+    json: "text",
+    time: "text",
+    serial: "integer PRIMARY KEY AUTOINCREMENT",
+};
 
 /// Which of a binding's tables exist.
-#[derive(Debug)]
+#[derive(Default)]
 pub(super) struct Layout {
     /// The columns of the main table; none if it is missing.
     columns: Vec<String>,
-    pub status: bool,
+    pub has_status: bool,
     /// Whether the status table has the columns `source` and `process`.
     pub records_source: bool,
-    pub history: bool,
+    has_history: bool,
 }
 
 impl Layout {
@@ -25,17 +35,24 @@ impl Layout {
         let status = columns(&settings.tables.status)?;
         Ok(Self {
             columns: columns(&settings.tables.items)?,
-            status: !status.is_empty(),
+            has_status: !status.is_empty(),
             records_source: ["source", "process"]
                 .iter()
                 .all(|new| status.iter().any(|it| it == new)),
-            history: settings.history && !columns(&settings.tables.history)?.is_empty(),
+            has_history: settings.history && !columns(&settings.tables.history)?.is_empty(),
         })
     }
 
     /// Creates what is missing.
     pub fn create(connection: &Connection, settings: &TableSettings) -> rusqlite::Result<Self> {
-        connection.execute_batch(&definitions(settings))?;
+        let [items, status, history] = TYPES.definitions(settings);
+        connection.execute_batch(&(items + &status))?;
+        if settings.history {
+            let table = &settings.tables.history;
+            let (index, table) = (quote(&format!("{table}_key")), quote(table));
+            let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} ({KEY}, valid_to)");
+            connection.execute_batch(&(history + &index))?;
+        }
         let status = &settings.tables.status;
         for column in ["source", "process"] {
             if !connection.column_exists(None, status.as_str(), column)? {
@@ -50,10 +67,15 @@ impl Layout {
         !self.columns.is_empty()
     }
 
+    pub fn usable(&self, settings: &TableSettings) -> Usable {
+        let exist = [self.has_items(), self.has_status, self.has_history];
+        Usable::new(settings, exist, self.records_source)
+    }
+
     /// Whether nothing is left to create.
     pub fn is_complete(&self, settings: &TableSettings) -> bool {
         self.has_items()
-            && self.history == settings.history
+            && self.has_history == settings.history
             && (self.records_source || !settings.create)
     }
 
@@ -68,58 +90,8 @@ impl Layout {
             ))),
             _ if settings.create => Ok(()),
             Some(_) => Err(settings.missing(&tables.items)),
-            None if self.history != settings.history => Err(settings.missing(&tables.history)),
+            None if self.has_history != settings.history => Err(settings.missing(&tables.history)),
             None => Ok(()),
         }
     }
-}
-
-fn definitions(settings: &TableSettings) -> String {
-    let tables = &settings.tables;
-    let (items, status) = (quote(&tables.items), quote(&tables.status));
-    let mut sql = format!(
-        "CREATE TABLE IF NOT EXISTS {items} (
-  inventory_namespace TEXT NOT NULL,
-  inventory_name TEXT NOT NULL,
-  target_name TEXT NOT NULL,
-  source_uid TEXT NOT NULL,
-  cluster TEXT NOT NULL DEFAULT '',
-  resource_namespace TEXT NOT NULL DEFAULT '',
-  payload TEXT NOT NULL,
-  exported_at TEXT NOT NULL,
-  PRIMARY KEY ({KEY})
-);
-CREATE TABLE IF NOT EXISTS {status} (
-  inventory_namespace TEXT NOT NULL,
-  inventory_name TEXT NOT NULL,
-  cluster TEXT NOT NULL,
-  target_name TEXT NOT NULL,
-  writer TEXT NOT NULL,
-  row_count INTEGER NOT NULL,
-  state TEXT NOT NULL,
-  last_contact TEXT,
-  checked_at TEXT NOT NULL,
-  check_interval_seconds REAL NOT NULL,
-  PRIMARY KEY (inventory_namespace, inventory_name, cluster, target_name)
-);"
-    );
-    if settings.history {
-        let (history, index) = (quote(&tables.history), quote(&format!("{}_key", tables.history)));
-        sql += &format!(
-            "CREATE TABLE IF NOT EXISTS {history} (
-  inventory_namespace TEXT NOT NULL,
-  inventory_name TEXT NOT NULL,
-  target_name TEXT NOT NULL,
-  source_uid TEXT NOT NULL,
-  cluster TEXT NOT NULL,
-  resource_namespace TEXT NOT NULL,
-  payload TEXT NOT NULL,
-  valid_from TEXT NOT NULL,
-  valid_to TEXT,
-  version_id INTEGER PRIMARY KEY AUTOINCREMENT
-);
-CREATE INDEX IF NOT EXISTS {index} ON {history} ({KEY}, valid_to);"
-        );
-    }
-    sql
 }

@@ -1,242 +1,310 @@
-//! The statements on one binding's rows, inside a transaction.
+//! One binding's tables, and a transaction on them.
+//!
+//! SQLite blocks, so a whole session runs on a thread of its own.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Admission, Holder, Owner, SinkError, Snapshot};
-use rusqlite::{Connection, OptionalExtension, ToSql};
+use kollect_engine::{Row, SinkError, Snapshot};
+use rusqlite::{CachedStatement, Connection as Sqlite};
+use tokio::runtime::Handle;
+use tokio::sync::Mutex;
+use tracing::{Span, debug};
 
-use super::error::{Failure, is_refusal};
+use super::file::{self, File};
+use super::path::DatabasePath;
 use super::schema::Layout;
-use crate::reader::LastWriter;
-use crate::tables::sql::{
-    COLUMNS, KEY, Outcome, Plan, Planner, RowCounts, Stored, TableSettings, VERSION_COLUMNS, Write,
-    quote, resource_namespace, same_key, source_columns, status_rows,
-};
+use super::{error, query, views};
+use crate::Fidelity;
+use crate::blocking::blocking;
+use crate::tables::names::{COLUMNS, KEY};
+use crate::tables::plan::{Outcome, Plan, Write};
+use crate::tables::settings::TableSettings;
+use crate::tables::sql::catalog::CatalogEntry;
+use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
+use crate::tables::sql::schema::Usable;
+use crate::tables::sql::statements::record_history;
+use crate::tables::store::{Found, Purpose, Result, Session, Store, Work};
+use crate::tables::takeover::Scope;
 
-/// The first three parameters of every statement.
-pub(super) const SCOPE: &str = "inventory_namespace = ?1 AND inventory_name = ?2 AND cluster = ?3";
-const ONE_ROW: &str = "AND target_name = ?5 AND source_uid = ?6";
-
-pub(super) struct Store<'a> {
-    connection: &'a Connection,
-    settings: &'a TableSettings,
-    layout: &'a Layout,
-    items: String,
-    status: String,
-    history: String,
-    /// The fourth parameter of every statement that has more than three.
-    now: String,
+#[derive(Clone)]
+pub(super) struct SqliteStore {
+    file: Arc<Mutex<File>>,
+    path: DatabasePath,
+    settings: Arc<TableSettings>,
+    /// The generation of the file that the last export wrote to.
+    generation: u64,
 }
 
-impl<'a> Store<'a> {
-    pub fn new(
-        connection: &'a Connection,
-        settings: &'a TableSettings,
-        layout: &'a Layout,
-        now: Timestamp,
-    ) -> Self {
-        let tables = &settings.tables;
-        let [items, status, history] =
-            [&tables.items, &tables.status, &tables.history].map(|name| quote(name));
-        Self { connection, settings, layout, items, status, history, now: time(now) }
+pub(super) struct SqliteSession {
+    store: SqliteStore,
+    /// To an empty database in memory, if there is no file.
+    connection: Sqlite,
+    has_file: bool,
+    generation: u64,
+    purpose: Purpose,
+    now: String,
+    layout: Layout,
+    view_notes: Vec<String>,
+}
+
+impl SqliteStore {
+    pub fn new(file: Arc<Mutex<File>>, path: DatabasePath, settings: Arc<TableSettings>) -> Self {
+        Self { file, path, settings, generation: 0 }
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    type Session = SqliteSession;
+
+    fn settings(&self) -> &Arc<TableSettings> {
+        &self.settings
     }
 
-    pub fn last_writer(&self) -> rusqlite::Result<LastWriter> {
-        let Self { items, status, .. } = self;
-        if self.layout.status {
-            let sql = format!(
-                "SELECT checked_at, writer, {} FROM {status} WHERE {SCOPE} ORDER BY checked_at DESC",
-                source_columns(self.layout.records_source)
-            );
-            let record = self.connection.prepare_cached(&sql)?.query_row(self.scope(), |row| {
-                let owner =
-                    Owner { writer: row.get(1)?, source: row.get(2)?, process: row.get(3)? };
-                Ok((Holder::Recorded(owner), row.get::<_, String>(0)?.parse().ok()))
-            });
-            if let Some(record) = record.optional()? {
-                return Ok(record);
+    fn location(&self) -> String {
+        format!("{}, table {}", self.path, self.settings.tables.items)
+    }
+
+    async fn run<T: Send + 'static>(
+        &mut self,
+        purpose: Purpose,
+        now: Timestamp,
+        work: impl Work<SqliteSession, T>,
+    ) -> Result<T, SinkError> {
+        let (store, path, span) = (self.clone(), self.path.clone(), Span::current());
+        let run = move |connection: Option<Sqlite>, generation| {
+            let mut session = SqliteSession {
+                store,
+                has_file: connection.is_some(),
+                connection: connection.map_or_else(Sqlite::open_in_memory, Ok)?,
+                generation,
+                purpose,
+                now: time(now),
+                layout: Layout::default(),
+                view_notes: Vec::new(),
+            };
+            let value = span.in_scope(|| Handle::current().block_on(work(&mut session)))?;
+            Ok(((value, session.store), session.connection))
+        };
+        let value;
+        (value, *self) = if purpose == Purpose::Read {
+            let read = move || file::read(&path, |connection| run(connection, 0));
+            blocking(read).await?
+        } else {
+            debug!(%path, "waiting for the file's other bindings");
+            // Work that was cancelled keeps this lock until it ends, so it cannot land on top of a
+            // later step.
+            let mut file = Arc::clone(&self.file).lock_owned().await;
+            let create = purpose.is_export() && self.settings.create;
+            blocking(move || file.write(create, run)).await?
+        };
+        Ok(value)
+    }
+}
+
+#[async_trait]
+impl Session for SqliteSession {
+    const FIDELITY: Fidelity = Fidelity::Exact;
+
+    fn holds(payload: &str, row: &Row) -> bool {
+        payload == row.json()
+    }
+
+    async fn begin(&mut self) -> Result<Found> {
+        let (connection, settings) = (&self.connection, &self.store.settings);
+        if self.purpose.is_export() {
+            self.require_file()?;
+            file::use_write_ahead_log(connection)?;
+        }
+        debug!("waiting for SQLite's lock");
+        let mode = if self.purpose == Purpose::Read { "DEFERRED" } else { "IMMEDIATE" };
+        connection.execute_batch(&format!("BEGIN {mode}"))?;
+        self.layout = Layout::read(connection, settings)?;
+        let (is_replaced, is_complete) =
+            (self.store.generation != self.generation, self.layout.is_complete(settings));
+        if self.purpose.is_export() {
+            self.store.generation = self.generation;
+            self.layout.check_usable(settings)?;
+            if !is_complete {
+                self.layout = Layout::create(connection, settings)?;
             }
         }
-        let sql = format!("SELECT 1 FROM {items} WHERE {SCOPE}");
-        let has_rows = self.connection.prepare_cached(&sql)?.exists(self.scope())?;
-        Ok((if has_rows { Holder::Unrecorded } else { Holder::Nobody }, None))
+        Ok(match self.layout.has_items() {
+            false => Found::Missing,
+            true if is_replaced => Found::Replaced,
+            true if is_complete => Found::Unchanged,
+            true => Found::Changed,
+        })
     }
 
-    /// Fails if the rows are someone else's.
-    pub fn admit(
-        &self,
-        snapshot: &Snapshot,
-        has_written: bool,
-        now: Timestamp,
-    ) -> Result<Admission, Failure> {
-        let admission =
-            self.settings.destination.admit(&self.last_writer()?.0, has_written, now)?;
-        if admission.needs_uids() {
-            let sql = format!("SELECT CAST(source_uid AS TEXT) FROM {} WHERE {SCOPE}", self.items);
-            let mut statement = self.connection.prepare(&sql)?;
-            let uids = statement.query_map(self.scope(), |row| row.get(0))?;
-            admission.check_uids(&uids.collect::<Result<Vec<_>, _>>()?, snapshot)?;
-        }
-        Ok(admission)
-    }
-
-    pub fn compare<'s>(&self, snapshot: &'s Snapshot, touch: bool) -> rusqlite::Result<Plan<'s>> {
-        let sql =
-            format!("SELECT target_name, source_uid, payload FROM {} WHERE {SCOPE}", self.items);
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        let mut rows = statement.query(self.scope())?;
-        let mut planner = Planner::new(snapshot, touch);
-        while let Some(row) = rows.next()? {
-            // SQLite lets anyone store a value of any type.
-            let text = |index| row.get_ref(index).map(|value| value.as_str().unwrap_or_default());
-            let stored =
-                Stored { part_name: None, target_name: text(0)?, uid: text(1)?, payload: text(2)? };
-            planner.meet(&stored, |payload, row| payload == row.json());
-        }
-        Ok(planner.finish())
-    }
-
-    pub fn apply(&self, plan: &Plan<'_>) -> Result<Outcome, Failure> {
-        let (items, columns) = (&self.items, COLUMNS.join(", "));
-        let delete = format!("DELETE FROM {items} WHERE {SCOPE} {ONE_ROW}");
-        let touch = format!("UPDATE {items} SET exported_at = ?4 WHERE {SCOPE} {ONE_ROW}");
+    async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
+        let (items, columns) = (self.tables().items, COLUMNS.join(", "));
+        let row = format!("{OWN} AND target_name = $5 AND source_uid = $6");
+        let delete = format!("DELETE FROM {items} WHERE {row}");
+        let touch = format!("UPDATE {items} SET exported_at = $4 WHERE {row}");
         let upsert = format!(
-            "INSERT INTO {items} ({columns}) VALUES (?1, ?2, ?5, ?6, ?3, ?7, ?8, ?4)
-             ON CONFLICT ({KEY}) DO UPDATE SET resource_namespace = ?7, payload = ?8, exported_at = ?4
-             WHERE payload IS NOT ?8"
+            "INSERT INTO {items} ({columns}) VALUES ($1, $2, $5, $6, $3, $7, $8, $4)
+             ON CONFLICT ({KEY}) DO UPDATE SET resource_namespace = $7, payload = $8, exported_at = $4
+             WHERE payload IS NOT $8"
         );
         let mut outcome = Outcome::default();
         for write in &plan.writes {
-            let (target_name, uid) = write.key();
-            let result = match write {
-                Write::Delete(_) => self.execute(&delete, &[&target_name, &uid]),
-                Write::Touch(_) => self.execute(&touch, &[&target_name, &uid]),
+            let (sql, namespace, payload) = match write {
+                Write::Delete(_) => (&delete, "", ""),
+                Write::Touch(_) => (&touch, "", ""),
                 Write::Add(row) | Write::Update(row) => {
-                    let namespace = resource_namespace(row, &self.settings.destination);
-                    self.execute(&upsert, &[&target_name, &uid, &namespace, &row.json()])
+                    (&upsert, self.store.settings.resource_namespace(row), row.json())
                 }
             };
-            match result {
-                Ok(rows) => outcome.count(write, rows),
+            let values = [write.key().target_name, write.key().uid, namespace, payload];
+            match self.bind(sql, &values.map(Value::Text)).and_then(|mut it| it.raw_execute()) {
+                Ok(rows) => outcome.count(write, rows as u64),
                 // A trigger may also roll the whole transaction back.
-                Err(error) if is_refusal(&error) && !self.connection.is_autocommit() => {
+                Err(error) if error::is_refusal(&error) && !self.connection.is_autocommit() => {
                     outcome.refuse(write, &error.to_string())?;
                 }
                 Err(error) => return Err(error.into()),
             }
         }
-        if plan.compared {
-            self.record_versions("", &[])?;
-        } else {
-            for (target_name, uid) in plan.writes.iter().map(Write::key) {
-                self.record_versions(ONE_ROW, &[&target_name, &uid])?;
-            }
-        }
+        record_history(self, plan).await?;
         Ok(outcome)
     }
 
-    pub fn count(&self) -> rusqlite::Result<RowCounts> {
-        let sql =
-            format!("SELECT target_name, count(*) FROM {} WHERE {SCOPE} GROUP BY 1", self.items);
-        let mut statement = self.connection.prepare_cached(&sql)?;
-        statement.query_map(self.scope(), |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+    async fn commit(&mut self, snapshot: &Snapshot) -> Result<()> {
+        if self.store.settings.views {
+            self.view_notes = views::update(&self.connection, &self.store.settings, snapshot)?;
+        }
+        Ok(self.connection.execute_batch("COMMIT")?)
     }
 
-    /// Writes the status table, and removes versions that closed before `expiry`.
-    pub fn report(
-        &self,
-        owner: &Owner,
-        snapshot: &Snapshot,
-        counts: &RowCounts,
-        expiry: Option<Timestamp>,
-    ) -> Result<(), Failure> {
-        let Self { status, history, .. } = self;
-        if let Some(expiry) = expiry {
-            let sql = format!("DELETE FROM {history} WHERE {SCOPE} AND valid_to < ?5");
-            self.execute(&sql, &[&time(expiry)])?;
+    fn records_owner(&self) -> bool {
+        self.layout.records_source
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.store.settings.notes(self.records_owner(), &self.view_notes)
+    }
+
+    fn require_tables(&self) -> Result<(), SinkError> {
+        let (file, table) = (&self.store.path, &self.store.settings.tables.items);
+        if !self.has_file {
+            Err(SinkError::terminal(format!("there is no file {file}")))
+        } else if !self.layout.has_items() && !self.layout.has_status {
+            Err(SinkError::terminal(format!("{file} has no table {table}")))
+        } else {
+            Ok(())
         }
-        if !self.layout.status {
-            return Ok(());
+    }
+}
+
+#[async_trait]
+impl Connection for SqliteSession {
+    const GREATEST: &str = "max";
+
+    fn one_of(parameter: &str) -> String {
+        format!("IN (SELECT value FROM json_each({parameter}))")
+    }
+
+    fn time_text(time: &str) -> String {
+        time.to_owned()
+    }
+
+    fn tables(&self) -> Usable {
+        self.layout.usable(&self.store.settings)
+    }
+
+    /// The Go operator had no SQLite sink, so there are no parts.
+    fn condition(&self, _: Scope) -> String {
+        OWN.to_owned()
+    }
+
+    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64> {
+        let mut first = None;
+        for sql in statements {
+            first.get_or_insert(self.bind(sql, values)?.raw_execute()? as u64);
         }
-        let (writer, interval) =
-            (&owner.writer, self.settings.destination.check_interval.as_secs_f64());
-        let rows = status_rows(snapshot, counts);
-        let names: Vec<_> = rows.iter().map(|row| row.target_name).collect();
-        let names =
-            serde_json::to_string(&names).map_err(|e| SinkError::terminal(e.to_string()))?;
-        let prune = format!(
-            "DELETE FROM {status} WHERE {SCOPE} AND (NOT ?6 OR target_name = '' OR writer <> ?7)
-             AND target_name NOT IN (SELECT value FROM json_each(?5))"
-        );
-        self.execute(&prune, &[&names, &snapshot.other_targets_unknown, &writer])?;
-        let upsert = format!(
-            "INSERT INTO {status} (inventory_namespace, inventory_name, cluster, checked_at,
-               target_name, writer, row_count, state, last_contact, check_interval_seconds)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
-             ON CONFLICT DO UPDATE SET checked_at = ?4, writer = ?6, row_count = ?7, state = ?8,
-               last_contact = coalesce(?9, last_contact), check_interval_seconds = ?10"
-        );
-        for row in rows {
-            let contact = row.last_contact.map(time);
-            let values: [&dyn ToSql; 6] =
-                [&row.target_name, &writer, &row.row_count, &row.state, &contact, &interval];
-            self.execute(&upsert, &values)?;
-        }
-        if self.layout.records_source {
-            let sql = format!("UPDATE {status} SET source = ?5, process = ?6 WHERE {SCOPE}");
-            self.execute(&sql, &[&owner.source, &owner.process])?;
+        Ok(first.unwrap_or_default())
+    }
+
+    async fn each_row<const N: usize>(
+        &mut self,
+        sql: &str,
+        values: &[Value<'_>],
+        visit: EachRow<'_, N>,
+    ) -> Result<()> {
+        let mut statement = self.bind(sql, values)?;
+        let mut rows = statement.raw_query();
+        while let Some(row) = rows.next()? {
+            // SQLite lets anyone store a value of any type.
+            let text = |place| row.get_ref(place).ok()?.as_str().ok();
+            visit(std::array::from_fn(|place| text(place).unwrap_or_default()));
         }
         Ok(())
     }
 
-    /// Deletes the rows and their status, closes their versions, and counts the rows.
-    pub fn clear(&self) -> rusqlite::Result<u64> {
-        let delete = |table| format!("DELETE FROM {table} WHERE {SCOPE}");
-        let deleted = self.connection.execute(&delete(&self.items), self.scope())?;
-        if self.layout.status {
-            self.connection.execute(&delete(&self.status), self.scope())?;
+    async fn catalog(&mut self) -> Result<Vec<CatalogEntry>> {
+        if !self.has_file {
+            return Err(SinkError::terminal(format!("{} does not exist", self.store.path)).into());
         }
-        self.record_versions("", &[])?;
-        Ok(deleted as u64)
+        Ok(query::catalog(&self.connection)?)
     }
 
-    /// Makes the open versions equal to the rows. A clock that went back makes none overlap.
-    fn record_versions(&self, filter: &str, values: &[&dyn ToSql]) -> rusqlite::Result<()> {
-        if !self.layout.history {
-            return Ok(());
-        }
-        let (Self { items, history, .. }, same_key) = (self, same_key("item", "version"));
-        let close = format!(
-            "UPDATE {history} AS version SET valid_to = max(?4, valid_from)
-             WHERE {SCOPE} {filter} AND valid_to IS NULL
-               AND payload IS NOT (SELECT item.payload FROM {items} AS item WHERE {same_key})"
-        );
-        let open = format!(
-            "INSERT INTO {history} ({VERSION_COLUMNS}, valid_from)
-             SELECT {VERSION_COLUMNS}, max(?4, coalesce(
-               (SELECT max(valid_to) FROM {history} AS version WHERE {same_key}), ''))
-             FROM {items} AS item WHERE {SCOPE} {filter} AND NOT EXISTS
-               (SELECT 1 FROM {history} AS version WHERE {same_key} AND valid_to IS NULL)"
-        );
-        self.execute(&close, values)?;
-        self.execute(&open, values).map(drop)
-    }
-
-    /// Binds the scope, the time, and `values` from `?5` on.
-    fn execute(&self, sql: &str, values: &[&dyn ToSql]) -> rusqlite::Result<u64> {
-        let [namespace, name, cluster] = self.scope();
-        let parameters =
-            [namespace, name, cluster, &self.now].into_iter().chain(values.iter().copied());
-        let mut statement = self.connection.prepare_cached(sql)?;
-        statement.execute(rusqlite::params_from_iter(parameters)).map(|rows| rows as u64)
-    }
-
-    pub fn scope(&self) -> [&dyn ToSql; 3] {
-        let destination = &self.settings.destination;
-        [&destination.inventory_namespace, &destination.inventory_name, &destination.cluster]
+    async fn select(&mut self, query: Query) -> Result<()> {
+        query::select(&self.connection, query)
     }
 }
 
-/// Of fixed width, so that times sort as text.
+impl SqliteSession {
+    /// Tests what an export will need.
+    pub fn probe(&self) -> Result<()> {
+        let settings = &self.store.settings;
+        self.store.path.check_writable()?;
+        self.require_file()?;
+        if self.has_file && !settings.is_templated {
+            Layout::read(&self.connection, settings)?.check_usable(settings)?;
+        }
+        Ok(())
+    }
+
+    fn require_file(&self) -> Result<(), SinkError> {
+        if self.has_file || self.store.settings.create {
+            return Ok(());
+        }
+        Err(SinkError::terminal(format!(
+            "{} does not exist, and provisioning.mode is existing; create it, or set the mode to \
+             ensure",
+            self.store.path
+        )))
+    }
+
+    /// Prepares a statement with its parameters. To SQLite, `$1` is a name and not a position.
+    fn bind(&self, sql: &str, values: &[Value<'_>]) -> rusqlite::Result<CachedStatement<'_>> {
+        let to = &self.store.settings.destination;
+        let common = [&to.inventory_namespace, &to.inventory_name, &to.cluster, &self.now];
+        let common = common.map(|text| Value::Text(text));
+        let mut statement = self.connection.prepare_cached(sql)?;
+        for place in 1..=statement.parameter_count() {
+            let number = statement.parameter_name(place).and_then(|name| name[1..].parse().ok());
+            let index = number.and_then(|number: usize| number.checked_sub(1));
+            match index.and_then(|index| common.iter().chain(values).nth(index)) {
+                Some(Value::Text(text)) => statement.raw_bind_parameter(place, text),
+                Some(Value::Int(number)) => statement.raw_bind_parameter(place, number),
+                Some(Value::Float(number)) => statement.raw_bind_parameter(place, number),
+                Some(Value::Time(at)) => statement
+                    .raw_bind_parameter(place, at.and_then(|at| at.try_into().ok()).map(time)),
+                Some(Value::List(texts)) => {
+                    statement.raw_bind_parameter(place, serde_json::json!(texts).to_string())
+                }
+                None => Err(rusqlite::Error::InvalidQuery),
+            }?;
+        }
+        Ok(statement)
+    }
+}
+
+/// Writes a time with a fixed width, so that times sort as text.
 fn time(time: Timestamp) -> String {
     format!("{time:.6}")
 }

@@ -1,26 +1,25 @@
-//! Keeps the views. They use only functions that older `sqlite3` programs have too.
+//! Defines the views. They use only functions that older `sqlite3` programs have too.
 
 use kollect_engine::Snapshot;
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::tables::sql::{TableSettings, ValueType, View, ViewColumn, quote, views_of};
+use crate::tables::names::quote;
+use crate::tables::settings::TableSettings;
+use crate::tables::sql::views::{ValueType, View, ViewColumn, views_of};
 
 /// Creates and widens views, and gives a note for each one that it cannot.
-pub(super) fn keep(
+pub(super) fn update(
     connection: &Connection,
     settings: &TableSettings,
     snapshot: &Snapshot,
 ) -> rusqlite::Result<Vec<String>> {
     let mut notes = Vec::new();
-    if !settings.views {
-        return Ok(notes);
-    }
     let mut lookup = connection
         .prepare_cached("SELECT sql FROM sqlite_master WHERE name = ?1 COLLATE NOCASE")?;
-    for view in views_of(snapshot, &settings.tables, settings.history) {
+    for view in views_of(snapshot, settings) {
         let existing: Option<String> =
             lookup.query_row([&view.name], |row| row.get(0)).optional()?;
-        match view.grown(existing.as_deref()) {
+        match view.wanted_columns(existing.as_deref()) {
             Ok(None) => {}
             Ok(Some(columns)) => connection.execute_batch(&definition(&view, &columns))?,
             Err(note) => notes.push(note),
@@ -30,26 +29,10 @@ pub(super) fn keep(
 }
 
 fn definition(view: &View<'_>, columns: &[ViewColumn]) -> String {
-    let attributes: String = columns
-        .iter()
-        .map(|column| format!(",\n  {} AS {}", expression(column), quote(&column.name)))
-        .collect();
-    format!(
-        "DROP VIEW IF EXISTS {name};
-CREATE VIEW {name} AS /* {comment} */
-SELECT cluster, inventory_namespace, inventory_name,
-  coalesce(json_extract(payload, '$.group'), '') AS api_group,
-  json_extract(payload, '$.kind') AS kind,
-  json_extract(payload, '$.namespace') AS namespace,
-  json_extract(payload, '$.name') AS name,
-  source_uid AS uid, {times}{attributes}
-FROM {table} WHERE target_name = {target}",
-        name = quote(&view.name),
-        comment = view.comment(columns),
-        times = view.times,
-        table = quote(view.table),
-        target = literal(view.target_name),
-    )
+    let field = |name: &str| format!("json_extract(payload, '$.{name}')");
+    let select = view.select(&quote(view.table), columns, field, expression, literal);
+    let (name, comment) = (quote(&view.name), view.comment(columns));
+    format!("DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS /* {comment} */\n{select}")
 }
 
 fn expression(column: &ViewColumn) -> String {

@@ -212,18 +212,18 @@ async fn the_documented_table_and_query_work() {
 }
 
 #[tokio::test]
-async fn a_template_names_the_table_and_touching_renews_every_row() {
+async fn a_template_names_the_table_and_touch_unchanged_does_nothing() {
     let Some(db) = Dataset::start() else { return };
     let mut sink = db.drive(json!({
         "provisioning": { "naming": { "template": "{cluster}_{name}" } },
         "options": { "touchUnchanged": "true" },
     }));
     sink.export(&three()).await;
-    assert_eq!(sink.check().await, Check::Drifted);
-    assert_eq!(effect(&sink.compare(&three()).await), (3, 0));
+    assert_eq!(sink.check().await, Check::Intact);
+    assert_eq!(effect(&sink.compare(&three()).await), (0, 0));
     let times =
         db.emulator.query("SELECT DISTINCT UNIX_SECONDS(exported_at) FROM `DATASET.east_all`");
-    assert_eq!(times, [[at(2).as_second().to_string()]]);
+    assert_eq!(times, [[at(0).as_second().to_string()]]);
 }
 
 #[test]

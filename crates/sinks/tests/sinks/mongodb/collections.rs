@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use kollect_engine::ErrorClass::Terminal;
-use kollect_engine::{Check, Snapshot};
+use kollect_engine::{Check, Key, Snapshot, Writer};
 
 use super::*;
 
@@ -182,7 +182,7 @@ async fn a_dropped_collection_is_made_again_with_its_index() {
 }
 
 #[tokio::test]
-async fn a_template_names_the_collection_and_touching_renews_every_row() {
+async fn a_template_names_the_collection_and_touch_unchanged_does_nothing() {
     let Some(db) = Database::start() else { return };
     let mut sink = db.drive(json!({
         "provisioning": { "naming": { "template": "{cluster}_{name}" } },
@@ -190,9 +190,9 @@ async fn a_template_names_the_collection_and_touching_renews_every_row() {
     }));
     sink.export(&three()).await;
     assert_eq!(db.eval(COLLECTIONS), json!(["east_all", "east_all_status"]));
-    assert_eq!(sink.check().await, Check::Drifted);
-    assert_eq!(effect(&sink.compare(&three()).await), (3, 0));
-    assert_eq!(db.eval("db.east_all.distinct('exported_at')"), json!([at(2).as_second() as f64]));
+    assert_eq!(sink.check().await, Check::Intact);
+    assert_eq!(effect(&sink.compare(&three()).await), (0, 0));
+    assert_eq!(db.eval("db.east_all.distinct('exported_at')"), json!([at(0).as_second() as f64]));
 }
 
 #[tokio::test]
@@ -208,13 +208,26 @@ async fn a_fleet_can_start_at_once() {
 fn settings_that_cannot_be_honoured_are_refused() {
     let sink = |database, spec| sink_at("mongodb://db.example/", database, spec);
     let template = json!({ "provisioning": { "naming": { "template": "system.{name}" } } });
-    for (sink, to, text) in [
-        (sink("a.b", json!({})), home(), "spec.mongodb.database"),
-        (sink("db", template), home(), "spec.mongodb.collection"),
-        (sink("db", json!({ "options": { "w": "1" } })), home(), "spec.options.w"),
-        (sink("db", json!({ "endpoint": "db.example" })), home(), "spec.endpoint"),
-        (sink("db", json!({})), destination("east", "a.part-0001-of-0002"), "rename"),
+    for (sink, text) in [
+        (sink("a.b", json!({})), "spec.mongodb.database"),
+        (sink("db", template), "spec.mongodb.collection"),
+        (sink("db", json!({ "options": { "w": "1" } })), "spec.options.w"),
+        (sink("db", json!({ "endpoint": "db.example" })), "spec.endpoint"),
     ] {
-        assert_fails(local_sinks().open(&sink, to), Terminal, text);
+        assert_fails(local_sinks().open(&sink, home()), Terminal, text);
     }
+}
+
+#[tokio::test]
+async fn a_part_is_listed_and_retracted_under_its_own_name_but_not_exported_to() {
+    let Some(db) = Database::start() else { return };
+    let part = destination("east", "all.part-0001-of-0002");
+    db.python("db.items.insert_one(given)", &document(&part, &item(&row("api", "api:1"))));
+    let mut reader = local_sinks().reader(&db.sink(json!({})), home()).unwrap();
+    assert_eq!(reader.inventories().await.unwrap(), [Key::new("shop", &part.inventory_name)]);
+    reader.read(&three(), Box::new(|held| panic!("{held:?}"))).await.unwrap();
+
+    assert_fails(Driver::open(&db, &part).try_export(&three()).await, Terminal, "rename");
+    let told = Destination { writer: Writer::CommandLine { take_over: true }, ..part };
+    assert_eq!(effect(&Driver::open(&db, &told).retract().await), (0, 1));
 }

@@ -58,7 +58,7 @@ macro_rules! database_suite {
             a_template_names_a_table_per_inventory,
             a_path_template_moves_no_row_and_says_so,
             names_and_labels_stay_text,
-            touch_unchanged_refreshes_every_row_each_interval,
+            a_sink_with_touch_unchanged_exports_as_without_it,
             settings_that_cannot_be_honoured_are_refused,
             a_table_of_another_shape_is_left_alone,
             a_fleet_can_start_at_once,

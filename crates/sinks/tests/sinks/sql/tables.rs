@@ -208,26 +208,24 @@ pub async fn names_and_labels_stay_text(db: &impl Database) {
     assert_eq!(db.query(&format!("SELECT cluster FROM {view}")), label);
 }
 
-pub async fn touch_unchanged_refreshes_every_row_each_interval<D: Database>(db: &D) {
+/// Postgres would refuse the option as a setting that it does not know.
+pub async fn a_sink_with_touch_unchanged_exports_as_without_it<D: Database>(db: &D) {
     let oldest =
         || db.query(&format!("SELECT min({}) FROM inventory_items", D::clock("exported_at")));
-    let mut sink = db.drive(json!({ "options": { "touchUnchanged": "true" } }), &home());
-    sink.export(&three()).await;
+    let spec = json!({ "options": { "touchUnchanged": "true" } });
+    local_sinks().probe(&db.sink(spec.clone())).await.unwrap();
+    let mut sink = db.drive(spec, &home());
+    assert_eq!(effect(&sink.export(&three()).await), (3, 0));
     sink.clock = 30;
-    assert_eq!(sink.check().await, Check::Drifted);
-    sink.compare(&three()).await;
-    assert_eq!(oldest(), "31");
-
-    sink.clock = 70;
-    sink.export(&deployments(&[("api", "api:2"), ("web", "web:1")])).await;
-    assert_eq!(oldest(), "70");
+    assert_eq!(sink.check().await, Check::Intact);
+    assert_eq!(effect(&sink.compare(&three()).await), (0, 0));
+    assert_eq!(oldest(), "0");
 }
 
 pub async fn settings_that_cannot_be_honoured_are_refused(db: &impl Database) {
     let template = |text| json!({ "provisioning": { "naming": { "template": text } } });
     for (spec, field) in [
         (json!({ "views": true, "provisioning": { "mode": "existing" } }), "spec.views"),
-        (json!({ "options": { "touchUnchanged": "yes" } }), "spec.options.touchUnchanged"),
         (json!({ "options": { "storageClass": "cold" } }), "storageClass"),
         (json!({ "serialization": { "compression": "gzip" } }), "spec.serialization.compression"),
         (json!({ "endpoint": "db.example" }), "spec.endpoint"),

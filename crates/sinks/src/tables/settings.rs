@@ -7,14 +7,14 @@ use kollect_api::{
     Compression, DEFAULT_PATH_TEMPLATE, Format, PathValues, ProvisioningMode, SinkSpec, SinkType,
     render_path,
 };
-use kollect_engine::{Destination, SinkError};
+use kollect_engine::{Destination, Row, SinkError};
 
-use super::Tables;
-use super::names::{fit, word};
+use super::names::{Tables, fit, quote, word};
 
-const TOUCH_UNCHANGED: &str = "touchUnchanged";
+/// An option that does nothing, and that stored sinks may have. Validation warns of it.
+const IGNORED_OPTION: &str = "touchUnchanged";
 
-/// Existing manifests set the field, so refusing it would stop their exports.
+/// The note for a sink with a `pathTemplate`. Refusing the field would stop existing exports.
 const PATH_TEMPLATE_NOTE: &str = "spec.pathTemplate has no effect: rows are stored under the \
     inventory's own namespace and name, and any that are stored under another stay as they are";
 
@@ -22,15 +22,17 @@ const PATH_TEMPLATE_NOTE: &str = "spec.pathTemplate has no effect: rows are stor
 #[derive(Clone, Debug)]
 pub(crate) struct TableSettings {
     pub destination: Destination,
+    /// What holds the tables: a schema, a MongoDB database, or BigQuery's `project.dataset`.
+    pub schema: String,
     pub tables: Tables,
+    /// Whether each inventory has tables of its own, which a probe therefore cannot look at.
+    pub is_templated: bool,
     /// Whether missing tables are created.
     pub create: bool,
     pub history: bool,
     /// Set only with `history`.
     pub retention: Option<Duration>,
     pub views: bool,
-    pub touch_unchanged: bool,
-    /// The options that are left for the backend.
     pub options: BTreeMap<String, String>,
     has_path_template: bool,
     /// What the backend calls a table.
@@ -38,8 +40,13 @@ pub(crate) struct TableSettings {
 }
 
 impl TableSettings {
-    /// `table` is the name in the backend's own block.
-    pub fn new(spec: &SinkSpec, table: &str, destination: Destination) -> Result<Self, SinkError> {
+    /// Checks the settings. `schema` and `table` are the names in the backend's own block.
+    pub fn new(
+        spec: &SinkSpec,
+        schema: &str,
+        table: &str,
+        destination: Destination,
+    ) -> Result<Self, SinkError> {
         refuse_what_does_not_apply(spec)?;
         if destination.cluster.contains('\0') {
             return Err(SinkError::terminal("spec.cluster: remove the character U+0000"));
@@ -62,14 +69,7 @@ impl TableSettings {
             ));
         }
         let mut options = spec.options.clone();
-        let touch_unchanged = match options.remove(TOUCH_UNCHANGED).as_deref() {
-            None | Some("false") => false,
-            Some("true") => true,
-            Some(_) => {
-                let message = format!(r#"spec.options.{TOUCH_UNCHANGED}: use "true" or "false""#);
-                return Err(SinkError::terminal(message));
-            }
-        };
+        options.remove(IGNORED_OPTION);
         let history = spec.history.as_ref().filter(|history| history.enabled);
         let retention = history.and_then(|history| history.retention).map(|limit| limit.get());
         Ok(Self {
@@ -78,32 +78,53 @@ impl TableSettings {
                 SinkType::Mongodb | SinkType::Bigquery => Tables::uncut(table),
                 _ => Tables::new(&table),
             },
+            schema: schema.to_owned(),
+            is_templated: naming_template(spec).is_some(),
             create,
             history: history.is_some(),
             // Elsewhere in a spec `0s` means never, and that reading loses nothing.
             retention: retention.filter(|limit| !limit.is_zero()),
             views: spec.views,
-            touch_unchanged,
             options,
             has_path_template: !["", DEFAULT_PATH_TEMPLATE].contains(&spec.path_template.trim()),
             noun,
         })
     }
 
-    /// The settings for a probe, and whether they name the tables that exports will use.
-    pub fn for_probe(spec: &SinkSpec, table: &str) -> Result<(Self, bool), SinkError> {
-        let nobody = Destination::new("namespace", "name", &spec.cluster);
-        Ok((Self::new(spec, table, nobody)?, naming_template(spec).is_none()))
+    /// The made-up inventory for which a probe checks the settings.
+    pub fn probed(spec: &SinkSpec) -> Destination {
+        Destination::new("namespace", "name", &spec.cluster)
     }
 
-    /// For a backend that has no options of its own.
-    #[cfg(any(feature = "bigquery", feature = "mongodb"))]
+    /// Fails if there are options, for a backend that has none.
     pub fn refuse_options(&self, remedy: &str) -> Result<(), SinkError> {
         self.options.keys().next().map_or(Ok(()), |name| {
-            Err(SinkError::terminal(format!(
-                "spec.options.{name}: this sink's only option is {TOUCH_UNCHANGED}; {remedy}"
-            )))
+            let message = format!("spec.options.{name}: this sink has no options; {remedy}");
+            Err(SinkError::terminal(message))
         })
+    }
+
+    /// A table or view of the schema, for people.
+    pub fn full_name(&self, name: &str) -> String {
+        format!("{}.{name}", self.schema)
+    }
+
+    /// A table or view of the schema, for a statement in Postgres or SQLite.
+    pub fn qualified(&self, name: &str) -> String {
+        format!("{}.{}", quote(&self.schema), quote(name))
+    }
+
+    /// The main table, for people.
+    pub fn location(&self) -> String {
+        format!("{} {}", self.noun, self.full_name(&self.tables.items))
+    }
+
+    /// The `resource_namespace` column: the inventory's namespace for a cluster-scoped object.
+    pub fn resource_namespace<'a>(&'a self, row: &'a Row) -> &'a str {
+        match row.object().namespace() {
+            "" => &self.destination.inventory_namespace,
+            namespace => namespace,
+        }
     }
 
     /// The error for a table that must exist and does not.

@@ -1,8 +1,24 @@
-//! The names of tables and views. Users' queries depend on them, so they never change.
+//! The names of tables, columns and views. Users' queries depend on them, so they never change.
 
 use sha2::{Digest, Sha256};
 
-/// Postgres cuts longer names. SQLite keeps to the same limit, so that one query fits both.
+/// The columns of the main table, in their stored order.
+pub(crate) const COLUMNS: [&str; 8] = [
+    "inventory_namespace",
+    "inventory_name",
+    "target_name",
+    "source_uid",
+    "cluster",
+    "resource_namespace",
+    "payload",
+    "exported_at",
+];
+
+/// The key of the main table. It starts with what one binding's rows have in common.
+pub(crate) const KEY: &str =
+    "inventory_namespace, inventory_name, cluster, target_name, source_uid";
+
+/// The longest name in Postgres. SQLite keeps to it too, so that one query fits both.
 const MAX_NAME_BYTES: usize = 63;
 
 /// A table and its companions, unquoted.
@@ -14,7 +30,7 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    /// An over-long name is cut as Postgres would, which finds a table created under it.
+    /// Cuts an over-long name as Postgres would, which finds a table created under it.
     pub fn new(table: &str) -> Self {
         let items = &table[..table.floor_char_boundary(MAX_NAME_BYTES)];
         Self {
@@ -24,7 +40,7 @@ impl Tables {
         }
     }
 
-    /// For a database whose names may be longer than Postgres's.
+    /// Keeps the names whole, for a database that takes longer ones than Postgres.
     pub fn uncut(items: String) -> Self {
         Self { status: format!("{items}_status"), history: format!("{items}_history"), items }
     }
@@ -35,18 +51,19 @@ pub(crate) fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-/// Spares users from quoting. Kubernetes names have no `_`, so distinct names stay distinct.
-pub(super) fn word(kubernetes_name: &str) -> String {
+/// Puts `_` for `-`, which spares users from quoting. Kubernetes names have no `_`, so distinct
+/// names stay distinct.
+pub(crate) fn word(kubernetes_name: &str) -> String {
     kubernetes_name.replace('-', "_")
 }
 
 /// Shortens a name that is too long, keeping it distinct.
-pub(super) fn fit(name: String) -> String {
+pub(crate) fn fit(name: String) -> String {
     if name.len() <= MAX_NAME_BYTES { name } else { with_hash(&name, &name) }
 }
 
 /// Ends a name with eight hex digits that stand for `identity`.
-pub(super) fn with_hash(name: &str, identity: &str) -> String {
+pub(crate) fn with_hash(name: &str, identity: &str) -> String {
     let hash = hex::encode(&Sha256::digest(identity)[..4]);
     format!("{}_{hash}", &name[..name.floor_char_boundary(MAX_NAME_BYTES - hash.len() - 1)])
 }

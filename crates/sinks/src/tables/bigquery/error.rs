@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::net::http;
 
 const LONGEST_MESSAGE: usize = 300;
-/// Google asks for ten minutes after a quota has run out.
+/// The pause that Google asks for after a quota has run out.
 const QUOTA_PAUSE: Duration = Duration::from_secs(600);
 
 const PASSING_REASONS: [&str; 8] = [
@@ -24,7 +24,7 @@ const PASSING_REASONS: [&str; 8] = [
     "timeout",
 ];
 
-/// Writers that get in each other's way have no reason of their own, only these words.
+/// What BigQuery says of writers that get in each other's way. It has no `reason` for that.
 const CONTENTION: [&str; 3] = [
     "due to concurrent update",
     "too many dml statements outstanding",

@@ -1,0 +1,85 @@
+//! What a backend implements, to get the shared statements.
+
+use std::time::SystemTime;
+
+use async_trait::async_trait;
+
+use super::catalog::{Alias, CatalogEntry};
+use super::schema::Usable;
+use crate::tables::store::Result;
+use crate::tables::takeover::Scope;
+use crate::{Listener, Relation};
+
+/// The condition for one binding's rows.
+pub(crate) const OWN: &str = "inventory_namespace = $1 AND inventory_name = $2 AND cluster = $3";
+
+/// A parameter of a statement.
+#[derive(Clone, Copy)]
+pub(crate) enum Value<'a> {
+    Text(&'a str),
+    Int(i64),
+    Float(f64),
+    Time(Option<SystemTime>),
+    /// For [`Connection::one_of`].
+    List(&'a [&'a str]),
+}
+
+/// Takes the cells of a row as text, which is empty for NULL.
+pub(crate) type EachRow<'a, const N: usize> = &'a mut (dyn FnMut([&str; N]) + Send);
+
+/// Runs SQL in a session's transaction.
+///
+/// Every statement gets the parameters of [`OWN`], the session's time as `$4`, and its own `values`
+/// from `$5` on. It need not use them all.
+#[async_trait]
+pub(crate) trait Connection: Send {
+    /// The function that gives the larger of two values.
+    const GREATEST: &str;
+
+    /// The test that follows a column, for one of the values of a [`Value::List`].
+    fn one_of(parameter: &str) -> String;
+
+    /// The expression that turns a time into RFC 3339 text.
+    fn time_text(time: &str) -> String;
+
+    fn tables(&self) -> Usable;
+
+    /// The condition for the rows of a scope.
+    fn condition(&self, scope: Scope) -> String;
+
+    /// Runs statements in order, and counts the rows that the first affected.
+    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64>;
+
+    /// Runs a query, and gives each row to `visit` as it arrives.
+    async fn each_row<const N: usize>(
+        &mut self,
+        sql: &str,
+        values: &[Value<'_>],
+        visit: EachRow<'_, N>,
+    ) -> Result<()>;
+
+    /// Runs a query with a small result.
+    async fn rows<const N: usize>(
+        &mut self,
+        sql: &str,
+        values: &[Value<'_>],
+    ) -> Result<Vec<[String; N]>> {
+        let mut rows = Vec::new();
+        self.each_row::<N>(sql, values, &mut |cells| rows.push(cells.map(str::to_owned))).await?;
+        Ok(rows)
+    }
+
+    /// Lists the tables and views of the schema.
+    async fn catalog(&mut self) -> Result<Vec<CatalogEntry>>;
+
+    /// Runs a person's statement, which may change nothing.
+    async fn select(&mut self, query: Query) -> Result<()>;
+}
+
+/// A person's statement.
+pub(crate) struct Query {
+    pub sql: String,
+    pub aliases: Vec<Alias>,
+    pub relations: Vec<Relation>,
+    pub listener: Listener,
+}
