@@ -19,7 +19,7 @@ pub(crate) fn open(store: impl Store) -> Box<dyn Sink> {
     Box::new(TableSink { state: State::new(Arc::clone(store.settings())), store })
 }
 
-/// Each call works on a copy of the state, which is kept only if the call succeeds.
+/// One binding's sink. A call works on a copy of the state, which is kept only if it succeeds.
 struct TableSink<S> {
     store: S,
     state: State,

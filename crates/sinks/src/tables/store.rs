@@ -76,7 +76,8 @@ pub(crate) trait Session: Statements + 'static {
     /// Whether a stored payload is the value of the row.
     fn holds(payload: &str, row: &Row) -> bool;
 
-    /// Looks at the tables and locks the binding's rows. For an export, it creates what is missing.
+    /// Looks at the tables and, for an export, creates what is missing. The next call is always
+    /// [`Statements::last_writer`] in a session that writes, and by then the rows are locked.
     async fn begin(&mut self) -> Result<Found>;
 
     /// Carries out a plan. A row that the database refuses stops no other.

@@ -22,7 +22,7 @@ const RECORD_OVERHEAD: usize = 192;
 
 const PUT: &str = "put";
 const DELETE: &str = "delete";
-/// Matches no stored row, so that it can replace the copies that a `delete` removes.
+/// An action that matches no stored row, so that it can replace the copies that a `delete` removes.
 const INSERT: &str = "insert";
 
 impl Table {

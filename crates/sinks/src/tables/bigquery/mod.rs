@@ -51,7 +51,7 @@ impl Backend for BigqueryBackend {
         self.table(sink, to, access).map(BigqueryStore::new).map(super::sink::open)
     }
 
-    /// It shares no token, so that it tests the login too.
+    /// Gets a token of its own, so that it tests the login too.
     async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
         Self::default().table(sink, TableSettings::probed(&sink.spec), access)?.probe().await
     }

@@ -17,10 +17,10 @@ use crate::tables::store::{
 };
 use crate::tables::takeover::{PART_SUFFIX, Scope, refuse_part_name};
 
-/// For so long after the first step, a change to the table may be a previous leader's late job.
+/// The time after the first step in which a change may be a previous leader's late job.
 const HANDOVER: SignedDuration = SignedDuration::from_secs(600);
 
-/// It needs no connection, so it is its own session.
+/// One binding's table, and what is known of it. It needs no connection, so it is its own session.
 pub(super) struct BigqueryStore {
     table: Table,
     purpose: Purpose,
@@ -35,6 +35,7 @@ pub(super) struct BigqueryStore {
     owner_note: Option<String>,
 }
 
+/// What tells whether another comparison would find anything.
 #[derive(Default)]
 struct LastComparison {
     has_carried_rows: bool,
@@ -124,7 +125,7 @@ impl Session for BigqueryStore {
         Ok(if is_known { Found::Unchanged } else { Found::Changed })
     }
 
-    /// Nothing is billed while no row changes, so the comparison waits for the next change.
+    /// Puts a comparison off until a row changes, so that nothing is billed until then.
     fn skips_comparison(&mut self, export: &Export<'_>) -> bool {
         let is_handover =
             self.first_step_at.is_some_and(|at| self.now.duration_since(at) < HANDOVER);
@@ -183,7 +184,7 @@ impl Session for BigqueryStore {
 
 #[async_trait]
 impl Statements for BigqueryStore {
-    /// A record that this sink was unable to replace counts again at the next comparison.
+    /// Reads the record. One that this sink could not replace is ignored until the next `scan`.
     async fn last_writer(&mut self) -> Result<LastWriter> {
         let holder = match self.table.read_owner().await? {
             _ if !self.records_owner() => Holder::Nobody,
@@ -220,7 +221,7 @@ impl Statements for BigqueryStore {
         Ok(None)
     }
 
-    /// There is no status table, whose writes would be billed.
+    /// Does nothing: writes to a status table would be billed.
     async fn report(&mut self, _: &Report<'_>) -> Result<()> {
         Ok(())
     }

@@ -51,7 +51,7 @@ impl Backend for MongodbBackend {
         self.store(sink, to, access).map(super::sink::open)
     }
 
-    /// It shares no connection, so that it tests the login too.
+    /// Opens a connection of its own, so that it tests the login too.
     async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
         let mut store = Self::default().store(sink, TableSettings::probed(&sink.spec), access)?;
         store.run(Purpose::Read, Timestamp::now(), |session| Box::pin(session.probe())).await

@@ -101,7 +101,7 @@ async fn dial(
             Err(_) => break,
         };
         first_failure.get_or_insert_with(|| connect_error(&place, &error));
-        // The other kind of connection helps only where `pg_hba.conf` or the handshake was at fault.
+        // The next mode helps only where `pg_hba.conf` or the handshake was at fault.
         let by_rule = error.code().is_some_and(|code| ["28000", "08P01"].contains(&code.code()));
         if !by_rule && !is_tls_error(&error) {
             if error.code().is_some() {

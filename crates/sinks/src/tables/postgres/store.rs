@@ -51,6 +51,7 @@ pub(super) struct PostgresSession {
     transaction: Transaction,
 }
 
+/// How far a session's transaction has come.
 #[derive(PartialEq)]
 enum Transaction {
     None,
@@ -107,7 +108,7 @@ impl Store for PostgresStore {
 
 #[async_trait]
 impl Session for PostgresSession {
-    /// A wrong "no" costs no write, because the upsert compares again on the server.
+    /// Compares by value. A wrong "no" costs no write: the upsert compares again on the server.
     fn holds(payload: &str, row: &Row) -> bool {
         has_value(payload, serde_json::from_str(&copy::storable(row)).ok())
     }
@@ -139,7 +140,7 @@ impl Session for PostgresSession {
         self.write_rows(plan).await
     }
 
-    /// Views are updated afterwards, since a reader of one can hold up its replacement.
+    /// Commits, and only then updates the views: a reader of one can hold up its replacement.
     async fn commit(&mut self, snapshot: &Snapshot) -> Result<()> {
         let (client, store) = (&*self.lease.connection, &mut self.store);
         client.batch_execute("COMMIT").await?;
@@ -203,7 +204,7 @@ impl Connection for PostgresSession {
         }
     }
 
-    /// They are sent together, without waiting for answers.
+    /// Sends the statements together, without waiting for answers.
     async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64> {
         let (client, parameters) = (self.client(), self.parameters(values));
         let running = statements.iter().map(|sql| client.execute_typed(sql, &parameters));

@@ -11,6 +11,7 @@ pub(crate) struct Usable {
     /// Whether the status table has the columns `source` and `process`.
     pub records_source: bool,
     pub history: Option<String>,
+    /// What the status table says of how often it is renewed.
     pub check_interval_seconds: f64,
 }
 

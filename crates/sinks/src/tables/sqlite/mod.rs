@@ -30,7 +30,7 @@ const DEFAULT_TABLE: &str = "inventory_items";
 
 type Result<T> = std::result::Result<T, SinkError>;
 
-/// The bindings of one file take turns with it, instead of polling SQLite's lock.
+/// Holds the open files. A file's bindings take turns with it, instead of polling SQLite's lock.
 #[derive(Default)]
 pub(crate) struct SqliteBackend(Shared<Mutex<File>, DatabasePath>);
 

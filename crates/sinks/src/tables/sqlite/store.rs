@@ -7,7 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{Row, SinkError, Snapshot};
-use rusqlite::{CachedStatement, Connection as Sqlite};
+use rusqlite::{CachedStatement, Connection as Sqlite, params_from_iter};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 use tracing::{Span, debug};
@@ -141,25 +141,27 @@ impl Session for SqliteSession {
 
     async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
         let (items, columns) = (self.tables().items, COLUMNS.join(", "));
-        let row = format!("{OWN} AND target_name = $5 AND source_uid = $6");
+        let row = format!("{OWN} AND target_name = $5 AND source_uid = $6").replace('$', "?");
         let delete = format!("DELETE FROM {items} WHERE {row}");
-        let touch = format!("UPDATE {items} SET exported_at = $4 WHERE {row}");
+        let touch = format!("UPDATE {items} SET exported_at = ?4 WHERE {row}");
         let upsert = format!(
-            "INSERT INTO {items} ({columns}) VALUES ($1, $2, $5, $6, $3, $7, $8, $4)
-             ON CONFLICT ({KEY}) DO UPDATE SET resource_namespace = $7, payload = $8, exported_at = $4
-             WHERE payload IS NOT $8"
+            "INSERT INTO {items} ({columns}) VALUES (?1, ?2, ?5, ?6, ?3, ?7, ?8, ?4)
+             ON CONFLICT ({KEY}) DO UPDATE SET resource_namespace = ?7, payload = ?8, exported_at = ?4
+             WHERE payload IS NOT ?8"
         );
         let mut outcome = Outcome::default();
         for write in &plan.writes {
-            let (sql, namespace, payload) = match write {
-                Write::Delete(_) => (&delete, "", ""),
-                Write::Touch(_) => (&touch, "", ""),
-                Write::Add(row) | Write::Update(row) => {
-                    (&upsert, self.store.settings.resource_namespace(row), row.json())
-                }
+            let sql = match write {
+                Write::Delete(_) => &delete,
+                Write::Touch(_) => &touch,
+                Write::Add(_) | Write::Update(_) => &upsert,
             };
-            let values = [write.key().target_name, write.key().uid, namespace, payload];
-            match self.bind(sql, &values.map(Value::Text)).and_then(|mut it| it.raw_execute()) {
+            let key = [write.key().target_name, write.key().uid];
+            let value =
+                write.value().map(|it| [self.store.settings.resource_namespace(it), it.json()]);
+            let values =
+                self.common_values().into_iter().chain(key).chain(value.into_iter().flatten());
+            match self.connection.prepare_cached(sql)?.execute(params_from_iter(values)) {
                 Ok(rows) => outcome.count(write, rows as u64),
                 // A trigger may also roll the whole transaction back.
                 Err(error) if error::is_refusal(&error) && !self.connection.is_autocommit() => {
@@ -215,7 +217,7 @@ impl Connection for SqliteSession {
         self.layout.usable(&self.store.settings)
     }
 
-    /// The Go operator had no SQLite sink, so there are no parts.
+    /// Ignores parts: the Go operator had no SQLite sink.
     fn condition(&self, _: Scope) -> String {
         OWN.to_owned()
     }
@@ -279,11 +281,15 @@ impl SqliteSession {
         )))
     }
 
+    /// The first four parameters of every statement.
+    fn common_values(&self) -> [&str; 4] {
+        let to = &self.store.settings.destination;
+        [&to.inventory_namespace, &to.inventory_name, &to.cluster, &self.now]
+    }
+
     /// Prepares a statement with its parameters. To SQLite, `$1` is a name and not a position.
     fn bind(&self, sql: &str, values: &[Value<'_>]) -> rusqlite::Result<CachedStatement<'_>> {
-        let to = &self.store.settings.destination;
-        let common = [&to.inventory_namespace, &to.inventory_name, &to.cluster, &self.now];
-        let common = common.map(|text| Value::Text(text));
+        let common = self.common_values().map(Value::Text);
         let mut statement = self.connection.prepare_cached(sql)?;
         for place in 1..=statement.parameter_count() {
             let number = statement.parameter_name(place).and_then(|name| name[1..].parse().ok());

@@ -51,6 +51,7 @@ macro_rules! database_suite {
             an_inventory_without_targets_still_has_its_writer,
             the_command_line_leaves_rows_of_an_unknown_writer,
             a_status_table_without_source_is_used_as_it_is_or_gains_it,
+            another_process_that_wrote_meanwhile_brings_a_comparison,
             a_refused_row_blocks_no_other,
             objects_with_one_uid_do_not_delete_each_other,
             existing_mode_creates_nothing_and_takes_the_documented_tables,

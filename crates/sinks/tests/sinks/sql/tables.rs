@@ -106,6 +106,21 @@ pub async fn a_status_table_without_source_is_used_as_it_is_or_gains_it(db: &imp
     assert_eq!(db.query("SELECT source FROM inventory_items_status"), "uid=cluster-east");
 }
 
+pub async fn another_process_that_wrote_meanwhile_brings_a_comparison(db: &impl Database) {
+    let process = |started| {
+        db.drive(json!({}), &Destination { started: Some(at(started)), ..home() })
+            .starting_at(started)
+    };
+    let (ours, theirs) = (deployments(&[("api", "api:1")]), deployments(&[("api", "api:2")]));
+    let mut original = process(0);
+    original.export(&ours).await;
+    process(1000).export(&theirs).await;
+    original.clock = 1010;
+    assert_eq!(original.check().await, Check::Drifted);
+    original.export(&ours).await;
+    assert_holds(db, &home(), &ours);
+}
+
 pub async fn a_refused_row_blocks_no_other(db: &impl Database) {
     let mut sink = db.drive(json!({ "history": { "enabled": true } }), &home());
     sink.export(&deployments(&[("held", "pinned"), ("old", "old:1")])).await;
