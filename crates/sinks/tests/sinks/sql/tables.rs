@@ -106,6 +106,21 @@ pub async fn a_status_table_without_source_is_used_as_it_is_or_gains_it(db: &imp
     assert_eq!(db.query("SELECT source FROM inventory_items_status"), "uid=cluster-east");
 }
 
+pub async fn another_process_that_wrote_meanwhile_brings_a_comparison(db: &impl Database) {
+    let process = |started| {
+        db.drive(json!({}), &Destination { started: Some(at(started)), ..home() })
+            .starting_at(started)
+    };
+    let (ours, theirs) = (deployments(&[("api", "api:1")]), deployments(&[("api", "api:2")]));
+    let mut original = process(0);
+    original.export(&ours).await;
+    process(1000).export(&theirs).await;
+    original.clock = 1010;
+    assert_eq!(original.check().await, Check::Drifted);
+    original.export(&ours).await;
+    assert_holds(db, &home(), &ours);
+}
+
 pub async fn a_refused_row_blocks_no_other(db: &impl Database) {
     let mut sink = db.drive(json!({ "history": { "enabled": true } }), &home());
     sink.export(&deployments(&[("held", "pinned"), ("old", "old:1")])).await;
@@ -208,26 +223,24 @@ pub async fn names_and_labels_stay_text(db: &impl Database) {
     assert_eq!(db.query(&format!("SELECT cluster FROM {view}")), label);
 }
 
-pub async fn touch_unchanged_refreshes_every_row_each_interval<D: Database>(db: &D) {
+/// Postgres would refuse the option as a setting that it does not know.
+pub async fn a_sink_with_touch_unchanged_exports_as_without_it<D: Database>(db: &D) {
     let oldest =
         || db.query(&format!("SELECT min({}) FROM inventory_items", D::clock("exported_at")));
-    let mut sink = db.drive(json!({ "options": { "touchUnchanged": "true" } }), &home());
-    sink.export(&three()).await;
+    let spec = json!({ "options": { "touchUnchanged": "true" } });
+    local_sinks().probe(&db.sink(spec.clone())).await.unwrap();
+    let mut sink = db.drive(spec, &home());
+    assert_eq!(effect(&sink.export(&three()).await), (3, 0));
     sink.clock = 30;
-    assert_eq!(sink.check().await, Check::Drifted);
-    sink.compare(&three()).await;
-    assert_eq!(oldest(), "31");
-
-    sink.clock = 70;
-    sink.export(&deployments(&[("api", "api:2"), ("web", "web:1")])).await;
-    assert_eq!(oldest(), "70");
+    assert_eq!(sink.check().await, Check::Intact);
+    assert_eq!(effect(&sink.compare(&three()).await), (0, 0));
+    assert_eq!(oldest(), "0");
 }
 
 pub async fn settings_that_cannot_be_honoured_are_refused(db: &impl Database) {
     let template = |text| json!({ "provisioning": { "naming": { "template": text } } });
     for (spec, field) in [
         (json!({ "views": true, "provisioning": { "mode": "existing" } }), "spec.views"),
-        (json!({ "options": { "touchUnchanged": "yes" } }), "spec.options.touchUnchanged"),
         (json!({ "options": { "storageClass": "cold" } }), "storageClass"),
         (json!({ "serialization": { "compression": "gzip" } }), "spec.serialization.compression"),
         (json!({ "endpoint": "db.example" }), "spec.endpoint"),
