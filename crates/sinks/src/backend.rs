@@ -5,7 +5,7 @@ use kollect_api::Preview;
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
 
 use crate::database::Database;
-use crate::environment::LocalFiles;
+use crate::environment::{LocalFiles, Permissions};
 use crate::net::guard::Guard;
 use crate::preview::Sample;
 use crate::reader::Reader;
@@ -59,6 +59,7 @@ pub(crate) trait Backend: Send + Sync {
 pub(crate) struct Access {
     pub guard: Guard,
     pub local_files: LocalFiles,
+    pub permissions: Permissions,
 }
 
 pub(crate) fn cannot_be_read_back() -> SinkError {

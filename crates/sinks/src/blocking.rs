@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 use kollect_engine::{Change, Export, SinkError, Snapshot, Step};
 
+/// Runs `work` on a thread that may block, inside the caller's span.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, SinkError> + Send + 'static,
 ) -> Result<T, SinkError> {
-    let outcome = tokio::task::spawn_blocking(work).await;
+    let span = tracing::Span::current();
+    let outcome = tokio::task::spawn_blocking(move || span.in_scope(work)).await;
     outcome.map_err(|error| SinkError::transient(format!("the export stopped: {error}")))?
 }
 

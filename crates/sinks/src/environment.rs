@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use kollect_api::AddressPolicy;
 
-use crate::Proxy;
+use crate::net::proxy::Proxy;
 
 /// The settings that hold for every sink of one process.
 #[derive(Clone, Debug)]
@@ -17,30 +17,48 @@ pub struct SinkEnvironment {
     pub proxy: Option<Proxy>,
 }
 
-/// How a sink's local paths are read.
+/// Which of this machine's files sinks may use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LocalFiles {
-    /// The command line: relative paths start at the working directory, absolute ones work, and
-    /// a missing local Git repository is created.
+    /// All that the process's user may use. Relative paths start at the working directory.
     WorkingDirectory,
-    /// The operator, with its `--data-dir`: SQLite paths are confined to
-    /// `<dir>/<sink namespace>/`. Without a directory they are refused.
+    /// Only `<dir>/<sink namespace>/`, for SQLite's files. Without a directory they are refused.
     DataDir(Option<PathBuf>),
 }
 
+/// What sinks may do in the name of the process's user.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Permissions {
+    /// Whether a sink without a Secret may use the process's credentials at any endpoint, and its
+    /// Git, SSH and proxy configuration.
+    pub ambient_config: bool,
+    /// Whether a sink may name a Git repository by a relative path, create a missing one, and
+    /// update a checkout.
+    pub manage_local_repositories: bool,
+}
+
 impl SinkEnvironment {
-    /// For sinks that the process's own user wrote: they may use that user's files and logins.
+    /// The environment of sinks that the process's own user wrote: they may use that user's files
+    /// and logins.
     pub fn trusted() -> Self {
         let addresses = AddressPolicy { unrestricted: true, ..AddressPolicy::default() };
         Self { addresses, local_files: LocalFiles::WorkingDirectory, proxy: None }
     }
 
-    /// For sinks that tenants wrote: they get these addresses, and no file outside `data_dir`.
+    /// The environment of sinks that tenants wrote: these addresses, and no file outside
+    /// `data_dir`.
     pub fn confined(
         addresses: AddressPolicy,
         data_dir: Option<PathBuf>,
         proxy: Option<Proxy>,
     ) -> Self {
         Self { addresses, local_files: LocalFiles::DataDir(data_dir), proxy }
+    }
+
+    /// Works out the permissions: who may read the user's files may use the logins and repositories
+    /// there.
+    pub(crate) fn permissions(&self) -> Permissions {
+        let has_users_files = self.local_files == LocalFiles::WorkingDirectory;
+        Permissions { ambient_config: has_users_files, manage_local_repositories: has_users_files }
     }
 }

@@ -5,7 +5,11 @@
 
 #![cfg_attr(
     not(feature = "default"),
-    allow(dead_code, reason = "backends share code; the full build finds what none of them uses")
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the full build finds shared code that no backend uses"
+    )
 )]
 
 mod backend;

@@ -5,13 +5,13 @@ use kollect_engine::{Envelope, Part, Row, SinkError};
 /// The rows of one document.
 #[derive(Debug)]
 pub(crate) struct Piece {
-    /// Absent when the export is whole.
+    /// Which part it is, or `None` when the export is whole.
     pub(crate) part: Option<Part>,
     pub(crate) rows: Vec<Row>,
 }
 
-/// Fills parts in the order of the rows' JSON, as the Go operator does. `rows` and each piece are
-/// in export order.
+/// Splits rows into parts whose envelopes fit `limit`. Parts are filled in the order of the rows'
+/// JSON, as the Go operator does. `rows` and each piece are in export order.
 pub(crate) fn split(
     mut rows: Vec<Row>,
     envelope: Envelope<'_>,

@@ -39,7 +39,8 @@ impl Sample {
     }
 }
 
-/// A setting that the backend would refuse shows as a warning.
+/// Builds a sink's preview with its backend's `describe`. A setting that is refused shows as a
+/// warning.
 pub(crate) fn of(
     name: &str,
     spec: &SinkSpec,

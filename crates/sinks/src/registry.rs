@@ -48,13 +48,12 @@ pub struct Sinks {
 }
 
 impl Sinks {
-    /// Uses the system's resolver.
+    /// Sets up every backend. Host names are looked up with the system's resolver.
     pub fn new(environment: SinkEnvironment) -> Self {
-        let guard = Guard::new(environment.addresses).with_proxy(environment.proxy);
-        Self {
-            backends: backends(),
-            access: Access { guard, local_files: environment.local_files },
-        }
+        let permissions = environment.permissions();
+        let SinkEnvironment { addresses, local_files, proxy } = environment;
+        let guard = Guard::new(addresses).with_proxy(proxy);
+        Self { backends: backends(), access: Access { guard, local_files, permissions } }
     }
 
     /// Looks host names up with `resolver` instead.

@@ -1,8 +1,10 @@
 //! `serialization.compression`, as streams. Equal input gives equal output.
 
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 
 use kollect_api::{Compression, SinkSpec};
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// The sink's compression, after the default.
 pub(crate) fn of(spec: &SinkSpec) -> Compression {
@@ -43,54 +45,30 @@ pub(crate) fn reader<'a>(
     })
 }
 
-/// Compresses what is written to it. The output is whole only after [`finish`](Self::finish).
-pub(crate) enum Compressor<W: Write> {
-    None(W),
-    Gzip(Box<flate2::write::GzEncoder<W>>),
-    Snappy(Box<snap::write::FrameEncoder<W>>),
-    Zstd(zstd::Encoder<'static, W>),
-}
-
-impl<W: Write> Compressor<W> {
-    pub(crate) fn new(compression: Compression, out: W) -> io::Result<Self> {
-        Ok(match compression {
-            Compression::None => Self::None(out),
-            Compression::Gzip => {
-                Self::Gzip(Box::new(flate2::write::GzEncoder::new(out, Default::default())))
-            }
-            Compression::Snappy => Self::Snappy(Box::new(snap::write::FrameEncoder::new(out))),
-            Compression::Zstd => {
-                Self::Zstd(zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?)
-            }
-        })
-    }
-
-    /// Ends the stream and gives the writer back, which is not flushed.
-    pub(crate) fn finish(self) -> io::Result<W> {
-        match self {
-            Self::None(out) => Ok(out),
-            Self::Gzip(encoder) => encoder.finish(),
-            Self::Snappy(encoder) => encoder.into_inner().map_err(|error| error.into_error()),
-            Self::Zstd(encoder) => encoder.finish(),
+/// Compresses what `fill` writes into `out`, which is not flushed.
+pub(crate) fn write(
+    compression: Compression,
+    out: &mut dyn Write,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    match compression {
+        Compression::None => filled(out, fill).map(drop),
+        Compression::Gzip => {
+            filled(flate2::write::GzEncoder::new(out, Default::default()), fill)?.try_finish()
         }
-    }
-
-    fn stream(&mut self) -> &mut dyn Write {
-        match self {
-            Self::None(out) => out,
-            Self::Gzip(encoder) => encoder,
-            Self::Snappy(encoder) => encoder,
-            Self::Zstd(encoder) => encoder,
+        Compression::Snappy => {
+            let encoder = filled(snap::write::FrameEncoder::new(out), fill)?;
+            encoder.into_inner().map(drop).map_err(|error| error.into_error())
+        }
+        Compression::Zstd => {
+            filled(zstd::Encoder::new(out, zstd::DEFAULT_COMPRESSION_LEVEL)?, fill)?.do_finish()
         }
     }
 }
 
-impl<W: Write> Write for Compressor<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.stream().flush()
-    }
+/// Lets `fill` write to `out` through a buffer.
+fn filled<W: Write>(out: W, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<W> {
+    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, out);
+    fill(&mut buffered)?;
+    buffered.into_inner().map_err(io::IntoInnerError::into_error)
 }

@@ -1,10 +1,12 @@
 //! Sinks that store an inventory as files: Git, GitLab, buckets, folders and HTTP.
+//!
+//! [`protocol`] decides which files to write and delete. Each backend only stores them.
 
 #[cfg(feature = "buckets")]
 pub(crate) mod bucket;
 #[cfg(feature = "http")]
-pub(crate) mod compression;
-pub(crate) mod document;
+mod compression;
+mod disk;
 pub(crate) mod exports;
 pub(crate) mod folder;
 pub(crate) mod git;
@@ -12,4 +14,26 @@ pub(crate) mod git;
 pub(crate) mod gitlab;
 #[cfg(feature = "http")]
 pub(crate) mod http;
+mod protocol;
 pub(crate) mod spreadsheet;
+
+use kollect_api::SinkSpec;
+use kollect_engine::SinkError;
+
+type Result<T, E = SinkError> = std::result::Result<T, E>;
+
+/// The trimmed text of a setting, or the default if it is blank.
+fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
+    if text.trim().is_empty() { default } else { text.trim() }
+}
+
+/// Fails if `provisioning.naming` is set, which no store of files uses. `remedy` says what does
+/// name things there.
+fn refuse_naming(spec: &SinkSpec, remedy: &str) -> Result<()> {
+    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
+    if naming.is_some_and(|naming| !naming.template.trim().is_empty()) {
+        let message = format!("spec.provisioning.naming.template: {remedy}; remove the field");
+        return Err(SinkError::terminal(message));
+    }
+    Ok(())
+}

@@ -15,8 +15,9 @@ use super::connector::{Connector, retries};
 use super::failure::malformed_login;
 use super::login::Login;
 use super::settings::Settings;
+use crate::files::Result;
 
-pub(super) fn connect(settings: &Settings) -> Result<MicrosoftAzure, SinkError> {
+pub(super) fn connect(settings: &Settings) -> Result<MicrosoftAzure> {
     addressed(MicrosoftAzureBuilder::new(), settings)
         .with_credentials(credentials(settings)?)
         .with_http_connector(Connector::storage(settings))
@@ -32,8 +33,9 @@ fn addressed(builder: MicrosoftAzureBuilder, settings: &Settings) -> MicrosoftAz
         .with_retry(retries())
 }
 
-/// Only credentials are taken from the environment, so no variable redirects a sink.
-fn credentials(settings: &Settings) -> Result<AzureCredentialProvider, SinkError> {
+/// Chooses the credentials. Nothing else is taken from the environment, so no variable redirects a
+/// sink.
+fn credentials(settings: &Settings) -> Result<AzureCredentialProvider> {
     let named =
         MicrosoftAzureBuilder::new().with_http_connector(Connector::named_identity(settings));
     let (builder, remedy) = match &settings.login {

@@ -19,11 +19,12 @@ use super::failure::{Answer, explain};
 use super::login::Login;
 use super::settings::Settings;
 use super::{azure, gcs, s3};
+use crate::files::Result;
 
 /// The memory that one listing may take. It holds some 300,000 objects.
 const LARGEST_LISTING: usize = 64 << 20;
 
-/// What changes whenever an object's content does.
+/// An object's version, which changes whenever its content does.
 #[derive(Clone, Debug)]
 pub(super) struct Version(UpdateVersion);
 
@@ -32,13 +33,13 @@ impl Version {
         Self(UpdateVersion { e_tag: object.e_tag.clone(), version: object.version.clone() })
     }
 
-    /// One that no object has.
+    /// A version that no object has.
     pub(super) fn impossible() -> Self {
         let e_tag = Some(format!("\"{}\"", "0".repeat(32)));
         Self(UpdateVersion { e_tag, version: Some("1".to_owned()) })
     }
 
-    /// False if the server gave no ETag. Listings and headers quote it differently.
+    /// Whether both have an ETag, and the same one. Listings and headers quote it differently.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| Some(it.0.e_tag.as_ref()?.trim_matches('"')));
         ours.is_some() && ours == theirs
@@ -61,7 +62,7 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(settings: Arc<Settings>) -> Result<Self, SinkError> {
+    pub(super) fn new(settings: Arc<Settings>) -> Result<Self> {
         let (mut azure, mut has_conditions) = (None, settings.options.conditional_writes);
         let (store, pages) = match (settings.endpoint.type_, &settings.login) {
             (SinkType::Azureblob, _) => both_ways(azure.insert(azure::connect(&settings)?).clone()),
@@ -76,7 +77,8 @@ impl Client {
         Ok(Self { settings, store, pages, azure, has_conditions })
     }
 
-    pub(super) fn key(&self, path: &str) -> Result<Path, SinkError> {
+    /// The full name of the object at a path.
+    pub(super) fn key(&self, path: &str) -> Result<Path> {
         let relative = Path::parse(path)
             .map_err(|_| SinkError::terminal(format!("{path:?} cannot be an object's name")))?;
         Ok(self.settings.endpoint.prefix.parts().chain(relative.parts()).collect())
@@ -91,15 +93,16 @@ impl Client {
         explain(&self.settings, (verb, path), error)
     }
 
-    pub(super) async fn get(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+    pub(super) async fn get(&self, path: &str) -> Result<Option<GetResult>> {
         self.fetch(path, false).await
     }
 
-    pub(super) async fn head(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+    pub(super) async fn head(&self, path: &str) -> Result<Option<GetResult>> {
         self.fetch(path, true).await
     }
 
-    async fn fetch(&self, path: &str, head: bool) -> Result<Option<GetResult>, SinkError> {
+    async fn fetch(&self, path: &str, head: bool) -> Result<Option<GetResult>> {
+        tracing::debug!(path, head, "reading an object");
         let options = GetOptions { head, ..GetOptions::default() };
         match self.store.get_opts(&self.key(path)?, options).await {
             Err(error) if Answer::of(&error).is_some_and(Answer::lacks_object) => Ok(None),
@@ -107,13 +110,13 @@ impl Client {
         }
     }
 
-    /// What lies directly in a folder.
-    pub(super) async fn list(&self, folder: &str) -> Result<ListResult, SinkError> {
+    /// Lists what lies directly in a folder.
+    pub(super) async fn list(&self, folder: &str) -> Result<ListResult> {
         self.list_pages(folder, Some("/")).await
     }
 
-    /// Every object below a folder.
-    pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>, SinkError> {
+    /// Lists every object below a folder.
+    pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
         Ok(self.list_pages(folder, None).await?.objects)
     }
 
@@ -121,7 +124,8 @@ impl Client {
         &self,
         folder: &str,
         delimiter: Option<&'static str>,
-    ) -> Result<ListResult, SinkError> {
+    ) -> Result<ListResult> {
+        tracing::debug!(folder, "listing objects");
         let key = String::from(self.key(folder)?);
         let prefix = (!key.is_empty()).then(|| format!("{key}/"));
         let (mut common_prefixes, mut objects) = (Vec::new(), Vec::new());
@@ -157,7 +161,8 @@ impl Client {
         expected: Option<&Version>,
         content: Bytes,
         attributes: Attributes,
-    ) -> Result<Option<Version>, SinkError> {
+    ) -> Result<Option<Version>> {
+        tracing::debug!(path, "replacing an object");
         let key = self.key(path)?;
         let put = |mode| {
             let options = PutOptions { mode, attributes: attributes.clone(), ..Default::default() };
@@ -179,8 +184,9 @@ impl Client {
         outcome.map(|put| Some(put.into())).map_err(|error| self.failed("write", path, &error))
     }
 
-    /// A missing object is no error.
-    pub(super) async fn delete(&self, path: &str) -> Result<(), SinkError> {
+    /// Deletes an object. One that is missing is no error.
+    pub(super) async fn delete(&self, path: &str) -> Result<()> {
+        tracing::debug!(path, "deleting an object");
         let key = self.key(path)?;
         let outcome = match &self.azure {
             Some(store) => azure::delete(store, &self.settings, &key).await,

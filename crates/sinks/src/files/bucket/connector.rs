@@ -18,15 +18,17 @@ use url::Url;
 use super::failure::{Answer, Cause, Fault};
 use super::odd_names;
 use super::settings::Settings;
+use crate::files::Result;
 use crate::net::http::{self, WebClient};
 use crate::net::tls::{TlsSettings, Verification};
 
 const IDENTITY_CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const LONGEST_ERROR_BODY: usize = 16 << 10;
-/// A page of a listing has up to 1,000 names of 1 KiB, or 5,000 on Azure.
+/// The largest answer that is parsed whole. A listing has up to 1,000 names of 1 KiB, 5,000 on
+/// Azure.
 const LARGEST_ANSWER: usize = 32 << 20;
 
-/// Rides out a dropped connection or a throttled request. Longer outages are the engine's.
+/// The retries that ride out a dropped connection or throttling. Longer outages are the engine's.
 pub(super) fn retries() -> RetryConfig {
     RetryConfig {
         backoff: BackoffConfig { max_backoff: Duration::from_secs(1), ..BackoffConfig::default() },
@@ -35,8 +37,8 @@ pub(super) fn retries() -> RetryConfig {
     }
 }
 
-/// Google takes one write a second to an object, and an export may write its record three times.
-/// The two pauses therefore add up to a second or more there.
+/// The retries for the bucket itself. Google takes one write a second to an object, and an export
+/// may write its record three times, so the two pauses add up to a second or more there.
 pub(super) fn storage_retries(settings: &Settings) -> RetryConfig {
     let mut config = retries();
     if settings.endpoint.type_ == SinkType::Gcs {
@@ -58,20 +60,20 @@ enum Route {
 }
 
 impl Connector {
-    /// To the bucket.
+    /// A connector to the bucket.
     pub(super) fn storage(settings: &Settings) -> Self {
         Self { route: Route::Guarded(settings.web.clone()), fetches_credentials: false }
     }
 
-    /// To a token service that the sink's Secret may name.
+    /// A connector to a token service that the sink's Secret may name.
     pub(super) fn named_identity(settings: &Settings) -> Self {
         Self { fetches_credentials: true, ..Self::storage(settings) }
     }
 
-    /// To the services that give this process its own credentials. They are often at addresses
-    /// that the guard refuses. Only the process's environment names them, and the sink's `tls`
-    /// does not apply.
-    pub(super) fn own_identity(settings: &Settings) -> Result<Self, SinkError> {
+    /// A connector to the services that give this process its own credentials. They are often at
+    /// addresses that the guard refuses. Only the process's environment names them, and the sink's
+    /// `tls` does not apply.
+    pub(super) fn own_identity(settings: &Settings) -> Result<Self> {
         let unusable = |error: reqwest::Error| {
             SinkError::terminal(format!("cannot set up an HTTP client: {}", error.without_url()))
         };
@@ -99,7 +101,8 @@ impl Connector {
         self.fault(if may_pass { kind } else { HttpErrorKind::Unknown }, Cause::Unanswered(error))
     }
 
-    /// The library would allocate whatever length the server announces, and read without end.
+    /// Reads a body within a limit. The library would allocate whatever length the server
+    /// announces.
     async fn read_whole(
         &self,
         url: &Url,

@@ -8,6 +8,8 @@ use object_store::path::Path;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use crate::files::Result;
+
 const GOOGLE: &str = "https://storage.googleapis.com";
 const AZURE_DOMAINS: [&str; 3] =
     [".blob.core.windows.net", ".blob.core.chinacloudapi.cn", ".blob.core.usgovcloudapi.net"];
@@ -23,12 +25,12 @@ pub(super) struct Endpoint {
     pub(super) account: String,
     pub(super) bucket: String,
     pub(super) prefix: Path,
-    /// As the user wrote it. It has no login and no query.
+    /// The endpoint as the user wrote it. It has no login and no query.
     shown: String,
 }
 
 impl Endpoint {
-    pub(super) fn of(spec: &SinkSpec, region: &str) -> Result<Self, SinkError> {
+    pub(super) fn of(spec: &SinkSpec, region: &str) -> Result<Self> {
         let forms = match spec.type_ {
             SinkType::Azureblob => {
                 "https://ACCOUNT.blob.core.windows.net/CONTAINER/PREFIX or \
@@ -124,7 +126,7 @@ fn is_name(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
-/// Amazon's domain also holds its customers' machines, load balancers and gateways.
+/// Whether a host is S3 itself. Amazon's domain also holds its customers' machines and gateways.
 fn is_amazon_s3(host: &str) -> bool {
     let host = host.strip_suffix(".cn").unwrap_or(host);
     let Some(labels) = host.strip_suffix(".amazonaws.com") else { return false };

@@ -1,103 +1,111 @@
 //! Carries out exports, checks and retractions, one object after another.
 
-use std::collections::BTreeMap;
-
 use bytes::Bytes;
 use jiff::Timestamp;
 use kollect_engine::{Check, Export, Receipt, SinkError};
 use object_store::{Attribute, Attributes};
 
 use super::client::Version;
-use super::session::Session;
+use super::session::{LastExport, Session};
 use super::transfer::{Upload, upload};
 use super::view::{StoredRecord, View};
-use crate::files::document::{Held, Layout, Plan, Retraction, Stage};
+use crate::files::Result;
+use crate::files::protocol::{Layout, Plan, Retraction, Stage, Storage, Store};
 
-/// The owned objects and the record, by path. `None` is an object that was never seen.
-pub(super) type Versions = BTreeMap<String, Option<Version>>;
+impl Storage for Session {
+    fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt> {
+        let last = self.last_export.take();
+        let (mut view, path) = (View::new(self), &layout.record_path);
+        let stored = view.record(path)?;
+        // Whoever takes over changes the record first.
+        let still_ours = |last: &LastExport| match (last.versions.get(path), &stored) {
+            (Some(Some(ours)), Some(stored)) => ours.is_same(&stored.version),
+            _ => false,
+        };
+        let (state, versions) = last.filter(still_ours).map(|it| (it.state, it.versions)).unzip();
+        let mut plan = Plan::new(layout, export, state, &mut view)?;
 
-/// The bucket as the last export left it.
-pub(super) struct Known {
-    held: Held,
-    pub(super) versions: Versions,
-}
-
-pub(super) fn run(
-    session: &Session,
-    layout: &Layout,
-    export: &Export<'_>,
-    known: Option<Known>,
-) -> Result<(Receipt, Known), SinkError> {
-    let mut view = View::new(session);
-    let path = &layout.record_path;
-    let stored = view.record(path)?;
-    // Whoever takes over changes the record first.
-    let still_ours = |known: &Known| match (known.versions.get(path), &stored) {
-        (Some(Some(ours)), Some(stored)) => ours.is_same(&stored.version),
-        _ => false,
-    };
-    let (held, versions) = known.filter(still_ours).map(|it| (it.held, it.versions)).unzip();
-    let mut plan = Plan::new(layout, export, held, &mut view)?;
-
-    let mut versions = versions.unwrap_or_default();
-    let mut record = RecordKeeper { session, path, stored, now: export.now.as_second() };
-    versions.extend(view.versions.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
-    if !plan.is_empty() {
-        claim(&mut record, &mut plan, layout, &mut view)?;
-        for (path, content) in plan.documents() {
-            let attributes = record.stamped(session.document_attributes());
-            let write = |out: &mut Upload<'_>| plan.write(layout, export, content, out);
-            versions.insert(path.clone(), Some(upload(session, path, attributes, write)?));
+        let mut versions = versions.unwrap_or_default();
+        let mut record = RecordWriter { session: self, path, stored, now: export.now.as_second() };
+        versions.extend(view.versions.iter().map(|(path, it)| (path.clone(), Some(it.clone()))));
+        if !plan.is_empty() {
+            record.claim(&mut plan, layout, &mut view)?;
+            for (path, content) in plan.documents() {
+                let attributes = record.stamped(self.document_attributes());
+                let write = |out: &mut Upload<'_>| plan.write(layout, export, content, out);
+                versions.insert(path.clone(), Some(upload(self, path, attributes, write)?));
+            }
+            record.advance(&plan, Stage::BeforeRemoving)?;
+            self.delete(plan.superseded().map(String::as_str))?;
+            record.advance(&plan, Stage::Done)?;
         }
-        record.advance(&plan, Stage::BeforeRemoving)?;
-        session.wait_all(plan.superseded().map(|path| session.client.delete(path)))?;
-        record.advance(&plan, Stage::Done)?;
+
+        let owned = plan.state.files().map(|path| (path.clone(), versions.remove(path).flatten()));
+        let versions = owned.chain([(path.clone(), record.stored.map(|it| it.version))]).collect();
+        let receipt = plan.receipt(layout);
+        self.last_export = Some(LastExport { state: plan.state, versions });
+        Ok(receipt)
     }
 
-    let owned = plan.held.files().map(|path| (path.clone(), versions.remove(path).flatten()));
-    let versions = owned.chain([(path.clone(), record.stored.map(|it| it.version))]).collect();
-    let mut receipt = plan.receipt(layout);
-    receipt.location = format!("{}/{}", session.client.settings.endpoint, receipt.location);
-    Ok((receipt, Known { held: plan.held, versions }))
-}
+    /// Asks for each object's ETag, and downloads nothing.
+    fn check(&mut self, _: &Layout) -> Result<Check> {
+        let Some(LastExport { versions, .. }) = &self.last_export else {
+            return Ok(Check::Drifted);
+        };
+        let heads = self.wait_all(versions.keys().map(|path| self.client.head(path)))?;
+        let is_intact = versions.values().zip(heads).all(|pair| match pair {
+            (Some(known), Some(object)) => known.is_same(&Version::of(&object.meta)),
+            _ => false,
+        });
+        Ok(if is_intact { Check::Intact } else { Check::Drifted })
+    }
 
-/// Records the plan's objects as ours, unless another writer has meanwhile recorded one of them.
-fn claim(
-    record: &mut RecordKeeper<'_>,
-    plan: &mut Plan,
-    layout: &Layout,
-    view: &mut View<'_>,
-) -> Result<(), SinkError> {
-    let (session, before) = (record.session, record.stored.clone());
-    // The old record goes first. With none, the next export adopts its documents; with two, each
-    // would pass for another writer's.
-    if let Some(replaced) = plan.replaced_record() {
-        session.wait(session.client.delete(replaced))?;
+    fn retract(&mut self, layout: &Layout, now: Timestamp) -> Result<Retraction> {
+        self.last_export = None;
+        let retraction = Retraction::new(layout, now, &mut View::new(self))?;
+        // The record is last, and goes only once all that it lists is gone.
+        if let Some((record, files)) = retraction.removals.split_last() {
+            self.delete(files.iter().map(String::as_str))?;
+            self.delete([record.as_str()])?;
+        }
+        Ok(retraction)
     }
-    if !record.advance(plan, Stage::BeforeWriting)? {
-        return Ok(());
+
+    fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T> {
+        work(&mut View::new(self))
     }
-    let checked = view.load_records().and_then(|()| plan.check_claims(layout, view));
-    // Left in place, a claim that may be contested would lock the other writer out as well.
-    match before {
-        _ if checked.is_ok() => {}
-        Some(before) => record.store(before.content)?,
-        None => session.wait(session.client.delete(record.path))?,
-    }
-    checked
 }
 
 /// Replaces the record, each time on the condition that nobody else has.
-struct RecordKeeper<'a> {
+struct RecordWriter<'a> {
     session: &'a Session,
     path: &'a str,
     stored: Option<StoredRecord>,
     now: i64,
 }
 
-impl RecordKeeper<'_> {
-    /// Whether the stage needed a write.
-    fn advance(&mut self, plan: &Plan, stage: Stage) -> Result<bool, SinkError> {
+impl RecordWriter<'_> {
+    /// Records the plan's objects as ours, unless another writer has meanwhile recorded one.
+    fn claim(&mut self, plan: &mut Plan, layout: &Layout, view: &mut View<'_>) -> Result<()> {
+        let before = self.stored.clone();
+        // The old record goes first. With none, the next export adopts its documents; with two,
+        // each would pass for another writer's.
+        self.session.delete(plan.replaced_record())?;
+        if !self.advance(plan, Stage::BeforeWriting)? {
+            return Ok(());
+        }
+        let checked = view.load_records().and_then(|()| plan.check_claims(layout, view));
+        // Left in place, a claim that may be contested would lock the other writer out as well.
+        match before {
+            _ if checked.is_ok() => {}
+            Some(before) => self.store(before.content)?,
+            None => self.session.delete([self.path])?,
+        }
+        checked
+    }
+    /// Stores the record as it must be at a stage, and says whether that needed a write.
+    fn advance(&mut self, plan: &Plan, stage: Stage) -> Result<bool> {
+        tracing::debug!(?stage, "the export has reached a stage");
         let content = plan
             .record_at(stage)
             .map_err(|error| SinkError::transient(format!("cannot encode a record: {error}")))?;
@@ -107,7 +115,7 @@ impl RecordKeeper<'_> {
         self.store(content.into()).map(|()| true)
     }
 
-    fn store(&mut self, content: Bytes) -> Result<(), SinkError> {
+    fn store(&mut self, content: Bytes) -> Result<()> {
         let attributes = [(Attribute::ContentType, "application/x-ndjson")].into_iter().collect();
         let expected = self.stored.as_ref().map(|stored| &stored.version);
         let client = &self.session.client;
@@ -127,30 +135,4 @@ impl RecordKeeper<'_> {
         attributes.insert(Attribute::Metadata("writtenat".into()), self.now.to_string().into());
         attributes
     }
-}
-
-/// Asks for each object's ETag, and downloads nothing.
-pub(super) fn check(session: &Session, versions: &Versions) -> Result<Check, SinkError> {
-    let heads = session.wait_all(versions.keys().map(|path| session.client.head(path)))?;
-    let is_intact = versions.values().zip(heads).all(|pair| match pair {
-        (Some(known), Some(object)) => known.is_same(&Version::of(&object.meta)),
-        _ => false,
-    });
-    Ok(if is_intact { Check::Intact } else { Check::Drifted })
-}
-
-pub(super) fn retract(
-    session: &Session,
-    layout: &Layout,
-    now: Timestamp,
-) -> Result<Receipt, SinkError> {
-    let Retraction { mut removals, tally, notes } =
-        Retraction::new(layout, now, &mut View::new(session))?;
-    // The record is last, and goes only once all that it lists is gone.
-    let record = removals.pop();
-    for paths in [&removals[..], record.as_slice()] {
-        session.wait_all(paths.iter().map(|path| session.client.delete(path)))?;
-    }
-    let location = session.client.settings.endpoint.to_string();
-    Ok(Receipt { deleted: tally.deleted, notes, location, ..Receipt::default() })
 }

@@ -124,7 +124,7 @@ impl fmt::Display for Answer {
     }
 }
 
-/// The failure to `verb` the object at `path`.
+/// The error for a failure to `verb` the object at `path`.
 pub(super) fn explain(
     settings: &Settings,
     (verb, path): (&str, &str),
@@ -164,7 +164,7 @@ pub(super) fn explain(
     SinkError { class, message, retry_after }
 }
 
-/// The library refused the credentials before using them. Its reason could quote them.
+/// The error for credentials that the library refused unused. Its own reason could quote them.
 pub(super) fn malformed_login(settings: &Settings, remedy: &str) -> SinkError {
     SinkError::terminal(format!("{} cannot be used: {remedy}", settings.login_source))
 }
@@ -174,6 +174,7 @@ fn find<T: Error + 'static>(error: &object_store::Error) -> Option<&T> {
         .find_map(|error| error.downcast_ref())
 }
 
+/// The text, if it is one plain word and so safe to repeat.
 fn word(text: &str) -> Option<String> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     (is_plain && (1..=LONGEST_CODE).contains(&text.len())).then(|| text.to_owned())

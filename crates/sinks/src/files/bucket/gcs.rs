@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use kollect_engine::SinkError;
 use object_store::gcp::{GcpCredentialProvider, GoogleCloudStorage, GoogleCloudStorageBuilder};
 
 use super::connector::{Connector, retries, storage_retries};
 use super::failure::malformed_login;
 use super::login::Login;
 use super::settings::Settings;
+use crate::files::Result;
 
-pub(super) fn connect(settings: &Settings) -> Result<GoogleCloudStorage, SinkError> {
+pub(super) fn connect(settings: &Settings) -> Result<GoogleCloudStorage> {
     let builder = GoogleCloudStorageBuilder::new()
         .with_base_url(&settings.endpoint.server)
         .with_bucket_name(&settings.endpoint.bucket)
@@ -25,8 +25,9 @@ pub(super) fn connect(settings: &Settings) -> Result<GoogleCloudStorage, SinkErr
     builder.build().map_err(|_| malformed_login(settings, remedy))
 }
 
-/// Only credentials are taken from the environment, so no variable redirects a sink.
-fn own_credentials(settings: &Settings) -> Result<GcpCredentialProvider, SinkError> {
+/// The process's credentials. Nothing else is taken from the environment, so no variable redirects
+/// a sink.
+fn own_credentials(settings: &Settings) -> Result<GcpCredentialProvider> {
     let remedy =
         "the Application Default Credentials must be a service_account or authorized_user file";
     let source = GoogleCloudStorageBuilder::from_env()

@@ -4,40 +4,35 @@ use kollect_api::SinkType;
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
 use super::endpoint::Endpoint;
+use crate::files::Result;
 use crate::net::login::refuse_unused_credentials;
 
 const KEY_ID: &[&str] = &["accessKeyID", "AWS_ACCESS_KEY_ID"];
 const SECRET_KEY: &[&str] = &["secretAccessKey", "AWS_SECRET_ACCESS_KEY"];
 const SESSION_TOKEN: &[&str] = &["sessionToken", "AWS_SESSION_TOKEN"];
 
-/// It has no `Debug`, because it holds credentials.
+/// A bucket sink's credentials. They have no `Debug`, so that no log can show them.
 pub(super) enum Login {
     /// What the process was given: variables, a workload identity or its machine's role.
     Ambient,
     /// Amazon's access keys, or Google's HMAC keys.
-    Keys {
-        id: String,
-        secret: String,
-        session_token: Option<String>,
-    },
+    Keys { id: String, secret: String, session_token: Option<String> },
     /// The JSON of a Google service account's key.
     ServiceAccount(String),
+    /// The key of an Azure storage account.
     AccountKey(String),
+    /// The query of a signed Azure URL.
     SharedAccessSignature(String),
-    ServicePrincipal {
-        tenant: String,
-        client: String,
-        secret: String,
-        authority: Option<String>,
-    },
+    /// An application in Microsoft Entra ID.
+    ServicePrincipal { tenant: String, client: String, secret: String, authority: Option<String> },
 }
 
 impl Login {
     pub(super) fn of(
         sink: &ResolvedSink,
         endpoint: &Endpoint,
-        on_command_line: bool,
-    ) -> Result<Self, SinkError> {
+        may_use_ambient: bool,
+    ) -> Result<Self> {
         let secret = sink.secrets.credentials.as_ref();
         if let Some(login) = secret.map(|it| Self::read(it, endpoint.type_)).transpose()?.flatten()
         {
@@ -49,8 +44,8 @@ impl Login {
         let chooses_trust = sink.spec.tls.as_ref().is_some_and(|tls| {
             tls.insecure_skip_verify || !tls.ca_bundle.is_empty() || tls.ca_secret_ref.is_some()
         });
-        // The command line's user chooses both the credentials and where they go.
-        if endpoint.is_providers_own() && !chooses_trust || on_command_line && secret.is_none() {
+        // A user who writes the sink for their own process chooses where its credentials go.
+        if endpoint.is_providers_own() && !chooses_trust || may_use_ambient && secret.is_none() {
             return Ok(Self::Ambient);
         }
         Err(SinkError::terminal(match secret {
@@ -63,8 +58,8 @@ impl Login {
         }))
     }
 
-    /// `None` if the Secret has none of the keys.
-    fn read(secret: &SecretData, type_: SinkType) -> Result<Option<Self>, SinkError> {
+    /// Reads the credentials in a Secret. Gives `None` if it has none of the keys.
+    fn read(secret: &SecretData, type_: SinkType) -> Result<Option<Self>> {
         let wrong = |cause: String| {
             SinkError::terminal(format!("spec.secretRef: Secret {} {cause}", secret.name))
         };

@@ -1,7 +1,6 @@
 //! The sinks for Amazon S3, Google Cloud Storage and Azure Blob Storage.
 //!
-//! They differ only in how they are addressed and log in. What to write is planned by
-//! [`crate::files::document`], on a thread that may block.
+//! They differ only in how they are addressed and log in.
 
 mod azure;
 mod client;
@@ -14,7 +13,6 @@ mod gcs;
 mod login;
 mod odd_names;
 mod options;
-mod reader;
 mod s3;
 mod session;
 mod settings;
@@ -25,132 +23,39 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
-use kollect_engine::{
-    Check, Destination, Export, Receipt, ResolvedSink, Sink, SinkError, Snapshot,
-};
+use kollect_api::Preview;
+use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use self::client::Client;
-use self::encoding::Encoding;
-pub(crate) use self::encoding::any_codec;
-use self::export::Known;
-pub(crate) use self::reader::reader;
-use self::session::Session;
+pub(super) use self::encoding::any_codec;
+use self::session::{LastExport, Session};
 use self::settings::Settings;
+use super::protocol::{Connection, FileSink};
 use crate::backend::{Access, Backend};
-use crate::files::document::{Layout, OwnedExport, blocking};
+use crate::blocking::blocking;
+use crate::files::Result;
 use crate::preview::Sample;
-use crate::{Guard, LocalFiles};
-
-/// The made-up inventory's object, below the bucket's prefix.
-pub(crate) fn preview_path(sample: &Sample) -> Result<String, SinkError> {
-    encoding::layout(&sample.sink, sample.destination.clone())?
-        .document_path(None, Sample::GENERATION)
-}
+use crate::reader::Reader;
 
 const PROBE_DEADLINE: Duration = Duration::from_secs(20);
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-    local_files: &LocalFiles,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let bucket = Bucket::new(sink, guard, local_files)?;
-    let layout = Arc::new(encoding::layout(sink, destination)?);
-    Ok(Box::new(BucketSink { bucket, layout, known: None }))
-}
-
-pub(crate) async fn probe(
-    sink: &ResolvedSink,
-    guard: &Guard,
-    local_files: &LocalFiles,
-) -> Result<(), SinkError> {
-    let mut bucket = Bucket::new(sink, guard, local_files)?;
-    let outcome = tokio::time::timeout(PROBE_DEADLINE, bucket.call(Session::probe)).await;
-    outcome.unwrap_or_else(|_| {
-        let (endpoint, seconds) = (&bucket.settings.endpoint, PROBE_DEADLINE.as_secs());
-        Err(SinkError::transient(format!("{endpoint} did not answer within {seconds} s")))
-    })
-}
-
-struct BucketSink {
-    bucket: Bucket,
-    layout: Arc<Layout>,
-    known: Option<Known>,
-}
-
-#[async_trait]
-impl Sink for BucketSink {
-    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
-        let (layout, export) = (Arc::clone(&self.layout), OwnedExport::of(export));
-        let known = self.known.take();
-        let work = move |session: &Session| export::run(session, &layout, &export.borrow(), known);
-        let (receipt, known) = self.bucket.call(work).await?;
-        self.known = Some(known);
-        Ok(receipt)
-    }
-
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
-        let Some(known) = &self.known else { return Ok(Check::Drifted) };
-        let versions = known.versions.clone();
-        self.bucket.call(move |session| export::check(session, &versions)).await
-    }
-
-    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
-        let layout = Arc::clone(&self.layout);
-        self.known = None;
-        self.bucket.call(move |session| export::retract(session, &layout, now)).await
-    }
-}
-
-struct Bucket {
-    settings: Arc<Settings>,
-    /// Made by the first call, since that may read the process's credential files.
-    client: Option<Arc<Client>>,
-}
-
-impl Bucket {
-    fn new(sink: &ResolvedSink, guard: &Guard, files: &LocalFiles) -> Result<Self, SinkError> {
-        Ok(Self { settings: Arc::new(Settings::of(sink, guard, files)?), client: None })
-    }
-
-    /// Runs `work` on a blocking thread. Its requests end when this future is dropped.
-    async fn call<T: Send + 'static>(
-        &mut self,
-        work: impl FnOnce(&Session) -> Result<T, SinkError> + Send + 'static,
-    ) -> Result<T, SinkError> {
-        let (settings, client) = (Arc::clone(&self.settings), self.client.clone());
-        let (_waiting, caller) = watch::channel(());
-        let (value, client) = blocking(move || {
-            let client = client.map_or_else(|| Client::new(settings).map(Arc::new), Ok)?;
-            let session = Session { client, runtime: Handle::current(), caller };
-            Ok((work(&session)?, session.client))
-        })
-        .await?;
-        self.client = Some(client);
-        Ok(value)
-    }
-}
-
-/// The registration of this backend.
 pub(crate) struct BucketBackend;
 
-#[async_trait::async_trait]
+#[async_trait]
 impl Backend for BucketBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard, &access.local_files)
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        Ok(FileSink::boxed(Bucket::new(sink, access)?, encoding::layout(sink, to)?))
     }
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard, &access.local_files).await
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        let mut bucket = Bucket::new(sink, access)?;
+        let outcome = tokio::time::timeout(PROBE_DEADLINE, bucket.call(|it| it.probe())).await;
+        outcome.unwrap_or_else(|_| {
+            let (endpoint, seconds) = (&bucket.settings.endpoint, PROBE_DEADLINE.as_secs());
+            Err(SinkError::transient(format!("{endpoint} did not answer within {seconds} s")))
+        })
     }
 
     fn reader(
@@ -158,16 +63,55 @@ impl Backend for BucketBackend {
         sink: &ResolvedSink,
         to: Destination,
         access: &Access,
-    ) -> Result<Box<dyn crate::reader::Reader>, SinkError> {
-        reader(sink, to, &access.guard, &access.local_files)
+    ) -> Result<Box<dyn Reader>> {
+        Ok(FileSink::boxed(Bucket::new(sink, access)?, encoding::layout(sink, to)?))
     }
 
-    fn preview(
-        &self,
-        sample: &crate::preview::Sample,
-        preview: &mut kollect_api::Preview,
-    ) -> Result<(), SinkError> {
-        preview.object_path = preview_path(sample)?;
+    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {
+        let layout = encoding::layout(&sample.sink, sample.destination.clone())?;
+        preview.object_path = layout.document_path(None, Sample::GENERATION)?;
         Ok(())
+    }
+}
+
+struct Bucket {
+    settings: Arc<Settings>,
+    /// The client, once the first call has made it. That may read the process's credential files.
+    client: Option<Arc<Client>>,
+    last_export: Option<LastExport>,
+}
+
+impl Bucket {
+    fn new(sink: &ResolvedSink, access: &Access) -> Result<Self> {
+        Ok(Self {
+            settings: Arc::new(Settings::of(sink, access)?),
+            client: None,
+            last_export: None,
+        })
+    }
+}
+
+impl Connection for Bucket {
+    type Storage = Session;
+
+    async fn call<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&mut Session) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (settings, client) = (Arc::clone(&self.settings), self.client.clone());
+        let (last_export, (_waiting, caller)) = (self.last_export.take(), watch::channel(()));
+        let (outcome, session) = blocking(move || {
+            let client = client.map_or_else(|| Client::new(settings).map(Arc::new), Ok)?;
+            let mut session = Session { client, runtime: Handle::current(), caller, last_export };
+            Ok((work(&mut session), session))
+        })
+        .await?;
+        self.last_export = session.last_export;
+        outcome.inspect(|_| self.client = Some(session.client))
+    }
+
+    fn location(&self, path: Option<&str>) -> String {
+        let endpoint = &self.settings.endpoint;
+        path.map_or_else(|| endpoint.to_string(), |path| format!("{endpoint}/{path}"))
     }
 }

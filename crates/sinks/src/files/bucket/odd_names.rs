@@ -19,7 +19,8 @@ struct Entry {
     name: String,
 }
 
-/// A page that is not understood stays as it is, for the library to refuse.
+/// Removes the entries with odd names. A page that is not understood stays, for the library to
+/// refuse.
 pub(super) fn leave_out(page: Vec<u8>) -> Vec<u8> {
     let Some(odd) = odd_entries(&page).filter(|odd| !odd.is_empty()) else { return page };
     let (mut kept, mut from) = (Vec::new(), 0);

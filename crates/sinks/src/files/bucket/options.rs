@@ -3,13 +3,15 @@
 use kollect_api::{SinkSpec, SinkType};
 use kollect_engine::SinkError;
 
+use crate::files::Result;
+
 const DEFAULT_REGION: &str = "us-east-1";
 const ENCRYPTIONS: [&str; 3] = ["AES256", "aws:kms", "aws:kms:dsse"];
 
 #[derive(Debug)]
 pub(super) struct Options {
     pub(super) region: String,
-    /// Of documents; records are small and often read, so they keep the bucket's default.
+    /// The class of documents. Records are small and often read, so they keep the bucket's default.
     pub(super) storage_class: Option<String>,
     pub(super) encryption: Option<String>,
     pub(super) kms_key: Option<String>,
@@ -17,7 +19,7 @@ pub(super) struct Options {
 }
 
 impl Options {
-    pub(super) fn of(spec: &SinkSpec) -> Result<Self, SinkError> {
+    pub(super) fn of(spec: &SinkSpec) -> Result<Self> {
         let (known, offline_classes): (&[_], &[_]) = match spec.type_ {
             SinkType::Azureblob => (&["storageClass"], &["Archive"]),
             SinkType::Gcs => (&["region", "storageClass"], &[]),
@@ -54,7 +56,7 @@ impl Options {
         options.check(offline_classes).map(|()| options)
     }
 
-    fn check(&self, offline_classes: &[&str]) -> Result<(), SinkError> {
+    fn check(&self, offline_classes: &[&str]) -> Result<()> {
         let class = self.storage_class.as_deref().unwrap_or_default();
         if !self.region.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
             Err(refused("region", "must be a region's name, such as eu-west-1"))

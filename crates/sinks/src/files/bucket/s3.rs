@@ -10,8 +10,9 @@ use super::endpoint::amazon_domain;
 use super::failure::malformed_login;
 use super::login::Login;
 use super::settings::Settings;
+use crate::files::Result;
 
-pub(super) fn connect(settings: &Settings) -> Result<AmazonS3, SinkError> {
+pub(super) fn connect(settings: &Settings) -> Result<AmazonS3> {
     let Settings { endpoint, options, .. } = settings;
     let server = match endpoint.is_virtual_hosted {
         true => endpoint.server.replacen("://", &format!("://{}.", endpoint.bucket), 1),
@@ -45,8 +46,9 @@ pub(super) fn connect(settings: &Settings) -> Result<AmazonS3, SinkError> {
     builder.build().map_err(refused)
 }
 
-/// Only credentials are taken from the environment, so no variable redirects a sink.
-fn own_credentials(settings: &Settings) -> Result<AwsCredentialProvider, SinkError> {
+/// The process's credentials. Nothing else is taken from the environment, so no variable redirects
+/// a sink.
+fn own_credentials(settings: &Settings) -> Result<AwsCredentialProvider> {
     let mut builder = AmazonS3Builder::from_env();
     if builder.get_config_value(&AmazonS3ConfigKey::StsEndpoint).is_none() {
         // Never the sink's region: whoever writes a sink must not choose where the token goes.

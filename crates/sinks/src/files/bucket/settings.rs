@@ -1,15 +1,17 @@
 //! A sink's settings, checked without I/O.
 
-use kollect_engine::{ResolvedSink, SinkError};
+use kollect_engine::ResolvedSink;
 
-use super::Encoding;
+use super::encoding;
 use super::endpoint::Endpoint;
 use super::login::Login;
 use super::options::Options;
+use crate::backend::Access;
+use crate::files::{Result, refuse_naming};
 use crate::net::http::WebClient;
-use crate::{Guard, LocalFiles, Proxy};
+use crate::net::proxy::Proxy;
 
-/// It has no `Debug`, because it holds credentials.
+/// A bucket sink's settings. They have no `Debug`, because they hold credentials.
 pub(super) struct Settings {
     pub(super) endpoint: Endpoint,
     pub(super) options: Options,
@@ -24,20 +26,13 @@ pub(super) struct Settings {
 impl Settings {
     pub(super) fn of(
         sink: &ResolvedSink,
-        guard: &Guard,
-        local_files: &LocalFiles,
-    ) -> Result<Self, SinkError> {
+        Access { guard, permissions, .. }: &Access,
+    ) -> Result<Self> {
         let spec = &sink.spec;
-        let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
-        if naming.is_some_and(|naming| !naming.template.trim().is_empty()) {
-            return Err(SinkError::terminal(
-                "spec.provisioning.naming.template: buckets are not created, and objects are named \
-                 by spec.pathTemplate; remove the field",
-            ));
-        }
+        refuse_naming(spec, "buckets are not created, and objects are named by spec.pathTemplate")?;
         let options = Options::of(spec)?;
         let endpoint = Endpoint::of(spec, &options.region)?;
-        let login = Login::of(sink, &endpoint, *local_files == LocalFiles::WorkingDirectory)?;
+        let login = Login::of(sink, &endpoint, permissions.ambient_config)?;
         let login_source = match (&login, &sink.secrets.credentials) {
             (Login::Ambient, _) | (_, None) => "the credentials of this process".to_owned(),
             (_, Some(secret)) => format!("the credentials in Secret {}", secret.name),
@@ -47,7 +42,7 @@ impl Settings {
             options,
             login,
             login_source,
-            content_type: Encoding::of(spec)?.content_type(),
+            content_type: encoding::content_type(spec)?,
             web: WebClient::new(sink, guard)?,
             proxy: guard.proxy().cloned(),
         })

@@ -7,14 +7,14 @@ use bytes::{Buf, Bytes};
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use kollect_engine::SinkError;
-use object_store::{
-    Attributes, GetResult, MultipartUpload, PutMultipartOptions, PutOptions, PutPayloadMut,
-};
+use object_store::{Attributes, GetResult, MultipartUpload, PutPayloadMut};
 
 use super::client::Version;
 use super::session::Session;
+use crate::files::Result;
+use crate::files::protocol::FileReader;
 
-/// Over the providers' minimum of 5 MiB. Their 10,000 parts then make 78 GiB.
+/// The size of an upload's parts. It is over the providers' minimum, and 10,000 parts make 78 GiB.
 const PART_BYTES: usize = 8 << 20;
 const BLOCK_BYTES: usize = 64 << 10;
 const ABORT_DEADLINE: Duration = Duration::from_secs(10);
@@ -25,8 +25,8 @@ pub(super) fn download(
     session: &Session,
     path: &str,
     object: GetResult,
-    reader: &mut dyn FnMut(&mut dyn BufRead),
-) -> Result<(), SinkError> {
+    reader: FileReader<'_>,
+) -> Result<()> {
     let chunks = object.into_stream();
     let mut download = Download { session, path, chunks, chunk: Bytes::new(), failure: None };
     reader(&mut download);
@@ -38,8 +38,9 @@ pub(super) fn upload(
     session: &Session,
     path: &str,
     attributes: Attributes,
-    writer: impl FnOnce(&mut Upload<'_>) -> Result<(), SinkError>,
-) -> Result<Version, SinkError> {
+    writer: impl FnOnce(&mut Upload<'_>) -> Result<()>,
+) -> Result<Version> {
+    tracing::debug!(path, "uploading an object");
     let mut upload =
         Upload { session, path, attributes, part: new_part(), multipart: None, failure: None };
     let written = writer(&mut upload);
@@ -86,7 +87,7 @@ impl Read for Download<'_> {
     }
 }
 
-/// Holds one part at a time. An object that fits in one is stored by a single request.
+/// An object that is being written, a part at a time. One that fits in a part takes one request.
 pub(super) struct Upload<'a> {
     session: &'a Session,
     path: &'a str,
@@ -97,7 +98,7 @@ pub(super) struct Upload<'a> {
 }
 
 impl Upload<'_> {
-    fn send_part(&mut self) -> Result<(), SinkError> {
+    fn send_part(&mut self) -> Result<()> {
         let Self { session, path, attributes, part, multipart, .. } = self;
         let (client, part) = (&session.client, std::mem::replace(part, new_part()).freeze());
         let failed = |error| client.failed("write", path, &error);
@@ -105,9 +106,8 @@ impl Upload<'_> {
             let multipart = match multipart {
                 Some(multipart) => multipart,
                 none => {
-                    let options = PutMultipartOptions::from(attributes.clone());
-                    let started =
-                        client.store.put_multipart_opts(&client.key(path)?, options).await;
+                    let (key, options) = (client.key(path)?, attributes.clone().into());
+                    let started = client.store.put_multipart_opts(&key, options).await;
                     none.insert(started.map_err(failed)?)
                 }
             };
@@ -115,7 +115,7 @@ impl Upload<'_> {
         })
     }
 
-    fn finish(mut self) -> Result<Version, SinkError> {
+    fn finish(mut self) -> Result<Version> {
         if self.multipart.is_some() && !self.part.is_empty() {
             self.send_part()?;
         }
@@ -125,9 +125,8 @@ impl Upload<'_> {
             let stored = match multipart {
                 Some(multipart) => multipart.complete().await,
                 None => {
-                    let (content, options) = (std::mem::take(part), attributes.clone());
-                    let options = PutOptions::from(options);
-                    client.store.put_opts(&client.key(path)?, content.freeze(), options).await
+                    let (key, content) = (client.key(path)?, std::mem::take(part).freeze());
+                    client.store.put_opts(&key, content, attributes.clone().into()).await
                 }
             };
             stored.map_err(|error| client.failed("write", path, &error))
@@ -157,7 +156,8 @@ impl Write for Upload<'_> {
 }
 
 impl Drop for Upload<'_> {
-    /// Parts that are left behind are billed, and no listing shows them.
+    /// Aborts an unfinished upload. Parts that are left behind are billed, and no listing shows
+    /// them.
     fn drop(&mut self) {
         if let Some(mut multipart) = self.multipart.take() {
             let abort =

@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
-use std::io::BufRead;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -12,11 +11,12 @@ use kollect_engine::SinkError;
 use super::client::{Client, Version};
 use super::session::Session;
 use super::transfer::download;
-use crate::files::document::{Entry, Folder, RECORDS, Store, split_path};
+use crate::files::Result;
+use crate::files::protocol::{Entry, FileReader, Folder, RECORDS, Store, split_path};
 
-/// A record is a few lines, but holds the carried rows while parts are replaced.
+/// The largest record. It is a few lines, but holds the carried rows while parts are replaced.
 const LARGEST_RECORD: usize = 256 << 20;
-/// One call holds the records of a whole fleet.
+/// The limit on all records together, since one call holds those of a whole fleet.
 const ALL_RECORDS: usize = 2 * LARGEST_RECORD;
 
 #[derive(Clone)]
@@ -28,7 +28,7 @@ pub(super) struct StoredRecord {
 pub(super) struct View<'a> {
     session: &'a Session,
     folders: HashMap<String, Folder>,
-    /// A record is read several times in a call, and must say the same each time.
+    /// The records that were read. Each is read several times in a call, and must not change.
     records: HashMap<String, Option<StoredRecord>>,
     has_all_records: bool,
     /// How much of records has been downloaded.
@@ -49,7 +49,7 @@ impl<'a> View<'a> {
         }
     }
 
-    pub(super) fn record(&mut self, path: &str) -> Result<Option<StoredRecord>, SinkError> {
+    pub(super) fn record(&mut self, path: &str) -> Result<Option<StoredRecord>> {
         if let Some(record) = self.records.get(path) {
             return Ok(record.clone());
         }
@@ -61,7 +61,7 @@ impl<'a> View<'a> {
 
     /// Reads every record as it is now. A fleet has many, so it takes one listing, and fetches
     /// side by side those that it has not seen.
-    pub(super) fn load_records(&mut self) -> Result<(), SinkError> {
+    pub(super) fn load_records(&mut self) -> Result<()> {
         let client = &self.session.client;
         let mut folders: HashMap<String, BTreeMap<String, Entry>> = HashMap::new();
         let mut unseen = Vec::new();
@@ -90,7 +90,7 @@ impl<'a> View<'a> {
         Ok(())
     }
 
-    fn list(&self, folder: &str) -> Result<Folder, SinkError> {
+    fn list(&self, folder: &str) -> Result<Folder> {
         let listed = self.session.wait(self.session.client.list(folder))?;
         let folders = listed.common_prefixes.iter().map(|key| (key, Entry::Folder));
         let files = listed.objects.iter().map(|object| (&object.location, Entry::File));
@@ -104,7 +104,7 @@ impl<'a> View<'a> {
 }
 
 impl Store for View<'_> {
-    fn folder(&mut self, path: &str) -> Result<Folder, SinkError> {
+    fn folder(&mut self, path: &str) -> Result<Folder> {
         if path == RECORDS && !self.has_all_records {
             self.load_records()?;
         }
@@ -119,16 +119,12 @@ impl Store for View<'_> {
         false
     }
 
-    fn has_file(&mut self, path: &str) -> Result<bool, SinkError> {
+    fn has_file(&mut self, path: &str) -> Result<bool> {
         Ok(self.versions.contains_key(path)
             || self.session.wait(self.session.client.head(path))?.is_some())
     }
 
-    fn read(
-        &mut self,
-        path: &str,
-        reader: &mut dyn FnMut(&mut dyn BufRead),
-    ) -> Result<(), SinkError> {
+    fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {
         if is_record(path) {
             self.record(path)?.inspect(|record| reader(&mut &record.content[..]));
         } else if let Some(object) = self.session.wait(self.session.client.get(path))? {
@@ -147,7 +143,7 @@ async fn fetch_record(
     client: &Client,
     path: &str,
     downloaded: &Cell<usize>,
-) -> Result<Option<StoredRecord>, SinkError> {
+) -> Result<Option<StoredRecord>> {
     let Some(object) = client.get(path).await? else { return Ok(None) };
     let version = Version::of(&object.meta);
     // The library would allocate whatever length the server announces.

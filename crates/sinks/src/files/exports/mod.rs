@@ -1,44 +1,27 @@
 //! Exports on this machine, read without knowing the sinks that wrote them.
 
-mod disk;
 mod revision;
+mod scan;
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::path::Path;
+use std::{fs, io};
 
-use kollect_engine::Row;
-
-pub(crate) use self::disk::Disk;
-pub use self::disk::read_path;
 pub use self::revision::read_revision;
-use crate::{Fidelity, Held};
+pub use self::scan::Exported;
+pub(super) use self::scan::Scan;
+use super::disk::{Disk, cannot_read};
+use super::protocol::RECORDS;
+use crate::files::Result;
 
-/// The rows that some place holds.
-#[derive(Debug, Default)]
-pub struct Exported {
-    /// Each with its cluster label, which may be empty.
-    pub rows: Vec<(Arc<str>, Row, Fidelity)>,
-    /// The labels of the rows, and of exports that have none.
-    pub clusters: BTreeSet<String>,
-    /// Why there may be more rows.
-    pub doubts: Vec<String>,
-    /// Whether there was any export, even an empty one.
-    pub is_found: bool,
-}
-
-impl Exported {
-    /// What is damaged becomes a doubt.
-    pub fn add(&mut self, cluster: &str, held: Held) {
-        match held {
-            Held::Damaged(place) => self.doubts.push(format!("{place} holds what is not a row")),
-            Held::Row(row, fidelity) => {
-                let shared = self.rows.last().map(|(last, ..)| last).filter(|it| ***it == *cluster);
-                let label = shared.cloned().unwrap_or_else(|| {
-                    self.clusters.insert(cluster.to_owned());
-                    cluster.into()
-                });
-                self.rows.push((label, row, fidelity));
-            }
-        }
+/// Reads an export, or every export below a folder.
+pub fn read_path(path: &Path) -> Result<Exported> {
+    let full = fs::canonicalize(path).map_err(|error| cannot_read(path, &error))?;
+    if !full.is_dir() && !full.is_file() {
+        return Err(cannot_read(path, &io::Error::other("it is neither a file nor a folder")));
     }
+    // The records of a checked-out repository say what the files of its trees hold.
+    let with_records = full.ancestors().find(|folder| folder.join(RECORDS).is_dir());
+    let root = with_records.or(full.parent().filter(|_| full.is_file())).unwrap_or(&full);
+    let inside = full.strip_prefix(root).unwrap_or(Path::new("")).to_string_lossy();
+    Scan::of(&mut Disk::new(root), &inside).map(Scan::finish)
 }

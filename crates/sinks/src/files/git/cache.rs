@@ -11,10 +11,12 @@ use std::{env, io};
 use kollect_engine::SinkError;
 use tempfile::TempDir;
 
+use crate::files::Result;
+
 const PREFIX: &str = "kollect-cache-";
 const LOCK: &str = "kollect.lock";
 
-/// Every commit and fetch adds a pack. Past these bounds the history is cut off.
+/// The limits past which the cache's history is cut off. Every commit and fetch adds a pack.
 const MOST_PACKS: usize = 50;
 const SLACK_BYTES: u64 = 16 << 20;
 
@@ -26,8 +28,8 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    /// An empty folder, for `git init`.
-    pub(super) fn create() -> Result<Self, SinkError> {
+    /// Creates an empty folder, for `git init`.
+    pub(super) fn create() -> Result<Self> {
         let mut failure = String::new();
         for root in roots() {
             match Self::create_in(&root) {
@@ -45,10 +47,11 @@ impl Cache {
         if root.is_in_shared_folder && fs::symlink_metadata(&root.path)?.uid() != user() {
             return Err(io::Error::other("it belongs to another user"));
         }
-        // Held until the new cache has its own lock, so that no sweep takes it for abandoned.
+        // Held until the new cache has its own lock, so that nobody takes it for abandoned.
         let root_lock = lock_file(&root.path)?;
+        tracing::debug!(folder = %root.path.display(), "waiting for the lock of the Git caches");
         root_lock.lock()?;
-        sweep(&root.path);
+        delete_abandoned(&root.path);
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))
@@ -58,7 +61,7 @@ impl Cache {
         Ok(Self { folder, _lock: lock, compact_bytes: None })
     }
 
-    /// An absolute path.
+    /// The folder's absolute path.
     pub(super) fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -109,8 +112,8 @@ fn lock_file(folder: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(folder.join(LOCK))
 }
 
-/// Removes the caches that no process holds.
-fn sweep(root: &Path) {
+/// Deletes the caches that no process holds.
+fn delete_abandoned(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let is_cache = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.file_type().is_ok_and(|type_| type_.is_dir());

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use kollect_engine::SinkError;
 
@@ -15,13 +16,14 @@ use super::failure::ssh_never_connected;
 use super::login::{Login, is_plain_user};
 use super::remote::Remote;
 use super::settings::Settings;
+use crate::files::Result;
 
 /// What `git` needs to run at all.
 const BASIC_VARIABLES: [&str; 4] = ["PATH", "GIT_EXEC_PATH", "LD_LIBRARY_PATH", "DEVELOPER_DIR"];
-/// Honoured on the command line only.
+/// The proxy settings of the process, which only sinks that may use its configuration get.
 const PROXY_VARIABLES: [&str; 7] =
     ["http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
-/// Set when the command line is run from a Git hook; they would lead to that repository.
+/// What Git sets for a hook. If Kollect runs from one, these would lead to that repository.
 const REPOSITORY_VARIABLES: [&str; 8] = [
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -33,7 +35,8 @@ const REPOSITORY_VARIABLES: [&str; 8] = [
     "GIT_NAMESPACE",
 ];
 
-/// The cache is disposable and keeps every object in packs, which are easy to count and to drop.
+/// The cache's configuration. It is disposable, and keeps all objects in packs, which are easy to
+/// count.
 const CACHE_CONFIG: [&str; 9] = [
     "core.hooksPath=/dev/null",
     "core.fsync=none",
@@ -46,7 +49,7 @@ const CACHE_CONFIG: [&str; 9] = [
     "repack.writeBitmaps=false",
 ];
 
-/// Relative to the cache, where commands run, so that no path needs quoting for `ssh`.
+/// The folder for keys. It is relative to the cache, where commands run, so `ssh` needs no quoting.
 const KEY_FOLDER: &str = "keys";
 
 /// `git` with none of the machine's or the user's configuration.
@@ -72,12 +75,12 @@ fn inherited(names: &[&'static str]) -> Vec<(&'static str, OsString)> {
     names.iter().filter_map(|name| Some((*name, env::var_os(name)?))).collect()
 }
 
-/// The way to the remote, for one call. Keys are on disk only while it exists.
+/// Builds the commands of one call that talk to the remote. Keys are on disk only while it exists.
 pub(super) struct Transport<'a> {
     settings: &'a Settings,
     /// What the guard allowed. Empty for a local remote, or if the user's set-up finds the host.
     addresses: &'a [SocketAddr],
-    /// `ssh` takes no list, so it is given the first of these.
+    /// The addresses that are left to try. `ssh` takes no list, so it is given the first.
     dials: RefCell<VecDeque<Dial>>,
     cache: PathBuf,
 }
@@ -85,7 +88,7 @@ pub(super) struct Transport<'a> {
 #[derive(Clone, Copy)]
 struct Dial {
     ip: IpAddr,
-    /// An address that drops packets would use up the time that the others need.
+    /// Whether it gets only 5 s, so that an address that drops packets leaves time for the others.
     is_hurried: bool,
 }
 
@@ -94,7 +97,7 @@ impl<'a> Transport<'a> {
         settings: &'a Settings,
         addresses: &'a [SocketAddr],
         cache: &Path,
-    ) -> Result<Self, SinkError> {
+    ) -> Result<Self> {
         let is_hurried = addresses.len() > 1;
         let dials =
             RefCell::new(addresses.iter().map(|it| Dial { ip: it.ip(), is_hurried }).collect());
@@ -108,6 +111,8 @@ impl<'a> Transport<'a> {
 
     fn write_keys(&self) -> io::Result<()> {
         let mut files: Vec<(&str, &[u8])> = Vec::new();
+        let mut private = fs::File::options();
+        private.write(true).create_new(true).mode(0o600);
         let tls = &self.settings.tls;
         files.extend(tls.authorities.as_deref().map(|pem| ("ca.pem", pem)));
         if let Some(identity) = &tls.identity {
@@ -123,12 +128,7 @@ impl<'a> Transport<'a> {
             fs::create_dir(folder.join("none"))?;
         }
         for (name, content) in files {
-            let mut file = fs::File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(folder.join(name))?;
-            io::Write::write_all(&mut file, content)?;
+            private.open(folder.join(name))?.write_all(content)?;
         }
         Ok(())
     }
@@ -188,17 +188,15 @@ impl<'a> Transport<'a> {
     }
 
     fn set_up_http(&self, command: &mut Command, (host, port): (&str, u16)) {
-        let Settings { login, tls, proxy, on_command_line, .. } = self.settings;
+        let Settings { login, tls, proxy, permissions, .. } = self.settings;
         if !self.addresses.is_empty() && is_name(host) {
             let bracketed = |address: &SocketAddr| match address {
                 SocketAddr::V4(address) => address.ip().to_string(),
                 SocketAddr::V6(address) => format!("[{}]", address.ip()),
             };
             let addresses: Vec<_> = self.addresses.iter().map(bracketed).collect();
-            command.args([
-                "-c",
-                &format!("http.curloptResolve={host}:{port}:{}", addresses.join(",")),
-            ]);
+            let setting = format!("http.curloptResolve={host}:{port}:{}", addresses.join(","));
+            command.args(["-c", &setting]);
         }
         if !matches!(login, Login::Ambient) {
             command.args(["-c", "http.followRedirects=false"]);
@@ -207,7 +205,7 @@ impl<'a> Transport<'a> {
         }
         if let Some(proxy) = proxy {
             command.envs(["http_proxy", "https_proxy"].map(|name| (name, proxy.url_with_login())));
-        } else if *on_command_line {
+        } else if permissions.ambient_config {
             command.envs(inherited(&PROXY_VARIABLES));
         }
         if let Login::Basic { encoded, .. } = login {
@@ -217,21 +215,20 @@ impl<'a> Transport<'a> {
         }
         let key_file = |name| self.cache.join(KEY_FOLDER).join(name);
         if tls.authorities.is_some() {
-            command
-                .env("GIT_SSL_CAINFO", key_file("ca.pem"))
-                .env("GIT_SSL_CAPATH", key_file("none"));
+            command.env("GIT_SSL_CAINFO", key_file("ca.pem"));
+            command.env("GIT_SSL_CAPATH", key_file("none"));
         }
         if tls.identity.is_some() {
-            command
-                .env("GIT_SSL_CERT", key_file("client.crt"))
-                .env("GIT_SSL_KEY", key_file("client.key"));
+            command.env("GIT_SSL_CERT", key_file("client.crt"));
+            command.env("GIT_SSL_KEY", key_file("client.key"));
         }
         if tls.insecure {
             command.env("GIT_SSL_NO_VERIFY", "1");
         }
     }
 
-    /// Dials a checked address, and looks the host key up under the endpoint's name.
+    /// The `ssh` command line. It dials a checked address, and looks the host key up under the
+    /// name.
     fn ssh_command(&self, user: &str, (host, port): (&str, u16), checks_host_key: bool) -> String {
         let name = host.trim_matches(['[', ']']);
         let alias = if port == 22 { name.to_owned() } else { format!("[{name}]:{port}") };
@@ -271,6 +268,7 @@ pub(super) fn is_name(host: &str) -> bool {
     host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_err()
 }
 
+/// `git` with the user's own configuration.
 fn ambient() -> Command {
     let mut command = Command::new("git");
     for name in REPOSITORY_VARIABLES {

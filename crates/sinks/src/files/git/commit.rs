@@ -1,101 +1,136 @@
 //! Makes a commit in the cache with one `git fast-import`, at the cost of the files that change.
 
 use std::io::{self, BufWriter, Seek, Write};
-use std::path::Path;
 use std::process::ChildStdin;
 
 use jiff::Timestamp;
-use kollect_engine::SinkError;
-use tempfile::SpooledTempFile;
+use kollect_engine::{Export, checksum};
 
 use super::failure::cache_failed;
+use super::message::CommitInfo;
 use super::repository::{Repository, Tip, WORK_REF, succeeded};
+use crate::files::Result;
+use crate::files::protocol::{Layout, Plan, Retraction, merge};
 
-/// A file's length must be sent first. A larger file waits for that on disk.
+/// A larger file is first written to disk, since its length must be sent before it.
 const LARGEST_FILE_IN_MEMORY: usize = 1 << 20;
 
-/// The changes of a commit that is being made.
-pub(super) struct Edits<'a> {
-    out: BufWriter<&'a mut ChildStdin>,
-    cache: &'a Path,
+/// The input of `git fast-import`.
+type Commands<'a> = BufWriter<&'a mut ChildStdin>;
+
+/// Makes one commit. Its methods give the commit's ID, or `None` if no file would change.
+pub(super) struct Committer<'a> {
+    git: &'a Repository<'a>,
+    parent: &'a Tip,
+    now: Timestamp,
+    /// A second parent. It adds only its history, and makes a commit even if no file changes.
+    pub(super) merged: Option<&'a str>,
+    /// The end of the message.
+    pub(super) footer: String,
 }
 
-impl Edits<'_> {
-    pub(super) fn remove(&mut self, path: &str) -> Result<(), SinkError> {
-        writeln!(self.out, "D {}", quoted(path)).map_err(cache_failed)
+impl<'a> Committer<'a> {
+    pub(super) fn new(git: &'a Repository<'a>, parent: &'a Tip, now: Timestamp) -> Self {
+        Self { git, parent, now, merged: None, footer: String::new() }
     }
 
-    pub(super) fn write(
-        &mut self,
-        path: &str,
-        fill: impl FnOnce(&mut BufWriter<&mut SpooledTempFile>) -> Result<(), SinkError>,
-    ) -> Result<(), SinkError> {
-        let mut spool = tempfile::spooled_tempfile_in(LARGEST_FILE_IN_MEMORY, self.cache);
-        let mut content = BufWriter::new(&mut spool);
-        fill(&mut content)?;
-        content.into_inner().map_err(cache_failed)?;
-        let mut send = || {
-            let length = spool.stream_position()?;
-            spool.rewind()?;
-            writeln!(self.out, "M 100644 inline {}\ndata {length}", quoted(path))?;
-            io::copy(&mut spool, &mut self.out)
-        };
-        send().map(drop).map_err(cache_failed)
+    /// Tests the right to push, with a commit that is never sent.
+    pub(super) fn probe(git: &'a Repository<'a>) -> Result<()> {
+        let sample =
+            Self::new(git, &None, Timestamp::UNIX_EPOCH).commit("Probe\n", &[], |_| Ok(()))?;
+        git.try_push(&sample.unwrap_or_default())
     }
-}
 
-/// Gives the new commit, or `None` if the edits leave the parent's tree as it is.
-pub(super) fn commit(
-    repository: &Repository<'_>,
-    parent: &Tip,
-    message: (&str, Timestamp),
-    edit: impl FnOnce(&mut Edits<'_>) -> Result<(), SinkError>,
-) -> Result<Option<String>, SinkError> {
-    commit_merging(repository, parent, None, message, edit)
-}
-
-/// As [`commit`]. A second parent adds only its history, and makes a commit even with no edit.
-pub(super) fn commit_merging(
-    repository: &Repository<'_>,
-    parent: &Tip,
-    second_parent: Option<&str>,
-    (message, now): (&str, Timestamp),
-    edit: impl FnOnce(&mut Edits<'_>) -> Result<(), SinkError>,
-) -> Result<Option<String>, SinkError> {
-    let mut git = repository.spawn(&["fast-import", "--quiet", "--force", "--done"])?;
-    let who = format!("{} {} +0000", repository.settings.author, now.as_second().max(0));
-    let mut head = format!("commit {WORK_REF}\nmark :1\nauthor {who}\ncommitter {who}\n");
-    head += &format!("data {}\n{message}\n", message.len());
-    let mut tail = "\nget-mark :1\n".to_owned();
-    if let Some(parent) = parent {
-        head += &format!("from {parent}\n");
-        tail += &format!("ls :1 \"\"\nls {parent} \"\"\n");
-    }
-    head.extend(second_parent.map(|second| format!("merge {second}\n")));
-
-    let mut edits =
-        Edits { out: BufWriter::with_capacity(64 << 10, &mut git.stdin), cache: repository.cache };
-    let sent = edits.out.write_all(head.as_bytes()).map_err(cache_failed).and_then(|()| {
-        edit(&mut edits)?;
-        writeln!(edits.out, "{tail}done").and_then(|()| edits.out.flush()).map_err(cache_failed)
-    });
-    drop(edits);
-    let outcome = git.finish();
-    // Without `done` it fails too, and only says that its input ended.
-    let answers = match sent {
-        Err(error) if outcome.stderr.contains("stream ends early") || outcome.succeeded => {
-            Err(error)
+    pub(super) fn export(&self, layout: &Layout, export: &Export<'_>, plan: &Plan) -> Result<Tip> {
+        if plan.is_empty() {
+            return Ok(None);
         }
-        _ => succeeded(outcome),
-    }?;
-    match answers.lines().collect::<Vec<_>>()[..] {
-        [_, tree, parent_tree] if tree == parent_tree && second_parent.is_none() => Ok(None),
-        [commit, ..] => Ok(Some(commit.to_owned())),
-        [] => Err(cache_failed("no commit was made")),
+        let info = CommitInfo {
+            is_retraction: false,
+            item_count: plan.row_count(export),
+            generation: export.generation,
+            checksum: &|| checksum(merge(export.snapshot, plan.carried()).iter()),
+            tally: &plan.tally,
+            now: self.now,
+        };
+        self.commit(&self.git.settings.templates.render(layout, &info), &plan.removals, |out| {
+            for (path, content) in &plan.writes {
+                let mut file =
+                    tempfile::spooled_tempfile_in(LARGEST_FILE_IN_MEMORY, self.git.cache);
+                let mut buffered = BufWriter::new(&mut file);
+                plan.write(layout, export, content, &mut buffered)?;
+                buffered.into_inner().map_err(cache_failed)?;
+                send_file(out, path, file).map_err(cache_failed)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn retraction(&self, layout: &Layout, retraction: &Retraction) -> Result<Tip> {
+        if retraction.removals.is_empty() {
+            return Ok(None);
+        }
+        let info = CommitInfo {
+            is_retraction: true,
+            item_count: 0,
+            generation: 0,
+            checksum: &|| checksum([].iter()),
+            tally: &retraction.tally,
+            now: self.now,
+        };
+        let message = self.git.settings.templates.render(layout, &info);
+        self.commit(&message, &retraction.removals, |_| Ok(()))
+    }
+
+    /// Commits the removals, and then the files that `write` sends.
+    pub(super) fn commit(
+        &self,
+        message: &str,
+        removals: &[String],
+        write: impl FnOnce(&mut Commands<'_>) -> Result<()>,
+    ) -> Result<Tip> {
+        let mut git = self.git.spawn(&["fast-import", "--quiet", "--force", "--done"])?;
+        let who = format!("{} {} +0000", self.git.settings.author, self.now.as_second().max(0));
+        let mut head = format!("commit {WORK_REF}\nmark :1\nauthor {who}\ncommitter {who}\n");
+        head += &format!("data {}\n{message}{}\n", message.len() + self.footer.len(), self.footer);
+        let mut tail = "\nget-mark :1\n".to_owned();
+        if let Some(parent) = self.parent {
+            head += &format!("from {parent}\n");
+            tail += &format!("ls :1 \"\"\nls {parent} \"\"\n");
+        }
+        head.extend(self.merged.map(|second| format!("merge {second}\n")));
+        head.extend(removals.iter().map(|path| format!("D {}\n", quoted(path))));
+
+        let mut out = BufWriter::with_capacity(64 << 10, &mut git.stdin);
+        let sent = out.write_all(head.as_bytes()).map_err(cache_failed).and_then(|()| {
+            write(&mut out)?;
+            writeln!(out, "{tail}done").and_then(|()| out.flush()).map_err(cache_failed)
+        });
+        drop(out);
+        let outcome = git.finish();
+        // Without `done` it fails too, and only says that its input ended.
+        if outcome.stderr.contains("stream ends early") || outcome.succeeded {
+            sent?;
+        }
+        match succeeded(outcome)?.lines().collect::<Vec<_>>()[..] {
+            [_, tree, parent_tree] if tree == parent_tree && self.merged.is_none() => Ok(None),
+            [commit, ..] => Ok(Some(commit.to_owned())),
+            [] => Err(cache_failed("no commit was made")),
+        }
     }
 }
 
-/// Paths hold no control character.
+fn send_file(
+    out: &mut Commands<'_>,
+    path: &str,
+    mut file: impl io::Read + Seek,
+) -> io::Result<u64> {
+    writeln!(out, "M 100644 inline {}\ndata {}", quoted(path), file.stream_position()?)?;
+    file.rewind()?;
+    io::copy(&mut file, out)
+}
+
+/// Quotes a path, which holds no control character.
 fn quoted(path: &str) -> String {
     format!("\"{}\"", path.replace('\\', "\\\\").replace('"', "\\\""))
 }

@@ -5,7 +5,6 @@
 
 use kollect_engine::SinkError;
 
-use super::remote::Remote;
 use super::settings::Settings;
 
 const LONGEST_QUOTE: usize = 400;
@@ -63,7 +62,7 @@ const TERMINAL: &[(&str, &str)] = &[
     ("support this repository's hash algorithm", SHA_256),
 ];
 
-/// A command that talks to the remote failed.
+/// The error for a command that talks to the remote. `action` completes "cannot".
 pub(super) fn remote_failed(settings: &Settings, action: &str, stderr: &str) -> SinkError {
     let (remote, said) = (&settings.remote, quote(settings, stderr));
     match terminal_cause(stderr) {
@@ -88,14 +87,14 @@ pub(super) fn ssh_never_connected(stderr: &str) -> bool {
     stderr.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
 }
 
-/// The remote received the commit and would not move the branch.
+/// The error for a remote that received the commit and would not move the branch.
 pub(super) fn push_declined(settings: &Settings, reason: &str, stderr: &str) -> SinkError {
     let is_about_checkout =
         ["checked out", "Working directory", "working tree", "Up-to-date check"]
             .iter()
             .any(|phrase| reason.contains(phrase));
-    let remedy = match settings.remote {
-        Remote::Local(_) if is_about_checkout && settings.on_command_line => {
+    let remedy = match settings.managed_repository() {
+        Some(_) if is_about_checkout => {
             "commit or stash the changes in that checkout, or use another branch or a bare repository"
         }
         _ if is_about_checkout => "use a bare repository, or a branch that is not checked out",
@@ -112,7 +111,7 @@ pub(super) fn push_declined(settings: &Settings, reason: &str, stderr: &str) -> 
     }
 }
 
-/// A command failed in the cache. The next attempt starts with a new one.
+/// The error for a command that failed in the cache. The next attempt starts with a new cache.
 pub(super) fn cache_failed(cause: impl std::fmt::Display) -> SinkError {
     SinkError::transient(format!("the Git cache failed: {}", one_line(&cause.to_string())))
 }

@@ -1,4 +1,4 @@
-//! Creates a missing repository on this machine, for the command line.
+//! Creates a missing repository on this machine.
 
 use std::fs;
 use std::path::Path;
@@ -7,13 +7,12 @@ use kollect_engine::SinkError;
 
 use super::command::isolated;
 use super::process::Children;
-use super::remote::Remote;
 use super::settings::Settings;
+use crate::files::Result;
 
 /// The path of a local repository that does not exist yet and may be created.
 pub(super) fn creatable(settings: &Settings) -> Option<&Path> {
-    let Remote::Local(path) = &settings.remote else { return None };
-    (settings.on_command_line && settings.may_create && is_vacant(path)).then_some(path)
+    settings.managed_repository().filter(|path| settings.may_create && is_vacant(path))
 }
 
 fn is_vacant(path: &Path) -> bool {
@@ -21,7 +20,7 @@ fn is_vacant(path: &Path) -> bool {
 }
 
 /// Makes a bare repository whose `HEAD` is the sink's branch.
-pub(super) fn create(path: &Path, branch: &str, children: &Children) -> Result<(), SinkError> {
+pub(super) fn create(path: &Path, branch: &str, children: &Children) -> Result<()> {
     let failed = |cause: &dyn std::fmt::Display| {
         SinkError::terminal(format!("cannot create the repository {}: {cause}", path.display()))
     };

@@ -5,35 +5,30 @@ use kollect_api::GitAuthType;
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
 use super::remote::Remote;
+use crate::files::Result;
 use crate::net::login::{refuse_unused_certificate, refuse_unused_credentials};
 
 const KEY_NAMES: [&str; 3] = ["ssh-privatekey", "identity", "id_rsa"];
 
-/// It has no `Debug`, because it holds credentials.
+/// A Git sink's credentials. They have no `Debug`, so that no log can show them.
 pub(super) enum Login {
+    /// No credentials.
     Anonymous,
-    /// The Git and SSH set-up of whoever runs the command line.
+    /// The Git and SSH set-up of the process's user.
     Ambient,
-    /// `encoded` is what follows `Basic` in the header.
-    Basic {
-        password: String,
-        encoded: String,
-    },
-    /// Without `known_hosts`, any host key is accepted.
-    Key {
-        user: String,
-        key: String,
-        known_hosts: Option<String>,
-    },
+    /// A password or a token. `encoded` is what follows `Basic` in the header.
+    Basic { password: String, encoded: String },
+    /// An SSH key. Without `known_hosts`, any host key is accepted.
+    Key { user: String, key: String, known_hosts: Option<String> },
 }
 
 impl Login {
     pub(super) fn of(
         sink: &ResolvedSink,
         remote: &Remote,
-        on_command_line: bool,
+        may_use_ambient: bool,
         trusts_any_host: bool,
-    ) -> Result<Self, SinkError> {
+    ) -> Result<Self> {
         let type_ = sink.spec.git.as_ref().and_then(|git| git.auth.as_ref()?.type_);
         if let Remote::Http { url, .. } = remote {
             refuse_unused_certificate(sink, url)?;
@@ -49,7 +44,7 @@ impl Login {
             (Remote::Ssh { user, .. }, _, Some(secret)) => {
                 Self::key(secret, user.as_deref(), trusts_any_host)
             }
-            _ if on_command_line => Ok(Self::Ambient),
+            _ if may_use_ambient => Ok(Self::Ambient),
             (Remote::Ssh { .. }, _, None) => Err(SinkError::terminal(
                 "spec.secretRef: SSH needs a Secret with ssh-privatekey and known_hosts",
             )),
@@ -57,7 +52,7 @@ impl Login {
         }
     }
 
-    fn basic(sink: &ResolvedSink, secret: &SecretData) -> Result<Self, SinkError> {
+    fn basic(sink: &ResolvedSink, secret: &SecretData) -> Result<Self> {
         let (default_user, password) = match (secret.text(&["token"]), secret.text(&["password"])) {
             (Some(token), _) => ("x-access-token", token),
             (None, Some(password)) => ("git", password),
@@ -71,26 +66,17 @@ impl Login {
         Ok(Self::Basic { password: password.to_owned(), encoded })
     }
 
-    fn key(
-        secret: &SecretData,
-        url_user: Option<&str>,
-        trusts_any_host: bool,
-    ) -> Result<Self, SinkError> {
+    fn key(secret: &SecretData, url_user: Option<&str>, trusts_any_host: bool) -> Result<Self> {
         let refuse = |cause: &str| SinkError::terminal(format!("Secret {}: {cause}", secret.name));
         // `ssh` takes a key without its last line break, or with Windows ones, for malformed.
         let file = |text: &str| text.replace('\r', "") + "\n";
         let key = secret
             .text(&KEY_NAMES)
             .ok_or_else(|| refuse("put the SSH key under ssh-privatekey"))?;
-        let known_hosts = match secret.text(&["known_hosts"]) {
-            _ if trusts_any_host => None,
-            Some(known_hosts) => Some(file(known_hosts)),
-            None => {
-                return Err(refuse(
-                    "put the server's host keys, from ssh-keyscan, under known_hosts",
-                ));
-            }
-        };
+        let known_hosts = secret.text(&["known_hosts"]).filter(|_| !trusts_any_host).map(file);
+        if known_hosts.is_none() && !trusts_any_host {
+            return Err(refuse("put the server's host keys, from ssh-keyscan, under known_hosts"));
+        }
         let user = secret.text(&["username"]).or(url_user).unwrap_or("git");
         if !is_plain_user(user) {
             return Err(refuse("the SSH user may have only letters, digits and . _ - @ +"));
@@ -120,7 +106,7 @@ impl Login {
     }
 }
 
-/// The name goes into a command line.
+/// Whether a user name is safe to put into a command line.
 pub(super) fn is_plain_user(user: &str) -> bool {
     !user.starts_with('-') && user.chars().all(|c| c.is_ascii_alphanumeric() || "._-@+".contains(c))
 }

@@ -5,67 +5,58 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
-use kollect_engine::SinkError;
-
 use super::failure::cache_failed;
-use super::process::Running;
-use super::repository::{Repository, Tip};
-use crate::files::document::{Entry, Folder, Store, split_path};
+use crate::files::Result;
+use crate::files::protocol::{Entry, FileReader, Folder, Store, split_path};
 
-const ID_BYTES: usize = 20;
+/// The length of the longest object ID, a SHA-256.
+const LONGEST_ID: usize = 32;
 
 #[derive(Default)]
 struct Tree {
     entries: Folder,
-    ids: HashMap<String, [u8; ID_BYTES]>,
+    ids: HashMap<String, [u8; LONGEST_ID]>,
 }
 
-/// Loads only the folders that are asked for, so other clusters' files cost nothing.
-pub(super) struct Objects<'a> {
-    repository: &'a Repository<'a>,
-    tip: Tip,
-    reader: Option<Running>,
+/// The files of one commit. Only the folders that are asked for are loaded, so other clusters'
+/// files cost nothing.
+pub(crate) struct Objects<R> {
+    commit: Option<String>,
+    /// The length of an ID in this repository.
+    id_bytes: usize,
+    read_object: R,
     trees: HashMap<String, Rc<Tree>>,
 }
 
-impl<'a> Objects<'a> {
-    pub(super) fn at(repository: &'a Repository<'a>, tip: &Tip) -> Self {
-        Self { repository, tip: tip.clone(), reader: None, trees: HashMap::new() }
+impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> Objects<R> {
+    /// `read_object` streams the object of a name. Without a commit there are no files.
+    pub(crate) fn new(commit: Option<String>, read_object: R) -> Self {
+        let id_bytes = commit.as_ref().map_or(0, |id| LONGEST_ID.min(id.len() / 2));
+        Self { commit, id_bytes, read_object, trees: HashMap::new() }
     }
 
-    fn tree(&mut self, path: &str) -> Result<Rc<Tree>, SinkError> {
+    fn tree(&mut self, path: &str) -> Result<Rc<Tree>> {
         if let Some(tree) = self.trees.get(path) {
             return Ok(Rc::clone(tree));
         }
         let name = match path {
-            "" => self.tip.as_ref().map(|tip| format!("{tip}^{{tree}}")),
+            "" => self.commit.as_ref().map(|commit| format!("{commit}^{{tree}}")),
             path => self.id(path, Entry::Folder)?,
         };
         let mut tree = Ok(Tree::default());
         if let Some(name) = name {
-            self.stream(&name, &mut |input| tree = parse_tree(input))?;
+            (self.read_object)(&name, &mut |input| tree = parse_tree(input, self.id_bytes))?;
         }
         let tree = Rc::new(tree.map_err(cache_failed)?);
         self.trees.insert(path.to_owned(), Rc::clone(&tree));
         Ok(tree)
     }
 
-    fn id(&mut self, path: &str, wanted: Entry) -> Result<Option<String>, SinkError> {
+    fn id(&mut self, path: &str, wanted: Entry) -> Result<Option<String>> {
         let (folder, name) = split_path(path);
         let tree = self.tree(folder)?;
-        Ok(tree.ids.get(name).filter(|_| tree.entries.get(name) == Some(&wanted)).map(hex::encode))
-    }
-
-    fn stream(
-        &mut self,
-        name: &str,
-        reader: &mut dyn FnMut(&mut dyn BufRead),
-    ) -> Result<(), SinkError> {
-        let git = match &mut self.reader {
-            Some(git) => git,
-            none => none.insert(self.repository.spawn(&["cat-file", "--batch"])?),
-        };
-        read_object(&mut git.stdin, &mut git.stdout, name, reader).map_err(cache_failed)
+        let id = tree.ids.get(name).filter(|_| tree.entries.get(name) == Some(&wanted));
+        Ok(id.map(|id| hex::encode(&id[..self.id_bytes])))
     }
 }
 
@@ -74,7 +65,7 @@ pub(crate) fn read_object(
     requests: &mut dyn Write,
     answers: &mut dyn BufRead,
     name: &str,
-    reader: &mut dyn FnMut(&mut dyn BufRead),
+    reader: FileReader<'_>,
 ) -> io::Result<()> {
     requests.write_all(format!("{name}\n").as_bytes())?;
     let mut header = String::new();
@@ -88,27 +79,23 @@ pub(crate) fn read_object(
     answers.read_exact(&mut [0])
 }
 
-impl Store for Objects<'_> {
-    fn folder(&mut self, path: &str) -> Result<Folder, SinkError> {
+impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> Store for Objects<R> {
+    fn folder(&mut self, path: &str) -> Result<Folder> {
         Ok(Rc::clone(&self.tree(path)?.entries))
     }
 
-    fn read(
-        &mut self,
-        path: &str,
-        reader: &mut dyn FnMut(&mut dyn BufRead),
-    ) -> Result<(), SinkError> {
-        self.id(path, Entry::File)?.map_or(Ok(()), |id| self.stream(&id, reader))
+    fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {
+        self.id(path, Entry::File)?.map_or(Ok(()), |id| (self.read_object)(&id, reader))
     }
 }
 
-/// Each entry is `<octal mode> <name>\0<binary ID>`.
-fn parse_tree(input: &mut dyn BufRead) -> io::Result<Tree> {
+/// Parses a tree object, in which each entry is `<octal mode> <name>\0<binary ID>`.
+fn parse_tree(input: &mut dyn BufRead, id_bytes: usize) -> io::Result<Tree> {
     let (mut entries, mut ids) = (BTreeMap::new(), HashMap::new());
     let mut head = Vec::new();
     while input.read_until(0, &mut head)? > 0 {
-        let mut id = [0; ID_BYTES];
-        input.read_exact(&mut id)?;
+        let mut id = [0; LONGEST_ID];
+        input.read_exact(&mut id[..id_bytes])?;
         // No path of ours is outside UTF-8, but such a file still counts as being in its folder.
         let text = String::from_utf8_lossy(&head);
         if let Some((mode, name)) = text.trim_end_matches('\0').split_once(' ') {

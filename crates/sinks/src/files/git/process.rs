@@ -12,9 +12,11 @@ use kollect_engine::SinkError;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
+use crate::files::Result;
+
 /// How much of the end of standard error is kept.
 const KEPT_ERROR_BYTES: usize = 8 << 10;
-/// A server chooses how much a listing or a push prints.
+/// How much of standard output is read, since a server chooses how much a listing or a push prints.
 const LONGEST_OUTPUT: u64 = 16 << 20;
 
 /// The processes of one call.
@@ -24,7 +26,8 @@ pub(super) struct Children(Arc<Mutex<Groups>>);
 #[derive(Default)]
 struct Groups {
     cancelled: bool,
-    /// A leader is listed only until it is reaped, so its ID cannot be a stranger's.
+    /// The running process groups. A leader is listed only until it is reaped, so its ID is not
+    /// reused.
     leaders: Vec<Pid>,
 }
 
@@ -39,7 +42,7 @@ impl Drop for CancelOnDrop {
     }
 }
 
-/// Unlike SIGKILL, this lets `git` remove its lock files from a local repository.
+/// Sends SIGTERM to a process group. Unlike SIGKILL, that lets `git` remove its lock files.
 fn terminate(leader: Pid) {
     let _ = kill_process_group(leader, Signal::TERM);
     // A process that is stopped, as after reading from the terminal, would not act on it.
@@ -50,22 +53,20 @@ fn terminate(leader: Pid) {
 pub(super) struct Outcome {
     pub(super) succeeded: bool,
     pub(super) stdout: String,
-    /// Empty after a success.
+    /// The end of standard error; empty after a success.
     pub(super) stderr: String,
 }
 
 impl Children {
-    pub(super) fn spawn(&self, command: &mut Command) -> Result<Running, SinkError> {
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .process_group(0);
+    pub(super) fn spawn(&self, command: &mut Command) -> Result<Running> {
+        let span = tracing::debug_span!("git", verb = verb(command));
+        tracing::debug!(parent: &span, "starting");
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut groups = self.groups();
         if groups.cancelled {
             return Err(SinkError::transient("the export was cancelled"));
         }
-        let mut child = command.spawn().map_err(|error| match error.kind() {
+        let mut child = command.process_group(0).spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound if command.get_current_dir().is_none_or(|dir| dir.exists()) => {
                 SinkError::terminal("the Git sink needs the git program; install it, on PATH")
             }
@@ -76,27 +77,28 @@ impl Children {
 
         let (sender, stderr) = mpsc::channel();
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let leader = Leader { child, children: self.clone(), reaped: false };
+        let leader = Leader { child, children: self.clone(), reaped: false, span };
         let (Some(stdin), Some(stdout), Some(errors)) = pipes else {
             return Err(SinkError::transient("cannot start git: it has no pipes"));
         };
         let reader = thread::Builder::new().spawn(move || sender.send(tail(errors)));
         reader.map_err(|error| SinkError::transient(format!("cannot start git: {error}")))?;
-        Ok(Running {
-            stdin,
-            stdout: io::BufReader::with_capacity(64 << 10, stdout),
-            stderr,
-            leader,
-        })
+        let stdout = io::BufReader::with_capacity(64 << 10, stdout);
+        Ok(Running { stdin, stdout, stderr, leader })
     }
 
-    pub(super) fn run(&self, command: &mut Command) -> Result<Outcome, SinkError> {
+    pub(super) fn run(&self, command: &mut Command) -> Result<Outcome> {
         Ok(self.spawn(command)?.finish())
     }
 
     fn groups(&self) -> MutexGuard<'_, Groups> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The subcommand, such as `push`, which follows the `-c NAME=VALUE` pairs. Only it is logged.
+fn verb(command: &Command) -> Option<&str> {
+    command.get_args().step_by(2).find(|argument| *argument != "-c")?.to_str()
 }
 
 /// A process that is ended if it is dropped.
@@ -123,10 +125,12 @@ impl Running {
     }
 }
 
+/// A process that leads its own group.
 struct Leader {
     child: Child,
     children: Children,
     reaped: bool,
+    span: tracing::Span,
 }
 
 impl Leader {
@@ -137,13 +141,14 @@ impl Leader {
         self.children.groups().leaders.retain(|leader| *leader != pid);
         self.reaped = true;
         let succeeded = self.child.wait().is_ok_and(|status| status.success());
+        tracing::debug!(parent: &self.span, succeeded, "ended");
         reap_orphans(pid);
         succeeded
     }
 }
 
-/// The first process of a container inherits the helpers, such as `ssh`, that outlive a `git`.
-/// Unless it waits for them, each keeps its place in the process table for good.
+/// Waits for the helpers, such as `ssh`, that outlive a `git`. The first process of a container
+/// inherits them, and each would else keep its place in the process table for good.
 fn reap_orphans(group: Pid) {
     let next = move |options| {
         retry_on_intr(|| waitid(WaitId::Pgid(Some(group)), WaitIdOptions::EXITED | options))

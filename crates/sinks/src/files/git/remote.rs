@@ -6,36 +6,27 @@ use std::path::{Path, PathBuf};
 use kollect_engine::SinkError;
 use url::Url;
 
+use crate::files::Result;
+
 /// A repository's address, without credentials.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Remote {
-    Http {
-        url: String,
-        host: String,
-        port: u16,
-    },
-    /// `url` has no user: that is given to `ssh` apart.
-    Ssh {
-        url: String,
-        host: String,
-        port: u16,
-        user: Option<String>,
-    },
+    /// A server that speaks HTTP or HTTPS.
+    Http { url: String, host: String, port: u16 },
+    /// A server that speaks SSH. `url` has no user: that is given to `ssh` apart.
+    Ssh { url: String, host: String, port: u16, user: Option<String> },
     /// An absolute path.
     Local(PathBuf),
 }
 
 impl Remote {
-    /// Also gives the branch of a `#branch=` fragment. Errors do not quote the endpoint, which may
-    /// hold a password.
-    pub(super) fn parse(
-        endpoint: &str,
-        allow_relative: bool,
-    ) -> Result<(Self, Option<String>), SinkError> {
+    /// Parses an endpoint into the repository and the branch of its `#branch=` fragment, or an
+    /// empty one. Errors do not quote the endpoint, which may hold a password.
+    pub(super) fn parse(endpoint: &str, allow_relative: bool) -> Result<(Self, String)> {
         let (address, fragment) = endpoint.trim().split_once('#').unwrap_or((endpoint.trim(), ""));
-        let branch = url::form_urlencoded::parse(fragment.as_bytes())
+        let (_, branch) = url::form_urlencoded::parse(fragment.as_bytes())
             .find(|(key, _)| key == "branch")
-            .map(|(_, branch)| branch.into_owned());
+            .unwrap_or_default();
         if address.is_empty() || address.contains(char::is_control) {
             return Err(refuse(
                 "give the repository's URL, such as https://example.com/team/inventory.git",
@@ -52,10 +43,10 @@ impl Remote {
             Some((_, rest)) if rest.starts_with("//") => Self::url(address)?,
             Some(_) => Self::scp_like(address)?,
         };
-        Ok((remote, branch))
+        Ok((remote, branch.into_owned()))
     }
 
-    fn local(path: &Path, allow_relative: bool) -> Result<Self, SinkError> {
+    fn local(path: &Path, allow_relative: bool) -> Result<Self> {
         if path.is_relative() && !allow_relative {
             return Err(refuse(
                 "the operator takes no relative path; write file:///path/to/repository",
@@ -64,7 +55,7 @@ impl Remote {
         std::path::absolute(path).map(Self::Local).map_err(|error| refuse(&error.to_string()))
     }
 
-    fn url(address: &str) -> Result<Self, SinkError> {
+    fn url(address: &str) -> Result<Self> {
         let mut url =
             Url::parse(address).map_err(|error| refuse(&format!("is not a URL: {error}")))?;
         if url.scheme() == "file" {
@@ -89,7 +80,7 @@ impl Remote {
         }
     }
 
-    fn scp_like(address: &str) -> Result<Self, SinkError> {
+    fn scp_like(address: &str) -> Result<Self> {
         let (user, rest) = match address.split_once('@') {
             Some((user, rest)) if !user.contains([':', '/']) => (Some(user.to_owned()), rest),
             _ => (None, address),
@@ -114,8 +105,8 @@ impl fmt::Display for Remote {
     }
 }
 
-/// The name goes into the `ssh` command line, which a shell reads.
-fn checked_host(host: &str) -> Result<String, SinkError> {
+/// Fails unless the host name is plain: it goes into the `ssh` command line, which a shell reads.
+fn checked_host(host: &str) -> Result<String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_:[]".contains(c);
     if host.is_empty() || host.starts_with('-') || !host.chars().all(is_plain) {
         return Err(refuse("has no valid host name"));

@@ -3,17 +3,18 @@
 use std::fs;
 use std::io::BufRead;
 use std::path::Path;
-use std::process::Command;
 
 use kollect_engine::SinkError;
 
 use super::command::{Transport, in_cache};
 use super::failure::{cache_failed, push_declined, remote_failed};
+use super::objects::{Objects, read_object};
 use super::process::{Children, Outcome, Running};
-use super::remote::Remote;
 use super::settings::Settings;
+use crate::files::Result;
+use crate::files::protocol::Store;
 
-/// The last commit that was made, or fetched from the sink's branch.
+/// The cache's ref for the last commit that was made, or fetched from the sink's branch.
 pub(super) const WORK_REF: &str = "refs/heads/work";
 
 /// What a server says when another push held or moved the branch.
@@ -29,12 +30,14 @@ const RACES: [&str; 6] = [
 /// A commit's ID, or `None` where there is no branch yet.
 pub(super) type Tip = Option<String>;
 
+/// How a push ended.
 pub(super) enum Push {
     Landed,
     /// Another writer got there first. The error is for when that never ends.
     Raced(SinkError),
 }
 
+/// One branch of the remote, and the cache that it is fetched into.
 #[derive(Clone, Copy)]
 pub(super) struct Repository<'a> {
     pub(super) settings: &'a Settings,
@@ -49,12 +52,12 @@ pub(super) struct Repository<'a> {
 
 impl Repository<'_> {
     /// Asks for the branch's tip, and transfers nothing.
-    pub(super) fn remote_tip(&self) -> Result<Tip, SinkError> {
+    pub(super) fn remote_tip(&self) -> Result<Tip> {
         self.look_up(&self.branch_ref())
     }
 
     /// Asks for the commit of any of the remote's refs, by its full name.
-    pub(super) fn look_up(&self, wanted: &str) -> Result<Tip, SinkError> {
+    pub(super) fn look_up(&self, wanted: &str) -> Result<Tip> {
         let kind = if wanted.starts_with("refs/heads/") { "--heads" } else { "--refs" };
         let listed = self.call_remote(&["ls-remote", kind], wanted)?;
         if !listed.succeeded {
@@ -64,13 +67,17 @@ impl Repository<'_> {
         Ok(refs.find(|(_, name)| *name == wanted).map(|(commit, _)| commit.to_owned()))
     }
 
-    /// Brings the branch's newest commits into the cache.
-    pub(super) fn fetch(&self, depth: u32) -> Result<Tip, SinkError> {
+    /// Brings the branch's newest commits into the cache, as many as `git.cloneDepth` says.
+    pub(super) fn fetch(&self) -> Result<Tip> {
+        self.fetch_last(self.settings.depth)
+    }
+
+    pub(super) fn fetch_last(&self, depth: u32) -> Result<Tip> {
         self.fetch_from(&self.branch_ref(), depth)
     }
 
-    /// `source` is the full name of a ref, or a commit's ID.
-    pub(super) fn fetch_from(&self, source: &str, depth: u32) -> Result<Tip, SinkError> {
+    /// Fetches `source`, which is the full name of a ref or a commit's ID.
+    pub(super) fn fetch_from(&self, source: &str, depth: u32) -> Result<Tip> {
         let depth = format!("--depth={depth}");
         let arguments =
             ["fetch", "--quiet", "--no-tags", "--no-prune", "--recurse-submodules=no", &depth];
@@ -88,14 +95,14 @@ impl Repository<'_> {
     }
 
     /// Moves the branch from `parent` to `commit`.
-    pub(super) fn push(&self, parent: &Tip, commit: &str) -> Result<Push, SinkError> {
+    pub(super) fn push(&self, parent: &Tip, commit: &str) -> Result<Push> {
         let branch = self.branch_ref();
         // The commit descends from its parent, so the lease never forces. Unlike a plain push, it
         // also fails after a person has rewound the branch, and so brings no purged commit back.
         let lease =
             format!("--force-with-lease={branch}:{}", parent.as_deref().unwrap_or_default());
         let mut arguments = vec![if self.settings.force_push { "--force" } else { &lease }];
-        if self.settings.on_command_line && matches!(self.settings.remote, Remote::Local(_)) {
+        if self.settings.managed_repository().is_some() {
             arguments
                 .push("--receive-pack=git -c receive.denyCurrentBranch=updateInstead receive-pack");
         }
@@ -124,14 +131,23 @@ impl Repository<'_> {
     }
 
     /// Goes as far with a push as is possible without sending anything.
-    pub(super) fn try_push(&self, commit: &str) -> Result<(), SinkError> {
+    pub(super) fn try_push(&self, commit: &str) -> Result<()> {
         let refspec = format!("{commit}:{}", self.branch_ref());
         let tried = self.call_push(&["--dry-run", "--force"], &refspec)?;
-        if tried.succeeded {
-            Ok(())
-        } else {
-            Err(remote_failed(self.settings, "push to", &tried.stderr))
-        }
+        let failed = || remote_failed(self.settings, "push to", &tried.stderr);
+        tried.succeeded.then_some(()).ok_or_else(failed)
+    }
+
+    /// The files of a commit that is in the cache.
+    pub(super) fn files_at(&self, tip: &Tip) -> impl Store + use<'_> {
+        let mut running = None;
+        Objects::new(tip.clone(), move |name, reader| {
+            let git = match &mut running {
+                Some(git) => git,
+                none => none.insert(self.spawn(&["cat-file", "--batch"])?),
+            };
+            read_object(&mut git.stdin, &mut git.stdout, name, reader).map_err(cache_failed)
+        })
     }
 
     /// Whether `matters` holds for a path that differs between two commits.
@@ -140,7 +156,7 @@ impl Repository<'_> {
         old: &Tip,
         new: &Tip,
         matters: &dyn Fn(&str) -> bool,
-    ) -> Result<bool, SinkError> {
+    ) -> Result<bool> {
         let (Some(old), Some(new)) = (old, new) else { return Ok(old != new) };
         let mut diff =
             self.spawn(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", old, new])?;
@@ -153,18 +169,18 @@ impl Repository<'_> {
     }
 
     /// Drops everything that the tip does not need.
-    pub(super) fn compact(&self, tip: &str) -> Result<(), SinkError> {
+    pub(super) fn compact(&self, tip: &str) -> Result<()> {
         fs::write(self.cache.join("shallow"), format!("{tip}\n")).map_err(cache_failed)?;
         self.run(&["update-ref", WORK_REF, tip])?;
         self.run(&["repack", "-a", "-d", "-n", "-q", "--window=0"]).map(drop)
     }
 
     /// Runs a command in the cache and gives its output.
-    pub(super) fn run(&self, arguments: &[&str]) -> Result<String, SinkError> {
+    pub(super) fn run(&self, arguments: &[&str]) -> Result<String> {
         succeeded(self.spawn(arguments)?.finish())
     }
 
-    pub(super) fn spawn(&self, arguments: &[&str]) -> Result<Running, SinkError> {
+    pub(super) fn spawn(&self, arguments: &[&str]) -> Result<Running> {
         self.children.spawn(in_cache(self.cache).args(arguments))
     }
 
@@ -172,15 +188,15 @@ impl Repository<'_> {
         format!("refs/heads/{}", self.branch)
     }
 
-    fn call_push(&self, options: &[&str], refspec: &str) -> Result<Outcome, SinkError> {
+    fn call_push(&self, options: &[&str], refspec: &str) -> Result<Outcome> {
         let push =
             ["push", "--porcelain", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"];
         self.call_remote(&[&push, options].concat(), refspec)
     }
 
-    fn call_remote(&self, arguments: &[&str], refspec: &str) -> Result<Outcome, SinkError> {
+    fn call_remote(&self, arguments: &[&str], refspec: &str) -> Result<Outcome> {
         loop {
-            let mut command: Command = self.transport.command();
+            let mut command = self.transport.command();
             command.args(arguments).arg("--").arg(self.transport.url()).arg(refspec);
             let outcome = self.children.run(&mut command)?;
             if outcome.succeeded || !self.transport.fail_over(&outcome.stderr) {
@@ -191,6 +207,6 @@ impl Repository<'_> {
 }
 
 /// The output of a command that ran in the cache.
-pub(super) fn succeeded(outcome: Outcome) -> Result<String, SinkError> {
+pub(super) fn succeeded(outcome: Outcome) -> Result<String> {
     if outcome.succeeded { Ok(outcome.stdout) } else { Err(cache_failed(outcome.stderr)) }
 }

@@ -6,120 +6,123 @@ use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kollect_engine::{Check, ErrorClass, Export, Receipt, SinkError, Step, checksum};
+use kollect_engine::{Check, ErrorClass, Export, Receipt, SinkError, Step};
 
 use super::cache::Cache;
 use super::command::{Transport, isolated};
-use super::commit::commit;
-use super::message::Facts;
-use super::objects::Objects;
+use super::commit::Committer;
 use super::process::Children;
 use super::repository::{Push, Repository, Tip, WORK_REF, succeeded};
 use super::settings::Settings;
 use super::{local, version};
-use crate::files::document::{Held, Layout, Plan, Retraction, merge};
+use crate::files::Result;
+use crate::files::protocol::{Layout, Plan, Retraction, Storage, Store, StoredState};
 
-/// Each lost race is another writer's success, so this many writers can push at once.
+/// How often a push is tried. Each lost race is another's success, so this many can push at once.
 const MOST_PUSHES: u32 = 40;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-/// What one call may use.
-pub(super) struct Call {
-    pub(super) settings: Arc<Settings>,
-    pub(super) addresses: Vec<SocketAddr>,
-    pub(super) children: Children,
-}
-
-/// What a sink remembers between calls. All of it can be lost at any time.
-#[derive(Default)]
+/// What a sink keeps between calls. All of it can be lost at any time.
 pub(super) struct Session {
+    settings: Arc<Settings>,
+    /// The addresses that the current call may dial.
+    pub(super) addresses: Vec<SocketAddr>,
+    /// The processes of the current call.
+    pub(super) children: Children,
     cache: Option<Cache>,
     /// The last tip seen, which is in the cache, and what it holds of the inventory.
-    known: Option<(Tip, Held)>,
+    known: Option<(Tip, StoredState)>,
 }
 
-impl Session {
-    pub(super) fn export(
-        &mut self,
-        call: &Call,
-        layout: &Layout,
-        export: &Export<'_>,
-    ) -> Result<Receipt, SinkError> {
-        if let Some(path) = local::creatable(&call.settings) {
-            local::create(path, &call.settings.branch, &call.children)?;
+impl Storage for Session {
+    fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt> {
+        if let Some(path) = local::creatable(&self.settings) {
+            local::create(path, &self.settings.branch, &self.children)?;
         }
         let known = self.known.take().filter(|_| matches!(export.step, Step::Changes(_)));
         let had_cache = self.cache.is_some();
-        let (tip, plan) = match self.open(call, |git| publish(git, layout, export, known)) {
+        let (tip, plan) = match self.open(|git| publish(git, layout, export, known)) {
             // The cache may have been damaged or removed since the last call.
             Err(error) if had_cache && error.class == ErrorClass::Transient => {
                 self.cache = None;
-                self.open(call, |git| publish(git, layout, export, None))
+                self.open(|git| publish(git, layout, export, None))
             }
             outcome => outcome,
         }?;
         let receipt = plan.receipt(layout);
-        let location =
-            format!("{} {}:{}", call.settings.remote, call.settings.branch, receipt.location);
-        self.remember(call, tip, plan.held);
-        Ok(Receipt { location, ..receipt })
+        self.remember(tip, plan.state);
+        Ok(receipt)
     }
 
-    pub(super) fn check(&mut self, call: &Call, layout: &Layout) -> Result<Check, SinkError> {
-        let is_lost =
-            self.cache.as_ref().is_none_or(|cache| !cache.path().join("objects").is_dir());
-        if is_lost || local::creatable(&call.settings).is_some() {
-            *self = Self::default();
+    fn check(&mut self, layout: &Layout) -> Result<Check> {
+        let is_lost = self.cache.as_ref().is_none_or(|it| !it.path().join("objects").is_dir());
+        if is_lost || local::creatable(&self.settings).is_some() {
+            (self.cache, self.known) = (None, None);
         }
-        let Some((tip, held)) = self.known.take() else { return Ok(Check::Drifted) };
-        let intact_tip = self.open(call, |git| {
+        let Some((tip, state)) = self.known.take() else { return Ok(Check::Drifted) };
+        let intact_tip = self.open(|git| {
             if git.remote_tip()? == tip {
                 return Ok(Some(tip));
             }
             // If this fails, the comparison that follows starts over and reports why.
-            let Ok(new) = git.fetch(git.settings.depth) else { return Ok(None) };
-            let differs = git.differs(&tip, &new, &|path| held.depends_on(layout, path));
+            let Ok(new) = git.fetch() else { return Ok(None) };
+            let differs = git.differs(&tip, &new, &|path| state.depends_on(layout, path));
             Ok((differs == Ok(false)).then_some(new))
         })?;
         let Some(tip) = intact_tip else { return Ok(Check::Drifted) };
-        self.remember(call, tip, held);
+        self.remember(tip, state);
         Ok(Check::Intact)
     }
 
-    pub(super) fn retract(
-        &mut self,
-        call: &Call,
-        layout: &Layout,
-        now: Timestamp,
-    ) -> Result<Receipt, SinkError> {
-        *self = Self::default();
-        let location = format!("{} {}", call.settings.remote, call.settings.branch);
-        if local::creatable(&call.settings).is_some() {
-            return Ok(Receipt { location, ..Receipt::default() });
+    fn retract(&mut self, layout: &Layout, now: Timestamp) -> Result<Retraction> {
+        (self.cache, self.known) = (None, None);
+        if local::creatable(&self.settings).is_some() {
+            return Ok(Retraction::default());
         }
-        let Retraction { tally, notes, .. } = self.open(call, |git| retract(git, layout, now))?;
-        Ok(Receipt { deleted: tally.deleted, notes, location, ..Receipt::default() })
+        let mut races = Races::default();
+        self.open(|git| {
+            loop {
+                let tip = git.fetch()?;
+                let retraction = Retraction::new(layout, now, &mut git.files_at(&tip))?;
+                let new = Committer::new(git, &tip, now).retraction(layout, &retraction)?;
+                match new.map(|new| git.push(&tip, &new)).transpose()? {
+                    Some(Push::Raced(error)) => races.lost(error)?,
+                    Some(Push::Landed) | None => return Ok(retraction),
+                }
+            }
+        })
+    }
+
+    /// Only fetches, and never creates a repository.
+    fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T> {
+        self.open(|git| {
+            let is_missing = local::creatable(git.settings).is_some();
+            work(&mut git.files_at(&if is_missing { None } else { git.fetch_last(1)? }))
+        })
+    }
+}
+
+impl Session {
+    pub(super) fn new(settings: Arc<Settings>) -> Self {
+        let (addresses, children) = Default::default();
+        Self { settings, addresses, children, cache: None, known: None }
     }
 
     /// Tests reading, and as much of writing as a server reveals without being sent anything.
-    pub(super) fn probe(&mut self, call: &Call) -> Result<(), SinkError> {
-        self.open(call, |git| {
+    pub(super) fn probe(&mut self) -> Result<()> {
+        self.open(|git| {
             if local::creatable(git.settings).is_some() {
                 return Ok(());
             }
             require_branch(git.settings, &git.remote_tip()?)?;
-            let sample = commit(git, &None, ("Probe\n", Timestamp::UNIX_EPOCH), |_| Ok(()))?;
-            git.try_push(&sample.unwrap_or_default())
+            Committer::probe(git)
         })
     }
 
-    pub(super) fn open<T>(
-        &mut self,
-        call: &Call,
-        work: impl FnOnce(&Repository<'_>) -> Result<T, SinkError>,
-    ) -> Result<T, SinkError> {
-        let Call { settings, addresses, children } = call;
-        let cache = match &mut self.cache {
+    /// Gives `work` the repository, and first makes a cache if there is none.
+    pub(super) fn open<T>(&mut self, work: impl FnOnce(&Repository<'_>) -> Result<T>) -> Result<T> {
+        let Self { settings, addresses, children, cache, .. } = self;
+        let cache = match cache {
             Some(cache) => cache.path(),
             none => {
                 version::check(settings, children)?;
@@ -129,32 +132,25 @@ impl Session {
                 none.insert(cache).path()
             }
         };
-        let transport = &Transport::new(settings, addresses, cache)?;
-        work(&Repository {
-            settings,
-            cache,
-            children,
-            transport,
-            branch: &settings.branch,
-            cache_ref: WORK_REF,
-        })
+        let (transport, branch) = (&Transport::new(settings, addresses, cache)?, &settings.branch);
+        work(&Repository { settings, cache, children, transport, branch, cache_ref: WORK_REF })
     }
 
-    /// Starts over with an empty cache if this one has grown too much.
-    #[cfg(feature = "http")]
-    pub(super) fn forget_if_bloated(&mut self) {
+    /// Deletes the cache if it has grown too much.
+    pub(super) fn delete_bloated_cache(&mut self) {
         self.cache.take_if(Cache::is_bloated);
     }
 
-    fn remember(&mut self, call: &Call, tip: Tip, held: Held) {
+    /// Keeps what a call has learned, and compacts the cache if it has grown too much.
+    fn remember(&mut self, tip: Tip, state: StoredState) {
         if let Some(tip) = &tip
             && self.cache.as_mut().is_some_and(Cache::is_bloated)
-            && self.open(call, |git| git.compact(tip)).is_err()
+            && self.open(|git| git.compact(tip)).is_err()
         {
             self.cache = None;
             return;
         }
-        self.known = Some((tip, held));
+        self.known = Some((tip, state));
     }
 }
 
@@ -163,106 +159,40 @@ fn publish(
     git: &Repository<'_>,
     layout: &Layout,
     export: &Export<'_>,
-    known: Option<(Tip, Held)>,
-) -> Result<(Tip, Plan), SinkError> {
-    let plan_at = |tip: &Tip, held| {
+    known: Option<(Tip, StoredState)>,
+) -> Result<(Tip, Plan)> {
+    let plan_at = |tip: &Tip, state| {
         require_branch(git.settings, tip)?;
-        Plan::new(layout, export, held, &mut Objects::at(git, tip))
+        Plan::new(layout, export, state, &mut git.files_at(tip))
     };
-    let (mut tip, held) = match known {
+    let (mut tip, state) = match known {
         // Most often nobody else has pushed, and the push itself finds out if someone has.
-        Some((tip, held)) if !git.settings.force_push => (tip, Some(held)),
-        Some((old, held)) => {
-            let tip = git.fetch(git.settings.depth)?;
-            let is_stale = git.differs(&old, &tip, &|path| held.depends_on(layout, path))?;
-            (tip, (!is_stale).then_some(held))
+        Some((tip, state)) if !git.settings.force_push => (tip, Some(state)),
+        Some((old, state)) => {
+            let tip = git.fetch()?;
+            let is_stale = git.differs(&old, &tip, &|path| state.depends_on(layout, path))?;
+            (tip, (!is_stale).then_some(state))
         }
-        None => (git.fetch(git.settings.depth)?, None),
+        None => (git.fetch()?, None),
     };
-    let mut plan = plan_at(&tip, held)?;
+    let mut plan = plan_at(&tip, state)?;
     let mut races = Races::default();
-    while !plan.is_empty() {
-        let Some(new) = commit_plan(git, layout, export, &tip, &plan, "")? else {
-            (plan.writes, plan.removals) = Default::default();
-            break;
-        };
+    while let Some(new) = Committer::new(git, &tip, export.now).export(layout, export, &plan)? {
         match git.push(&tip, &new)? {
             Push::Landed => return Ok((Some(new), plan)),
             Push::Raced(error) => races.lost(error)?,
         }
-        let old = std::mem::replace(&mut tip, git.fetch(git.settings.depth)?);
+        let old = std::mem::replace(&mut tip, git.fetch()?);
         if git.differs(&old, &tip, &|path| plan.depends_on(layout, path))? {
             plan = plan_at(&tip, None)?;
         }
     }
+    // No commit was needed, so the receipt must count nothing.
+    (plan.writes, plan.removals) = Default::default();
     Ok((tip, plan))
 }
 
-/// `footer` ends the commit's message.
-pub(super) fn commit_plan(
-    git: &Repository<'_>,
-    layout: &Layout,
-    export: &Export<'_>,
-    parent: &Tip,
-    plan: &Plan,
-    footer: &str,
-) -> Result<Option<String>, SinkError> {
-    let facts = Facts {
-        is_retraction: false,
-        item_count: plan.row_count(export),
-        generation: export.generation,
-        checksum: &|| checksum(merge(export.snapshot, plan.carried()).iter()),
-        tally: &plan.tally,
-        now: export.now,
-    };
-    let message = git.settings.templates.render(layout, &facts) + footer;
-    commit(git, parent, (&message, export.now), |edits| {
-        plan.removals.iter().try_for_each(|path| edits.remove(path))?;
-        plan.writes.iter().try_for_each(|(path, content)| {
-            edits.write(path, |out| plan.write(layout, export, content, out))
-        })
-    })
-}
-
-fn retract(git: &Repository<'_>, layout: &Layout, now: Timestamp) -> Result<Retraction, SinkError> {
-    let mut races = Races::default();
-    loop {
-        let tip = git.fetch(git.settings.depth)?;
-        let retraction = Retraction::new(layout, now, &mut Objects::at(git, &tip))?;
-        if retraction.removals.is_empty() {
-            return Ok(retraction);
-        }
-        let new = commit_retraction(git, layout, now, &tip, &retraction, "")?;
-        match new.map(|new| git.push(&tip, &new)).transpose()? {
-            Some(Push::Raced(error)) => races.lost(error)?,
-            Some(Push::Landed) | None => return Ok(retraction),
-        }
-    }
-}
-
-pub(super) fn commit_retraction(
-    git: &Repository<'_>,
-    layout: &Layout,
-    now: Timestamp,
-    parent: &Tip,
-    retraction: &Retraction,
-    footer: &str,
-) -> Result<Option<String>, SinkError> {
-    let facts = Facts {
-        is_retraction: true,
-        item_count: 0,
-        generation: 0,
-        checksum: &|| checksum([].iter()),
-        tally: &retraction.tally,
-        now,
-    };
-    let message = git.settings.templates.render(layout, &facts) + footer;
-    commit(git, parent, (&message, now), |edits| {
-        retraction.removals.iter().try_for_each(|path| edits.remove(path))
-    })
-}
-
-fn require_branch(settings: &Settings, tip: &Tip) -> Result<(), SinkError> {
+fn require_branch(settings: &Settings, tip: &Tip) -> Result<()> {
     if tip.is_some() || settings.may_create {
         return Ok(());
     }
@@ -277,9 +207,10 @@ fn require_branch(settings: &Settings, tip: &Tip) -> Result<(), SinkError> {
 struct Races(u32);
 
 impl Races {
-    /// Pauses at random, so that the losers do not all meet again.
-    fn lost(&mut self, error: SinkError) -> Result<(), SinkError> {
+    /// Pauses at random, so that the losers do not all meet again, or fails after too many.
+    fn lost(&mut self, error: SinkError) -> Result<()> {
         self.0 += 1;
+        tracing::debug!(attempt = self.0, "another writer pushed first");
         if self.0 >= MOST_PUSHES {
             return Err(error);
         }

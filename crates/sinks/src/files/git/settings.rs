@@ -1,79 +1,74 @@
 //! A Git sink's settings, checked and with their defaults.
 
+use std::path::Path;
+
 use kollect_api::{Git, ProvisioningMode, PushPolicy};
 use kollect_engine::{ResolvedSink, SinkError};
 
 use super::login::Login;
 use super::message::Templates;
 use super::remote::Remote;
+use crate::backend::Access;
+use crate::environment::Permissions;
+use crate::files::{Result, or, refuse_naming};
+use crate::net::proxy::Proxy;
 use crate::net::tls::TlsSettings;
-use crate::{LocalFiles, Proxy};
 
-/// It has no `Debug`, because it holds credentials.
+/// A Git sink's settings. They have no `Debug`, because they hold credentials.
 pub(super) struct Settings {
     pub(super) remote: Remote,
     pub(super) branch: String,
     pub(super) login: Login,
     pub(super) tls: TlsSettings,
     pub(super) proxy: Option<Proxy>,
-    /// `name <email>`.
+    /// The author and committer, as `name <email>`.
     pub(super) author: String,
     pub(super) templates: Templates,
     pub(super) depth: u32,
     pub(super) force_push: bool,
     /// Whether a missing branch may be started.
     pub(super) may_create: bool,
-    pub(super) on_command_line: bool,
+    pub(super) permissions: Permissions,
 }
 
 impl Settings {
-    pub(super) fn of(
-        sink: &ResolvedSink,
-        local_files: &LocalFiles,
-        proxy: Option<&Proxy>,
-    ) -> Result<Self, SinkError> {
-        let spec = &sink.spec;
+    pub(super) fn of(sink: &ResolvedSink, access: &Access) -> Result<Self> {
+        let (spec, permissions) = (&sink.spec, access.permissions);
         if let Some(option) = spec.options.keys().next() {
             return Err(SinkError::terminal(format!(
                 "spec.options.{option}: the Git sink has no options; remove it"
             )));
         }
-        let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
-        if naming.is_some_and(|naming| !naming.template.trim().is_empty()) {
-            return Err(SinkError::terminal(
-                "spec.provisioning.naming.template: a Git sink is named by endpoint, git.branch \
-                 and pathTemplate; remove the field",
-            ));
-        }
+        refuse_naming(spec, "a Git sink is named by endpoint, git.branch and pathTemplate")?;
         let git = spec.git.clone().unwrap_or_default();
-        let on_command_line = *local_files == LocalFiles::WorkingDirectory;
-        let (remote, url_branch) = Remote::parse(&spec.endpoint, on_command_line)?;
+        let (remote, url_branch) =
+            Remote::parse(&spec.endpoint, permissions.manage_local_repositories)?;
+        let branch = or(&git.branch, or(&url_branch, "main"));
         let tls = TlsSettings::of(sink)?;
         Ok(Self {
-            login: Login::of(sink, &remote, on_command_line, tls.insecure)?,
+            login: Login::of(sink, &remote, permissions.ambient_config, tls.insecure)?,
             remote,
-            branch: checked_branch(
-                "spec.git.branch",
-                or(&git.branch, or(&url_branch.unwrap_or_default(), "main")),
-            )?,
+            branch: checked_branch("spec.git.branch", branch)?,
             tls,
-            proxy: proxy.cloned(),
+            proxy: access.guard.proxy().cloned(),
             author: author(&git)?,
             depth: git.clone_depth.unwrap_or(1).max(1).unsigned_abs(),
             force_push: git.push_policy == Some(PushPolicy::ForcePush),
             may_create: spec.provisioning_mode() == ProvisioningMode::Ensure,
             templates: Templates::of(git, spec.type_),
-            on_command_line,
+            permissions,
         })
+    }
+
+    /// The path of a local repository that the sink may create, or update the checkout of.
+    pub(super) fn managed_repository(&self) -> Option<&Path> {
+        let Remote::Local(path) = &self.remote else { return None };
+        self.permissions.manage_local_repositories.then_some(path)
     }
 }
 
-/// The trimmed text, or the default if it is blank.
-pub(crate) fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
-    if text.trim().is_empty() { default } else { text.trim() }
-}
-
-pub(crate) fn checked_branch(field: &str, branch: &str) -> Result<String, SinkError> {
+/// Fails unless `branch`, the value of `field`, is a plain short branch name.
+pub(crate) fn checked_branch(field: &str, branch: &str) -> Result<String> {
     let is_valid_part =
         |part: &str| !part.is_empty() && !part.starts_with('.') && !part.ends_with(".lock");
     let is_valid = branch.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -91,7 +86,7 @@ pub(crate) fn checked_branch(field: &str, branch: &str) -> Result<String, SinkEr
     Ok(branch.to_owned())
 }
 
-fn author(git: &Git) -> Result<String, SinkError> {
+fn author(git: &Git) -> Result<String> {
     let author = git.author.clone().unwrap_or_default();
     let (name, email) = (or(&author.name, "kollect"), or(&author.email, "kollect@kollect.dev"));
     if name.chars().chain(email.chars()).any(|c| c.is_control() || c == '<' || c == '>') {

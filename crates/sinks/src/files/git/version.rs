@@ -8,17 +8,20 @@ use super::command::{is_name, isolated};
 use super::process::Children;
 use super::remote::Remote;
 use super::settings::Settings;
+use crate::files::Result;
 
-/// Takes configuration, and so a token, from the environment.
+/// The first `git` that takes configuration, and so a token, from the environment.
 const OLDEST: (u32, u32) = (2, 31);
-/// Can be held to the addresses that the guard has checked.
+/// The first `git` that can be held to the addresses that the guard has checked.
 const OLDEST_THAT_PINS: (u32, u32) = (2, 37);
 
 static INSTALLED: OnceLock<(u32, u32)> = OnceLock::new();
 
-pub(super) fn check(settings: &Settings, children: &Children) -> Result<(), SinkError> {
+pub(super) fn check(settings: &Settings, children: &Children) -> Result<()> {
     let needed = match &settings.remote {
-        Remote::Http { host, .. } if is_name(host) && !settings.on_command_line => OLDEST_THAT_PINS,
+        Remote::Http { host, .. } if is_name(host) && !settings.permissions.ambient_config => {
+            OLDEST_THAT_PINS
+        }
         Remote::Http { .. } | Remote::Ssh { .. } => OLDEST,
         Remote::Local(_) => return Ok(()),
     };

@@ -9,12 +9,13 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::Guard;
+use crate::files::Result;
+use crate::net::guard::Guard;
 use crate::net::http::{WebClient, read_body, refusal, shown};
 
 const LARGEST_ANSWER: usize = 8 << 20;
 const LONGEST_QUOTE: usize = 200;
-/// Leaves `%`, since the endpoint's path is already encoded but for its slashes.
+/// What is percent-encoded in a project's path. `%` is not: all but the slashes is encoded already.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'%');
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,7 +24,7 @@ pub(super) enum Server {
     Gitea,
 }
 
-/// It has no `Debug`, because it holds credentials.
+/// A client of one project's API. It has no `Debug`, because it holds credentials.
 pub(super) struct Api {
     /// Which of the two APIs is called.
     pub(super) server: Server,
@@ -44,7 +45,7 @@ pub(super) struct Answer {
 }
 
 impl Api {
-    pub(super) fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self, SinkError> {
+    pub(super) fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self> {
         let endpoint = Url::parse(sink.spec.endpoint.trim()).ok();
         let mut endpoint =
             endpoint.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
@@ -68,11 +69,7 @@ impl Api {
         })
     }
 
-    pub(super) async fn get(
-        &self,
-        path: &str,
-        query: &[(&str, &str)],
-    ) -> Result<Answer, SinkError> {
+    pub(super) async fn get(&self, path: &str, query: &[(&str, &str)]) -> Result<Answer> {
         let mut url = self.url(path);
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
@@ -80,19 +77,14 @@ impl Api {
         self.call(Request::new(Method::GET, url)).await
     }
 
-    pub(super) async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        body: Value,
-    ) -> Result<Answer, SinkError> {
+    pub(super) async fn send(&self, method: Method, path: &str, body: Value) -> Result<Answer> {
         let mut request = Request::new(method, self.url(path));
         request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         *request.body_mut() = Some(body.to_string().into());
         self.call(request).await
     }
 
-    /// `path` follows the project's own.
+    /// The URL of `path` below the project's own.
     fn url(&self, path: &str) -> Url {
         let project = self.endpoint.path().trim_matches('/');
         let project = project.strip_suffix(".git").unwrap_or(project);
@@ -106,7 +98,7 @@ impl Api {
         url
     }
 
-    async fn call(&self, mut request: Request) -> Result<Answer, SinkError> {
+    async fn call(&self, mut request: Request) -> Result<Answer> {
         let (name, login) = match (self.server, &self.basic) {
             (Server::Gitlab, _) => ("private-token", self.token.clone()),
             (Server::Gitea, Some(basic)) => ("authorization", format!("Basic {basic}")),
@@ -144,8 +136,8 @@ impl Answer {
         matches!(self.status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED)
     }
 
-    /// `action` completes "cannot".
-    pub(super) fn succeeded(self, action: &str) -> Result<Self, SinkError> {
+    /// Fails, with a remedy, unless the answer is a success. `action` completes "cannot".
+    pub(super) fn succeeded(self, action: &str) -> Result<Self> {
         let remedy = match self.status.as_u16() {
             200..300 => return Ok(self),
             401 => "the server refused the credentials; check the sink's Secret and its role",
@@ -168,7 +160,7 @@ impl Answer {
     }
 
     /// The body of a success.
-    pub(super) fn json<T: DeserializeOwned>(self, action: &str) -> Result<T, SinkError> {
+    pub(super) fn json<T: DeserializeOwned>(self, action: &str) -> Result<T> {
         let answer = self.succeeded(action)?;
         serde_json::from_slice(&answer.body).map_err(|_| {
             SinkError::terminal(format!(

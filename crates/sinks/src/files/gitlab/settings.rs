@@ -2,15 +2,16 @@
 
 use kollect_api::MergeRequestMode;
 use kollect_engine::{Destination, ResolvedSink, SinkError};
-use sha2::{Digest, Sha256};
 
-use crate::files::document::expand;
-use crate::files::git::{Branches, checked_branch, or};
+use crate::files::git::checked_branch;
+use crate::files::git::proposal::Branches;
+use crate::files::protocol::{expand, short_hash};
+use crate::files::{Result, or};
 
 const DEFAULT_TITLE: &str = "kollect inventory export: {namespace}/{name}";
-/// What GitLab and Gitea take.
+/// The longest title that GitLab and Gitea take.
 const LONGEST_TITLE: usize = 255;
-/// A branch is a file on the server, with `.lock` after its name at times.
+/// The longest name within a branch's. It is a file on the server, at times with `.lock` after it.
 const LONGEST_SEGMENT: usize = 200;
 
 pub(super) struct Settings {
@@ -21,8 +22,8 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    /// `None` in `direct` mode.
-    pub(super) fn of(sink: &ResolvedSink) -> Result<Option<Self>, SinkError> {
+    /// Reads the settings. There are none in `direct` mode.
+    pub(super) fn of(sink: &ResolvedSink) -> Result<Option<Self>> {
         let block = sink.spec.gitlab.as_ref().and_then(|gitlab| gitlab.merge_request.as_ref());
         let Some(block) = block.filter(|it| it.mode == Some(MergeRequestMode::MergeRequest)) else {
             return Ok(None);
@@ -49,12 +50,7 @@ impl Settings {
         self.branches_with(&Vec::from_iter(segments).join("/"))
     }
 
-    /// For the connection test. No inventory has this branch, and it is never made.
-    pub(super) fn sample_branches(&self) -> Branches {
-        self.branches_with("connection_test")
-    }
-
-    fn branches_with(&self, name: &str) -> Branches {
+    pub(super) fn branches_with(&self, name: &str) -> Branches {
         Branches { source: format!("{}/{name}", self.prefix), target: self.target.clone() }
     }
 
@@ -75,11 +71,11 @@ impl Settings {
     }
 }
 
-/// A name that a branch cannot have gains a hash, so that two such names stay apart.
+/// Makes a name fit for a branch. One that had to change gains a hash, so that two stay apart.
 fn segment(name: &str) -> String {
     if name.len() <= LONGEST_SEGMENT && checked_branch("", name).is_ok() && !name.contains('/') {
         return name.to_owned();
     }
     let plain = name.chars().take(63).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
-    format!("{}-{}", String::from_iter(plain), hex::encode(&Sha256::digest(name)[..4]))
+    format!("{}-{}", String::from_iter(plain), short_hash(name))
 }

@@ -4,18 +4,23 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Check, Export, Receipt, Sink, SinkError, Snapshot, Step};
+use kollect_engine::{
+    Check, Destination, Export, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step,
+};
 
-use super::forge::{Forge, Number, PAUSES};
-use crate::files::document::Layout;
-use crate::files::git::{Need, Proposal, Proposer, Standing};
+use super::requests::{MergeRequests, Number, PAUSES};
+use super::settings::Settings;
+use crate::backend::Access;
+use crate::files::Result;
+use crate::files::git::proposal::{Goal, NextStep, Proposal, Proposer, RequestState};
+use crate::files::protocol::Layout;
 
 /// How often a step starts over because the branch or its request changed meanwhile.
 const MOST_ROUNDS: u32 = 5;
 
 pub(super) struct RequestSink {
     proposer: Proposer,
-    forge: Forge,
+    requests: MergeRequests,
     layout: Arc<Layout>,
     title: String,
     wants_auto_merge: bool,
@@ -31,26 +36,20 @@ struct OpenRequest {
     obstacle: Option<String>,
 }
 
-#[derive(Clone, Copy)]
-enum Goal<'a> {
-    Export(&'a Export<'a>),
-    Retraction(Timestamp),
-}
-
 #[async_trait]
 impl Sink for RequestSink {
-    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
-        self.reach(Goal::Export(export)).await
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
+        self.sync(Goal::Export(export)).await
     }
 
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
-        if self.proposer.check(&self.layout).await? == Check::Drifted
-            || self.forge.open_request().await? != self.open.as_ref().map(|open| open.number)
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check> {
+        if self.proposer.check(self.layout.clone()).await? == Check::Drifted
+            || self.requests.open_request().await? != self.open.as_ref().map(|open| open.number)
         {
             return Ok(Check::Drifted);
         }
         if let Some(open) = self.open.as_mut().filter(|open| open.obstacle.is_some()) {
-            open.obstacle = self.forge.auto_merge(open.number, &open.head).await?;
+            open.obstacle = self.requests.auto_merge(open.number, &open.head).await?;
             // Only an export can take back the note about the obstacle.
             if open.obstacle.is_none() {
                 return Ok(Check::Drifted);
@@ -59,41 +58,44 @@ impl Sink for RequestSink {
         Ok(Check::Intact)
     }
 
-    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
-        self.reach(Goal::Retraction(now)).await
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt> {
+        self.sync(Goal::Retraction(now)).await
     }
 }
 
 impl RequestSink {
     pub(super) fn new(
-        proposer: Proposer,
-        forge: Forge,
-        layout: Layout,
-        title: String,
-        wants_auto_merge: bool,
-    ) -> Self {
-        Self { proposer, forge, layout: Arc::new(layout), title, wants_auto_merge, open: None }
+        sink: &ResolvedSink,
+        settings: &Settings,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self> {
+        let branches = settings.branches(&to);
+        Ok(Self {
+            proposer: Proposer::new(sink, &branches, access)?,
+            requests: MergeRequests::new(sink, branches, &access.guard)?,
+            title: settings.title(&to),
+            layout: Arc::new(Layout::new(sink, to)?),
+            wants_auto_merge: settings.auto_merge,
+            open: None,
+        })
     }
 
-    async fn reach(&mut self, goal: Goal<'_>) -> Result<Receipt, SinkError> {
-        let mut open = self.forge.open_request().await?;
+    /// Brings the branch to the goal, and then the request in line with the branch.
+    async fn sync(&mut self, goal: Goal<'_>) -> Result<Receipt> {
+        let mut open = self.requests.open_request().await?;
         for _ in 0..MOST_ROUNDS {
-            let standing = match (open, goal) {
-                (Some(_), _) => Standing::Open,
-                (None, Goal::Retraction(_)) => Standing::Unproposed,
-                (None, Goal::Export(_)) => self.forge.last_ending().await?,
+            let state = match (open, goal) {
+                (Some(_), _) => RequestState::Open,
+                (None, Goal::Retraction(_)) => RequestState::Unproposed,
+                (None, Goal::Export(_)) => self.requests.last_ending().await?,
             };
-            let proposal = match goal {
-                Goal::Export(export) => {
-                    self.proposer.export(&self.layout, export, standing).await?
-                }
-                Goal::Retraction(now) => self.proposer.retract(&self.layout, now, standing).await?,
-            };
+            let proposal = self.proposer.propose(self.layout.clone(), goal, state).await?;
             // A commit on a branch that was squashed meanwhile would not merge again.
-            let before = std::mem::replace(&mut open, self.forge.open_request().await?);
+            let before = std::mem::replace(&mut open, self.requests.open_request().await?);
             if let Some(proposal) = proposal.filter(|_| open == before) {
-                let insists = matches!(goal, Goal::Export(Export { step: Step::Resend, .. }));
-                return self.settle(proposal, open, insists).await;
+                let is_resend = matches!(goal, Goal::Export(Export { step: Step::Resend, .. }));
+                return self.update_request(proposal, open, is_resend).await;
             }
         }
         Err(SinkError::transient(
@@ -101,29 +103,30 @@ impl RequestSink {
         ))
     }
 
-    async fn settle(
+    /// Opens or closes the request as the proposal says. Only a resend opens a declined one again.
+    async fn update_request(
         &mut self,
-        Proposal { mut receipt, need }: Proposal,
+        Proposal { mut receipt, next }: Proposal,
         open: Option<Number>,
-        insists: bool,
-    ) -> Result<Receipt, SinkError> {
+        is_resend: bool,
+    ) -> Result<Receipt> {
         let earlier = self.open.take();
-        let head = match (need, open) {
-            (Need::Request(head), _) => head,
-            (Need::Declined(head), _) if insists => head,
-            (Need::Declined(_), _) => {
+        let head = match (next, open) {
+            (NextStep::Request(head), _) => head,
+            (NextStep::Declined(head), _) if is_resend => head,
+            (NextStep::Declined(_), _) => {
                 let note = "the merge request was closed unmerged; the next change opens another";
                 receipt.notes.push(note.to_owned());
                 return Ok(receipt);
             }
-            (Need::NoRequest, Some(number)) => {
-                return self.forge.close(number).await.map(|()| receipt);
+            (NextStep::NoRequest, Some(number)) => {
+                return self.requests.close(number).await.map(|()| receipt);
             }
-            (Need::NoRequest | Need::Nothing, _) => return Ok(receipt),
+            (NextStep::NoRequest | NextStep::Nothing, _) => return Ok(receipt),
         };
         let number = match open {
             Some(number) => number,
-            None => self.forge.create(&self.title).await?,
+            None => self.requests.create(&self.title).await?,
         };
         let mut request = OpenRequest { number, head, obstacle: None };
         if self.wants_auto_merge && earlier.as_ref() != Some(&request) {
@@ -137,14 +140,15 @@ impl RequestSink {
         Ok(receipt)
     }
 
-    /// After a push, a server needs a moment to find out whether the request can be merged.
-    async fn auto_merge(&self, request: &OpenRequest) -> Result<Option<String>, SinkError> {
+    /// Sets a request to auto-merge. It tries a few times: after a push, a server needs a moment to
+    /// find out whether the request can be merged.
+    async fn auto_merge(&self, request: &OpenRequest) -> Result<Option<String>> {
         for pause in PAUSES {
-            if self.forge.auto_merge(request.number, &request.head).await?.is_none() {
+            if self.requests.auto_merge(request.number, &request.head).await?.is_none() {
                 return Ok(None);
             }
             tokio::time::sleep(pause).await;
         }
-        self.forge.auto_merge(request.number, &request.head).await
+        self.requests.auto_merge(request.number, &request.head).await
     }
 }

@@ -6,13 +6,15 @@ use kollect_engine::SinkError;
 use reqwest::{Response, StatusCode};
 
 use super::settings::Settings;
+use crate::files::Result;
 use crate::net::http::{is_transient, read_body, refusal, shown};
 
-/// A body that ends this soon is read, so that the connection can carry the next part.
+/// How much of an answer is read, so that the connection can carry the next part.
 const BODY_BYTES: usize = 64 << 10;
 const BODY_PATIENCE: Duration = Duration::from_secs(1);
 
-pub(super) async fn to_export(settings: &Settings, response: Response) -> Result<(), SinkError> {
+/// Checks the answer to an export.
+pub(super) async fn to_export(settings: &Settings, response: Response) -> Result<()> {
     if !response.status().is_success() {
         return Err(refused(settings, &response));
     }
@@ -20,8 +22,9 @@ pub(super) async fn to_export(settings: &Settings, response: Response) -> Result
     Ok(())
 }
 
-/// Few receivers serve `HEAD`, so only what would also stop an export counts as a failure.
-pub(super) fn to_probe(settings: &Settings, response: &Response) -> Result<(), SinkError> {
+/// Checks the answer to `HEAD`. Few receivers serve it, so only what would also stop an export
+/// fails.
+pub(super) fn to_probe(settings: &Settings, response: &Response) -> Result<()> {
     let fails = match response.status() {
         StatusCode::UNAUTHORIZED => settings.signing_key.is_none(),
         StatusCode::PROXY_AUTHENTICATION_REQUIRED => true,

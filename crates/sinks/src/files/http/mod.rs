@@ -12,32 +12,35 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{
-    Change, Check, Destination, Export, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step,
+    Change, Check, Destination, Export, Receipt, ResolvedSink, Sink, Snapshot, Step,
 };
 use reqwest::Method;
 
-use self::message::{Message, Sending};
+use self::message::Message;
 use self::settings::Settings;
-use crate::Guard;
 use crate::backend::{Access, Backend};
-use crate::files::document::blocking;
+use crate::blocking::blocking;
+use crate::files::Result;
 use crate::net::http::{WebClient, shown};
+use crate::parts::split;
 
-pub(crate) fn open(
-    sink: &ResolvedSink,
-    destination: Destination,
-    guard: &Guard,
-) -> Result<Box<dyn Sink>, SinkError> {
-    let settings = Arc::new(Settings::of(sink)?);
-    Ok(Box::new(HttpSink { settings, client: WebClient::new(sink, guard)?, destination }))
-}
+pub(crate) struct HttpBackend;
 
-/// `HEAD` changes nothing at a receiver. It is not signed, since an empty NDJSON body with a
-/// signature is a valid snapshot.
-pub(crate) async fn probe(sink: &ResolvedSink, guard: &Guard) -> Result<(), SinkError> {
-    let settings = Settings::of(sink)?;
-    let response = WebClient::new(sink, guard)?.send(settings.request(Method::HEAD)).await?;
-    answer::to_probe(&settings, &response)
+#[async_trait]
+impl Backend for HttpBackend {
+    fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
+        let settings = Arc::new(Settings::of(sink)?);
+        let client = WebClient::new(sink, &access.guard)?;
+        Ok(Box::new(HttpSink { settings, client, destination: to }))
+    }
+
+    /// Sends `HEAD`, which changes nothing at a receiver. It is not signed, since an empty NDJSON
+    /// body with a signature is a valid snapshot.
+    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
+        let settings = Settings::of(sink)?;
+        let client = WebClient::new(sink, &access.guard)?;
+        answer::to_probe(&settings, &client.send(settings.request(Method::HEAD)).await?)
+    }
 }
 
 struct HttpSink {
@@ -48,9 +51,8 @@ struct HttpSink {
 
 #[async_trait]
 impl Sink for HttpSink {
-    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
-        let receipt =
-            self.send(self.sending(export.snapshot, export.generation, export.now)).await?;
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
+        let receipt = self.send(Some(export), export.now).await?;
         let (written, deleted) = match export.step {
             Step::Changes(changes) => {
                 let gone = changes.iter().filter(|it| matches!(it, Change::Removed(_))).count();
@@ -61,54 +63,35 @@ impl Sink for HttpSink {
         Ok(Receipt { written: written as u64, deleted: deleted as u64, ..receipt })
     }
 
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check> {
         Ok(Check::Drifted)
     }
 
-    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
-        let empty = self.sending(&Snapshot::default(), 0, now);
-        self.send(Sending { is_retraction: true, ..empty }).await
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt> {
+        self.send(None, now).await
     }
 }
 
 impl HttpSink {
-    fn sending(&self, snapshot: &Snapshot, generation: i64, now: Timestamp) -> Sending {
-        Sending {
+    /// Sends an export's parts in order, or with `None` a retraction. The first failure ends it.
+    async fn send(&self, export: Option<&Export<'_>>, now: Timestamp) -> Result<Receipt> {
+        let snapshot = export.map(|export| export.snapshot.clone()).unwrap_or_default();
+        let message = Arc::new(Message {
             settings: Arc::clone(&self.settings),
             destination: self.destination.clone(),
-            snapshot: snapshot.clone(),
             incomplete: snapshot.incomplete_targets(),
-            generation,
+            generation: export.map_or(0, |export| export.generation),
             now,
-            is_retraction: false,
-        }
-    }
-
-    /// Sends the parts in order. The first failure ends the set.
-    async fn send(&self, sending: Sending) -> Result<Receipt, SinkError> {
-        for message in blocking(move || Message::split(sending)).await? {
-            let request = blocking(move || message.into_request()).await?;
+            is_retraction: export.is_none(),
+        });
+        let (whole, limit) = (Arc::clone(&message), self.destination.max_part_bytes);
+        let pieces = move || split(snapshot.rows().cloned().collect(), whole.envelope(None), limit);
+        for piece in blocking(pieces).await? {
+            tracing::debug!(part = ?piece.part, rows = piece.rows.len(), "encoding a request");
+            let message = Arc::clone(&message);
+            let request = blocking(move || message.request(piece)).await?;
             answer::to_export(&self.settings, self.client.send(request).await?).await?;
         }
         Ok(Receipt { location: shown(&self.settings.url), ..Receipt::default() })
-    }
-}
-
-/// The registration of this backend.
-pub(crate) struct HttpBackend;
-
-#[async_trait::async_trait]
-impl Backend for HttpBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        open(sink, to, &access.guard)
-    }
-
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        probe(sink, &access.guard).await
     }
 }

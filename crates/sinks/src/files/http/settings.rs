@@ -7,22 +7,22 @@ use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{Method, Request};
 use url::Url;
 
-use super::signature::SigningKey;
-use crate::files::compression;
+use super::signature::Signer;
+use crate::files::{Result, compression};
 use crate::net::login::{refuse_unused_certificate, refuse_unused_credentials};
 
-/// It has no `Debug`, because it holds credentials.
+/// An HTTP sink's settings. They have no `Debug`, because they hold credentials.
 pub(super) struct Settings {
     pub(super) url: Url,
     pub(super) method: Method,
     pub(super) is_ndjson: bool,
     pub(super) compression: Compression,
-    pub(super) signing_key: Option<SigningKey>,
+    pub(super) signing_key: Option<Signer>,
     authorization: Option<HeaderValue>,
 }
 
 impl Settings {
-    pub(super) fn of(sink: &ResolvedSink) -> Result<Self, SinkError> {
+    pub(super) fn of(sink: &ResolvedSink) -> Result<Self> {
         let spec = &sink.spec;
         refuse_unused(spec)?;
         let method = spec.http.clone().unwrap_or_default().checked_method();
@@ -33,7 +33,7 @@ impl Settings {
             method: method.parse().unwrap_or(Method::POST),
             is_ndjson: spec.format() == Format::Ndjson,
             compression: compression::of(spec),
-            signing_key: secret.map(SigningKey::of).transpose()?.flatten(),
+            signing_key: secret.map(signing_key).transpose()?.flatten(),
             authorization: secret.map(authorization).transpose()?.flatten(),
         };
         refuse_unused_certificate(sink, settings.url.as_str())?;
@@ -57,7 +57,7 @@ impl Settings {
     }
 }
 
-fn refuse_unused(spec: &SinkSpec) -> Result<(), SinkError> {
+fn refuse_unused(spec: &SinkSpec) -> Result<()> {
     let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
     let fields = [
         ("options", !spec.options.is_empty()),
@@ -69,8 +69,8 @@ fn refuse_unused(spec: &SinkSpec) -> Result<(), SinkError> {
     })
 }
 
-/// Errors do not quote the endpoint, which may hold a password.
-fn url(endpoint: &str) -> Result<Url, SinkError> {
+/// Parses the endpoint. Errors do not quote it, since it may hold a password.
+fn url(endpoint: &str) -> Result<Url> {
     let url =
         Url::parse(endpoint.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let cause = match url {
@@ -81,7 +81,7 @@ fn url(endpoint: &str) -> Result<Url, SinkError> {
     Err(SinkError::terminal(format!("spec.endpoint: {cause}")))
 }
 
-fn authorization(secret: &SecretData) -> Result<Option<HeaderValue>, SinkError> {
+fn authorization(secret: &SecretData) -> Result<Option<HeaderValue>> {
     let value = match ["token", "username", "password"].map(|key| secret.text(&[key])) {
         [None, None, None] => return Ok(None),
         [Some(token), _, None] => format!("Bearer {token}"),
@@ -98,6 +98,13 @@ fn authorization(secret: &SecretData) -> Result<Option<HeaderValue>, SinkError> 
     Ok(Some(value))
 }
 
-pub(super) fn refuse(secret: &SecretData, remedy: &str) -> SinkError {
+fn signing_key(secret: &SecretData) -> Result<Option<Signer>> {
+    let remedy = "signingKey must be whsec_ and the base64 of at least 24 bytes, such as \
+                  `openssl rand -base64 32` prints";
+    let parse = |text| Signer::from_key(text).ok_or_else(|| refuse(secret, remedy));
+    secret.text(&["signingKey"]).map(parse).transpose()
+}
+
+fn refuse(secret: &SecretData, remedy: &str) -> SinkError {
     SinkError::terminal(format!("Secret {}: {remedy}", secret.name))
 }

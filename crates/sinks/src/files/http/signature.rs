@@ -2,43 +2,30 @@
 
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
-use kollect_engine::{SecretData, SinkError};
 use sha2::Sha256;
 
-use super::settings::refuse;
-
-/// The least that the specification allows.
+/// The length of the shortest key that the specification allows.
 const SHORTEST_KEY: usize = 24;
 
-pub(super) struct SigningKey(Hmac<Sha256>);
-
-/// Takes a body piece by piece.
+/// A key, and what it has been given to sign so far.
+#[derive(Clone)]
 pub(super) struct Signer(Hmac<Sha256>);
 
-impl SigningKey {
-    /// `None` if the Secret has no `signingKey`.
-    pub(super) fn of(secret: &SecretData) -> Result<Option<Self>, SinkError> {
-        let Some(text) = secret.text(&["signingKey"]) else { return Ok(None) };
-        Self::parse(text).map(Some).ok_or_else(|| {
-            let remedy = "signingKey must be whsec_ and the base64 of at least 24 bytes, \
-                          such as `openssl rand -base64 32` prints";
-            refuse(secret, remedy)
-        })
-    }
-
-    fn parse(text: &str) -> Option<Self> {
+impl Signer {
+    /// Reads a key of the form `whsec_<base64>`.
+    pub(super) fn from_key(text: &str) -> Option<Self> {
         // `openssl` wraps a long key.
         let encoded: String = text.trim_start_matches("whsec_").split_ascii_whitespace().collect();
         let key = BASE64_STANDARD_NO_PAD.decode(encoded.trim_end_matches('=')).ok()?;
         Hmac::new_from_slice(&key).ok().filter(|_| key.len() >= SHORTEST_KEY).map(Self)
     }
 
-    pub(super) fn signer(&self, id: &str, timestamp: i64) -> Signer {
-        Signer(self.0.clone().chain_update(format!("{id}.{timestamp}.")))
+    /// Starts the signature of one request.
+    pub(super) fn start(&self, id: &str, timestamp: i64) -> Self {
+        Self(self.0.clone().chain_update(format!("{id}.{timestamp}.")))
     }
-}
 
-impl Signer {
+    /// Adds a piece of the body.
     pub(super) fn update(&mut self, bytes: &[u8]) {
         self.0.update(bytes);
     }

@@ -70,12 +70,27 @@ const AWKWARD: [&str; 58] = [
 fn awkward_attributes() -> Value {
     let mut attributes: Value = AWKWARD.iter().map(|text| (*text, json!(text))).collect();
     attributes["list"] = json!([AWKWARD.to_vec(), [], {}, [[1, { "a": [null] }]]]);
-    attributes["numbers"] = json!([0, -1, 0.5, 1e-7, 1e21, 9_007_199_254_740_993_i64]);
+    attributes["numbers"] =
+        json!([0, -1, 0.5, 1e-7, 1e20, 1e21, 5e-324, 9_007_199_254_740_993_i64]);
     attributes["key ".repeat(300)] = json!({ "long": ["key"] });
-    // Each awkward text also lands at the start of a folded line.
-    let folded = |text: &&str| format!("{} {text} {}", "x".repeat(80), "y ".repeat(50).trim());
-    attributes["folded"] = AWKWARD.iter().map(folded).collect();
+    let long = |text: &&str| format!("{} {text} {}", "x".repeat(80), "y ".repeat(50).trim());
+    attributes["long"] = AWKWARD.iter().map(long).collect();
+    // Every text of up to three of these, as a key, as a value, and in nested lists.
+    let pieces =
+        ["", " ", "\n", "\t", "\r", "\0", "\u{7f}", "\u{a0}", "a", "0", ".", "-", ":", "#", "_"];
+    for text in pieces.map(|a| pieces.map(|b| pieces.map(|c| [a, b, c].concat()))).concat().concat()
+    {
+        attributes["short"][&text] = json!([text, [text], { "a": text }]);
+    }
     attributes
+}
+
+/// Names the first short text that differs, since all of them would fill the screen.
+fn assert_same(read: &Value, written: &Value) {
+    for (text, value) in written["short"].as_object().unwrap() {
+        assert_eq!(&read["short"][text], value, "{text:?}");
+    }
+    assert_eq!(read, written);
 }
 
 async fn stored(attributes: &Value) -> String {
@@ -88,7 +103,7 @@ async fn stored(attributes: &Value) -> String {
 #[tokio::test]
 async fn a_yaml_1_2_parser_reads_every_value_back() {
     let attributes = awkward_attributes();
-    assert_eq!(yaml(&stored(&attributes).await)["attributes"], attributes);
+    assert_same(&yaml(&stored(&attributes).await)["attributes"], &attributes);
 }
 
 #[tokio::test]
@@ -106,7 +121,10 @@ async fn kubectl_which_parses_yaml_1_1_reads_every_value_back() {
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap()["attributes"], attributes);
+    assert_same(
+        &serde_json::from_slice::<Value>(&output.stdout).unwrap()["attributes"],
+        &attributes,
+    );
 }
 
 #[tokio::test]
@@ -118,13 +136,86 @@ async fn the_text_is_laid_out_for_people() {
   a-b: |
     x
     y
+  a10: "no"
   a2:
   - b: 1.0e+21
     c: []
-  a10: "no"
-  ab: word word word word word word word word word word word word word word word word
-    word word word word
+  ab: word word word word word word word word word word word word word word word word word word word word
 group: apps
 "#;
     assert_eq!(&stored(&attributes).await[..expected.len()], expected);
+}
+
+/// A row as the Go operator and earlier releases laid it out: keys in natural order, single quotes
+/// and folded lines.
+const EARLIER_LAYOUT: &str = r#"attributes:
+  a2: '*'
+  a10: word word word word word word word word word word word word word word word word
+    word word word word
+  numbers:
+  - -0
+  - 0.000001
+  - 1.0e+20
+group: apps
+kind: Deployment
+name: cart
+namespace: shop
+targetName: apps
+targetNamespace: shop
+uid: u-1
+version: v1
+"#;
+
+fn cart_and(other: &str) -> Snapshot {
+    let words = "word ".repeat(20);
+    let attributes = json!({ "a2": "*", "a10": words.trim(), "numbers": [-0.0, 1e-6, 1e20] });
+    let cart = row_of("apps", ObjectId::new("shop", "cart", "u-1"), &attributes);
+    Snapshot::from_rows([cart, row("web", other)])
+}
+
+#[tokio::test]
+async fn a_document_in_an_earlier_layout_makes_no_commit() {
+    let repo = GitRepo::bare();
+    open(&repo, &json!({}), &home()).export(&cart_and("web:1")).await;
+    let written = repo.file(DOCUMENT).unwrap();
+    let web = &written[written.rfind("- attributes:").unwrap()..];
+    let cart = EARLIER_LAYOUT.trim_end().replace('\n', "\n  ");
+    repo.commit_file(DOCUMENT, Some(&format!("- {cart}\n{web}")));
+
+    let mut sink = open(&repo, &json!({}), &home()).starting_at(9);
+    assert_eq!(effect(&sink.export(&cart_and("web:1")).await), (0, 0));
+    sink.resend(&cart_and("web:1")).await;
+    assert_eq!(repo.commit_count(), 2);
+}
+
+#[tokio::test]
+async fn a_tree_in_another_layout_makes_no_commit_and_a_change_costs_one_file() {
+    for format in ["yaml", "json"] {
+        let repo = GitRepo::bare();
+        let spec = json!({ "layout": { "mode": "split" }, "serialization": { "format": format } });
+        open(&repo, &spec, &home()).export(&cart_and("web:1")).await;
+        let [cart, web] = ["cart", "web"].map(|it| format!("east/shop/deployment/{it}.{format}"));
+        let index = format!("inventory/shop/all.{format}");
+        let text = |path| repo.file(path).unwrap();
+        if format == "yaml" {
+            repo.commit_file(&cart, Some(EARLIER_LAYOUT));
+            repo.commit_file(&index, Some(&text(&index).replace("\n- ", "\n  - ")));
+        } else {
+            repo.commit_file(&cart, Some(&text(&cart).replace('\n', "")));
+            repo.commit_file(&index, Some(&text(&index).replace('\n', "")));
+        }
+
+        let mut sink = open(&repo, &spec, &home()).starting_at(9);
+        assert_eq!(effect(&sink.export(&cart_and("web:1")).await), (0, 0));
+        sink.resend(&cart_and("web:1")).await;
+        assert_eq!(repo.commit_count(), 3);
+
+        sink.export(&cart_and("web:2")).await;
+        assert_eq!(touched(&repo), [web, index.clone()]);
+
+        // What was found equal once is compared again when its text changes.
+        let intact = text(&cart);
+        repo.commit_file(&cart, Some(&intact.replace('*', "+")));
+        assert_eq!(effect(&sink.resend(&cart_and("web:2")).await), (1, 0));
+    }
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use kollect_engine::SinkError;
 use serde_json::value::RawValue;
 
+use crate::files::Result;
+
 const DEFAULT_HOT: [&str; 2] = ["image", "version"];
 
 /// Where a column's value comes from.
@@ -35,7 +37,7 @@ impl Column {
 }
 
 /// All columns, in the order in which people read them.
-pub(super) fn with_hot(hot_attributes: &[String]) -> Result<Vec<Column>, SinkError> {
+pub(super) fn with_hot(hot_attributes: &[String]) -> Result<Vec<Column>> {
     let column = |(name, source): (&str, Source)| Column { name: name.to_owned(), source };
     let identity = [
         ("cluster", Source::Cluster),

@@ -1,24 +1,24 @@
 //! The formats and compressions of objects.
 
-mod allowance;
 mod columns;
+mod csv;
 mod parquet;
 mod paths;
+mod read_limit;
 mod row_group;
-mod sheet;
 mod table;
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use kollect_api::{Compression, Format, SinkSpec};
 use kollect_engine::{Destination, Envelope, ResolvedSink, Row, SinkError};
 use serde_json::Value;
 
-use self::allowance::Allowance;
 use self::columns::Column;
+use self::read_limit::ReadLimit;
 use self::table::Table;
-use crate::files::compression::{self, Compressor};
-use crate::files::document::{self, Codec, Frame, Layout};
+use crate::files::protocol::{self, Codec, DocumentInfo, Layout};
+use crate::files::{Result, compression, or};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// How compressed objects start. Objects are read by what they are, whatever their name.
@@ -29,67 +29,56 @@ const SIGNATURES: [(&[u8], Compression); 3] = [
 ];
 const SNIFFED_BYTES: u64 = 16;
 const LARGEST_OBJECT_MIB: u64 = 4096;
-/// A row's attributes take up to 16 MiB. CSV doubles their quotes, and repeats the hot ones.
+/// The largest row. Attributes take up to 16 MiB; CSV doubles their quotes, and repeats the hot
+/// ones.
 const LARGEST_ROW_MIB: u64 = 64;
 
-/// What a sink's settings say about encoding.
-#[derive(Debug)]
-pub(super) struct Encoding {
-    format: Format,
-    compression: Compression,
-    columns: Vec<Column>,
+/// The columns of a sink's objects. Fails if the settings ask for what a bucket cannot hold.
+fn columns_of(spec: &SinkSpec) -> Result<Vec<Column>> {
+    match (spec.format(), &spec.object_store) {
+        (Format::Yaml, _) => Err(SinkError::terminal(
+            "spec.serialization.format: a bucket takes json, ndjson, csv or parquet",
+        )),
+        (Format::Csv | Format::Parquet, Some(block)) => columns::with_hot(&block.hot_attributes),
+        _ => columns::with_hot(&[]),
+    }
 }
 
-impl Encoding {
-    pub(super) fn of(spec: &SinkSpec) -> Result<Self, SinkError> {
-        let hot = match spec.format() {
-            Format::Yaml => {
-                return Err(SinkError::terminal(
-                    "spec.serialization.format: a bucket takes json, ndjson, csv or parquet",
-                ));
-            }
-            Format::Json | Format::Ndjson => None,
-            Format::Csv | Format::Parquet => spec.object_store.as_ref(),
-        };
-        let columns = columns::with_hot(hot.map_or(&[], |block| &block.hot_attributes))?;
-        Ok(Self { format: spec.format(), compression: compression::of(spec), columns })
-    }
-
-    /// A compressed object is a file of that type, with no `Content-Encoding`: servers and clients
-    /// would undo that unasked.
-    pub(super) fn content_type(&self) -> &'static str {
-        match (self.outer_compression(), self.format) {
-            (Compression::Gzip, _) => "application/gzip",
-            (Compression::Zstd, _) => "application/zstd",
-            (Compression::Snappy, _) => "application/x-snappy-framed",
-            (Compression::None, Format::Parquet) => "application/vnd.apache.parquet",
-            (Compression::None, Format::Csv) => "text/csv; charset=utf-8",
-            (Compression::None, Format::Ndjson) => "application/x-ndjson",
-            (Compression::None, Format::Json | Format::Yaml) => "application/json",
-        }
-    }
-
-    /// Parquet compresses its pages instead.
-    fn outer_compression(&self) -> Compression {
-        if self.format == Format::Parquet { Compression::None } else { self.compression }
-    }
+/// Checks the settings for encoding, and gives the objects' type. A compressed object is a file of
+/// that type, with no `Content-Encoding`: servers and clients would undo that unasked.
+pub(super) fn content_type(spec: &SinkSpec) -> Result<&'static str> {
+    columns_of(spec)?;
+    Ok(match (spec.format(), compression::of(spec)) {
+        (Format::Parquet, _) => "application/vnd.apache.parquet",
+        (_, Compression::Gzip) => "application/gzip",
+        (_, Compression::Zstd) => "application/zstd",
+        (_, Compression::Snappy) => "application/x-snappy-framed",
+        (Format::Csv, Compression::None) => "text/csv; charset=utf-8",
+        (Format::Ndjson, Compression::None) => "application/x-ndjson",
+        (Format::Json | Format::Yaml, Compression::None) => "application/json",
+    })
 }
 
 /// Where one inventory's objects go, and how they are encoded.
-pub(super) fn layout(sink: &ResolvedSink, destination: Destination) -> Result<Layout, SinkError> {
-    let spec = &sink.spec;
-    let encoding = Encoding::of(spec)?;
-    let (format, outer) = (encoding.format, encoding.outer_compression());
-    let table = Table::new(encoding.columns, &destination);
-    let paths = paths::of(spec, table.cluster(), &destination);
-    let extension = [format.extension(), compression::extension(outer)].concat();
-    let codec = ObjectCodec { format, compression: encoding.compression, extension, table };
+pub(super) fn layout(sink: &ResolvedSink, destination: Destination) -> Result<Layout> {
+    let (format, compression) = (sink.spec.format(), compression::of(&sink.spec));
+    let table = Table {
+        columns: columns_of(&sink.spec)?,
+        cluster: or(&destination.cluster, "default").to_owned(),
+        namespace: destination.inventory_namespace.clone(),
+        name: destination.inventory_name.clone(),
+    };
+    let paths = paths::of(&sink.spec, &table.cluster, &destination);
+    // Parquet compresses its pages, and not the file.
+    let outer = if format == Format::Parquet { "" } else { compression::extension(compression) };
+    let extension = [format.extension(), outer].concat();
+    let codec = ObjectCodec { format, compression, extension, table };
     Layout::of_objects(sink, destination, Box::new(codec), paths)
 }
 
-/// Reads an object that any sink may have written.
-pub(crate) fn any_codec() -> Result<impl Codec, SinkError> {
-    let table = Table::of_anyone(columns::with_hot(&[])?);
+/// A codec that reads an object which any sink may have written.
+pub(crate) fn any_codec() -> Result<impl Codec> {
+    let table = Table { columns: columns::with_hot(&[])?, ..Table::default() };
     let (format, compression) = (Format::Json, Compression::None);
     Ok(ObjectCodec { format, compression, extension: String::new(), table })
 }
@@ -103,8 +92,8 @@ struct ObjectCodec {
 }
 
 impl ObjectCodec {
-    fn text_format(&self) -> document::Format {
-        if self.format == Format::Json { document::Format::Json } else { document::Format::Ndjson }
+    fn text_format(&self) -> protocol::Format {
+        if self.format == Format::Json { protocol::Format::Json } else { protocol::Format::Ndjson }
     }
 }
 
@@ -126,22 +115,26 @@ impl Codec for ObjectCodec {
         if self.format == Format::Parquet {
             return parquet::write(&page, rows, self.compression, out);
         }
-        let mut out =
-            BufWriter::with_capacity(BUFFER_BYTES, Compressor::new(self.compression, out)?);
-        match self.format {
-            Format::Csv => sheet::write(&page, rows, &mut out)?,
-            _ => self.text_format().write(envelope, rows, &mut out)?,
-        }
-        out.into_inner()?.finish().map(drop)
+        compression::write(self.compression, out, |out| match self.format {
+            Format::Csv => csv::write(&page, rows, out),
+            _ => self.text_format().write(envelope, rows, out),
+        })
     }
 
-    fn read(&self, input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Frame> {
-        let object = Allowance::new("it", LARGEST_OBJECT_MIB);
-        let row = Allowance::new("a row", LARGEST_ROW_MIB);
+    fn read(
+        &self,
+        input: &mut dyn BufRead,
+        take: &mut dyn FnMut(Value),
+    ) -> io::Result<DocumentInfo> {
+        let object = ReadLimit::new("it", LARGEST_OBJECT_MIB);
+        let row = ReadLimit::new("a row", LARGEST_ROW_MIB);
         let (start, input) = sniff(input)?;
         if start.starts_with(parquet::SIGNATURE) {
             let is_alike = parquet::read(&self.table, self.compression, object.meter(input), take)?;
-            return Ok(Frame { is_alike: is_alike && self.format == Format::Parquet, head: None });
+            return Ok(DocumentInfo {
+                is_alike: is_alike && self.format == Format::Parquet,
+                head: None,
+            });
         }
         let found = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
         let compression = match found {
@@ -153,19 +146,19 @@ impl Codec for ObjectCodec {
         let (start, input) = sniff(compression::reader(compression, input)?)?;
         let mut input = BufReader::with_capacity(BUFFER_BYTES, row.meter(object.meter(input)));
         let mut take_row = |item: Value| {
-            row.renew();
+            row.reset();
             take(item);
         };
-        let mut frame = if start.trim_ascii_start().first().is_none_or(|first| *first == b'{') {
-            let frame = self.text_format().read(&mut input, &mut take_row)?;
+        let mut info = if start.trim_ascii_start().first().is_none_or(|first| *first == b'{') {
+            let info = self.text_format().read(&mut input, &mut take_row)?;
             let wants_text = matches!(self.format, Format::Json | Format::Ndjson);
-            Frame { is_alike: frame.is_alike && wants_text, ..frame }
+            DocumentInfo { is_alike: info.is_alike && wants_text, ..info }
         } else {
-            let is_alike = sheet::read(&self.table, &mut input, &mut take_row)?;
-            Frame { is_alike: is_alike && self.format == Format::Csv, head: None }
+            let is_alike = csv::read(&self.table, &mut input, &mut take_row)?;
+            DocumentInfo { is_alike: is_alike && self.format == Format::Csv, head: None }
         };
-        frame.is_alike &= compression == self.compression;
-        Ok(frame)
+        info.is_alike &= compression == self.compression;
+        Ok(info)
     }
 }
 

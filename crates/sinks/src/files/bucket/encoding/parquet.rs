@@ -20,19 +20,22 @@ use parquet::schema::types::Type;
 use serde_json::Value;
 
 use super::LARGEST_OBJECT_MIB;
-use super::allowance::Allowance;
 use super::columns::{Column, Source};
+use super::read_limit::ReadLimit;
 use super::row_group::RowGroup;
 use super::table::{Page, Table};
-use crate::files::document::invalid;
+use crate::files::Result;
+use crate::files::protocol::invalid;
 
 pub(super) const SIGNATURE: &[u8] = b"PAR1";
 /// A row group ends after this much JSON, which bounds the memory of writing.
 const GROUP_BYTES: usize = 8 << 20;
-/// Leaves room for the largest row, and for the groups of other writers.
+/// The largest row group that is read. It has room for the largest row, and for other writers'
+/// groups.
 const LARGEST_GROUP_MIB: u64 = 256;
 const BATCH_ROWS: usize = 256;
-/// A Parquet file is read from its end, so a larger one is first copied to a temporary file.
+/// The largest file that is read in memory. Parquet is read from its end, so others go to a
+/// temporary file.
 const LARGEST_IN_MEMORY: u64 = 8 << 20;
 
 pub(super) fn write(
@@ -118,7 +121,7 @@ fn write_batch(
     writer.typed::<ByteArrayType>().write_batch(&values, levels, None)
 }
 
-/// Says whether the object is as [`write`] would make it.
+/// Gives each item to `take`, and says whether the object is as [`write`] would make it.
 pub(super) fn read(
     table: &Table,
     compression: Compression,
@@ -148,7 +151,7 @@ fn read_from(
     catch_unwind(read).unwrap_or_else(|_| Err(damaged()))
 }
 
-/// The library's errors may quote values.
+/// The error for a file that cannot be read. The library's own errors may quote values.
 fn damaged() -> io::Error {
     invalid("it is not a whole Parquet file of rows".to_owned())
 }
@@ -173,12 +176,12 @@ fn read_rows(
     reading.is_alike &= chunks.all(|chunk| chunk.compression() == codec(compression));
     let source = &Arc::new(source);
     // A dictionary lets a small page stand for any amount of text.
-    let text = Allowance::new("it", LARGEST_OBJECT_MIB);
-    let allowance = &Arc::new(Allowance::new("a row group", LARGEST_GROUP_MIB));
-    let failure = |_| allowance.spend(0).err().unwrap_or_else(damaged);
+    let text = ReadLimit::new("it", LARGEST_OBJECT_MIB);
+    let limit = &Arc::new(ReadLimit::new("a row group", LARGEST_GROUP_MIB));
+    let failure = |_| limit.count(0).err().unwrap_or_else(damaged);
     for metadata in footer.row_groups() {
-        allowance.renew();
-        let group = RowGroup { source, metadata, allowance };
+        limit.reset();
+        let group = RowGroup { source, metadata, limit };
         let schema = footer.file_metadata().schema_descr_ptr();
         let records = TreeBuilder::new().with_batch_size(BATCH_ROWS).as_iter(schema, &group);
         for record in records.map_err(failure)? {
@@ -189,7 +192,7 @@ fn read_rows(
                 _ => Ok(""),
             });
             let cells = cells.collect::<io::Result<Vec<_>>>()?;
-            text.spend(cells.iter().map(|cell| cell.len() as u64 + 1).sum())?;
+            text.count(cells.iter().map(|cell| cell.len() as u64 + 1).sum())?;
             take(reading.item(&cells)?);
         }
     }

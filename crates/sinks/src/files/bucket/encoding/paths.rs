@@ -3,14 +3,12 @@
 use kollect_api::{DEFAULT_PATH_TEMPLATE, Format, ObjectStoreFormat, SinkSpec};
 use kollect_engine::Destination;
 
-use crate::files::document::ObjectPaths;
+use crate::files::or;
+use crate::files::protocol::DocumentPaths;
 
 /// The path templates of one inventory. `cluster` is its label, or `default`.
-pub(super) fn of(spec: &SinkSpec, cluster: &str, destination: &Destination) -> ObjectPaths {
-    let text = match spec.path_template.trim() {
-        "" => DEFAULT_PATH_TEMPLATE,
-        template => template,
-    };
+pub(super) fn of(spec: &SinkSpec, cluster: &str, destination: &Destination) -> DocumentPaths {
+    let text = or(&spec.path_template, DEFAULT_PATH_TEMPLATE);
     let cluster = plain(cluster);
     let is_parquet = spec.format() == Format::Parquet;
     // The Go operator ignored `serialization`.
@@ -25,7 +23,7 @@ pub(super) fn of(spec: &SinkSpec, cluster: &str, destination: &Destination) -> O
         (is_parquet || go_wrote_parquet).then(|| in_column_folders.clone()),
         (!go_wrote_parquet).then_some(as_json),
     ];
-    ObjectPaths {
+    DocumentPaths {
         template: if is_parquet { parquet(&cluster, destination) } else { text.to_owned() },
         former_templates: former_templates.into_iter().flatten().collect(),
         recorded_template: is_parquet.then_some(in_column_folders),
@@ -33,7 +31,7 @@ pub(super) fn of(spec: &SinkSpec, cluster: &str, destination: &Destination) -> O
     }
 }
 
-/// A folder per inventory, which also holds its parts.
+/// The path template of Parquet objects: a folder per inventory, which also holds its parts.
 ///
 /// Readers take a folder `key=value` for a column, and pass over one that starts with `_` or `.`.
 /// With no generation in the path, a new one replaces the object in one step.

@@ -16,7 +16,7 @@ use parquet::file::reader::{ChunkReader, RowGroupReader, SerializedPageReader};
 use parquet::record::reader::RowIter;
 use parquet::schema::types::Type;
 
-use super::allowance::Allowance;
+use super::read_limit::ReadLimit;
 use crate::files::compression;
 
 /// What the library keeps for each entry of a dictionary.
@@ -25,8 +25,8 @@ const ENTRY_BYTES: u64 = size_of::<Bytes>() as u64;
 pub(super) struct RowGroup<'a, R> {
     pub(super) source: &'a Arc<R>,
     pub(super) metadata: &'a RowGroupMetaData,
-    /// For all of the group's pages.
-    pub(super) allowance: &'a Arc<Allowance>,
+    /// The limit for all of the group's pages together.
+    pub(super) limit: &'a Arc<ReadLimit>,
 }
 
 impl<R: ChunkReader + 'static> RowGroupReader for RowGroup<'_, R> {
@@ -41,7 +41,7 @@ impl<R: ChunkReader + 'static> RowGroupReader for RowGroup<'_, R> {
     fn get_column_page_reader(&self, column: usize) -> Result<Box<dyn PageReader>> {
         let chunk = self.metadata.column(column);
         // No page is larger than its chunk, as it is stored.
-        self.allowance.spend(chunk.compressed_size().try_into()?)?;
+        self.limit.count(chunk.compressed_size().try_into()?)?;
         let stored = chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED);
         let rows = self.metadata.num_rows().try_into()?;
         Ok(Box::new(Pages {
@@ -52,7 +52,7 @@ impl<R: ChunkReader + 'static> RowGroupReader for RowGroup<'_, R> {
                 None,
             )?,
             compression: chunk.compression(),
-            allowance: Arc::clone(self.allowance),
+            limit: Arc::clone(self.limit),
         }))
     }
 
@@ -68,11 +68,11 @@ impl<R: ChunkReader + 'static> RowGroupReader for RowGroup<'_, R> {
 struct Pages<R: ChunkReader> {
     stored: SerializedPageReader<R>,
     compression: Compression,
-    allowance: Arc<Allowance>,
+    limit: Arc<ReadLimit>,
 }
 
 impl<R: ChunkReader> Pages<R> {
-    /// The first `plain` bytes are never compressed.
+    /// Decompresses a page in place. Its first `plain` bytes are never compressed.
     fn unpack(&self, page: &mut Bytes, plain: usize) -> io::Result<()> {
         let (start, packed) = page.split_at_checked(plain).ok_or(io::ErrorKind::InvalidData)?;
         let mut unpacked = start.to_vec();
@@ -84,7 +84,7 @@ impl<R: ChunkReader> Pages<R> {
             // This is Snappy's block format, which is no stream.
             Compression::SNAPPY => {
                 let length = snap::raw::decompress_len(packed)?;
-                self.allowance.spend(length as u64)?;
+                self.limit.count(length as u64)?;
                 unpacked.resize(plain + length, 0);
                 snap::raw::Decoder::new().decompress(packed, &mut unpacked[plain..])?;
                 *page = unpacked.into();
@@ -92,7 +92,7 @@ impl<R: ChunkReader> Pages<R> {
             }
             _ => return Err(io::ErrorKind::Unsupported.into()),
         };
-        self.allowance.meter(compression::reader(stream, packed)?).read_to_end(&mut unpacked)?;
+        self.limit.meter(compression::reader(stream, packed)?).read_to_end(&mut unpacked)?;
         *page = unpacked.into();
         Ok(())
     }
@@ -108,7 +108,7 @@ impl<R: ChunkReader> PageReader for Pages<R> {
                 self.unpack(buf, *def_levels_byte_len as usize + *rep_levels_byte_len as usize)?;
             }
             Page::DictionaryPage { buf, num_values, .. } => {
-                self.allowance.spend(u64::from(*num_values) * ENTRY_BYTES)?;
+                self.limit.count(u64::from(*num_values) * ENTRY_BYTES)?;
                 self.unpack(buf, 0)?;
             }
         }

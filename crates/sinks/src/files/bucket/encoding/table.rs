@@ -4,45 +4,27 @@ use std::borrow::Cow;
 use std::io;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, Envelope, Row};
+use kollect_engine::{Envelope, Row};
 use serde_json::{Map, Value};
 
 use super::columns::{Column, Source, hot_text};
-use crate::files::document::{invalid, part_suffix};
+use crate::files::protocol::invalid;
+use crate::parts;
 
-/// The columns of one inventory's objects.
-#[derive(Debug)]
+/// The columns of one inventory's objects. With an empty `cluster`, it reads those of any inventory.
+#[derive(Debug, Default)]
 pub(super) struct Table {
-    columns: Vec<Column>,
-    cluster: String,
-    namespace: String,
-    name: String,
+    pub(super) columns: Vec<Column>,
+    pub(super) cluster: String,
+    pub(super) namespace: String,
+    pub(super) name: String,
 }
 
 impl Table {
-    pub(super) fn new(columns: Vec<Column>, destination: &Destination) -> Self {
-        let label = Some(destination.cluster.trim()).filter(|label| !label.is_empty());
-        Self {
-            columns,
-            cluster: label.unwrap_or("default").to_owned(),
-            namespace: destination.inventory_namespace.clone(),
-            name: destination.inventory_name.clone(),
-        }
-    }
-
-    /// For reading only.
-    pub(super) fn of_anyone(columns: Vec<Column>) -> Self {
-        Self { columns, cluster: String::new(), namespace: String::new(), name: String::new() }
-    }
-
-    pub(super) fn cluster(&self) -> &str {
-        &self.cluster
-    }
-
     pub(super) fn page(&self, envelope: &Envelope<'_>) -> Page<'_> {
         Page {
             table: self,
-            name: format!("{}{}", self.name, part_suffix(envelope.part)),
+            name: format!("{}{}", self.name, parts::suffix(envelope.part)),
             exported_at: envelope.exported_at,
             exported_at_text: format!("{:.6}", envelope.exported_at),
         }
@@ -68,7 +50,7 @@ impl Table {
 /// One object that is being written.
 pub(super) struct Page<'a> {
     table: &'a Table,
-    /// The inventory's, with the part's suffix.
+    /// The inventory's name, with the part's suffix.
     name: String,
     pub(super) exported_at: Timestamp,
     exported_at_text: String,

@@ -10,13 +10,15 @@ mod steps;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kollect_engine::{Check, Export, Receipt, ResolvedSink, SinkError};
+use kollect_engine::{Check, Export, Receipt, ResolvedSink};
 
-use self::branch::Pair;
+use self::branch::BranchPair;
 use self::steps::Seen;
-use super::Client;
-use crate::files::document::{Layout, OwnedExport};
-use crate::{Guard, LocalFiles};
+use super::client::Client;
+use crate::backend::Access;
+use crate::blocking::OwnedExport;
+use crate::files::Result;
+use crate::files::protocol::{Connection, Layout};
 
 /// The two ends of a request, by their short names.
 pub(crate) struct Branches {
@@ -24,8 +26,15 @@ pub(crate) struct Branches {
     pub(crate) target: String,
 }
 
+/// What a request is to bring about.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    Export(&'a Export<'a>),
+    Retraction(Timestamp),
+}
+
 /// What has become of the branch's last request.
-pub(crate) enum Standing {
+pub(crate) enum RequestState {
     Unproposed,
     Open,
     Ended { merged: bool, head: Head },
@@ -41,12 +50,12 @@ pub(crate) enum Head {
 /// The branch as a step left it.
 pub(crate) struct Proposal {
     pub(crate) receipt: Receipt,
-    pub(crate) need: Need,
+    pub(crate) next: NextStep,
 }
 
 /// What is left to do about the request.
-pub(crate) enum Need {
-    /// One must be open for this commit.
+pub(crate) enum NextStep {
+    /// A request must be open for this commit.
     Request(String),
     /// As `Request`, but a person has closed one for this very commit.
     Declined(String),
@@ -56,6 +65,7 @@ pub(crate) enum Need {
     Nothing,
 }
 
+/// Keeps the inventory's branch up to date.
 pub(crate) struct Proposer {
     client: Client,
     target: Arc<str>,
@@ -63,64 +73,56 @@ pub(crate) struct Proposer {
 }
 
 impl Proposer {
-    pub(crate) fn new(
-        sink: &ResolvedSink,
-        branches: &Branches,
-        guard: &Guard,
-        local_files: &LocalFiles,
-    ) -> Result<Self, SinkError> {
+    pub(crate) fn new(sink: &ResolvedSink, branches: &Branches, access: &Access) -> Result<Self> {
         let mut sink = sink.clone();
         sink.spec.git.get_or_insert_default().branch.clone_from(&branches.source);
-        let client = Client::new(&sink, guard, local_files)?;
+        let client = Client::new(&sink, access)?;
         Ok(Self { client, target: branches.target.as_str().into(), seen: None })
     }
 
-    /// `None` if someone else moved the branch meanwhile.
-    pub(crate) async fn export(
+    /// Brings the branch to the goal. Gives `None` if someone else moved it meanwhile.
+    pub(crate) async fn propose(
         &mut self,
-        layout: &Arc<Layout>,
-        export: &Export<'_>,
-        standing: Standing,
-    ) -> Result<Option<Proposal>, SinkError> {
-        let (layout, export) = (Arc::clone(layout), OwnedExport::of(export));
-        let step = move |pair: &Pair<'_>| steps::export(pair, &layout, &export.borrow(), &standing);
-        let (proposal, seen) = self.call(step).await?.unzip();
-        self.seen = seen;
-        Ok(proposal)
-    }
-
-    /// `None` if someone else moved the branch meanwhile.
-    pub(crate) async fn retract(
-        &mut self,
-        layout: &Arc<Layout>,
-        now: Timestamp,
-        standing: Standing,
-    ) -> Result<Option<Proposal>, SinkError> {
-        let (layout, is_open) = (Arc::clone(layout), matches!(standing, Standing::Open));
+        layout: Arc<Layout>,
+        goal: Goal<'_>,
+        state: RequestState,
+    ) -> Result<Option<Proposal>> {
         self.seen = None;
-        self.call(move |pair| steps::retract(pair, &layout, now, is_open)).await
+        match goal {
+            Goal::Export(export) => {
+                let export = OwnedExport::of(export);
+                let step =
+                    self.call(move |it| steps::export(it, &layout, &export.borrow(), &state));
+                let (proposal, seen) = step.await?.unzip();
+                self.seen = seen;
+                Ok(proposal)
+            }
+            Goal::Retraction(now) => {
+                let is_open = matches!(state, RequestState::Open);
+                self.call(move |pair| steps::retract(pair, &layout, now, is_open)).await
+            }
+        }
     }
 
     /// Whether the branch, and the inventory's files in the target, are as the last export saw them.
-    pub(crate) async fn check(&mut self, layout: &Arc<Layout>) -> Result<Check, SinkError> {
+    pub(crate) async fn check(&mut self, layout: Arc<Layout>) -> Result<Check> {
         let Some(seen) = self.seen.take() else { return Ok(Check::Drifted) };
-        let layout = Arc::clone(layout);
         self.seen = self.call(move |pair| steps::check(pair, &layout, seen)).await?;
         Ok(if self.seen.is_some() { Check::Intact } else { Check::Drifted })
     }
 
-    pub(crate) async fn probe(&mut self) -> Result<(), SinkError> {
+    pub(crate) async fn probe(&mut self) -> Result<()> {
         self.call(|pair| pair.probe()).await
     }
 
     async fn call<T: Send + 'static>(
         &mut self,
-        work: impl FnOnce(&Pair<'_>) -> Result<T, SinkError> + Send + 'static,
-    ) -> Result<T, SinkError> {
+        work: impl FnOnce(&BranchPair<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let target = Arc::clone(&self.target);
-        let call = self.client.call(move |session, call| {
-            session.forget_if_bloated();
-            session.open(call, |git| work(&Pair::new(git, &target)))
+        let call = self.client.call(move |session| {
+            session.delete_bloated_cache();
+            session.open(|git| work(&BranchPair::new(git, &target)))
         });
         call.await
     }

@@ -1,0 +1,291 @@
+//! Works out which files an export writes and removes.
+
+use std::io::{self, Write};
+use std::ops::Bound;
+
+use kollect_engine::{Change, Export, Receipt, Row, SinkError, Step};
+
+use super::draft::{Content, Draft, Inputs, StoredRows};
+use super::layout::Layout;
+use super::ownership::{admit, find_record};
+use super::paths::{RECORDS, ancestors};
+use super::record::{Files, Header, Holds, Record};
+use super::shape::{Mode, Shape};
+use super::store::Store;
+use super::{Tally, adoption, claims, documents, tree};
+use crate::files::Result;
+
+/// What the destination holds after an export. It spares the next one from reading.
+#[derive(Debug)]
+pub(crate) struct StoredState {
+    pub(super) record: Record,
+    generation: i64,
+    rows: StoredRows,
+    unseen: u64,
+    notes: Vec<String>,
+}
+
+impl StoredState {
+    /// The paths of the files that are owned.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
+        self.record.files.keys()
+    }
+
+    /// Who the record says writes the files.
+    pub(crate) fn owner(&self) -> &kollect_engine::Owner {
+        &self.record.header.owner
+    }
+
+    /// Whether a change to this path by someone else makes this knowledge stale.
+    pub(crate) fn depends_on(&self, layout: &Layout, path: &str) -> bool {
+        let files = &self.record.files;
+        let inside = format!("{path}/");
+        let next = files.range::<str, _>((Bound::Included(&*inside), Bound::Unbounded)).next();
+        path == layout.record_path
+            || ancestors(path).chain([path]).any(|path| files.contains_key(path))
+            || next.is_some_and(|(file, _)| file.starts_with(&inside))
+    }
+}
+
+/// The edits of one export. Removals come first.
+#[derive(Debug)]
+pub(crate) struct Plan {
+    pub(crate) removals: Vec<String>,
+    pub(crate) writes: Vec<(String, Content)>,
+    pub(crate) tally: Tally,
+    /// What the destination holds once the edits are stored.
+    pub(crate) state: StoredState,
+    /// The files that are no longer owned, with what they hold.
+    pub(super) leaving: Files,
+    /// Whether the plan rests on what other records claim.
+    read_records: bool,
+    /// Whether an earlier export stopped with carried rows that only its record holds.
+    pub(super) resumes_transit: bool,
+}
+
+impl Plan {
+    /// Plans an export. With `state`, which must be true of `store`, a step of changes reads no row.
+    pub(crate) fn new(
+        layout: &Layout,
+        export: &Export<'_>,
+        state: Option<StoredState>,
+        store: &mut dyn Store,
+    ) -> Result<Self> {
+        let still_applies = |state: &StoredState| {
+            let shape = state.record.header.shape;
+            state.generation == export.generation
+                && layout.shape(export.snapshot, Some(shape)) == shape
+                // Files of another layout are left to the comparison, which can clear them away.
+                && (shape.mode != Mode::Document || state.rows.kept == 0)
+        };
+        let plan = match (export.step, state.filter(still_applies)) {
+            (Step::Changes(changes), Some(state)) => {
+                Self::follow(layout, export, changes, state, store)
+            }
+            _ => Self::compare(layout, export, store),
+        }?;
+        tracing::debug!(
+            writes = plan.writes.len(),
+            removals = plan.removals.len(),
+            "planned the export"
+        );
+        Ok(plan)
+    }
+
+    /// Plans from the changes since the last export.
+    fn follow(
+        layout: &Layout,
+        export: &Export<'_>,
+        changes: &[Change],
+        mut state: StoredState,
+        store: &mut dyn Store,
+    ) -> Result<Self> {
+        let shape = state.record.header.shape;
+        if shape.mode != Mode::Document
+            && let Some(draft) =
+                tree::apply(layout, shape, export, changes, &mut state.record.files)?
+        {
+            return Ok(Self::writing(draft.writes, draft.tally, state));
+        }
+        let StoredState { record: previous, rows, notes, .. } = state;
+        let inputs = Inputs { layout, shape, export, previous: &previous.files };
+        let draft = match shape.mode {
+            Mode::Document => documents::apply(inputs, changes, rows)?,
+            Mode::PerResource | Mode::Split => tree::compare(inputs, store)?,
+        };
+        let mut plan = Self::from_draft(inputs, draft, previous.header.clone());
+        plan.state.notes = notes;
+        let record = &plan.state.record;
+        if !record.is_same(&previous) {
+            plan.writes.push((layout.record_path.clone(), Content::Record));
+            let new = record.files.keys().filter(|path| !previous.files.contains_key(*path));
+            for path in new.clone() {
+                claims::check_room(path, &plan.removals, store)?;
+            }
+            plan.read_records = claims::check_new(layout, new, store)?;
+            if plan.read_records {
+                plan.check_claims(layout, store)?;
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Plans by reading all that is stored.
+    fn compare(layout: &Layout, export: &Export<'_>, store: &mut dyn Store) -> Result<Self> {
+        tracing::debug!("comparing the stored files with the snapshot");
+        let (found_path, found) = find_record(layout, store)?.unzip();
+        let (found_path, found) =
+            (found_path.as_ref().unwrap_or(&layout.record_path), found.as_ref());
+        let shape = layout.shape(export.snapshot, found.map(|it| it.header.shape));
+        let adopted;
+        let previous = if let Some(record) = found {
+            &record.files
+        } else {
+            adopted = adoption::adopt(layout, shape, export.generation, store)?;
+            claims::check_new(layout, adopted.keys(), store)?;
+            &adopted
+        };
+        let inputs = Inputs { layout, shape, export, previous };
+        let owner = found.map(|it| &it.header.owner);
+        let header = admit(inputs, owner, store)?;
+        let in_transit = found.map_or(&[][..], |it| &it.in_transit);
+        let draft = match shape.mode {
+            Mode::Document => documents::compare(inputs, in_transit, store)?,
+            Mode::PerResource | Mode::Split => tree::compare(inputs, store)?,
+        };
+
+        let mut plan = Self::from_draft(inputs, draft, header);
+        plan.read_records = true;
+        plan.resumes_transit = !in_transit.is_empty();
+        plan.removals = store.existing(plan.removals)?;
+        let is_moved = *found_path != layout.record_path;
+        // A restart alone is no reason for a commit.
+        if let Some(owner) = owner.filter(|_| plan.is_empty() && !is_moved) {
+            plan.state.record.header.owner.process.clone_from(&owner.process);
+        }
+        let record = &plan.state.record;
+        if !found.is_some_and(|found| found.is_same(record)) {
+            plan.writes.push((layout.record_path.clone(), Content::Record));
+        }
+        if !plan.is_empty() {
+            let records = [layout.record_path.as_str(), found_path];
+            claims::check_all(&records, &record.files, &mut plan.removals, store)?;
+            let new = record.files.keys().filter(|path| !previous.contains_key(*path));
+            claims::check_new(layout, new, store)?;
+            for (path, _) in &plan.writes {
+                claims::check_room(path, &plan.removals, store)?;
+            }
+        }
+        if is_moved {
+            plan.removals.push(found_path.clone());
+        }
+        if shape.mode != Mode::Document {
+            plan.state.notes = claims::leftovers(layout, &record.files, &plan.removals, store)?;
+        }
+        Ok(plan)
+    }
+
+    fn from_draft(
+        Inputs { export, previous, .. }: Inputs<'_>,
+        draft: Draft,
+        header: Header,
+    ) -> Self {
+        let Draft { files, writes, tally, rows } = draft;
+        let leaving = previous.iter().filter(|(path, _)| !files.contains_key(*path));
+        let leaving: Files = leaving.map(|(path, holds)| (path.clone(), holds.clone())).collect();
+        let unseen = export
+            .snapshot
+            .count_unseen(files.values().filter_map(Holds::row).chain(&rows.carried));
+        let (record, generation) = (Record::new(header, files), export.generation);
+        let state = StoredState { record, generation, rows, unseen, notes: Vec::new() };
+        let removals = leaving.keys().cloned().collect();
+        Self { removals, leaving, ..Self::writing(writes, tally, state) }
+    }
+
+    /// A plan that removes nothing.
+    fn writing(writes: Vec<(String, Content)>, tally: Tally, state: StoredState) -> Self {
+        let (removals, leaving) = Default::default();
+        Self {
+            removals,
+            writes,
+            tally,
+            state,
+            leaving,
+            read_records: false,
+            resumes_transit: false,
+        }
+    }
+
+    /// Fails if another record claims one of this plan's files, and removes none that it claims.
+    /// Two writers that each ask after storing their record cannot both pass.
+    pub(crate) fn check_claims(&mut self, layout: &Layout, store: &mut dyn Store) -> Result<()> {
+        claims::check_all(
+            &[&layout.record_path],
+            &self.state.record.files,
+            &mut self.removals,
+            store,
+        )
+    }
+
+    /// Whether the destination is already right.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.removals.is_empty() && self.writes.is_empty()
+    }
+
+    /// Whether a change to this path by someone else calls for a new plan.
+    pub(crate) fn depends_on(&self, layout: &Layout, path: &str) -> bool {
+        self.state.depends_on(layout, path)
+            || self.read_records && ancestors(path).next() == Some(RECORDS)
+            || self.removals.iter().any(|removed| removed == path)
+    }
+
+    /// Encodes one of this plan's files.
+    pub(crate) fn write(
+        &self,
+        layout: &Layout,
+        export: &Export<'_>,
+        content: &Content,
+        out: &mut impl Write,
+    ) -> Result<()> {
+        let written: io::Result<()> = match content {
+            Content::Document(piece) => {
+                layout.codec.write(&layout.envelope(export, piece.part), &piece.rows, out)
+            }
+            Content::Row(row) => {
+                let json = self.shape().content_of(row, export.snapshot)?;
+                out.write_all(layout.format.encode(json).as_bytes())
+            }
+            Content::Text(text) => out.write_all(text.as_bytes()),
+            Content::Record => self.state.record.write(out),
+        };
+        written.map_err(|error| SinkError::transient(format!("cannot write a file: {error}")))
+    }
+
+    fn shape(&self) -> Shape {
+        self.state.record.header.shape
+    }
+
+    /// The rows that the documents hold besides the snapshot's.
+    pub(crate) fn carried(&self) -> &[Row] {
+        &self.state.rows.carried
+    }
+
+    /// The number of rows that the destination holds afterwards.
+    pub(crate) fn row_count(&self, export: &Export<'_>) -> u64 {
+        (export.snapshot.len() + self.state.rows.carried.len()) as u64 + self.state.rows.kept
+    }
+
+    /// The receipt, with the document's path or the tree's folder as its location.
+    pub(crate) fn receipt(&self, layout: &Layout) -> Receipt {
+        let counted = |count| if self.is_empty() { 0 } else { count };
+        Receipt {
+            written: counted(self.tally.written),
+            deleted: counted(self.tally.deleted),
+            carried: self.state.rows.carried.len() as u64 + self.state.rows.kept,
+            unseen: self.state.unseen,
+            refused: Vec::new(),
+            notes: self.state.notes.clone(),
+            location: layout.location(self.shape(), self.state.generation),
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! The ownership record: which files one inventory of one cluster wrote through one sink.
+//!
+//! It is NDJSON: a header, then a line per file. Every later version keeps `version` in the header
+//! and `path` in the other lines, so that an older writer can still keep clear of a newer one.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, Write};
+
+use kollect_engine::{Destination, Owner, Row, SinkError};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::paths::{RECORDS, is_safe, tidy};
+use super::shape::Shape;
+use super::store::Store;
+use crate::files::Result;
+
+pub(crate) const VERSION: u64 = 1;
+/// What is percent-encoded in the path of a record.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// The first line of a record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Header {
+    pub(crate) version: u64,
+    pub(crate) cluster: String,
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    pub(crate) sink: String,
+    #[serde(flatten)]
+    pub(crate) owner: Owner,
+    pub(crate) shape: Shape,
+    /// The path template of the files. It is equal for two sinks that would write the same files.
+    pub(crate) template: String,
+}
+
+/// What an owned file holds.
+#[derive(Clone, Debug)]
+pub(crate) enum Holds {
+    /// The inventory's rows, or a part of them.
+    Document,
+    /// A document of an earlier generation, which is kept but not read.
+    Archive,
+    /// An index or a set manifest.
+    Listing,
+    /// This very row.
+    Row(Row),
+    /// A row with this identity and a value that has not been read.
+    UnreadRow(Row),
+    /// A row that an adopted index lists, but whose file does not say which.
+    SomeRow,
+}
+
+impl Holds {
+    pub(crate) fn row(&self) -> Option<&Row> {
+        match self {
+            Self::Row(row) | Self::UnreadRow(row) => Some(row),
+            _ => None,
+        }
+    }
+
+    /// The stored name, and the item's JSON fields without its attributes.
+    fn fields(&self) -> (&'static str, &str) {
+        match self {
+            Self::Document => ("document", ""),
+            Self::Archive => ("archive", ""),
+            Self::Listing => ("listing", ""),
+            Self::SomeRow => ("row", ""),
+            Self::Row(row) | Self::UnreadRow(row) => {
+                let tail = r#","attributes":}"#.len() + row.attributes_json().len();
+                ("row", &row.json()[1..row.json().len() - tail])
+            }
+        }
+    }
+}
+
+/// Owned files, by path.
+pub(crate) type Files = BTreeMap<String, Holds>;
+
+#[derive(Debug)]
+pub(crate) struct Record {
+    pub(crate) header: Header,
+    pub(crate) files: Files,
+    /// Carried rows, kept here while the parts that hold them are being replaced.
+    pub(crate) in_transit: Vec<Row>,
+}
+
+impl Record {
+    pub(crate) fn new(header: Header, files: Files) -> Self {
+        Self { header, files, in_transit: Vec::new() }
+    }
+
+    /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
+    pub(crate) fn load(store: &mut dyn Store, path: &str) -> Result<Option<Self>> {
+        match store.parse(path, Self::parse)? {
+            Some(Err(version)) => Err(SinkError::terminal(format!(
+                "{path} has version {version}, and this Kollect reads version {VERSION}; upgrade it"
+            ))),
+            Some(Ok(record)) => Ok(record),
+            None => Ok(None),
+        }
+    }
+
+    /// Parses a record. The error is the version of one that is too new.
+    fn parse(input: &mut dyn BufRead) -> Result<Option<Self>, u64> {
+        let mut lines = json_lines(input);
+        let header = lines.next().unwrap_or_default();
+        if let Some(version) = header["version"].as_u64().filter(|version| *version > VERSION) {
+            return Err(version);
+        }
+        let Ok(header) = serde_json::from_value(header) else { return Ok(None) };
+        let mut record = Self::new(header, Files::new());
+        for line in lines {
+            record.in_transit.extend(Row::from_item(&line["inTransit"]));
+            record.files.extend(parse_file(line));
+        }
+        Ok(Some(record))
+    }
+
+    pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        serde_json::to_writer(&mut *out, &self.header)?;
+        for (path, holds) in &self.files {
+            out.write_all(b"\n{\"path\":")?;
+            serde_json::to_writer(&mut *out, path)?;
+            match holds.fields() {
+                (name, "") => write!(out, r#","holds":"{name}"}}"#)?,
+                (name, identity) => write!(out, r#","holds":"{name}",{identity}}}"#)?,
+            }
+        }
+        for row in &self.in_transit {
+            write!(out, "\n{{\"inTransit\":{}}}", row.json())?;
+        }
+        out.write_all(b"\n")
+    }
+
+    /// Whether both would be stored alike.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        let ours = self.files.iter().map(|(path, holds)| (path, holds.fields()));
+        let theirs = other.files.iter().map(|(path, holds)| (path, holds.fields()));
+        self.header == other.header && ours.eq(theirs) && self.in_transit == other.in_transit
+    }
+}
+
+/// The lines that are JSON objects.
+fn json_lines(input: &mut dyn BufRead) -> impl Iterator<Item = Value> {
+    let lines = input.split(b'\n').map_while(Result::ok);
+    lines.filter_map(|line| serde_json::from_slice(&line).ok().filter(Value::is_object))
+}
+
+fn parse_file(mut line: Value) -> Option<(String, Holds)> {
+    let path = line["path"].as_str().filter(|path| is_safe(path))?.to_owned();
+    let holds = match line["holds"].as_str()? {
+        "document" => Holds::Document,
+        "archive" => Holds::Archive,
+        "listing" => Holds::Listing,
+        "row" => {
+            line["attributes"] = Value::Null;
+            Row::from_item(&line).map_or(Holds::SomeRow, Holds::UnreadRow)
+        }
+        _ => return None,
+    };
+    Some((path, holds))
+}
+
+/// The path of a binding's record. Names are percent-encoded, so that no two bindings share one.
+pub(crate) fn path_of(
+    cluster: &str,
+    destination: &Destination,
+    sink: &str,
+    extension: &str,
+) -> String {
+    let Destination { inventory_namespace: namespace, inventory_name: name, .. } = destination;
+    let names = [cluster, namespace, name, sink].map(encode).join("/");
+    tidy(&format!("{RECORDS}/{names}{extension}"), extension)
+}
+
+fn encode(name: &str) -> String {
+    match name.strip_prefix('.') {
+        _ if name.is_empty() => "%".to_owned(),
+        Some(rest) => format!("%2E{}", utf8_percent_encode(rest, ESCAPED)),
+        None => utf8_percent_encode(name, ESCAPED).to_string(),
+    }
+}
+
+/// Gives `visit` each file that a record other than `ours` claims, after that record's path.
+pub(super) fn foreign_claims(
+    store: &mut dyn Store,
+    ours: &[&str],
+    mut visit: impl FnMut(&str, &str),
+) -> Result<()> {
+    for record in store.walk(RECORDS)?.iter().filter(|path| !ours.contains(&path.as_str())) {
+        store.read(record, &mut |input| {
+            for line in json_lines(input) {
+                line["path"].as_str().inspect(|file| visit(record, file));
+            }
+        })?;
+    }
+    Ok(())
+}
