@@ -1,44 +1,31 @@
 //! A folder of this machine as a store.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufReader, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use kollect_engine::SinkError;
 
 use super::protocol::{Entry, FileReader, Folder, Store};
 use crate::files::Result;
 
-/// The files below one folder. Each folder is listed once.
-pub(crate) struct Disk {
-    root: PathBuf,
-    folders: HashMap<String, Folder>,
-}
+/// The files below one folder.
+pub(crate) struct Disk<'a>(pub(crate) &'a Path);
 
-impl Disk {
-    pub(crate) fn new(root: &Path) -> Self {
-        Self { root: root.to_owned(), folders: HashMap::new() }
-    }
-}
-
-impl Store for Disk {
+impl Store for Disk<'_> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
-        if !self.folders.contains_key(path) {
-            let folder = self.root.join(path);
-            let entries =
-                if_present(list(&folder)).map_err(|error| cannot_read(&folder, &error))?;
-            self.folders.insert(path.to_owned(), entries.unwrap_or_default().into());
-        }
-        Ok(self.folders[path].clone())
+        let folder = self.0.join(path);
+        let entries = if_present(list(&folder)).map_err(|error| cannot_read(&folder, &error))?;
+        Ok(entries.unwrap_or_default().into())
     }
 
     fn has_file(&mut self, path: &str) -> Result<bool> {
-        Ok(self.root.join(path).is_file())
+        Ok(self.0.join(path).is_file())
     }
 
     fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {
-        let path = self.root.join(path);
+        let path = self.0.join(path);
         if let Some(file) =
             if_present(File::open(&path)).map_err(|error| cannot_read(&path, &error))?
         {

@@ -82,7 +82,7 @@ impl Sink for InventoryFile {
 impl Reader for InventoryFile {
     async fn read(&mut self, _: &Snapshot, mut visit: Visitor) -> Result<Reading> {
         let read = self.call(move |file| {
-            let exported = Scan::of(&mut Disk::new(&file.root), &file.relative)?.exported;
+            let exported = Scan::of(&mut Disk(&file.root), &file.relative)?.exported;
             if let Some(damage) = exported.doubts.into_iter().next() {
                 return Err(SinkError::terminal(damage));
             }
@@ -107,7 +107,7 @@ impl Reader for InventoryFile {
     /// Lists the inventory of every file, since only reading one tells its cluster label.
     async fn inventories(&mut self) -> Result<Vec<Key>> {
         let list = self.call(|file| {
-            let (mut disk, mut keys) = (Disk::new(&file.root), Vec::new());
+            let (mut disk, mut keys) = (Disk(&file.root), Vec::new());
             for namespace in disk.folder("inventory")?.keys() {
                 let files = disk.folder(&format!("inventory/{namespace}"))?;
                 let files = files.iter().filter(|(_, entry)| **entry == Entry::File);
@@ -188,7 +188,7 @@ impl InventoryFile {
     fn admit(&self, export: &Export<'_>) -> Result<()> {
         let admission = self.destination.admit(&self.read_holder(), false, export.now)?;
         if admission.needs_uids() {
-            let (disk, mut uids): (&mut dyn Store, _) = (&mut Disk::new(&self.root), Vec::new());
+            let (disk, mut uids): (&mut dyn Store, _) = (&mut Disk(&self.root), Vec::new());
             disk.rows(&self.relative, &Format::Json, |it| uids.push(it.object().uid().to_owned()))?;
             admission.check_uids(&uids, export.snapshot)?;
         }

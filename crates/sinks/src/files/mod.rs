@@ -37,3 +37,8 @@ fn refuse_naming(spec: &SinkSpec, remedy: &str) -> Result<()> {
     }
     Ok(())
 }
+
+/// Parses an endpoint that must be an `http://` or `https://` URL.
+fn web_url(endpoint: &str) -> Option<url::Url> {
+    url::Url::parse(endpoint.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}

@@ -1,6 +1,5 @@
 //! The requests that a sink makes, to whichever provider. Paths are relative to the prefix.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -52,11 +51,14 @@ impl From<PutResult> for Version {
     }
 }
 
+/// A client of the storage library that can also list a page at a time.
+pub(super) trait Provider: ObjectStore + PaginatedListStore {}
+
+impl<T: ObjectStore + PaginatedListStore> Provider for T {}
+
 pub(super) struct Client {
     pub(super) settings: Arc<Settings>,
-    pub(super) store: Box<dyn ObjectStore>,
-    /// The same store, for listing a page at a time.
-    pages: Box<dyn PaginatedListStore>,
+    pub(super) store: Box<dyn Provider>,
     azure: Option<MicrosoftAzure>,
     has_conditions: bool,
 }
@@ -64,17 +66,17 @@ pub(super) struct Client {
 impl Client {
     pub(super) fn new(settings: Arc<Settings>) -> Result<Self> {
         let (mut azure, mut has_conditions) = (None, settings.options.conditional_writes);
-        let (store, pages) = match (settings.endpoint.type_, &settings.login) {
-            (SinkType::Azureblob, _) => both_ways(azure.insert(azure::connect(&settings)?).clone()),
+        let store: Box<dyn Provider> = match (settings.endpoint.type_, &settings.login) {
+            (SinkType::Azureblob, _) => Box::new(azure.insert(azure::connect(&settings)?).clone()),
             (SinkType::Gcs, Login::Keys { .. }) => {
                 // Google has conditions on writes only in its own protocol.
                 has_conditions = false;
-                both_ways(s3::connect(&settings)?)
+                Box::new(s3::connect(&settings)?)
             }
-            (SinkType::Gcs, _) => both_ways(gcs::connect(&settings)?),
-            _ => both_ways(s3::connect(&settings)?),
+            (SinkType::Gcs, _) => Box::new(gcs::connect(&settings)?),
+            _ => Box::new(s3::connect(&settings)?),
         };
-        Ok(Self { settings, store, pages, azure, has_conditions })
+        Ok(Self { settings, store, azure, has_conditions })
     }
 
     /// The full name of the object at a path.
@@ -112,28 +114,24 @@ impl Client {
 
     /// Lists what lies directly in a folder.
     pub(super) async fn list(&self, folder: &str) -> Result<ListResult> {
-        self.list_pages(folder, Some("/")).await
+        self.list_pages(folder, true).await
     }
 
     /// Lists every object below a folder.
     pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
-        Ok(self.list_pages(folder, None).await?.objects)
+        Ok(self.list_pages(folder, false).await?.objects)
     }
 
-    async fn list_pages(
-        &self,
-        folder: &str,
-        delimiter: Option<&'static str>,
-    ) -> Result<ListResult> {
+    async fn list_pages(&self, folder: &str, stops_at_folders: bool) -> Result<ListResult> {
         tracing::debug!(folder, "listing objects");
         let key = String::from(self.key(folder)?);
         let prefix = (!key.is_empty()).then(|| format!("{key}/"));
         let (mut common_prefixes, mut objects) = (Vec::new(), Vec::new());
         let (mut page_token, mut bytes) = (None, 0);
         loop {
-            let delimiter = delimiter.map(Cow::Borrowed);
+            let delimiter = stops_at_folders.then(|| "/".into());
             let options = PaginatedListOptions { delimiter, page_token, ..Default::default() };
-            let page = self.pages.list_paginated(prefix.as_deref(), options).await;
+            let page = self.store.list_paginated(prefix.as_deref(), options).await;
             let page = page.map_err(|error| self.failed("list", folder, &error))?;
             bytes += memory_of(&page.result);
             if bytes > LARGEST_LISTING {
@@ -197,12 +195,6 @@ impl Client {
             outcome => outcome.map_err(|error| self.failed("delete", path, &error)),
         }
     }
-}
-
-fn both_ways(
-    store: impl ObjectStore + PaginatedListStore + Clone,
-) -> (Box<dyn ObjectStore>, Box<dyn PaginatedListStore>) {
-    (Box::new(store.clone()), Box::new(store))
 }
 
 fn memory_of(page: &ListResult) -> usize {

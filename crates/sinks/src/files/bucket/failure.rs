@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, iter};
 
-use kollect_engine::{ErrorClass, SinkError};
+use kollect_engine::SinkError;
 use object_store::HeaderMap;
 use object_store::client::HttpError;
 use reqwest::StatusCode;
@@ -141,27 +141,25 @@ pub(super) fn explain(
             None => format!("{action}: the answer was not understood; check spec.endpoint"),
         });
     };
-    let class = match cause {
-        Cause::Unanswered(error) => error.class,
-        Cause::Answer(answer) if answer.may_pass() => ErrorClass::Transient,
-        Cause::Answer(_) => ErrorClass::Terminal,
+    let mut error = match cause {
+        Cause::Unanswered(error) => error.clone(),
+        Cause::Answer(answer) if answer.may_pass() => SinkError {
+            retry_after: answer.retry_after,
+            ..SinkError::transient(format!("{action} ({answer})"))
+        },
+        Cause::Answer(answer) => {
+            SinkError::terminal(format!("{action} ({answer}): {}", answer.remedy(settings)))
+        }
     };
-    let message = match cause {
-        _ if *while_logging_in => format!(
+    if *while_logging_in {
+        error.message = format!(
             "cannot get a token with {} ({cause}); check them, or set spec.secretRef to a Secret \
              with {}",
             settings.login_source,
             keys_of(settings.endpoint.type_)
-        ),
-        Cause::Unanswered(error) => error.message.clone(),
-        Cause::Answer(answer) if answer.may_pass() => format!("{action} ({answer})"),
-        Cause::Answer(answer) => format!("{action} ({answer}): {}", answer.remedy(settings)),
-    };
-    let retry_after = match cause {
-        Cause::Answer(answer) if answer.may_pass() => answer.retry_after,
-        _ => None,
-    };
-    SinkError { class, message, retry_after }
+        );
+    }
+    error
 }
 
 /// The error for credentials that the library refused unused. Its own reason could quote them.

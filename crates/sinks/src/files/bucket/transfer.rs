@@ -1,11 +1,11 @@
 //! Objects as blocking streams, so that none is held whole.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures::TryStreamExt;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use kollect_engine::SinkError;
 use object_store::{Attributes, GetResult, MultipartUpload, PutPayloadMut};
 
@@ -27,9 +27,10 @@ pub(super) fn download(
     object: GetResult,
     reader: FileReader<'_>,
 ) -> Result<()> {
-    let chunks = object.into_stream();
+    // Readers ask again at the end, which the library's own stream does not allow.
+    let chunks = object.into_stream().fuse().boxed();
     let mut download = Download { session, path, chunks, chunk: Bytes::new(), failure: None };
-    reader(&mut download);
+    reader(&mut BufReader::with_capacity(BLOCK_BYTES, &mut download));
     download.failure.map_or(Ok(()), Err)
 }
 
@@ -56,34 +57,18 @@ struct Download<'a> {
     failure: Option<SinkError>,
 }
 
-impl BufRead for Download<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+impl Read for Download<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self { session, path, chunks, chunk, failure } = self;
         while chunk.is_empty() && failure.is_none() {
             let failed = |error| session.client.failed("read", path, &error);
             match session.wait(async { chunks.try_next().await.map_err(failed) }) {
                 Ok(Some(next)) => *chunk = next,
-                Ok(None) => {
-                    // Readers ask again at the end, which the library's stream does not allow.
-                    *chunks = Box::pin(futures::stream::empty());
-                    break;
-                }
+                Ok(None) => break,
                 Err(error) => *failure = Some(error),
             }
         }
-        failure.clone().map_or(Ok(&chunk[..]), |error| Err(io::Error::other(error)))
-    }
-
-    fn consume(&mut self, amount: usize) {
-        self.chunk.advance(amount);
-    }
-}
-
-impl Read for Download<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let amount = self.fill_buf()?.read(buffer)?;
-        self.consume(amount);
-        Ok(amount)
+        failure.clone().map_or_else(|| chunk.reader().read(buffer), |it| Err(io::Error::other(it)))
     }
 }
 

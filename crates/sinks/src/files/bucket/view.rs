@@ -27,10 +27,11 @@ pub(super) struct StoredRecord {
 
 pub(super) struct View<'a> {
     session: &'a Session,
-    folders: HashMap<String, Folder>,
     /// The records that were read. Each is read several times in a call, and must not change.
     records: HashMap<String, Option<StoredRecord>>,
-    has_all_records: bool,
+    /// The paths of all records, once they have been listed.
+    all_records: Option<Vec<String>>,
+    folders: HashMap<String, Folder>,
     /// How much of records has been downloaded.
     record_bytes: Cell<usize>,
     /// The versions of the other objects that were read.
@@ -41,9 +42,9 @@ impl<'a> View<'a> {
     pub(super) fn new(session: &'a Session) -> Self {
         Self {
             session,
-            folders: HashMap::new(),
             records: HashMap::new(),
-            has_all_records: false,
+            all_records: None,
+            folders: HashMap::new(),
             record_bytes: Cell::new(0),
             versions: BTreeMap::new(),
         }
@@ -63,30 +64,23 @@ impl<'a> View<'a> {
     /// side by side those that it has not seen.
     pub(super) fn load_records(&mut self) -> Result<()> {
         let client = &self.session.client;
-        let mut folders: HashMap<String, BTreeMap<String, Entry>> = HashMap::new();
-        let mut unseen = Vec::new();
-        for object in self.session.wait(client.list_deep(RECORDS))? {
+        let (mut all, mut unseen) = (Vec::new(), Vec::new());
+        // Some tools store an empty object under a folder's name.
+        for object in self.session.wait(client.list_deep(RECORDS))?.iter().filter(|it| it.size > 0)
+        {
             let Some(path) = client.path(&object.location).filter(|it| is_record(it)) else {
                 continue;
             };
-            let (mut place, mut entry) = (path.as_str(), Entry::File);
-            while place != RECORDS {
-                let (folder, name) = split_path(place);
-                // Some tools store an empty object under a folder's name.
-                let known = folders.entry(folder.into()).or_default().entry(name.into());
-                known.and_modify(|known| *known = Entry::Folder).or_insert(entry);
-                (place, entry) = (folder, Entry::Folder);
-            }
             let seen = self.records.get(&path).and_then(Option::as_ref);
-            if !seen.is_some_and(|seen| seen.version.is_same(&Version::of(&object))) {
-                unseen.push(path);
+            if !seen.is_some_and(|seen| seen.version.is_same(&Version::of(object))) {
+                unseen.push(path.clone());
             }
+            all.push(path);
         }
         let fetches = unseen.iter().map(|path| fetch_record(client, path, &self.record_bytes));
         let fetched = self.session.wait_all(fetches)?;
         self.records.extend(unseen.into_iter().zip(fetched));
-        self.folders = folders.into_iter().map(|(path, names)| (path, Rc::new(names))).collect();
-        self.has_all_records = true;
+        self.all_records = Some(all);
         Ok(())
     }
 
@@ -105,14 +99,17 @@ impl<'a> View<'a> {
 
 impl Store for View<'_> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
-        if path == RECORDS && !self.has_all_records {
-            self.load_records()?;
-        }
-        let is_loaded = self.has_all_records && (path == RECORDS || is_record(path));
-        if !is_loaded && !self.folders.contains_key(path) {
+        if !self.folders.contains_key(path) {
             self.folders.insert(path.to_owned(), self.list(path)?);
         }
-        Ok(self.folders.get(path).cloned().unwrap_or_default())
+        Ok(self.folders[path].clone())
+    }
+
+    fn records(&mut self) -> Result<Vec<String>> {
+        if self.all_records.is_none() {
+            self.load_records()?;
+        }
+        Ok(self.all_records.clone().unwrap_or_default())
     }
 
     fn has_folders(&self) -> bool {

@@ -23,5 +23,5 @@ pub fn read_path(path: &Path) -> Result<Exported> {
     let with_records = full.ancestors().find(|folder| folder.join(RECORDS).is_dir());
     let root = with_records.or(full.parent().filter(|_| full.is_file())).unwrap_or(&full);
     let inside = full.strip_prefix(root).unwrap_or(Path::new("")).to_string_lossy();
-    Scan::of(&mut Disk::new(root), &inside).map(Scan::finish)
+    Scan::of(&mut Disk(root), &inside).map(Scan::finish)
 }

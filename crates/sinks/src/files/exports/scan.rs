@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::files::Result;
 use crate::files::protocol::{
-    Codec, Entry, Format, Holds, LARGEST_FILE, RECORDS, Record, Store, join_path, parse, read_file,
+    Codec, Entry, Format, Holds, LARGEST_FILE, Record, Store, join_path, parse, read_file,
     unreadable,
 };
 use crate::reader::{Fidelity, Held};
@@ -64,7 +64,7 @@ impl Scan {
         let is_one_file = store.has_file(inside)?;
         let below = join_path(inside, "");
         let (mut exported, mut recorded) = (Exported::default(), HashSet::new());
-        for record in store.walk(RECORDS)? {
+        for record in store.records()? {
             let Some(Record { header, files, .. }) = Record::load(store, &record)? else {
                 continue;
             };
@@ -90,7 +90,11 @@ impl Scan {
         }
 
         let mut scan = Self { exported, incomplete: Vec::new() };
-        let paths = if is_one_file { vec![inside.to_owned()] } else { candidates(store, inside)? };
+        let paths = if is_one_file {
+            vec![inside.to_owned()]
+        } else {
+            store.walk(inside, may_hold_rows)?
+        };
         for path in paths.iter().filter(|path| !recorded.contains(*path)) {
             scan.read_unrecorded(store, path)?;
         }
@@ -146,20 +150,10 @@ impl Scan {
     }
 }
 
-/// Lists the files below a folder that are not hidden and have the ending of an export.
-fn candidates(store: &mut dyn Store, root: &str) -> Result<Vec<String>> {
-    let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
-    while let Some(folder) = folders.pop() {
-        for (name, entry) in store.folder(&folder)?.iter().filter(|(it, _)| !it.starts_with('.')) {
-            let is_readable = is_object(name) || TEXT_ENDINGS.iter().any(|end| name.ends_with(end));
-            match entry {
-                Entry::File if is_readable => files.push(join_path(&folder, name)),
-                Entry::Folder => folders.push(join_path(&folder, name)),
-                Entry::File | Entry::Other => {}
-            }
-        }
-    }
-    Ok(files)
+/// Whether a name is not hidden, and is a folder's or has the ending of an export.
+fn may_hold_rows(name: &str, entry: Entry) -> bool {
+    let is_export = is_object(name) || TEXT_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    !name.starts_with('.') && (entry == Entry::Folder || entry == Entry::File && is_export)
 }
 
 /// What one file holds.

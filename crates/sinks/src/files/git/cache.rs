@@ -34,7 +34,7 @@ impl Cache {
         for root in roots() {
             match Self::create_in(&root) {
                 Ok(cache) => return Ok(cache),
-                Err(error) => failure = format!("{}: {error}", root.path.display()),
+                Err(error) => failure = format!("{}: {error}", root.display()),
             }
         }
         Err(SinkError::transient(format!(
@@ -42,20 +42,22 @@ impl Cache {
         )))
     }
 
-    fn create_in(root: &Root) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&root.path)?;
-        if root.is_in_shared_folder && fs::symlink_metadata(&root.path)?.uid() != user() {
+    fn create_in(root: &Path) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        if shared_root().is_some_and(|shared| shared == root)
+            && fs::symlink_metadata(root)?.uid() != user()
+        {
             return Err(io::Error::other("it belongs to another user"));
         }
         // Held until the new cache has its own lock, so that nobody takes it for abandoned.
-        let root_lock = lock_file(&root.path)?;
-        tracing::debug!(folder = %root.path.display(), "waiting for the lock of the Git caches");
+        let root_lock = lock_file(root)?;
+        tracing::debug!(folder = %root.display(), "waiting for the lock of the Git caches");
         root_lock.lock()?;
-        delete_abandoned(&root.path);
+        delete_abandoned(root);
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(&root.path)?;
+            .tempdir_in(root)?;
         let lock = lock_file(folder.path())?;
         lock.lock()?;
         Ok(Self { folder, _lock: lock, compact_bytes: None })
@@ -81,27 +83,20 @@ impl Cache {
     }
 }
 
-struct Root {
-    path: PathBuf,
-    is_in_shared_folder: bool,
-}
-
 /// The folders to try, in order.
-fn roots() -> Vec<Root> {
+fn roots() -> Vec<PathBuf> {
     let folder = |name| std::path::absolute(env::var_os(name)?).ok();
-    let own = |path| Root { path, is_in_shared_folder: false };
     if let Some(chosen) = folder("KOLLECT_GIT_MIRROR_DIR") {
-        return vec![own(chosen)];
+        return vec![chosen];
     }
     let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let temporary =
-        std::path::absolute(env::temp_dir().join(format!("kollect-git-mirrors-{}", user())));
-    let temporary = temporary.map(|path| Root { path, is_in_shared_folder: true });
-    user_cache
-        .map(|cache| own(cache.join("kollect/git-mirrors")))
-        .into_iter()
-        .chain(temporary)
-        .collect()
+    let own = user_cache.map(|cache| cache.join("kollect/git-mirrors"));
+    own.into_iter().chain(shared_root()).collect()
+}
+
+/// The root in the temporary folder, where another user could have created it first.
+fn shared_root() -> Option<PathBuf> {
+    std::path::absolute(env::temp_dir().join(format!("kollect-git-mirrors-{}", user()))).ok()
 }
 
 fn user() -> u32 {

@@ -53,7 +53,7 @@ impl<'a> Committer<'a> {
             tally: &plan.tally,
             now: self.now,
         };
-        self.commit(&self.git.settings.templates.render(layout, &info), &plan.removals, |out| {
+        self.commit(&info.message(&self.git.settings.spec, layout), &plan.removals, |out| {
             for (path, content) in &plan.writes {
                 let mut file =
                     tempfile::spooled_tempfile_in(LARGEST_FILE_IN_MEMORY, self.git.cache);
@@ -78,7 +78,7 @@ impl<'a> Committer<'a> {
             tally: &retraction.tally,
             now: self.now,
         };
-        let message = self.git.settings.templates.render(layout, &info);
+        let message = info.message(&self.git.settings.spec, layout);
         self.commit(&message, &retraction.removals, |_| Ok(()))
     }
 

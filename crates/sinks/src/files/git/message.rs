@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use jiff::Timestamp;
-use kollect_api::{Git, GitPreview, SinkType};
+use kollect_api::{GitPreview, SinkSpec, SinkType};
 use kollect_engine::format_time;
 
 use crate::files::or;
@@ -17,14 +17,6 @@ const RETRACTION_SUBJECT: &str = "chore({cluster}/{namespace}/{name}): retract t
 /// The time in previews, 2026-01-01. The real time would change the sink's status at every look.
 const SAMPLE_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
-/// The user's templates; an empty one stands for the default.
-pub(super) struct Templates {
-    subject: String,
-    body: String,
-    trailers: Vec<String>,
-    default_subject: &'static str,
-}
-
 /// What a commit's message can tell.
 pub(super) struct CommitInfo<'a> {
     pub(super) is_retraction: bool,
@@ -36,49 +28,47 @@ pub(super) struct CommitInfo<'a> {
     pub(super) now: Timestamp,
 }
 
-impl Templates {
-    pub(super) fn of(git: Git, type_: SinkType) -> Self {
-        let Git { commit_message: subject, commit_body: body, commit_trailers: trailers, .. } = git;
-        let default_subject =
-            if type_ == SinkType::Gitlab { GITLAB_SUBJECT } else { EXPORT_SUBJECT };
-        Self { subject, body, trailers, default_subject }
-    }
-
-    pub(super) fn render(&self, layout: &Layout, info: &CommitInfo<'_>) -> String {
-        let checksum = LazyCell::new(info.checksum);
+impl CommitInfo<'_> {
+    /// Fills in the sink's templates. An empty one stands for the default.
+    pub(super) fn message(&self, spec: &SinkSpec, layout: &Layout) -> String {
+        let checksum = LazyCell::new(self.checksum);
         let value = |word: &str| {
             Some(match word {
                 "cluster" => layout.cluster_in_paths().to_owned(),
                 "namespace" => layout.destination.inventory_namespace.clone(),
                 "name" => layout.destination.inventory_name.clone(),
-                "itemCount" => info.item_count.to_string(),
-                "generation" | "exportGeneration" => info.generation.to_string(),
+                "itemCount" => self.item_count.to_string(),
+                "generation" | "exportGeneration" => self.generation.to_string(),
                 "checksum" => checksum.clone(),
                 "checksumShort" => checksum.chars().take(12).collect(),
-                "exportedAt" => format_time(info.now),
+                "exportedAt" => format_time(self.now),
                 "sink" => layout.sink_name.clone(),
-                "path" => layout.document_path(None, info.generation).ok()?,
+                "path" => layout.document_path(None, self.generation).ok()?,
                 _ => return None,
             })
         };
-        let default = if info.is_retraction { RETRACTION_SUBJECT } else { self.default_subject };
-        let subject = or(&self.subject, default);
-        let body = match self.body.trim() {
-            "" => info.tally.description(),
+        let git = spec.git.clone().unwrap_or_default();
+        let default_subject = match spec.type_ {
+            _ if self.is_retraction => RETRACTION_SUBJECT,
+            SinkType::Gitlab => GITLAB_SUBJECT,
+            _ => EXPORT_SUBJECT,
+        };
+        let subject = expand(or(&git.commit_message, default_subject), value);
+        let body = match git.commit_body.trim() {
+            "" => self.tally.description(),
             body => expand(body, value),
         };
-        let trailers = self.trailers.iter().map(|trailer| expand(trailer.trim(), value));
-        let paragraphs = [expand(subject, value), body].into_iter().chain(trailers);
-        let paragraphs: Vec<_> = paragraphs.filter(|text| !text.is_empty()).collect();
+        let trailers = git.commit_trailers.iter().map(|trailer| expand(trailer.trim(), value));
+        let paragraphs = [subject, body].into_iter().chain(trailers).filter(|it| !it.is_empty());
         // Servers refuse a commit with a NUL in it.
-        paragraphs.join("\n\n").replace('\0', "") + "\n"
+        Vec::from_iter(paragraphs).join("\n\n").replace('\0', "") + "\n"
     }
 }
 
 /// The message of the sample inventory's first commit, without its trailers.
 pub(super) fn preview(sample: &Sample, layout: &Layout) -> GitPreview {
-    let spec = &sample.sink.spec;
-    let git = Git { commit_trailers: Vec::new(), ..spec.git.clone().unwrap_or_default() };
+    let mut spec = sample.sink.spec.clone();
+    spec.git.get_or_insert_default().commit_trailers.clear();
     let mut tally = Tally::default();
     sample.rows.rows().for_each(|row| tally.added(row));
     let info = CommitInfo {
@@ -89,7 +79,7 @@ pub(super) fn preview(sample: &Sample, layout: &Layout) -> GitPreview {
         tally: &tally,
         now: SAMPLE_TIME,
     };
-    let message = Templates::of(git, spec.type_).render(layout, &info);
+    let message = info.message(&spec, layout);
     let (subject, body) = message.split_once("\n\n").unwrap_or((&message, ""));
     GitPreview {
         sample_commit_subject: subject.trim_end().to_owned(),

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use kollect_api::{Git, ProvisioningMode, PushPolicy};
+use kollect_api::{Git, ProvisioningMode, PushPolicy, SinkSpec};
 use kollect_engine::{ResolvedSink, SinkError};
 
 use super::login::Login;
-use super::message::Templates;
 use super::remote::Remote;
 use crate::backend::Access;
 use crate::environment::Permissions;
@@ -23,7 +22,8 @@ pub(super) struct Settings {
     pub(super) proxy: Option<Proxy>,
     /// The author and committer, as `name <email>`.
     pub(super) author: String,
-    pub(super) templates: Templates,
+    /// The spec, for its templates of commit messages.
+    pub(super) spec: SinkSpec,
     pub(super) depth: u32,
     pub(super) force_push: bool,
     /// Whether a missing branch may be started.
@@ -55,7 +55,7 @@ impl Settings {
             depth: git.clone_depth.unwrap_or(1).max(1).unsigned_abs(),
             force_push: git.push_policy == Some(PushPolicy::ForcePush),
             may_create: spec.provisioning_mode() == ProvisioningMode::Ensure,
-            templates: Templates::of(git, spec.type_),
+            spec: spec.clone(),
             permissions,
         })
     }

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::files::Result;
+use crate::files::{Result, web_url};
 use crate::net::guard::Guard;
 use crate::net::http::{WebClient, read_body, refusal, shown};
 
@@ -46,13 +46,11 @@ pub(super) struct Answer {
 
 impl Api {
     pub(super) fn new(sink: &ResolvedSink, guard: &Guard) -> Result<Self> {
-        let endpoint = Url::parse(sink.spec.endpoint.trim()).ok();
-        let mut endpoint =
-            endpoint.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-                SinkError::terminal(
-                    "spec.endpoint: mode merge_request needs an https:// or http:// URL",
-                )
-            })?;
+        let mut endpoint = web_url(&sink.spec.endpoint).ok_or_else(|| {
+            SinkError::terminal(
+                "spec.endpoint: mode merge_request needs an https:// or http:// URL",
+            )
+        })?;
         let _ = (endpoint.set_password(None), endpoint.set_username(""));
         endpoint.set_fragment(None);
         let text = |keys: &[&str]| sink.secrets.credentials.as_ref()?.text(keys);

@@ -8,7 +8,7 @@ use reqwest::{Method, Request};
 use url::Url;
 
 use super::signature::Signer;
-use crate::files::{Result, compression};
+use crate::files::{Result, compression, web_url};
 use crate::net::login::{refuse_unused_certificate, refuse_unused_credentials};
 
 /// An HTTP sink's settings. They have no `Debug`, because they hold credentials.
@@ -71,9 +71,7 @@ fn refuse_unused(spec: &SinkSpec) -> Result<()> {
 
 /// Parses the endpoint. Errors do not quote it, since it may hold a password.
 fn url(endpoint: &str) -> Result<Url> {
-    let url =
-        Url::parse(endpoint.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let cause = match url {
+    let cause = match web_url(endpoint) {
         None => "give the receiver's URL, such as https://example.com/inventory",
         Some(url) if url.username().is_empty() && url.password().is_none() => return Ok(url),
         Some(_) => "must have no login; put username and password in the Secret",

@@ -1,12 +1,13 @@
 //! Finds an inventory's files where there is no record, as the Go operator leaves them.
 
+use kollect_api::LayoutMode;
 use kollect_engine::Row;
 use serde_json::Value;
 
 use super::layout::Layout;
 use super::paths::{ANY_GENERATION, ANY_PART, Pattern, is_safe, join_path};
 use super::record::{Files, Holds, foreign_claims};
-use super::shape::{Mode, Shape};
+use super::shape::Shape;
 use super::store::{Entry, Store};
 use crate::files::Result;
 
@@ -19,7 +20,7 @@ pub(super) fn adopt(
     store: &mut dyn Store,
 ) -> Result<Files> {
     let mut files = Files::new();
-    if shape.mode == Mode::Document {
+    if shape.mode == LayoutMode::Document {
         files = documents(layout, current, store)?;
         files.retain(|_, holds| !(layout.paths.leaves_archives && matches!(holds, Holds::Archive)));
     } else {
@@ -80,8 +81,10 @@ type Found = (String, Option<i64>);
 /// Finds the documents or indexes of a shape, in every part and generation.
 fn find_all(layout: &Layout, shape: Shape, store: &mut dyn Store) -> Result<Vec<Found>> {
     let former = layout.paths.former_templates.iter().map(String::as_str);
+    let is_document = shape.mode == LayoutMode::Document;
+    let current = layout.index_template(shape).or(is_document.then_some(&layout.paths.template));
     let mut found = Vec::new();
-    for template in layout.top_template(shape).into_iter().chain(former) {
+    for template in current.into_iter().chain(former) {
         found.extend(find(store, &layout.pattern(template))?);
     }
     Ok(found)

@@ -71,7 +71,7 @@ pub(super) fn check_room(path: &str, removals: &[String], store: &mut dyn Store)
             None => return Ok(()),
             Some(Entry::File) => place != path && !is_removed(place),
             Some(Entry::Folder) => {
-                place == path && !store.walk(path)?.iter().all(|f| is_removed(f))
+                place == path && !store.walk(path, |_, _| true)?.iter().all(|f| is_removed(f))
             }
             Some(Entry::Other) => true,
         };

@@ -7,7 +7,7 @@ use kollect_api::{Compression, SinkSpec};
 use kollect_engine::{Envelope, Row, SinkError};
 use serde_json::{Map, Value};
 
-use super::parse::{self, Syntax};
+use super::parse::{self, Syntax, Take};
 use crate::files::Result;
 
 /// Writes and reads documents in one encoding.
@@ -29,11 +29,7 @@ pub(crate) trait Codec: Debug + Send + Sync {
 
     /// Gives each item to `take`. It also reads what the sink wrote under other settings. A syntax
     /// error has the kind `InvalidData` and quotes no content.
-    fn read(
-        &self,
-        input: &mut dyn BufRead,
-        take: &mut dyn FnMut(Value),
-    ) -> io::Result<DocumentInfo>;
+    fn read(&self, input: &mut dyn BufRead, take: Take<'_>) -> io::Result<DocumentInfo>;
 }
 
 /// What a stored document holds besides its items.
@@ -128,11 +124,7 @@ impl Codec for Format {
         }
     }
 
-    fn read(
-        &self,
-        input: &mut dyn BufRead,
-        take: &mut dyn FnMut(Value),
-    ) -> io::Result<DocumentInfo> {
+    fn read(&self, input: &mut dyn BufRead, take: Take<'_>) -> io::Result<DocumentInfo> {
         let (format, head) = match parse::document(input, take)? {
             Syntax::Yaml => (Self::Yaml, None),
             Syntax::Ndjson => (Self::Ndjson, None),

@@ -3,18 +3,19 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 
+use kollect_api::{GroupInPath, LayoutMode, LayoutPreview, PathValues, render_path};
+use kollect_engine::{Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
 use super::format::{Codec, Format};
 use super::paths::{ANY_GENERATION, ANY_PART, checked, expand, sanitise, tidy};
 use super::record;
-use super::shape::{Mode, RowContent, Shape};
+use super::shape::Shape;
 use super::store::Store;
 use crate::files::{Result, or};
 use crate::parts;
 use crate::preview::Sample;
-use kollect_api::{GroupInPath, LayoutContent, LayoutMode, LayoutPreview, PathValues, render_path};
-use kollect_engine::{Destination, Envelope, Export, Part, ResolvedSink, Row, SinkError, Snapshot};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 const DEFAULT_ROW_TEMPLATE: &str = "{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}";
 const DEFAULT_LONGEST_VALUE: usize = 63;
@@ -88,18 +89,7 @@ impl Layout {
         let block = spec.layout.clone().unwrap_or_default();
         let (filename, index) =
             (block.filename.unwrap_or_default(), block.index.unwrap_or_default());
-        let shape = Shape {
-            mode: match block.mode {
-                LayoutMode::Document => Mode::Document,
-                LayoutMode::PerResource => Mode::PerResource,
-                LayoutMode::Split => Mode::Split,
-            },
-            content: match block.content {
-                LayoutContent::Item => RowContent::Item,
-                LayoutContent::Attributes => RowContent::Attributes,
-                LayoutContent::Manifest => RowContent::Manifest,
-            },
-        };
+        let shape = Shape { mode: block.mode, content: block.content };
         let longest_value = filename.max_segment_length.and_then(|bytes| bytes.try_into().ok());
         let template = or(&spec.path_template, kollect_api::DEFAULT_PATH_TEMPLATE);
         let mut layout = Self {
@@ -127,7 +117,9 @@ impl Layout {
 
     /// The path of this binding's record under a cluster label.
     pub(super) fn record_path_of(&self, cluster: &str) -> String {
-        record::path_of(cluster, &self.destination, &self.sink_name, self.record_extension)
+        let Destination { inventory_namespace, inventory_name, .. } = &self.destination;
+        let names = [cluster, inventory_namespace, inventory_name, &self.sink_name];
+        record::path_of(names, self.record_extension)
     }
 
     /// The cluster label, or empty.
@@ -147,12 +139,9 @@ impl Layout {
 
     /// The template of the files that hold rows, as records name it.
     pub(super) fn template(&self) -> String {
-        let template = match self.shape.map(|shape| shape.mode) {
-            None | Some(Mode::Document) => {
-                self.paths.recorded_template.as_ref().unwrap_or(&self.paths.template)
-            }
-            Some(Mode::PerResource | Mode::Split) => &self.row_template,
-        };
+        let of_documents = self.paths.recorded_template.as_ref().unwrap_or(&self.paths.template);
+        let is_tree = self.shape.is_some_and(|shape| shape.mode != LayoutMode::Document);
+        let template = if is_tree { &self.row_template } else { of_documents };
         template.replace("{extension}", self.codec.extension())
     }
 
@@ -182,23 +171,15 @@ impl Layout {
         self.index_template(shape).map(render).transpose()
     }
 
-    /// The path template of a shape's documents, or of its indexes if it has any.
-    pub(super) fn top_template(&self, shape: Shape) -> Option<&str> {
-        if shape.mode == Mode::Document {
-            Some(&self.paths.template)
-        } else {
-            self.index_template(shape)
-        }
-    }
-
     /// Renders a template for every part and generation, as the text of a `Pattern`.
     pub(super) fn pattern(&self, template: &str) -> String {
         let template = template.replace("{generation}", &ANY_GENERATION.to_string());
         self.render("", &template, &ANY_PART.to_string(), 0).unwrap_or_default()
     }
 
-    fn index_template(&self, shape: Shape) -> Option<&str> {
-        self.index_template.as_deref().filter(|_| shape.mode == Mode::Split)
+    /// The path template of a shape's indexes, if it has any.
+    pub(super) fn index_template(&self, shape: Shape) -> Option<&str> {
+        self.index_template.as_deref().filter(|_| shape.mode == LayoutMode::Split)
     }
 
     fn render(&self, field: &str, template: &str, suffix: &str, generation: i64) -> Result<String> {
@@ -270,7 +251,7 @@ impl Layout {
 
     /// The document's path, or the folder that holds the whole tree.
     pub(super) fn location(&self, shape: Shape, generation: i64) -> String {
-        if shape.mode == Mode::Document {
+        if shape.mode == LayoutMode::Document {
             return self.document_path(None, generation).unwrap_or_default();
         }
         let path = expand(&self.row_template, |word| self.common_value(word, generation));
@@ -296,7 +277,7 @@ impl Layout {
     /// The first few files of the sample inventory.
     pub(crate) fn preview(&self, sample: &Sample) -> Result<LayoutPreview> {
         let shape = self.shape(&sample.rows, None);
-        let is_tree = shape.mode != Mode::Document;
+        let is_tree = shape.mode != LayoutMode::Document;
         let sample_paths = if is_tree {
             let files = sample.rows.rows().map(|row| self.row_path(row, Sample::GENERATION));
             let index = self.index_path(shape, None, Sample::GENERATION).transpose();
@@ -304,8 +285,7 @@ impl Layout {
         } else {
             vec![self.document_path(None, Sample::GENERATION)?]
         };
-        let block = sample.sink.spec.layout.clone().unwrap_or_default();
-        let (mode, content) = (block.mode.to_string(), block.content.to_string());
+        let (mode, content) = (shape.mode.to_string(), shape.content.to_string());
         Ok(LayoutPreview { mode, content, prune: is_tree || self.prune, sample_paths })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use kollect_api::API_VERSION;
+use kollect_api::{API_VERSION, LayoutContent};
 use kollect_engine::{Row, SinkError, checksum, format_time};
 use serde_json::{Map, Value, json};
 
@@ -10,7 +10,7 @@ use super::draft::{Content, Draft, Inputs};
 use super::format::Format;
 use super::paths;
 use super::record::{Files, Holds};
-use super::shape::RowContent;
+use super::shape::row_in;
 use super::store::{LARGEST_FILE, Store};
 use crate::files::Result;
 
@@ -64,9 +64,9 @@ fn wanted(
     for (path, holds) in files {
         paths_of_rows.extend(holds.row().map(|row| ((row.target_name(), row.object()), path)));
         if let Holds::UnreadRow(identity) = holds {
-            let stored = shape.content.row_in(identity, store.value(path)?);
+            let stored = row_in(shape.content, identity, store.value(path)?);
             let is_whole = |row: &Row| {
-                shape.content != RowContent::Manifest
+                shape.content != LayoutContent::Manifest
                     && row.export_order() == identity.export_order()
             };
             carried.push(stored.filter(is_whole).unwrap_or_else(|| identity.clone()));

@@ -28,7 +28,7 @@ mod tree;
 pub(super) use diff::{RowDiff, StoredDocument, may_hold_unknown_rows, merge};
 pub(super) use format::{Codec, DocumentInfo, Format};
 pub(super) use layout::{DocumentPaths, Layout};
-pub(super) use parse::invalid;
+pub(super) use parse::{Take, invalid};
 pub(super) use paths::{RECORDS, expand, join_path, short_hash, split_path};
 pub(super) use plan::{Plan, StoredState};
 pub(super) use read_back::{read_file, unreadable};

@@ -8,6 +8,9 @@ use serde_json::{Map, Value};
 
 use crate::files::Result;
 
+/// A function that is given each item of a document.
+pub(crate) type Take<'a> = &'a mut dyn FnMut(Value);
+
 /// What a document turned out to be.
 pub(super) enum Syntax {
     Yaml,
@@ -17,7 +20,7 @@ pub(super) enum Syntax {
 }
 
 /// Gives each item to `take`. A syntax error has the kind `InvalidData` and quotes no content.
-pub(super) fn document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Syntax> {
+pub(super) fn document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<Syntax> {
     if skip_blanks(input)?.is_none_or(|first| first == b'{') {
         json_document(input, take)
     } else {
@@ -45,7 +48,7 @@ fn yaml<T: serde::de::DeserializeOwned>(text: &[u8]) -> Result<T, serde_saphyr::
 }
 
 /// Reads a YAML list an element at a time: a dash in the first column starts the next one.
-fn yaml_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<()> {
+fn yaml_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<()> {
     let (mut element, mut line) = (Vec::new(), Vec::new());
     let (mut first_line, mut seen_dash) = (1, false);
     for number in 1.. {
@@ -69,7 +72,7 @@ fn yaml_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Re
 }
 
 /// Reads JSON objects. One with `items` is an envelope; any other is a line of NDJSON.
-fn json_document(input: &mut dyn BufRead, take: &mut dyn FnMut(Value)) -> io::Result<Syntax> {
+fn json_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<Syntax> {
     let mut syntax = Syntax::Ndjson;
     while skip_blanks(input)?.is_some() {
         // The parser reads byte by byte and stops at the closing brace.
@@ -99,7 +102,7 @@ pub(crate) fn invalid(reason: String) -> io::Error {
 }
 
 /// Streams an object's `items`, and gives its other fields and whether it had any.
-struct Object<'a>(&'a mut dyn FnMut(Value));
+struct Object<'a>(Take<'a>);
 
 impl<'de> Visitor<'de> for Object<'_> {
     type Value = (Map<String, Value>, bool);
@@ -123,7 +126,7 @@ impl<'de> Visitor<'de> for Object<'_> {
 }
 
 /// Gives each element of a list to a function.
-struct Items<'a>(&'a mut dyn FnMut(Value));
+struct Items<'a>(Take<'a>);
 
 impl<'de> DeserializeSeed<'de> for Items<'_> {
     type Value = ();

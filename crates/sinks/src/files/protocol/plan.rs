@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Bound;
 
+use kollect_api::LayoutMode;
 use kollect_engine::{Change, Export, Receipt, Row, SinkError, Step};
 
 use super::draft::{Content, Draft, Inputs, StoredRows};
@@ -10,7 +11,6 @@ use super::layout::Layout;
 use super::ownership::{admit, find_record};
 use super::paths::{RECORDS, ancestors};
 use super::record::{Files, Header, Holds, Record};
-use super::shape::{Mode, Shape};
 use super::store::Store;
 use super::{Tally, adoption, claims, documents, tree};
 use crate::files::Result;
@@ -76,7 +76,7 @@ impl Plan {
             state.generation == export.generation
                 && layout.shape(export.snapshot, Some(shape)) == shape
                 // Files of another layout are left to the comparison, which can clear them away.
-                && (shape.mode != Mode::Document || state.rows.kept == 0)
+                && (shape.mode != LayoutMode::Document || state.rows.kept == 0)
         };
         let plan = match (export.step, state.filter(still_applies)) {
             (Step::Changes(changes), Some(state)) => {
@@ -101,7 +101,7 @@ impl Plan {
         store: &mut dyn Store,
     ) -> Result<Self> {
         let shape = state.record.header.shape;
-        if shape.mode != Mode::Document
+        if shape.mode != LayoutMode::Document
             && let Some(draft) =
                 tree::apply(layout, shape, export, changes, &mut state.record.files)?
         {
@@ -110,8 +110,8 @@ impl Plan {
         let StoredState { record: previous, rows, notes, .. } = state;
         let inputs = Inputs { layout, shape, export, previous: &previous.files };
         let draft = match shape.mode {
-            Mode::Document => documents::apply(inputs, changes, rows)?,
-            Mode::PerResource | Mode::Split => tree::compare(inputs, store)?,
+            LayoutMode::Document => documents::apply(inputs, changes, rows)?,
+            LayoutMode::PerResource | LayoutMode::Split => tree::compare(inputs, store)?,
         };
         let mut plan = Self::from_draft(inputs, draft, previous.header.clone());
         plan.state.notes = notes;
@@ -150,8 +150,8 @@ impl Plan {
         let header = admit(inputs, owner, store)?;
         let in_transit = found.map_or(&[][..], |it| &it.in_transit);
         let draft = match shape.mode {
-            Mode::Document => documents::compare(inputs, in_transit, store)?,
-            Mode::PerResource | Mode::Split => tree::compare(inputs, store)?,
+            LayoutMode::Document => documents::compare(inputs, in_transit, store)?,
+            LayoutMode::PerResource | LayoutMode::Split => tree::compare(inputs, store)?,
         };
 
         let mut plan = Self::from_draft(inputs, draft, header);
@@ -179,7 +179,7 @@ impl Plan {
         if is_moved {
             plan.removals.push(found_path.clone());
         }
-        if shape.mode != Mode::Document {
+        if shape.mode != LayoutMode::Document {
             plan.state.notes = claims::leftovers(layout, &record.files, &plan.removals, store)?;
         }
         Ok(plan)
@@ -252,17 +252,13 @@ impl Plan {
                 layout.codec.write(&layout.envelope(export, piece.part), &piece.rows, out)
             }
             Content::Row(row) => {
-                let json = self.shape().content_of(row, export.snapshot)?;
+                let json = self.state.record.header.shape.content_of(row, export.snapshot)?;
                 out.write_all(layout.format.encode(json).as_bytes())
             }
             Content::Text(text) => out.write_all(text.as_bytes()),
             Content::Record => self.state.record.write(out),
         };
         written.map_err(|error| SinkError::transient(format!("cannot write a file: {error}")))
-    }
-
-    fn shape(&self) -> Shape {
-        self.state.record.header.shape
     }
 
     /// The rows that the documents hold besides the snapshot's.
@@ -285,7 +281,7 @@ impl Plan {
             unseen: self.state.unseen,
             refused: Vec::new(),
             notes: self.state.notes.clone(),
-            location: layout.location(self.shape(), self.state.generation),
+            location: layout.location(self.state.record.header.shape, self.state.generation),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use kollect_api::{LayoutContent, LayoutMode};
 use kollect_engine::{Key, Row, SinkError, Snapshot};
 
 use super::adoption::adopt;
@@ -11,7 +12,7 @@ use super::layout::Layout;
 use super::ownership::find_record;
 use super::paths::split_path;
 use super::record::{Holds, Record};
-use super::shape::{Mode, RowContent};
+use super::shape::row_in;
 use super::store::Store;
 use crate::files::Result;
 use crate::reader::{Fidelity, Held, Reading};
@@ -35,7 +36,7 @@ pub(super) fn rows(
     let location = document.map_or_else(|| layout.location(shape, 0), |(path, _)| path.clone());
     let mut reading = Reading { location, is_labelled, ..Reading::default() };
 
-    if shape.mode != Mode::Document {
+    if shape.mode != LayoutMode::Document {
         reading.notes = claims::leftovers(layout, &files, &[], store)?;
         if let Some(row) = expected.rows().next().filter(|_| files.is_empty() && !is_labelled)
             && store.has_file(&layout.row_path(row, 0)?)?
@@ -56,7 +57,7 @@ pub(super) fn rows(
 pub(crate) fn inventories(layout: &Layout, store: &mut dyn Store) -> Result<Vec<Key>> {
     let of_cluster = (0..3).fold(layout.record_path.as_str(), |path, _| split_path(path).0);
     let mut keys = Vec::new();
-    for path in store.walk(of_cluster)? {
+    for path in store.walk(of_cluster, |_, _| true)? {
         if let Some(Record { header, .. }) = Record::load(store, &path)?
             && header.cluster.trim() == layout.label()
         {
@@ -69,7 +70,7 @@ pub(crate) fn inventories(layout: &Layout, store: &mut dyn Store) -> Result<Vec<
 /// Gives `visit` the rows of a file that a record lists. A file that is gone has none.
 pub(crate) fn read_file(
     codec: &dyn Codec,
-    content: RowContent,
+    content: LayoutContent,
     (path, holds): (&str, &Holds),
     store: &mut dyn Store,
     visit: &mut dyn FnMut(Held),
@@ -85,9 +86,9 @@ pub(crate) fn read_file(
     }
     let Some(identity) = holds.row() else { return Ok(()) };
     if store.has_file(path)? {
-        let is_manifest = content == RowContent::Manifest;
+        let is_manifest = content == LayoutContent::Manifest;
         let fidelity = if is_manifest { Fidelity::Manifest } else { Fidelity::Exact };
-        visit(held(content.row_in(identity, store.value(path)?), fidelity));
+        visit(held(row_in(content, identity, store.value(path)?), fidelity));
     }
     Ok(())
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
-use kollect_engine::{Destination, Owner, Row, SinkError};
+use kollect_engine::{Owner, Row, SinkError};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -164,16 +164,10 @@ fn parse_file(mut line: Value) -> Option<(String, Holds)> {
     Some((path, holds))
 }
 
-/// The path of a binding's record. Names are percent-encoded, so that no two bindings share one.
-pub(crate) fn path_of(
-    cluster: &str,
-    destination: &Destination,
-    sink: &str,
-    extension: &str,
-) -> String {
-    let Destination { inventory_namespace: namespace, inventory_name: name, .. } = destination;
-    let names = [cluster, namespace, name, sink].map(encode).join("/");
-    tidy(&format!("{RECORDS}/{names}{extension}"), extension)
+/// The path of a binding's record, from its cluster label, namespace, inventory and sink. These are
+/// percent-encoded, so that no two bindings share a path.
+pub(super) fn path_of(names: [&str; 4], extension: &str) -> String {
+    tidy(&format!("{RECORDS}/{}{extension}", names.map(encode).join("/")), extension)
 }
 
 fn encode(name: &str) -> String {
@@ -190,7 +184,7 @@ pub(super) fn foreign_claims(
     ours: &[&str],
     mut visit: impl FnMut(&str, &str),
 ) -> Result<()> {
-    for record in store.walk(RECORDS)?.iter().filter(|path| !ours.contains(&path.as_str())) {
+    for record in store.records()?.iter().filter(|path| !ours.contains(&path.as_str())) {
         store.read(record, &mut |input| {
             for line in json_lines(input) {
                 line["path"].as_str().inspect(|file| visit(record, file));

@@ -1,5 +1,6 @@
 //! Whether an export is a document or a tree, and what a tree's files hold.
 
+use kollect_api::{LayoutContent, LayoutMode};
 use kollect_engine::{Row, SinkError, Snapshot, TargetRows};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -8,49 +9,31 @@ use super::tally;
 use crate::files::Result;
 use crate::reader::MANIFEST;
 
-/// How rows are spread over files. Records store it, so it does not follow the API's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Mode {
-    Document,
-    PerResource,
-    Split,
+/// Rebuilds a row from the value in its file, and from the `identity` that the record gives it.
+pub(super) fn row_in(content: LayoutContent, identity: &Row, value: Value) -> Option<Row> {
+    let attributes = match content {
+        _ if !value.is_object() => return None,
+        LayoutContent::Item => return Row::from_item(&value),
+        LayoutContent::Attributes => value,
+        LayoutContent::Manifest => json!({ MANIFEST: value }),
+    };
+    let mut item: Value = serde_json::from_str(identity.json()).ok()?;
+    item["attributes"] = attributes;
+    Row::from_item(&item)
 }
 
-/// What a row's own file holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum RowContent {
-    Item,
-    Attributes,
-    Manifest,
-}
-
-impl RowContent {
-    /// Rebuilds a row from the value in its file, and from the `identity` that the record gives it.
-    pub(super) fn row_in(self, identity: &Row, value: Value) -> Option<Row> {
-        let attributes = match self {
-            _ if !value.is_object() => return None,
-            Self::Item => return Row::from_item(&value),
-            Self::Attributes => value,
-            Self::Manifest => json!({ MANIFEST: value }),
-        };
-        let mut item: Value = serde_json::from_str(identity.json()).ok()?;
-        item["attributes"] = attributes;
-        Row::from_item(&item)
-    }
-}
-
-/// The layout that one export has.
+/// How one export spreads rows over files, and what a row's own file holds. Records store it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Shape {
-    pub(super) mode: Mode,
-    pub(crate) content: RowContent,
+    pub(super) mode: LayoutMode,
+    pub(crate) content: LayoutContent,
 }
 
 impl Shape {
-    pub(super) const DOCUMENT: Self = Self { mode: Mode::Document, content: RowContent::Item };
-    const MANIFESTS: Self = Self { mode: Mode::PerResource, content: RowContent::Manifest };
+    pub(super) const DOCUMENT: Self =
+        Self { mode: LayoutMode::Document, content: LayoutContent::Item };
+    const MANIFESTS: Self =
+        Self { mode: LayoutMode::PerResource, content: LayoutContent::Manifest };
 
     /// Chooses the shape of a sink that has no `layout` block: a tree of manifests if all profiles
     /// export resources, else a document. While some profile is not known, the `stored` shape
@@ -77,10 +60,10 @@ impl Shape {
     /// The JSON of a row's own file.
     pub(super) fn content_of<'r>(self, row: &'r Row, snapshot: &Snapshot) -> Result<&'r str> {
         match self.content {
-            RowContent::Item => Ok(row.json()),
-            RowContent::Attributes if row.attributes_json() == "null" => Ok("{}"),
-            RowContent::Attributes => Ok(row.attributes_json()),
-            RowContent::Manifest => {
+            LayoutContent::Item => Ok(row.json()),
+            LayoutContent::Attributes if row.attributes_json() == "null" => Ok("{}"),
+            LayoutContent::Attributes => Ok(row.attributes_json()),
+            LayoutContent::Manifest => {
                 let target = snapshot.targets.get(row.target_name());
                 let name = target.and_then(|target| target.resource_attribute.as_deref());
                 let manifest = tally::attributes(row).remove(name.unwrap_or(MANIFEST));

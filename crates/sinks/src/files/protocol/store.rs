@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::format::Codec;
 use super::parse;
-use super::paths::{join_path, split_path};
+use super::paths::{RECORDS, join_path, split_path};
 use crate::files::Result;
 
 /// No index or row's file is read past this size.
@@ -42,8 +42,30 @@ pub(crate) trait Store {
 
     /// Whether there is a file at this path.
     fn has_file(&mut self, path: &str) -> Result<bool> {
+        Ok(self.entry(path)? == Some(Entry::File))
+    }
+
+    /// What is at this path, if anything.
+    fn entry(&mut self, path: &str) -> Result<Option<Entry>> {
         let (folder, name) = split_path(path);
-        Ok(self.folder(folder)?.get(name) == Some(&Entry::File))
+        Ok(self.folder(folder)?.get(name).copied())
+    }
+
+    /// Lists the paths of all ownership records.
+    fn records(&mut self) -> Result<Vec<String>> {
+        self.walk(RECORDS, |_, _| true)
+    }
+
+    /// Lists all but the folders below a folder. It passes over what `wants` refuses, by name.
+    fn walk(&mut self, root: &str, wants: fn(&str, Entry) -> bool) -> Result<Vec<String>> {
+        let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
+        while let Some(folder) = folders.pop() {
+            for (name, entry) in self.folder(&folder)?.iter().filter(|it| wants(it.0, *it.1)) {
+                let list = if *entry == Entry::Folder { &mut folders } else { &mut files };
+                list.push(join_path(&folder, name));
+            }
+        }
+        Ok(files)
     }
 
     /// Streams a file to `reader`, which is not called if there is no such file.
@@ -51,11 +73,6 @@ pub(crate) trait Store {
 }
 
 impl dyn Store + '_ {
-    pub(crate) fn entry(&mut self, path: &str) -> Result<Option<Entry>> {
-        let (folder, name) = split_path(path);
-        Ok(self.folder(folder)?.get(name).copied())
-    }
-
     /// Keeps the paths that are files. A folder that has taken a file's place is someone else's.
     pub(crate) fn existing(&mut self, paths: Vec<String>) -> Result<Vec<String>> {
         let mut files = Vec::with_capacity(paths.len());
@@ -104,17 +121,5 @@ impl dyn Store + '_ {
     ) -> Result<()> {
         let mut take = |item| Row::from_item(&item).into_iter().for_each(&mut visit);
         self.parse(path, |input| codec.read(input, &mut take)).map(drop)
-    }
-
-    /// Lists all that is below a folder, except folders.
-    pub(crate) fn walk(&mut self, root: &str) -> Result<Vec<String>> {
-        let (mut files, mut folders) = (Vec::new(), vec![root.to_owned()]);
-        while let Some(folder) = folders.pop() {
-            for (name, entry) in self.folder(&folder)?.iter() {
-                let list = if *entry == Entry::Folder { &mut folders } else { &mut files };
-                list.push(join_path(&folder, name));
-            }
-        }
-        Ok(files)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use kollect_engine::SinkError;
+use kollect_engine::{Row, SinkError};
 use serde_json::value::RawValue;
 
 use crate::files::Result;
@@ -10,13 +10,13 @@ use crate::files::Result;
 const DEFAULT_HOT: [&str; 2] = ["image", "version"];
 
 /// Where a column's value comes from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(super) enum Source {
     Cluster,
     InventoryNamespace,
     InventoryName,
-    /// The item's field of this name.
-    Field(&'static str),
+    /// The item's field of this name, and how to get it from a row.
+    Field(&'static str, fn(&Row) -> &str),
     /// The attribute of this name.
     Hot(String),
     Attributes,
@@ -32,7 +32,7 @@ pub(super) struct Column {
 impl Column {
     /// Whether an empty value is stored as null.
     pub(super) fn is_optional(&self) -> bool {
-        matches!(self.source, Source::Field("group") | Source::Hot(_))
+        matches!(self.source, Source::Field("group", _) | Source::Hot(_))
     }
 }
 
@@ -43,14 +43,14 @@ pub(super) fn with_hot(hot_attributes: &[String]) -> Result<Vec<Column>> {
         ("cluster", Source::Cluster),
         ("inventory_namespace", Source::InventoryNamespace),
         ("inventory_name", Source::InventoryName),
-        ("target_namespace", Source::Field("targetNamespace")),
-        ("target_name", Source::Field("targetName")),
-        ("namespace", Source::Field("namespace")),
-        ("name", Source::Field("name")),
-        ("group", Source::Field("group")),
-        ("api_version", Source::Field("version")),
-        ("kind", Source::Field("kind")),
-        ("uid", Source::Field("uid")),
+        ("target_namespace", Source::Field("targetNamespace", Row::target_namespace)),
+        ("target_name", Source::Field("targetName", Row::target_name)),
+        ("namespace", Source::Field("namespace", |row| row.object().namespace())),
+        ("name", Source::Field("name", |row| row.object().name())),
+        ("group", Source::Field("group", |row| &row.gvk().group)),
+        ("api_version", Source::Field("version", |row| &row.gvk().version)),
+        ("kind", Source::Field("kind", |row| &row.gvk().kind)),
+        ("uid", Source::Field("uid", |row| row.object().uid())),
     ];
     let mut columns = Vec::from(identity.map(column));
     let mut hot: Vec<_> = hot_attributes.iter().map(|name| name.trim()).collect();

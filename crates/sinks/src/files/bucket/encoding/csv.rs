@@ -3,10 +3,9 @@
 use std::io::{self, Read, Write};
 
 use kollect_engine::Row;
-use serde_json::Value;
 
 use super::table::{Page, Table};
-use crate::files::protocol::invalid;
+use crate::files::protocol::{Take, invalid};
 use crate::files::spreadsheet::looks_like_formula;
 
 pub(super) fn write(page: &Page<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
@@ -27,11 +26,7 @@ pub(super) fn write(page: &Page<'_>, rows: &[Row], out: &mut dyn Write) -> io::R
 }
 
 /// Gives each item to `take`, and says whether the object is as [`write`] would make it.
-pub(super) fn read(
-    table: &Table,
-    input: &mut impl Read,
-    take: &mut dyn FnMut(Value),
-) -> io::Result<bool> {
+pub(super) fn read(table: &Table, input: &mut impl Read, take: Take<'_>) -> io::Result<bool> {
     let malformed = |error: csv::Error| {
         if error.is_io_error() {
             return invalid(error.to_string());

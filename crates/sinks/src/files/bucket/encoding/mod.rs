@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::columns::Column;
 use self::read_limit::ReadLimit;
 use self::table::Table;
-use crate::files::protocol::{self, Codec, DocumentInfo, Layout};
+use crate::files::protocol::{self, Codec, DocumentInfo, Layout, Take};
 use crate::files::{Result, compression, or};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -121,11 +121,7 @@ impl Codec for ObjectCodec {
         })
     }
 
-    fn read(
-        &self,
-        input: &mut dyn BufRead,
-        take: &mut dyn FnMut(Value),
-    ) -> io::Result<DocumentInfo> {
+    fn read(&self, input: &mut dyn BufRead, take: Take<'_>) -> io::Result<DocumentInfo> {
         let object = ReadLimit::new("it", LARGEST_OBJECT_MIB);
         let row = ReadLimit::new("a row", LARGEST_ROW_MIB);
         let (start, input) = sniff(input)?;

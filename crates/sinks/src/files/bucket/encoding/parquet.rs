@@ -17,7 +17,6 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::record::Field;
 use parquet::record::reader::TreeBuilder;
 use parquet::schema::types::Type;
-use serde_json::Value;
 
 use super::LARGEST_OBJECT_MIB;
 use super::columns::{Column, Source};
@@ -25,7 +24,7 @@ use super::read_limit::ReadLimit;
 use super::row_group::RowGroup;
 use super::table::{Page, Table};
 use crate::files::Result;
-use crate::files::protocol::invalid;
+use crate::files::protocol::{Take, invalid};
 
 pub(super) const SIGNATURE: &[u8] = b"PAR1";
 /// A row group ends after this much JSON, which bounds the memory of writing.
@@ -107,7 +106,7 @@ fn write_batch(
     column: &Column,
     rows: &[Row],
 ) -> Result<usize, ParquetError> {
-    if column.source == Source::ExportedAt {
+    if matches!(column.source, Source::ExportedAt) {
         let times = vec![page.exported_at.as_microsecond(); rows.len()];
         return writer.typed::<Int64Type>().write_batch(&times, None, None);
     }
@@ -126,29 +125,23 @@ pub(super) fn read(
     table: &Table,
     compression: Compression,
     mut input: impl Read,
-    take: &mut dyn FnMut(Value),
+    take: Take<'_>,
 ) -> io::Result<bool> {
     let mut start = Vec::new();
-    if (input.by_ref().take(LARGEST_IN_MEMORY).read_to_end(&mut start)? as u64) < LARGEST_IN_MEMORY
-    {
-        return read_from(table, compression, Bytes::from(start), take);
+    let length = input.by_ref().take(LARGEST_IN_MEMORY).read_to_end(&mut start)?;
+    if (length as u64) < LARGEST_IN_MEMORY {
+        return without_panic(|| read_rows(table, compression, Bytes::from(start), take));
     }
     let mut copy = tempfile::tempfile().map_err(|error| {
         io::Error::new(error.kind(), format!("no temporary file can be made: {error}"))
     })?;
     io::copy(&mut io::Cursor::new(start).chain(input), &mut copy)?;
-    read_from(table, compression, copy, take)
+    without_panic(|| read_rows(table, compression, copy, take))
 }
 
-fn read_from(
-    table: &Table,
-    compression: Compression,
-    source: impl ChunkReader + 'static,
-    take: &mut dyn FnMut(Value),
-) -> io::Result<bool> {
-    // The library trusts a file's counts, and panics if a column has fewer values than they say.
-    let read = AssertUnwindSafe(|| read_rows(table, compression, source, take));
-    catch_unwind(read).unwrap_or_else(|_| Err(damaged()))
+/// Turns a panic into an error. The library panics if a column has fewer values than the file says.
+fn without_panic(read: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged()))
 }
 
 /// The error for a file that cannot be read. The library's own errors may quote values.
@@ -160,7 +153,7 @@ fn read_rows(
     table: &Table,
     compression: Compression,
     source: impl ChunkReader + 'static,
-    take: &mut dyn FnMut(Value),
+    take: Take<'_>,
 ) -> io::Result<bool> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(&source).map_err(|_| damaged())?;
     let fields = footer.file_metadata().schema().get_fields();

@@ -45,11 +45,8 @@ fn parquet(cluster: &str, destination: &Destination) -> String {
 
 /// Puts `_` for each run of characters that a reader could take for more than a name.
 fn plain(name: &str) -> String {
-    let is_plain = |c: &char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
-    let (mut clean, mut chars) = (String::new(), name.chars().peekable());
-    while let Some(c) = chars.next() {
-        while !is_plain(&c) && chars.next_if(|next| !is_plain(next)).is_some() {}
-        clean.push(if is_plain(&c) { c } else { '_' });
-    }
-    clean
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
+    let mut chars = Vec::from_iter(name.chars());
+    chars.dedup_by(|a, b| !is_plain(*a) && !is_plain(*b));
+    chars.into_iter().map(|c| if is_plain(c) { c } else { '_' }).collect()
 }

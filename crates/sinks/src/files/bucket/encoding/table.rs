@@ -36,7 +36,7 @@ impl Table {
         let found: Vec<_> =
             self.columns.iter().filter_map(|it| Some((&it.source, position(it)?))).collect();
         let is_lacking = |column: &&Column| {
-            matches!(column.source, Source::Field(_) | Source::Attributes)
+            matches!(column.source, Source::Field(..) | Source::Attributes)
                 && position(column).is_none()
         };
         if let Some(column) = self.columns.iter().find(is_lacking) {
@@ -66,14 +66,7 @@ impl Page<'_> {
             Source::Cluster => &self.table.cluster,
             Source::InventoryNamespace => &self.table.namespace,
             Source::InventoryName => &self.name,
-            Source::Field("targetNamespace") => row.target_namespace(),
-            Source::Field("targetName") => row.target_name(),
-            Source::Field("namespace") => row.object().namespace(),
-            Source::Field("name") => row.object().name(),
-            Source::Field("group") => &row.gvk().group,
-            Source::Field("version") => &row.gvk().version,
-            Source::Field("kind") => &row.gvk().kind,
-            Source::Field(_) => row.object().uid(),
+            Source::Field(_, get) => get(row),
             Source::Hot(name) => return hot_text(row.attributes_json(), name).into(),
             Source::Attributes => row.attributes_json(),
             Source::ExportedAt => &self.exported_at_text,
@@ -94,7 +87,7 @@ impl Reading<'_> {
     /// The item in a record whose nulls are given as empty text.
     pub(super) fn item(&mut self, cells: &[impl AsRef<str>]) -> io::Result<Value> {
         let cell = |at: usize| cells.get(at).map_or("", AsRef::as_ref);
-        let attributes = self.found.iter().find(|(source, _)| **source == Source::Attributes);
+        let attributes = self.found.iter().find(|(source, _)| matches!(source, Source::Attributes));
         let attributes = attributes.map_or("", |(_, at)| cell(*at));
         let mut item = Map::new();
         for (source, at) in &self.found {
@@ -107,8 +100,8 @@ impl Reading<'_> {
                 Source::InventoryNamespace => self.is_alike &= cell == self.table.namespace,
                 Source::InventoryName => self.is_alike &= cell.starts_with(&self.table.name),
                 Source::Hot(name) => self.is_alike &= cell == hot_text(attributes, name),
-                Source::Field("group") if cell.is_empty() => {}
-                Source::Field(field) => item.extend([((*field).to_owned(), cell.into())]),
+                Source::Field("group", _) if cell.is_empty() => {}
+                Source::Field(field, _) => item.extend([((*field).to_owned(), cell.into())]),
                 Source::Attributes => {
                     let value = serde_json::from_str(cell)
                         .map_err(|_| invalid("a row's attributes are not JSON".to_owned()))?;
