@@ -29,7 +29,7 @@ pub(crate) struct Objects<R> {
 }
 
 impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> Objects<R> {
-    /// `read_object` streams the object of a name. Without a commit there are no files.
+    /// Opens a commit, or no files at all. `read_object` streams the object of a name.
     pub(crate) fn new(commit: Option<String>, read_object: R) -> Self {
         let id_bytes = commit.as_ref().map_or(0, |id| LONGEST_ID.min(id.len() / 2));
         Self { commit, id_bytes, read_object, trees: HashMap::new() }

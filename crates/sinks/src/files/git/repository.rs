@@ -168,7 +168,7 @@ impl Repository<'_> {
         succeeded(diff.finish()).map(|_| false)
     }
 
-    /// Drops everything that the tip does not need.
+    /// Deletes from the cache all that the tip does not need.
     pub(super) fn compact(&self, tip: &str) -> Result<()> {
         fs::write(self.cache.join("shallow"), format!("{tip}\n")).map_err(cache_failed)?;
         self.run(&["update-ref", WORK_REF, tip])?;

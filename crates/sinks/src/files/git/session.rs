@@ -93,7 +93,7 @@ impl Storage for Session {
         })
     }
 
-    /// Only fetches, and never creates a repository.
+    /// Fetches the branch and shows its tip. It never creates a repository.
     fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T> {
         self.open(|git| {
             let is_missing = local::creatable(git.settings).is_some();

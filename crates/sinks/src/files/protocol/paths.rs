@@ -139,7 +139,7 @@ impl Pattern {
         Regex::new(&regex).map(Self).map_err(too_long)
     }
 
-    /// `None` if the path does not match, and else its generation if it has one.
+    /// Matches a path. Gives `None` if it differs, and else its generation if it has one.
     pub(super) fn generation_in(&self, path: &str) -> Option<Option<i64>> {
         self.0.captures(path)?.get(1).map(|digits| digits.as_str().parse()).transpose().ok()
     }

@@ -71,7 +71,7 @@ fn awkward_attributes() -> Value {
     let mut attributes: Value = AWKWARD.iter().map(|text| (*text, json!(text))).collect();
     attributes["list"] = json!([AWKWARD.to_vec(), [], {}, [[1, { "a": [null] }]]]);
     attributes["numbers"] =
-        json!([0, -1, 0.5, 1e-7, 1e20, 1e21, 5e-324, 9_007_199_254_740_993_i64]);
+        json!([0, -0.0, -1, 0.5, 1e-7, 1e20, 1e21, 5e-324, 9_007_199_254_740_993_i64]);
     attributes["key ".repeat(300)] = json!({ "long": ["key"] });
     let long = |text: &&str| format!("{} {text} {}", "x".repeat(80), "y ".repeat(50).trim());
     attributes["long"] = AWKWARD.iter().map(long).collect();
@@ -153,7 +153,7 @@ const EARLIER_LAYOUT: &str = r#"attributes:
   a10: word word word word word word word word word word word word word word word word
     word word word word
   numbers:
-  - -0
+  - -1
   - 0.000001
   - 1.0e+20
 group: apps
@@ -168,7 +168,7 @@ version: v1
 
 fn cart_and(other: &str) -> Snapshot {
     let words = "word ".repeat(20);
-    let attributes = json!({ "a2": "*", "a10": words.trim(), "numbers": [-0.0, 1e-6, 1e20] });
+    let attributes = json!({ "a2": "*", "a10": words.trim(), "numbers": [-1, 1e-6, 1e20] });
     let cart = row_of("apps", ObjectId::new("shop", "cart", "u-1"), &attributes);
     Snapshot::from_rows([cart, row("web", other)])
 }
