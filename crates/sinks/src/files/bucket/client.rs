@@ -1,6 +1,5 @@
 //! The requests that a sink makes, to whichever provider. Paths are relative to the prefix.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -19,11 +18,12 @@ use super::failure::{Answer, explain};
 use super::login::Login;
 use super::settings::Settings;
 use super::{azure, gcs, s3};
+use crate::files::Result;
 
 /// The memory that one listing may take. It holds some 300,000 objects.
 const LARGEST_LISTING: usize = 64 << 20;
 
-/// What changes whenever an object's content does.
+/// An object's version, which changes whenever its content does.
 #[derive(Clone, Debug)]
 pub(super) struct Version(UpdateVersion);
 
@@ -32,13 +32,13 @@ impl Version {
         Self(UpdateVersion { e_tag: object.e_tag.clone(), version: object.version.clone() })
     }
 
-    /// One that no object has.
+    /// A version that no object has.
     pub(super) fn impossible() -> Self {
         let e_tag = Some(format!("\"{}\"", "0".repeat(32)));
         Self(UpdateVersion { e_tag, version: Some("1".to_owned()) })
     }
 
-    /// False if the server gave no ETag. Listings and headers quote it differently.
+    /// Whether both have an ETag, and the same one. Listings and headers quote it differently.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|it| Some(it.0.e_tag.as_ref()?.trim_matches('"')));
         ours.is_some() && ours == theirs
@@ -51,32 +51,36 @@ impl From<PutResult> for Version {
     }
 }
 
+/// A client of the storage library that can also list a page at a time.
+pub(super) trait Provider: ObjectStore + PaginatedListStore {}
+
+impl<T: ObjectStore + PaginatedListStore> Provider for T {}
+
 pub(super) struct Client {
     pub(super) settings: Arc<Settings>,
-    pub(super) store: Box<dyn ObjectStore>,
-    /// The same store, for listing a page at a time.
-    pages: Box<dyn PaginatedListStore>,
+    pub(super) store: Box<dyn Provider>,
     azure: Option<MicrosoftAzure>,
     has_conditions: bool,
 }
 
 impl Client {
-    pub(super) fn new(settings: Arc<Settings>) -> Result<Self, SinkError> {
+    pub(super) fn new(settings: Arc<Settings>) -> Result<Self> {
         let (mut azure, mut has_conditions) = (None, settings.options.conditional_writes);
-        let (store, pages) = match (settings.endpoint.type_, &settings.login) {
-            (SinkType::Azureblob, _) => both_ways(azure.insert(azure::connect(&settings)?).clone()),
+        let store: Box<dyn Provider> = match (settings.endpoint.type_, &settings.login) {
+            (SinkType::Azureblob, _) => Box::new(azure.insert(azure::connect(&settings)?).clone()),
             (SinkType::Gcs, Login::Keys { .. }) => {
                 // Google has conditions on writes only in its own protocol.
                 has_conditions = false;
-                both_ways(s3::connect(&settings)?)
+                Box::new(s3::connect(&settings)?)
             }
-            (SinkType::Gcs, _) => both_ways(gcs::connect(&settings)?),
-            _ => both_ways(s3::connect(&settings)?),
+            (SinkType::Gcs, _) => Box::new(gcs::connect(&settings)?),
+            _ => Box::new(s3::connect(&settings)?),
         };
-        Ok(Self { settings, store, pages, azure, has_conditions })
+        Ok(Self { settings, store, azure, has_conditions })
     }
 
-    pub(super) fn key(&self, path: &str) -> Result<Path, SinkError> {
+    /// The full name of the object at a path.
+    pub(super) fn key(&self, path: &str) -> Result<Path> {
         let relative = Path::parse(path)
             .map_err(|_| SinkError::terminal(format!("{path:?} cannot be an object's name")))?;
         Ok(self.settings.endpoint.prefix.parts().chain(relative.parts()).collect())
@@ -91,15 +95,16 @@ impl Client {
         explain(&self.settings, (verb, path), error)
     }
 
-    pub(super) async fn get(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+    pub(super) async fn get(&self, path: &str) -> Result<Option<GetResult>> {
         self.fetch(path, false).await
     }
 
-    pub(super) async fn head(&self, path: &str) -> Result<Option<GetResult>, SinkError> {
+    pub(super) async fn head(&self, path: &str) -> Result<Option<GetResult>> {
         self.fetch(path, true).await
     }
 
-    async fn fetch(&self, path: &str, head: bool) -> Result<Option<GetResult>, SinkError> {
+    async fn fetch(&self, path: &str, head: bool) -> Result<Option<GetResult>> {
+        tracing::debug!(path, head, "reading an object");
         let options = GetOptions { head, ..GetOptions::default() };
         match self.store.get_opts(&self.key(path)?, options).await {
             Err(error) if Answer::of(&error).is_some_and(Answer::lacks_object) => Ok(None),
@@ -107,29 +112,26 @@ impl Client {
         }
     }
 
-    /// What lies directly in a folder.
-    pub(super) async fn list(&self, folder: &str) -> Result<ListResult, SinkError> {
-        self.list_pages(folder, Some("/")).await
+    /// Lists what lies directly in a folder.
+    pub(super) async fn list(&self, folder: &str) -> Result<ListResult> {
+        self.list_pages(folder, true).await
     }
 
-    /// Every object below a folder.
-    pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>, SinkError> {
-        Ok(self.list_pages(folder, None).await?.objects)
+    /// Lists every object below a folder.
+    pub(super) async fn list_deep(&self, folder: &str) -> Result<Vec<ObjectMeta>> {
+        Ok(self.list_pages(folder, false).await?.objects)
     }
 
-    async fn list_pages(
-        &self,
-        folder: &str,
-        delimiter: Option<&'static str>,
-    ) -> Result<ListResult, SinkError> {
+    async fn list_pages(&self, folder: &str, stops_at_folders: bool) -> Result<ListResult> {
+        tracing::debug!(folder, "listing objects");
         let key = String::from(self.key(folder)?);
         let prefix = (!key.is_empty()).then(|| format!("{key}/"));
         let (mut common_prefixes, mut objects) = (Vec::new(), Vec::new());
         let (mut page_token, mut bytes) = (None, 0);
         loop {
-            let delimiter = delimiter.map(Cow::Borrowed);
+            let delimiter = stops_at_folders.then(|| "/".into());
             let options = PaginatedListOptions { delimiter, page_token, ..Default::default() };
-            let page = self.pages.list_paginated(prefix.as_deref(), options).await;
+            let page = self.store.list_paginated(prefix.as_deref(), options).await;
             let page = page.map_err(|error| self.failed("list", folder, &error))?;
             bytes += memory_of(&page.result);
             if bytes > LARGEST_LISTING {
@@ -157,7 +159,8 @@ impl Client {
         expected: Option<&Version>,
         content: Bytes,
         attributes: Attributes,
-    ) -> Result<Option<Version>, SinkError> {
+    ) -> Result<Option<Version>> {
+        tracing::debug!(path, "replacing an object");
         let key = self.key(path)?;
         let put = |mode| {
             let options = PutOptions { mode, attributes: attributes.clone(), ..Default::default() };
@@ -179,8 +182,9 @@ impl Client {
         outcome.map(|put| Some(put.into())).map_err(|error| self.failed("write", path, &error))
     }
 
-    /// A missing object is no error.
-    pub(super) async fn delete(&self, path: &str) -> Result<(), SinkError> {
+    /// Deletes an object. One that is missing is no error.
+    pub(super) async fn delete(&self, path: &str) -> Result<()> {
+        tracing::debug!(path, "deleting an object");
         let key = self.key(path)?;
         let outcome = match &self.azure {
             Some(store) => azure::delete(store, &self.settings, &key).await,
@@ -191,12 +195,6 @@ impl Client {
             outcome => outcome.map_err(|error| self.failed("delete", path, &error)),
         }
     }
-}
-
-fn both_ways(
-    store: impl ObjectStore + PaginatedListStore + Clone,
-) -> (Box<dyn ObjectStore>, Box<dyn PaginatedListStore>) {
-    (Box::new(store.clone()), Box::new(store))
 }
 
 fn memory_of(page: &ListResult) -> usize {

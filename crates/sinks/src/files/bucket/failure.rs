@@ -4,7 +4,7 @@ use std::error::Error;
 use std::time::Duration;
 use std::{fmt, iter};
 
-use kollect_engine::{ErrorClass, SinkError};
+use kollect_engine::SinkError;
 use object_store::HeaderMap;
 use object_store::client::HttpError;
 use reqwest::StatusCode;
@@ -124,7 +124,7 @@ impl fmt::Display for Answer {
     }
 }
 
-/// The failure to `verb` the object at `path`.
+/// The error for a failure to `verb` the object at `path`.
 pub(super) fn explain(
     settings: &Settings,
     (verb, path): (&str, &str),
@@ -141,30 +141,28 @@ pub(super) fn explain(
             None => format!("{action}: the answer was not understood; check spec.endpoint"),
         });
     };
-    let class = match cause {
-        Cause::Unanswered(error) => error.class,
-        Cause::Answer(answer) if answer.may_pass() => ErrorClass::Transient,
-        Cause::Answer(_) => ErrorClass::Terminal,
+    let mut error = match cause {
+        Cause::Unanswered(error) => error.clone(),
+        Cause::Answer(answer) if answer.may_pass() => SinkError {
+            retry_after: answer.retry_after,
+            ..SinkError::transient(format!("{action} ({answer})"))
+        },
+        Cause::Answer(answer) => {
+            SinkError::terminal(format!("{action} ({answer}): {}", answer.remedy(settings)))
+        }
     };
-    let message = match cause {
-        _ if *while_logging_in => format!(
+    if *while_logging_in {
+        error.message = format!(
             "cannot get a token with {} ({cause}); check them, or set spec.secretRef to a Secret \
              with {}",
             settings.login_source,
             keys_of(settings.endpoint.type_)
-        ),
-        Cause::Unanswered(error) => error.message.clone(),
-        Cause::Answer(answer) if answer.may_pass() => format!("{action} ({answer})"),
-        Cause::Answer(answer) => format!("{action} ({answer}): {}", answer.remedy(settings)),
-    };
-    let retry_after = match cause {
-        Cause::Answer(answer) if answer.may_pass() => answer.retry_after,
-        _ => None,
-    };
-    SinkError { class, message, retry_after }
+        );
+    }
+    error
 }
 
-/// The library refused the credentials before using them. Its reason could quote them.
+/// The error for credentials that the library refused unused. Its own reason could quote them.
 pub(super) fn malformed_login(settings: &Settings, remedy: &str) -> SinkError {
     SinkError::terminal(format!("{} cannot be used: {remedy}", settings.login_source))
 }
@@ -174,6 +172,7 @@ fn find<T: Error + 'static>(error: &object_store::Error) -> Option<&T> {
         .find_map(|error| error.downcast_ref())
 }
 
+/// The text, if it is one plain word and so safe to repeat.
 fn word(text: &str) -> Option<String> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
     (is_plain && (1..=LONGEST_CODE).contains(&text.len())).then(|| text.to_owned())

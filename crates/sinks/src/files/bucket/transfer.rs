@@ -1,20 +1,20 @@
 //! Objects as blocking streams, so that none is held whole.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
-use futures::TryStreamExt;
 use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use kollect_engine::SinkError;
-use object_store::{
-    Attributes, GetResult, MultipartUpload, PutMultipartOptions, PutOptions, PutPayloadMut,
-};
+use object_store::{Attributes, GetResult, MultipartUpload, PutPayloadMut};
 
 use super::client::Version;
 use super::session::Session;
+use crate::files::Result;
+use crate::files::protocol::FileReader;
 
-/// Over the providers' minimum of 5 MiB. Their 10,000 parts then make 78 GiB.
+/// The size of an upload's parts. It is over the providers' minimum, and 10,000 parts make 78 GiB.
 const PART_BYTES: usize = 8 << 20;
 const BLOCK_BYTES: usize = 64 << 10;
 const ABORT_DEADLINE: Duration = Duration::from_secs(10);
@@ -25,11 +25,12 @@ pub(super) fn download(
     session: &Session,
     path: &str,
     object: GetResult,
-    reader: &mut dyn FnMut(&mut dyn BufRead),
-) -> Result<(), SinkError> {
-    let chunks = object.into_stream();
+    reader: FileReader<'_>,
+) -> Result<()> {
+    // Readers ask again at the end, which the library's own stream does not allow.
+    let chunks = object.into_stream().fuse().boxed();
     let mut download = Download { session, path, chunks, chunk: Bytes::new(), failure: None };
-    reader(&mut download);
+    reader(&mut BufReader::with_capacity(BLOCK_BYTES, &mut download));
     download.failure.map_or(Ok(()), Err)
 }
 
@@ -38,8 +39,9 @@ pub(super) fn upload(
     session: &Session,
     path: &str,
     attributes: Attributes,
-    writer: impl FnOnce(&mut Upload<'_>) -> Result<(), SinkError>,
-) -> Result<Version, SinkError> {
+    writer: impl FnOnce(&mut Upload<'_>) -> Result<()>,
+) -> Result<Version> {
+    tracing::debug!(path, "uploading an object");
     let mut upload =
         Upload { session, path, attributes, part: new_part(), multipart: None, failure: None };
     let written = writer(&mut upload);
@@ -55,38 +57,22 @@ struct Download<'a> {
     failure: Option<SinkError>,
 }
 
-impl BufRead for Download<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+impl Read for Download<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self { session, path, chunks, chunk, failure } = self;
         while chunk.is_empty() && failure.is_none() {
             let failed = |error| session.client.failed("read", path, &error);
             match session.wait(async { chunks.try_next().await.map_err(failed) }) {
                 Ok(Some(next)) => *chunk = next,
-                Ok(None) => {
-                    // Readers ask again at the end, which the library's stream does not allow.
-                    *chunks = Box::pin(futures::stream::empty());
-                    break;
-                }
+                Ok(None) => break,
                 Err(error) => *failure = Some(error),
             }
         }
-        failure.clone().map_or(Ok(&chunk[..]), |error| Err(io::Error::other(error)))
-    }
-
-    fn consume(&mut self, amount: usize) {
-        self.chunk.advance(amount);
+        failure.clone().map_or_else(|| chunk.reader().read(buffer), |it| Err(io::Error::other(it)))
     }
 }
 
-impl Read for Download<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let amount = self.fill_buf()?.read(buffer)?;
-        self.consume(amount);
-        Ok(amount)
-    }
-}
-
-/// Holds one part at a time. An object that fits in one is stored by a single request.
+/// An object that is being written, a part at a time. One that fits in a part takes one request.
 pub(super) struct Upload<'a> {
     session: &'a Session,
     path: &'a str,
@@ -97,7 +83,7 @@ pub(super) struct Upload<'a> {
 }
 
 impl Upload<'_> {
-    fn send_part(&mut self) -> Result<(), SinkError> {
+    fn send_part(&mut self) -> Result<()> {
         let Self { session, path, attributes, part, multipart, .. } = self;
         let (client, part) = (&session.client, std::mem::replace(part, new_part()).freeze());
         let failed = |error| client.failed("write", path, &error);
@@ -105,9 +91,8 @@ impl Upload<'_> {
             let multipart = match multipart {
                 Some(multipart) => multipart,
                 none => {
-                    let options = PutMultipartOptions::from(attributes.clone());
-                    let started =
-                        client.store.put_multipart_opts(&client.key(path)?, options).await;
+                    let (key, options) = (client.key(path)?, attributes.clone().into());
+                    let started = client.store.put_multipart_opts(&key, options).await;
                     none.insert(started.map_err(failed)?)
                 }
             };
@@ -115,7 +100,7 @@ impl Upload<'_> {
         })
     }
 
-    fn finish(mut self) -> Result<Version, SinkError> {
+    fn finish(mut self) -> Result<Version> {
         if self.multipart.is_some() && !self.part.is_empty() {
             self.send_part()?;
         }
@@ -125,9 +110,8 @@ impl Upload<'_> {
             let stored = match multipart {
                 Some(multipart) => multipart.complete().await,
                 None => {
-                    let (content, options) = (std::mem::take(part), attributes.clone());
-                    let options = PutOptions::from(options);
-                    client.store.put_opts(&client.key(path)?, content.freeze(), options).await
+                    let (key, content) = (client.key(path)?, std::mem::take(part).freeze());
+                    client.store.put_opts(&key, content, attributes.clone().into()).await
                 }
             };
             stored.map_err(|error| client.failed("write", path, &error))
@@ -157,7 +141,8 @@ impl Write for Upload<'_> {
 }
 
 impl Drop for Upload<'_> {
-    /// Parts that are left behind are billed, and no listing shows them.
+    /// Aborts an unfinished upload. Parts that are left behind are billed, and no listing shows
+    /// them.
     fn drop(&mut self) {
         if let Some(mut multipart) = self.multipart.take() {
             let abort =

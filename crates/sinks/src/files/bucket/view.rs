@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
-use std::io::BufRead;
 use std::rc::Rc;
 
 use bytes::Bytes;
@@ -12,11 +11,12 @@ use kollect_engine::SinkError;
 use super::client::{Client, Version};
 use super::session::Session;
 use super::transfer::download;
-use crate::files::document::{Entry, Folder, RECORDS, Store, split_path};
+use crate::files::Result;
+use crate::files::protocol::{Entry, FileReader, Folder, RECORDS, Store, split_path};
 
-/// A record is a few lines, but holds the carried rows while parts are replaced.
+/// The largest record. It is a few lines, but holds the carried rows while parts are replaced.
 const LARGEST_RECORD: usize = 256 << 20;
-/// One call holds the records of a whole fleet.
+/// The limit on all records together, since one call holds those of a whole fleet.
 const ALL_RECORDS: usize = 2 * LARGEST_RECORD;
 
 #[derive(Clone)]
@@ -27,10 +27,11 @@ pub(super) struct StoredRecord {
 
 pub(super) struct View<'a> {
     session: &'a Session,
-    folders: HashMap<String, Folder>,
-    /// A record is read several times in a call, and must say the same each time.
+    /// The records that were read. Each is read several times in a call, and must not change.
     records: HashMap<String, Option<StoredRecord>>,
-    has_all_records: bool,
+    /// The paths of all records, once they have been listed.
+    all_records: Option<Vec<String>>,
+    folders: HashMap<String, Folder>,
     /// How much of records has been downloaded.
     record_bytes: Cell<usize>,
     /// The versions of the other objects that were read.
@@ -41,15 +42,15 @@ impl<'a> View<'a> {
     pub(super) fn new(session: &'a Session) -> Self {
         Self {
             session,
-            folders: HashMap::new(),
             records: HashMap::new(),
-            has_all_records: false,
+            all_records: None,
+            folders: HashMap::new(),
             record_bytes: Cell::new(0),
             versions: BTreeMap::new(),
         }
     }
 
-    pub(super) fn record(&mut self, path: &str) -> Result<Option<StoredRecord>, SinkError> {
+    pub(super) fn record(&mut self, path: &str) -> Result<Option<StoredRecord>> {
         if let Some(record) = self.records.get(path) {
             return Ok(record.clone());
         }
@@ -61,36 +62,29 @@ impl<'a> View<'a> {
 
     /// Reads every record as it is now. A fleet has many, so it takes one listing, and fetches
     /// side by side those that it has not seen.
-    pub(super) fn load_records(&mut self) -> Result<(), SinkError> {
+    pub(super) fn load_records(&mut self) -> Result<()> {
         let client = &self.session.client;
-        let mut folders: HashMap<String, BTreeMap<String, Entry>> = HashMap::new();
-        let mut unseen = Vec::new();
-        for object in self.session.wait(client.list_deep(RECORDS))? {
+        let (mut all, mut unseen) = (Vec::new(), Vec::new());
+        // Some tools store an empty object under a folder's name.
+        for object in self.session.wait(client.list_deep(RECORDS))?.iter().filter(|it| it.size > 0)
+        {
             let Some(path) = client.path(&object.location).filter(|it| is_record(it)) else {
                 continue;
             };
-            let (mut place, mut entry) = (path.as_str(), Entry::File);
-            while place != RECORDS {
-                let (folder, name) = split_path(place);
-                // Some tools store an empty object under a folder's name.
-                let known = folders.entry(folder.into()).or_default().entry(name.into());
-                known.and_modify(|known| *known = Entry::Folder).or_insert(entry);
-                (place, entry) = (folder, Entry::Folder);
-            }
             let seen = self.records.get(&path).and_then(Option::as_ref);
-            if !seen.is_some_and(|seen| seen.version.is_same(&Version::of(&object))) {
-                unseen.push(path);
+            if !seen.is_some_and(|seen| seen.version.is_same(&Version::of(object))) {
+                unseen.push(path.clone());
             }
+            all.push(path);
         }
         let fetches = unseen.iter().map(|path| fetch_record(client, path, &self.record_bytes));
         let fetched = self.session.wait_all(fetches)?;
         self.records.extend(unseen.into_iter().zip(fetched));
-        self.folders = folders.into_iter().map(|(path, names)| (path, Rc::new(names))).collect();
-        self.has_all_records = true;
+        self.all_records = Some(all);
         Ok(())
     }
 
-    fn list(&self, folder: &str) -> Result<Folder, SinkError> {
+    fn list(&self, folder: &str) -> Result<Folder> {
         let listed = self.session.wait(self.session.client.list(folder))?;
         let folders = listed.common_prefixes.iter().map(|key| (key, Entry::Folder));
         let files = listed.objects.iter().map(|object| (&object.location, Entry::File));
@@ -104,31 +98,30 @@ impl<'a> View<'a> {
 }
 
 impl Store for View<'_> {
-    fn folder(&mut self, path: &str) -> Result<Folder, SinkError> {
-        if path == RECORDS && !self.has_all_records {
-            self.load_records()?;
-        }
-        let is_loaded = self.has_all_records && (path == RECORDS || is_record(path));
-        if !is_loaded && !self.folders.contains_key(path) {
+    fn folder(&mut self, path: &str) -> Result<Folder> {
+        if !self.folders.contains_key(path) {
             self.folders.insert(path.to_owned(), self.list(path)?);
         }
-        Ok(self.folders.get(path).cloned().unwrap_or_default())
+        Ok(self.folders[path].clone())
+    }
+
+    fn records(&mut self) -> Result<Vec<String>> {
+        if self.all_records.is_none() {
+            self.load_records()?;
+        }
+        Ok(self.all_records.clone().unwrap_or_default())
     }
 
     fn has_folders(&self) -> bool {
         false
     }
 
-    fn has_file(&mut self, path: &str) -> Result<bool, SinkError> {
+    fn has_file(&mut self, path: &str) -> Result<bool> {
         Ok(self.versions.contains_key(path)
             || self.session.wait(self.session.client.head(path))?.is_some())
     }
 
-    fn read(
-        &mut self,
-        path: &str,
-        reader: &mut dyn FnMut(&mut dyn BufRead),
-    ) -> Result<(), SinkError> {
+    fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {
         if is_record(path) {
             self.record(path)?.inspect(|record| reader(&mut &record.content[..]));
         } else if let Some(object) = self.session.wait(self.session.client.get(path))? {
@@ -147,7 +140,7 @@ async fn fetch_record(
     client: &Client,
     path: &str,
     downloaded: &Cell<usize>,
-) -> Result<Option<StoredRecord>, SinkError> {
+) -> Result<Option<StoredRecord>> {
     let Some(object) = client.get(path).await? else { return Ok(None) };
     let version = Version::of(&object.meta);
     // The library would allocate whatever length the server announces.

@@ -11,10 +11,12 @@ use std::{env, io};
 use kollect_engine::SinkError;
 use tempfile::TempDir;
 
+use crate::files::Result;
+
 const PREFIX: &str = "kollect-cache-";
 const LOCK: &str = "kollect.lock";
 
-/// Every commit and fetch adds a pack. Past these bounds the history is cut off.
+/// The limits past which the cache's history is cut off. Every commit and fetch adds a pack.
 const MOST_PACKS: usize = 50;
 const SLACK_BYTES: u64 = 16 << 20;
 
@@ -26,13 +28,13 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    /// An empty folder, for `git init`.
-    pub(super) fn create() -> Result<Self, SinkError> {
+    /// Creates an empty folder, for `git init`.
+    pub(super) fn create() -> Result<Self> {
         let mut failure = String::new();
         for root in roots() {
             match Self::create_in(&root) {
                 Ok(cache) => return Ok(cache),
-                Err(error) => failure = format!("{}: {error}", root.path.display()),
+                Err(error) => failure = format!("{}: {error}", root.display()),
             }
         }
         Err(SinkError::transient(format!(
@@ -40,25 +42,28 @@ impl Cache {
         )))
     }
 
-    fn create_in(root: &Root) -> io::Result<Self> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&root.path)?;
-        if root.is_in_shared_folder && fs::symlink_metadata(&root.path)?.uid() != user() {
+    fn create_in(root: &Path) -> io::Result<Self> {
+        DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+        if shared_root().is_some_and(|shared| shared == root)
+            && fs::symlink_metadata(root)?.uid() != user()
+        {
             return Err(io::Error::other("it belongs to another user"));
         }
-        // Held until the new cache has its own lock, so that no sweep takes it for abandoned.
-        let root_lock = lock_file(&root.path)?;
+        // Held until the new cache has its own lock, so that nobody takes it for abandoned.
+        let root_lock = lock_file(root)?;
+        tracing::debug!(folder = %root.display(), "waiting for the lock of the Git caches");
         root_lock.lock()?;
-        sweep(&root.path);
+        delete_abandoned(root);
         let folder = tempfile::Builder::new()
             .prefix(PREFIX)
             .permissions(fs::Permissions::from_mode(0o700))
-            .tempdir_in(&root.path)?;
+            .tempdir_in(root)?;
         let lock = lock_file(folder.path())?;
         lock.lock()?;
         Ok(Self { folder, _lock: lock, compact_bytes: None })
     }
 
-    /// An absolute path.
+    /// The folder's absolute path.
     pub(super) fn path(&self) -> &Path {
         self.folder.path()
     }
@@ -78,27 +83,20 @@ impl Cache {
     }
 }
 
-struct Root {
-    path: PathBuf,
-    is_in_shared_folder: bool,
-}
-
 /// The folders to try, in order.
-fn roots() -> Vec<Root> {
+fn roots() -> Vec<PathBuf> {
     let folder = |name| std::path::absolute(env::var_os(name)?).ok();
-    let own = |path| Root { path, is_in_shared_folder: false };
     if let Some(chosen) = folder("KOLLECT_GIT_MIRROR_DIR") {
-        return vec![own(chosen)];
+        return vec![chosen];
     }
     let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let temporary =
-        std::path::absolute(env::temp_dir().join(format!("kollect-git-mirrors-{}", user())));
-    let temporary = temporary.map(|path| Root { path, is_in_shared_folder: true });
-    user_cache
-        .map(|cache| own(cache.join("kollect/git-mirrors")))
-        .into_iter()
-        .chain(temporary)
-        .collect()
+    let own = user_cache.map(|cache| cache.join("kollect/git-mirrors"));
+    own.into_iter().chain(shared_root()).collect()
+}
+
+/// The root in the temporary folder, where another user could have created it first.
+fn shared_root() -> Option<PathBuf> {
+    std::path::absolute(env::temp_dir().join(format!("kollect-git-mirrors-{}", user()))).ok()
 }
 
 fn user() -> u32 {
@@ -109,8 +107,8 @@ fn lock_file(folder: &Path) -> io::Result<File> {
     File::options().create(true).append(true).open(folder.join(LOCK))
 }
 
-/// Removes the caches that no process holds.
-fn sweep(root: &Path) {
+/// Deletes the caches that no process holds.
+fn delete_abandoned(root: &Path) {
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let is_cache = entry.file_name().to_string_lossy().starts_with(PREFIX)
             && entry.file_type().is_ok_and(|type_| type_.is_dir());

@@ -17,22 +17,24 @@ use parquet::file::writer::{SerializedColumnWriter, SerializedFileWriter};
 use parquet::record::Field;
 use parquet::record::reader::TreeBuilder;
 use parquet::schema::types::Type;
-use serde_json::Value;
 
 use super::LARGEST_OBJECT_MIB;
-use super::allowance::Allowance;
 use super::columns::{Column, Source};
+use super::read_limit::ReadLimit;
 use super::row_group::RowGroup;
 use super::table::{Page, Table};
-use crate::files::document::invalid;
+use crate::files::Result;
+use crate::files::protocol::{Take, invalid};
 
 pub(super) const SIGNATURE: &[u8] = b"PAR1";
 /// A row group ends after this much JSON, which bounds the memory of writing.
 const GROUP_BYTES: usize = 8 << 20;
-/// Leaves room for the largest row, and for the groups of other writers.
+/// The largest row group that is read. It has room for the largest row, and for other writers'
+/// groups.
 const LARGEST_GROUP_MIB: u64 = 256;
 const BATCH_ROWS: usize = 256;
-/// A Parquet file is read from its end, so a larger one is first copied to a temporary file.
+/// The largest file that is read in memory. Parquet is read from its end, so others go to a
+/// temporary file.
 const LARGEST_IN_MEMORY: u64 = 8 << 20;
 
 pub(super) fn write(
@@ -104,7 +106,7 @@ fn write_batch(
     column: &Column,
     rows: &[Row],
 ) -> Result<usize, ParquetError> {
-    if column.source == Source::ExportedAt {
+    if matches!(column.source, Source::ExportedAt) {
         let times = vec![page.exported_at.as_microsecond(); rows.len()];
         return writer.typed::<Int64Type>().write_batch(&times, None, None);
     }
@@ -118,37 +120,31 @@ fn write_batch(
     writer.typed::<ByteArrayType>().write_batch(&values, levels, None)
 }
 
-/// Says whether the object is as [`write`] would make it.
+/// Gives each item to `take`, and says whether the object is as [`write`] would make it.
 pub(super) fn read(
     table: &Table,
     compression: Compression,
     mut input: impl Read,
-    take: &mut dyn FnMut(Value),
+    take: Take<'_>,
 ) -> io::Result<bool> {
     let mut start = Vec::new();
-    if (input.by_ref().take(LARGEST_IN_MEMORY).read_to_end(&mut start)? as u64) < LARGEST_IN_MEMORY
-    {
-        return read_from(table, compression, Bytes::from(start), take);
+    let length = input.by_ref().take(LARGEST_IN_MEMORY).read_to_end(&mut start)?;
+    if (length as u64) < LARGEST_IN_MEMORY {
+        return without_panic(|| read_rows(table, compression, Bytes::from(start), take));
     }
     let mut copy = tempfile::tempfile().map_err(|error| {
         io::Error::new(error.kind(), format!("no temporary file can be made: {error}"))
     })?;
     io::copy(&mut io::Cursor::new(start).chain(input), &mut copy)?;
-    read_from(table, compression, copy, take)
+    without_panic(|| read_rows(table, compression, copy, take))
 }
 
-fn read_from(
-    table: &Table,
-    compression: Compression,
-    source: impl ChunkReader + 'static,
-    take: &mut dyn FnMut(Value),
-) -> io::Result<bool> {
-    // The library trusts a file's counts, and panics if a column has fewer values than they say.
-    let read = AssertUnwindSafe(|| read_rows(table, compression, source, take));
-    catch_unwind(read).unwrap_or_else(|_| Err(damaged()))
+/// Turns a panic into an error. The library panics if a column has fewer values than the file says.
+fn without_panic(read: impl FnOnce() -> io::Result<bool>) -> io::Result<bool> {
+    catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| Err(damaged()))
 }
 
-/// The library's errors may quote values.
+/// The error for a file that cannot be read. The library's own errors may quote values.
 fn damaged() -> io::Error {
     invalid("it is not a whole Parquet file of rows".to_owned())
 }
@@ -157,7 +153,7 @@ fn read_rows(
     table: &Table,
     compression: Compression,
     source: impl ChunkReader + 'static,
-    take: &mut dyn FnMut(Value),
+    take: Take<'_>,
 ) -> io::Result<bool> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(&source).map_err(|_| damaged())?;
     let fields = footer.file_metadata().schema().get_fields();
@@ -173,12 +169,12 @@ fn read_rows(
     reading.is_alike &= chunks.all(|chunk| chunk.compression() == codec(compression));
     let source = &Arc::new(source);
     // A dictionary lets a small page stand for any amount of text.
-    let text = Allowance::new("it", LARGEST_OBJECT_MIB);
-    let allowance = &Arc::new(Allowance::new("a row group", LARGEST_GROUP_MIB));
-    let failure = |_| allowance.spend(0).err().unwrap_or_else(damaged);
+    let text = ReadLimit::new("it", LARGEST_OBJECT_MIB);
+    let limit = &Arc::new(ReadLimit::new("a row group", LARGEST_GROUP_MIB));
+    let failure = |_| limit.count(0).err().unwrap_or_else(damaged);
     for metadata in footer.row_groups() {
-        allowance.renew();
-        let group = RowGroup { source, metadata, allowance };
+        limit.reset();
+        let group = RowGroup { source, metadata, limit };
         let schema = footer.file_metadata().schema_descr_ptr();
         let records = TreeBuilder::new().with_batch_size(BATCH_ROWS).as_iter(schema, &group);
         for record in records.map_err(failure)? {
@@ -189,7 +185,7 @@ fn read_rows(
                 _ => Ok(""),
             });
             let cells = cells.collect::<io::Result<Vec<_>>>()?;
-            text.spend(cells.iter().map(|cell| cell.len() as u64 + 1).sum())?;
+            text.count(cells.iter().map(|cell| cell.len() as u64 + 1).sum())?;
             take(reading.item(&cells)?);
         }
     }

@@ -4,45 +4,27 @@ use std::borrow::Cow;
 use std::io;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, Envelope, Row};
+use kollect_engine::{Envelope, Row};
 use serde_json::{Map, Value};
 
 use super::columns::{Column, Source, hot_text};
-use crate::files::document::{invalid, part_suffix};
+use crate::files::protocol::invalid;
+use crate::parts;
 
-/// The columns of one inventory's objects.
-#[derive(Debug)]
+/// The columns of one inventory's objects. With an empty `cluster`, it reads those of any inventory.
+#[derive(Debug, Default)]
 pub(super) struct Table {
-    columns: Vec<Column>,
-    cluster: String,
-    namespace: String,
-    name: String,
+    pub(super) columns: Vec<Column>,
+    pub(super) cluster: String,
+    pub(super) namespace: String,
+    pub(super) name: String,
 }
 
 impl Table {
-    pub(super) fn new(columns: Vec<Column>, destination: &Destination) -> Self {
-        let label = Some(destination.cluster.trim()).filter(|label| !label.is_empty());
-        Self {
-            columns,
-            cluster: label.unwrap_or("default").to_owned(),
-            namespace: destination.inventory_namespace.clone(),
-            name: destination.inventory_name.clone(),
-        }
-    }
-
-    /// For reading only.
-    pub(super) fn of_anyone(columns: Vec<Column>) -> Self {
-        Self { columns, cluster: String::new(), namespace: String::new(), name: String::new() }
-    }
-
-    pub(super) fn cluster(&self) -> &str {
-        &self.cluster
-    }
-
     pub(super) fn page(&self, envelope: &Envelope<'_>) -> Page<'_> {
         Page {
             table: self,
-            name: format!("{}{}", self.name, part_suffix(envelope.part)),
+            name: format!("{}{}", self.name, parts::suffix(envelope.part)),
             exported_at: envelope.exported_at,
             exported_at_text: format!("{:.6}", envelope.exported_at),
         }
@@ -54,7 +36,7 @@ impl Table {
         let found: Vec<_> =
             self.columns.iter().filter_map(|it| Some((&it.source, position(it)?))).collect();
         let is_lacking = |column: &&Column| {
-            matches!(column.source, Source::Field(_) | Source::Attributes)
+            matches!(column.source, Source::Field(..) | Source::Attributes)
                 && position(column).is_none()
         };
         if let Some(column) = self.columns.iter().find(is_lacking) {
@@ -68,7 +50,7 @@ impl Table {
 /// One object that is being written.
 pub(super) struct Page<'a> {
     table: &'a Table,
-    /// The inventory's, with the part's suffix.
+    /// The inventory's name, with the part's suffix.
     name: String,
     pub(super) exported_at: Timestamp,
     exported_at_text: String,
@@ -84,14 +66,7 @@ impl Page<'_> {
             Source::Cluster => &self.table.cluster,
             Source::InventoryNamespace => &self.table.namespace,
             Source::InventoryName => &self.name,
-            Source::Field("targetNamespace") => row.target_namespace(),
-            Source::Field("targetName") => row.target_name(),
-            Source::Field("namespace") => row.object().namespace(),
-            Source::Field("name") => row.object().name(),
-            Source::Field("group") => &row.gvk().group,
-            Source::Field("version") => &row.gvk().version,
-            Source::Field("kind") => &row.gvk().kind,
-            Source::Field(_) => row.object().uid(),
+            Source::Field(_, get) => get(row),
             Source::Hot(name) => return hot_text(row.attributes_json(), name).into(),
             Source::Attributes => row.attributes_json(),
             Source::ExportedAt => &self.exported_at_text,
@@ -112,7 +87,7 @@ impl Reading<'_> {
     /// The item in a record whose nulls are given as empty text.
     pub(super) fn item(&mut self, cells: &[impl AsRef<str>]) -> io::Result<Value> {
         let cell = |at: usize| cells.get(at).map_or("", AsRef::as_ref);
-        let attributes = self.found.iter().find(|(source, _)| **source == Source::Attributes);
+        let attributes = self.found.iter().find(|(source, _)| matches!(source, Source::Attributes));
         let attributes = attributes.map_or("", |(_, at)| cell(*at));
         let mut item = Map::new();
         for (source, at) in &self.found {
@@ -125,8 +100,8 @@ impl Reading<'_> {
                 Source::InventoryNamespace => self.is_alike &= cell == self.table.namespace,
                 Source::InventoryName => self.is_alike &= cell.starts_with(&self.table.name),
                 Source::Hot(name) => self.is_alike &= cell == hot_text(attributes, name),
-                Source::Field("group") if cell.is_empty() => {}
-                Source::Field(field) => item.extend([((*field).to_owned(), cell.into())]),
+                Source::Field("group", _) if cell.is_empty() => {}
+                Source::Field(field, _) => item.extend([((*field).to_owned(), cell.into())]),
                 Source::Attributes => {
                     let value = serde_json::from_str(cell)
                         .map_err(|_| invalid("a row's attributes are not JSON".to_owned()))?;
