@@ -169,7 +169,7 @@ impl Destination {
         Some(format!("the data was left in place: it belongs to {whose}"))
     }
 
-    /// Who holds files that have no record. The pipeline's name stands for the tool that wrote them.
+    /// Who holds files that have no record. A writer that adopts them counts them as its own.
     pub fn holder_without_record(&self) -> Holder {
         if self.writer == Writer::CommandLineAdopting {
             Holder::command_line()

@@ -127,8 +127,8 @@ pub enum Writer {
         /// Whether it may replace data that it did not write.
         take_over: bool,
     },
-    /// The command line, continuing the files of `kollect-pipeline`, which recorded no writer. It
-    /// adopts data without a record, but never another writer's.
+    /// The command line, exporting each target by itself. It adopts data without a record, as the
+    /// Go command line left it, but never another writer's.
     CommandLineAdopting,
 }
 

@@ -31,7 +31,7 @@ impl DatabasePath {
         match local_files {
             LocalFiles::WorkingDirectory => Ok(Self { file: absolute(path)?, confined_to: None }),
             LocalFiles::DataDir(None) => Err(refuse(
-                "the operator has no place for files; run it with --data-dir on a persistent volume",
+                "there is no folder for the operator's files; name its persistent volume with --data-dir",
             )),
             LocalFiles::DataDir(Some(data_dir)) => {
                 let namespace = Path::new(namespace);
