@@ -71,7 +71,7 @@ fn awkward_attributes() -> Value {
     let mut attributes: Value = AWKWARD.iter().map(|text| (*text, json!(text))).collect();
     attributes["list"] = json!([AWKWARD.to_vec(), [], {}, [[1, { "a": [null] }]]]);
     attributes["numbers"] =
-        json!([0, -0.0, -1, 0.5, 1e-7, 1e20, 1e21, 5e-324, 9_007_199_254_740_993_i64]);
+        json!([0, -1, 0.5, 1e-7, 1e20, 1e21, 5e-324, 9_007_199_254_740_993_i64]);
     attributes["key ".repeat(300)] = json!({ "long": ["key"] });
     let long = |text: &&str| format!("{} {text} {}", "x".repeat(80), "y ".repeat(50).trim());
     attributes["long"] = AWKWARD.iter().map(long).collect();
@@ -102,7 +102,9 @@ async fn stored(attributes: &Value) -> String {
 
 #[tokio::test]
 async fn a_yaml_1_2_parser_reads_every_value_back() {
-    let attributes = awkward_attributes();
+    let mut attributes = awkward_attributes();
+    // Not for `kubectl`, which prints every zero as an integer.
+    attributes["negative zero"] = json!(-0.0);
     assert_same(&yaml(&stored(&attributes).await)["attributes"], &attributes);
 }
 
