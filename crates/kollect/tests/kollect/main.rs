@@ -18,6 +18,7 @@ mod explain;
 mod init;
 #[cfg(feature = "postgres")]
 mod joined_manifests;
+mod layering;
 mod leaders;
 mod manual;
 mod metrics;
