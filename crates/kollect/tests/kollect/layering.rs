@@ -76,27 +76,30 @@ impl Crate {
                 "self" | "*" => {}
                 _ if self.0.contains_key(&child) => module = child,
                 _ if path.starts_with(segment) => return None,
-                item => return self.find(&module, item),
+                item => return self.find(&module, item, false),
             }
         }
         Some(module)
     }
 
-    fn find(&self, name: &Name, item: &str) -> Option<Name> {
+    /// The module that defines `item` of module `name`. A glob sees no private import.
+    fn find(&self, name: &Name, item: &str, in_glob: bool) -> Option<Name> {
         let module = &self.0[name];
         let keywords = ["struct", "enum", "trait", "type", "fn", "const", "static", "mod"];
         let words = Vec::from_iter(module.code.split(|c: char| !c.is_alphanumeric() && c != '_'));
-        if let Some(import) =
-            module.imports.iter().find(|it| it.rsplit([':', ' ']).next() == Some(item))
-        {
+        let is_wanted = |path: &&String| {
+            path.rsplit([':', ' ']).next() == Some(item)
+                && !(in_glob && (path.starts_with("crate") || path.starts_with("super")))
+        };
+        if let Some(import) = module.imports.iter().find(is_wanted) {
             return self.resolve(name, import);
         } else if words.windows(2).any(|pair| keywords.contains(&pair[0]) && pair[1] == item) {
             return Some(name.clone());
         }
         let globs = module.imports.iter().filter(|it| it.ends_with('*'));
-        let children =
+        let mut children =
             globs.filter_map(|it| self.resolve(name, it)).filter(|it| it.len() > name.len());
-        children.filter_map(|child| self.find(&child, item)).next()
+        children.find_map(|child| self.find(&child, item, true))
     }
 
     /// Each use of a module by a sibling that is part of a circle, as `a -> b`.
