@@ -593,6 +593,12 @@ spec:
                   had.
                 format: int64
                 type: integer
+              forbiddenNamespaces:
+                description: The effective namespaces in which RBAC refuses the operator the list.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               lastExtractionError:
                 description: Why the latest of those objects failed.
                 type: string
@@ -3089,6 +3095,12 @@ spec:
                   had.
                 format: int64
                 type: integer
+              forbiddenNamespaces:
+                description: The effective namespaces in which RBAC refuses the operator the list.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               lastExtractionError:
                 description: Why the latest of those objects failed.
                 type: string
