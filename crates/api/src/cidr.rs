@@ -36,14 +36,11 @@ impl FromStr for Cidr {
     fn from_str(text: &str) -> Result<Self, CidrError> {
         // `ipnet` reads `010` as ten and other programs as eight, so only the standard library,
         // which refuses it, reads the address.
-        let (address, prefix) = text
-            .trim()
-            .split_once('/')
-            .map_or((text.trim(), None), |(address, prefix)| (address, Some(prefix)));
-        let range = address.parse::<IpAddr>().ok().and_then(|address| match prefix {
-            Some(prefix) => IpNet::new(address, prefix.parse().ok()?).ok(),
-            None => Some(address.into()),
-        });
+        let range = match text.trim().split_once('/') {
+            Some((address, prefix)) => (address.parse().ok().zip(prefix.parse().ok()))
+                .and_then(|(address, prefix)| IpNet::new(address, prefix).ok()),
+            None => text.trim().parse::<IpAddr>().ok().map(IpNet::from),
+        };
         range.map(Self).ok_or_else(|| CidrError(text.to_owned()))
     }
 }

@@ -7,26 +7,38 @@ use crate::{
     ClusterInventorySpec, ClusterInventoryStatus, ClusterScopeSpec, ClusterTargetSpec,
     ConnectionTestSpec, ConnectionTestStatus, DatabaseSinkSpec, EventSinkSpec, GROUP,
     InventorySpec, InventoryStatus, Kind, ProfileSpec, ProfileStatus, ScopeSpec, SinkStatus,
-    SnapshotSinkSpec, TargetSpec, TargetStatus, VERSION,
+    SnapshotSinkSpec, Spec, TargetSpec, TargetStatus, VERSION,
 };
 
 /// The eleven CRDs as manifests, in the order of [`Kind::ALL`].
 pub fn crds() -> Vec<Value> {
-    Kind::ALL.into_iter().map(crd).collect()
+    vec![
+        crd::<ProfileSpec>("kprof", Some(structural::<ProfileStatus>())),
+        crd::<TargetSpec>("ktgt", Some(structural::<TargetStatus>())),
+        crd::<InventorySpec>("kinv", Some(structural::<InventoryStatus>())),
+        crd::<SnapshotSinkSpec>("ksnap", Some(structural::<SinkStatus>())),
+        crd::<DatabaseSinkSpec>("kdb", Some(structural::<SinkStatus>())),
+        crd::<EventSinkSpec>("kevt", Some(structural::<SinkStatus>())),
+        crd::<ConnectionTestSpec>("kconntest", Some(structural::<ConnectionTestStatus>())),
+        crd::<ScopeSpec>("kscope", None),
+        crd::<ClusterTargetSpec>("kctgt", Some(structural::<TargetStatus>())),
+        crd::<ClusterInventorySpec>("kcinv", Some(structural::<ClusterInventoryStatus>())),
+        crd::<ClusterScopeSpec>("kcscope", None),
+    ]
 }
 
-fn crd(kind: Kind) -> Value {
-    let (short_name, description, spec, status) = definition(kind);
+fn crd<S: Spec>(short_name: &str, status: Option<Value>) -> Value {
+    let kind = S::KIND;
     let mut schema = json!({
         "type": "object",
-        "description": description,
+        "description": description(kind),
         "required": ["spec"],
         "properties": {
             "apiVersion": { "type": "string", "description": "The API group and version." },
             "kind": { "type": "string", "description": "The kind of resource." },
             // The API server allows no description here, and supplies its own.
             "metadata": { "type": "object" },
-            "spec": spec,
+            "spec": structural::<S>(),
         },
     });
     let mut version = json!({
@@ -59,77 +71,41 @@ fn crd(kind: Kind) -> Value {
     })
 }
 
-/// A kind's short name, its description, and the schemas of its spec and status.
-fn definition(kind: Kind) -> (&'static str, &'static str, Value, Option<Value>) {
+fn description(kind: Kind) -> &'static str {
     match kind {
-        Kind::Profile => (
-            "kprof",
-            "Says which values to read from one kind of object. Targets apply it.",
-            structural::<ProfileSpec>(),
-            Some(structural::<ProfileStatus>()),
-        ),
-        Kind::Target => (
-            "ktgt",
+        Kind::Profile => "Says which values to read from one kind of object. Targets apply it.",
+        Kind::Target => {
             "Applies a profile to selected objects, and keeps a row for each. The inventories in \
-             the same namespace export those rows.",
-            structural::<TargetSpec>(),
-            Some(structural::<TargetStatus>()),
-        ),
-        Kind::Inventory => (
-            "kinv",
-            "Exports the rows of the targets in its namespace to sinks, and keeps them up to date.",
-            structural::<InventorySpec>(),
-            Some(structural::<InventoryStatus>()),
-        ),
-        Kind::SnapshotSink => (
-            "ksnap",
-            "A Git repository or a bucket that holds an inventory's current rows as files.",
-            structural::<SnapshotSinkSpec>(),
-            Some(structural::<SinkStatus>()),
-        ),
-        Kind::DatabaseSink => (
-            "kdb",
-            "A table or a collection that holds one record for each row of an inventory.",
-            structural::<DatabaseSinkSpec>(),
-            Some(structural::<SinkStatus>()),
-        ),
-        Kind::EventSink => (
-            "kevt",
-            "A Kafka topic or a NATS subject that receives an inventory as messages.",
-            structural::<EventSinkSpec>(),
-            Some(structural::<SinkStatus>()),
-        ),
-        Kind::ConnectionTest => (
-            "kconntest",
-            "Probes a sink once, reports the result in its own status, and is then deleted.",
-            structural::<ConnectionTestSpec>(),
-            Some(structural::<ConnectionTestStatus>()),
-        ),
-        Kind::Scope => (
-            "kscope",
-            "Limits what the resources in its namespace may collect, and where they may export it.",
-            structural::<ScopeSpec>(),
-            None,
-        ),
-        Kind::ClusterTarget => (
-            "kctgt",
+             the same namespace export those rows."
+        }
+        Kind::Inventory => {
+            "Exports the rows of the targets in its namespace to sinks, and keeps them up to date."
+        }
+        Kind::SnapshotSink => {
+            "A Git repository or a bucket that holds an inventory's current rows as files."
+        }
+        Kind::DatabaseSink => {
+            "A table or a collection that holds one record for each row of an inventory."
+        }
+        Kind::EventSink => {
+            "A Kafka topic or a NATS subject that receives an inventory as messages."
+        }
+        Kind::ConnectionTest => {
+            "Probes a sink once, reports the result in its own status, and is then deleted."
+        }
+        Kind::Scope => {
+            "Limits what the resources in its namespace may collect, and where they may export it."
+        }
+        Kind::ClusterTarget => {
             "Applies a profile to objects across namespaces, and keeps a row for each. Cluster \
-             inventories export those rows.",
-            structural::<ClusterTargetSpec>(),
-            Some(structural::<TargetStatus>()),
-        ),
-        Kind::ClusterInventory => (
-            "kcinv",
-            "Exports the rows of cluster targets to sinks, and keeps them up to date.",
-            structural::<ClusterInventorySpec>(),
-            Some(structural::<ClusterInventoryStatus>()),
-        ),
-        Kind::ClusterScope => (
-            "kcscope",
-            "Limits what cluster targets may collect, and where cluster inventories may export it.",
-            structural::<ClusterScopeSpec>(),
-            None,
-        ),
+             inventories export those rows."
+        }
+        Kind::ClusterInventory => {
+            "Exports the rows of cluster targets to sinks, and keeps them up to date."
+        }
+        Kind::ClusterScope => {
+            "Limits what cluster targets may collect, and where cluster inventories may export it."
+        }
     }
 }
 

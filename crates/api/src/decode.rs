@@ -19,12 +19,12 @@ pub struct Decoded<S: Spec> {
 ///
 /// This checks the shape only; a resource that decodes may still be invalid.
 pub fn decode<S: Spec>(manifest: &Value) -> Result<Decoded<S>, FieldError> {
+    let schema = manifest_schema::<S>();
     let mut reader = Reader::default();
-    let mut known = reader.read("", manifest, manifest_schema::<S>())?;
+    let mut known = reader.read("", manifest, schema)?;
     if known["spec"].is_null() {
         // An absent spec is an empty one, so the error names the field that it lacks.
-        known["spec"] =
-            reader.read("spec", &json!({}), &manifest_schema::<S>()["properties"]["spec"])?;
+        known["spec"] = reader.read("spec", &json!({}), &schema["properties"]["spec"])?;
     }
     let resource = serde_path_to_error::deserialize(known)
         .map_err(|error| FieldError::new(error.path().to_string(), error.inner().to_string()))?;
@@ -62,16 +62,13 @@ impl Reader {
         if let Some(message) = mismatch(value, schema) {
             return Err(FieldError::new(if path.is_empty() { "manifest" } else { path }, message));
         }
+        let describes_fields = schema["type"] == "object" || schema["properties"].is_object();
         match value {
             Value::Array(items) if schema["items"].is_object() => {
                 let read = |(i, item)| self.read(&format!("{path}[{i}]"), item, &schema["items"]);
                 items.iter().enumerate().map(read).collect()
             }
-            Value::Object(fields)
-                if schema["type"] == "object" || schema["properties"].is_object() =>
-            {
-                self.read_object(path, fields, schema)
-            }
+            Value::Object(fields) if describes_fields => self.read_object(path, fields, schema),
             Value::Array(_) => Ok(json!([])),
             Value::Object(_) => Ok(json!({})),
             scalar => Ok(scalar.clone()),

@@ -1,12 +1,11 @@
 //! Durations as Kubernetes manifests write them: `500ms`, `1h30m`, `1.5h`.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use kollect_extract::parse_go_duration;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const MICROSECOND: u128 = 1_000;
@@ -16,8 +15,8 @@ const MINUTE: u128 = 60 * SECOND;
 const HOUR: u128 = 60 * MINUTE;
 
 /// A duration that is read and written in the syntax of Go's `time.ParseDuration`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GoDuration(Duration);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+pub struct GoDuration(#[schemars(with = "String")] Duration);
 
 /// Why a text is not a duration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,15 +61,16 @@ impl fmt::Display for GoDuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total = self.0.as_nanos();
         match total {
-            0 => return f.write_str("0s"),
-            1..MICROSECOND => return write!(f, "{total}ns"),
-            MICROSECOND..MILLISECOND => return write_term(f, total, MICROSECOND, "us"),
-            MILLISECOND..SECOND => return write_term(f, total, MILLISECOND, "ms"),
-            _ => {}
+            0 => f.write_str("0s"),
+            1..MICROSECOND => write!(f, "{total}ns"),
+            MICROSECOND..MILLISECOND => write_term(f, total, MICROSECOND, "us"),
+            MILLISECOND..SECOND => write_term(f, total, MILLISECOND, "ms"),
+            SECOND.. => {
+                write_term(f, total / HOUR, 1, "h")?;
+                write_term(f, total % HOUR / MINUTE, 1, "m")?;
+                write_term(f, total % MINUTE, SECOND, "s")
+            }
         }
-        write_term(f, total / HOUR, 1, "h")?;
-        write_term(f, total % HOUR / MINUTE, 1, "m")?;
-        write_term(f, total % MINUTE, SECOND, "s")
     }
 }
 
@@ -95,15 +95,5 @@ impl Serialize for GoDuration {
 impl<'de> Deserialize<'de> for GoDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
-
-impl JsonSchema for GoDuration {
-    fn schema_name() -> Cow<'static, str> {
-        "GoDuration".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({ "type": "string" })
     }
 }

@@ -1,4 +1,4 @@
-//! The labels, annotations and finalizers that Kollect reads or writes.
+//! The labels and annotations that Kollect reads or writes.
 
 /// Label on an object or a Namespace: [`ENABLED`] or [`DISABLED`].
 pub const WATCH: &str = "kollect.dev/watch";
@@ -27,12 +27,3 @@ pub const ALLOW_FULL_RESOURCE_EXPORT: &str = "kollect.dev/allow-full-resource-ex
 pub const ALLOWED_NAMESPACES: &str = "kollect.dev/allowed-namespaces";
 /// Annotation on an exported copy of an object: the generation that it was copied from.
 pub const COLLECTED_GENERATION: &str = "kollect.dev/collectedGeneration";
-
-/// Finalizer of a KollectTarget.
-pub const TARGET_FINALIZER: &str = "kollect.dev/target-cleanup";
-/// Finalizer of a KollectInventory.
-pub const INVENTORY_FINALIZER: &str = "kollect.dev/inventory-cleanup";
-/// Finalizer of a KollectClusterTarget.
-pub const CLUSTER_TARGET_FINALIZER: &str = "kollect.dev/cluster-target-cleanup";
-/// Finalizer of a KollectClusterInventory.
-pub const CLUSTER_INVENTORY_FINALIZER: &str = "kollect.dev/cluster-inventory-cleanup";

@@ -1,6 +1,6 @@
 //! The eleven kinds and their names.
 
-use crate::{SinkFamily, keys};
+use crate::SinkFamily;
 
 /// The API group.
 pub const GROUP: &str = "kollect.dev";
@@ -83,10 +83,10 @@ impl Kind {
     /// The finalizer that the operator puts on resources of this kind.
     pub const fn finalizer(self) -> Option<&'static str> {
         match self {
-            Self::Target => Some(keys::TARGET_FINALIZER),
-            Self::Inventory => Some(keys::INVENTORY_FINALIZER),
-            Self::ClusterTarget => Some(keys::CLUSTER_TARGET_FINALIZER),
-            Self::ClusterInventory => Some(keys::CLUSTER_INVENTORY_FINALIZER),
+            Self::Target => Some("kollect.dev/target-cleanup"),
+            Self::Inventory => Some("kollect.dev/inventory-cleanup"),
+            Self::ClusterTarget => Some("kollect.dev/cluster-target-cleanup"),
+            Self::ClusterInventory => Some("kollect.dev/cluster-inventory-cleanup"),
             _ => None,
         }
     }

@@ -53,21 +53,22 @@ pub enum PathError {
 /// no empty, `.` or `..` segment, outside `.git` and `.kollect`.
 pub fn render_path(template: &str, values: &PathValues<'_>) -> Result<String, PathError> {
     let template = non_blank(template).unwrap_or(DEFAULT_PATH_TEMPLATE);
+    let generation = values.generation.to_string();
     let mut path = String::new();
-    for piece in pieces(template) {
-        match piece {
-            Piece::Text(text) => path.push_str(text),
-            Piece::Word("cluster") => path.push_str(non_blank(values.cluster).unwrap_or("default")),
-            Piece::Word("namespace") => path.push_str(values.namespace),
-            Piece::Word("name") => path.push_str(values.name),
-            Piece::Word("generation") => path.push_str(&values.generation.to_string()),
-            Piece::Word("extension") => path.push_str(values.extension),
-            Piece::Word(word) if word.bytes().all(|byte| byte.is_ascii_lowercase()) => {
+    for (index, piece) in template.split('{').enumerate() {
+        path.extend(match placeholder(piece) {
+            _ if index == 0 => ["", piece],
+            Some(("cluster", rest)) => [non_blank(values.cluster).unwrap_or("default"), rest],
+            Some(("namespace", rest)) => [values.namespace, rest],
+            Some(("name", rest)) => [values.name, rest],
+            Some(("generation", rest)) => [&generation, rest],
+            Some(("extension", rest)) => [values.extension, rest],
+            Some((word, _)) if word.bytes().all(|byte| byte.is_ascii_lowercase()) => {
                 return Err(PathError::UnknownPlaceholder(word.to_owned()));
             }
-            // Existing destinations hold files with such words in their names.
-            Piece::Word(word) => path.extend(["{", word, "}"]),
-        }
+            // Existing destinations hold files with other words in braces in their names.
+            _ => ["{", piece],
+        });
         if path.len() > MAX_PATH_BYTES {
             return Err(PathError::TooLong);
         }
@@ -79,32 +80,16 @@ fn non_blank(text: &str) -> Option<&str> {
     Some(text.trim()).filter(|text| !text.is_empty())
 }
 
-/// A stretch of a template.
-pub(crate) enum Piece<'a> {
-    Text(&'a str),
-    /// Letters that stood in braces.
-    Word(&'a str),
+/// Splits what follows a `{` into a placeholder's word and the text after its `}`.
+fn placeholder(piece: &str) -> Option<(&str, &str)> {
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_alphabetic());
+    piece.split_once('}').filter(|(word, _)| is_word(word))
 }
 
-/// Splits a template into text and placeholders.
-pub(crate) fn pieces(template: &str) -> impl Iterator<Item = Piece<'_>> {
-    let mut rest = template;
-    std::iter::from_fn(move || {
-        let first = rest.chars().next()?;
-        if let Some(inner) = rest.strip_prefix('{') {
-            let after_word = inner.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-            let word = &inner[..inner.len() - after_word.len()];
-            if let Some(tail) = after_word.strip_prefix('}').filter(|_| !word.is_empty()) {
-                rest = tail;
-                return Some(Piece::Word(word));
-            }
-        }
-        let start = first.len_utf8();
-        let (text, tail) =
-            rest.split_at(rest[start..].find('{').map_or(rest.len(), |at| start + at));
-        rest = tail;
-        Some(Piece::Text(text))
-    })
+/// The first placeholder of a template that is not one of the `known`.
+pub(crate) fn unknown_placeholder<'a>(template: &'a str, known: &[&str]) -> Option<&'a str> {
+    let mut words = template.split('{').skip(1).filter_map(placeholder).map(|(word, _)| word);
+    words.find(|word| !known.contains(word))
 }
 
 /// Checks a path, and drops its empty and `.` segments.

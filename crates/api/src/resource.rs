@@ -87,23 +87,25 @@ impl ObjectMeta {
     }
 }
 
-macro_rules! resources {
-    ($($alias:ident = $spec:ident;)+) => {$(
-        #[doc = concat!("A resource with a [`", stringify!($spec), "`].")]
-        pub type $alias = Resource<$spec>;
-    )+};
-}
-
-resources! {
-    KollectProfile = ProfileSpec;
-    KollectTarget = TargetSpec;
-    KollectInventory = InventorySpec;
-    KollectSnapshotSink = SnapshotSinkSpec;
-    KollectDatabaseSink = DatabaseSinkSpec;
-    KollectEventSink = EventSinkSpec;
-    KollectConnectionTest = ConnectionTestSpec;
-    KollectScope = ScopeSpec;
-    KollectClusterTarget = ClusterTargetSpec;
-    KollectClusterInventory = ClusterInventorySpec;
-    KollectClusterScope = ClusterScopeSpec;
-}
+/// A resource with a [`ProfileSpec`].
+pub type KollectProfile = Resource<ProfileSpec>;
+/// A resource with a [`TargetSpec`].
+pub type KollectTarget = Resource<TargetSpec>;
+/// A resource with a [`InventorySpec`].
+pub type KollectInventory = Resource<InventorySpec>;
+/// A resource with a [`SnapshotSinkSpec`].
+pub type KollectSnapshotSink = Resource<SnapshotSinkSpec>;
+/// A resource with a [`DatabaseSinkSpec`].
+pub type KollectDatabaseSink = Resource<DatabaseSinkSpec>;
+/// A resource with a [`EventSinkSpec`].
+pub type KollectEventSink = Resource<EventSinkSpec>;
+/// A resource with a [`ConnectionTestSpec`].
+pub type KollectConnectionTest = Resource<ConnectionTestSpec>;
+/// A resource with a [`ScopeSpec`].
+pub type KollectScope = Resource<ScopeSpec>;
+/// A resource with a [`ClusterTargetSpec`].
+pub type KollectClusterTarget = Resource<ClusterTargetSpec>;
+/// A resource with a [`ClusterInventorySpec`].
+pub type KollectClusterInventory = Resource<ClusterInventorySpec>;
+/// A resource with a [`ClusterScopeSpec`].
+pub type KollectClusterScope = Resource<ClusterScopeSpec>;

@@ -49,7 +49,7 @@ specs! {
     ScopeSpec as Scope, scope::check;
     ClusterTargetSpec as ClusterTarget, target::check_cluster;
     ClusterInventorySpec as ClusterInventory, inventory::check_cluster;
-    ClusterScopeSpec as ClusterScope, scope::check_cluster;
+    ClusterScopeSpec as ClusterScope, scope::check;
 }
 
 impl<S: Spec> Resource<S> {
@@ -73,7 +73,9 @@ impl Verdict {
         self.errors.push(FieldError::new(field, message.to_string()));
     }
 
-    fn error_of(&mut self, class: FieldErrorClass, field: &str, message: impl Into<String>) {
+    /// Reports an absent value, with a message that says what is needed.
+    fn lacks(&mut self, field: &str, message: impl Into<String>) {
+        let class = FieldErrorClass::Required;
         self.errors.push(FieldError { class, ..FieldError::new(field, message) });
     }
 
@@ -87,10 +89,8 @@ impl Verdict {
 
     fn at_most(&mut self, field: &str, duration: Option<GoDuration>, longest: Duration) {
         if let Some(duration) = duration.filter(|duration| duration.get() > longest) {
-            self.error(
-                field,
-                format!("must be at most {}, not {duration}", GoDuration::from(longest)),
-            );
+            let longest = GoDuration::from(longest);
+            self.error(field, format!("must be at most {longest}, not {duration}"));
         }
     }
 }

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Verdict, indexed};
-use crate::FieldErrorClass::Duplicate;
-use crate::{FieldError, Gvk, ProfileRef};
+use crate::{FieldError, FieldErrorClass, Gvk, ProfileRef};
 
 const MAX_LABEL_BYTES: usize = 63;
 const MAX_SUBDOMAIN_BYTES: usize = 253;
@@ -74,7 +73,8 @@ impl Verdict {
         let mut seen = BTreeSet::new();
         for (field, entry) in entries {
             if !seen.insert(entry) {
-                self.error_of(Duplicate, &field, format!("{entry:?} is listed twice"));
+                let error = FieldError::new(field, format!("{entry:?} is listed twice"));
+                self.errors.push(FieldError { class: FieldErrorClass::Duplicate, ..error });
             }
         }
     }

@@ -18,11 +18,8 @@ pub(crate) fn check(profile: &KollectProfile, _: &Limits, verdict: &mut Verdict)
     for (field, attribute) in indexed("spec.attributes", &spec.attributes) {
         let type_ = attribute.type_.as_str();
         if !type_.is_empty() && !ATTRIBUTE_TYPES.contains(&type_) {
-            let known = ATTRIBUTE_TYPES.join(", ");
-            verdict.warn(
-                &format!("{field}.type"),
-                format!("{type_:?} is ignored; use one of {known}"),
-            );
+            let effect = format!("{type_:?} is ignored; use one of {}", ATTRIBUTE_TYPES.join(", "));
+            verdict.warn(&format!("{field}.type"), effect);
         }
     }
     if let Some(export) = spec.export.as_ref().filter(|e| e.mode == ExportMode::Attributes) {

@@ -1,17 +1,13 @@
 //! Rules for KollectScope and KollectClusterScope.
 
 use super::{Limits, Verdict, indexed};
-use crate::{ClusterScopeSpec, KollectClusterScope, KollectScope};
+use crate::{ClusterScopeSpec, Resource, Spec};
 
-pub(crate) fn check(scope: &KollectScope, _: &Limits, verdict: &mut Verdict) {
-    check_spec(&scope.spec.clone().into(), verdict);
-}
-
-pub(crate) fn check_cluster(scope: &KollectClusterScope, _: &Limits, verdict: &mut Verdict) {
-    check_spec(&scope.spec, verdict);
-}
-
-fn check_spec(spec: &ClusterScopeSpec, verdict: &mut Verdict) {
+pub(crate) fn check<S>(scope: &Resource<S>, _: &Limits, verdict: &mut Verdict)
+where
+    S: Spec + Into<ClusterScopeSpec>,
+{
+    let spec: ClusterScopeSpec = scope.spec.clone().into();
     for (field, gvk) in indexed("spec.allowedGVKs", &spec.allowed_gvks) {
         verdict.gvk(&field, gvk);
     }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::names::{is_dns_subdomain, is_label_word};
 use super::{Verdict, indexed};
-use crate::FieldErrorClass::Required;
 use crate::{LabelSelector, SelectorRequirement};
 
 const WORD_RULE: &str = "up to 63 letters, digits, and inner `-`, `_` and `.`";
@@ -19,8 +18,7 @@ impl Verdict {
     /// Requires a selector that is not empty, so that no cluster kind takes all by accident.
     pub(super) fn mandatory_namespace_selector(&mut self, selector: Option<&LabelSelector>) {
         if selector.is_none_or(LabelSelector::is_empty) {
-            self.error_of(
-                Required,
+            self.lacks(
                 "spec.namespaceSelector",
                 "needs at least one label or expression; to select every namespace, use the \
                  expression {key: kubernetes.io/metadata.name, operator: Exists}",
@@ -52,11 +50,7 @@ impl Verdict {
         match (operator.as_str(), values.is_empty()) {
             ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
             ("In" | "NotIn", true) => {
-                self.error_of(
-                    Required,
-                    &values_field,
-                    format!("needs at least one value for {operator}"),
-                );
+                self.lacks(&values_field, format!("needs at least one value for {operator}"));
             }
             ("Exists" | "DoesNotExist", false) => {
                 self.error(&values_field, format!("must be empty for {operator}"));

@@ -1,29 +1,25 @@
 //! Rules for each backend's own block.
 
 use super::{Limits, Verdict, indexed};
-use crate::FieldErrorClass::Required;
-use crate::path_template::{Piece, pieces};
-use crate::{
-    Git, MergeRequest, MergeRequestMode, PushPolicy, SaslMechanism, SinkFamily, SinkSpec, SinkType,
-    Sqlite,
-};
+use crate::path_template::unknown_placeholder;
+use crate::{MergeRequestMode, PushPolicy, SaslMechanism, SinkFamily, SinkSpec, SinkType};
 
 /// PostgreSQL cuts a name at 63 bytes, and `<table>_history` must stay apart from `<table>`.
 const MAX_TABLE_BYTES_WITH_HISTORY: usize = 63 - "_history".len();
 
 pub(super) fn check(spec: &SinkSpec, limits: &Limits, verdict: &mut Verdict) {
     check_blocks_fit_type(spec, verdict);
-    if let Some(git) = &spec.git {
-        check_git(git, verdict);
-    }
-    if let Some(request) = spec.gitlab.as_ref().and_then(|gitlab| gitlab.merge_request.as_ref()) {
-        check_merge_request(request, verdict);
+    check_git(spec, verdict);
+    if let Some(request) = spec.gitlab.as_ref().and_then(|gitlab| gitlab.merge_request.as_ref())
+        && request.mode == Some(MergeRequestMode::MergeRequest)
+        && request.target_branch.is_empty()
+    {
+        let effect = "is not set, and mode merge_request cannot export without it";
+        verdict.warn("spec.gitlab.mergeRequest.targetBranch", effect);
     }
     verdict.errors.extend(spec.http.as_ref().and_then(|http| http.checked_method().err()));
     check_databases(spec, verdict);
-    if let Some(sqlite) = &spec.sqlite {
-        check_sqlite(sqlite, limits, verdict);
-    }
+    check_sqlite(spec, limits, verdict);
     check_history(spec, verdict);
     check_brokers(spec, verdict);
 }
@@ -53,12 +49,13 @@ fn check_blocks_fit_type(spec: &SinkSpec, verdict: &mut Verdict) {
         if present && !owners.contains(&type_) {
             verdict.error(&field, format!("does not apply to type {type_}; remove it"));
         } else if !present && name == type_.as_str() && type_.family() != SinkFamily::Snapshot {
-            verdict.error_of(Required, &field, format!("is required for type {type_}"));
+            verdict.lacks(&field, format!("is required for type {type_}"));
         }
     }
 }
 
-fn check_git(git: &Git, verdict: &mut Verdict) {
+fn check_git(spec: &SinkSpec, verdict: &mut Verdict) {
+    let Some(git) = &spec.git else { return };
     if !git.branch.is_empty() && !is_branch_name(&git.branch) {
         let rule = "use letters, digits and inner `.`, `_`, `-` and `/`, with no `..`, \
                     no leading `refs/` and no trailing `.lock`";
@@ -80,15 +77,6 @@ fn is_branch_name(name: &str) -> bool {
         && !name.ends_with(".lock")
 }
 
-fn check_merge_request(request: &MergeRequest, verdict: &mut Verdict) {
-    if request.mode == Some(MergeRequestMode::MergeRequest) && request.target_branch.is_empty() {
-        verdict.warn(
-            "spec.gitlab.mergeRequest.targetBranch",
-            "is not set, and mode merge_request cannot export without it",
-        );
-    }
-}
-
 fn check_databases(spec: &SinkSpec, verdict: &mut Verdict) {
     if let Some(postgres) = &spec.postgres {
         verdict.secret_ref("spec.postgres.databaseRef", Some(&postgres.database_ref));
@@ -107,7 +95,8 @@ fn check_databases(spec: &SinkSpec, verdict: &mut Verdict) {
     }
 }
 
-fn check_sqlite(sqlite: &Sqlite, limits: &Limits, verdict: &mut Verdict) {
+fn check_sqlite(spec: &SinkSpec, limits: &Limits, verdict: &mut Verdict) {
+    let Some(sqlite) = &spec.sqlite else { return };
     verdict.required("spec.sqlite.path", &sqlite.path);
     let escapes = sqlite.path.starts_with('/') || sqlite.path.split('/').any(|part| part == "..");
     if escapes && !limits.addresses.unrestricted {
@@ -135,12 +124,8 @@ fn check_history(spec: &SinkSpec, verdict: &mut Verdict) {
     }
     let table = spec.postgres.as_ref().map_or("", |postgres| &postgres.table);
     if history.enabled && table.len() > MAX_TABLE_BYTES_WITH_HISTORY {
-        verdict.error(
-            "spec.postgres.table",
-            format!(
-                "must be at most {MAX_TABLE_BYTES_WITH_HISTORY} bytes, to leave room for `_history`"
-            ),
-        );
+        let rule = format!("must be at most {MAX_TABLE_BYTES_WITH_HISTORY} bytes");
+        verdict.error("spec.postgres.table", rule + ", to leave room for `_history`");
     }
 }
 
@@ -154,11 +139,7 @@ fn check_brokers(spec: &SinkSpec, verdict: &mut Verdict) {
     }
     if let Some(kafka) = &spec.kafka {
         if kafka.brokers.is_empty() {
-            verdict.error_of(
-                Required,
-                "spec.kafka.brokers",
-                "needs at least one broker, as host:port",
-            );
+            verdict.lacks("spec.kafka.brokers", "needs at least one broker, as host:port");
         }
         for (field, broker) in indexed("spec.kafka.brokers", &kafka.brokers) {
             verdict.required(&field, broker);
@@ -176,11 +157,7 @@ fn check_brokers(spec: &SinkSpec, verdict: &mut Verdict) {
 }
 
 fn subject_problem(subject: &str) -> Option<String> {
-    let unknown = pieces(subject).find_map(|piece| match piece {
-        Piece::Word(word) if !["cluster", "namespace", "name"].contains(&word) => Some(word),
-        _ => None,
-    });
-    if let Some(word) = unknown {
+    if let Some(word) = unknown_placeholder(subject, &["cluster", "namespace", "name"]) {
         Some(format!("unknown placeholder {{{word}}}; use {{cluster}}, {{namespace}} or {{name}}"))
     } else if subject.contains(|c: char| c.is_whitespace() || c.is_control()) {
         Some("must have no space or control character".to_owned())

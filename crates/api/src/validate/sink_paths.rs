@@ -1,7 +1,7 @@
 //! Rules for a sink's path templates and file layout.
 
 use super::Verdict;
-use crate::path_template::{Piece, clean, pieces};
+use crate::path_template::{clean, unknown_placeholder};
 use crate::{Format, Layout, LayoutContent, LayoutMode, PathValues, SinkSpec, render_path};
 
 const ROW_PLACEHOLDERS: [&str; 12] = [
@@ -75,11 +75,7 @@ fn row_template_problem(template: &str) -> Option<String> {
     if template.is_empty() {
         return None;
     }
-    let unknown = pieces(template).find_map(|piece| match piece {
-        Piece::Word(word) if !ROW_PLACEHOLDERS.contains(&word) => Some(word),
-        _ => None,
-    });
-    if let Some(word) = unknown {
+    if let Some(word) = unknown_placeholder(template, &ROW_PLACEHOLDERS) {
         Some(format!("unknown placeholder {{{word}}}; use {{{}}}", ROW_PLACEHOLDERS.join("}, {")))
     } else if template.contains("..") {
         Some("must not contain `..`".to_owned())

@@ -22,7 +22,11 @@ pub(crate) fn check_cluster(target: &KollectClusterTarget, _: &Limits, verdict: 
 fn check_filters(spec: &TargetSpec, verdict: &mut Verdict) {
     verdict.set("spec.includedNamespaces", &spec.included_namespaces);
     verdict.set("spec.excludedNamespaces", &spec.excluded_namespaces);
-    check_exclude_selector(spec.namespace_exclude_selector.as_ref(), verdict);
+    let (field, excluded) = ("spec.namespaceExcludeSelector", &spec.namespace_exclude_selector);
+    verdict.selector(field, excluded.as_ref());
+    if excluded.as_ref().is_some_and(LabelSelector::is_empty) {
+        verdict.warn(field, "is empty, so it excludes every namespace; remove it to exclude none");
+    }
     verdict.selector("spec.labelSelector", spec.label_selector.as_ref());
     check_rules(&spec.resource_rules, verdict);
     if !spec.resource_rules.is_empty() {
@@ -33,14 +37,6 @@ fn check_filters(spec: &TargetSpec, verdict: &mut Verdict) {
         if !spec.names.is_empty() {
             verdict.warn("spec.names", ignored);
         }
-    }
-}
-
-fn check_exclude_selector(selector: Option<&LabelSelector>, verdict: &mut Verdict) {
-    let field = "spec.namespaceExcludeSelector";
-    verdict.selector(field, selector);
-    if selector.is_some_and(LabelSelector::is_empty) {
-        verdict.warn(field, "is empty, so it excludes every namespace; remove it to exclude none");
     }
 }
 
