@@ -5,13 +5,11 @@ use std::borrow::Cow;
 use serde_json::Value;
 
 use crate::error::Findings;
-use crate::jsonpath::Matches;
+use crate::expr::Reads;
 use crate::limits::{self, Budget};
 use crate::path::Language;
 use crate::views::Views;
-use crate::{
-    AttributeSpec, EvalError, Fields, Path, SecretAccess, scrub, subject, write_canonical,
-};
+use crate::{AttributeSpec, EvalError, Path, SecretAccess, scrub, subject, write_canonical};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Attribute {
@@ -39,16 +37,11 @@ impl Attribute {
         if let Some(warning) = path.warning {
             findings.warn(field(), warning);
         }
-        let mut fields = Fields::default();
+        let mut reads = Reads::default();
+        path.language.add_reads(&mut reads);
         let names_one_node = match &path.language {
-            Language::JsonPath(path) => {
-                path.add_reads(&mut fields);
-                path.names_one_node()
-            }
-            Language::Cel(program) => {
-                fields.merge(program.fields());
-                program.ends_in_lookup()
-            }
+            Language::JsonPath(path) => path.names_one_node(),
+            Language::Cel(program) => program.ends_in_lookup(),
             Language::Helm(_) => true,
         };
         Some(Self {
@@ -56,7 +49,7 @@ impl Attribute {
             optional: spec.optional,
             as_list: spec.as_list,
             names_crd_schema: spec.path.contains(scrub::CRD_SCHEMA),
-            reads_data: subject::reaches_guarded(&fields),
+            reads_data: subject::reaches_guarded(&reads.fields),
             names_one_node,
         })
     }
@@ -77,10 +70,10 @@ impl Attribute {
         }
         let nodes = self.evaluate(views, true)?;
         // A piece of a CRD's schema lacks the key above it that exempts it from scrubbing.
-        let in_schema = self.names_crd_schema && views.scrubber.is_crd();
+        let in_schema = self.names_crd_schema && views.scrubber.is_crd;
         writer.nodes(nodes, self.as_list, |node| match &self.language {
             _ if in_schema => scrub::Scrubber::default().mark(node.to_mut()),
-            Language::Cel(program) if program.may_uncover() => views.scrubber.scrub(node.to_mut()),
+            Language::Cel(cel) if cel.reads.may_uncover => views.scrubber.scrub(node.to_mut()),
             _ if views.has_redacted() => views.scrubber.mark(node.to_mut()),
             _ => {}
         })
@@ -94,10 +87,7 @@ impl Attribute {
         let budget = &mut Budget::new(limits::STEPS);
         let view = || if scrubbed { views.scrubbed() } else { views.unscrubbed() };
         Ok(match &self.language {
-            Language::JsonPath(path) => match path.evaluate(view().object, budget)? {
-                Matches::Nodes(nodes) => nodes.into_iter().map(Cow::Borrowed).collect(),
-                Matches::Text(text) => vec![Cow::Owned(text.into())],
-            },
+            Language::JsonPath(path) => path.evaluate(view().object, budget)?,
             Language::Cel(program) => vec![Cow::Owned(program.evaluate(view(), budget)?)],
             Language::Helm(field) if field.needs_opt_in() && !views.is_opted_in => Vec::new(),
             Language::Helm(field) => {

@@ -94,20 +94,14 @@ impl<'de> Visitor<'de> for Pruned<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(entry) = entries.next_key_seed(Key(self))? {
-            match entry {
-                Entry::Read(key, fields) => {
-                    map.insert(
-                        key,
-                        entries.next_value_seed(Pruned { fields, in_list: false, ..self })?,
-                    );
-                }
-                Entry::KeyOnly(key) => {
-                    entries.next_value::<IgnoredAny>()?;
-                    map.insert(key, Value::Null);
-                }
-                Entry::Skip => {
-                    entries.next_value::<IgnoredAny>()?;
-                }
+            if let Entry::Read(key, fields) = entry {
+                let inner = Pruned { fields, in_list: false, ..self };
+                map.insert(key, entries.next_value_seed(inner)?);
+                continue;
+            }
+            entries.next_value::<IgnoredAny>()?;
+            if let Entry::KeyOnly(key) = entry {
+                map.insert(key, Value::Null);
             }
         }
         Ok(Value::Object(map))

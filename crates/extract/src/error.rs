@@ -45,8 +45,9 @@ impl EvalError {
     }
 
     #[cold]
-    pub(crate) fn cost_limit(limit: fmt::Arguments<'_>) -> Self {
-        let message = format!("over the cost limit of {limit}; read less, or nest fewer loops");
+    pub(crate) fn cost_limit(limit: usize, unit: &str) -> Self {
+        let message =
+            format!("over the cost limit of {limit} {unit}; read less, or nest fewer loops");
         Self { message: message.into(), cost_limit: true }
     }
 
@@ -77,18 +78,13 @@ impl ExtractError {
 }
 
 /// An error or warning about one field of a profile.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{field}: {message}")]
 pub struct Finding {
     /// The field, such as `spec.attributes[2].path`.
     pub field: String,
     /// What is wrong and how to fix it.
     pub message: String,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.field, self.message)
-    }
 }
 
 /// Collects everything wrong with a profile, so that one attempt reports it all.

@@ -3,9 +3,10 @@
 use serde_json::{Map, Value};
 
 use crate::error::Findings;
+use crate::expr::Reads;
 use crate::prune::PruneRules;
 use crate::views::Views;
-use crate::{EvalError, Fields, Include, ResourceExport};
+use crate::{EvalError, Include, ResourceExport};
 
 const TYPE_KEYS: [&str; 2] = ["apiVersion", "kind"];
 const GENERATION_STAMP: &str = "kollect.dev/collectedGeneration";
@@ -29,16 +30,13 @@ impl Export {
         Self { sections, rules: PruneRules::compile(spec, findings) }
     }
 
-    pub(crate) fn add_reads(&self, fields: &mut Fields, of_namespace: &mut Fields) {
+    pub(crate) fn add_reads(&self, reads: &mut Reads) {
+        let fields = &mut reads.fields;
         match self.sections {
             Some(sections) => sections.iter().chain(&TYPE_KEYS).for_each(|key| fields.add(&[key])),
             None => fields.add(&[]),
         }
-        self.rules.add_reads(fields, of_namespace);
-    }
-
-    pub(crate) fn reads_namespace(&self) -> bool {
-        self.rules.reads_namespace()
+        self.rules.add_reads(reads);
     }
 
     /// Whether the object has none of the sections that `include` asks for.

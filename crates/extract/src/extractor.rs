@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use crate::attribute::{Attribute, Writer};
 use crate::error::Findings;
 use crate::export::Export;
+use crate::expr::Reads;
 use crate::path::Language;
-use crate::scrub::{self, ScrubKeys};
-use crate::views::{Reads, Views};
+use crate::views::Views;
 use crate::{
-    ExtractError, ExtractorSpec, Fields, Finding, Subject, limits, subject, write_canonical_str,
+    ExtractError, ExtractorSpec, Fields, Finding, Subject, limits, scrub, subject,
+    write_canonical_str,
 };
 
 /// A profile's attributes and resource export, compiled once for any number of objects.
@@ -17,13 +18,14 @@ use crate::{
 pub struct Extractor {
     /// The attributes, sorted by name as the output is.
     outputs: BTreeMap<String, Output>,
-    scrub_keys: ScrubKeys,
+    scrub_keys: Vec<String>,
     allows_secrets: bool,
     /// What expressions read, and so what is scrubbed.
     reads: Reads,
+    /// What is decoded of a Helm release.
+    release_fields: Fields,
     /// The fields to decode: those that are read, and those that scrubbing looks at.
     fields: Fields,
-    reads_namespace: bool,
     reads_secret_data: bool,
     warnings: Vec<Finding>,
 }
@@ -51,8 +53,7 @@ impl Extractor {
             if name.trim().is_empty() {
                 findings.error(field, "the name is empty; give the attribute one");
             } else if spec.attributes[..index].iter().any(|earlier| earlier.name == *name) {
-                findings
-                    .error(field, format_args!("duplicate name \"{name}\"; rename one attribute"));
+                findings.error(field, format!("duplicate name \"{name}\"; rename one attribute"));
             }
             if let Some(attribute) = Attribute::compile(attribute, index, &mut findings) {
                 outputs.insert(name.clone(), Output::Attribute(attribute));
@@ -63,66 +64,45 @@ impl Extractor {
             if key.trim().is_empty() {
                 findings.error(field, "the key is empty; name one, such as `resource`");
             } else if spec.attributes.iter().any(|attribute| attribute.name == *key) {
-                findings.error(
-                    field,
-                    format_args!("\"{key}\" is also an attribute's name; rename one"),
-                );
+                findings.error(field, format!("\"{key}\" is also an attribute's name; rename one"));
             }
             outputs.insert(key.clone(), Output::Resource(Export::compile(resource, &mut findings)));
         }
         if !findings.errors.is_empty() {
             return Err(findings.errors);
         }
-        Ok(Self::new(outputs, spec, findings.warnings))
-    }
 
-    fn new(
-        outputs: BTreeMap<String, Output>,
-        spec: &ExtractorSpec,
-        warnings: Vec<Finding>,
-    ) -> Self {
-        let mut reads = Reads::default();
-        let (mut reads_namespace, mut reads_release_secrets) = (false, false);
+        let (mut reads, mut release_fields) = (Reads::default(), Fields::default());
+        let mut reads_release_secrets = false;
         for output in outputs.values() {
             match output {
-                Output::Resource(export) => {
-                    export.add_reads(&mut reads.object, &mut reads.namespace);
-                    reads_namespace |= export.reads_namespace();
+                Output::Resource(export) => export.add_reads(&mut reads),
+                Output::Attribute(Attribute { language: Language::Helm(field), .. }) => {
+                    field.add_to(&mut release_fields);
+                    reads_release_secrets |= field.reads_secret_data();
                 }
-                Output::Attribute(attribute) => match &attribute.language {
-                    Language::JsonPath(path) => path.add_reads(&mut reads.object),
-                    Language::Cel(program) => {
-                        reads.object.merge(program.fields());
-                        reads.namespace.merge(program.namespace_fields());
-                        reads_namespace |= program.reads_namespace();
-                    }
-                    Language::Helm(field) => {
-                        field.add_to(&mut reads.release);
-                        reads_release_secrets |= field.reads_secret_data();
-                    }
-                },
+                Output::Attribute(attribute) => attribute.language.add_reads(&mut reads),
             }
         }
-        // Decided before `data.release` is added, which Helm fields may read without the opt-in.
-        let reads_secret_data = reads_release_secrets || subject::reaches_guarded(&reads.object);
-        let mut fields = reads.object.clone();
-        if reads.release != Fields::default() {
+        let mut fields = reads.fields.clone();
+        if release_fields != Fields::default() {
             fields.add(&["data", "release"]);
         }
         // Scrubbing depends on the kind.
         fields.add(&["kind"]);
         scrub::add_reads(&mut fields);
-        scrub::add_reads(&mut reads.release);
-        Self {
+        scrub::add_reads(&mut release_fields);
+        Ok(Self {
             outputs,
-            scrub_keys: ScrubKeys::new(&spec.scrub_keys),
+            scrub_keys: scrub::normalize_keys(&spec.scrub_keys),
             allows_secrets: spec.allows_secrets,
+            // `reads` lacks `data.release`, which Helm fields may read without the opt-in.
+            reads_secret_data: reads_release_secrets || subject::reaches_guarded(&reads.fields),
             reads,
+            release_fields,
             fields,
-            reads_namespace,
-            reads_secret_data,
-            warnings,
-        }
+            warnings: findings.warnings,
+        })
     }
 
     /// What compiles but is unlikely to do what was meant.
@@ -137,7 +117,7 @@ impl Extractor {
 
     /// Whether some expression reads `namespaceObject`.
     pub fn reads_namespace(&self) -> bool {
-        self.reads_namespace
+        self.reads.namespace
     }
 
     /// Whether the output for a Secret may depend on the opt-in.
@@ -151,7 +131,8 @@ impl Extractor {
         subject: &Subject<'_>,
         out: &mut Vec<u8>,
     ) -> Result<Extracted, ExtractError> {
-        let views = Views::new(subject, &self.reads, &self.scrub_keys, self.allows_secrets);
+        let Self { reads, release_fields, scrub_keys, allows_secrets, .. } = self;
+        let views = Views::new(subject, reads, release_fields, scrub_keys, *allows_secrets);
         let mut extracted = Extracted::default();
         let row_start = out.len();
         out.push(b'{');

@@ -105,9 +105,7 @@ pub(crate) fn decode_release(subject: &Subject<'_>, fields: &Fields) -> Result<V
     }
     if bytes.len() > limits::RELEASE_BYTES {
         let mib = limits::RELEASE_BYTES >> 20;
-        return Err(EvalError::cost_limit(format_args!(
-            "{mib} MiB for a decompressed Helm release"
-        )));
+        return Err(EvalError::cost_limit(mib, "MiB for a decompressed Helm release"));
     }
     fields
         .decode_at_most(&bytes, limits::RELEASE_VALUES)

@@ -49,7 +49,7 @@ impl Budget {
     pub(crate) fn step(&mut self, steps: usize) -> Result<(), EvalError> {
         self.steps = self.steps.saturating_add(steps);
         if self.steps > self.limit {
-            return Err(EvalError::cost_limit(format_args!("{} steps", self.limit)));
+            return Err(EvalError::cost_limit(self.limit, "steps"));
         }
         Ok(())
     }
@@ -63,10 +63,7 @@ impl Budget {
     pub(crate) fn allocate(&mut self, bytes: usize) -> Result<(), EvalError> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > MEMORY_BYTES {
-            return Err(EvalError::cost_limit(format_args!(
-                "{} MiB of memory",
-                MEMORY_BYTES / MIB
-            )));
+            return Err(EvalError::cost_limit(MEMORY_BYTES / MIB, "MiB of memory"));
         }
         Ok(())
     }
@@ -113,7 +110,7 @@ pub(crate) fn check_depth(json: &[u8]) -> Result<(), EvalError> {
 /// Refuses output that has grown past the limit.
 pub(crate) fn check_output(bytes: usize) -> Result<(), EvalError> {
     if bytes > OUTPUT_BYTES {
-        return Err(EvalError::cost_limit(format_args!("{} MiB of output", OUTPUT_BYTES / MIB)));
+        return Err(EvalError::cost_limit(OUTPUT_BYTES / MIB, "MiB of output"));
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! An attribute's path, in any of its spellings.
 
-use crate::expr::{Program, Variables};
+use crate::expr::{Program, Reads, Variables};
 use crate::helm::{self, ReleaseField};
 use crate::jsonpath::JsonPath;
 use crate::{CompileError, limits};
@@ -21,15 +21,25 @@ pub(crate) enum Language {
     Helm(ReleaseField),
 }
 
+impl Language {
+    /// Adds what the path reads of the object and its Namespace. A Helm field adds nothing.
+    pub(crate) fn add_reads(&self, reads: &mut Reads) {
+        match self {
+            Self::JsonPath(path) => path.add_reads(&mut reads.fields),
+            Self::Cel(program) => reads.merge(&program.reads),
+            Self::Helm(_) => {}
+        }
+    }
+}
+
 impl Path {
     /// Compiles a path, telling its language by the prefix.
     pub fn compile(source: &str) -> Result<Path, CompileError> {
         let source = source.trim();
         limits::check_source(source)?;
         if source.is_empty() {
-            return Err(CompileError::new(
-                "the path is empty; write one such as `$.spec.replicas`",
-            ));
+            let message = "the path is empty; write one such as `$.spec.replicas`";
+            return Err(CompileError::new(message));
         }
         if source.starts_with("object.") || source.starts_with("object[") {
             return Err(CompileError::at(source, 0, "this looks like CEL; put `cel:` before it"));
@@ -55,7 +65,7 @@ impl Path {
             |key: &str| key.eq_ignore_ascii_case("data") || key.eq_ignore_ascii_case("stringData");
         match &self.language {
             Language::JsonPath(path) => path.starts_at(is_data),
-            Language::Cel(program) => program.fields().named_keys().any(is_data),
+            Language::Cel(program) => program.reads.fields.named_keys().any(is_data),
             Language::Helm(field) => field.needs_opt_in(),
         }
     }

@@ -16,16 +16,17 @@ impl Predicate {
 
     /// The fields of the object that it reads.
     pub fn fields(&self) -> &Fields {
-        self.0.fields()
+        &self.0.reads.fields
     }
 
     /// Whether it reads `namespaceObject`.
     pub fn reads_namespace(&self) -> bool {
-        self.0.reads_namespace()
+        self.0.reads.namespace
     }
 
     /// Evaluates it. The result goes through CEL's `bool()`, so the string `"true"` matches.
     pub fn matches(&self, subject: &Subject<'_>) -> Result<bool, EvalError> {
-        self.0.test(Bindings::of(subject), &mut Budget::new(limits::STEPS))
+        let bindings = Bindings::new(subject.object(), subject.namespace());
+        self.0.test(bindings, &mut Budget::new(limits::STEPS))
     }
 }

@@ -8,10 +8,10 @@ use std::fmt::Write;
 use serde_json::{Map, Value};
 
 use crate::error::Findings;
-use crate::expr::{Bindings, Entry, Program, Variables};
+use crate::expr::{Bindings, Entry, Program, Reads, Variables};
 use crate::jsonpath::JsonPath;
 use crate::limits::{self, Budget};
-use crate::{CompileError, EvalError, Fields, ResourceExport};
+use crate::{CompileError, EvalError, ResourceExport};
 
 const IDENTITY: [&[&str]; 3] =
     [&["metadata", "name"], &["metadata", "namespace"], &["metadata", "uid"]];
@@ -55,7 +55,7 @@ impl PruneRules {
             let source = source.trim();
             let start = if source.starts_with("cel:") { "cel:".len() } else { 0 };
             match Program::compile(source, start, Variables::MapEntry) {
-                Ok(program) if program.reads_entry() => rules.predicates.push(program),
+                Ok(program) if program.reads.entry => rules.predicates.push(program),
                 Ok(_) => findings.warn(
                     field("cel", index),
                     "this names none of `path`, `key` and `value`, so it prunes nothing; \
@@ -68,16 +68,9 @@ impl PruneRules {
     }
 
     /// Adds what the rules read besides the parts that are copied.
-    pub(crate) fn add_reads(&self, fields: &mut Fields, of_namespace: &mut Fields) {
-        self.paths.iter().for_each(|path| path.add_location_reads(fields));
-        for program in &self.predicates {
-            fields.merge(program.fields());
-            of_namespace.merge(program.namespace_fields());
-        }
-    }
-
-    pub(crate) fn reads_namespace(&self) -> bool {
-        self.predicates.iter().any(Program::reads_namespace)
+    pub(crate) fn add_reads(&self, reads: &mut Reads) {
+        self.paths.iter().for_each(|path| path.add_location_reads(&mut reads.fields));
+        self.predicates.iter().for_each(|program| reads.merge(&program.reads));
     }
 
     /// Copies the given top-level entries of the object.
@@ -169,19 +162,13 @@ impl<'a> Copier<'a> {
 fn compile_pointer(source: &str) -> Result<Vec<String>, CompileError> {
     limits::check_source(source)?;
     let Some(keys) = source.strip_prefix('/') else {
-        return Err(CompileError::at(
-            source,
-            0,
-            "a JSON pointer must start with `/`, as in `/spec/replicas`",
-        ));
+        let message = "a JSON pointer must start with `/`, as in `/spec/replicas`";
+        return Err(CompileError::at(source, 0, message));
     };
     let mut tildes = source.match_indices('~').map(|(offset, _)| offset);
     if let Some(offset) = tildes.find(|offset| !source[offset + 1..].starts_with(['0', '1'])) {
-        return Err(CompileError::at(
-            source,
-            offset,
-            "unknown escape; write `~` as `~0` and `/` as `~1`",
-        ));
+        let message = "unknown escape; write `~` as `~0` and `/` as `~1`";
+        return Err(CompileError::at(source, offset, message));
     }
     Ok(keys.split('/').map(|key| key.replace("~1", "/").replace("~0", "~")).collect())
 }
@@ -190,9 +177,8 @@ fn compile_path(source: &str) -> Result<JsonPath, CompileError> {
     limits::check_source(source)?;
     let path = JsonPath::compile(source)?;
     if !path.is_single_path() {
-        return Err(CompileError::new(
-            "this prints text and selects nothing; write one path per entry",
-        ));
+        let message = "this prints text and selects nothing; write one path per entry";
+        return Err(CompileError::new(message));
     }
     path.warning().map_or(Ok(path), |never_matches| Err(CompileError::new(never_matches)))
 }

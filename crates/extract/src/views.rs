@@ -5,17 +5,9 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use crate::expr::Bindings;
-use crate::scrub::{self, ScrubKeys, Scrubber};
+use crate::expr::{Bindings, Reads};
+use crate::scrub::{self, Scrubber};
 use crate::{EvalError, Fields, SecretAccess, Subject, helm};
-
-/// The fields that a profile reads.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Reads {
-    pub(crate) object: Fields,
-    pub(crate) namespace: Fields,
-    pub(crate) release: Fields,
-}
 
 pub(crate) struct Views<'a> {
     pub(crate) scrubber: Scrubber<'a>,
@@ -23,6 +15,7 @@ pub(crate) struct Views<'a> {
     pub(crate) is_opted_in: bool,
     pub(crate) subject: &'a Subject<'a>,
     reads: &'a Reads,
+    release_fields: &'a Fields,
     /// The object and its Namespace.
     scrubbed: OnceCell<[Cow<'a, Value>; 2]>,
     unscrubbed: OnceCell<[Value; 2]>,
@@ -35,11 +28,12 @@ impl<'a> Views<'a> {
     pub(crate) fn new(
         subject: &'a Subject<'a>,
         reads: &'a Reads,
-        keys: &'a ScrubKeys,
+        release_fields: &'a Fields,
+        scrub_keys: &'a [String],
         allows_secrets: bool,
     ) -> Self {
         Self {
-            scrubber: Scrubber::new(keys, subject.object()),
+            scrubber: Scrubber::new(scrub_keys, subject.object()),
             is_opted_in: match subject.access() {
                 SecretAccess::NotSecret => allows_secrets,
                 SecretAccess::Guarded => false,
@@ -47,6 +41,7 @@ impl<'a> Views<'a> {
             },
             subject,
             reads,
+            release_fields,
             scrubbed: OnceCell::new(),
             unscrubbed: OnceCell::new(),
             release: OnceCell::new(),
@@ -57,11 +52,11 @@ impl<'a> Views<'a> {
     pub(crate) fn scrubbed(&self) -> Bindings<'_> {
         let [object, namespace] = self.scrubbed.get_or_init(|| {
             [
-                self.scrubber.view(self.subject.object(), &self.reads.object),
-                self.scrubber.view(self.subject.namespace(), &self.reads.namespace),
+                self.scrubber.view(self.subject.object(), &self.reads.fields),
+                self.scrubber.view(self.subject.namespace(), &self.reads.namespace_fields),
             ]
         });
-        Bindings { object, namespace, entry: None }
+        Bindings::new(object, namespace)
     }
 
     /// Whether a view that was made so far has something redacted.
@@ -75,12 +70,12 @@ impl<'a> Views<'a> {
         let [object, namespace] = self.unscrubbed.get_or_init(|| {
             [self.subject.object(), self.subject.namespace()].map(scrub::without_copies)
         });
-        Bindings { object, namespace, entry: None }
+        Bindings::new(object, namespace)
     }
 
     pub(crate) fn unscrubbed_release(&self) -> Result<&Value, EvalError> {
         let release = self.release.get_or_init(|| {
-            let mut release = helm::decode_release(self.subject, &self.reads.release)?;
+            let mut release = helm::decode_release(self.subject, self.release_fields)?;
             if !self.is_opted_in {
                 helm::remove_confidential(&mut release);
             }
@@ -92,7 +87,7 @@ impl<'a> Views<'a> {
     pub(crate) fn scrubbed_release(&self) -> Result<&Value, EvalError> {
         let release = self.unscrubbed_release()?;
         let scrubbed = self.scrubbed_release.get_or_init(|| {
-            match self.scrubber.view(release, &self.reads.release) {
+            match self.scrubber.view(release, self.release_fields) {
                 Cow::Owned(view) => Some(view),
                 Cow::Borrowed(_) => None,
             }

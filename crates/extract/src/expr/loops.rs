@@ -37,11 +37,10 @@ impl<'a> Evaluator<'a, '_> {
                 Ok((0..).map(Val::Int).zip(list.iter()).collect())
             }
             Val::Map(map) if two_variables => map.entries(self.budget),
-            Val::Map(map) => Ok(map
-                .entries(self.budget)?
-                .into_iter()
-                .map(|(key, _)| (key.clone(), key))
-                .collect()),
+            Val::Map(map) => {
+                let entries = map.entries(self.budget)?;
+                Ok(entries.into_iter().map(|(key, _)| (key.clone(), key)).collect())
+            }
             other => Err(expected("a list or a map to loop over", other)),
         }
     }

@@ -20,10 +20,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::limits::{self, Budget};
-use crate::{CompileError, EvalError, Fields, Subject};
+use crate::{CompileError, EvalError};
 use eval::Evaluator;
 use node::Node;
-use reads::Reads;
+pub(crate) use reads::Reads;
 
 /// The variables that an expression may name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,8 +51,8 @@ pub(crate) struct Entry<'a> {
 }
 
 impl<'a> Bindings<'a> {
-    pub(crate) fn of(subject: &'a Subject<'_>) -> Self {
-        Self { object: subject.object(), namespace: subject.namespace(), entry: None }
+    pub(crate) fn new(object: &'a Value, namespace: &'a Value) -> Self {
+        Self { object, namespace, entry: None }
     }
 }
 
@@ -60,7 +60,7 @@ impl<'a> Bindings<'a> {
 #[derive(Clone, Debug)]
 pub(crate) struct Program {
     root: Arc<Node>,
-    reads: Reads,
+    pub(crate) reads: Reads,
 }
 
 impl Program {
@@ -78,20 +78,6 @@ impl Program {
         })
     }
 
-    pub(crate) fn fields(&self) -> &Fields {
-        &self.reads.fields
-    }
-
-    /// The fields of `namespaceObject` that it reads.
-    pub(crate) fn namespace_fields(&self) -> &Fields {
-        &self.reads.namespace_fields
-    }
-
-    /// Whether it decodes text or builds a map, so that its result needs scrubbing too.
-    pub(crate) fn may_uncover(&self) -> bool {
-        self.reads.may_uncover
-    }
-
     /// Whether the result is something that was looked up, with or without a fallback.
     pub(crate) fn ends_in_lookup(&self) -> bool {
         let mut node: &Node = &self.root;
@@ -99,15 +85,6 @@ impl Program {
             node = optional;
         }
         matches!(node, Node::Lookup { .. })
-    }
-
-    pub(crate) fn reads_namespace(&self) -> bool {
-        self.reads.namespace
-    }
-
-    /// Whether it names `path`, `key` or `value`.
-    pub(crate) fn reads_entry(&self) -> bool {
-        self.reads.entry
     }
 
     pub(crate) fn evaluate(

@@ -52,9 +52,8 @@ impl Positions<'_> {
 pub(super) fn parse(source: &str, start: usize) -> Result<(IdedExpr, Positions<'_>), CompileError> {
     let text = &source[start..];
     if text.trim().is_empty() {
-        return Err(CompileError::new(
-            "the expression is empty; write one such as `object.spec.replicas`",
-        ));
+        let message = "the expression is empty; write one such as `object.spec.replicas`";
+        return Err(CompileError::new(message));
     }
     // The default environment expands no macros, which leaves them to `lower/macros.rs`.
     let parsed = Env::default()
@@ -74,11 +73,8 @@ pub(super) fn parse(source: &str, start: usize) -> Result<(IdedExpr, Positions<'
                 failure.errors.iter().find(|error| error.pos.0 > 0).or(failure.errors.first());
             let offset = first.map_or(0, |error| offset_of(text, error));
             let cause = first.map_or("syntax error", |error| cause(&error.msg));
-            Err(CompileError::at(
-                source,
-                start + offset,
-                format_args!("{cause}; {}", fix(text, offset)),
-            ))
+            let message = format!("{cause}; {}", fix(text, offset));
+            Err(CompileError::at(source, start + offset, message))
         }
     }
 }
@@ -116,10 +112,7 @@ fn fix(text: &str, offset: usize) -> &'static str {
         "leave out this `cel:`"
     } else if starts_with_any(text.trim_start(), &["$", "{."]) {
         "this looks like JSONPath; in CEL, start with `object.`"
-    } else if rest.starts_with("?.")
-        || (before.ends_with('?') && rest.starts_with('.'))
-        || text.contains("?.")
-    {
+    } else if text.contains("?.") {
         "optional selection is written `.?`, as in `object.spec.?replicas.orValue(1)`"
     } else if rest.starts_with('=') {
         "compare with `==`, or match with `.matches('…')`"

@@ -27,11 +27,8 @@ impl Pattern {
         budget.step(wide_folds(&source) * STEPS_PER_WIDE_FOLD)?;
         for weight in WEIGHTS {
             budget.step(weight * COMPILE_STEPS_PER_WEIGHT)?;
-            match RegexBuilder::new(&source)
-                .octal(true)
-                .size_limit(weight * BYTES_PER_WEIGHT)
-                .build()
-            {
+            let size = weight * BYTES_PER_WEIGHT;
+            match RegexBuilder::new(&source).octal(true).size_limit(size).build() {
                 Ok(regex) => return Ok(Self { regex, weight }),
                 Err(regex::Error::CompiledTooBig(_)) => {}
                 Err(error) => {

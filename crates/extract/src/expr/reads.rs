@@ -10,21 +10,32 @@ use super::node::{Constant, Global, Loop, LoopKind, Node};
 use crate::Fields;
 use crate::fields::{Extent, MAX_DEPTH, MAX_PLACES};
 
+/// What one or more expressions read.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Reads {
-    pub(super) fields: Fields,
-    pub(super) namespace: bool,
-    pub(super) namespace_fields: Fields,
-    pub(super) entry: bool,
-    /// It decodes text or builds a map, and so may show what scrubbing the object did not see.
-    pub(super) may_uncover: bool,
+pub(crate) struct Reads {
+    /// The fields of `object`.
+    pub(crate) fields: Fields,
+    /// Whether `namespaceObject` is named.
+    pub(crate) namespace: bool,
+    pub(crate) namespace_fields: Fields,
+    /// Whether `path`, `key` or `value` is named.
+    pub(crate) entry: bool,
+    /// Whether text is decoded or a map built, which may show what scrubbing the object did not see.
+    pub(crate) may_uncover: bool,
 }
 
 impl Reads {
     pub(super) fn of(root: &Node) -> Self {
         let mut analysis = Analysis { reads: Self::default(), locals: Vec::new() };
-        analysis.consume(root, Extent::Whole);
+        analysis.consume([root], Extent::Whole);
         analysis.reads
+    }
+
+    /// Adds what `other` reads of the object and of its Namespace.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.fields.merge(&other.fields);
+        self.namespace |= other.namespace;
+        self.namespace_fields.merge(&other.namespace_fields);
     }
 }
 
@@ -54,9 +65,9 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    /// Reads a value that goes no further.
-    fn consume(&mut self, node: &'a Node, extent: Extent) -> Places<'a> {
-        let places = self.places(node);
+    /// Reads values that go no further.
+    fn consume(&mut self, nodes: impl IntoIterator<Item = &'a Node>, extent: Extent) -> Places<'a> {
+        let places = self.union(nodes);
         self.read(&places, extent);
         Vec::new()
     }
@@ -106,7 +117,7 @@ impl<'a> Analysis<'a> {
                 Node::Constant(_) => elements(self.places(operand)),
                 _ => {
                     self.places(key);
-                    self.consume(operand, Extent::Whole)
+                    self.consume([&**operand], Extent::Whole)
                 }
             },
             Node::Has { operand, field } => {
@@ -124,10 +135,8 @@ impl<'a> Analysis<'a> {
             Node::List(items) => self.union(items.iter().map(|item| &item.value)),
             Node::Map(entries) => {
                 self.reads.may_uncover |= !entries.is_empty();
-                let places =
-                    self.union(entries.iter().flat_map(|(key, entry)| [key, &entry.value]));
-                self.read(&places, Extent::Whole);
-                Vec::new()
+                let parts = entries.iter().flat_map(|(key, entry)| [key, &entry.value]);
+                self.consume(parts, Extent::Whole)
             }
             Node::Loop(each) => self.each(each),
             Node::Bind { value, body, .. } => {
@@ -138,7 +147,7 @@ impl<'a> Analysis<'a> {
                 result
             }
             Node::OrElse { optional, fallback, .. } => self.union([&**optional, fallback]),
-            Node::Pattern(text) => self.consume(text, Extent::Shape),
+            Node::Pattern(text) => self.consume([&**text], Extent::Shape),
             Node::Call { function, args } => self.call(function.name, args),
         }
     }
@@ -168,33 +177,19 @@ impl<'a> Analysis<'a> {
     fn call(&mut self, name: &str, args: &'a [Node]) -> Places<'a> {
         self.reads.may_uncover |= name == "base64.decode";
         match (name, args) {
-            ("size", [operand]) => self.consume(operand, Extent::Keys),
+            ("size", [operand]) => self.consume([operand], Extent::Keys),
             ("type" | "hasValue", [operand])
             | (operators::EQUALS | operators::NOT_EQUALS, [operand, Node::Constant(_)]) => {
-                self.consume(operand, Extent::Shape)
+                self.consume([operand], Extent::Shape)
             }
             (operators::IN, [Node::Constant(Constant::String(key)), container]) => {
                 self.field(container, key);
                 Vec::new()
             }
-            (
-                operators::ADD
-                | "dyn"
-                | "value"
-                | "optional.of"
-                | "optional.unwrap"
-                | "unwrapOpt"
-                | "slice"
-                | "reverse"
-                | "flatten",
-                _,
-            ) => self.union(args),
+            ("optional.of" | "optional.unwrap" | "unwrapOpt" | "value", _) => self.union(args),
+            (operators::ADD | "dyn" | "slice" | "reverse" | "flatten", _) => self.union(args),
             ("first" | "last", _) => elements(self.union(args)),
-            _ => {
-                let places = self.union(args);
-                self.read(&places, Extent::Whole);
-                Vec::new()
-            }
+            _ => self.consume(args, Extent::Whole),
         }
     }
 }

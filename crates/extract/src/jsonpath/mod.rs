@@ -5,11 +5,15 @@ mod reads;
 mod select;
 mod template;
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
+use crate::fields::Extent;
 use crate::limits::Budget;
 use crate::{CompileError, EvalError, Fields};
-use select::{Selector, Stop};
+use reads::Reads;
+use select::{Selector, none_if_missed};
 
 /// A compiled path or template.
 #[derive(Clone, Debug)]
@@ -52,12 +56,6 @@ enum Step {
     BareWord(String),
 }
 
-/// What a path gives for one object.
-pub(crate) enum Matches<'a> {
-    Nodes(Vec<&'a Value>),
-    Text(String),
-}
-
 impl JsonPath {
     pub(crate) fn compile(source: &str) -> Result<Self, CompileError> {
         parse::parse(source)
@@ -70,21 +68,17 @@ impl JsonPath {
 
     /// Whether this names its nodes, by key, index or filter, and does not take all that there are.
     pub(crate) fn names_one_node(&self) -> bool {
-        let is_definite = |step: &Step| {
-            matches!(
-                step,
-                Step::Field(_) | Step::Quoted { .. } | Step::Index(_) | Step::Filter { .. }
-            )
-        };
+        use Step::{Field, Filter, Index, Quoted};
+        let is_definite =
+            |it: &Step| matches!(it, Field(_) | Quoted { .. } | Index(_) | Filter { .. });
         matches!(&self.pieces[..], [Piece::Path(steps)] if steps.iter().all(is_definite))
     }
 
     /// Why this is unlikely to do what its author meant.
     pub(crate) fn warning(&self) -> Option<String> {
         if let [Piece::Text(_)] = self.pieces[..] {
-            return Some(
-                "this is plain text, so every row gets it as is; a path starts with `$.`".into(),
-            );
+            let warning = "this is plain text, so every row gets it as is; a path starts with `$.`";
+            return Some(warning.into());
         }
         self.bare_word.as_deref().map(select::bare_word_message)
     }
@@ -109,32 +103,33 @@ impl JsonPath {
 
     /// Adds what evaluation reads.
     pub(crate) fn add_reads(&self, fields: &mut Fields) {
-        reads::of_pieces(&self.pieces, fields);
+        Reads(fields).pieces(&self.pieces, &[Vec::new()]);
     }
 
     /// Adds what [`JsonPath::locate`] reads: enough to find the nodes, not their content.
     pub(crate) fn add_location_reads(&self, fields: &mut Fields) {
         if let [Piece::Path(steps)] = &self.pieces[..] {
-            reads::of_location(steps, fields);
+            Reads(fields).path(steps, &[Vec::new()], Extent::Shape);
         }
     }
 
-    /// A missing key gives no nodes.
+    /// The nodes that a path selects, or the text that a template prints. A missing key gives none.
     pub(crate) fn evaluate<'a>(
         &'a self,
         object: &'a Value,
         budget: &mut Budget,
-    ) -> Result<Matches<'a>, EvalError> {
-        let mut selector = Selector::strict(budget);
-        let matches = match &self.pieces[..] {
-            [Piece::Path(steps)] => selector.select(steps, object).map(Matches::Nodes),
-            pieces => template::render(pieces, object, &mut selector).map(Matches::Text),
-        };
-        match matches {
-            Ok(matches) => Ok(matches),
-            Err(Stop::Miss) => Ok(Matches::Nodes(Vec::new())),
-            Err(Stop::Error(error)) => Err(error),
+    ) -> Result<Vec<Cow<'a, Value>>, EvalError> {
+        let mut selector = Selector { budget, lenient: false };
+        if let [Piece::Path(steps)] = &self.pieces[..] {
+            return Ok(selector
+                .select_any(steps, object)?
+                .into_iter()
+                .map(Cow::Borrowed)
+                .collect());
         }
+        let mut text = Vec::new();
+        let printed = selector.print(&self.pieces, object, &mut text);
+        none_if_missed(printed.map(|()| vec![Cow::Owned(String::from_utf8_lossy(&text).into())]))
     }
 
     /// Finds nodes to prune. A part of the object that the path does not fit is passed over, so
@@ -145,10 +140,6 @@ impl JsonPath {
         budget: &mut Budget,
     ) -> Result<Vec<&'a Value>, EvalError> {
         let [Piece::Path(steps)] = &self.pieces[..] else { return Ok(Vec::new()) };
-        match Selector::lenient(budget).select(steps, object) {
-            Ok(nodes) => Ok(nodes),
-            Err(Stop::Miss) => Ok(Vec::new()),
-            Err(Stop::Error(error)) => Err(error),
-        }
+        Selector { budget, lenient: true }.select_any(steps, object)
     }
 }

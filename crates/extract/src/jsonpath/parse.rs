@@ -251,16 +251,13 @@ impl<'a> Parser<'a> {
             });
             self.take_while(|c| c == ' ');
             if self.eat("]") {
-                return Ok(if members.len() == 1 {
-                    members.remove(0)
-                } else {
-                    Step::Union(members)
-                });
+                break;
             }
             if !self.eat(",") {
                 return self.fail_at(start, "this `[` is never closed; add `]`");
             }
         }
+        Ok(if members.len() == 1 { members.remove(0) } else { Step::Union(members) })
     }
 
     fn index(&mut self) -> Parsed<Step> {

@@ -7,18 +7,11 @@ use crate::fields::{Extent, MAX_DEPTH, MAX_PLACES};
 /// The keys that lead to some nodes. Lists add no key.
 type Place<'a> = Vec<&'a str>;
 
-pub(super) fn of_pieces(pieces: &[Piece], fields: &mut Fields) {
-    Reads(fields).pieces(pieces, &[Vec::new()]);
-}
-
-pub(super) fn of_location(steps: &[Step], fields: &mut Fields) {
-    Reads(fields).path(steps, &[Vec::new()], Extent::Shape);
-}
-
-struct Reads<'f>(&'f mut Fields);
+/// Adds what paths read to the fields.
+pub(super) struct Reads<'f>(pub(super) &'f mut Fields);
 
 impl Reads<'_> {
-    fn pieces<'a>(&mut self, pieces: &'a [Piece], from: &[Place<'a>]) {
+    pub(super) fn pieces<'a>(&mut self, pieces: &'a [Piece], from: &[Place<'a>]) {
         for piece in pieces {
             match piece {
                 Piece::Text(_) => {}
@@ -31,7 +24,7 @@ impl Reads<'_> {
         }
     }
 
-    fn path<'a>(
+    pub(super) fn path<'a>(
         &mut self,
         steps: &'a [Step],
         from: &[Place<'a>],

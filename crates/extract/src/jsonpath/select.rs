@@ -28,23 +28,24 @@ impl From<EvalError> for Stop {
     }
 }
 
+/// Turns a miss into an empty result.
+pub(super) fn none_if_missed<T>(result: Result<Vec<T>, Stop>) -> Result<Vec<T>, EvalError> {
+    match result {
+        Ok(nodes) => Ok(nodes),
+        Err(Stop::Miss) => Ok(Vec::new()),
+        Err(Stop::Error(error)) => Err(error),
+    }
+}
+
 type Nodes<'a> = Vec<&'a Value>;
 
 pub(super) struct Selector<'b> {
     pub(super) budget: &'b mut Budget,
     /// Pass over a node that a step does not fit, where kubectl would stop.
-    lenient: bool,
+    pub(super) lenient: bool,
 }
 
-impl<'b> Selector<'b> {
-    pub(super) fn strict(budget: &'b mut Budget) -> Self {
-        Self { budget, lenient: false }
-    }
-
-    pub(super) fn lenient(budget: &'b mut Budget) -> Self {
-        Self { budget, lenient: true }
-    }
-
+impl Selector<'_> {
     pub(super) fn select<'a>(
         &mut self,
         steps: &'a [Step],
@@ -60,16 +61,12 @@ impl<'b> Selector<'b> {
     }
 
     /// Like `select`, where a miss only means no nodes.
-    fn select_any<'a>(
+    pub(super) fn select_any<'a>(
         &mut self,
         steps: &'a [Step],
         root: &'a Value,
     ) -> Result<Nodes<'a>, EvalError> {
-        match self.select(steps, root) {
-            Ok(nodes) => Ok(nodes),
-            Err(Stop::Miss) => Ok(Vec::new()),
-            Err(Stop::Error(error)) => Err(error),
-        }
+        none_if_missed(self.select(steps, root))
     }
 
     fn apply<'a>(
@@ -137,10 +134,8 @@ impl<'b> Selector<'b> {
             }
             (Step::Index(_) | Step::Slice { .. } | Step::Filter { .. }, _) => {
                 let hint = if node.is_object() { "; use `.key` or `.*` on a map" } else { "" };
-                return Err(EvalError::new(format!(
-                    "`[…]` needs a list, found {}{hint}",
-                    type_of(node)
-                )));
+                let found = type_of(node);
+                return Err(EvalError::new(format!("`[…]` needs a list, found {found}{hint}")));
             }
             (Step::Literal(value), _) => out.push(value),
             (Step::BareWord(word), _) => return Err(EvalError::new(bare_word_message(word))),

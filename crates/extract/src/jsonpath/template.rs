@@ -7,53 +7,42 @@ use super::select::{Selector, Stop};
 use crate::number::general_format;
 use crate::{limits, write_canonical};
 
-pub(super) fn render(
-    pieces: &[Piece],
-    root: &Value,
-    selector: &mut Selector<'_>,
-) -> Result<String, Stop> {
-    let mut printer = Printer { out: Vec::new(), selector };
-    printer.pieces(pieces, root)?;
-    Ok(String::from_utf8_lossy(&printer.out).into_owned())
-}
-
-struct Printer<'a, 'b> {
-    out: Vec<u8>,
-    selector: &'a mut Selector<'b>,
-}
-
-impl Printer<'_, '_> {
-    fn pieces(&mut self, pieces: &[Piece], current: &Value) -> Result<(), Stop> {
+impl Selector<'_> {
+    /// Appends the text of the pieces, whose paths start at `root`.
+    pub(super) fn print(
+        &mut self,
+        pieces: &[Piece],
+        root: &Value,
+        out: &mut Vec<u8>,
+    ) -> Result<(), Stop> {
         for piece in pieces {
-            self.selector.budget.step(1)?;
+            self.budget.step(1)?;
             match piece {
-                Piece::Text(text) => self.out.extend_from_slice(text.as_bytes()),
+                Piece::Text(text) => out.extend_from_slice(text.as_bytes()),
                 Piece::Path(steps) => {
-                    for (index, node) in
-                        self.selector.select(steps, current)?.into_iter().enumerate()
-                    {
-                        self.out.extend((index > 0).then_some(b' '));
-                        self.node(node);
-                        limits::check_output(self.out.len())?;
+                    for (index, node) in self.select(steps, root)?.into_iter().enumerate() {
+                        out.extend((index > 0).then_some(b' '));
+                        print_node(node, out);
+                        limits::check_output(out.len())?;
                     }
                 }
                 Piece::Range { over, body } => {
-                    for node in self.selector.select(over, current)? {
-                        self.pieces(body, node)?;
+                    for node in self.select(over, root)? {
+                        self.print(body, node, out)?;
                     }
                 }
             }
-            limits::check_output(self.out.len())?;
+            limits::check_output(out.len())?;
         }
         Ok(())
     }
+}
 
-    fn node(&mut self, node: &Value) {
-        match (node, node.as_f64().filter(|_| node.is_f64())) {
-            (Value::String(text), _) => self.out.extend_from_slice(text.as_bytes()),
-            (_, Some(float)) => self.out.extend_from_slice(general_format(float).as_bytes()),
-            _ => write_canonical(&mut self.out, node),
-        }
+fn print_node(node: &Value, out: &mut Vec<u8>) {
+    match (node, node.as_f64().filter(|_| node.is_f64())) {
+        (Value::String(text), _) => out.extend_from_slice(text.as_bytes()),
+        (_, Some(float)) => out.extend_from_slice(general_format(float).as_bytes()),
+        _ => write_canonical(out, node),
     }
 }
 

@@ -73,8 +73,7 @@ pub fn redaction_marker() -> Value {
 /// Scrubs a stored item, which may hold what an earlier release let through. Where a value stood
 /// in its object is no longer known, so the names of the attributes count.
 pub fn scrub_stored(item: &mut Value) {
-    let is_crd = item["kind"] == "CustomResourceDefinition";
-    let scrubber = Scrubber { is_crd, ..Scrubber::default() };
+    let scrubber = Scrubber::new(&[], item);
     if let Some(attributes) = item.get_mut("attributes") {
         scrubber.scrub(attributes);
     }
@@ -85,22 +84,16 @@ pub(crate) fn add_reads(fields: &mut Fields) {
     JUDGED_BY.into_iter().for_each(|(key, sibling)| fields.read_beside(key, sibling));
 }
 
-/// The keys that a profile or a flag asks to redact, in lower case.
-#[derive(Clone, Debug)]
-pub(crate) struct ScrubKeys(Vec<String>);
-
-impl ScrubKeys {
-    pub(crate) fn new(keys: &[String]) -> Self {
-        let keys = keys.iter().map(|key| key.trim());
-        Self(keys.filter(|key| !key.is_empty()).map(str::to_lowercase).collect())
-    }
+/// The keys that a profile or a flag asks to redact, as a [`Scrubber`] takes them.
+pub(crate) fn normalize_keys(keys: &[String]) -> Vec<String> {
+    keys.iter().map(|key| key.trim().to_lowercase()).filter(|key| !key.is_empty()).collect()
 }
 
 /// Scrubs the values of one object.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Scrubber<'a> {
     keys: &'a [String],
-    is_crd: bool,
+    pub(crate) is_crd: bool,
     is_in_reference: bool,
 }
 
@@ -108,13 +101,9 @@ pub(crate) struct Scrubber<'a> {
 type Edits = BTreeMap<*const Value, Option<String>>;
 
 impl<'a> Scrubber<'a> {
-    pub(crate) fn new(keys: &'a ScrubKeys, object: &Value) -> Self {
+    pub(crate) fn new(keys: &'a [String], object: &Value) -> Self {
         let is_crd = object["kind"] == "CustomResourceDefinition";
-        Self { keys: &keys.0, is_crd, is_in_reference: false }
-    }
-
-    pub(crate) fn is_crd(self) -> bool {
-        self.is_crd
+        Self { keys, is_crd, is_in_reference: false }
     }
 
     /// `value` without the credentials among its `fields`. It is copied only if there are any.

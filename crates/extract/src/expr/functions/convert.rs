@@ -17,7 +17,12 @@ pub(super) const FUNCTIONS: &[Function] = &[
         other => to_integer(other).map(Val::Int),
     }),
     global("uint", 1..=1, |args, _| to_integer(&args[0]).map(Val::Uint)),
-    global("double", 1..=1, |args, _| to_double(&args[0]).map(Val::Double)),
+    global("double", 1..=1, |args, _| match &args[0] {
+        Val::String(text) => {
+            text.parse().map(Val::Double).map_err(|_| fault("the string is not a number"))
+        }
+        other => other.as_double().map(Val::Double),
+    }),
     global("string", 1..=1, |args, _| match &args[0] {
         Val::String(_) => Ok(args[0].clone()),
         Val::Bytes(bytes) => {
@@ -79,13 +84,4 @@ fn to_integer<T: TryFrom<i128>>(value: &Val<'_>) -> Outcome<T> {
     };
     let converted = whole.and_then(|whole| whole.try_into().ok());
     converted.ok_or_else(|| fault("the number is out of the integer type's range"))
-}
-
-pub(super) fn to_double(value: &Val<'_>) -> Outcome<f64> {
-    match *value {
-        Val::Double(double) => Ok(double),
-        Val::Int(int) => Ok(int as f64),
-        Val::Uint(uint) => Ok(uint as f64),
-        _ => value.as_str()?.parse().map_err(|_| fault("the string is not a number")),
-    }
 }

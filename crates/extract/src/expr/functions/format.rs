@@ -1,6 +1,6 @@
 //! `'%s has %d'.format([name, count])`.
 
-use super::convert::{to_double, to_text};
+use super::convert::to_text;
 use super::{Fault, Function, Outcome, fault, method};
 use crate::expr::value::Val;
 use crate::limits::Budget;
@@ -19,18 +19,15 @@ fn format<'a>(args: &[Val<'a>], budget: &mut Budget) -> Outcome<Val<'a>> {
         out.push_str(plain);
         let (precision, clause) = precision(clause)?;
         let mut characters = clause.chars();
+        let mut value =
+            || values.next().ok_or_else(|| fault("`format` has more clauses than values"));
         match characters.next().ok_or_else(bad_clause)? {
             '%' => out.push('%'),
+            's' => write_text(&mut out, &value()?, budget)?,
             verb => {
-                let value =
-                    values.next().ok_or_else(|| fault("`format` has more clauses than values"))?;
-                match verb {
-                    's' => write_text(&mut out, &value, budget)?,
-                    _ => {
-                        budget.allocate(precision + 2 * value.text_bytes())?;
-                        out.push_str(&number(verb, precision, &value)?);
-                    }
-                }
+                let value = value()?;
+                budget.allocate(precision + 2 * value.text_bytes())?;
+                out.push_str(&number(verb, precision, &value)?);
             }
         }
         rest = characters.as_str();
@@ -63,10 +60,10 @@ fn number(verb: char, precision: usize, value: &Val<'_>) -> Outcome<String> {
         }
         ('d', Val::Double(double)) => double.to_string(),
         ('f', Val::Int(_) | Val::Uint(_) | Val::Double(_)) => {
-            format!("{:.precision$}", to_double(value)?)
+            format!("{:.precision$}", value.as_double()?)
         }
         ('e', Val::Int(_) | Val::Uint(_) | Val::Double(_)) => {
-            with_go_exponent(&format!("{:.precision$e}", to_double(value)?))
+            with_go_exponent(&format!("{:.precision$e}", value.as_double()?))
         }
         (_, Val::Int(_) | Val::Uint(_)) => {
             let whole = value.as_whole_number().unwrap_or_default();

@@ -39,10 +39,8 @@ pub(super) const FUNCTIONS: &[Function] = &[
     method("slice", 2..=2, |args, budget| {
         let items = args[0].elements(budget)?;
         let part = items.get(count(&args[1])?..count(&args[2])?);
-        Ok(Val::list(
-            part.ok_or_else(|| fault("the slice is outside the list; test `size()` first"))?
-                .to_vec(),
-        ))
+        let outside = || fault("the slice is outside the list; test `size()` first");
+        Ok(Val::list(part.ok_or_else(outside)?.to_vec()))
     }),
     method("flatten", 0..=1, |args, budget| {
         let mut items = Vec::new();
@@ -73,25 +71,21 @@ fn count(value: &Val<'_>) -> Outcome<usize> {
 
 fn sum<'a>(args: &[Val<'a>], budget: &mut Budget) -> Outcome<Val<'a>> {
     let mut items = args[0].elements(budget)?.into_iter();
-    match items.next().unwrap_or(Val::Int(0)) {
-        first @ (Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_)) => {
-            items.try_fold(first, |total, item| add(&total, &item, budget))
-        }
-        _ => Err(Fault::Mismatch),
+    let mixed = || fault("`sum` needs numbers of one type; convert with `.map(x, double(x))`");
+    let first = items.next().unwrap_or(Val::Int(0));
+    if !matches!(first, Val::Int(_) | Val::Uint(_) | Val::Double(_) | Val::Duration(_)) {
+        return Err(mixed());
     }
-    .map_err(|error| match error {
-        Fault::Mismatch => {
-            fault("`sum` needs numbers of one type; convert with `.map(x, double(x))`")
-        }
-        other => other,
-    })
+    match items.try_fold(first, |total, item| add(&total, &item, budget)) {
+        Err(Fault::Mismatch) => Err(mixed()),
+        total => total,
+    }
 }
 
 fn extreme<'a>(list: &Val<'a>, wanted: Ordering, budget: &mut Budget) -> Outcome<Val<'a>> {
     let list = list.as_list()?;
-    let first = list
-        .get(0)
-        .ok_or_else(|| fault("an empty list has no `min` or `max`; test `size()` first"))?;
+    let empty = || fault("an empty list has no `min` or `max`; test `size()` first");
+    let first = list.get(0).ok_or_else(empty)?;
     list.iter().try_fold(first, |best, item| {
         Ok(if order(&item, &best, budget)? == wanted { item } else { best })
     })

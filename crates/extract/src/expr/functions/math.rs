@@ -10,14 +10,14 @@ use crate::limits::Budget;
 pub(super) const FUNCTIONS: &[Function] = &[
     global("math.greatest", 1..=8, |args, budget| extreme(args, Ordering::Greater, budget)),
     global("math.least", 1..=8, |args, budget| extreme(args, Ordering::Less, budget)),
-    global("math.ceil", 1..=1, |args, _| Ok(Val::Double(double(&args[0])?.ceil()))),
-    global("math.floor", 1..=1, |args, _| Ok(Val::Double(double(&args[0])?.floor()))),
-    global("math.round", 1..=1, |args, _| Ok(Val::Double(double(&args[0])?.round()))),
-    global("math.trunc", 1..=1, |args, _| Ok(Val::Double(double(&args[0])?.trunc()))),
-    global("math.sqrt", 1..=1, |args, _| Ok(Val::Double(double(&args[0])?.sqrt()))),
-    global("math.isNaN", 1..=1, |args, _| Ok(Val::Bool(double(&args[0])?.is_nan()))),
-    global("math.isInf", 1..=1, |args, _| Ok(Val::Bool(double(&args[0])?.is_infinite()))),
-    global("math.isFinite", 1..=1, |args, _| Ok(Val::Bool(double(&args[0])?.is_finite()))),
+    global("math.ceil", 1..=1, |args, _| Ok(Val::Double(args[0].as_double()?.ceil()))),
+    global("math.floor", 1..=1, |args, _| Ok(Val::Double(args[0].as_double()?.floor()))),
+    global("math.round", 1..=1, |args, _| Ok(Val::Double(args[0].as_double()?.round()))),
+    global("math.trunc", 1..=1, |args, _| Ok(Val::Double(args[0].as_double()?.trunc()))),
+    global("math.sqrt", 1..=1, |args, _| Ok(Val::Double(args[0].as_double()?.sqrt()))),
+    global("math.isNaN", 1..=1, |args, _| Ok(Val::Bool(args[0].as_double()?.is_nan()))),
+    global("math.isInf", 1..=1, |args, _| Ok(Val::Bool(args[0].as_double()?.is_infinite()))),
+    global("math.isFinite", 1..=1, |args, _| Ok(Val::Bool(args[0].as_double()?.is_finite()))),
     global("math.abs", 1..=1, |args, _| match args[0] {
         Val::Int(int) => int.checked_abs().map(Val::Int).ok_or_else(|| fault("integer overflow")),
         Val::Uint(uint) => Ok(Val::Uint(uint)),
@@ -32,17 +32,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// Integers count too: JSON writes the double `2.0` as `2`.
-fn double(value: &Val<'_>) -> Outcome<f64> {
-    match *value {
-        Val::Double(double) => Ok(double),
-        Val::Int(int) => Ok(int as f64),
-        Val::Uint(uint) => Ok(uint as f64),
-        _ => Err(Fault::Mismatch),
-    }
-}
-
-/// Of the arguments, or of the elements of a single list.
+/// The greatest or least of the arguments, or of the elements of a single list.
 fn extreme<'a>(args: &[Val<'a>], wanted: Ordering, budget: &mut Budget) -> Outcome<Val<'a>> {
     let numbers = match args {
         [list @ Val::List(_)] => list.elements(budget)?,
@@ -51,7 +41,7 @@ fn extreme<'a>(args: &[Val<'a>], wanted: Ordering, budget: &mut Budget) -> Outco
     let mut best =
         numbers.first().ok_or_else(|| fault("the list is empty; check its size first"))?;
     for number in &numbers {
-        double(number)?;
+        number.as_double()?;
         if order(number, best, budget)? == wanted {
             best = number;
         }

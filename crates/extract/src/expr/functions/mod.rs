@@ -16,7 +16,6 @@ mod time;
 mod url;
 mod version;
 
-use std::fmt;
 use std::ops::RangeInclusive;
 
 pub(super) use convert::{to_bool, to_text};
@@ -64,6 +63,7 @@ fn fault(message: &'static str) -> Fault {
     Fault::Error(EvalError::new(message))
 }
 
+#[derive(Debug)]
 pub(super) struct Function {
     pub(super) name: &'static str,
     is_method: bool,
@@ -123,12 +123,6 @@ impl Function {
     }
 }
 
-impl fmt::Debug for Function {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name)
-    }
-}
-
 /// Arguments of an expected type.
 impl<'a> Val<'a> {
     fn as_str(&self) -> Outcome<&str> {
@@ -137,6 +131,16 @@ impl<'a> Val<'a> {
 
     fn as_int(&self) -> Outcome<i64> {
         if let Self::Int(int) = self { Ok(*int) } else { Err(Fault::Mismatch) }
+    }
+
+    /// Any number. Integers count too: JSON writes the double `2.0` as `2`.
+    fn as_double(&self) -> Outcome<f64> {
+        match *self {
+            Self::Double(double) => Ok(double),
+            Self::Int(int) => Ok(int as f64),
+            Self::Uint(uint) => Ok(uint as f64),
+            _ => Err(Fault::Mismatch),
+        }
     }
 
     fn as_bool(&self) -> Outcome<bool> {

@@ -1,5 +1,7 @@
 //! Arithmetic, comparison and membership.
 
+use std::cmp::Ordering;
+
 use cel::common::ast::operators as names;
 
 use super::{Fault, Function, Outcome, fault, global, method};
@@ -28,18 +30,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
     global(names::NOT_EQUALS, 2..=2, |args, budget| {
         Ok(Val::Bool(!equal(&args[0], &args[1], budget)?))
     }),
-    global(names::LESS, 2..=2, |args, budget| {
-        Ok(Val::Bool(order(&args[0], &args[1], budget)?.is_lt()))
-    }),
-    global(names::LESS_EQUALS, 2..=2, |args, budget| {
-        Ok(Val::Bool(order(&args[0], &args[1], budget)?.is_le()))
-    }),
-    global(names::GREATER, 2..=2, |args, budget| {
-        Ok(Val::Bool(order(&args[0], &args[1], budget)?.is_gt()))
-    }),
-    global(names::GREATER_EQUALS, 2..=2, |args, budget| {
-        Ok(Val::Bool(order(&args[0], &args[1], budget)?.is_ge()))
-    }),
+    global(names::LESS, 2..=2, |args, budget| ordered(args, Ordering::is_lt, budget)),
+    global(names::LESS_EQUALS, 2..=2, |args, budget| ordered(args, Ordering::is_le, budget)),
+    global(names::GREATER, 2..=2, |args, budget| ordered(args, Ordering::is_gt, budget)),
+    global(names::GREATER_EQUALS, 2..=2, |args, budget| ordered(args, Ordering::is_ge, budget)),
     global(names::IN, 2..=2, |args, budget| match &args[1] {
         Val::List(list) => Ok(Val::Bool(contains(list, &args[0], budget)?)),
         Val::Map(map) => Ok(Val::Bool(map.get(&args[0]).is_some())),
@@ -54,6 +48,15 @@ pub(super) const FUNCTIONS: &[Function] = &[
 
 pub(super) fn overflow() -> Fault {
     fault("the result overflows; convert the operands with `double()`")
+}
+
+/// Whether the order of two operands passes the test.
+fn ordered<'a>(
+    args: &[Val<'a>],
+    test: fn(Ordering) -> bool,
+    budget: &mut Budget,
+) -> Outcome<Val<'a>> {
+    Ok(Val::Bool(test(order(&args[0], &args[1], budget)?)))
 }
 
 pub(super) fn add<'a>(a: &Val<'a>, b: &Val<'a>, budget: &mut Budget) -> Outcome<Val<'a>> {
@@ -84,11 +87,8 @@ fn subtract<'a>(a: &Val<'a>, b: &Val<'a>) -> Outcome<Val<'a>> {
             Ok(Val::Timestamp(time.shifted(-i128::from(*nanos))?))
         }
         (Val::Timestamp(a), Val::Timestamp(b)) => {
-            let nanos = a.utc().duration_since(b.utc()).as_nanos();
-            nanos
-                .try_into()
-                .map(Val::Duration)
-                .map_err(|_| fault("a duration holds at most 292 years"))
+            let nanos = a.utc().duration_since(b.utc()).as_nanos().try_into();
+            nanos.map(Val::Duration).map_err(|_| fault("a duration holds at most 292 years"))
         }
         _ => arithmetic(a, b, i128::checked_sub, |a, b| a - b),
     }
@@ -109,16 +109,16 @@ fn arithmetic<'a>(
     float: fn(f64, f64) -> f64,
 ) -> Outcome<Val<'a>> {
     match (a, b) {
-        (&Val::Int(a), &Val::Int(b)) => {
-            whole(a.into(), b.into()).and_then(|n| n.try_into().ok()).map(Val::Int)
-        }
-        (&Val::Uint(a), &Val::Uint(b)) => {
-            whole(a.into(), b.into()).and_then(|n| n.try_into().ok()).map(Val::Uint)
-        }
-        (&Val::Double(a), &Val::Double(b)) => Some(Val::Double(float(a, b))),
-        _ => return Err(Fault::Mismatch),
+        (&Val::Int(a), &Val::Int(b)) => narrow(whole(a.into(), b.into())).map(Val::Int),
+        (&Val::Uint(a), &Val::Uint(b)) => narrow(whole(a.into(), b.into())).map(Val::Uint),
+        (&Val::Double(a), &Val::Double(b)) => Ok(Val::Double(float(a, b))),
+        _ => Err(Fault::Mismatch),
     }
-    .ok_or_else(overflow)
+}
+
+/// An exact result as a 64-bit integer, unless it overflows.
+fn narrow<T: TryFrom<i128>>(exact: Option<i128>) -> Outcome<T> {
+    exact.and_then(|exact| exact.try_into().ok()).ok_or_else(overflow)
 }
 
 fn size<'a>(value: &Val<'a>) -> Outcome<Val<'a>> {

@@ -7,15 +7,9 @@ use crate::expr::value::{SLOT_BYTES, Val};
 use crate::limits::Budget;
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    method("contains", 1..=1, |args, _| {
-        Ok(Val::Bool(args[0].as_str()?.contains(args[1].as_str()?)))
-    }),
-    method("startsWith", 1..=1, |args, _| {
-        Ok(Val::Bool(args[0].as_str()?.starts_with(args[1].as_str()?)))
-    }),
-    method("endsWith", 1..=1, |args, _| {
-        Ok(Val::Bool(args[0].as_str()?.ends_with(args[1].as_str()?)))
-    }),
+    method("contains", 1..=1, |args, _| test(args, |text, part| text.contains(part))),
+    method("startsWith", 1..=1, |args, _| test(args, |text, part| text.starts_with(part))),
+    method("endsWith", 1..=1, |args, _| test(args, |text, part| text.ends_with(part))),
     method("lowerAscii", 0..=0, |args, _| Ok(Val::string(args[0].as_str()?.to_ascii_lowercase()))),
     method("upperAscii", 0..=0, |args, _| Ok(Val::string(args[0].as_str()?.to_ascii_uppercase()))),
     method("trim", 0..=0, |args, _| Ok(Val::string(args[0].as_str()?.trim()))),
@@ -45,6 +39,11 @@ pub(super) const FUNCTIONS: &[Function] = &[
     }),
     method("findAll", 1..=2, find_all),
 ];
+
+/// Tests one string against another.
+fn test<'a>(args: &[Val<'a>], holds: fn(&str, &str) -> bool) -> Outcome<Val<'a>> {
+    Ok(Val::Bool(holds(args[0].as_str()?, args[1].as_str()?)))
+}
 
 /// The byte offset of a position, which may be the end.
 fn offset(text: &str, position: &Val<'_>) -> Outcome<usize> {

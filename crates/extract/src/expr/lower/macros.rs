@@ -40,10 +40,8 @@ impl<'a> Lowering<'a> {
                 Node::Has { operand: self.boxed(&select.operand)?, field: select.field.clone() }
             }
             ("has", None, [_]) => {
-                return self.fail(
-                    call,
-                    "`has` takes a field, as in `has(a.b)`; for a key, write `'key' in a`",
-                );
+                let fix = "`has` takes a field, as in `has(a.b)`; for a key, write `'key' in a`";
+                return self.fail(call, fix);
             }
             ("or" | "orValue", Some(optional), [fallback]) => Node::OrElse {
                 optional: self.boxed(optional)?,
@@ -68,13 +66,8 @@ impl<'a> Lowering<'a> {
                 let guard = guard.first().map(|guard| self.lower(guard)).transpose()?;
                 let body = self.lower(body)?;
                 self.locals.truncate(outer);
-                Node::Loop(Box::new(Loop {
-                    kind,
-                    range,
-                    two_variables: variables.len() == 2,
-                    guard,
-                    body,
-                }))
+                let two_variables = variables.len() == 2;
+                Node::Loop(Box::new(Loop { kind, range, two_variables, guard, body }))
             }
             _ => return Ok(None),
         }))

@@ -39,13 +39,8 @@ pub(super) struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub(super) fn new(positions: &'a Positions<'a>, variables: Variables) -> Self {
         let globals = if variables == Variables::MapEntry { &GLOBALS[..] } else { &GLOBALS[..2] };
-        Self {
-            positions,
-            globals,
-            locals: Vec::new(),
-            depth: 0,
-            budget: Budget::new(limits::STEPS),
-        }
+        let budget = Budget::new(limits::STEPS);
+        Self { positions, globals, locals: Vec::new(), depth: 0, budget }
     }
 
     fn fail<T>(&self, at: &IdedExpr, message: impl Display) -> Lowered<T> {
@@ -123,10 +118,8 @@ impl<'a> Lowering<'a> {
 
     fn list(&mut self, list: &'a ListExpr) -> Lowered {
         let elements = list.elements.iter().enumerate().map(|(index, element)| {
-            Ok(Element {
-                value: self.lower(element)?,
-                optional: list.optional_indices.contains(&index),
-            })
+            let optional = list.optional_indices.contains(&index);
+            Ok(Element { value: self.lower(element)?, optional })
         });
         elements.collect::<Lowered<_>>().map(Node::List)
     }
@@ -135,11 +128,8 @@ impl<'a> Lowering<'a> {
         let mut entries = Vec::new();
         for entry in &map.entries {
             if let EntryExpr::MapEntry(entry) = &entry.expr {
-                let key = self.lower(&entry.key)?;
-                entries.push((
-                    key,
-                    Element { value: self.lower(&entry.value)?, optional: entry.optional },
-                ));
+                let (key, value) = (self.lower(&entry.key)?, self.lower(&entry.value)?);
+                entries.push((key, Element { value, optional: entry.optional }));
             }
         }
         Ok(Node::Map(entries))
@@ -215,21 +205,15 @@ fn constant(literal: &LiteralValue) -> Constant {
 }
 
 fn known_calls<'a>() -> impl Iterator<Item = &'a str> {
-    functions::all()
-        .map(|function| function.name)
-        .chain(macros::USAGE.iter().map(|(name, _)| *name))
+    let macros = macros::USAGE.iter().map(|(name, _)| *name);
+    functions::all().map(|function| function.name).chain(macros)
 }
 
 fn unknown_call(name: &str) -> String {
-    let macros = macros::USAGE
-        .iter()
-        .filter(|(known, _)| *known == name)
-        .map(|(_, usage)| format!("`{usage}`"));
-    let usages: Vec<String> = functions::all()
-        .filter(|f| f.name == name)
-        .flat_map(|f| f.usages())
-        .chain(macros)
-        .collect();
+    let functions = functions::all().filter(|function| function.name == name);
+    let mut usages = Vec::from_iter(functions.flat_map(|function| function.usages()));
+    let macros = macros::USAGE.iter().filter(|(known, _)| *known == name);
+    usages.extend(macros.map(|(_, usage)| format!("`{usage}`")));
     if !usages.is_empty() {
         return format!("`{name}` is not called this way; write {}", usages.join(" or "));
     }

@@ -145,10 +145,7 @@ impl<'a> Val<'a> {
         })?;
         // Comparing, converting and dropping all recurse, so depth is bounded here, once.
         if self.built_depth() > limits::BUILT_DEPTH {
-            return Err(EvalError::cost_limit(format_args!(
-                "{} levels in a value",
-                limits::BUILT_DEPTH
-            )));
+            return Err(EvalError::cost_limit(limits::BUILT_DEPTH, "levels in a value"));
         }
         Ok(self)
     }
@@ -294,11 +291,8 @@ impl<'a> Map<'a> {
                 let number = key.as_whole_number();
                 let int = number.and_then(|number| number.try_into().ok()).map(Key::Int);
                 let uint = number.and_then(|number| number.try_into().ok()).map(Key::Uint);
-                [Key::of(key), int, uint]
-                    .iter()
-                    .flatten()
-                    .find_map(|key| map.items.get(key))
-                    .cloned()
+                let spellings = [Key::of(key), int, uint];
+                spellings.iter().flatten().find_map(|key| map.items.get(key)).cloned()
             }
         }
     }

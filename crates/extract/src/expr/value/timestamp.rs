@@ -40,11 +40,8 @@ impl Timestamp {
         let (time, offset): (_, PiecesOffset) =
             pieces.time().zip(pieces.offset()).ok_or_else(invalid)?;
         let offset = offset.to_numeric_offset().seconds();
-        Self::new(
-            pieces.date().to_datetime(time),
-            SignedDuration::from_secs((-offset).into()),
-            offset,
-        )
+        let local = pieces.date().to_datetime(time);
+        Self::new(local, SignedDuration::from_secs((-offset).into()), offset)
     }
 
     pub fn utc(self) -> DateTime {
