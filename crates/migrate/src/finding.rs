@@ -54,11 +54,46 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn prevented_by(self, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..self }
+    pub(crate) fn prevented_by(&mut self, remedy: impl Into<String>) -> &mut Self {
+        self.remedy = Some(remedy.into());
+        self
     }
 
-    pub(crate) fn in_rows(self, rows: usize) -> Self {
-        Self { rows: Some(rows), ..self }
+    pub(crate) fn in_rows(&mut self, rows: usize) -> &mut Self {
+        self.rows = Some(rows);
+        self
+    }
+}
+
+/// The findings of one check on one resource.
+pub struct Findings {
+    kind: Kind,
+    resource: Key,
+    pub all: Vec<Finding>,
+}
+
+impl Findings {
+    pub fn on(kind: Kind, resource: &Key) -> Self {
+        Self { kind, resource: resource.clone(), all: Vec::new() }
+    }
+
+    /// Adds a finding, and gives it for the details to be filled in.
+    pub fn add(
+        &mut self,
+        effect: Effect,
+        reason: &'static str,
+        message: impl Into<String>,
+    ) -> &mut Finding {
+        self.all.push_mut(Finding {
+            effect,
+            reason,
+            kind: self.kind,
+            resource: self.resource.clone(),
+            message: message.into(),
+            remedy: None,
+            target: None,
+            attribute: None,
+            rows: None,
+        })
     }
 }

@@ -10,8 +10,6 @@ use kollect_runtime::config::{Input, Installed};
 use kollect_source::cluster::Cluster;
 use serde_json::Value;
 
-use super::finding::{Effect, Finding};
-
 /// A resource with the status that the Go operator gave it.
 pub struct Live {
     pub kind: Kind,
@@ -37,25 +35,6 @@ impl Live {
     pub fn degraded(&self) -> Option<&str> {
         let mut conditions = self.status()["conditions"].as_array()?.iter();
         conditions.find(|it| it["type"] == "Degraded" && it["status"] == "True")?["reason"].as_str()
-    }
-
-    pub fn finding(
-        &self,
-        effect: Effect,
-        reason: &'static str,
-        message: impl Into<String>,
-    ) -> Finding {
-        Finding {
-            effect,
-            reason,
-            kind: self.kind,
-            resource: self.key.clone(),
-            message: message.into(),
-            remedy: None,
-            target: None,
-            attribute: None,
-            rows: None,
-        }
     }
 }
 

@@ -8,13 +8,15 @@ use kollect_api::{
 };
 use kollect_engine::{BindingPlan, Intent, InventoryPlan, Key, Snapshot, reason};
 
-use super::finding::{Effect, Finding};
+use super::finding::Effect::{Change, Delete, Note, Stop};
+use super::finding::{Finding, Findings};
 use super::forecast::Forecast;
 use super::installation::Live;
 use super::sinks;
 
 /// With these the Go operator holds back all of an inventory's exports, and we do not.
 const NO_LONGER_BLOCKING: [&str; 3] = ["SinkUnreachable", "TargetDegraded", reason::NO_TARGETS];
+const SUSPEND: &str = "set spec.suspend: true";
 const RETAIN: &str = "set spec.deletionPolicy: Retain, once the new CRDs are applied";
 
 struct Check<'a> {
@@ -23,10 +25,10 @@ struct Check<'a> {
     plan: &'a InventoryPlan,
     spec: InventorySpec,
     snapshot: Snapshot,
-    findings: Vec<Finding>,
+    found: Findings,
 }
 
-/// `earlier` has the findings on its targets.
+/// Checks an inventory of either kind. `earlier` has the findings on its targets.
 pub fn check(forecast: &Forecast<'_>, inventory: &Live, earlier: &[Finding]) -> Vec<Finding> {
     let rollup = inventory.decoded::<ClusterInventorySpec>().map(|it| it.spec);
     let spec = inventory.decoded().map(|it| it.spec).or(rollup.as_ref().map(|it| it.common()));
@@ -34,7 +36,8 @@ pub fn check(forecast: &Forecast<'_>, inventory: &Live, earlier: &[Finding]) -> 
         return Vec::new();
     };
     let snapshot = forecast.collector.rows_of(&plan.members);
-    let mut check = Check { forecast, inventory, plan, spec, snapshot, findings: Vec::new() };
+    let found = Findings::on(inventory.kind, &inventory.key);
+    let mut check = Check { forecast, inventory, plan, spec, snapshot, found };
     check.deletion();
     check.endpoint();
     if plan.intent == Intent::Export && !plan.bindings.is_empty() {
@@ -43,22 +46,17 @@ pub fn check(forecast: &Forecast<'_>, inventory: &Live, earlier: &[Finding]) -> 
             None => check.rows_of_cluster_targets(),
         }
         check.unblocked();
-        let explains = |found: &Finding| found.effect != Effect::Note;
+        let explains = |found: &Finding| found.effect != Note;
         let of_a_member = |it: &&Finding| it.kind.is_target() && plan.members.holds(&it.resource);
-        if !earlier.iter().filter(of_a_member).chain(&check.findings).any(explains) {
+        if !earlier.iter().filter(of_a_member).chain(&check.found.all).any(explains) {
             check.unexplained();
         }
         plan.bindings.iter().for_each(|binding| check.binding(binding));
     }
-    check.findings
+    check.found.all
 }
 
 impl Check<'_> {
-    fn report(&mut self, effect: Effect, reason: &'static str, message: &str, remedy: &str) {
-        let remedy = Some(remedy.to_owned()).filter(|remedy| !remedy.is_empty());
-        self.findings.push(Finding { remedy, ..self.inventory.finding(effect, reason, message) });
-    }
-
     fn deletion(&mut self) {
         let keeps_files = self.plan.bindings.iter().any(|binding| {
             binding.id.family != SinkFamily::Database
@@ -66,26 +64,29 @@ impl Check<'_> {
         });
         if self.plan.intent == Intent::Retract && keeps_files {
             let message = "it is being deleted, so its files, objects and events are retracted";
-            self.report(Effect::Delete, "Retracted", message, RETAIN);
+            self.found.add(Delete, "Retracted", message).prevented_by(RETAIN);
         } else if keeps_files && self.spec.deletion_policy == DeletionPolicy::Delete {
             let message = "deleting an inventory will also retract its files, objects and events";
-            self.report(Effect::Note, "DeletionRetracts", message, RETAIN);
+            self.found.add(Note, "DeletionRetracts", message).prevented_by(RETAIN);
         }
     }
 
     fn endpoint(&mut self) {
         if self.plan.http_endpoint.is_some() {
             let message = "spec.httpEndpoint takes effect: the read API serves it on that port";
-            self.report(Effect::Change, "EndpointServed", message, "remove spec.httpEndpoint");
+            self.found
+                .add(Change, "EndpointServed", message)
+                .prevented_by("remove spec.httpEndpoint");
         }
     }
 
     fn rollup(&mut self, rollup: &ClusterInventorySpec) {
+        let remedy = "remove spec.profileRef";
         if let Some(problem) = &self.plan.profile_problem {
-            self.report(Effect::Stop, problem.reason, &problem.message, "remove spec.profileRef");
+            self.found.add(Stop, problem.reason, &problem.message).prevented_by(remedy);
         } else if self.plan.members.targets.iter().any(|member| *member != member.resource()) {
             let message = "spec.profileRef takes effect: its attributes replace the targets' own";
-            self.report(Effect::Change, "ProfileReplaces", message, "remove spec.profileRef");
+            self.found.add(Change, "ProfileReplaces", message).prevented_by(remedy);
         }
         let all = self.forecast.collector.snapshot(&self.plan.members.targets);
         let taken =
@@ -93,7 +94,7 @@ impl Check<'_> {
         if rollup.dedupe == Dedupe::ByResourceUid && taken.count() > self.snapshot.len() {
             let message = "of several rows for one object, that of the target whose name sorts \
                            last is kept; the Go operator kept any";
-            self.report(Effect::Change, "DedupeOrder", message, "");
+            self.found.add(Change, "DedupeOrder", message);
         }
     }
 
@@ -105,14 +106,14 @@ impl Check<'_> {
                 "it no longer holds the rows that KollectClusterTarget {name} collects in its \
                  namespace"
             );
-            let finding = self.inventory.finding(Effect::Delete, "ClusterTargetRows", message);
             let remedy = format!("create a KollectTarget {name} for those objects beside it");
-            let finding = finding.in_rows(rows).prevented_by(remedy);
-            self.findings.push(Finding { target: Some(target.name), ..finding });
+            let finding = self.found.add(Delete, "ClusterTargetRows", message);
+            finding.target = Some(target.name);
+            finding.in_rows(rows).prevented_by(remedy);
         }
     }
 
-    /// Each with its number of rows there.
+    /// The cluster targets that have rows in the inventory's namespace, each with their number.
     fn cluster_targets_in_its_namespace(&self) -> Vec<(Key, usize)> {
         let home = &self.inventory.key.namespace;
         let targets = self.forecast.plan.own_targets().filter(|it| it.namespace.is_empty());
@@ -125,11 +126,11 @@ impl Check<'_> {
         {
             let message =
                 format!("it exports to each sink that works, where the Go operator says {why}");
-            self.report(Effect::Change, "StartsExporting", &message, "set spec.suspend: true");
+            self.found.add(Change, "StartsExporting", message).prevented_by(SUSPEND);
         }
     }
 
-    /// A net under all the other checks. Only a cluster inventory's status keeps checksums: the
+    /// Reports rows that differ for no known cause. Only a cluster inventory's status keeps checksums: the
     /// Go operator drops a sink's as soon as it is idle.
     fn unexplained(&mut self) {
         let Some(before) = self.inventory.status()["namespaceShards"].as_array() else { return };
@@ -138,7 +139,7 @@ impl Check<'_> {
         if differs && self.snapshot.is_complete() {
             let message = "its rows differ from the Go operator's last export, for no known cause; \
                            objects may have changed since, so check again";
-            self.report(Effect::Change, "RowsDiffer", message, "");
+            self.found.add(Change, "RowsDiffer", message);
         }
     }
 
@@ -157,7 +158,7 @@ impl Check<'_> {
         if let Some(problem) = refusal.or(too_large)
             && self.inventory.degraded() != Some(problem.reason)
         {
-            self.report(Effect::Stop, problem.reason, &format!("{id}: {problem}"), "");
+            self.found.add(Stop, problem.reason, format!("{id}: {problem}"));
         }
         if binding.cluster() != sink.cluster.trim() {
             let message = format!(
@@ -166,7 +167,7 @@ impl Check<'_> {
                 binding.cluster()
             );
             let remedy = "leave out --cluster-name and the inventory's spec.cluster";
-            self.report(Effect::Change, "ClusterLabel", &message, remedy);
+            self.found.add(Change, "ClusterLabel", message).prevented_by(remedy);
         }
         let has_exported = self.inventory.status()["lastExportTime"].is_string();
         let is_empty = self.snapshot.is_empty() && self.snapshot.is_complete();
@@ -174,7 +175,7 @@ impl Check<'_> {
             let message = format!(
                 "it has no rows, so {id} is emptied; the Go operator left the last state there"
             );
-            self.report(Effect::Delete, "EmptyExport", &message, "set spec.suspend: true");
+            self.found.add(Delete, "EmptyExport", message).prevented_by(SUSPEND);
         }
         self.parts(binding, reference);
         if sink.type_.is_git() {
@@ -187,8 +188,8 @@ impl Check<'_> {
 
     fn parts(&mut self, binding: &BindingPlan, reference: &SinkRef) {
         let global = self.forecast.installation.settings.limits.max_export_bytes;
-        let ceiling = reference.max_export_bytes.or(self.spec.max_export_bytes).unwrap_or(global);
-        if self.snapshot.items_bytes() <= ceiling.unsigned_abs() {
+        let limit = reference.max_export_bytes.or(self.spec.max_export_bytes).unwrap_or(global);
+        if self.snapshot.items_bytes() <= limit.unsigned_abs() {
             return;
         }
         let id = &binding.id;
@@ -197,17 +198,17 @@ impl Check<'_> {
                 "in {id}, rows stored under NAME.part-… get the inventory's own name, and their \
                  duplicates are deleted"
             );
-            self.report(Effect::Change, "PartsMerged", &message, "");
+            self.found.add(Change, "PartsMerged", message);
         } else if reference.max_export_bytes.is_none() {
             let message = format!("{id} is written whole, and its parts are removed");
-            let remedy = format!("set maxExportBytes: {ceiling} on the sink's reference");
-            self.report(Effect::Change, "PartsMerged", &message, &remedy);
+            let remedy = format!("set maxExportBytes: {limit} on the sink's reference");
+            self.found.add(Change, "PartsMerged", message).prevented_by(remedy);
         } else if id.family == SinkFamily::Snapshot {
             let message = format!(
                 "in {id}, the parts of earlier exports are removed, and with a cluster label a \
                  tree's set manifest moves into that cluster's folder"
             );
-            self.report(Effect::Change, "StaleParts", &message, "");
+            self.found.add(Change, "StaleParts", message);
         }
     }
 
@@ -242,7 +243,7 @@ impl Check<'_> {
             _ => return,
         };
         let message = format!("the profiles decide the layout, so {} becomes {what}", binding.id);
-        self.report(Effect::Change, "LayoutChanges", &message, remedy);
+        self.found.add(Change, "LayoutChanges", message).prevented_by(remedy);
     }
 
     fn long_names(&mut self, binding: &BindingPlan, sink: &SinkSpec) {
@@ -259,8 +260,7 @@ impl Check<'_> {
                  old, cut names stay",
                 binding.id
             );
-            let finding = self.inventory.finding(Effect::Change, "LongNames", message);
-            self.findings.push(finding.in_rows(rows));
+            self.found.add(Change, "LongNames", message).in_rows(rows);
         }
     }
 }

@@ -16,6 +16,7 @@ use kollect_api::{FieldError, Kind};
 use kollect_engine::{Settings, summarize};
 use kollect_source::cluster::Cluster;
 
+use finding::Findings;
 pub use finding::{Effect, Finding};
 use forecast::Forecast;
 use installation::{Installation, Live};
@@ -28,18 +29,21 @@ pub async fn check(cluster: Cluster, settings: Settings) -> anyhow::Result<(Vec<
     Ok((findings(&forecast), installation.resources.len()))
 }
 
+type Check = fn(&Forecast<'_>, &Live, &mut Findings);
+
 fn findings(forecast: &Forecast<'_>) -> Vec<Finding> {
     let resources = || forecast.installation.resources.iter();
     let mut findings = Vec::new();
     for resource in resources() {
-        findings.extend(refusal(forecast, resource));
-        match resource.kind {
-            Kind::Target | Kind::ClusterTarget => {
-                findings.extend(targets::check(forecast, resource));
-                findings.extend(values::check(forecast, resource));
-            }
-            Kind::ConnectionTest => findings.extend(connection_test(forecast, resource)),
-            _ => findings.extend(sinks::check(forecast, resource)),
+        let checks: &[Check] = match resource.kind {
+            Kind::Target | Kind::ClusterTarget => &[refusal, targets::check, values::check],
+            Kind::ConnectionTest => &[refusal, connection_test],
+            _ => &[refusal, sinks::check],
+        };
+        for check in checks {
+            let mut found = Findings::on(resource.kind, &resource.key);
+            check(forecast, resource, &mut found);
+            findings.extend(found.all);
         }
     }
     // Last, because an inventory reports only the differences that nothing else explains.
@@ -50,27 +54,28 @@ fn findings(forecast: &Forecast<'_>) -> Vec<Finding> {
     findings
 }
 
-fn refusal(forecast: &Forecast<'_>, resource: &Live) -> Option<Finding> {
+fn refusal(forecast: &Forecast<'_>, resource: &Live, found: &mut Findings) {
     let errors = forecast.config.review(resource.kind, &resource.object).errors;
     if errors.is_empty() {
-        return None;
+        return;
     }
     let errors = summarize(errors.iter().map(FieldError::to_string), "; ");
-    let finding = match forecast.invalid.contains(&(resource.kind, resource.key.clone())) {
-        true => resource.finding(Effect::Stop, "InvalidSpec", format!("it is refused: {errors}")),
-        false => resource.finding(
-            Effect::Note,
-            "EditsRefused",
-            format!("admission will refuse every edit that leaves this as it is: {errors}"),
-        ),
-    };
-    Some(finding.prevented_by(
-        "correct it as the message says, or give this check the flags that the operator will have",
-    ))
+    let remedy =
+        "correct it as the message says, or give this check the flags that the operator will have";
+    if forecast.invalid.contains(&(resource.kind, resource.key.clone())) {
+        let message = format!("it is refused: {errors}");
+        found.add(Effect::Stop, "InvalidSpec", message).prevented_by(remedy);
+    } else {
+        let message =
+            format!("admission will refuse every edit that leaves this as it is: {errors}");
+        found.add(Effect::Note, "EditsRefused", message).prevented_by(remedy);
+    }
 }
 
-fn connection_test(forecast: &Forecast<'_>, test: &Live) -> Option<Finding> {
-    let problem = forecast.plan.tests.get(&test.key)?.profile_problem.as_ref()?;
-    let message = format!("spec.profileRef is checked, so a new run would fail: {problem}");
-    Some(test.finding(Effect::Note, problem.reason, message).prevented_by("remove spec.profileRef"))
+fn connection_test(forecast: &Forecast<'_>, test: &Live, found: &mut Findings) {
+    let plan = forecast.plan.tests.get(&test.key);
+    if let Some(problem) = plan.and_then(|plan| plan.profile_problem.as_ref()) {
+        let message = format!("spec.profileRef is checked, so a new run would fail: {problem}");
+        found.add(Effect::Note, problem.reason, message).prevented_by("remove spec.profileRef");
+    }
 }

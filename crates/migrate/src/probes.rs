@@ -13,26 +13,19 @@ pub enum Cause {
     /// The Go operator stored this text in place of a value.
     LiteralPath(String),
     Template,
-    QuotedKey {
-        split_at_dots: String,
-    },
-    Filter {
-        all: String,
-        having_the_key: String,
-    },
-    EmptyList {
-        lists: String,
-    },
+    /// A quoted key has dots. The twin reads the path split at them.
+    QuotedKey(String),
+    /// A filter compares a key. The twin reads all elements, and those that have the key.
+    Filter(String, String),
+    /// The path passes through nested lists. The twin reads the inner ones.
+    EmptyList(String),
     BuiltByCel,
-    Wrapped {
-        bare: String,
-    },
-    SecretGuard {
-        unguarded: String,
-    },
-    Pruned {
-        unpruned: String,
-    },
+    /// The type is `list`. The twin reads the bare value.
+    Wrapped(String),
+    /// The profile lacks the Secret opt-in. The twin has it.
+    SecretGuard(String),
+    /// Some prune rules take effect only now. The twin lacks them.
+    Pruned(String),
     Stamped,
     NamedValue,
     CrdSchema,
@@ -75,13 +68,11 @@ impl Probes {
                 export.as_ = COPY.to_owned();
                 needs_copy = drop_newly_effective_pruning(export) || is_guarded;
                 let cause = match is_guarded {
-                    true => Cause::SecretGuard { unguarded: COPY.to_owned() },
-                    false => Cause::Pruned { unpruned: COPY.to_owned() },
+                    true => Cause::SecretGuard(COPY.to_owned()),
+                    false => Cause::Pruned(COPY.to_owned()),
                 };
-                add(
-                    &key,
-                    needs_copy.then_some(cause).into_iter().chain([Cause::Stamped]).collect(),
-                );
+                let causes = needs_copy.then_some(cause).into_iter().chain([Cause::Stamped]);
+                add(&key, causes.collect());
             }
             if !needs_copy {
                 export.mode = ExportMode::Attributes;
@@ -112,10 +103,10 @@ impl Twin {
         }
         causes.extend(path.contains(CRD_SCHEMA).then_some(Cause::InsideCrdSchema));
         if type_ == "list" {
-            causes.extend(self.read(path, "").map(|bare| Cause::Wrapped { bare }));
+            causes.extend(self.read(path, "").map(Cause::Wrapped));
         }
         if is_guarded {
-            causes.extend(self.read(path, type_).map(|unguarded| Cause::SecretGuard { unguarded }));
+            causes.extend(self.read(path, type_).map(Cause::SecretGuard));
         }
         causes
     }
@@ -123,8 +114,7 @@ impl Twin {
     fn causes_in_steps(&mut self, steps: &str, type_: &str) -> Vec<Cause> {
         let mut causes = Vec::new();
         if let Some(split) = split_quoted_keys(steps) {
-            let split_at_dots = self.read(&split, type_);
-            causes.extend(split_at_dots.map(|split_at_dots| Cause::QuotedKey { split_at_dots }));
+            causes.extend(self.read(&split, type_).map(Cause::QuotedKey));
         }
         for (at, _) in steps.match_indices("[?(") {
             let (list, filter) = steps.split_at(at);
@@ -132,11 +122,10 @@ impl Twin {
             let Some((has_key, _)) = filter.split_once(['!', '<', '>', '=']) else { continue };
             let all = self.read(&format!("{list}[*]"), "");
             let having = self.read(&format!("{list}{})]", has_key.trim_end()), "");
-            let filter = |(all, having_the_key)| Cause::Filter { all, having_the_key };
-            causes.extend(all.zip(having).map(filter));
+            causes.extend(all.zip(having).map(|(all, having)| Cause::Filter(all, having)));
         }
         for (at, _) in steps.match_indices("[*]").skip(1) {
-            causes.extend(self.read(&steps[..at], "").map(|lists| Cause::EmptyList { lists }));
+            causes.extend(self.read(&steps[..at], "").map(Cause::EmptyList));
         }
         causes
     }
@@ -181,7 +170,7 @@ fn builds_a_collection(expression: &str) -> bool {
     expression.starts_with(['[', '{']) || loops && expression.ends_with([')', ']'])
 }
 
-/// Says whether there was any.
+/// Drops the prune rules that the Go operator ignored, and says whether there were any.
 fn drop_newly_effective_pruning(export: &mut Export) -> bool {
     let Some(prune) = &mut export.prune else { return false };
     let before = prune.json_paths.len() + prune.cel.len();

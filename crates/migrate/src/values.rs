@@ -6,7 +6,7 @@ use kollect_api::{KollectProfile, keys};
 use kollect_engine::{GroupKind, Row};
 use serde_json::Value;
 
-use super::finding::{Effect, Finding};
+use super::finding::{Effect, Findings};
 use super::forecast::Forecast;
 use super::installation::Live;
 use super::probes::{CRD_SCHEMA, Cause};
@@ -14,13 +14,10 @@ use super::probes::{CRD_SCHEMA, Cause};
 /// Past it, a float cannot hold every integer.
 const EXACT_AS_FLOAT: u64 = 1 << 53;
 
-pub fn check(forecast: &Forecast<'_>, target: &Live) -> Vec<Finding> {
-    let Some(profile) = forecast.installation.profile_of(target) else { return Vec::new() };
-    let Some((probes, KollectProfile { spec, .. })) =
-        forecast.probes.get(&profile.key).zip(profile.decoded())
-    else {
-        return Vec::new();
-    };
+pub fn check(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
+    let Some(profile) = forecast.installation.profile_of(target) else { return };
+    let Some(probes) = forecast.probes.get(&profile.key) else { return };
+    let Some(KollectProfile { spec, .. }) = profile.decoded() else { return };
     let (rows, twins) = (forecast.rows(&target.key), forecast.twin_rows(target));
     let attributes = |row: &Row| serde_json::from_str::<Value>(row.attributes_json()).ok();
     let mut counts = BTreeMap::<(&str, &str), (&Cause, usize)>::new();
@@ -37,16 +34,13 @@ pub fn check(forecast: &Forecast<'_>, target: &Live) -> Vec<Finding> {
         }
         met.into_iter().for_each(|(key, cause)| counts.entry(key).or_insert((cause, 0)).1 += 1);
     }
-    let finding = |((attribute, _), (cause, rows)): ((&str, &str), (&Cause, usize))| {
+    for ((attribute, _), (cause, rows)) in counts {
         let (reason, what, remedy) = explain(cause);
         let message = format!("attribute {attribute:?} of KollectProfile {} {what}", profile.key);
-        Finding {
-            attribute: Some(attribute.to_owned()),
-            remedy: remedy.map(str::to_owned),
-            ..target.finding(Effect::Change, reason, message).in_rows(rows)
-        }
-    };
-    counts.into_iter().map(finding).collect()
+        let finding = found.add(Effect::Change, reason, message).in_rows(rows);
+        finding.attribute = Some(attribute.to_owned());
+        finding.remedy = remedy.map(str::to_owned);
+    }
 }
 
 fn differs(cause: &Cause, row: &Row, value: &Value, twin: Option<&Value>) -> bool {
@@ -56,13 +50,11 @@ fn differs(cause: &Cause, row: &Row, value: &Value, twin: Option<&Value>) -> boo
     match cause {
         Cause::LiteralPath(text) => value != text,
         Cause::Template => !value.is_null(),
-        Cause::QuotedKey { split_at_dots: other }
-        | Cause::SecretGuard { unguarded: other }
-        | Cause::Pruned { unpruned: other } => twin_differs(other),
-        Cause::Filter { all, having_the_key } => {
-            !value.is_null() && read(all) != read(having_the_key)
+        Cause::QuotedKey(other) | Cause::SecretGuard(other) | Cause::Pruned(other) => {
+            twin_differs(other)
         }
-        Cause::EmptyList { lists } => {
+        Cause::Filter(all, having_the_key) => !value.is_null() && read(all) != read(having_the_key),
+        Cause::EmptyList(lists) => {
             let is_empty = |list: &Value| list.as_array().is_some_and(Vec::is_empty);
             let lists = read(lists).as_array().into_iter().flatten();
             !value.is_null() && lists.skip_while(|list| !is_empty(list)).any(|list| !is_empty(list))
@@ -74,7 +66,7 @@ fn differs(cause: &Cause, row: &Row, value: &Value, twin: Option<&Value>) -> boo
             }
             other => other.is_object(),
         },
-        Cause::Wrapped { bare } => {
+        Cause::Wrapped(bare) => {
             value.as_array().is_some_and(|list| list == std::slice::from_ref(read(bare)))
         }
         Cause::Stamped => value["metadata"]["annotations"][keys::COLLECTED_GENERATION].is_string(),
@@ -112,15 +104,15 @@ fn explain(cause: &Cause) -> (&'static str, &'static str, Option<&'static str>) 
             "gets the whole template's text, where it held only the first piece",
             Some("remove the other pieces"),
         ),
-        Cause::QuotedKey { .. } => {
+        Cause::QuotedKey(..) => {
             ("QuotedKey", "gets the value of a quoted key with dots, which was not found", None)
         }
-        Cause::Filter { .. } => (
+        Cause::Filter(..) => (
             "FilterSkips",
             "gets what its filter matches, where one element without the key left it empty",
             None,
         ),
-        Cause::EmptyList { .. } => {
+        Cause::EmptyList(..) => {
             ("PastEmptyList", "also gets the matches that follow an empty list", None)
         }
         Cause::BuiltByCel => (
@@ -128,17 +120,17 @@ fn explain(cause: &Cause) -> (&'static str, &'static str, Option<&'static str>) 
             "keeps the maps, lists and nulls that CEL builds, and [] stays []",
             None,
         ),
-        Cause::Wrapped { .. } => (
+        Cause::Wrapped(..) => (
             "LoneValueWrapped",
             "becomes a list of one, where it held the lone value",
             Some("remove `type: list` from the attribute"),
         ),
-        Cause::SecretGuard { .. } => (
+        Cause::SecretGuard(..) => (
             "SecretGuard",
             "loses what it read of a Secret's values",
             Some(r#"annotate the profile with kollect.dev/allow-secret-extraction: "true""#),
         ),
-        Cause::Pruned { .. } => (
+        Cause::Pruned(..) => (
             "PruningApplies",
             "loses what prune.cel and the full dialect of prune.jsonPaths remove",
             Some("remove those entries"),
