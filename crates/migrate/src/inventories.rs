@@ -130,8 +130,8 @@ impl Check<'_> {
         }
     }
 
-    /// Reports rows that differ for no known cause. Only a cluster inventory's status keeps checksums: the
-    /// Go operator drops a sink's as soon as it is idle.
+    /// Reports rows that differ for no known cause. Only a cluster inventory's status keeps
+    /// checksums: the Go operator drops a sink's as soon as it is idle.
     fn unexplained(&mut self) {
         let Some(before) = self.inventory.status()["namespaceShards"].as_array() else { return };
         let before = before.iter().map(|shard| shard["checksum"].as_str());

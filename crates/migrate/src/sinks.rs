@@ -84,7 +84,9 @@ fn of_all_types(spec: &SinkSpec, found: &mut Findings) {
     if spec.tls.is_some() && !is(&[SinkType::Git, SinkType::Gitlab, SinkType::Nats]) {
         found.add(Change, "TlsApplies", "spec.tls takes effect").prevented_by("remove it");
     }
-    if !spec.options.is_empty() && (is(&[SinkType::Postgres]) || spec.type_.is_object_store()) {
+    // `touchUnchanged` is accepted, but does nothing.
+    let has_options = spec.options.keys().any(|key| key != "touchUnchanged");
+    if has_options && (is(&[SinkType::Postgres]) || spec.type_.is_object_store()) {
         found.add(Note, "OptionsApply", "spec.options take effect").prevented_by("remove them");
     }
     let creates_nothing = spec.provisioning_mode() == ProvisioningMode::Existing;

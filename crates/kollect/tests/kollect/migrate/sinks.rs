@@ -28,7 +28,7 @@ const GROUPS: &[Group] = &[
     Group {
         kind: "DatabaseSink",
         spec: "type: postgres, postgres: {databaseRef: {name: login}, table: items}",
-        findings: &[],
+        findings: &["note ExportedAt"],
         sinks: &[
             ("touched", "options: {touchUnchanged: 'true'}", &[]),
             ("tuned", "options: {touchUnchanged: 'true', work_mem: 8MB}", &["note OptionsApply"]),
