@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{GoDuration, LabelSelector, ProfileRef, SinkFamily, SinkRef};
+use crate::{DeletionPolicy, GoDuration, LabelSelector, ProfileRef, SinkFamily, SinkRef};
 
 objects! {
     /// The targets whose rows to export, and the sinks to export them to: at most 20 in all.
@@ -110,16 +110,6 @@ choices! {
         Fail = "Fail",
         /// Export it.
         Allow = "Allow",
-    }
-
-    /// What becomes of exported data when its inventory is deleted.
-    #[derive(Default)]
-    pub enum DeletionPolicy {
-        /// It is removed from the sinks.
-        #[default]
-        Delete = "Delete",
-        /// It stays.
-        Retain = "Retain",
     }
 
     /// How many rows an object has when several targets collect it.

@@ -1,7 +1,5 @@
 //! The eleven kinds and their names.
 
-use crate::SinkFamily;
-
 /// The API group.
 pub const GROUP: &str = "kollect.dev";
 /// The one version that is served and stored.
@@ -73,11 +71,6 @@ impl Kind {
     /// Whether it is one of the two inventory kinds.
     pub const fn is_inventory(self) -> bool {
         matches!(self, Self::Inventory | Self::ClusterInventory)
-    }
-
-    /// The family of a sink kind.
-    pub fn sink_family(self) -> Option<SinkFamily> {
-        SinkFamily::ALL.into_iter().find(|family| family.kind() == self)
     }
 
     /// The finalizer that the operator puts on resources of this kind.

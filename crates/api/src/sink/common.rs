@@ -47,6 +47,16 @@ objects! {
 }
 
 choices! {
+    /// What becomes of exported data when its inventory is deleted.
+    #[derive(Default)]
+    pub enum DeletionPolicy {
+        /// It is removed from the sinks.
+        #[default]
+        Delete = "Delete",
+        /// It stays.
+        Retain = "Retain",
+    }
+
     /// An encoding of rows.
     pub enum Format {
         /// One JSON document.

@@ -81,3 +81,10 @@ impl SinkFamily {
         }
     }
 }
+
+impl Kind {
+    /// The family of a sink kind.
+    pub fn sink_family(self) -> Option<SinkFamily> {
+        SinkFamily::ALL.into_iter().find(|family| family.kind() == self)
+    }
+}
