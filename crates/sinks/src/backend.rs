@@ -43,10 +43,7 @@ pub(crate) trait Backend: Send + Sync {
         _: Destination,
         _: &Access,
     ) -> Result<Box<dyn Database>, SinkError> {
-        Err(SinkError::terminal(format!(
-            "a {} sink takes no SQL and keeps no history; choose a postgres or sqlite sink",
-            sink.spec.type_
-        )))
+        Err(takes_no_sql(sink))
     }
 
     /// Fills in what it would write for the sample inventory.
@@ -64,4 +61,11 @@ pub(crate) struct Access {
 
 pub(crate) fn cannot_be_read_back() -> SinkError {
     SinkError::terminal("what this sink is sent cannot be read back")
+}
+
+pub(crate) fn takes_no_sql(sink: &ResolvedSink) -> SinkError {
+    SinkError::terminal(format!(
+        "a {} sink takes no SQL and keeps no history; choose a postgres or sqlite sink",
+        sink.spec.type_
+    ))
 }

@@ -27,17 +27,17 @@ fn backends() -> Vec<(&'static [SinkType], Box<dyn Backend>)> {
             Box::new(crate::files::bucket::BucketBackend),
         ),
         #[cfg(feature = "postgres")]
-        (&[SinkType::Postgres], Box::<crate::tables::postgres::PostgresBackend>::default()),
+        (&[SinkType::Postgres], crate::tables::postgres::backend()),
         #[cfg(feature = "sqlite")]
-        (&[SinkType::Sqlite], Box::<crate::tables::sqlite::SqliteBackend>::default()),
+        (&[SinkType::Sqlite], crate::tables::sqlite::backend()),
         #[cfg(feature = "mongodb")]
-        (&[SinkType::Mongodb], Box::<crate::tables::mongodb::MongodbBackend>::default()),
+        (&[SinkType::Mongodb], crate::tables::mongodb::backend()),
         #[cfg(feature = "bigquery")]
-        (&[SinkType::Bigquery], Box::<crate::tables::bigquery::BigqueryBackend>::default()),
+        (&[SinkType::Bigquery], crate::tables::bigquery::backend()),
         #[cfg(feature = "kafka")]
-        (&[SinkType::Kafka], Box::new(crate::streams::kafka::KafkaBackend)),
+        (&[SinkType::Kafka], Box::new(crate::streams::kafka::BACKEND)),
         #[cfg(feature = "nats")]
-        (&[SinkType::Nats], Box::new(crate::streams::nats::NatsBackend)),
+        (&[SinkType::Nats], Box::new(crate::streams::nats::BACKEND)),
     ]
 }
 

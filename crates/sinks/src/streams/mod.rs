@@ -6,3 +6,5 @@ pub(crate) mod kafka;
 pub(crate) mod nats;
 #[cfg(any(feature = "kafka", feature = "nats"))]
 pub(crate) mod protocol;
+
+type Result<T, E = kollect_engine::SinkError> = std::result::Result<T, E>;

@@ -1,10 +1,12 @@
 //! Sinks that store one record per row: Postgres, SQLite, MongoDB and BigQuery.
 //!
 //! [`sink`] has the sequence of an export, a check and a retraction, and [`reader`] reads the rows
-//! back. Both work on the traits in [`store`], which a backend implements. A backend's folder has
-//! its registration (`mod.rs`), its settings, its connection and I/O (`store.rs`), and the meaning
-//! of its errors (`error.rs`). [`sql`] has the statements that Postgres and SQLite share.
+//! back. Both work on the traits in [`store`], which each database implements, and [`backend`]
+//! joins them. A database's folder has its registration (`mod.rs`), its settings, its connection
+//! and I/O (`store.rs`), and the meaning of its errors (`error.rs`). [`sql`] has the statements that
+//! Postgres and SQLite share.
 
+mod backend;
 mod connections;
 mod json;
 mod names;

@@ -72,6 +72,12 @@ pub(crate) struct Plan<'a> {
     pub writes: Vec<Write<'a>>,
     /// Whether every stored row was read.
     pub compared: bool,
+    pub findings: Findings,
+}
+
+/// What a comparison learns besides the writes. It holds until the next one.
+#[derive(Clone, Default)]
+pub(crate) struct Findings {
     pub carried: u64,
     pub unseen: u64,
     /// Whether a stored row is in one of the Go operator's parts.
@@ -159,7 +165,7 @@ impl<'a> Planner<'a> {
     /// Judges one stored row. `holds` says whether a stored payload is the value of a row.
     pub fn meet(&mut self, item: StoredItem<'_>, holds: fn(&str, &Row) -> bool) {
         if item.part_name.is_some() {
-            self.plan.has_parts = true;
+            self.plan.findings.has_parts = true;
             let keys: &HashSet<RowKey<&str>> =
                 self.keys.get_or_insert_with(|| self.snapshot.rows().map(RowKey::of).collect());
             let is_replaced = keys.contains(&item.key);
@@ -186,8 +192,8 @@ impl<'a> Planner<'a> {
         let RowKey { target_name, uid } = item.key;
         let identity = StoredRow { target_name, uid, group, kind, namespace, name };
         if !is_replaced && self.snapshot.is_unknown(&identity) {
-            self.plan.carried += 1;
-            self.plan.unseen += self.snapshot.count_unseen([identity]);
+            self.plan.findings.carried += 1;
+            self.plan.findings.unseen += self.snapshot.count_unseen([identity]);
             return;
         }
         self.removals.push(Removal {
@@ -217,7 +223,7 @@ impl<'a> Planner<'a> {
             for row in rows.into_iter().rev().filter(|row| !keys.insert(RowKey::of(row))) {
                 let (object, target) = (row.object(), row.target_name());
                 let refusal = format!("{object}: another object of target {target} has its UID");
-                plan.duplicates.push(refusal);
+                plan.findings.duplicates.push(refusal);
             }
         }
         removals.sort_unstable();

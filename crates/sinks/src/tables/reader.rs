@@ -35,6 +35,7 @@ impl<S: Store> Reader for TableReader<S> {
         Ok(reading)
     }
 
+    /// Counts the Go operator's parts as rows, since an export would.
     async fn holder(&mut self) -> Result<Holder, SinkError> {
         let running = self.0.run(Purpose::Read, Timestamp::now(), |session| {
             Box::pin(async {
@@ -42,7 +43,7 @@ impl<S: Store> Reader for TableReader<S> {
                 let (holder, _) = session.last_writer().await?;
                 let is_unrecorded = holder == Holder::Nobody
                     && has_table
-                    && session.has_rows(Scope::Own).await? == Some(true);
+                    && session.has_rows(Scope::WithParts).await? == Some(true);
                 Ok(if is_unrecorded { Holder::Unrecorded } else { holder })
             })
         });

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use kollect_api::{
     Compression, DEFAULT_PATH_TEMPLATE, Format, PathValues, ProvisioningMode, SinkSpec, SinkType,
-    render_path,
+    Tls, render_path,
 };
 use kollect_engine::{Destination, Row, SinkError};
 
@@ -91,11 +91,6 @@ impl TableSettings {
         })
     }
 
-    /// The made-up inventory for which a probe checks the settings.
-    pub fn probed(spec: &SinkSpec) -> Destination {
-        Destination::new("namespace", "name", &spec.cluster)
-    }
-
     /// Fails if there are options, for a backend that has none.
     pub fn refuse_options(&self, remedy: &str) -> Result<(), SinkError> {
         self.options.keys().next().map_or(Ok(()), |name| {
@@ -109,6 +104,11 @@ impl TableSettings {
         format!("{}.{name}", self.schema)
     }
 
+    /// The [`full_name`](Self::full_name) of the main table.
+    pub fn items_name(&self) -> String {
+        self.full_name(&self.tables.items)
+    }
+
     /// A table or view of the schema, for a statement in Postgres or SQLite.
     pub fn qualified(&self, name: &str) -> String {
         format!("{}.{}", quote(&self.schema), quote(name))
@@ -116,7 +116,7 @@ impl TableSettings {
 
     /// The main table, for people.
     pub fn location(&self) -> String {
-        format!("{} {}", self.noun, self.full_name(&self.tables.items))
+        format!("{} {}", self.noun, self.items_name())
     }
 
     /// The `resource_namespace` column: the inventory's namespace for a cluster-scoped object.
@@ -176,7 +176,9 @@ fn templated_table(template: &str, destination: &Destination) -> Result<String, 
 
 fn refuse_what_does_not_apply(spec: &SinkSpec) -> Result<(), SinkError> {
     let compression = spec.serialization.as_ref().and_then(|block| block.compression);
+    let has_tls = spec.tls.as_ref().is_some_and(|tls| *tls != Tls::default());
     let unusable = [
+        ("tls", has_tls && spec.type_ == SinkType::Sqlite),
         ("endpoint", !spec.endpoint.trim().is_empty() && spec.type_ != SinkType::Bigquery),
         ("layout", spec.layout.is_some()),
         ("serialization.format", spec.format() != Format::Json),

@@ -9,7 +9,7 @@ use kollect_engine::{
     Admission, Change, Export, Holder, Receipt, RowKey, SinkError, Snapshot, Step,
 };
 
-use super::plan::{Outcome, Plan};
+use super::plan::{Findings, Outcome, Plan};
 use super::settings::TableSettings;
 use super::status::RowCounts;
 use super::takeover::Scope;
@@ -27,12 +27,8 @@ pub(crate) struct State {
     pub notes: Vec<String>,
     /// Stored rows less the snapshot's. `None` while only a comparison can tell what is stored.
     surplus: Option<i64>,
-    carried: u64,
-    unseen: u64,
-    /// Whether the last comparison found parts of the Go operator.
-    has_parts: bool,
-    /// The rows that share their key with another, as `namespace/name: cause`.
-    duplicates: Vec<String>,
+    /// Those of the last comparison.
+    findings: Findings,
     refused: BTreeMap<RowKey, String>,
     reported_at: Option<Timestamp>,
     reported_states: Vec<(String, &'static str)>,
@@ -46,10 +42,7 @@ impl State {
             has_written: false,
             notes: Vec::new(),
             surplus: None,
-            carried: 0,
-            unseen: 0,
-            has_parts: false,
-            duplicates: Vec::new(),
+            findings: Findings::default(),
             refused: BTreeMap::new(),
             reported_at: None,
             reported_states: Vec::new(),
@@ -69,13 +62,14 @@ impl State {
 
     /// The rows to look at: the Go operator's parts too, until a comparison has found none.
     pub fn scope(&self) -> Scope {
-        if self.has_written && !self.has_parts { Scope::Own } else { Scope::WithParts }
+        if self.has_written && !self.findings.has_parts { Scope::Own } else { Scope::WithParts }
     }
 
     /// The changes to apply, or `None` if the step must compare everything.
     pub fn changes<'a>(&self, export: &Export<'a>) -> Option<&'a [Change]> {
         // With parts or duplicates, a list of changes could delete the wrong row, or miss one.
-        let is_known = self.surplus.is_some() && !self.has_parts && self.duplicates.is_empty();
+        let Findings { has_parts, duplicates, .. } = &self.findings;
+        let is_known = self.surplus.is_some() && !has_parts && duplicates.is_empty();
         match export.step {
             Step::Changes(changes) if is_known => Some(changes),
             _ => None,
@@ -122,9 +116,7 @@ impl State {
         self.has_written = true;
         self.notes = notes;
         if plan.compared {
-            (self.carried, self.unseen, self.has_parts) =
-                (plan.carried, plan.unseen, plan.has_parts);
-            self.duplicates.clone_from(&plan.duplicates);
+            self.findings.clone_from(&plan.findings);
             self.refused.clear();
         } else if !self.refused.is_empty() {
             for write in &plan.writes {
@@ -135,9 +127,9 @@ impl State {
         Receipt {
             written: done.written,
             deleted: done.deleted,
-            carried: self.carried,
-            unseen: self.unseen,
-            refused: self.refused.values().chain(&self.duplicates).cloned().collect(),
+            carried: self.findings.carried,
+            unseen: self.findings.unseen,
+            refused: self.refused.values().chain(&self.findings.duplicates).cloned().collect(),
             notes: self.notes.clone(),
             ..Receipt::default()
         }

@@ -6,18 +6,42 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Export, Key, Owner, Row, SinkError, Snapshot};
+use kollect_api::Preview;
+use kollect_engine::{Destination, Export, Key, Owner, ResolvedSink, Row, SinkError, Snapshot};
 
 use super::plan::{Outcome, Plan, StoredItem};
 use super::settings::TableSettings;
 use super::status::{Report, RowCounts};
 use super::takeover::Scope;
+use crate::Database;
+use crate::backend::Access;
+use crate::preview::Sample;
 use crate::reader::{Fidelity, LastWriter};
 
 /// One binding's tables in one database.
 #[async_trait]
-pub(crate) trait Store: Send + Sync + 'static {
+pub(crate) trait Store: Sized + Send + Sync + 'static {
+    /// What the stores of one process have in common, such as their connections.
+    type Shared: Default + Send + Sync;
     type Session: Session;
+
+    /// Checks the settings, with no I/O.
+    fn new(
+        shared: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError>;
+
+    /// Fills in what it would write for the sample inventory.
+    fn preview(_: &Sample, _: &mut Preview) -> Result<(), SinkError> {
+        Ok(())
+    }
+
+    /// Prepares to run a person's SQL, if the database takes any.
+    fn into_database(self) -> Option<Box<dyn Database>> {
+        None
+    }
 
     fn settings(&self) -> &Arc<TableSettings>;
 
@@ -75,6 +99,9 @@ pub(crate) trait Session: Statements + 'static {
 
     /// Whether a stored payload is the value of the row.
     fn holds(payload: &str, row: &Row) -> bool;
+
+    /// Tests what an export will need, in place of all other calls.
+    async fn probe(&mut self) -> Result<()>;
 
     /// Looks at the tables and, for an export, creates what is missing. The next call is always
     /// [`Statements::last_writer`] in a session that writes, and by then the rows are locked.

@@ -1,7 +1,7 @@
 //! The parts into which the Go operator split a large export.
 //!
 //! It stored them under the inventory names `<name>.part-0001-of-0002`. A sink's first comparison
-//! moves their rows to the inventory's own name; nothing else looks at them.
+//! moves their rows to the inventory's own name. Readers leave their rows out.
 
 use kollect_engine::{Destination, SinkError};
 

@@ -15,9 +15,7 @@ use tokio::sync::OnceCell;
 use tracing::{Instrument, debug, debug_span};
 use url::{Host, Url};
 
-#[cfg(feature = "buckets")]
-pub(crate) use self::failure::retry_after;
-pub(crate) use self::failure::{failure, is_transient, refusal, shown};
+pub(crate) use self::failure::{failure, is_transient, refusal, retry_after, shown};
 use crate::Guard;
 use crate::blocking::blocking;
 use crate::net::tls::{TlsSettings, Verification};

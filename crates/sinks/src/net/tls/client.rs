@@ -1,8 +1,9 @@
-//! Builds a rustls client from a sink's TLS settings.
+//! Builds a rustls client from a sink's TLS settings, and says what its failures mean.
 
 use std::sync::Arc;
 
 use kollect_engine::SinkError;
+use rustls::AlertDescription as Alert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{
@@ -68,6 +69,24 @@ fn certificates(pem: &[u8], what: &str) -> Result<Vec<CertificateDer<'static>>, 
     parsed.ok().filter(|certificates| !certificates.is_empty()).ok_or_else(|| {
         SinkError::terminal(format!("{what} is not PEM text that starts with BEGIN CERTIFICATE"))
     })
+}
+
+/// What to change in `spec.tls` after a failed handshake, if that is where the cause is.
+pub(crate) fn tls_remedy(error: &Error) -> Option<&'static str> {
+    match error {
+        Error::InvalidCertificate(_) => {
+            Some("the server's certificate is not trusted; set tls.caBundle or tls.caSecretRef")
+        }
+        Error::AlertReceived(
+            Alert::CertificateRequired
+            | Alert::BadCertificate
+            | Alert::CertificateExpired
+            | Alert::CertificateRevoked
+            | Alert::CertificateUnknown
+            | Alert::UnknownCA,
+        ) => Some("the client certificate is missing or was refused; check tls.clientSecretRef"),
+        _ => None,
+    }
 }
 
 #[derive(Debug)]

@@ -2,15 +2,11 @@
 
 #[cfg(feature = "tls")]
 mod client;
-#[cfg(any(feature = "http", feature = "mongodb"))]
-mod failure;
 
 use kollect_engine::{ResolvedSink, SecretData, SinkError};
 
 #[cfg(feature = "tls")]
-pub(crate) use client::Verification;
-#[cfg(any(feature = "http", feature = "mongodb"))]
-pub(crate) use failure::tls_remedy;
+pub(crate) use client::{Verification, tls_remedy};
 
 const CA_KEYS: [&str; 3] = ["tls.crt", "ca.crt", "ca.pem"];
 

@@ -16,6 +16,7 @@ use super::reader;
 use super::settings::Settings;
 use crate::Guard;
 use crate::net::relay::Relay;
+use crate::streams::Result;
 use crate::streams::protocol::{Message, Outcome, Visitor};
 
 /// The largest record to send: half of the producer's buffer.
@@ -35,7 +36,7 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self, SinkError> {
+    pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self> {
         debug!(brokers = settings.brokers, "connecting to Kafka");
         let relay = Relay::start(guard).await?;
         let address = relay.address().to_string();
@@ -55,7 +56,7 @@ impl Connection {
     }
 
     /// The offsets of each partition, or `None` if there is no such topic.
-    pub async fn offsets(&self) -> Result<Option<Vec<Range<u64>>>, SinkError> {
+    pub async fn offsets(&self) -> Result<Option<Vec<Range<u64>>>> {
         let (admin, topic) = (self.kafka.admin(), &self.settings.topic);
         self.call(async {
             let described = admin.describe_topics([topic], Default::default()).await?.remove(topic);
@@ -81,7 +82,7 @@ impl Connection {
     }
 
     /// The topic's configuration, which is empty if it may not be read.
-    pub async fn topic_settings(&self) -> Result<HashMap<String, String>, SinkError> {
+    pub async fn topic_settings(&self) -> Result<HashMap<String, String>> {
         let (admin, topic) = (self.kafka.admin(), ConfigResource::topic(&self.settings.topic));
         self.call(async {
             let mut described = admin.describe_configs([topic.clone()], Default::default()).await?;
@@ -94,7 +95,7 @@ impl Connection {
         .await
     }
 
-    pub async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError> {
+    pub async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>> {
         let producer = match self.producer.clone() {
             Some(producer) => producer,
             None => Arc::new(self.call(self.new_producer()).await?),
@@ -120,7 +121,7 @@ impl Connection {
     }
 
     /// Visits the records at these offsets. Returns false if reading is not permitted.
-    pub async fn read(&self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
+    pub async fn read(&self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool> {
         self.call(reader::read(&self.kafka, &self.settings.topic, offsets, to)).await
     }
 
@@ -151,7 +152,7 @@ impl Connection {
         record.partition(message.partition as i32)
     }
 
-    async fn call<T>(&self, call: impl Future<Output = krafka::Result<T>>) -> Result<T, SinkError> {
+    async fn call<T>(&self, call: impl Future<Output = krafka::Result<T>>) -> Result<T> {
         call_through_relay(&self.relay, &self.settings, call).await
     }
 }
@@ -174,7 +175,7 @@ async fn call_through_relay<T>(
     relay: &Relay,
     settings: &Settings,
     call: impl Future<Output = krafka::Result<T>>,
-) -> Result<T, SinkError> {
+) -> Result<T> {
     tokio::select! {
         biased;
         outcome = call => outcome.map_err(|error| match classify(&error, settings) {

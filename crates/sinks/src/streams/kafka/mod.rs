@@ -10,53 +10,32 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use kollect_api::{KafkaPreview, Preview};
-use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use kollect_engine::{Destination, ResolvedSink, SinkError};
 
 use self::connection::Connection;
 use self::settings::Settings;
-use crate::backend::{Access, Backend};
+use crate::Guard;
 use crate::preview::Sample;
-use crate::streams::protocol::{self, Broker, Message, Outcome, Retention, Stream, Visitor};
-use crate::{Guard, Reader};
+use crate::streams::Result;
+use crate::streams::protocol::{
+    self, Broker, Message, Outcome, Retention, Stream, StreamBackend, Visitor,
+};
 
 /// Kafka's default `max.message.bytes`, for a topic whose settings may not be read.
 const USUAL_BATCH_BYTES: usize = 1_048_588;
 /// What a batch, a record and its header take beside the key and the value.
 const FRAMING_BYTES: usize = 192;
 
-pub(crate) struct KafkaBackend;
+pub(crate) const BACKEND: StreamBackend = StreamBackend { broker, preview };
 
-#[async_trait]
-impl Backend for KafkaBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        Ok(protocol::open(&sink.spec, to, Topic::new(sink, access)?))
-    }
+fn broker(sink: &ResolvedSink, _: Option<&Destination>, guard: &Guard) -> Result<Box<dyn Broker>> {
+    Ok(Box::new(Topic { settings: Settings::of(sink)?, guard: guard.clone(), connection: None }))
+}
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        let mut topic = Topic::new(sink, access)?;
-        topic.describe(false).await?.map(drop).ok_or_else(|| topic.missing())
-    }
-
-    fn reader(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Reader>, SinkError> {
-        Ok(protocol::reader(&to, Topic::new(sink, access)?))
-    }
-
-    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
-        let spec = &sample.sink.spec;
-        preview.kafka =
-            spec.kafka.as_ref().map(|it| KafkaPreview { topic: it.topic.trim().into() });
-        protocol::check_settings(spec).map(drop)
-    }
+fn preview(sample: &Sample, preview: &mut Preview) -> Result<()> {
+    let spec = &sample.sink.spec;
+    preview.kafka = spec.kafka.as_ref().map(|it| KafkaPreview { topic: it.topic.trim().into() });
+    protocol::check_settings(spec).map(drop)
 }
 
 /// One topic. It shares its connections with no other binding, so that dropping it cuts off every
@@ -68,11 +47,7 @@ struct Topic {
 }
 
 impl Topic {
-    fn new(sink: &ResolvedSink, access: &Access) -> Result<Self, SinkError> {
-        Ok(Self { settings: Settings::of(sink)?, guard: access.guard.clone(), connection: None })
-    }
-
-    async fn connection(&mut self) -> Result<&mut Connection, SinkError> {
+    async fn connection(&mut self) -> Result<&mut Connection> {
         let connection = match self.connection.take() {
             Some(connection) => connection,
             None => Connection::open(&self.settings, &self.guard).await?,
@@ -87,7 +62,7 @@ impl Broker for Topic {
         format!("topic {}", self.settings.topic)
     }
 
-    async fn describe(&mut self, _: bool) -> Result<Option<Stream>, SinkError> {
+    async fn describe(&mut self, _: bool) -> Result<Option<Stream>> {
         let connection = self.connection().await?;
         let Some(offsets) = connection.offsets().await? else { return Ok(None) };
         let stream = stream(offsets, &connection.topic_settings().await?);
@@ -105,11 +80,11 @@ impl Broker for Topic {
         (krafka::producer::murmur2(key.as_bytes()) & 0x7fff_ffff) as usize % partitions
     }
 
-    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError> {
+    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>> {
         self.connection().await?.publish(messages).await
     }
 
-    async fn read(&mut self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
+    async fn read(&mut self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool> {
         self.connection().await?.read(offsets, to).await
     }
 }

@@ -6,7 +6,7 @@ use krafka::auth::{AuthConfig, TlsConfig};
 
 use crate::net::login::refuse_unused_credentials;
 use crate::net::tls::TlsSettings;
-use crate::streams::protocol;
+use crate::streams::{Result, protocol};
 
 const DEFAULT_PORT: u16 = 9092;
 
@@ -21,7 +21,7 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub fn of(sink: &ResolvedSink) -> Result<Self, SinkError> {
+    pub fn of(sink: &ResolvedSink) -> Result<Self> {
         let compression = match protocol::check_settings(&sink.spec)? {
             Compression::None => krafka::Compression::None,
             Compression::Gzip => krafka::Compression::Gzip,
@@ -45,7 +45,7 @@ impl Settings {
 
 /// Checks an address and adds the default port. The error does not quote it: it may hold a
 /// password.
-fn broker(address: &str) -> Result<String, SinkError> {
+fn broker(address: &str) -> Result<String> {
     let address = address.trim();
     if address.is_empty() || address.contains(['/', '@']) {
         let remedy = "give each as host:port, with no scheme or login; a tls block turns TLS on";
@@ -57,7 +57,7 @@ fn broker(address: &str) -> Result<String, SinkError> {
     }
 }
 
-fn login(sink: &ResolvedSink, mechanism: Option<SaslMechanism>) -> Result<AuthConfig, SinkError> {
+fn login(sink: &ResolvedSink, mechanism: Option<SaslMechanism>) -> Result<AuthConfig> {
     let secret = sink.secrets.credentials.as_ref();
     let Some((secret, user)) = secret.and_then(|it| Some((it, it.text(&["username"])?))) else {
         refuse_unused_credentials(sink, &[], "a username and a password")?;

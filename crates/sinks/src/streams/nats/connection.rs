@@ -19,6 +19,7 @@ use crate::Guard;
 use crate::blocking::blocking;
 use crate::net::failover::all_failed;
 use crate::net::tls::Verification;
+use crate::streams::Result;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -44,7 +45,7 @@ pub(super) enum Failure {
 
 impl Connection {
     /// Tries the servers, and each one's addresses, in order.
-    pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self, SinkError> {
+    pub async fn open(settings: &Settings, guard: &Guard) -> Result<Self> {
         let tls = settings.tls.clone();
         let tls = blocking(move || tls.client_config(Verification::IssuerAndName)).await?;
         let mut failures = Vec::new();
@@ -65,11 +66,7 @@ impl Connection {
         Err(all_failed(&failures))
     }
 
-    async fn dial(
-        options: ConnectOptions,
-        server: &Server,
-        address: SocketAddr,
-    ) -> Result<Self, SinkError> {
+    async fn dial(options: ConnectOptions, server: &Server, address: SocketAddr) -> Result<Self> {
         debug!(host = server.host, %address, "connecting to NATS");
         let (report, interruptions) = watch::channel(Failure::NoResponders);
         let options = match server.login.clone() {

@@ -16,56 +16,33 @@ use async_nats::jetstream::{self, ErrorCode};
 use async_trait::async_trait;
 use futures::StreamExt;
 use kollect_api::Preview;
-use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
+use kollect_engine::{Destination, ResolvedSink, SinkError};
 
 use self::connection::{Connection, Failure, is_transient};
 use self::settings::Settings;
-use crate::backend::{Access, Backend};
+use crate::Guard;
 use crate::preview::Sample;
-use crate::streams::protocol::{self, Broker, Message, Outcome, Record, Stream, Visitor};
-use crate::{Guard, Reader};
+use crate::streams::Result;
+use crate::streams::protocol::{Broker, Message, Outcome, Record, Stream, StreamBackend, Visitor};
 
 const ATTEMPTS: usize = 3;
 /// How long a reader waits for a message that the server said it has.
 const SILENCE: Duration = Duration::from_secs(10);
 
-pub(crate) struct NatsBackend;
+pub(crate) const BACKEND: StreamBackend = StreamBackend { broker, preview };
 
-#[async_trait]
-impl Backend for NatsBackend {
-    fn open(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Sink>, SinkError> {
-        let subject = Subject::new(sink, Some(&to), access)?;
-        Ok(protocol::open(&sink.spec, to, subject))
-    }
+/// The subject of one inventory, or with `None` a wildcard for those of all.
+fn broker(sink: &ResolvedSink, to: Option<&Destination>, guard: &Guard) -> Result<Box<dyn Broker>> {
+    let settings = Settings::of(sink)?;
+    let subject = to.map_or_else(|| settings.subjects(), |to| settings.subject(to));
+    Ok(Box::new(Subject { settings, subject, guard: guard.clone(), connection: None }))
+}
 
-    async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<(), SinkError> {
-        let mut subjects = Subject::new(sink, None, access)?;
-        match subjects.describe(false).await? {
-            None if !subjects.settings.may_create => Err(subjects.missing()),
-            _ => Ok(()),
-        }
-    }
-
-    fn reader(
-        &self,
-        sink: &ResolvedSink,
-        to: Destination,
-        access: &Access,
-    ) -> Result<Box<dyn Reader>, SinkError> {
-        Ok(protocol::reader(&to, Subject::new(sink, Some(&to), access)?))
-    }
-
-    fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
-        let settings = Settings::of(&sample.sink)?;
-        let location = settings.location(&settings.subject(&sample.destination));
-        preview.warnings.push(format!("messages go to {location}"));
-        Ok(())
-    }
+fn preview(sample: &Sample, preview: &mut Preview) -> Result<()> {
+    let settings = Settings::of(&sample.sink)?;
+    let location = settings.location(&settings.subject(&sample.destination));
+    preview.warnings.push(format!("messages go to {location}"));
+    Ok(())
 }
 
 /// One subject of a JetStream stream.
@@ -82,11 +59,14 @@ impl Broker for Subject {
         self.settings.location(&self.subject)
     }
 
-    async fn describe(&mut self, may_create: bool) -> Result<Option<Stream>, SinkError> {
+    fn may_create(&self) -> bool {
+        self.settings.may_create
+    }
+
+    async fn describe(&mut self, create: bool) -> Result<Option<Stream>> {
         let connection = self.take_connection().await?;
-        let may_create = may_create && self.settings.may_create;
         let connection = self.connection.insert(connection);
-        stream::describe(connection, &self.settings, &self.subject, may_create).await
+        stream::describe(connection, &self.settings, &self.subject, create).await
     }
 
     fn missing(&self) -> SinkError {
@@ -103,7 +83,7 @@ impl Broker for Subject {
     }
 
     /// What got no answer is sent again under the same ID, so the server drops it if it has it.
-    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError> {
+    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>> {
         let (mut outcomes, mut attempts) = (Vec::with_capacity(messages.len()), 0);
         loop {
             let connection = self.take_connection().await?;
@@ -120,7 +100,7 @@ impl Broker for Subject {
         }
     }
 
-    async fn read(&mut self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool, SinkError> {
+    async fn read(&mut self, offsets: &[Range<u64>], to: Visitor<'_>) -> Result<bool> {
         let connection = self.take_connection().await?;
         let outcome = connection.attempt(self.consume(&connection, &offsets[0], to)).await;
         self.connection = Some(connection);
@@ -135,18 +115,7 @@ impl Broker for Subject {
 }
 
 impl Subject {
-    /// The subject of one inventory, or with `None` a wildcard for those of all.
-    fn new(
-        sink: &ResolvedSink,
-        to: Option<&Destination>,
-        access: &Access,
-    ) -> Result<Self, SinkError> {
-        let settings = Settings::of(sink)?;
-        let subject = to.map_or_else(|| settings.subjects(), |to| settings.subject(to));
-        Ok(Self { settings, subject, guard: access.guard.clone(), connection: None })
-    }
-
-    async fn take_connection(&mut self) -> Result<Connection, SinkError> {
+    async fn take_connection(&mut self) -> Result<Connection> {
         match self.connection.take().filter(Connection::is_open) {
             Some(connection) => Ok(connection),
             None => Connection::open(&self.settings, &self.guard).await,
@@ -168,8 +137,8 @@ impl Subject {
             if let Some(content_type) = message.content_type {
                 publish = publish.header("Content-Type", content_type);
             }
-            acknowledgements
-                .push(connection.jetstream.send_publish(self.subject.clone(), publish).await);
+            let sending = connection.jetstream.send_publish(self.subject.clone(), publish);
+            acknowledgements.push(sending.await);
         }
         for acknowledgement in acknowledgements {
             outcomes.push(match async { acknowledgement?.await }.await {

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::net::login::refuse_unused_credentials;
 use crate::net::tls::TlsSettings;
-use crate::streams::protocol;
+use crate::streams::{Result, protocol};
 
 const DEFAULT_STREAM: &str = "kollect_events";
 const DEFAULT_PORT: u16 = 4222;
@@ -45,7 +45,7 @@ pub(super) enum Login {
 
 impl Login {
     /// Adds the login to `options`. The parser's own error could quote the seed.
-    pub fn apply(self, options: ConnectOptions) -> Result<ConnectOptions, SinkError> {
+    pub fn apply(self, options: ConnectOptions) -> Result<ConnectOptions> {
         Ok(match self {
             Self::Token(token) => options.token(token),
             Self::Password(user, password) => options.user_and_password(user, password),
@@ -61,7 +61,7 @@ impl Login {
 }
 
 impl Settings {
-    pub fn of(sink: &ResolvedSink) -> Result<Self, SinkError> {
+    pub fn of(sink: &ResolvedSink) -> Result<Self> {
         let spec = &sink.spec;
         if protocol::check_settings(spec)? != Compression::None {
             return Err(protocol::does_not_apply(spec, "serialization.compression"));
@@ -147,7 +147,7 @@ fn server(url: &str, login: Option<&Login>) -> Option<Server> {
     })
 }
 
-fn login(sink: &ResolvedSink) -> Result<Option<Login>, SinkError> {
+fn login(sink: &ResolvedSink) -> Result<Option<Login>> {
     let Some(secret) = &sink.secrets.credentials else { return Ok(None) };
     let file = |name: &str, ending: &str| {
         let keys = secret.values.keys().map(String::as_str);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::connection::{Connection, Failure};
 use super::settings::{Settings, covers};
+use crate::streams::Result;
 use crate::streams::protocol::{Retention, Stream};
 
 /// Room for a message's headers, beside the stream's name.
@@ -18,7 +19,7 @@ pub(super) async fn describe(
     settings: &Settings,
     subject: &str,
     may_create: bool,
-) -> Result<Option<Stream>, SinkError> {
+) -> Result<Option<Stream>> {
     let name = &settings.stream;
     let room = |limit: usize| limit.saturating_sub(HEADER_BYTES + name.len());
     let mut stream = Stream {

@@ -8,6 +8,8 @@ use bytes::Bytes;
 use kollect_engine::SinkError;
 use tracing::debug;
 
+use crate::streams::Result;
+
 /// How many messages are read at most to look for other writers.
 pub(super) const MAX_TAIL_MESSAGES: u64 = 10_000;
 
@@ -18,8 +20,13 @@ pub(crate) trait Broker: Send + Sync {
     /// Where the messages go, for people.
     fn location(&self) -> String;
 
+    /// Whether a missing destination may be created.
+    fn may_create(&self) -> bool {
+        false
+    }
+
     /// The destination's offsets and limits, or `None` if it does not exist and was not created.
-    async fn describe(&mut self, may_create: bool) -> Result<Option<Stream>, SinkError>;
+    async fn describe(&mut self, create: bool) -> Result<Option<Stream>>;
 
     /// The error for a destination that does not exist.
     fn missing(&self) -> SinkError;
@@ -29,19 +36,15 @@ pub(crate) trait Broker: Send + Sync {
 
     /// Sends the messages together, and returns when each has an outcome. After an error any of
     /// them may have been stored.
-    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>, SinkError>;
+    async fn publish(&mut self, messages: &[Message]) -> Result<Vec<Outcome>>;
 
     /// Visits the records at these offsets of each partition, in the partition's order. Returns
     /// false if reading is not permitted.
-    async fn read(&mut self, offsets: &[Range<u64>], visit: Visitor<'_>)
-    -> Result<bool, SinkError>;
+    async fn read(&mut self, offsets: &[Range<u64>], visit: Visitor<'_>) -> Result<bool>;
 }
 
 /// Calls [`Broker::publish`], and logs it.
-pub(super) async fn publish(
-    broker: &mut dyn Broker,
-    messages: &[Message],
-) -> Result<Vec<Outcome>, SinkError> {
+pub(super) async fn publish(broker: &mut dyn Broker, messages: &[Message]) -> Result<Vec<Outcome>> {
     debug!(to = broker.location(), messages = messages.len(), "publishing");
     let outcomes = broker.publish(messages).await?;
     debug!(stored = outcomes.iter().filter(|it| **it != Outcome::TooLarge).count(), "acknowledged");
@@ -51,7 +54,7 @@ pub(super) async fn publish(
 pub(crate) type Visitor<'a> = &'a mut (dyn FnMut(Record<'_>) + Send);
 
 /// A destination at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Stream {
     /// The offsets that each partition holds. The first message ever has 0. Never empty.
     pub offsets: Vec<Range<u64>>,
@@ -63,7 +66,7 @@ pub(crate) struct Stream {
 }
 
 /// What becomes of old messages.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Retention {
     /// The last message of each key stays.
     Permanent,
@@ -71,6 +74,7 @@ pub(crate) enum Retention {
     Expiring(Option<Duration>),
     /// The offsets say nothing, and the stream must not be read: reading consumes messages, or
     /// the stream may not be looked at.
+    #[default]
     Unreadable,
 }
 
@@ -111,8 +115,8 @@ pub(crate) struct Record<'a> {
 
 impl Stream {
     /// Describes the destination, creating it if the backend may.
-    pub(super) async fn required(broker: &mut dyn Broker) -> Result<Self, SinkError> {
-        broker.describe(true).await?.ok_or_else(|| broker.missing())
+    pub(super) async fn required(broker: &mut dyn Broker) -> Result<Self> {
+        broker.describe(broker.may_create()).await?.ok_or_else(|| broker.missing())
     }
 
     /// The stream without all but its newest messages.

@@ -14,12 +14,13 @@ use kollect_engine::{
 };
 use tokio::time::timeout;
 
-use super::cloud_event::EventSource;
+use super::cloud_event::{EventSource, shared_attributes};
 use super::plan::{Plan, Published};
 use super::publisher::Publisher;
 use super::replay::Replay;
 use super::session::Session;
 use super::{Broker, Retention, Stream, too_large};
+use crate::streams::Result;
 
 /// How long reading the whole stream may take. The other half of a step's deadline is left for
 /// sending every row instead.
@@ -54,7 +55,7 @@ enum Purpose {
 
 #[async_trait]
 impl Sink for ChangeStream {
-    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
         let Export { snapshot, step, now, .. } = *export;
         match (step, self.session.take_if(|_| matches!(step, Step::Changes(_)))) {
             (Step::Changes(changes), Some(mut session)) => {
@@ -70,7 +71,7 @@ impl Sink for ChangeStream {
         }
     }
 
-    async fn check(&mut self, _: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
+    async fn check(&mut self, _: &Snapshot, now: Timestamp) -> Result<Check> {
         let limit = self.session.as_ref().map_or(0, |session| session.stream.max_message_bytes);
         self.check_for_drift(now).await?;
         let Some(session) = &self.session else { return Ok(Check::Drifted) };
@@ -80,7 +81,7 @@ impl Sink for ChangeStream {
         Ok(if is_worth_repair || may_fit_now { Check::Drifted } else { Check::Intact })
     }
 
-    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt> {
         let mut receipt = self.base_receipt.clone();
         if self.broker.describe(false).await?.is_some() {
             match self.compare(&Snapshot::default(), Purpose::Retract, now).await {
@@ -119,7 +120,7 @@ impl ChangeStream {
         snapshot: &Snapshot,
         purpose: Purpose,
         now: Timestamp,
-    ) -> Result<Receipt, SinkError> {
+    ) -> Result<Receipt> {
         self.check_for_drift(now).await?;
         let mut earlier = self.session.take();
         let is_trusted = |session: &mut Session| {
@@ -175,11 +176,7 @@ impl ChangeStream {
     }
 
     /// Reads the stream back, or gives `None` if that is not permitted.
-    async fn replay(
-        &mut self,
-        stream: &Stream,
-        known: &Snapshot,
-    ) -> Result<Option<Replay>, SinkError> {
+    async fn replay(&mut self, stream: &Stream, known: &Snapshot) -> Result<Option<Replay>> {
         Replay::read(&mut *self.broker, stream, &self.source, known, self.tombstones).await
     }
 
@@ -189,7 +186,7 @@ impl ChangeStream {
         stream: &Stream,
         known: &Snapshot,
         limit: Duration,
-    ) -> Result<Option<Replay>, SinkError> {
+    ) -> Result<Option<Replay>> {
         let tail = stream.tail();
         let mut recent = timeout(limit, self.replay(&tail, known)).await.unwrap_or(Ok(None))?;
         if let Some(replay) = &mut recent {
@@ -200,11 +197,7 @@ impl ChangeStream {
 
     /// Reads enough to tell who wrote last, since a new epoch drops that writer's rows. For a
     /// partial input it reads all that it can.
-    async fn replay_recent(
-        &mut self,
-        stream: &Stream,
-        known: &Snapshot,
-    ) -> Result<Option<Replay>, SinkError> {
+    async fn replay_recent(&mut self, stream: &Stream, known: &Snapshot) -> Result<Option<Replay>> {
         let recent = self.replay_tail(stream, known, TAIL_LIMIT).await?;
         let is_enough =
             |it: &Replay| it.names_a_writer() && (known.seen.is_none() || !it.is_partial);
@@ -217,7 +210,7 @@ impl ChangeStream {
     }
 
     /// Looks at what was added to the stream, and fails if this writer must yield to its sender.
-    async fn check_for_drift(&mut self, now: Timestamp) -> Result<(), SinkError> {
+    async fn check_for_drift(&mut self, now: Timestamp) -> Result<()> {
         if let Some(session) = &mut self.session
             && let Some(other_writer) =
                 session.check_for_drift(&mut *self.broker, &self.source, now).await?
@@ -236,7 +229,7 @@ impl ChangeStream {
         purpose: Purpose,
         has_written: bool,
         now: Timestamp,
-    ) -> Result<(), SinkError> {
+    ) -> Result<()> {
         let (holder, _) = replay.last_writer();
         if purpose == Purpose::Retract {
             let reason = self.destination.reason_to_keep(&holder, has_written, now);
@@ -308,14 +301,11 @@ impl ChangeStream {
         snapshot: &Snapshot,
         sends_synced: bool,
         now: Timestamp,
-    ) -> Result<Receipt, SinkError> {
-        let mut publisher = Publisher {
-            broker: &mut *self.broker,
-            source: &self.source,
-            session: &mut session,
-            owner: self.owner.get_or_insert_with(|| self.destination.first_owner()),
-            now,
-        };
+    ) -> Result<Receipt> {
+        let owner = self.owner.get_or_insert_with(|| self.destination.first_owner());
+        let shared = shared_attributes(&session.epoch, owner, now);
+        let (broker, source) = (&mut *self.broker, &self.source);
+        let mut publisher = Publisher { broker, source, session: &mut session, shared };
         let written = publisher.send(&plan, self.tombstones).await?;
         if sends_synced {
             publisher.send_synced(snapshot).await?;
@@ -324,8 +314,7 @@ impl ChangeStream {
             written,
             deleted: plan.deletes.len() as u64,
             carried: plan.carried.len() as u64,
-            unseen: snapshot
-                .count_unseen(plan.carried.iter().map(|published| published.item.stored())),
+            unseen: snapshot.count_unseen(plan.carried.iter().map(|it| it.item.stored())),
             refused: session.refused.values().map(too_large).collect(),
             ..self.base_receipt.clone()
         };

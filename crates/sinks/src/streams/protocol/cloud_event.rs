@@ -77,11 +77,13 @@ pub(super) struct Synced {
     pub unknown: Vec<RowPattern>,
 }
 
-/// The attributes that all events of one step share.
-pub(super) struct Metadata<'a> {
-    pub epoch: &'a str,
-    pub owner: &'a Owner,
-    pub time: Timestamp,
+/// Encodes the attributes that all events of one step share, for [`EventSource::encode`].
+pub(super) fn shared_attributes(epoch: &str, owner: &Owner, time: Timestamp) -> String {
+    let [epoch, writer, origin, process] =
+        [epoch, &owner.writer, &owner.source, &owner.process].map(quoted);
+    format!(
+        r#""time":"{time:.6}","datacontenttype":"application/json","epoch":{epoch},"writer":{writer},"origin":{origin},"process":{process}"#
+    )
 }
 
 impl EventSource {
@@ -104,23 +106,10 @@ impl EventSource {
         format!("{}synced-{number}", self.prefix)
     }
 
-    pub fn encode(
-        &self,
-        id: &str,
-        type_: &str,
-        key: &str,
-        metadata: &Metadata,
-        data: &str,
-    ) -> String {
+    pub fn encode(&self, id: &str, type_: &str, key: &str, shared: &str, data: &str) -> String {
+        let (uri, key) = (&self.uri, quoted(key));
         format!(
-            r#"{{"specversion":"1.0","id":"{id}","source":"{}","type":"{type_}","subject":{},"time":"{:.6}","datacontenttype":"application/json","epoch":{},"writer":{},"origin":{},"process":{},"data":{data}}}"#,
-            self.uri,
-            quoted(key),
-            metadata.time,
-            quoted(metadata.epoch),
-            quoted(&metadata.owner.writer),
-            quoted(&metadata.owner.source),
-            quoted(&metadata.owner.process),
+            r#"{{"specversion":"1.0","id":"{id}","source":"{uri}","type":"{type_}","subject":{key},{shared},"data":{data}}}"#
         )
     }
 

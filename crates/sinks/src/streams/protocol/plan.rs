@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kollect_engine::{Change, Comparison, Row, RowStatus, Snapshot, StoredRow};
+use kollect_engine::{Change, Comparison, Row, RowKey, RowStatus, Snapshot};
 
 use super::cloud_event::Item;
 
@@ -37,8 +37,8 @@ impl Plan {
         }
         if !removed.is_empty() {
             // A renamed object keeps its key.
-            let kept: HashSet<_> = upserts.iter().map(|row| identity(row.into())).collect();
-            removed.retain(|row| !kept.contains(&identity((*row).into())));
+            let kept: HashSet<_> = upserts.iter().map(RowKey::of).collect();
+            removed.retain(|row| !kept.contains(&RowKey::of(row)));
         }
         let deletes = removed.into_iter().cloned().map(Item::Row).collect();
         Self { upserts, deletes, ..Self::default() }
@@ -60,8 +60,4 @@ impl Plan {
         plan.upserts.extend(comparison.missing().cloned());
         plan
     }
-}
-
-fn identity(row: StoredRow<'_>) -> (&str, &str) {
-    (row.target_name, row.uid)
 }

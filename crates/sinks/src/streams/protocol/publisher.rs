@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot, Values};
+use kollect_engine::{Row, RowPattern, SinkError, Snapshot, Values};
 
 use super::broker::publish;
-use super::cloud_event::{
-    CONTENT_TYPE, DELETED, EventSource, Item, Metadata, SYNCED, Synced, UPSERTED,
-};
+use super::cloud_event::{CONTENT_TYPE, DELETED, EventSource, Item, SYNCED, Synced, UPSERTED};
 use super::plan::Plan;
 use super::session::Session;
 use super::{Broker, Message, Outcome};
+use crate::streams::Result;
 
 const BATCH_MESSAGES: usize = 2048;
 const BATCH_BYTES: usize = 4 << 20;
@@ -21,14 +19,14 @@ pub(super) struct Publisher<'a> {
     pub broker: &'a mut dyn Broker,
     pub source: &'a EventSource,
     pub session: &'a mut Session,
-    pub owner: &'a Owner,
-    pub now: Timestamp,
+    /// The encoded attributes that all its events have.
+    pub shared: String,
 }
 
 impl Publisher<'_> {
     /// Sends deletes, tombstones and upserts, and returns the number of rows written. A row that is
     /// too large keeps its earlier value.
-    pub async fn send(&mut self, plan: &Plan, tombstones: bool) -> Result<u64, SinkError> {
+    pub async fn send(&mut self, plan: &Plan, tombstones: bool) -> Result<u64> {
         let delete = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, item.json());
         let too_large = self.send_each(&Vec::from_iter(&plan.deletes), delete).await?;
         let bare = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, &item.bare_json());
@@ -50,7 +48,7 @@ impl Publisher<'_> {
 
     /// Sends `synced` on every partition, unless the last ones said the same. All row events must
     /// have been stored by now, or consumers would drop rows that are still to come.
-    pub async fn send_synced(&mut self, snapshot: &Snapshot) -> Result<(), SinkError> {
+    pub async fn send_synced(&mut self, snapshot: &Snapshot) -> Result<()> {
         let unknown = unknown(snapshot, &self.session.refused);
         if self.session.last_unknown.as_ref() == Some(&unknown) {
             return Ok(());
@@ -100,9 +98,8 @@ impl Publisher<'_> {
     fn message(&mut self, key: String, event: Option<(&str, &str)>) -> Message {
         self.session.serial += 1;
         let id = format!("{}-{}", self.session.run, self.session.serial);
-        let metadata = Metadata { epoch: &self.session.epoch, owner: self.owner, time: self.now };
         let value =
-            event.map(|(type_, data)| self.source.encode(&id, type_, &key, &metadata, data));
+            event.map(|(type_, data)| self.source.encode(&id, type_, &key, &self.shared, data));
         Message {
             id,
             partition: self.broker.partition_of(&key, self.session.since.len()),
@@ -117,7 +114,7 @@ impl Publisher<'_> {
         &mut self,
         items: &[T],
         encode: impl Fn(&mut Self, &T) -> Message,
-    ) -> Result<(), SinkError> {
+    ) -> Result<()> {
         if self.send_each(items, encode).await?.is_empty() {
             return Ok(());
         }
@@ -132,7 +129,7 @@ impl Publisher<'_> {
         &mut self,
         items: &[T],
         encode: impl Fn(&mut Self, &T) -> Message,
-    ) -> Result<Vec<T>, SinkError> {
+    ) -> Result<Vec<T>> {
         let (mut rest, mut too_large) = (items.iter(), Vec::new());
         loop {
             let (mut batch, mut messages, mut bytes) = (Vec::new(), Vec::new(), 0);

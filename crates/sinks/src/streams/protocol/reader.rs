@@ -1,29 +1,22 @@
 //! Reads a change stream back as the rows that a consumer starting now would hold.
 
 use async_trait::async_trait;
-use kollect_engine::{Destination, Holder, Key, SinkError, Snapshot};
+use kollect_engine::{Holder, Key, RowKey, SinkError, Snapshot, StoredRow};
 
 use super::cloud_event::{EventSource, Item};
 use super::replay::Replay;
 use super::{Broker, Retention};
+use crate::streams::Result;
 use crate::{Fidelity, Held, Reader, Reading, Visitor};
 
-pub(crate) fn reader(to: &Destination, broker: impl Broker + 'static) -> Box<dyn Reader> {
-    Box::new(StreamReader { source: EventSource::of(to), broker: Box::new(broker) })
-}
-
-struct StreamReader {
-    source: EventSource,
-    broker: Box<dyn Broker>,
+pub(super) struct StreamReader {
+    pub source: EventSource,
+    pub broker: Box<dyn Broker>,
 }
 
 #[async_trait]
 impl Reader for StreamReader {
-    async fn read(
-        &mut self,
-        expected: &Snapshot,
-        mut visit: Visitor,
-    ) -> Result<Reading, SinkError> {
+    async fn read(&mut self, expected: &Snapshot, mut visit: Visitor) -> Result<Reading> {
         let location = self.broker.location();
         let Some(stream) = self.broker.describe(false).await? else {
             return Ok(Reading { location, ..Reading::default() });
@@ -44,9 +37,8 @@ impl Reader for StreamReader {
             visit(match item {
                 Item::Row(row) => Held::Row(row.clone(), Fidelity::Exact),
                 other => {
-                    let key = other.stored();
-                    let key = kollect_engine::RowKey { target_name: key.target_name, uid: key.uid };
-                    Held::keyed(key, other.json(), Fidelity::Exact)
+                    let StoredRow { target_name, uid, .. } = other.stored();
+                    Held::keyed(RowKey { target_name, uid }, other.json(), Fidelity::Exact)
                 }
             });
         }
@@ -54,7 +46,7 @@ impl Reader for StreamReader {
     }
 
     /// Who wrote last, by the newest messages alone.
-    async fn holder(&mut self) -> Result<Holder, SinkError> {
+    async fn holder(&mut self) -> Result<Holder> {
         let stream = self.broker.describe(false).await?;
         let Some(stream) = stream.filter(|it| it.retention != Retention::Unreadable) else {
             return Ok(Holder::Nobody);
@@ -66,7 +58,7 @@ impl Reader for StreamReader {
 
     /// Gives none: a stream has no index of inventories, and a subject may be one inventory's
     /// alone.
-    async fn inventories(&mut self) -> Result<Vec<Key>, SinkError> {
+    async fn inventories(&mut self) -> Result<Vec<Key>> {
         Ok(Vec::new())
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use kollect_engine::{Holder, Owner, Row, SinkError, Snapshot};
+use kollect_engine::{Holder, Owner, Row, Snapshot};
 use tracing::debug;
 
 use super::cloud_event::{DELETED, Entry, Event, EventSource, Item, SYNCED, Synced, UPSERTED};
 use super::{Broker, Record, Stream};
 use crate::reader::LastWriter;
+use crate::streams::Result;
 
 /// What a stream says of one cluster and inventory.
 #[derive(Default)]
@@ -49,7 +50,7 @@ impl Replay {
         source: &EventSource,
         known: &Snapshot,
         tombstones: bool,
-    ) -> Result<Option<Self>, SinkError> {
+    ) -> Result<Option<Self>> {
         let mut replay = Self::default();
         replay.partitions.resize_with(stream.offsets.len(), Partition::default);
         if stream.offsets.iter().all(|offsets| offsets.is_empty()) {

@@ -5,13 +5,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kollect_engine::{Owner, Row, RowPattern, SinkError, Snapshot};
+use kollect_engine::{Owner, Row, RowPattern, Snapshot};
 
 use super::broker::MAX_TAIL_MESSAGES;
 use super::cloud_event::{DELETED, Entry, EventSource, Item};
 use super::plan::Published;
 use super::{Broker, Record, Retention, Stream};
+use crate::streams::Result;
 
+#[derive(Default)]
 pub(super) struct Session {
     /// The stream at the last check. Every message before its offsets' ends is accounted for.
     pub stream: Stream,
@@ -51,22 +53,8 @@ impl Session {
             let epoch = format!("{:013}-{:08x}", now.as_millisecond(), fastrand::u32(..));
             (epoch.into(), vec![None; stream.offsets.len()])
         });
-        Self {
-            stream,
-            epoch,
-            since,
-            began: now,
-            run: format!("{:016x}", fastrand::u64(..)),
-            serial: 0,
-            unread: 0,
-            snapshot: Snapshot::default(),
-            carried: Vec::new(),
-            refused: BTreeMap::new(),
-            last_unknown: None,
-            is_readable,
-            has_skipped: false,
-            has_drifted: false,
-        }
+        let run = format!("{:016x}", fastrand::u64(..));
+        Self { stream, epoch, since, began: now, run, is_readable, ..Self::default() }
     }
 
     pub fn reads_back(&self) -> bool {
@@ -91,7 +79,7 @@ impl Session {
         broker: &mut dyn Broker,
         source: &EventSource,
         now: Timestamp,
-    ) -> Result<Option<Owner>, SinkError> {
+    ) -> Result<Option<Owner>> {
         if self.has_drifted {
             return Ok(None);
         }
@@ -139,7 +127,7 @@ impl Session {
         broker: &mut dyn Broker,
         source: &EventSource,
         tail: &[Range<u64>],
-    ) -> Result<Option<Owner>, SinkError> {
+    ) -> Result<Option<Owner>> {
         let (mut own_keys, mut is_foreign, mut other_writer) = (HashSet::new(), false, None);
         let mut visit = |record: Record<'_>| match source.decode(&record) {
             Some(Entry::Event(event)) if event.id.starts_with(&self.run) => {

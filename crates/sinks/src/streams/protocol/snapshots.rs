@@ -12,6 +12,7 @@ use super::broker::publish;
 use super::{Broker, Message, Outcome, Stream, quoted, too_large};
 use crate::blocking::blocking;
 use crate::parts::{Piece, split};
+use crate::streams::Result;
 
 /// Room for the text that numbers a part in its key.
 const PART_KEY_BYTES: usize = 32;
@@ -26,7 +27,7 @@ pub(super) struct SnapshotStream {
 
 #[async_trait]
 impl Sink for SnapshotStream {
-    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
+    async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
         let stream = Stream::required(&mut *self.broker).await?;
         let refused = self.send(stream, export.snapshot, export.generation, export.now).await?;
         let (written, deleted) = match export.step {
@@ -40,11 +41,11 @@ impl Sink for SnapshotStream {
         Ok(Receipt { written, deleted, refused, ..self.base_receipt.clone() })
     }
 
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check> {
         Ok(Check::Drifted)
     }
 
-    async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
+    async fn retract(&mut self, now: Timestamp) -> Result<Receipt> {
         if let Some(stream) = self.broker.describe(false).await? {
             self.send(stream, &Snapshot::default(), 0, now).await?;
         }
@@ -61,7 +62,7 @@ impl SnapshotStream {
         snapshot: &Snapshot,
         generation: i64,
         mut now: Timestamp,
-    ) -> Result<Vec<String>, SinkError> {
+    ) -> Result<Vec<String>> {
         'batch: loop {
             let mut batch = Batch {
                 destination: self.destination.clone(),
@@ -115,7 +116,7 @@ impl Batch {
         &mut self,
         snapshot: &Snapshot,
         max_message_bytes: usize,
-    ) -> Result<(Vec<Piece>, Vec<String>), SinkError> {
+    ) -> Result<(Vec<Piece>, Vec<String>)> {
         let around = self.head().len() + 1 + self.key(None, true).len() + PART_KEY_BYTES;
         let room = max_message_bytes.saturating_sub(around) as u64;
         let limit = self.destination.max_part_bytes.map_or(room, |most| most.min(room));
@@ -144,7 +145,7 @@ impl Batch {
         }
     }
 
-    fn value(&self, piece: &Piece) -> Result<Vec<u8>, SinkError> {
+    fn value(&self, piece: &Piece) -> Result<Vec<u8>> {
         let mut value = self.head().into_bytes();
         let written = self.envelope(piece.part).write(piece.rows.iter(), &mut value);
         written.map_err(|error| SinkError::transient(format!("cannot encode: {error}")))?;

@@ -2,8 +2,6 @@
 //!
 //! `gcp_auth` would send that request with a client of its own, past the guard and the proxy.
 
-use std::sync::Arc;
-
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use jiff::Timestamp;
@@ -24,15 +22,13 @@ const JWT_GRANT: &str = "urn:ietf:params:oauth:grant-type:jwt-bearer";
 const ASSERTION_SECONDS: i64 = 3600;
 
 /// A parsed credential file. It has no `Debug`, because it holds credentials.
-#[derive(Clone)]
 pub(super) struct Key {
     pub token_url: Url,
     grant: Grant,
 }
 
-#[derive(Clone)]
 enum Grant {
-    Signed { email: String, key_id: Option<String>, signer: Arc<dyn Signer> },
+    Signed { email: String, key_id: Option<String>, signer: Box<dyn Signer> },
     Refresh { form: String },
 }
 
@@ -66,7 +62,7 @@ impl Key {
             File::ServiceAccount { client_email, private_key, private_key_id, token_uri } => {
                 let key = PrivateKeyDer::from_pem_slice(private_key.as_bytes()).ok()?;
                 let schemes = [SignatureScheme::RSA_PKCS1_SHA256];
-                let signer = any_supported_type(&key).ok()?.choose_scheme(&schemes)?.into();
+                let signer = any_supported_type(&key).ok()?.choose_scheme(&schemes)?;
                 (token_uri, Grant::Signed { email: client_email, key_id: private_key_id, signer })
             }
             File::AuthorizedUser { client_id, client_secret, refresh_token } => {

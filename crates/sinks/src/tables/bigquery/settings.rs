@@ -18,9 +18,7 @@ pub(super) struct Settings {
 
 impl Settings {
     pub fn new(sink: &ResolvedSink, destination: Destination) -> Result<Self, SinkError> {
-        let block = sink.spec.bigquery.as_ref().ok_or_else(|| {
-            SinkError::terminal("spec.bigquery: is required, with project, dataset and table")
-        })?;
+        let block = sink.spec.bigquery.clone().unwrap_or_default();
         let schema = format!("{}.{}", block.project.trim(), block.dataset.trim());
         let table = Arc::new(TableSettings::new(&sink.spec, &schema, &block.table, destination)?);
         table.refuse_options("remove it")?;

@@ -4,10 +4,18 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
-use kollect_engine::{Export, Holder, Key, Owner, Row, RowKey, SinkError, Snapshot, Step};
+use kollect_api::Preview;
+use kollect_engine::{
+    Destination, Export, Holder, Key, Owner, ResolvedSink, Row, RowKey, SinkError, Snapshot, Step,
+};
 
-use super::table::{Table, Version};
+use super::api::Api;
+use super::settings::Settings;
+use super::table::{PendingJobs, Table, Version};
+use crate::backend::Access;
+use crate::preview::Sample;
 use crate::reader::LastWriter;
+use crate::tables::connections::Shared;
 use crate::tables::json::has_value;
 use crate::tables::plan::{Outcome, Plan, StoredItem};
 use crate::tables::settings::TableSettings;
@@ -46,12 +54,6 @@ struct LastComparison {
 }
 
 impl BigqueryStore {
-    pub fn new(table: Table) -> Self {
-        let (purpose, now, first_step_at, version, exported, comparison, owner_note) =
-            Default::default();
-        Self { table, purpose, now, first_step_at, version, exported, comparison, owner_note }
-    }
-
     fn is_labelled(&self) -> bool {
         self.version.as_ref().is_some_and(|version| version.is_labelled)
     }
@@ -77,7 +79,28 @@ impl BigqueryStore {
 
 #[async_trait]
 impl Store for BigqueryStore {
+    type Shared = (Shared<Api>, PendingJobs);
     type Session = Self;
+
+    fn new(
+        (apis, pending): &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        let (settings, key) = (Settings::new(sink, to)?, Key::new(&sink.namespace, &sink.name));
+        let api = apis.get(key, Api::new(sink, &access.guard)?, |a, b| a.sink == b.sink);
+        let table = Table { api, settings, pending: pending.clone() };
+        let (purpose, now, first_step_at, version, exported, comparison, owner_note) =
+            Default::default();
+        Ok(Self { table, purpose, now, first_step_at, version, exported, comparison, owner_note })
+    }
+
+    fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
+        let settings = Settings::new(&sample.sink, sample.destination.clone())?;
+        preview.warnings.push(format!("rows go to {}", settings.table.items_name()));
+        Ok(())
+    }
 
     fn settings(&self) -> &Arc<TableSettings> {
         &self.table.settings.table
@@ -90,6 +113,10 @@ impl Store for BigqueryStore {
         work: impl Work<Self, T>,
     ) -> Result<T, SinkError> {
         (self.purpose, self.now) = (purpose, now);
+        if purpose == Purpose::Read {
+            // A reader's queries change nothing, so no sink need wait for them.
+            self.table.pending = PendingJobs::default();
+        }
         work(self).await.map_err(|failure| classify(failure, SinkError::clone))
     }
 }
@@ -98,6 +125,10 @@ impl Store for BigqueryStore {
 impl Session for BigqueryStore {
     fn holds(payload: &str, row: &Row) -> bool {
         has_value(payload, serde_json::from_str(row.json()).ok())
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        Ok(self.table.probe().await?)
     }
 
     async fn begin(&mut self) -> Result<Found> {
@@ -154,8 +185,8 @@ impl Session for BigqueryStore {
     async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
         let outcome = self.table.merge_plan(plan, self.now).await?;
         if plan.compared {
-            self.comparison =
-                LastComparison { has_carried_rows: plan.carried > 0, ..<_>::default() };
+            let has_carried_rows = plan.findings.carried > 0;
+            self.comparison = LastComparison { has_carried_rows, ..LastComparison::default() };
         }
         let may_have_relabelled = plan.compared && (self.is_labelled() || !self.records_owner());
         if may_have_relabelled || !plan.writes.is_empty() {

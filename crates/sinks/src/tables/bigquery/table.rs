@@ -73,8 +73,9 @@ impl Table {
     /// Fails if no table may be created, or if a new one would take an expiry from its dataset.
     fn check_creatable(&self, dataset: &Value) -> Result<(), SinkError> {
         let defaults = ["defaultTableExpirationMs", "defaultPartitionExpirationMs"];
+        let table = &self.settings.table;
         match defaults.into_iter().find(|field| is_set(&dataset[field])) {
-            _ if !self.settings.table.create => Err(self.missing()),
+            _ if !table.create => Err(table.missing(&table.items_name())),
             Some(field) => Err(SinkError::terminal(format!(
                 "dataset {} has a {field}, so live rows in a new table would expire; remove that \
                  default, or create table {} without an expiry",
@@ -117,14 +118,9 @@ impl Table {
         let [created, modified, rows] =
             ["creationTime", "lastModifiedTime", "numRows"].map(|field| table[field].clone());
         let is_labelled = table["labels"][self.label()].is_string();
-        let expires = [&table["expirationTime"], &table["timePartitioning"]["expirationMs"]];
-        Ok(Some(Version {
-            created,
-            modified,
-            rows,
-            is_labelled,
-            expires: expires.into_iter().any(is_set),
-        }))
+        let expires =
+            is_set(&table["expirationTime"]) || is_set(&table["timePartitioning"]["expirationMs"]);
+        Ok(Some(Version { created, modified, rows, is_labelled, expires }))
     }
 
     /// Takes a resource's location for jobs. Outside the US and the EU, only that finds one again.
@@ -167,10 +163,6 @@ impl Table {
 
     pub fn table_url(&self, table: &str) -> Url {
         self.url(&["datasets", &self.settings.dataset, "tables", table])
-    }
-
-    fn missing(&self) -> SinkError {
-        self.settings.table.missing(&self.settings.table.full_name(self.settings.items()))
     }
 }
 

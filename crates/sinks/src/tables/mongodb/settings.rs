@@ -9,9 +9,7 @@ const MAX_DATABASE_BYTES: usize = 63;
 const MAX_NAMESPACE_BYTES: usize = 255;
 
 pub(super) fn of(sink: &ResolvedSink, to: Destination) -> Result<TableSettings, SinkError> {
-    let block = sink.spec.mongodb.as_ref().ok_or_else(|| {
-        SinkError::terminal("spec.mongodb: is required, with databaseRef, database and collection")
-    })?;
+    let block = sink.spec.mongodb.clone().unwrap_or_default();
     let database = block.database.trim();
     let settings = TableSettings::new(&sink.spec, database, &block.collection, to)?;
     settings.refuse_options("put the driver's options in the URI")?;

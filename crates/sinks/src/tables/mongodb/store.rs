@@ -5,14 +5,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kollect_engine::{Owner, Row, SinkError, Snapshot};
+use kollect_api::{MongodbPreview, Preview};
+use kollect_engine::{Destination, Key, Owner, ResolvedSink, Row, SinkError, Snapshot};
 use mongodb::bson::{Document, RawDocumentBuf, doc};
 use mongodb::options::IndexOptions;
 use mongodb::{Collection, Database, IndexModel};
 
 use super::error::{NAMESPACE_NOT_FOUND, UNAUTHORIZED, has_code};
-use super::payload;
 use super::pool::Pool;
+use super::server::Server;
+use super::{payload, settings};
+use crate::backend::Access;
+use crate::preview::Sample;
+use crate::tables::connections::Shared;
 use crate::tables::names::KEY;
 use crate::tables::plan::{Outcome, Plan};
 use crate::tables::settings::TableSettings;
@@ -39,15 +44,31 @@ pub(super) struct MongoSession {
     purpose: Purpose,
 }
 
-impl MongoStore {
-    pub fn new(pool: Arc<Pool>, settings: Arc<TableSettings>) -> Self {
-        Self { pool, settings, has_reported: false, index_note: None }
-    }
-}
-
 #[async_trait]
 impl Store for MongoStore {
+    type Shared = Shared<Pool>;
     type Session = MongoSession;
+
+    fn new(
+        pools: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        let settings = Arc::new(settings::of(sink, to)?);
+        let fresh = Pool::new(Server::of(sink, &access.guard)?, &access.guard);
+        let key = Key::new(&sink.namespace, &sink.name);
+        let pool = pools.get(key, fresh, |a, b| a.server == b.server);
+        Ok(Self { pool, settings, has_reported: false, index_note: None })
+    }
+
+    fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
+        let settings = settings::of(&sample.sink, sample.destination.clone())?;
+        let expected_index_keys = KEY.split(", ").map(str::to_owned).collect();
+        preview.mongodb = Some(MongodbPreview { expected_index_keys });
+        preview.warnings.push(format!("documents go to {}", settings.items_name()));
+        Ok(())
+    }
 
     fn settings(&self) -> &Arc<TableSettings> {
         &self.settings
@@ -76,6 +97,15 @@ impl Store for MongoStore {
 impl Session for MongoSession {
     fn holds(payload: &str, row: &Row) -> bool {
         payload::holds(payload, row)
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        let has_items = self.list_collections().await?;
+        if !self.store.settings.is_templated {
+            self.require_items(has_items)?;
+            self.has_rows(Scope::Own).await?;
+        }
+        Ok(())
     }
 
     async fn begin(&mut self) -> Result<Found> {
@@ -116,16 +146,6 @@ impl Session for MongoSession {
 }
 
 impl MongoSession {
-    /// Tests what an export will need.
-    pub async fn probe(&mut self) -> Result<()> {
-        let has_items = self.list_collections().await?;
-        if !self.store.settings.is_templated {
-            self.require_items(has_items)?;
-            self.has_rows(Scope::Own).await?;
-        }
-        Ok(())
-    }
-
     /// Notes whether the status collection exists, and says whether the main one does.
     async fn list_collections(&mut self) -> Result<bool> {
         let tables = &self.store.settings.tables;
@@ -142,7 +162,7 @@ impl MongoSession {
         if has_items || settings.create {
             return Ok(());
         }
-        Err(settings.missing(&settings.full_name(&settings.tables.items)))
+        Err(settings.missing(&settings.items_name()))
     }
 
     /// Creates the index, and with it the collection, where that is allowed. Returns a note if

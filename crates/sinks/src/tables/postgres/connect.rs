@@ -2,11 +2,9 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::ops::Deref;
 use std::path::Path;
 
-use kollect_engine::SinkError;
-use tokio::task::AbortHandle;
+use kollect_engine::{SinkError, Task};
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -22,28 +20,9 @@ const MAX_PEM_BYTES: u64 = 4 << 20;
 
 /// A client whose socket closes when it is dropped, which rolls back what it had begun.
 pub(super) struct Connection {
-    client: Client,
-    driver: AbortHandle,
-}
-
-impl Deref for Connection {
-    type Target = Client;
-
-    fn deref(&self) -> &Client {
-        &self.client
-    }
-}
-
-impl Connection {
-    pub fn close(&self) {
-        self.driver.abort();
-    }
-}
-
-impl Drop for Connection {
-    fn drop(&mut self) {
-        self.close();
-    }
+    pub client: Client,
+    /// Owns the socket; `None` once that is closed.
+    pub driver: Option<Task>,
 }
 
 /// Tries each host in turn. Of several failures it reports one that may pass, if there is one.
@@ -52,15 +31,11 @@ pub(super) async fn connect(server: &Server, guard: &Guard) -> Result<Connection
     let tls = blocking(move || tls_connector(&for_thread)).await?;
     let mut failures = Vec::new();
     for host in &server.hosts {
-        match routes(server, host, guard).await {
-            Err(error) => failures.push(error),
-            Ok(routes) => {
-                for route in routes {
-                    match dial(server, host, route, &tls).await {
-                        Ok(connection) => return Ok(connection),
-                        Err(error) => failures.push(error),
-                    }
-                }
+        let routes = routes(server, host, guard).await;
+        for route in routes.map_err(|error| failures.push(error)).unwrap_or_default() {
+            match dial(server, host, route, &tls).await {
+                Ok(connection) => return Ok(connection),
+                Err(error) => failures.push(error),
             }
         }
     }
@@ -95,7 +70,8 @@ async fn dial(
         let attempt = route.ssl_mode(*mode).connect(tls.clone());
         let error = match tokio::time::timeout(server.connect_timeout, attempt).await {
             Ok(Ok((client, driver))) => {
-                return Ok(Connection { client, driver: tokio::spawn(driver).abort_handle() });
+                let driver = Task::spawn(async { _ = driver.await });
+                return Ok(Connection { client, driver: Some(driver) });
             }
             Ok(Err(error)) => error,
             Err(_) => break,

@@ -30,7 +30,7 @@ impl Pool {
         let permit = permit.map_err(|error| SinkError::transient(error.to_string()))?;
         let idle = {
             let mut idle = lock(&self.idle);
-            idle.retain(|connection| !connection.is_closed());
+            idle.retain(|connection| !connection.client.is_closed());
             idle.pop()
         };
         let connection = match idle {
@@ -56,7 +56,7 @@ impl Lease {
 
     /// Closes the connection, which rolls its transaction back, and opens another.
     pub async fn reconnect(&mut self) -> Result<(), SinkError> {
-        self.connection.close();
+        self.connection.driver = None;
         self.connection = connect(&self.pool.server, &self.pool.guard).await?;
         Ok(())
     }

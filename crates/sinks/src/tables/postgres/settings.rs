@@ -43,8 +43,7 @@ impl Settings {
 
 /// The settings that need no Secret.
 pub(super) fn table(sink: &ResolvedSink, to: Destination) -> Result<TableSettings, SinkError> {
-    let missing = || SinkError::terminal("spec.postgres: is required, with databaseRef and table");
-    let block = sink.spec.postgres.as_ref().ok_or_else(missing)?;
+    let block = sink.spec.postgres.clone().unwrap_or_default();
     let schema = Some(block.schema.trim()).filter(|name| !name.is_empty()).unwrap_or("public");
     TableSettings::new(&sink.spec, schema, &block.table, to)
 }

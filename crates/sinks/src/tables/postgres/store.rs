@@ -8,17 +8,24 @@ use async_trait::async_trait;
 use futures::TryStreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
-use kollect_engine::{Column, Row, SinkError, Snapshot};
+use kollect_api::{PostgresPreview, Preview};
+use kollect_engine::{Column, Destination, Key, ResolvedSink, Row, SinkError, Snapshot};
 use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::pool::{Lease, Pool};
-use super::schema::Layout;
-use super::settings::Settings;
+use super::schema::{Layout, TYPES};
+use super::server::Server;
+use super::settings::{self, Settings};
 use super::transaction::{self, Lock};
 use super::{copy, error, query, takeover, views};
+use crate::Database;
+use crate::backend::Access;
+use crate::preview::Sample;
+use crate::tables::connections::Shared;
 use crate::tables::json::has_value;
 use crate::tables::plan::{Outcome, Plan};
+use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
@@ -62,15 +69,34 @@ enum Transaction {
     Tainted,
 }
 
-impl PostgresStore {
-    pub fn new(pool: Arc<Pool>, settings: Arc<Settings>) -> Self {
-        Self { pool, settings, layout: Arc::default(), viewed: Vec::new(), view_notes: Vec::new() }
-    }
-}
-
 #[async_trait]
 impl Store for PostgresStore {
+    type Shared = Shared<Pool>;
     type Session = PostgresSession;
+
+    fn new(
+        pools: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        let server = Server::of(sink, &access.guard)?;
+        let settings = Arc::new(Settings::new(sink, &server, to)?);
+        let key = Key::new(&sink.namespace, &sink.name);
+        let pool = pools.get(key, Pool::new(server, &access.guard), |a, b| a.server == b.server);
+        Ok(Self { pool, settings, layout: Arc::default(), viewed: vec![], view_notes: vec![] })
+    }
+
+    fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
+        let table = settings::table(&sample.sink, sample.destination.clone())?;
+        let [expected_ddl, ..] = TYPES.definitions(&table);
+        preview.postgres = Some(PostgresPreview { expected_ddl });
+        Ok(())
+    }
+
+    fn into_database(self) -> Option<Box<dyn Database>> {
+        Some(Box::new(TableReader(self)))
+    }
 
     fn settings(&self) -> &Arc<TableSettings> {
         &self.settings.table
@@ -113,8 +139,16 @@ impl Session for PostgresSession {
         has_value(payload, serde_json::from_str(&copy::storable(row)).ok())
     }
 
+    async fn probe(&mut self) -> Result<()> {
+        let layout = Layout::read(self.client(), &self.store.settings).await?;
+        match &*self.store.settings.table {
+            table if table.is_templated => Ok(layout.check_server(table)?),
+            table => Ok(layout.check_usable(table)?),
+        }
+    }
+
     async fn begin(&mut self) -> Result<Found> {
-        let (client, settings) = (&*self.lease.connection, &self.store.settings);
+        let (client, settings) = (&self.lease.connection.client, &self.store.settings);
         let layout = match self.purpose {
             Purpose::Update => Arc::clone(&self.store.layout),
             Purpose::Compare => Layout::ensure(client, settings).await?.into(),
@@ -142,7 +176,7 @@ impl Session for PostgresSession {
 
     /// Commits, and only then updates the views: a reader of one can hold up its replacement.
     async fn commit(&mut self, snapshot: &Snapshot) -> Result<()> {
-        let (client, store) = (&*self.lease.connection, &mut self.store);
+        let (client, store) = (&self.lease.connection.client, &mut self.store);
         client.batch_execute("COMMIT").await?;
         self.transaction = Transaction::None;
         if !store.settings.table.views {
@@ -255,7 +289,7 @@ impl Connection for PostgresSession {
 
 impl PostgresSession {
     pub fn client(&self) -> &Client {
-        &self.lease.connection
+        &self.lease.connection.client
     }
 
     fn parameters<'a>(&'a self, values: &'a [Value<'a>]) -> Vec<(&'a (dyn ToSql + Sync), Type)> {

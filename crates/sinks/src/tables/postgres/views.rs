@@ -33,7 +33,8 @@ pub(super) async fn update(
     let existing = look_up(client, &settings.table, &views).await?;
     let mut notes = Vec::new();
     for view in &views {
-        if matches!(view.wanted_columns(comment(existing.get(&view.name))), Ok(None)) {
+        let comment = existing.get(&view.name).map(|it| it.comment.as_str());
+        if matches!(view.wanted_columns(comment), Ok(None)) {
             continue;
         }
         transaction::begin(client, settings, Some(Lock::Definitions)).await?;
@@ -60,7 +61,7 @@ async fn define(
     view: &View<'_>,
 ) -> Result<Option<String>, Error> {
     let existing = look_up(client, settings, std::slice::from_ref(view)).await?.remove(&view.name);
-    let columns = match view.wanted_columns(comment(existing.as_ref())) {
+    let columns = match view.wanted_columns(existing.as_ref().map(|it| it.comment.as_str())) {
         Ok(Some(columns)) => columns,
         Ok(None) => return Ok(None),
         Err(note) => return Ok(Some(note)),
@@ -97,10 +98,6 @@ async fn look_up(
             Ok((row.try_get(0)?, Existing { comment: row.try_get(1)?, options: row.try_get(2)? }))
         })
         .collect()
-}
-
-fn comment(existing: Option<&Existing>) -> Option<&str> {
-    existing.map(|existing| existing.comment.as_str())
 }
 
 /// Reads an attribute as its type. Only nested `CASE`s make a test run before its cast.

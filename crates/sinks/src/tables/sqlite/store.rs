@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Row, SinkError, Snapshot};
+use kollect_engine::{Destination, ResolvedSink, Row, SinkError, Snapshot};
 use rusqlite::{CachedStatement, Connection as Sqlite, params_from_iter};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
@@ -16,10 +16,12 @@ use super::file::{self, File};
 use super::path::DatabasePath;
 use super::schema::Layout;
 use super::{error, query, views};
-use crate::Fidelity;
+use crate::backend::Access;
 use crate::blocking::blocking;
+use crate::tables::connections::Shared;
 use crate::tables::names::{COLUMNS, KEY};
 use crate::tables::plan::{Outcome, Plan, Write};
+use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
@@ -27,6 +29,9 @@ use crate::tables::sql::schema::Usable;
 use crate::tables::sql::statements::record_history;
 use crate::tables::store::{Found, Purpose, Result, Session, Store, Work};
 use crate::tables::takeover::Scope;
+use crate::{Database, Fidelity};
+
+const DEFAULT_TABLE: &str = "inventory_items";
 
 #[derive(Clone)]
 pub(super) struct SqliteStore {
@@ -49,15 +54,30 @@ pub(super) struct SqliteSession {
     view_notes: Vec<String>,
 }
 
-impl SqliteStore {
-    pub fn new(file: Arc<Mutex<File>>, path: DatabasePath, settings: Arc<TableSettings>) -> Self {
-        Self { file, path, settings, generation: 0 }
-    }
-}
-
 #[async_trait]
 impl Store for SqliteStore {
+    /// The open files. A file's bindings take turns with it, instead of polling SQLite's lock.
+    type Shared = Shared<Mutex<File>, DatabasePath>;
     type Session = SqliteSession;
+
+    fn new(
+        files: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        let block = sink.spec.sqlite.clone().unwrap_or_default();
+        let table = if block.table.trim().is_empty() { DEFAULT_TABLE } else { &block.table };
+        let settings = Arc::new(TableSettings::new(&sink.spec, "main", table, to)?);
+        settings.refuse_options("remove it")?;
+        let path = DatabasePath::new(&block.path, &sink.namespace, &access.local_files)?;
+        let file = files.get(path.clone(), Mutex::new(File::new(path.clone())), |_, _| true);
+        Ok(Self { file, path, settings, generation: 0 })
+    }
+
+    fn into_database(self) -> Option<Box<dyn Database>> {
+        Some(Box::new(TableReader(self)))
+    }
 
     fn settings(&self) -> &Arc<TableSettings> {
         &self.settings
@@ -90,8 +110,7 @@ impl Store for SqliteStore {
         };
         let value;
         (value, *self) = if purpose == Purpose::Read {
-            let read = move || file::read(&path, |connection| run(connection, 0));
-            blocking(read).await?
+            blocking(move || file::read(&path, |connection| run(connection, 0))).await?
         } else {
             debug!(%path, "waiting for the file's other bindings");
             // Work that was cancelled keeps this lock until it ends, so it cannot land on top of a
@@ -110,6 +129,16 @@ impl Session for SqliteSession {
 
     fn holds(payload: &str, row: &Row) -> bool {
         payload == row.json()
+    }
+
+    async fn probe(&mut self) -> Result<()> {
+        let settings = &self.store.settings;
+        self.store.path.check_writable()?;
+        self.require_file()?;
+        if self.has_file && !settings.is_templated {
+            Layout::read(&self.connection, settings)?.check_usable(settings)?;
+        }
+        Ok(())
     }
 
     async fn begin(&mut self) -> Result<Found> {
@@ -259,17 +288,6 @@ impl Connection for SqliteSession {
 }
 
 impl SqliteSession {
-    /// Tests what an export will need.
-    pub fn probe(&self) -> Result<()> {
-        let settings = &self.store.settings;
-        self.store.path.check_writable()?;
-        self.require_file()?;
-        if self.has_file && !settings.is_templated {
-            Layout::read(&self.connection, settings)?.check_usable(settings)?;
-        }
-        Ok(())
-    }
-
     fn require_file(&self) -> Result<(), SinkError> {
         if self.has_file || self.store.settings.create {
             return Ok(());

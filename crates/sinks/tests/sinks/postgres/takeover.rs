@@ -1,7 +1,7 @@
 //! Tables that the Go operator made and filled.
 
 use kollect_engine::ErrorClass::Conflict;
-use kollect_engine::{Check, Unknown, Writer};
+use kollect_engine::{Check, Holder, Unknown, Writer};
 
 use super::*;
 
@@ -115,4 +115,13 @@ async fn retracting_removes_parts_but_not_an_inventory_that_is_named_like_one() 
     let told = Destination { writer: Writer::CommandLine { take_over: true }, ..home() };
     assert_eq!(Driver::open(&db, &told).retract().await.deleted, 1);
     assert_eq!(contents(&db), ["all.part-0009-of-0009|east|web:1"]);
+}
+
+/// A dry run asks this, to tell whether the export would be refused.
+#[tokio::test]
+async fn a_table_with_only_parts_does_not_pass_for_nobodys() {
+    let Some(db) = Postgres::start() else { return };
+    go_table(&db, &[("all.part-0001-of-0002", "east", "api", "api:1")]);
+    let mut reader = local_sinks().reader(&sink_at(&db.dsn(), json!({})), home()).unwrap();
+    assert_eq!(reader.holder().await.unwrap(), Holder::Unrecorded);
 }
