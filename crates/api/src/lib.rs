@@ -42,9 +42,7 @@ pub use crd::crds;
 pub use decode::{Decoded, decode};
 pub use duration::{DurationError, GoDuration};
 pub use field_error::{FieldError, FieldErrorClass, Verdict};
-pub use inventory::{
-    ClusterInventorySpec, Dedupe, DeletionPolicy, HttpEndpoint, InventorySpec, Oversize,
-};
+pub use inventory::{ClusterInventorySpec, Dedupe, HttpEndpoint, InventorySpec, Oversize};
 pub use inventory_status::{ClusterInventoryStatus, InventoryStatus, NamespaceShard, SinkExport};
 pub use kind::{API_VERSION, GROUP, Kind, VERSION};
 pub use limits::Limits;

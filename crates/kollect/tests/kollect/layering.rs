@@ -68,7 +68,7 @@ impl Crate {
     /// The module that defines what `path` names in module `at`, if that is in this crate.
     fn resolve(&self, at: &Name, path: &str) -> Option<Name> {
         let mut module = at.clone();
-        for segment in path.split(" as ").next()?.split("::") {
+        for segment in path.split(" as ").next()?.split("::").map(str::trim) {
             let child = [module.as_slice(), &[segment.to_owned()]].concat();
             match segment {
                 "crate" => module.clear(),
@@ -87,19 +87,16 @@ impl Crate {
         let module = &self.0[name];
         let keywords = ["struct", "enum", "trait", "type", "fn", "const", "static", "mod"];
         let words = Vec::from_iter(module.code.split(|c: char| !c.is_alphanumeric() && c != '_'));
-        let is_wanted = |path: &&String| {
-            path.rsplit([':', ' ']).next() == Some(item)
-                && !(in_glob && (path.starts_with("crate") || path.starts_with("super")))
-        };
-        if let Some(import) = module.imports.iter().find(is_wanted) {
+        let leads_down = |path: &&String| !path.starts_with("crate") && !path.starts_with("super");
+        let mut imports = module.imports.iter().filter(|path| !in_glob || leads_down(path));
+        if let Some(import) = imports.find(|path| path.rsplit([':', ' ']).next() == Some(item)) {
             return self.resolve(name, import);
         } else if words.windows(2).any(|pair| keywords.contains(&pair[0]) && pair[1] == item) {
             return Some(name.clone());
         }
-        let globs = module.imports.iter().filter(|it| it.ends_with('*'));
-        let mut children =
-            globs.filter_map(|it| self.resolve(name, it)).filter(|it| it.len() > name.len());
-        children.find_map(|child| self.find(&child, item, true))
+        let globs = module.imports.iter().filter(leads_down).filter(|path| path.ends_with('*'));
+        let children = globs.filter_map(|path| self.resolve(name, path));
+        children.filter(|child| child != name).find_map(|child| self.find(&child, item, true))
     }
 
     /// Each use of a module by a sibling that is part of a circle, as `a -> b`.
