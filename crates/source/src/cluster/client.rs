@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, instrument};
 
 use super::kubeconfig::read_token_file;
-use super::{ApiError, ConnectError, ConnectOptions, Monitor, connect};
+use super::{ApiError, ConnectError, ConnectOptions, connect};
 
 pub(super) const JSON: &str = "application/json";
 const AGENT: &str = concat!("kollect/", env!("CARGO_PKG_VERSION"));
@@ -43,6 +43,12 @@ impl Default for Timing {
         // The API server gives up on a request after 60 s, and says why.
         Self { silence: Duration::from_secs(65), watch: Duration::from_secs(60), page_size: 500 }
     }
+}
+
+/// Is told what a [`Cluster`] does, so that metrics can count it. It must not block.
+pub trait Monitor: Send + Sync {
+    /// A request was answered with this status, or with `None` not at all.
+    fn requested(&self, host: &str, method: &str, status: Option<u16>);
 }
 
 /// A connection to one API server. Clones share it.
@@ -125,6 +131,14 @@ impl Cluster {
     /// Reads one JSON document.
     pub async fn get(&self, path: &str) -> Result<Value, ApiError> {
         self.open(path, JSON).await?.json().await
+    }
+
+    /// Reads one JSON document, or `None` if the server answers 404.
+    pub async fn find(&self, path: &str) -> Result<Option<Value>, ApiError> {
+        match self.get(path).await {
+            Err(error) if error.is(404) => Ok(None),
+            outcome => outcome.map(Some),
+        }
     }
 
     /// Reads only these fields of one JSON document.

@@ -60,10 +60,7 @@ pub async fn find_resource(
     version: &str,
     kind: &str,
 ) -> Result<Option<Value>, ApiError> {
-    let list = match cluster.get(&version_path(group, version)).await {
-        Err(error) if error.is(404) => return Ok(None),
-        other => other?,
-    };
+    let Some(list) = cluster.find(&version_path(group, version)).await? else { return Ok(None) };
     if !list.get("resources").is_some_and(|resources| resources.is_array() || resources.is_null()) {
         return Err(ApiError::Malformed("it is not a list of resources".to_owned()));
     }

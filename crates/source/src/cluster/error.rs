@@ -1,8 +1,11 @@
 //! How setting up the client, or a request to the API server, can fail.
 
+use std::error::Error;
+use std::iter::successors;
 use std::time::Duration;
 
 use kollect_engine::{Problem, reason};
+use kube::client::AuthError;
 use kube::config::KubeconfigError;
 
 use crate::list_scanner::ScanError;
@@ -109,46 +112,30 @@ impl From<ScanError> for ApiError {
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
-        use kube::client::AuthError;
-        match &error {
+        let causes = || successors(Some(&error as &dyn Error), |&cause| cause.source());
+        match (&error, causes().find_map(|cause| cause.downcast_ref::<AuthError>())) {
             // kube's message quotes the proxy's URL, password included.
-            kube::Error::ProxyProtocolUnsupported { .. } => {
-                return Self::Transport(
-                    "its proxy's URL must begin with http://, https:// or socks5://".to_owned(),
-                );
-            }
+            (kube::Error::ProxyProtocolUnsupported { .. }, _) => Self::Transport(
+                "its proxy's URL must begin with http://, https:// or socks5://".to_owned(),
+            ),
             // The deepest cause does not name the certificate's or the key's file.
-            kube::Error::InferKubeconfig(cause) => return Self::Credentials(cause.to_string()),
-            _ => {}
+            (kube::Error::InferKubeconfig(cause), _) => Self::Credentials(cause.to_string()),
+            (_, Some(cause)) => Self::Credentials(without_plugin_output(cause)),
+            (_, None) => Self::Transport(causes().last().unwrap_or(&error).to_string()),
         }
-        let mut cause: &dyn std::error::Error = &error;
-        loop {
-            // These would quote what a credential plugin printed.
-            match cause.downcast_ref() {
-                Some(AuthError::AuthExecRun { out, .. }) => {
-                    let status = out.status;
-                    return Self::Credentials(format!(
-                        "the kubeconfig's credential plugin failed with {status}"
-                    ));
-                }
-                Some(AuthError::AuthExecParse(_) | AuthError::AuthExec(_)) => {
-                    return Self::Credentials(
-                        "the kubeconfig's credential plugin gave no token".to_owned(),
-                    );
-                }
-                Some(AuthError::AuthExecStart(cause)) => {
-                    return Self::Credentials(format!(
-                        "the kubeconfig's credential plugin cannot be started: {cause}; install \
-                         the command that `kubectl config view --minify` shows"
-                    ));
-                }
-                Some(other) => return Self::Credentials(other.to_string()),
-                None => {}
-            }
-            match cause.source() {
-                Some(deeper) => cause = deeper,
-                None => return Self::Transport(cause.to_string()),
-            }
-        }
+    }
+}
+
+/// The error's text. kube's own would quote what a credential plugin printed.
+fn without_plugin_output(error: &AuthError) -> String {
+    let plugin = "the kubeconfig's credential plugin";
+    match error {
+        AuthError::AuthExecRun { out, .. } => format!("{plugin} failed with {}", out.status),
+        AuthError::AuthExecParse(_) | AuthError::AuthExec(_) => format!("{plugin} gave no token"),
+        AuthError::AuthExecStart(cause) => format!(
+            "{plugin} cannot be started: {cause}; install the command that \
+             `kubectl config view --minify` shows"
+        ),
+        other => other.to_string(),
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use tracing::debug;
 
 use super::Cluster;
-use super::discovery::{DiscoveryError, Resource, discover};
+use super::discovery::{DiscoveryError, discover};
 use super::stream::{Exit, Follow, KindStreams};
 
 /// Targets that name up to this many namespaces get a stream in each, others a cluster-wide one.
@@ -34,15 +34,8 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
         for (id, demand) in wanted.iter() {
             let (sender, _) = running.entry(id.clone()).or_insert_with(|| {
                 let (sender, receiver) = watch::channel(Arc::clone(demand));
-                let kind = Kind {
-                    cluster: cluster.clone(),
-                    collector: collector.clone(),
-                    follow,
-                    id: id.clone(),
-                    demands: receiver,
-                };
-                let spawn = if id.is_apart() { on_own_thread } else { Task::spawn };
-                (sender, spawn(kind.run()))
+                let work = run_kind(cluster.clone(), collector.clone(), follow, receiver);
+                (sender, if id.is_apart() { on_own_thread(work) } else { Task::spawn(work) })
             });
             if !Arc::ptr_eq(&sender.borrow(), demand) {
                 sender.send_replace(Arc::clone(demand));
@@ -73,91 +66,86 @@ fn on_own_thread(work: impl Future<Output = ()> + Send + 'static) -> Task {
     })
 }
 
-struct Kind {
+/// Discovers a kind and runs its streams, and starts again whenever it is not served.
+async fn run_kind(
     cluster: Cluster,
     collector: Collector,
     follow: Follow,
-    id: KindId,
     demands: watch::Receiver<Arc<Demand>>,
+) {
+    let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+    let (id, mut failed_before) = (demands.borrow().id.clone(), false);
+    loop {
+        let gvk = demands.borrow().gvk.clone();
+        let problem = match discover(&cluster, &gvk).await {
+            Ok(resource) => {
+                failed_before = false;
+                let started = Instant::now();
+                let kind = KindStreams {
+                    cluster: cluster.clone(),
+                    collector: collector.clone(),
+                    resource,
+                    follow,
+                    demands: demands.clone(),
+                    list_permits: Semaphore::new(CONCURRENT_LISTS),
+                };
+                run_streams(&kind, &id).await;
+                if started.elapsed() > Duration::from_secs(1) {
+                    backoff.reset();
+                }
+                None
+            }
+            Err(DiscoveryError::NotServed(problem)) => Some(problem),
+            Err(DiscoveryError::Api(error)) => {
+                let again = std::mem::replace(&mut failed_before, true);
+                (again || error.is_persistent()).then(|| error.problem(&gvk.to_string()))
+            }
+        };
+        if let Some(reported) = &problem {
+            debug!(kind = %gvk, problem = %reported, "discovery failed");
+            collector.set_trouble(&id, &WatchScope::Cluster, problem);
+        }
+        sleep(backoff.fail()).await;
+    }
 }
 
-impl Kind {
-    async fn run(mut self) {
-        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
-        let mut failed_before = false;
-        loop {
-            let gvk = self.demands.borrow().gvk.clone();
-            let problem = match discover(&self.cluster, &gvk).await {
-                Ok(resource) => {
-                    failed_before = false;
-                    let started = Instant::now();
-                    self.run_streams(resource).await;
-                    if started.elapsed() > Duration::from_secs(1) {
-                        backoff.reset();
-                    }
-                    None
-                }
-                Err(DiscoveryError::NotServed(problem)) => Some(problem),
-                Err(DiscoveryError::Api(error)) => {
-                    let again = std::mem::replace(&mut failed_before, true);
-                    (again || error.is_persistent()).then(|| error.problem(&gvk.to_string()))
-                }
-            };
-            if let Some(reported) = &problem {
-                debug!(kind = %gvk, problem = %reported, "discovery failed");
-                self.collector.set_trouble(&self.id, &WatchScope::Cluster, problem);
-            }
-            sleep(backoff.fail()).await;
+/// Keeps a stream running in each wanted scope. Returns when the kind is no longer served.
+async fn run_streams(kind: &KindStreams, id: &KindId) {
+    // Discovery gives the demand its namespaces; the streams must not start without them.
+    let Some(revision) = kind.collector.discovered(id, kind.resource.namespaced) else { return };
+    let mut demands = kind.demands.clone();
+    let _ = demands.wait_for(|demand| demand.revision >= revision).await;
+    let mut streams = FuturesUnordered::new();
+    let mut handles: BTreeMap<WatchScope, AbortHandle> = BTreeMap::new();
+    let mut permission = Box::pin(wait_for_permission(kind));
+    let mut forbidden_cluster_wide = false;
+    loop {
+        let demand = Arc::clone(&demands.borrow_and_update());
+        let wanted = scopes(&demand, kind.resource.namespaced, forbidden_cluster_wide);
+        for (_, handle) in handles.extract_if(.., |scope, _| !wanted.contains(scope)) {
+            handle.abort();
         }
-    }
-
-    /// Keeps a stream running in each wanted scope. Returns when the kind is no longer served.
-    async fn run_streams(&mut self, resource: Resource) {
-        // Discovery gives the demand its namespaces; the streams must not start without them.
-        let Some(revision) = self.collector.discovered(&self.id, resource.namespaced) else {
-            return;
-        };
-        let _ = self.demands.wait_for(|demand| demand.revision >= revision).await;
-        let kind = &KindStreams {
-            cluster: self.cluster.clone(),
-            collector: self.collector.clone(),
-            resource,
-            follow: self.follow,
-            demands: self.demands.clone(),
-            list_permits: Semaphore::new(CONCURRENT_LISTS),
-        };
-        let mut streams = FuturesUnordered::new();
-        let mut handles: BTreeMap<WatchScope, AbortHandle> = BTreeMap::new();
-        let mut permission = Box::pin(wait_for_permission(kind));
-        let mut forbidden_cluster_wide = false;
-        loop {
-            let demand = Arc::clone(&self.demands.borrow_and_update());
-            let wanted = scopes(&demand, kind.resource.namespaced, forbidden_cluster_wide);
-            for (_, handle) in handles.extract_if(.., |scope, _| !wanted.contains(scope)) {
-                handle.abort();
+        kind.collector.set_scopes(id, &wanted);
+        for scope in &wanted {
+            handles.entry(scope.clone()).or_insert_with(|| {
+                let scope = scope.clone();
+                let (stream, handle) = abortable(async move { kind.run_stream(&scope).await });
+                streams.push(stream);
+                handle
+            });
+        }
+        tokio::select! {
+            Ok(()) = demands.changed() => {}
+            Some(ended) = streams.next() => match ended {
+                Ok(Exit::NotServed) => return,
+                Ok(Exit::ForbiddenClusterWide) => forbidden_cluster_wide = true,
+                Err(_aborted) => {}
+            },
+            () = &mut permission, if forbidden_cluster_wide && kind.follow == Follow::Forever => {
+                forbidden_cluster_wide = false;
+                permission.set(wait_for_permission(kind));
             }
-            self.collector.set_scopes(&self.id, &wanted);
-            for scope in &wanted {
-                handles.entry(scope.clone()).or_insert_with(|| {
-                    let scope = scope.clone();
-                    let (stream, handle) = abortable(async move { kind.run_stream(&scope).await });
-                    streams.push(stream);
-                    handle
-                });
-            }
-            tokio::select! {
-                Ok(()) = self.demands.changed() => {}
-                Some(ended) = streams.next() => match ended {
-                    Ok(Exit::NotServed) => return,
-                    Ok(Exit::ForbiddenClusterWide) => forbidden_cluster_wide = true,
-                    Err(_aborted) => {}
-                },
-                () = &mut permission, if forbidden_cluster_wide && self.follow == Follow::Forever => {
-                    forbidden_cluster_wide = false;
-                    permission.set(wait_for_permission(kind));
-                }
-                else => return,
-            }
+            else => return,
         }
     }
 }

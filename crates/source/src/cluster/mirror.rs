@@ -8,6 +8,7 @@ use futures::TryStreamExt;
 use kollect_engine::{Backoff, Namespace, Namespaces};
 use kollect_extract::Fields;
 use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 use tracing::{debug, instrument};
 
@@ -106,14 +107,11 @@ async fn follow(
     let (objects, version) = list_with_version(cluster, query, fields).await?;
     report(MirrorEvent::Listed(objects));
     let mut events = pin!(watch(cluster, query, &version));
+    let decode = |json: Box<RawValue>| decode(fields, json.get().as_bytes());
     while let Some((event, _)) = events.try_next().await? {
         match event {
-            Event::Applied(json) => {
-                report(MirrorEvent::Changed(decode(fields, json.get().as_bytes())?))
-            }
-            Event::Deleted(json) => {
-                report(MirrorEvent::Deleted(decode(fields, json.get().as_bytes())?))
-            }
+            Event::Applied(json) => report(MirrorEvent::Changed(decode(json)?)),
+            Event::Deleted(json) => report(MirrorEvent::Deleted(decode(json)?)),
             Event::Bookmark => {}
         }
     }

@@ -12,7 +12,7 @@ use super::header::Header;
 use super::objects::{List, Objects};
 use super::text::{Text, count_lines};
 use super::walk::InputFile;
-use super::{FileError, Place, Problem};
+use super::{FileError, Problem};
 use crate::list_scanner::{ListScanner, MAX_PIECE_BYTES, Piece, ScanError};
 
 /// How many opening brackets and spaces are looked past to tell JSON from YAML.
@@ -102,7 +102,7 @@ impl Reader<'_> {
         })?;
         header.has_items |= scanner.has_items();
         if let Some(line) = repeat_line.filter(|_| header.problem().is_none()) {
-            return Err(Problem::RepeatedKey.at(objects.place(line)));
+            return Err(Problem::RepeatedKey.at(objects.file.place(line)));
         }
         let length = self.at.offset - start.offset;
 
@@ -131,7 +131,7 @@ impl Reader<'_> {
     ) -> Result<(), FileError> {
         self.scan(&mut scanner, &mut |piece, line| match piece {
             Piece::Item(item) => objects.value(item, line, list),
-            Piece::Field { value, .. } => check_syntax(value, &objects.place(line)),
+            Piece::Field { value, .. } => check_syntax(value, &objects.file.place(line)),
         })
     }
 
@@ -145,7 +145,7 @@ impl Reader<'_> {
             let (mut line, mut counted) = (self.at.line, 0);
             let chunk = self.chunk()?;
             if chunk.is_empty() {
-                return Err(Problem::Truncated.at(self.place()));
+                return Err(Problem::Truncated.at(self.file.place(self.at.line)));
             }
             let scanned = scanner.feed_with_ends(chunk, &mut |piece, end| {
                 line += count_lines(&chunk[counted..end]);
@@ -156,7 +156,9 @@ impl Reader<'_> {
             self.advance(scanner.position());
             match scanned {
                 Ok(_) => {}
-                Err(Stop::Scan(error)) => return Err(Problem::from(error).at(self.place())),
+                Err(Stop::Scan(error)) => {
+                    return Err(Problem::from(error).at(self.file.place(self.at.line)));
+                }
                 Err(Stop::File(error)) => return Err(error),
             }
         }
@@ -197,9 +199,5 @@ impl Reader<'_> {
         let distance = to.offset as i64 - self.at.offset as i64;
         self.at = to;
         self.text.seek_relative(distance).map_err(|error| self.file.read_error(error))
-    }
-
-    fn place(&self) -> Place {
-        Place { file: self.file.name.clone(), line: self.at.line }
     }
 }

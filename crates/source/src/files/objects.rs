@@ -9,7 +9,7 @@ use super::header::{Header, ItemType};
 use super::text::count_lines;
 use super::walk::InputFile;
 use super::warnings::Warnings;
-use super::{Document, FileError, MAX_DEPTH, Place, Problem, Summary, text_of};
+use super::{Document, FileError, MAX_DEPTH, Problem, Summary, text_of};
 use crate::list_scanner::{ListScanner, Piece, ScanError};
 
 /// Takes a document, and its whole JSON text in case it turns out to need more fields.
@@ -56,14 +56,6 @@ impl<'a> Objects<'a> {
         }
     }
 
-    pub(super) fn place(&self, line: u64) -> Place {
-        Place { file: self.file.name.clone(), line }
-    }
-
-    fn warn(&mut self, line: u64, warning: &str) {
-        self.warnings.push(format!("{}: {warning}", self.place(line)));
-    }
-
     /// Notes that the file has more than white space in it.
     pub(super) fn begin_text(&mut self, is_json: bool) {
         self.is_blank = false;
@@ -80,7 +72,7 @@ impl<'a> Objects<'a> {
 
     /// Checks a list whose items the caller will pass to [`Self::value`].
     pub(super) fn begin_list(&mut self, header: &Header, line: u64) -> Result<List, FileError> {
-        let item_type = header.item_type().map_err(|problem| problem.at(self.place(line)))?;
+        let item_type = header.item_type().map_err(|problem| problem.at(self.file.place(line)))?;
         self.lists += 1;
         Ok(List { item_type, depth: 1 })
     }
@@ -95,7 +87,7 @@ impl<'a> Objects<'a> {
         if json == b"null" || json == b"{}" && list.is_none() {
             return Ok(());
         }
-        let place = self.place(line);
+        let place = self.file.place(line);
         if !json.starts_with(b"{") {
             check_syntax(json, &place)?;
             return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
@@ -128,18 +120,18 @@ impl<'a> Objects<'a> {
     }
 
     /// Checks the file as a whole, and adds it to `summary`.
-    pub(super) fn finish(mut self, summary: &mut Summary) -> Result<(), FileError> {
+    pub(super) fn finish(self, summary: &mut Summary) -> Result<(), FileError> {
         if let Some(line) = self.non_manifest_line
             && self.documents + self.lists > 0
         {
-            return Err(Problem::NotAnObject.at(self.place(line)));
+            return Err(Problem::NotAnObject.at(self.file.place(line)));
         }
         // An empty file is what a failed command leaves behind its `>`.
         if self.is_blank && self.file.is_from_folder && !self.file.is_tool_settings() {
             if self.file.has_extension(&["json"]) {
-                return Err(Problem::Truncated.at(self.place(1)));
+                return Err(Problem::Truncated.at(self.file.place(1)));
             }
-            self.warn(1, "the file is empty");
+            self.warnings.push(format!("{}: the file is empty", self.file.place(1)));
         }
         summary.documents += self.documents;
         summary.lists += self.lists;
@@ -155,7 +147,7 @@ impl<'a> Objects<'a> {
         list: Option<&List>,
     ) -> Result<(), FileError> {
         if problem != Problem::NotAnObject || list.is_some() || !self.may_be_other_file {
-            return Err(problem.at(self.place(line)));
+            return Err(problem.at(self.file.place(line)));
         }
         self.non_manifest_line.get_or_insert(line);
         Ok(())
@@ -172,7 +164,7 @@ impl<'a> Objects<'a> {
         // Each list nests two levels: its object and its array.
         list.depth = outer.map_or(0, |outer| outer.depth) + 2;
         if list.depth > MAX_DEPTH {
-            return Err(Problem::TooDeep.at(self.place(line)));
+            return Err(Problem::TooDeep.at(self.file.place(line)));
         }
         let mut items = Vec::new();
         let scanned = ListScanner::new().feed_with_ends::<ScanError>(json, &mut |piece, end| {
@@ -181,7 +173,7 @@ impl<'a> Objects<'a> {
             }
             Ok(())
         });
-        scanned.map_err(|error| Problem::from(error).at(self.place(line)))?;
+        scanned.map_err(|error| Problem::from(error).at(self.file.place(line)))?;
         let mut counted = 0;
         for item in items {
             line += count_lines(&json[counted..item.start]);

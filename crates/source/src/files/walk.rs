@@ -10,7 +10,7 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::warnings::Warnings;
-use super::{FileError, Input};
+use super::{FileError, Input, Place};
 
 const MANIFEST_EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "ndjson", "jsonl"];
 
@@ -25,6 +25,10 @@ pub(super) struct InputFile {
 impl InputFile {
     pub(super) fn new(input: Input, is_from_folder: bool) -> Self {
         Self { name: input.to_string().into(), input, is_from_folder }
+    }
+
+    pub(super) fn place(&self, line: u64) -> Place {
+        Place { file: self.name.clone(), line }
     }
 
     pub(super) fn has_extension(&self, extensions: &[&str]) -> bool {

@@ -9,7 +9,7 @@ use serde_saphyr::granit_parser::{BufferedInput, ErrorKind, Event, Parser, optio
 
 use crate::files::text::Text;
 use crate::files::walk::InputFile;
-use crate::files::{FileError, MAX_DEPTH, Place, Problem};
+use crate::files::{FileError, MAX_DEPTH, Problem};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
 /// The state that `Events` shares with its `Characters`, which the parser owns.
@@ -73,7 +73,7 @@ impl<'a> Events<'a> {
     }
 
     pub(super) fn error_at(&self, line: u64, problem: Problem) -> FileError {
-        problem.at(Place { file: self.file.name.clone(), line })
+        problem.at(self.file.place(line))
     }
 
     pub(super) fn invalid(&self, cause: &str) -> FileError {
@@ -103,7 +103,7 @@ impl Characters<'_> {
         let mut bounded = (&mut self.text).take(MAX_PIECE_BYTES as u64 + 1);
         bounded.read_until(b'\n', &mut bytes).map_err(|error| self.file.read_error(error))?;
 
-        let place = || Place { file: self.file.name.clone(), line: self.next_line };
+        let place = || self.file.place(self.next_line);
         self.progress.bytes_since_event.update(|before| before + bytes.len());
         if self.progress.bytes_since_event.get() > MAX_PIECE_BYTES {
             return Err(Problem::TooLarge.at(place()));

@@ -83,7 +83,7 @@ fn top_level_mapping(
     let mut object = builder.finish(members, is_manifest)?;
     let Some(mut items) = items else { return objects.value(&to_json(&object), line, None) };
     let header = Header::of(&to_json(&object));
-    let header = header.map_err(|error| Problem::from(error).at(objects.place(line)))?;
+    let header = header.map_err(|error| Problem::from(error).at(objects.file.place(line)))?;
     if header.is_list() {
         let list = objects.begin_list(&header, line)?;
         return items.replay(|_, line, item| objects.value(item, line, Some(&list)));
@@ -99,7 +99,7 @@ fn own_items(items: &mut Spool<u64>, objects: &Objects<'_>) -> Result<Value, Fil
     let mut values = Vec::new();
     items.replay(|offset, line, item| {
         if offset > MAX_PIECE_BYTES as u64 {
-            return Err(Problem::TooLarge.at(objects.place(line)));
+            return Err(Problem::TooLarge.at(objects.file.place(line)));
         }
         values.push(spool::parse(item)?);
         Ok(())
