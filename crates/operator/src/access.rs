@@ -6,8 +6,9 @@ use std::time::Duration;
 use axum::http::header::{AUTHORIZATION, WWW_AUTHENTICATE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use kollect_source::cluster::{ApiError, Cluster};
+use kollect_source::cluster::{ApiError, Cluster, Query};
 use moka::policy::EvictionPolicy;
+use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
@@ -30,50 +31,36 @@ pub struct Ttls {
     pub denied: Duration,
 }
 
-/// What a caller wants to do, in the terms of RBAC.
-#[derive(Clone, Copy, Debug)]
+/// What a caller wants to do, in the terms of RBAC and in the form of an access review.
+#[derive(Clone, Copy, Debug, Serialize)]
 pub enum Action<'a> {
     /// A verb on a resource, by its plural. An empty namespace or name stands for all.
+    #[serde(rename = "resourceAttributes")]
     Resource { verb: &'a str, group: &'a str, resource: &'a str, namespace: &'a str, name: &'a str },
     /// An HTTP method, in lower case, on a URL that is no resource, such as `/metrics`.
+    #[serde(rename = "nonResourceAttributes")]
     Path { verb: &'a str, path: &'a str },
 }
 
-/// Why a request is not served. As a response it is plain text with the status named here.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
-    /// 401: there is no `Authorization` header.
-    NoHeader,
-    /// 401: it has another scheme.
-    NotBearer,
-    /// 401: it has no token.
-    EmptyToken,
-    /// 401: the API server does not know the token.
-    Unauthenticated,
-    /// 403: the user may not do this.
-    Forbidden,
-    /// 500: the TokenReview failed.
-    TokenReviewFailed,
-    /// 500: the SubjectAccessReview failed.
-    AccessReviewFailed,
+/// Why a request is not served: the status and the text of its response.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Refusal(StatusCode, &'static str);
+
+impl Refusal {
+    /// The API server does not know the token.
+    pub const UNAUTHENTICATED: Self = Self(StatusCode::UNAUTHORIZED, "unauthorized\n");
+    pub const TOKEN_REVIEW_FAILED: Self =
+        Self(StatusCode::INTERNAL_SERVER_ERROR, "authentication check failed\n");
+    const ACCESS_REVIEW_FAILED: Self =
+        Self(StatusCode::INTERNAL_SERVER_ERROR, "authorization check failed\n");
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let challenge = |text: &'static str| {
-            (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], text).into_response()
-        };
-        let failure =
-            |text: &'static str| (StatusCode::INTERNAL_SERVER_ERROR, text).into_response();
-        match self {
-            Self::NoHeader => challenge("missing Authorization header\n"),
-            Self::NotBearer => challenge("expected Bearer token\n"),
-            Self::EmptyToken => challenge("empty bearer token\n"),
-            Self::Unauthenticated => challenge("unauthorized\n"),
-            Self::Forbidden => (StatusCode::FORBIDDEN, "forbidden\n").into_response(),
-            Self::TokenReviewFailed => failure("authentication check failed\n"),
-            Self::AccessReviewFailed => failure("authorization check failed\n"),
-        }
+        let Self(status, text) = self;
+        let challenge =
+            (status == StatusCode::UNAUTHORIZED).then_some([(WWW_AUTHENTICATE, "Bearer")]);
+        (status, challenge, text).into_response()
     }
 }
 
@@ -90,40 +77,51 @@ pub struct Reviewer {
     allowed: Cache<()>,
     denied: Cache<()>,
     turns: Semaphore,
-    last_failure: Mutex<Option<ApiError>>,
+    last_failure: Mutex<Option<String>>,
 }
 
 /// The token in the `Authorization` header.
 pub fn bearer_token(headers: &HeaderMap) -> Result<&str, Refusal> {
-    let header = headers.get(AUTHORIZATION).ok_or(Refusal::NoHeader)?;
-    let header = header.to_str().map_err(|_| Refusal::NotBearer)?.trim();
+    let refusal = |text| Refusal(StatusCode::UNAUTHORIZED, text);
+    let header = headers.get(AUTHORIZATION).ok_or(refusal("missing Authorization header\n"))?;
+    let header = header.to_str().unwrap_or_default().trim();
     match header.split_once(' ').unwrap_or((header, "")) {
-        (scheme, _) if !scheme.eq_ignore_ascii_case("Bearer") => Err(Refusal::NotBearer),
-        (_, "") => Err(Refusal::EmptyToken),
+        (scheme, _) if !scheme.eq_ignore_ascii_case("Bearer") => {
+            Err(refusal("expected Bearer token\n"))
+        }
+        (_, "") => Err(refusal("empty bearer token\n")),
         (_, token) => Ok(token.trim()),
     }
 }
 
 /// The `spec` of an access review, for `user` as a TokenReview or an admission request gives it.
 pub fn access_review_spec(user: &Value, action: Action<'_>) -> Value {
-    let mut spec = json!({
-        "user": user["username"],
-        "uid": user["uid"],
-        "groups": user["groups"],
-        "extra": user["extra"],
-    });
-    match action {
-        Action::Resource { verb, group, resource, namespace, name } => {
-            spec["resourceAttributes"] = json!({
-                "verb": verb, "group": group, "resource": resource,
-                "namespace": namespace, "name": name,
-            });
-        }
-        Action::Path { verb, path } => {
-            spec["nonResourceAttributes"] = json!({"verb": verb, "path": path});
-        }
+    let mut spec = json!(action);
+    spec["user"] = user["username"].clone();
+    for field in ["uid", "groups", "extra"] {
+        spec[field] = user[field].clone();
     }
     spec
+}
+
+/// Creates a review, in `namespace` if its kind has one. Gives its status, or why there is none.
+pub async fn create_review(
+    cluster: &Cluster,
+    kind: &str,
+    namespace: Option<&str>,
+    spec: Value,
+) -> Result<Value, String> {
+    let group =
+        if kind == "TokenReview" { "authentication.k8s.io" } else { "authorization.k8s.io" };
+    let plural = format!("{}s", kind.to_lowercase());
+    let query = namespace.into_iter().fold(Query::new(group, "v1", &plural), Query::in_namespace);
+    let (api_version, metadata) = (format!("{group}/v1"), json!({"namespace": namespace}));
+    let review =
+        json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec});
+    match cluster.post(&query.path(), &review).await {
+        Ok(review) => Ok(review["status"].clone()),
+        Err(error) => Err(format!("{error}; the operator needs create on {plural}")),
+    }
 }
 
 impl Reviewer {
@@ -148,14 +146,14 @@ impl Reviewer {
             return Ok(());
         }
         if !self.denied.contains_key(&key) {
-            let review = self.review("authorization.k8s.io/v1", "SubjectAccessReview", spec);
-            if review.await.ok_or(Refusal::AccessReviewFailed)?["allowed"] == true {
+            let review = self.review("SubjectAccessReview", spec);
+            if review.await.ok_or(Refusal::ACCESS_REVIEW_FAILED)?["allowed"] == true {
                 self.allowed.insert(key, ());
                 return Ok(());
             }
             self.denied.insert(key, ());
         }
-        Err(Refusal::Forbidden)
+        Err(Refusal(StatusCode::FORBIDDEN, "forbidden\n"))
     }
 
     /// The user whom the token stands for.
@@ -166,8 +164,8 @@ impl Reviewer {
         }
         if !self.bad_tokens.contains_key(&key) {
             let spec = json!({"token": token});
-            let review = self.review("authentication.k8s.io/v1", "TokenReview", spec);
-            let status = review.await.ok_or(Refusal::TokenReviewFailed)?;
+            let review = self.review("TokenReview", spec);
+            let status = review.await.ok_or(Refusal::TOKEN_REVIEW_FAILED)?;
             if status["authenticated"] == true {
                 let user = Arc::new(status["user"].clone());
                 self.users.insert(key, Arc::clone(&user));
@@ -175,27 +173,26 @@ impl Reviewer {
             }
             self.bad_tokens.insert(key, ());
         }
-        Err(Refusal::Unauthenticated)
+        Err(Refusal::UNAUTHENTICATED)
     }
 
     /// Creates a review and gives its status. A failure is logged once, however often it recurs.
-    async fn review(&self, api_version: &str, kind: &str, spec: Value) -> Option<Value> {
-        let plural = format!("{}s", kind.to_lowercase());
-        let review = json!({"apiVersion": api_version, "kind": kind, "spec": spec});
+    async fn review(&self, kind: &str, spec: Value) -> Option<Value> {
         let request = async {
             let _turn = self.turns.acquire().await;
-            self.cluster.post(&format!("/apis/{api_version}/{plural}"), &review).await
+            create_review(&self.cluster, kind, None, spec).await
         };
         let outcome = timeout(REVIEW_DEADLINE, request).await;
-        let outcome = outcome.unwrap_or(Err(ApiError::Silent(REVIEW_DEADLINE)));
+        let outcome =
+            outcome.unwrap_or_else(|_| Err(ApiError::Silent(REVIEW_DEADLINE).to_string()));
         let mut last = self.last_failure.lock().unwrap_or_else(PoisonError::into_inner);
         if let Err(error) = &outcome
             && last.as_ref() != Some(error)
         {
-            tracing::warn!("cannot check a caller: {error}; the operator needs create on {plural}");
+            tracing::warn!("cannot check a caller: {error}");
         }
         *last = outcome.as_ref().err().cloned();
-        outcome.ok().map(|review| review["status"].clone())
+        outcome.ok()
     }
 }
 

@@ -1,16 +1,16 @@
 //! Runs each KollectConnectionTest once per generation.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_api::Kind;
-use kollect_engine::{Key, Plan, Problem, ResolvedSink, Task, TestPlan, reason};
-use tokio::sync::{Semaphore, watch};
+use kollect_engine::{Key, Plan, Task, TestPlan, reason};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
-use crate::probes::Prober;
+use crate::probes::{LastOutcome, Outcome, Prober};
 use crate::resources::{Resource, Resources};
 
 /// A test is often applied together with its sink and Secret, and may be seen before them.
@@ -18,25 +18,17 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// Per namespace, so that a flood of tests opens few connections and delays no other tenant.
 const CONCURRENT_PROBES: usize = 4;
 
+#[derive(Default)]
 pub(crate) struct ConnectionTests {
-    prober: Prober,
     runs: BTreeMap<Key, Run>,
     turns: BTreeMap<String, Arc<Semaphore>>,
-    news: watch::Sender<()>,
-}
-
-pub(crate) struct Finished {
-    pub result: Result<(), Problem>,
-    /// `None` if there was nothing to probe.
-    pub latency: Option<Duration>,
-    pub at: Timestamp,
 }
 
 struct Run {
     /// The test's UID and generation.
     of: (String, i64),
     seen_at: Instant,
-    finished: Arc<OnceLock<Finished>>,
+    outcome: LastOutcome,
     probing: Option<Task>,
 }
 
@@ -49,20 +41,13 @@ pub(crate) fn completed_at(test: &Resource) -> Option<Timestamp> {
 }
 
 impl ConnectionTests {
-    pub fn new(prober: Prober) -> Self {
-        Self { prober, runs: BTreeMap::new(), turns: BTreeMap::new(), news: Default::default() }
-    }
-
-    pub fn news(&self) -> watch::Receiver<()> {
-        self.news.subscribe()
-    }
-
     /// `None` while the test runs, and again once its status holds the result.
-    pub fn finished(&self, test: &Key) -> Option<&Finished> {
-        self.runs.get(test)?.finished.get()
+    pub fn finished(&self, test: &Key) -> Option<Outcome> {
+        self.runs.get(test)?.outcome.borrow().clone()
     }
 
-    pub fn advance(&mut self, plan: &Plan, resources: &Resources) {
+    /// Starts the tests that are due, and forgets those that are gone or have their result.
+    pub fn advance(&mut self, prober: &Prober, plan: &Plan, resources: &Resources) {
         let mut earlier = std::mem::take(&mut self.runs);
         self.turns.retain(|_, turns| Arc::strong_count(turns) > 1);
         for (key, planned) in &plan.tests {
@@ -72,46 +57,35 @@ impl ConnectionTests {
             let mut run = earlier.remove(key).filter(|run| run.of == of).unwrap_or_else(|| Run {
                 of,
                 seen_at: Instant::now(),
-                finished: Arc::default(),
+                outcome: LastOutcome::default(),
                 probing: None,
             });
-            if run.probing.is_none() && run.finished.get().is_none() {
-                self.begin(&mut run, planned);
+            if run.probing.is_none() && run.outcome.borrow().is_none() {
+                self.begin(prober, &mut run, planned);
             }
             self.runs.insert(key.clone(), run);
         }
     }
 
-    fn begin(&mut self, run: &mut Run, planned: &TestPlan) {
+    fn begin(&mut self, prober: &Prober, run: &mut Run, planned: &TestPlan) {
         let lacks_something = planned.sink.is_err() || planned.profile_problem.is_some();
         match &planned.sink {
             Err(problem) if problem.reason == reason::SECRET_PENDING => {}
             _ if lacks_something && run.seen_at.elapsed() < PATIENCE => {}
             Err(problem) => {
-                let result = Err(problem.clone());
-                run.finished.get_or_init(|| Finished {
-                    result,
-                    latency: None,
-                    at: Timestamp::now(),
-                });
+                let (result, at) = (Err(problem.clone()), Timestamp::now());
+                run.outcome.send_replace(Some(Outcome { result, latency: None, at }));
             }
-            Ok(sink) => run.probing = Some(self.spawn(Arc::clone(sink), Arc::clone(&run.finished))),
+            Ok(sink) => {
+                let turns = self.turns.entry(sink.namespace.clone());
+                let turns =
+                    turns.or_insert_with(|| Semaphore::new(CONCURRENT_PROBES).into()).clone();
+                let (prober, sink, outcome) = (prober.clone(), sink.clone(), run.outcome.clone());
+                run.probing = Some(Task::spawn(async move {
+                    let _turn = turns.acquire().await;
+                    prober.probe(&sink, &outcome).await;
+                }));
+            }
         }
-    }
-
-    fn spawn(&mut self, sink: Arc<ResolvedSink>, finished: Arc<OnceLock<Finished>>) -> Task {
-        let turns = self.turns.entry(sink.namespace.clone());
-        let turns =
-            Arc::clone(turns.or_insert_with(|| Arc::new(Semaphore::new(CONCURRENT_PROBES))));
-        let (prober, news) = (self.prober.clone(), self.news.clone());
-        Task::spawn(async move {
-            let _turn = turns.acquire().await;
-            let began = Instant::now();
-            let result = (prober.probe(&sink).await)
-                .map_err(|error| Problem::new(reason::CONNECTION_TEST_FAILED, error.message));
-            let latency = Some(began.elapsed());
-            finished.get_or_init(|| Finished { result, latency, at: Timestamp::now() });
-            news.send_replace(());
-        })
     }
 }

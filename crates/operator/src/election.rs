@@ -184,10 +184,7 @@ impl Candidate {
     }
 
     async fn read(&self) -> Result<Option<Value>, ApiError> {
-        match self.cluster.get(&self.leases.object_path(LEASE)).await {
-            Err(error) if error.is(404) => Ok(None),
-            outcome => outcome.map(Some),
-        }
+        self.cluster.find(&self.leases.object_path(LEASE)).await
     }
 
     /// Writes this replica into the Lease. The resource version lets only one contender succeed.

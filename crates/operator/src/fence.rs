@@ -8,14 +8,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{
-    Backends, Check, Destination, Export, Receipt, ResolvedSink, RowKey, RowVersion, Sink,
-    SinkError, Snapshot,
+    Backends, Check, Destination, Export, Receipt, ResolvedSink, Sink, SinkError, Snapshot,
 };
 use tokio::sync::watch;
 
 use crate::election::Leadership;
 
-/// Backends, or one of their sinks, that work only while this replica leads.
+/// The bindings' backends, or one of their sinks, that work only while this replica leads.
 pub(crate) struct Fenced<T> {
     pub inner: T,
     pub leadership: watch::Receiver<Leadership>,
@@ -41,15 +40,6 @@ impl Backends for Fenced<Arc<dyn Backends>> {
 
     async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
         self.inner.probe(sink).await
-    }
-
-    async fn history_of(
-        &self,
-        sink: &ResolvedSink,
-        destination: &Destination,
-        row: &RowKey,
-    ) -> Result<Option<Vec<RowVersion>>, SinkError> {
-        self.inner.history_of(sink, destination, row).await
     }
 }
 

@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use kollect_source::cluster::Cluster;
 
-use crate::OperatorState;
 use crate::access::{Action, Reviewer, Ttls};
+use crate::state::OperatorState;
 
 const METRICS_PATH: &str = "/metrics";
 const METRICS_TTLS: Ttls = Ttls {
@@ -20,17 +21,16 @@ const METRICS_TTLS: Ttls = Ttls {
     denied: Duration::from_secs(30),
 };
 
-/// `/healthz`, and `/readyz`, which answers 503 for as long as `why_not_ready` gives a reason.
-pub fn probes(
-    why_not_ready: impl Fn() -> Option<&'static str> + Clone + Send + Sync + 'static,
-) -> Router {
-    let ready = move || {
-        std::future::ready(match why_not_ready() {
-            None => (StatusCode::OK, "ok"),
-            Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
-        })
+/// `/healthz`, and `/readyz`, which answers 503 with the reason while the replica is not ready.
+pub fn probes(state: OperatorState) -> Router {
+    let ready = async |State(state): State<OperatorState>| match state.why_not_ready() {
+        None => (StatusCode::OK, "ok"),
+        Some(reason) => (StatusCode::SERVICE_UNAVAILABLE, reason),
     };
-    Router::new().route("/healthz", get(async || "ok")).route("/readyz", get(ready))
+    Router::new()
+        .route("/healthz", get(async || "ok"))
+        .route("/readyz", get(ready))
+        .with_state(state)
 }
 
 /// `/metrics`. With a cluster, it is only for those whom its RBAC lets get this path.

@@ -44,10 +44,8 @@ impl Inputs {
             inputs.watch(input);
         }
         if !settings.tenant_mode {
-            let (cidrs, report) = (
-                settings.limits.addresses.service_cidrs.clone(),
-                inputs.forward(Watched::ServiceCidrs),
-            );
+            let cidrs = settings.limits.addresses.service_cidrs.clone();
+            let report = inputs.forward(Watched::ServiceCidrs);
             let task = Task::spawn(service_cidrs::follow(cluster.clone(), cidrs, report));
             inputs.watches.insert(Watched::ServiceCidrs, task);
         }

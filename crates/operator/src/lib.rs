@@ -26,7 +26,5 @@ mod status;
 mod writer;
 
 pub use admission::OwnCertificate;
-pub use controller::{Options, run};
 pub use election::Election;
 pub use replica::{Servers, run_replica};
-pub use state::OperatorState;

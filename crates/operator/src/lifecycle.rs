@@ -12,7 +12,7 @@ use crate::status::View;
 use crate::writer::{Action, Event, Write};
 
 /// The change that is due, if any.
-pub(crate) fn due(view: &View<'_>, id: &Id, resource: &Resource) -> Option<Write> {
+pub(crate) fn due(view: &View, id: &Id, resource: &Resource) -> Option<Write> {
     if let Some(finalizer) = id.0.finalizer() {
         return finalize(view, id, resource, finalizer)
             .or_else(|| end_take_over(view, id, resource));
@@ -21,11 +21,11 @@ pub(crate) fn due(view: &View<'_>, id: &Id, resource: &Resource) -> Option<Write
         return expire(view, &id.1, resource).or_else(|| adopt(view, &id.1, resource));
     }
     let passed = resource.metadata.asks_for(keys::TEST_CONNECTION)
-        && view.probes.outcome(id) == Some(Some(Ok(())));
+        && view.probes.result(id) == Some(Some(Ok(())));
     passed.then(|| patch(resource, "annotations", json!({keys::TEST_CONNECTION: null}), None))
 }
 
-fn finalize(view: &View<'_>, id: &Id, resource: &Resource, finalizer: &str) -> Option<Write> {
+fn finalize(view: &View, id: &Id, resource: &Resource, finalizer: &str) -> Option<Write> {
     let metadata = &resource.metadata;
     let mut finalizers = metadata.finalizers.clone();
     let is_held = finalizers.iter().any(|name| name == finalizer);
@@ -45,7 +45,7 @@ fn finalize(view: &View<'_>, id: &Id, resource: &Resource, finalizer: &str) -> O
 
 /// Removes `kollect.dev/take-over` once every sink is written. Left in place, it would replace the
 /// named source's data again after that source has taken it back.
-fn end_take_over(view: &View<'_>, (kind, key): &Id, resource: &Resource) -> Option<Write> {
+fn end_take_over(view: &View, (kind, key): &Id, resource: &Resource) -> Option<Write> {
     resource.metadata.annotations.get(keys::TAKE_OVER).filter(|_| kind.is_inventory())?;
     let bindings = &view.pipeline.plan.inventories.get(key)?.bindings;
     let is_done = !bindings.is_empty()
@@ -53,7 +53,7 @@ fn end_take_over(view: &View<'_>, (kind, key): &Id, resource: &Resource) -> Opti
     is_done.then(|| patch(resource, "annotations", json!({keys::TAKE_OVER: null}), None))
 }
 
-fn expire(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
+fn expire(view: &View, key: &Key, test: &Resource) -> Option<Write> {
     let time_to_live = view.pipeline.plan.tests.get(key)?.time_to_live;
     let end = connection_tests::completed_at(test)?.checked_add(time_to_live).ok()?;
     let is_over = Timestamp::now() >= end && test.metadata.deletion_timestamp.is_none();
@@ -61,7 +61,7 @@ fn expire(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
 }
 
 /// Makes the sink that a test names its owner, in place of one that it named before.
-fn adopt(view: &View<'_>, key: &Key, test: &Resource) -> Option<Write> {
+fn adopt(view: &View, key: &Key, test: &Resource) -> Option<Write> {
     let is_sink = |owner: &&Value| {
         let kind = owner["kind"].as_str().and_then(Kind::from_name);
         kind.and_then(Kind::sink_family).is_some()

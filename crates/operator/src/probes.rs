@@ -4,106 +4,113 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kollect_api::keys;
-use kollect_engine::{Backends, Backoff, Plan, ResolvedSink, SinkError, Task};
+use kollect_engine::{Backends, Backoff, Plan, Problem, ResolvedSink, Task, reason};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::metrics::Metrics;
 use crate::resources::{Id, Resources};
 
 const DEADLINE: Duration = Duration::from_secs(30);
 
-/// `None` while the first attempt runs.
-pub(crate) type Outcome = Option<Result<(), SinkError>>;
-
-pub(crate) struct Probes {
-    prober: Prober,
-    probes: BTreeMap<Id, Probe>,
-    news: watch::Sender<()>,
+/// How one attempt ended.
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    pub result: Result<(), Problem>,
+    /// `None` if there was nothing to probe.
+    pub latency: Option<Duration>,
+    pub at: Timestamp,
 }
 
-struct Probe {
-    sink: Arc<ResolvedSink>,
-    requested: bool,
-    outcome: watch::Receiver<Outcome>,
-    _task: Task,
-}
+/// Holds the last attempt's outcome, and `None` until the first has ended. Clones share it.
+pub(crate) type LastOutcome = watch::Sender<Option<Outcome>>;
 
 /// Makes single attempts, and counts them.
 #[derive(Clone)]
 pub(crate) struct Prober {
     pub backends: Arc<dyn Backends>,
     pub metrics: Arc<Metrics>,
+    /// Is notified after each attempt.
+    pub news: watch::Sender<()>,
 }
 
 impl Prober {
-    pub async fn probe(&self, sink: &ResolvedSink) -> Result<(), SinkError> {
-        let result = timeout(DEADLINE, self.backends.probe(sink)).await.unwrap_or_else(|_| {
-            let seconds = DEADLINE.as_secs();
-            Err(SinkError::transient(format!(
-                "no answer within {seconds} s; check the address and the network"
-            )))
-        });
-        self.metrics.count_connection_test(sink.spec.type_, result.is_ok());
-        result
+    /// Makes one attempt, puts its outcome in `last`, and says whether it succeeded.
+    pub async fn probe(&self, sink: &ResolvedSink, last: &LastOutcome) -> bool {
+        let (began, seconds) = (Instant::now(), DEADLINE.as_secs());
+        let result = match timeout(DEADLINE, self.backends.probe(sink)).await {
+            Ok(result) => result.map_err(|error| error.message),
+            Err(_) => {
+                Err(format!("no answer within {seconds} s; check the address and the network"))
+            }
+        };
+        let succeeded = result.is_ok();
+        self.metrics.count_connection_test(sink.spec.type_, succeeded);
+        let result = result.map_err(|cause| Problem::new(reason::CONNECTION_TEST_FAILED, cause));
+        let latency = Some(began.elapsed());
+        last.send_replace(Some(Outcome { result, latency, at: Timestamp::now() }));
+        self.news.send_replace(());
+        succeeded
     }
 }
 
+/// The probe of each sink that is tested.
+#[derive(Default)]
+pub(crate) struct Probes(BTreeMap<Id, Probe>);
+
+struct Probe {
+    sink: Arc<ResolvedSink>,
+    requested: bool,
+    last: LastOutcome,
+    _task: Task,
+}
+
 impl Probes {
-    pub fn new(prober: Prober) -> Self {
-        Self { prober, probes: BTreeMap::new(), news: watch::Sender::default() }
+    /// `None` when the sink is not tested, and `Some(None)` while the first attempt runs.
+    pub fn result(&self, sink: &Id) -> Option<Option<Result<(), Problem>>> {
+        self.0.get(sink).map(Probe::result)
     }
 
-    pub fn news(&self) -> watch::Receiver<()> {
-        self.news.subscribe()
-    }
-
-    /// `None` when the sink is not tested.
-    pub fn outcome(&self, sink: &Id) -> Option<Outcome> {
-        self.probes.get(sink).map(|probe| probe.outcome.borrow().clone())
-    }
-
-    pub fn configure(&mut self, plan: &Plan, resources: &Resources) {
-        let mut earlier = std::mem::take(&mut self.probes);
+    /// Starts, keeps and stops probes, as the plan's sinks ask.
+    pub fn configure(&mut self, prober: &Prober, plan: &Plan, resources: &Resources) {
+        let mut earlier = std::mem::take(&mut self.0);
         for ((family, key), sink) in &plan.sinks {
             let (id, Ok(sink)) = ((family.kind(), key.clone()), sink) else { continue };
-            let requested = resources
-                .all
-                .get(&id)
-                .is_some_and(|sink| sink.metadata.asks_for(keys::TEST_CONNECTION));
+            let resource = resources.all.get(&id);
+            let requested = resource.is_some_and(|it| it.metadata.asks_for(keys::TEST_CONNECTION));
             let automatic = sink.spec.connection_test != Some(false);
             // A success outlives the annotation that asked for it, until the sink changes.
             let still_holds = |probe: &Probe| {
-                let succeeded = matches!(*probe.outcome.borrow(), Some(Ok(())));
+                let succeeded = probe.result() == Some(Ok(()));
                 probe.sink == *sink
                     && if requested { probe.requested } else { automatic || succeeded }
             };
             let probe = match earlier.remove(&id).filter(still_holds) {
                 Some(probe) => Probe { requested, ..probe },
-                None if requested || automatic => self.start(sink, requested),
+                None if requested || automatic => Probe::start(prober.clone(), sink, requested),
                 None => continue,
             };
-            self.probes.insert(id, probe);
+            self.0.insert(id, probe);
         }
     }
+}
 
-    fn start(&self, sink: &Arc<ResolvedSink>, requested: bool) -> Probe {
-        let (report, outcome) = watch::channel(None);
-        let (prober, probed, news) = (self.prober.clone(), Arc::clone(sink), self.news.clone());
+impl Probe {
+    fn start(prober: Prober, sink: &Arc<ResolvedSink>, requested: bool) -> Self {
+        let last = LastOutcome::default();
+        let (probed, report) = (Arc::clone(sink), last.clone());
         let task = Task::spawn(async move {
             let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
-            loop {
-                let result = prober.probe(&probed).await;
-                let succeeded = result.is_ok();
-                report.send_replace(Some(result));
-                news.send_replace(());
-                if succeeded {
-                    return;
-                }
+            while !prober.probe(&probed, &report).await {
                 sleep(backoff.fail()).await;
             }
         });
-        Probe { sink: Arc::clone(sink), requested, outcome, _task: task }
+        Self { sink: Arc::clone(sink), requested, last, _task: task }
+    }
+
+    fn result(&self) -> Option<Result<(), Problem>> {
+        self.last.borrow().as_ref().map(|outcome| outcome.result.clone())
     }
 }

@@ -1,7 +1,7 @@
 //! One replica of the operator: the controller and the servers beside it, from start to stop.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use kollect_engine::{Backends, Settings, Task};
@@ -9,7 +9,8 @@ use kollect_source::cluster::Cluster;
 
 use crate::admission::{self, CertificateRenewer, OwnCertificate};
 use crate::serve::{self, BindAddress, Certificate, CertificateFiles, Listener};
-use crate::{Election, OperatorState, Options, health, read_api};
+use crate::state::OperatorState;
+use crate::{Election, controller, health, read_api};
 
 /// How long a port's requests in progress get to end when the replica stops.
 const STOP_GRACE: Duration = Duration::from_secs(1);
@@ -46,9 +47,8 @@ pub async fn run_replica(
     servers: Servers,
     shutdown: impl Future<Output = ()>,
 ) -> Result<(), String> {
-    let mut readiness = Readiness::default();
-    let state = readiness.state.clone();
-    let (webhooks, _renewer) = servers.open_webhooks(&cluster, &settings, &mut readiness).await?;
+    let state = OperatorState::default();
+    let (webhooks, _renewer) = servers.open_webhooks(&cluster, &settings, &state).await?;
     let metrics = servers.open_metrics(&cluster, &state).await?;
     let others = [
         (&servers.probes, "probes"),
@@ -60,45 +60,20 @@ pub async fn run_replica(
         read_api::start(servers.read_api, reserved, &cluster, &state, Arc::clone(&backends))
             .await?;
     // Last, so that no probe is answered before the other ports are open.
-    let is_stopping = Arc::clone(&readiness.is_stopping);
-    let router = health::probes(move || readiness.why_not_ready());
+    let router = health::probes(state.clone());
     let probes = Listener::start("probes", &servers.probes, router, Default::default()).await?;
 
     let shutdown = async {
         shutdown.await;
-        is_stopping.store(true, Ordering::Relaxed);
+        state.is_stopping.store(true, Ordering::Relaxed);
     };
-    let outcome =
-        crate::run(cluster, settings, backends, Options { election, state }, shutdown).await;
-    is_stopping.store(true, Ordering::Relaxed);
+    let outcome = controller::run(cluster, settings, backends, election, &state, shutdown).await;
+    state.is_stopping.store(true, Ordering::Relaxed);
     // Only now, because the controller's own last writes pass through its webhooks.
     for listener in [webhooks, metrics, probes].into_iter().flatten() {
         listener.stop(STOP_GRACE).await;
     }
     outcome
-}
-
-/// What `/readyz` goes by.
-#[derive(Clone, Default)]
-struct Readiness {
-    state: OperatorState,
-    is_stopping: Arc<AtomicBool>,
-    /// Whether the operator's own certificate is published, if it makes one.
-    has_certificate: Option<Arc<AtomicBool>>,
-}
-
-impl Readiness {
-    fn why_not_ready(&self) -> Option<&'static str> {
-        if self.is_stopping.load(Ordering::Relaxed) {
-            Some("stopping")
-        } else if !self.state.is_ready() {
-            Some("the configuration has not been listed; see the log")
-        } else if self.has_certificate.as_ref().is_some_and(|it| !it.load(Ordering::Relaxed)) {
-            Some("the webhooks have no trusted certificate; see the log")
-        } else {
-            None
-        }
-    }
 }
 
 impl Servers {
@@ -107,15 +82,15 @@ impl Servers {
         &self,
         cluster: &Cluster,
         settings: &Settings,
-        readiness: &mut Readiness,
+        state: &OperatorState,
     ) -> Result<(Option<Listener>, Option<Task>), String> {
         if self.webhooks == BindAddress::Off {
             return Ok((None, None));
         }
         let (certificate, renewer) = match &self.own_webhook_certificate {
             Some(wanted) if !self.webhook_certificate.chain.exists() => {
-                let renewer = CertificateRenewer::new(cluster.clone(), wanted.clone());
-                readiness.has_certificate = Some(Arc::clone(&renewer.is_ready));
+                let is_awaited = Arc::clone(&state.awaits_certificate);
+                let renewer = CertificateRenewer::new(cluster.clone(), wanted.clone(), is_awaited);
                 (renewer.certificate.clone(), Some(Task::spawn(renewer.run())))
             }
             _ => (Certificate::from_files(self.webhook_certificate.clone()).await?, None),

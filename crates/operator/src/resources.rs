@@ -51,6 +51,17 @@ impl Resources {
         }
     }
 
+    /// Notes the result of a write, so that it is not repeated before the watch reports it.
+    pub fn written(&mut self, id: &Id, object: Option<Value>) {
+        if let (Some(resource), Some(mut object)) = (self.all.get_mut(id), object)
+            && object["metadata"]["uid"] == resource.metadata.uid
+        {
+            resource.status = Arc::new(object["status"].take());
+            let version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default();
+            version.clone_into(&mut resource.written_version);
+        }
+    }
+
     fn put(&mut self, kind: Kind, mut object: Value, pipeline: &mut Pipeline) {
         let id = (kind, Key::of(&object));
         let metadata = ObjectMeta::deserialize(&object["metadata"]).unwrap_or_default();

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use kollect_engine::{Collector, Key};
+use kollect_engine::Key;
 use kollect_runtime::PipelineState;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -13,13 +14,15 @@ use crate::resources::Id;
 
 /// The operator's state, to be read from any task. Clones share everything.
 #[derive(Clone, Default)]
-pub struct OperatorState {
-    pub(crate) collector: Collector,
-    pub(crate) metrics: Arc<Metrics>,
+pub(crate) struct OperatorState {
+    pub metrics: Arc<Metrics>,
     /// `None` until all configuration has been listed.
-    pub(crate) published: watch::Sender<Option<Arc<Published>>>,
+    pub published: watch::Sender<Option<Arc<Published>>>,
     /// For each inventory whose `spec.httpEndpoint` cannot be served, why not.
-    pub(crate) endpoint_problems: watch::Sender<BTreeMap<Key, String>>,
+    pub endpoint_problems: watch::Sender<BTreeMap<Key, String>>,
+    /// Whether the operator makes its own webhook certificate, and has yet to publish it.
+    pub awaits_certificate: Arc<AtomicBool>,
+    pub is_stopping: Arc<AtomicBool>,
 }
 
 /// The controller's state at one moment.
@@ -32,12 +35,20 @@ pub(crate) struct Published {
 }
 
 impl OperatorState {
-    /// Whether all configuration has been listed.
-    pub fn is_ready(&self) -> bool {
-        self.published.borrow().is_some()
+    pub fn now(&self) -> Option<Arc<Published>> {
+        self.published.borrow().clone()
     }
 
-    pub(crate) fn now(&self) -> Option<Arc<Published>> {
-        self.published.borrow().clone()
+    /// Why this replica should get no requests, if there is a reason.
+    pub fn why_not_ready(&self) -> Option<&'static str> {
+        if self.is_stopping.load(Ordering::Relaxed) {
+            Some("stopping")
+        } else if self.now().is_none() {
+            Some("the configuration has not been listed; see the log")
+        } else if self.awaits_certificate.load(Ordering::Relaxed) {
+            Some("the webhooks have no trusted certificate; see the log")
+        } else {
+            None
+        }
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use kollect_engine::{BindingPlan, Plan, RowKey, RowVersion, summarize};
+use kollect_engine::{BindingPlan, RowKey, RowVersion, summarize};
+use kollect_runtime::PipelineState;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -54,7 +55,7 @@ impl ReadApi {
     }
 
     /// The same API for only the inventories whose `spec.httpEndpoint` names `port`.
-    pub(crate) fn on_port(&self, port: u16) -> Self {
+    pub fn on_port(&self, port: u16) -> Self {
         Self { port: Some(port), ..self.clone() }
     }
 
@@ -64,21 +65,21 @@ impl ReadApi {
         refusal.map_or(Ok(()), |response| Err(Error::Refused(Box::new(response))))
     }
 
-    pub(crate) fn plan(&self) -> Result<Arc<Plan>> {
+    pub(crate) fn pipeline(&self) -> Result<Arc<PipelineState>> {
         let starting = || Error::unavailable("the configuration has not been read yet; try again");
-        self.host.plan().ok_or_else(starting)
+        self.host.pipeline().ok_or_else(starting)
     }
 
     /// The rows that the query is about, with no check of rights and no wait for a first list.
     pub(crate) fn view_now(&self, query: &Query) -> Result<Arc<View>> {
-        View::of(&query.selection.scope, &*self.plan()?, self.host.collector()).map(Arc::new)
+        View::of(&query.selection.scope, &*self.pipeline()?).map(Arc::new)
     }
 
     /// The rows that the query is about, if the caller may see them.
     pub(crate) async fn view(&self, headers: &HeaderMap, query: &Query) -> Result<Arc<View>> {
         self.authorize(headers, query.selection.scope.need()).await?;
         let deadline = Instant::now() + LISTING_WAIT;
-        let mut news = self.host.collector().news();
+        let mut news = self.pipeline()?.collector.news();
         loop {
             let view = self.view_now(query)?;
             let listing = view.listing();

@@ -1,34 +1,18 @@
 //! The earlier values of one row, from a sink that keeps them.
 
+use std::sync::Arc;
+
 use axum::http::{HeaderMap, StatusCode};
 use kollect_api::API_VERSION;
 use kollect_engine::{BindingPlan, Key, RowKey, RowVersion};
 use kollect_extract::scrub_stored;
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::chunks::without_empty;
 use crate::error::{Error, Result};
 use crate::query::Scope;
 use crate::view::inventories_on;
 use crate::{Need, ReadApi};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct History {
-    schema_version: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sink: Option<String>,
-    versions: Vec<Version>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Version {
-    valid_from: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    valid_to: Option<String>,
-    item: Value,
-}
 
 /// A row's versions as JSON. They come from the first sink that keeps history and answers, among
 /// those of the inventories that hold the row's target.
@@ -39,7 +23,7 @@ pub(crate) async fn history(
     row: &RowKey,
 ) -> Result<String> {
     api.authorize(headers, scope.need()).await?;
-    let (plan, mut failure) = (api.plan()?, None);
+    let (plan, mut failure) = (Arc::clone(&api.pipeline()?.plan), None);
     let holders = inventories_on(&plan, scope.port).filter(|(key, inventory)| {
         scope.takes_inventory(key)
             && inventory.members.holds(&Key::new(&key.namespace, &row.target_name))
@@ -55,16 +39,16 @@ pub(crate) async fn history(
             match api.versions(binding, row).await {
                 Ok(mut versions) => {
                     versions.retain(|it| scope.takes_namespace(it.row.target_namespace()));
-                    return encode(Some(binding), &versions, inventory.max_export_bytes);
+                    return Ok(encode(Some(binding), &versions, inventory.max_export_bytes));
                 }
                 Err(cause) => failure = Some(format!("cannot read {}: {cause}", binding.id)),
             }
         }
     }
-    failure.map_or_else(
-        || encode(None, &[], None),
-        |text| Err(Error::Plain(StatusCode::BAD_GATEWAY, text)),
-    )
+    match failure {
+        Some(text) => Err(Error::Plain(StatusCode::BAD_GATEWAY, text)),
+        None => Ok(encode(None, &[], None)),
+    }
 }
 
 fn keeps_history(binding: &BindingPlan) -> bool {
@@ -75,27 +59,22 @@ fn keeps_history(binding: &BindingPlan) -> bool {
 /// credential.
 ///
 /// The oldest versions are left out to fit `max_bytes`, but the newest is always sent.
-fn encode(
-    binding: Option<&BindingPlan>,
-    versions: &[RowVersion],
-    max_bytes: Option<u64>,
-) -> Result<String> {
-    let versions = versions.iter().filter_map(|version| {
-        let mut item = serde_json::from_str(version.row.json()).ok()?;
+fn encode(sink: Option<&BindingPlan>, versions: &[RowVersion], max_bytes: Option<u64>) -> String {
+    let mut versions = Vec::from_iter(versions.iter().filter_map(|version| {
+        let mut item: Value = serde_json::from_str(version.row.json()).ok()?;
         scrub_stored(&mut item);
-        Some(Version {
-            valid_from: version.valid_from.to_string(),
-            valid_to: version.valid_to.map(|time| time.to_string()),
-            item,
-        })
-    });
-    let sink = binding.map(|binding| binding.id.to_string());
-    let mut history = History { schema_version: API_VERSION, sink, versions: versions.collect() };
+        let (from, to) =
+            (version.valid_from.to_string(), version.valid_to.map(|it| it.to_string()));
+        Some(without_empty(json!({"validFrom": from, "validTo": to, "item": item})))
+    }));
+    let sink = sink.map(|binding| binding.id.to_string());
+    let mut history = without_empty(json!({"schemaVersion": API_VERSION, "sink": sink}));
     loop {
-        let text = serde_json::to_string(&history).map_err(Error::internal)?;
-        if history.versions.len() <= 1 || max_bytes.is_none_or(|most| text.len() as u64 <= most) {
-            return Ok(text);
+        history["versions"] = versions.as_slice().into();
+        let text = history.to_string();
+        if versions.len() <= 1 || max_bytes.is_none_or(|most| text.len() as u64 <= most) {
+            return text;
         }
-        history.versions.pop();
+        versions.pop();
     }
 }

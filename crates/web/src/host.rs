@@ -6,26 +6,21 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use kollect_api::Kind;
-use kollect_engine::{Backends, BindingId, BindingReport, Collector, Key, Plan};
+use kollect_engine::{Backends, Key};
+use kollect_runtime::PipelineState;
 use serde_json::Value;
 
 /// The program that serves the read API: the operator, or `kollect serve`.
 #[async_trait]
 pub trait Host: Send + Sync + 'static {
-    /// Where the rows are.
-    fn collector(&self) -> &Collector;
-
     /// Where history is read.
     fn backends(&self) -> &dyn Backends;
 
-    /// The current plan, or `None` until all configuration has been read.
-    fn plan(&self) -> Option<Arc<Plan>>;
+    /// The current plan, rows and reports, or `None` until all configuration has been read.
+    fn pipeline(&self) -> Option<Arc<PipelineState>>;
 
     /// Every resource of a kind, sorted by key.
     fn statuses(&self, kind: Kind) -> Vec<Reported>;
-
-    /// How a binding is doing, if it runs in this process.
-    fn binding(&self, id: &BindingId) -> Option<BindingReport>;
 
     /// Gives the response that refuses the caller, unless they have the right that is needed.
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response>;

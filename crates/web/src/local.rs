@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use kollect_api::{ClusterInventoryStatus, Kind, SinkStatus, TargetStatus};
-use kollect_engine::{Backends, BindingId, BindingReport, Collector, Key, Plan};
+use kollect_engine::{Backends, Key};
 use kollect_runtime::status::conditions::{Conditions, READY};
 use kollect_runtime::status::{Shards, inventory_conditions, inventory_status, target_status};
 use kollect_runtime::{PipelineState, Session};
@@ -20,7 +20,6 @@ type Guard = Box<dyn Fn(&HeaderMap) -> Option<Response> + Send + Sync>;
 
 /// Serves a session. Its resources get the status that the operator would give them.
 pub struct LocalHost {
-    collector: Collector,
     backends: Arc<dyn Backends>,
     guard: Guard,
     state: watch::Sender<Arc<PipelineState>>,
@@ -43,7 +42,6 @@ impl LocalHost {
         guard: impl Fn(&HeaderMap) -> Option<Response> + Send + Sync + 'static,
     ) -> Self {
         Self {
-            collector: session.state().collector.clone(),
             backends: session.sinks.clone(),
             guard: Box::new(guard),
             state: watch::Sender::new(Arc::clone(session.state())),
@@ -59,16 +57,12 @@ impl LocalHost {
 
 #[async_trait]
 impl Host for LocalHost {
-    fn collector(&self) -> &Collector {
-        &self.collector
-    }
-
     fn backends(&self) -> &dyn Backends {
         &*self.backends
     }
 
-    fn plan(&self) -> Option<Arc<Plan>> {
-        Some(Arc::clone(&self.state.borrow().plan))
+    fn pipeline(&self) -> Option<Arc<PipelineState>> {
+        Some(Arc::clone(&self.state.borrow()))
     }
 
     fn statuses(&self, kind: Kind) -> Vec<Reported> {
@@ -103,10 +97,6 @@ impl Host for LocalHost {
             report(key, json!(stored));
         }
         all
-    }
-
-    fn binding(&self, id: &BindingId) -> Option<BindingReport> {
-        self.state.borrow().report(id)
     }
 
     async fn refusal(&self, headers: &HeaderMap, _: Need<'_>) -> Option<Response> {

@@ -3,7 +3,8 @@
 use axum::http::{HeaderMap, StatusCode};
 use futures::future::join_all;
 use kollect_api::{API_VERSION, Kind};
-use kollect_engine::{BindingPlan, Plan, format_time, reason};
+use kollect_engine::{BindingPlan, format_time, reason};
+use kollect_runtime::PipelineState;
 use serde_json::{Value, json};
 
 use crate::chunks::without_empty;
@@ -35,49 +36,51 @@ pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str)
             Err(error) => return Err(error),
         }
     }
-    let (plan, namespace, reader) = (api.plan()?, namespace.to_owned(), api.clone());
+    let (pipeline, namespace, reader) = (api.pipeline()?, namespace.to_owned(), api.clone());
     let describe = move || {
-        let section = |belongs: fn(Kind) -> bool, details: Details| {
-            let kinds = shown.iter().copied().filter(|kind| belongs(*kind));
-            let resources = kinds.flat_map(|kind| {
-                visible(&reader, &plan, kind, &namespace).into_iter().map(move |it| (kind, it))
-            });
-            Vec::from_iter(resources.map(|(kind, resource)| {
-                let mut entry = details(&reader, &plan, kind, &resource);
+        let (mut inventories, mut targets, mut sinks) = (Vec::new(), Vec::new(), Vec::new());
+        for kind in shown {
+            for resource in visible(&reader, &pipeline.plan, kind, &namespace) {
+                let (section, mut entry) = match kind.sink_family() {
+                    Some(family) => {
+                        let sink = pipeline.plan.sink(family, &resource.key).ok();
+                        (&mut sinks, json!({"type": sink.map(|sink| sink.spec.type_)}))
+                    }
+                    None if kind.is_target() => (&mut targets, target(&pipeline, &resource)),
+                    None => (&mut inventories, inventory(&pipeline, &resource)),
+                };
                 entry["kind"] = kind.to_string().into();
                 entry["health"] = health(&resource.status);
                 entry["namespace"] = resource.key.namespace.into();
                 entry["name"] = resource.key.name.into();
-                without_empty(entry)
-            }))
-        };
+                section.push(without_empty(entry));
+            }
+        }
         json!({
             "schemaVersion": API_VERSION,
-            "inventories": section(Kind::is_inventory, inventory),
-            "targets": section(Kind::is_target, target),
-            "sinks": section(|kind| kind.sink_family().is_some(), sink),
+            "inventories": inventories,
+            "targets": targets,
+            "sinks": sinks,
             "hidden": hidden,
         })
     };
     api.scan(describe).await
 }
 
-type Details = fn(&ReadApi, &Plan, Kind, &Reported) -> Value;
-
-fn inventory(api: &ReadApi, plan: &Plan, _: Kind, resource: &Reported) -> Value {
-    let Some(inventory) = plan.inventories.get(&resource.key) else { return json!({}) };
-    let exports = inventory.bindings.iter().map(|it| export(api, it, &resource.status));
+fn inventory(pipeline: &PipelineState, resource: &Reported) -> Value {
+    let Some(inventory) = pipeline.plan.inventories.get(&resource.key) else { return json!({}) };
+    let exports = inventory.bindings.iter().map(|it| export(pipeline, it, &resource.status));
     json!({
-        "rows": api.host.collector().rows_of(&inventory.members).len(),
+        "rows": pipeline.collector.rows_of(&inventory.members).len(),
         "targets": Vec::from_iter(inventory.members.targets.iter().map(|key| &key.name)),
         "lastExportTime": resource.status["lastExportTime"],
         "exports": Vec::from_iter(exports),
     })
 }
 
-fn export(api: &ReadApi, binding: &BindingPlan, inventory_status: &Value) -> Value {
+fn export(pipeline: &PipelineState, binding: &BindingPlan, inventory_status: &Value) -> Value {
     let stored = export_of(inventory_status, &binding.id);
-    let report = api.host.binding(&binding.id).unwrap_or_default();
+    let report = pipeline.report(&binding.id).unwrap_or_default();
     without_empty(json!({
         "kind": binding.id.family.kind().to_string(),
         "namespace": binding.sink_namespace,
@@ -89,20 +92,15 @@ fn export(api: &ReadApi, binding: &BindingPlan, inventory_status: &Value) -> Val
     }))
 }
 
-fn target(api: &ReadApi, plan: &Plan, _: Kind, Reported { key, .. }: &Reported) -> Value {
-    let Some(target) = plan.targets.get(key) else { return json!({}) };
-    let snapshot = api.host.collector().snapshot(std::slice::from_ref(key));
+fn target(pipeline: &PipelineState, Reported { key, .. }: &Reported) -> Value {
+    let Some(target) = pipeline.plan.targets.get(key) else { return json!({}) };
+    let snapshot = pipeline.collector.snapshot(std::slice::from_ref(key));
     let last_contact = snapshot.targets.values().find_map(|rows| rows.last_contact);
     json!({
         "rows": snapshot.len(),
         "profile": target.profile,
         "lastContactTime": last_contact.map(format_time),
     })
-}
-
-fn sink(_: &ReadApi, plan: &Plan, kind: Kind, Reported { key, .. }: &Reported) -> Value {
-    let sink = kind.sink_family().and_then(|family| plan.sink(family, key).ok());
-    json!({"type": sink.map(|sink| sink.spec.type_)})
 }
 
 /// Sums the conditions up in one state, with the reason and message of the one that decides it.

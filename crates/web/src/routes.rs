@@ -57,25 +57,16 @@ fn routes() -> Vec<(&'static str, MethodRouter<ReadApi>)> {
 impl ReadApi {
     /// The routes for every row.
     pub fn router(&self) -> Router {
-        router(self.clone())
+        let routes = routes().into_iter();
+        (routes.fold(console::router(), |router, (path, route)| router.route(path, route)))
+            .fallback(async || Error::not_found("no such path; /v1alpha1/openapi.json lists them"))
+            .method_not_allowed_fallback(async || {
+                Error::Plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are allowed".into())
+            })
+            .layer(map_response(add_security_headers))
+            .layer(from_fn(trace))
+            .with_state(self.clone())
     }
-
-    /// The routes for the inventories whose `spec.httpEndpoint` names `port`, and no others.
-    pub fn endpoint_router(&self, port: u16) -> Router {
-        router(self.on_port(port))
-    }
-}
-
-fn router(api: ReadApi) -> Router {
-    let routes = routes().into_iter();
-    (routes.fold(console::router(), |router, (path, route)| router.route(path, route)))
-        .fallback(async || Error::not_found("no such path; /v1alpha1/openapi.json lists them"))
-        .method_not_allowed_fallback(async || {
-            Error::Plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are allowed".into())
-        })
-        .layer(map_response(add_security_headers))
-        .layer(from_fn(trace))
-        .with_state(api)
 }
 
 /// Logs a request without its query, which may quote the values of rows.

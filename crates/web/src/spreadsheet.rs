@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use kollect_engine::Row;
+use kollect_sinks::looks_like_formula;
 use serde_json::Value;
 
 use crate::chunks::{self, Chunks};
@@ -56,7 +57,5 @@ fn record(row: &Row, attributes: &[String]) -> Vec<String> {
 
 /// Puts an apostrophe before what a spreadsheet would run as a formula.
 fn escape_formula(text: &str) -> String {
-    let runs =
-        text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
-    if runs { format!("'{text}") } else { text.to_owned() }
+    if looks_like_formula(text) { format!("'{text}") } else { text.to_owned() }
 }

@@ -42,14 +42,14 @@ pub(crate) fn list(api: &ReadApi, kind: Kind, namespace: &str) -> Result<Value> 
             "lastExportTime": status["lastExportTime"],
         }))
     };
-    let items = visible(api, &*api.plan()?, kind, namespace).into_iter().map(item);
+    let items = visible(api, &api.pipeline()?.plan, kind, namespace).into_iter().map(item);
     Ok(json!({"schemaVersion": API_VERSION, "items": Vec::from_iter(items)}))
 }
 
 /// The `exportStatus` of an inventory: one entry per sink reference.
 pub(crate) fn exports(api: &ReadApi, key: &Key) -> Vec<Value> {
-    let plan = api.host.plan();
-    let inventory = plan.as_ref().and_then(|plan| plan.inventories.get(key));
+    let pipeline = api.host.pipeline();
+    let inventory = pipeline.as_ref().and_then(|it| it.plan.inventories.get(key));
     let mut resources = api.host.statuses(key.inventory_kind()).into_iter();
     let status = resources.find(|it| it.key == *key).map(|it| it.status).unwrap_or_default();
     let bindings = inventory.into_iter().flat_map(|inventory| &inventory.bindings);

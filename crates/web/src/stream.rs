@@ -14,7 +14,7 @@ use axum::http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures::future::select_all;
 use futures::stream::unfold;
-use kollect_engine::{Change, Row};
+use kollect_engine::{Change, Collector, Row};
 use serde_json::{Value, json};
 use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -127,7 +127,8 @@ impl Stream {
 
     async fn step(&mut self) -> Result<Chunks> {
         if self.backlog.is_none() {
-            self.wait().await;
+            let collector = self.api.pipeline()?.collector.clone();
+            self.wait(&collector).await;
         }
         let mut heartbeat = None;
         if Instant::now() >= self.next_heartbeat {
@@ -143,12 +144,12 @@ impl Stream {
     }
 
     /// Waits until the rows may have changed, or a heartbeat is due.
-    async fn wait(&mut self) {
+    async fn wait(&mut self, collector: &Collector) {
         // Every signal also fires for a new plan, so one is needed even without a target.
         let namespaces = self.view.snapshots.keys().map(String::as_str).chain([""]);
         for namespace in namespaces {
             self.watches.entry(namespace.to_owned()).or_insert_with(|| {
-                let mut receiver = self.api.host.collector().changes(namespace);
+                let mut receiver = collector.changes(namespace);
                 // The rows may have changed since the view was taken.
                 receiver.mark_changed();
                 receiver

@@ -1,10 +1,11 @@
 //! Which targets a request is about, and their rows at one moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kollect_engine::{
-    Change, Collector, Column, Intent, InventoryPlan, Key, Plan, Row, Snapshot, TargetRows, reason,
+    Change, Column, Intent, InventoryPlan, Key, Plan, Row, Snapshot, TargetRows, reason,
 };
+use kollect_runtime::PipelineState;
 
 use crate::Need;
 use crate::error::{Error, Result};
@@ -40,7 +41,10 @@ pub(crate) struct View {
 }
 
 impl View {
-    pub fn of(scope: &Scope, plan: &Plan, collector: &Collector) -> Result<Self> {
+    pub fn of(
+        scope: &Scope,
+        PipelineState { plan, collector, .. }: &PipelineState,
+    ) -> Result<Self> {
         let mut view = Self::default();
         if scope.inventory.is_none() && scope.port.is_none() {
             let keys = plan.own_targets().filter(|key| scope.takes_owner(key));
@@ -87,13 +91,12 @@ impl View {
             }
         }
         // What `--namespace` leaves out is unknown too, but does not make a target incomplete.
+        let is_restricted =
+            |key: &Key| collector.report(key).is_none_or(|it| !it.forbidden_namespaces.is_empty());
         view.incomplete = view.targets_that(|key, rows| {
             rows.state != reason::COLLECTING
                 || rows.awaits_list
-                || !rows.unknown.is_empty()
-                    && collector
-                        .report(key)
-                        .is_none_or(|report| !report.forbidden_namespaces.is_empty())
+                || !rows.unknown.is_empty() && is_restricted(key)
         });
         Ok(view)
     }
@@ -106,16 +109,12 @@ impl View {
     /// caller who only asks whether there are that many never pays for all of them.
     pub fn changes_since(&self, earlier: &Self, selection: &Selection, most: usize) -> Vec<Change> {
         let none = Snapshot::default();
-        let gone = earlier
-            .snapshots
-            .iter()
-            .filter(|(namespace, _)| !self.snapshots.contains_key(*namespace));
-        let pairs = gone.map(|(_, before)| (&none, before)).chain(
-            self.snapshots
-                .iter()
-                .map(|(namespace, now)| (now, earlier.snapshots.get(namespace).unwrap_or(&none))),
-        );
-        let all = pairs.flat_map(|(now, before)| now.walk_changes_since(before));
+        let namespaces = BTreeSet::from_iter(earlier.snapshots.keys().chain(self.snapshots.keys()));
+        let all = namespaces.into_iter().flat_map(|namespace| {
+            let [before, now] =
+                [earlier, self].map(|it| it.snapshots.get(namespace).unwrap_or(&none));
+            now.walk_changes_since(before)
+        });
         let mut changes =
             Vec::from_iter(all.filter_map(|it| selection.filter_change(it)).take(most));
         changes.sort_by_key(|change| !matches!(change, Change::Removed(_)));

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use kollect_source::cluster::{Cluster, Query};
-use serde_json::{Value, json};
+use kollect_source::cluster::Cluster;
+use serde_json::Value;
 
-use crate::access::{Action, access_review_spec};
+use crate::access::{Action, access_review_spec, create_review};
 
 /// The user who writes the resource. Answers are kept for this request only, so a right that was
 /// granted or revoked a moment ago counts.
@@ -68,21 +68,7 @@ impl<'a> Caller<'a> {
             }
             _ => ("SubjectAccessReview", None),
         };
-        let plural = format!("{}s", kind.to_lowercase());
-        let mut query = Query::new("authorization.k8s.io", "v1", &plural);
-        if let Some(namespace) = namespace {
-            query = query.in_namespace(namespace);
-        }
-        let review = json!({
-            "apiVersion": "authorization.k8s.io/v1",
-            "kind": kind,
-            "metadata": {"namespace": namespace},
-            "spec": spec,
-        });
-        let answer = self.cluster.post(&query.path(), &review).await;
-        let answer =
-            answer.map_err(|error| format!("{error}; the operator needs create on {plural}"));
-        let allowed = answer?["status"]["allowed"] == true;
+        let allowed = create_review(self.cluster, kind, namespace, spec).await?["allowed"] == true;
         self.answers.insert(question, allowed);
         Ok(allowed)
     }

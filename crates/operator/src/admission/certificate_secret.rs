@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use x509_cert::TbsCertificate;
 use x509_cert::der::Decode;
 
-use crate::serve::{Certificate, Issued, issue};
+use crate::serve::{Issued, issue, parse_pair};
 
 const PEM_END: &str = "-----END CERTIFICATE-----";
 
@@ -51,7 +51,7 @@ impl CertificateSecret {
         let pair = |stem: &str| {
             let (chain, key) = (text(&format!("{stem}.crt"))?, text(&format!("{stem}.key"))?);
             let issuer = fields(&chain)?.issuer;
-            let is_usable = Certificate::is_pair(&chain, &key)
+            let is_usable = parse_pair(&chain, &key).is_ok()
                 && !time_left(&chain).is_zero()
                 && authorities.iter().flat_map(|pem| fields(pem)).any(|it| it.subject == issuer);
             is_usable.then_some(KeyPair { chain, key })

@@ -47,8 +47,8 @@ pub struct OwnCertificate {
 pub(crate) struct CertificateRenewer {
     /// The certificate for the listener. It is empty until the first step.
     pub certificate: Certificate,
-    /// Whether a certificate has been set and published.
-    pub is_ready: Arc<AtomicBool>,
+    /// True until a certificate has been set and published.
+    is_awaited: Arc<AtomicBool>,
     cluster: Cluster,
     wanted: OwnCertificate,
     secrets: Query,
@@ -71,11 +71,12 @@ impl From<String> for StepError {
 }
 
 impl CertificateRenewer {
-    pub fn new(cluster: Cluster, wanted: OwnCertificate) -> Self {
+    pub fn new(cluster: Cluster, wanted: OwnCertificate, is_awaited: Arc<AtomicBool>) -> Self {
+        is_awaited.store(true, Ordering::Relaxed);
         let admission = "admissionregistration.k8s.io";
         Self {
             certificate: Certificate::default(),
-            is_ready: Arc::default(),
+            is_awaited,
             secrets: Query::new("", "v1", "secrets").in_namespace(cluster.namespace()),
             configurations: Query::new(admission, "v1", "validatingwebhookconfigurations"),
             cluster,
@@ -150,7 +151,7 @@ impl CertificateRenewer {
         }
         self.serve(&certificates)?;
         self.publish(&configuration, &certificates).await?;
-        if !self.is_ready.swap(true, Ordering::Relaxed) && configuration.is_null() {
+        if self.is_awaited.swap(false, Ordering::Relaxed) && configuration.is_null() {
             tracing::warn!(
                 "there is no ValidatingWebhookConfiguration {}, so no webhook is called; create \
                  it, or correct --webhook-configuration-name",
@@ -184,10 +185,8 @@ impl CertificateRenewer {
 
     /// Gets an object, or null if there is none.
     async fn read(&self, query: &Query, name: &str) -> Result<Value, StepError> {
-        match self.cluster.get(&query.object_path(name)).await {
-            Err(error) if error.is(404) => Ok(Value::Null),
-            outcome => outcome.map_err(|error| step_error("get", name, &error)),
-        }
+        let found = self.cluster.find(&query.object_path(name)).await;
+        found.map(Option::unwrap_or_default).map_err(|error| step_error("get", name, &error))
     }
 
     /// Creates or patches the Secret.
@@ -213,8 +212,8 @@ impl CertificateRenewer {
 
     /// Gives the listener the current certificate, if it has another.
     fn serve(&mut self, certificates: &CertificateSecret) -> Result<(), String> {
-        if let Some(pair) =
-            certificates.current.as_ref().filter(|_| certificates.current != self.served)
+        if let Some(pair) = &certificates.current
+            && self.served.as_ref() != Some(pair)
         {
             self.certificate.set(&pair.chain, &pair.key)?;
             self.served = Some(pair.clone());

@@ -82,10 +82,10 @@ pub(super) struct Sums {
 
 impl Sums {
     pub fn add<'a>(&mut self, formulas: &Formulas<'_>, rows: impl Iterator<Item = &'a Row>) {
-        for formula in formulas.all.iter().filter(|_| !formulas.is_implied) {
-            if formula.labels.is_empty() {
-                entry(&mut self.plain, formula.series);
-            }
+        // A sum that the profile states has a series even without rows.
+        for formula in formulas.all.iter().filter(|it| !formulas.is_implied && it.labels.is_empty())
+        {
+            entry(&mut self.plain, formula.series);
         }
         for row in rows {
             self.objects += 1;

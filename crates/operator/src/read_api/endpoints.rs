@@ -9,8 +9,8 @@ use kollect_web::{ReadApi, endpoint_port};
 use tokio::time::timeout;
 
 use super::{Tls, listen};
-use crate::OperatorState;
 use crate::serve::{BindAddress, Listener};
+use crate::state::OperatorState;
 
 /// The most ports of inventories. Any tenant can ask for one, and each can hold many open files.
 const MOST_PORTS: usize = 16;
@@ -70,7 +70,7 @@ impl Endpoints {
         if self.open.len() == MOST_PORTS {
             return Err(format!("inventories have {MOST_PORTS} ports open; share one of them"));
         }
-        let router = self.api.endpoint_router(port);
+        let router = self.api.on_port(port).router();
         let listener =
             listen(&BindAddress::Everywhere(port), router, Some(self.tls.clone())).await?;
         self.open.extend(listener.map(|listener| (port, listener)));

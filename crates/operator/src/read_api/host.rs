@@ -6,11 +6,12 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use kollect_api::{GROUP, Kind};
-use kollect_engine::{Backends, BindingId, BindingReport, Collector, Key, Plan};
+use kollect_engine::{Backends, Key};
+use kollect_runtime::PipelineState;
 use kollect_web::{Host, Need, Reported};
 
-use crate::OperatorState;
 use crate::access::{Action, Refusal, Reviewer};
+use crate::state::OperatorState;
 
 pub(super) struct OperatorHost {
     pub state: OperatorState,
@@ -20,16 +21,12 @@ pub(super) struct OperatorHost {
 
 #[async_trait]
 impl Host for OperatorHost {
-    fn collector(&self) -> &Collector {
-        &self.state.collector
-    }
-
     fn backends(&self) -> &dyn Backends {
         &*self.backends
     }
 
-    fn plan(&self) -> Option<Arc<Plan>> {
-        self.state.now().map(|published| Arc::clone(&published.pipeline.plan))
+    fn pipeline(&self) -> Option<Arc<PipelineState>> {
+        self.state.now().map(|published| Arc::clone(&published.pipeline))
     }
 
     fn statuses(&self, kind: Kind) -> Vec<Reported> {
@@ -44,10 +41,6 @@ impl Host for OperatorHost {
             .collect()
     }
 
-    fn binding(&self, id: &BindingId) -> Option<BindingReport> {
-        self.state.now()?.pipeline.report(id)
-    }
-
     async fn refusal(&self, headers: &HeaderMap, need: Need<'_>) -> Option<Response> {
         let Need { kind, namespace, name } = need;
         let verb = if name.is_empty() { "list" } else { "get" };
@@ -55,7 +48,7 @@ impl Host for OperatorHost {
         let action = Action::Resource { verb, group: GROUP, resource, namespace, name };
         Some(match self.reviewer.as_ref()?.check(headers, action).await.err()? {
             // What the Go operator's clients expect.
-            Refusal::TokenReviewFailed => Refusal::Unauthenticated.into_response(),
+            Refusal::TOKEN_REVIEW_FAILED => Refusal::UNAUTHENTICATED.into_response(),
             refusal => refusal.into_response(),
         })
     }

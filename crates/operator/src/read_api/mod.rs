@@ -15,11 +15,11 @@ use kollect_engine::{Backends, Task};
 use kollect_source::cluster::Cluster;
 use kollect_web::{MOST_STREAMS, ReadApi};
 
-use crate::OperatorState;
 use crate::access::{Reviewer, Ttls};
 use crate::serve::{
     self, BindAddress, Certificate, CertificateFiles, Limits, Listener, PlainPeers,
 };
+use crate::state::OperatorState;
 use endpoints::Endpoints;
 use host::OperatorHost;
 pub use token::Token;

@@ -73,11 +73,6 @@ impl Certificate {
         self.slot.set(chain, key)
     }
 
-    /// Whether both are valid PEM, and the key is the certificate's.
-    pub(crate) fn is_pair(chain: &str, key: &str) -> bool {
-        parse(chain, key).is_ok()
-    }
-
     pub(super) fn server_config(&self, http2: bool) -> Result<ServerConfig, String> {
         let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
             .with_safe_default_protocol_versions()
@@ -92,7 +87,7 @@ impl Certificate {
 
 impl Slot {
     fn set(&self, chain: &str, key: &str) -> Result<(), String> {
-        let pair = Arc::new(parse(chain, key)?);
+        let pair = Arc::new(parse_pair(chain, key)?);
         *self.0.write().unwrap_or_else(PoisonError::into_inner) = Some(pair);
         Ok(())
     }
@@ -105,12 +100,10 @@ impl ResolvesServerCert for Slot {
 }
 
 /// Parses a chain and its key. The PEM parser's messages are dropped, since they may quote the key.
-fn parse(chain: &str, key: &str) -> Result<CertifiedKey, String> {
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
-        .collect::<Result<_, _>>()
-        .ok()
-        .filter(|chain: &Vec<_>| !chain.is_empty())
-        .ok_or("the certificate is not complete PEM")?;
+pub(crate) fn parse_pair(chain: &str, key: &str) -> Result<CertifiedKey, String> {
+    let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(chain.as_bytes()).collect();
+    let chain =
+        chain.ok().filter(|it| !it.is_empty()).ok_or("the certificate is not complete PEM")?;
     let key = PrivateKeyDer::from_pem_slice(key.as_bytes())
         .map_err(|_| "the key is not complete, unencrypted PEM")?;
     CertifiedKey::from_der(chain, key, &default_provider()).map_err(|error| match error {

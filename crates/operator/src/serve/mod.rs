@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use tracing::Instrument;
 
 pub use address::BindAddress;
+pub(crate) use certificate::parse_pair;
 pub use certificate::{Certificate, CertificateFiles};
 pub(crate) use issue::{Issued, issue};
 
@@ -113,11 +114,8 @@ impl Listener {
         tracing::info!(%address, tls, "serving {what}");
         let server = Arc::new(Server::new(router, options)?);
         let (stopping, stop) = watch::channel(false);
-        Ok(Some(Self {
-            address,
-            stopping,
-            _accepting: Task::spawn(accept(what, socket, server, stop)),
-        }))
+        let _accepting = Task::spawn(accept(what, socket, server, stop));
+        Ok(Some(Self { address, stopping, _accepting }))
     }
 
     /// Where it listens. For port 0 this has the one that the system chose.

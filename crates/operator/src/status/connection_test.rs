@@ -8,7 +8,7 @@ use super::View;
 use crate::resources::Resource;
 
 pub(super) fn status(
-    view: &View<'_>,
+    view: &View,
     key: &Key,
     resource: &Resource,
     stored: &ConnectionTestStatus,
@@ -20,14 +20,8 @@ pub(super) fn status(
         Ok(()) => conditions.set(CONNECTION_VERIFIED, true, "ConnectionOK", passed),
         Err(problem) => conditions.set_problem(CONNECTION_VERIFIED, false, problem),
     }
-    match finished.result.as_ref().err().or(view
-        .pipeline
-        .plan
-        .tests
-        .get(key)?
-        .profile_problem
-        .as_ref())
-    {
+    let profile_problem = view.pipeline.plan.tests.get(key)?.profile_problem.as_ref();
+    match finished.result.as_ref().err().or(profile_problem) {
         None => conditions.set(READY, true, "ProbeSucceeded", passed),
         Some(problem) => conditions.set_problem(READY, false, problem),
     }

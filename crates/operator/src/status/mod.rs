@@ -5,6 +5,7 @@ mod events;
 mod sink;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kollect_api::{ClusterInventoryStatus, Condition, Kind, Preview, ProfileStatus, TargetStatus};
 use kollect_engine::{Key, Problem, reason, summarize};
@@ -13,7 +14,8 @@ use kollect_runtime::status::conditions::{Conditions, READY, count};
 use kollect_runtime::status::{Shards, inventory_conditions, inventory_status, target_status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
+use tokio::sync::watch;
 
 use crate::connection_tests::ConnectionTests;
 use crate::probes::Probes;
@@ -21,15 +23,15 @@ use crate::resources::{Id, Resource, Resources};
 use crate::writer::{Action, Write};
 
 /// All that status is derived from.
-pub(crate) struct View<'a> {
-    pub pipeline: &'a PipelineState,
-    pub resources: &'a Resources,
+#[derive(Default)]
+pub(crate) struct View {
+    pub pipeline: Arc<PipelineState>,
+    pub resources: Resources,
     /// For each inventory whose `spec.httpEndpoint` cannot be served, why not.
-    pub endpoint_problems: &'a BTreeMap<Key, String>,
-    pub probes: &'a Probes,
-    pub tests: &'a ConnectionTests,
-    pub previews: &'a BTreeMap<Id, Preview>,
-    pub shards: &'a mut Shards,
+    pub endpoint_problems: watch::Sender<BTreeMap<Key, String>>,
+    pub probes: Probes,
+    pub tests: ConnectionTests,
+    pub previews: BTreeMap<Id, Preview>,
 }
 
 /// Which differences are worth a write right now.
@@ -41,19 +43,37 @@ pub(crate) enum Urgency {
 
 /// The status write that is due, if any.
 pub(crate) fn due(
-    view: &mut View<'_>,
+    view: &View,
+    shards: &mut Shards,
     id: &Id,
     resource: &Resource,
     urgency: Urgency,
 ) -> Option<Write> {
-    let (kind, key) = id;
+    let ((kind, key), generation) = (id, resource.metadata.generation);
     let status = match kind {
         Kind::Profile => derive(resource, |stored| Some(profile(resource, &stored))),
-        Kind::Target | Kind::ClusterTarget => {
-            derive(resource, |stored| target(view, key, resource, &stored))
+        Kind::Target | Kind::ClusterTarget if resource.metadata.deletion_timestamp.is_some() => {
+            None
         }
+        Kind::Target | Kind::ClusterTarget => derive(resource, |stored| {
+            let status = target_status(&view.pipeline, key, generation, &stored)?;
+            Some(TargetStatus { active_resource_rules: count(resource.rule_count), ..status })
+        }),
         Kind::Inventory | Kind::ClusterInventory => {
-            derive(resource, |stored| inventory(view, key, resource, &stored, urgency))
+            derive(resource, |stored: ClusterInventoryStatus| {
+                let warning = view.endpoint_problems.borrow().get(key).cloned();
+                let conditions = inventory_conditions(
+                    &view.pipeline,
+                    key,
+                    generation,
+                    &stored.conditions,
+                    warning,
+                )?;
+                if urgency == Urgency::Conditions && conditions == stored.conditions {
+                    return None;
+                }
+                inventory_status(&view.pipeline, key, generation, conditions, &stored, shards)
+            })
         }
         Kind::SnapshotSink | Kind::DatabaseSink | Kind::EventSink => {
             derive(resource, |stored| sink::status(view, id, resource, &stored))
@@ -64,14 +84,8 @@ pub(crate) fn due(
         Kind::Scope | Kind::ClusterScope => None,
     }?;
     let (before, now) = (conditions_of(&resource.status), conditions_of(&status));
-    let gist = |conditions: &[Condition]| -> Vec<Value> {
-        conditions
-            .iter()
-            .map(|it| json!([it.type_, it.status, it.reason, it.observed_generation]))
-            .collect()
-    };
     let differs = match urgency {
-        Urgency::Conditions => gist(&before) != gist(&now),
+        Urgency::Conditions => !before.iter().map(gist).eq(now.iter().map(gist)),
         Urgency::Everything => *resource.status != status,
     };
     differs.then(|| Write {
@@ -91,33 +105,9 @@ fn conditions_of(status: &Value) -> Vec<Condition> {
     serde::Deserialize::deserialize(&status["conditions"]).unwrap_or_default()
 }
 
-fn target(
-    view: &View<'_>,
-    key: &Key,
-    resource: &Resource,
-    stored: &TargetStatus,
-) -> Option<TargetStatus> {
-    let is_deleted = resource.metadata.deletion_timestamp.is_some();
-    let status = target_status(view.pipeline, key, resource.metadata.generation, stored)
-        .filter(|_| !is_deleted)?;
-    Some(TargetStatus { active_resource_rules: count(resource.rule_count), ..status })
-}
-
-fn inventory(
-    view: &mut View<'_>,
-    key: &Key,
-    resource: &Resource,
-    stored: &ClusterInventoryStatus,
-    urgency: Urgency,
-) -> Option<ClusterInventoryStatus> {
-    let (generation, warning) =
-        (resource.metadata.generation, view.endpoint_problems.get(key).cloned());
-    let conditions =
-        inventory_conditions(view.pipeline, key, generation, &stored.conditions, warning)?;
-    if urgency == Urgency::Conditions && conditions == stored.conditions {
-        return None;
-    }
-    inventory_status(view.pipeline, key, generation, conditions, stored, view.shards)
+/// The parts of a condition whose change is written at once.
+fn gist(it: &Condition) -> impl PartialEq {
+    (&it.type_, &it.status, &it.reason, it.observed_generation)
 }
 
 fn profile(resource: &Resource, stored: &ProfileStatus) -> ProfileStatus {

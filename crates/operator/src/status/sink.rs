@@ -7,8 +7,10 @@ use kollect_runtime::status::conditions::{CONNECTION_VERIFIED, Conditions, READY
 use super::View;
 use crate::resources::{Id, Resource};
 
+const UNTESTED: &str = "the settings are valid; spec.connectionTest is off";
+
 pub(super) fn status(
-    view: &View<'_>,
+    view: &View,
     id: &Id,
     resource: &Resource,
     stored: &SinkStatus,
@@ -27,7 +29,7 @@ pub(super) fn status(
 
 /// `None` while there is no verdict yet.
 fn conditions(
-    view: &View<'_>,
+    view: &View,
     id: &Id,
     resource: &Resource,
     stored: &SinkStatus,
@@ -38,29 +40,20 @@ fn conditions(
         conditions.degrade(problem);
         conditions.set_problem(CONNECTION_VERIFIED, false, problem);
     };
-    match (sink, view.probes.outcome(id)) {
+    match (sink, view.probes.result(id)) {
         (Err(problem), _) if problem.reason == reason::SECRET_PENDING => return None,
         (Ok(_), Some(None)) => return None,
         (Err(problem), _) => fail(problem),
-        (Ok(_), Some(Some(Err(error)))) => {
-            fail(&Problem::new(reason::CONNECTION_TEST_FAILED, error.message))
-        }
+        (Ok(_), Some(Some(Err(problem)))) => fail(&problem),
         (Ok(_), Some(Some(Ok(())))) => {
             for type_ in [READY, CONNECTION_VERIFIED] {
                 conditions.set(type_, true, "ConnectionOK", "the connection test passed");
             }
         }
-        (Ok(_), None) => conditions.set(
-            READY,
-            true,
-            "Valid",
-            "the settings are valid; spec.connectionTest is off",
-        ),
+        (Ok(_), None) => conditions.set(READY, true, "Valid", UNTESTED),
     }
-    if sink
-        .as_ref()
-        .is_ok_and(|sink| sink.spec.tls.as_ref().is_some_and(|tls| tls.insecure_skip_verify))
-    {
+    let tls = sink.as_ref().ok().and_then(|sink| sink.spec.tls.as_ref());
+    if tls.is_some_and(|tls| tls.insecure_skip_verify) {
         let message =
             "the server's identity is not checked; give tls.caBundle or tls.caSecretRef instead";
         conditions.set("TLSInsecure", true, "InsecureSkipVerify", message);
