@@ -22,13 +22,15 @@ fn a_wider_permission_brings_the_other_namespaces_and_one_watch_for_all() {
     wait_for_eq("the watches", || watched(&scene), ["/api/v1/namespaces/granted/configmaps"]);
     scene.wait_for_state(COLLECTING);
     assert_eq!(scene.rows("main"), ROWS);
-    assert!(scene.report("main").forbidden.unwrap().message.contains("granted-later"));
+    assert!(
+        scene.report("main").forbidden_namespaces.iter().any(|it| it.contains("granted-later"))
+    );
     assert!(scene.is_unknown("main", "granted-later") && !scene.is_unknown("main", "granted"));
 
     scene.kubectl("create clusterrolebinding granted --clusterrole=granted --user=alice");
     scene.wait_for_rows("main", &[&ROWS[..], &["x=1"]].concat());
     wait_for_eq("the watches", || watched(&scene), ["/api/v1/configmaps"]);
-    wait_for_eq("what is forbidden", || scene.report("main").forbidden, None);
+    wait_for_eq("what is forbidden", || scene.report("main").forbidden_namespaces.len(), 0);
     assert_eq!(scene.lost(), [""; 0]);
 }
 
