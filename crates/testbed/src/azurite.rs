@@ -7,8 +7,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::command::try_run;
-use crate::objects::{ObjectServer, curl, escaped, listing, send};
-use crate::{Process, free_port, program};
+use crate::http::is_listening;
+use crate::objects::{ObjectServer, escaped, listing};
+use crate::{Process, WebRequest, free_port, program, temp_dir};
 
 const ACCOUNT: &str = "keeper";
 const SIGNED_VERSION: &str = "2019-12-12";
@@ -19,7 +20,7 @@ const EXPIRY: &str = "2100-01-01T00:00:00Z";
 pub struct Azurite {
     server: Option<Process>,
     folder: TempDir,
-    curl: PathBuf,
+    port: u16,
     node: PathBuf,
     url: String,
     account_key: String,
@@ -32,9 +33,9 @@ impl Azurite {
         let (script, port) = (program("azurite-blob")?, free_port());
         let mut azurite = Self {
             server: None,
-            curl: program("curl")?,
+            port,
             node: program("node")?,
-            folder: TempDir::with_prefix("kollect-azurite-").unwrap(),
+            folder: temp_dir("azurite"),
             url: format!("http://127.0.0.1:{port}/{ACCOUNT}"),
             // Any 32 letters and digits are base64.
             account_key: format!("{:032x}", fastrand::u128(..)),
@@ -47,7 +48,7 @@ impl Azurite {
         command.args(["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]);
         command.args(["--silent", "--blobHost", "127.0.0.1", "--blobPort", &port.to_string()]);
         let mut server = Process::spawn(command, azurite.folder.path().join("log"));
-        server.wait_until("Azurite", || azurite.request("GET", "?comp=list&", None).is_ok());
+        server.wait_until("Azurite", || is_listening(port));
         azurite.server = Some(server);
         Some(azurite)
     }
@@ -76,45 +77,48 @@ impl Azurite {
 
     /// Takes a snapshot of a blob.
     pub fn snapshot(&self, container: &str, key: &str) {
-        let (account, key, signature) = (&self.url, escaped(key), &self.full_access);
-        // With a blob type, Azurite would take this for an upload.
-        let url = format!("{account}/{container}/{key}?comp=snapshot&{signature}");
-        send(&mut curl(&self.curl, "PUT", &url), Some(b"")).unwrap();
+        self.send(self.request(
+            "PUT",
+            &format!("{container}/{}?comp=snapshot&", escaped(key)),
+            b"",
+        ));
     }
 
-    /// `path` ends where another query parameter can follow.
-    fn request(&self, method: &str, path: &str, content: Option<&[u8]>) -> Result<Vec<u8>, String> {
-        let url = format!("{}/{path}{}", self.url, self.full_access);
-        send(
-            curl(&self.curl, method, &url).args(["--header", "x-ms-blob-type: BlockBlob"]),
-            content,
-        )
+    /// A signed request. `path` ends where another query parameter can follow.
+    fn request(&self, method: &str, path: &str, content: &[u8]) -> WebRequest {
+        WebRequest::new(method, &format!("/{ACCOUNT}/{path}{}", self.full_access), content)
+            .with_header("content-type", "application/octet-stream")
     }
 
-    fn blob(&self, method: &str, container: &str, key: &str, content: Option<&[u8]>) -> Vec<u8> {
-        self.request(method, &format!("{container}/{}?", escaped(key)), content).unwrap()
+    fn send(&self, request: WebRequest) -> Vec<u8> {
+        request.send(self.port).unwrap().expect_success()
+    }
+
+    fn blob(&self, method: &str, container: &str, key: &str, content: &[u8]) -> Vec<u8> {
+        let request = self.request(method, &format!("{container}/{}?", escaped(key)), content);
+        self.send(request.with_header("x-ms-blob-type", "BlockBlob"))
     }
 }
 
 impl ObjectServer for Azurite {
     fn create_bucket(&self, bucket: &str) {
-        self.request("PUT", &format!("{bucket}?restype=container&"), Some(b"")).unwrap();
+        self.send(self.request("PUT", &format!("{bucket}?restype=container&"), b""));
     }
 
     fn list(&self, bucket: &str) -> BTreeMap<String, String> {
-        let xml = self.request("GET", &format!("{bucket}?restype=container&comp=list&"), None);
-        listing(&xml.unwrap(), "Blob", "Name")
+        let request = self.request("GET", &format!("{bucket}?restype=container&comp=list&"), b"");
+        listing(&self.send(request), "Blob", "Name")
     }
 
     fn get(&self, bucket: &str, key: &str) -> Vec<u8> {
-        self.blob("GET", bucket, key, None)
+        self.blob("GET", bucket, key, b"")
     }
 
     fn put(&self, bucket: &str, key: &str, content: &[u8]) {
-        self.blob("PUT", bucket, key, Some(content));
+        self.blob("PUT", bucket, key, content);
     }
 
     fn delete(&self, bucket: &str, key: &str) {
-        self.blob("DELETE", bucket, key, None);
+        self.blob("DELETE", bucket, key, b"");
     }
 }

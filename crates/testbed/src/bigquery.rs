@@ -1,20 +1,17 @@
 //! An emulator of BigQuery's REST API, which runs queries in DuckDB.
 
-use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
 
 use serde_json::{Value, json};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::TempDir;
 
-use crate::{Process, WebResponse, free_port, program};
+use crate::pool::Shared;
+use crate::{Process, WebRequest, WebResponse, free_port, program, temp_dir};
 
 #[derive(Debug)]
 struct Emulator {
-    _server: Option<Process>,
+    _server: Process,
     _folder: TempDir,
-    curl: PathBuf,
     port: u16,
 }
 
@@ -26,8 +23,9 @@ pub struct Bigquery {
 }
 
 impl Emulator {
-    fn start(program: PathBuf, curl: PathBuf) -> Self {
-        let (folder, port) = (TempDir::with_prefix("kollect-bigquery-").unwrap(), free_port());
+    fn start() -> Option<Self> {
+        let program = program("bqemulator")?;
+        let (folder, port) = (temp_dir("bigquery"), free_port());
         let arguments = format!(
             "start --ephemeral --log-level warning --rest-host 127.0.0.1 --rest-port {port} \
              --grpc-host 127.0.0.1 --grpc-port {}",
@@ -36,24 +34,14 @@ impl Emulator {
         let mut command = Command::new(program);
         command.args(arguments.split(' ')).current_dir(&folder).env("TMPDIR", folder.path());
         let mut server = Process::spawn(command, folder.path().join("log"));
-        let emulator = Self { _server: None, _folder: folder, curl, port };
-        server.wait_until("the emulator", || emulator.send("GET", "/healthz", &[]).status == 200);
-        Self { _server: Some(server), ..emulator }
+        let health = WebRequest::new("GET", "/healthz", "");
+        server.wait_until("the emulator", || health.send(port).is_ok_and(|it| it.status == 200));
+        Some(Self { _server: server, _folder: folder, port })
     }
 
     fn send(&self, method: &str, target: &str, body: &[u8]) -> WebResponse {
-        let mut curl = Command::new(&self.curl);
-        curl.args(["--disable", "--silent", "--noproxy", "*", "--write-out", "%{http_code}"]);
-        curl.args(["--request", method, &format!("http://127.0.0.1:{}{target}", self.port)]);
-        let file = NamedTempFile::new().unwrap();
-        if !body.is_empty() {
-            fs::write(&file, body).unwrap();
-            curl.args(["--header", "Content-Type: application/json", "--data-binary"]);
-            curl.arg(format!("@{}", file.path().display()));
-        }
-        let mut body = curl.output().unwrap().stdout;
-        let status = String::from_utf8(body.split_off(body.len() - 3)).unwrap().parse().unwrap();
-        WebResponse { status, headers: Vec::new(), body }
+        let answer = WebRequest::new(method, target, body).send(self.port).unwrap();
+        WebResponse { headers: Vec::new(), ..answer }
     }
 }
 
@@ -63,9 +51,8 @@ impl Bigquery {
 
     /// Makes the dataset, and starts the emulator if this is the first.
     pub fn start() -> Option<Self> {
-        static SHARED: OnceLock<Emulator> = OnceLock::new();
-        let (emulator, curl) = (program("bqemulator")?, program("curl")?);
-        let emulator = SHARED.get_or_init(|| Emulator::start(emulator, curl));
+        static SHARED: Shared<Emulator> = Shared::new();
+        let emulator = SHARED.get_or_start(Emulator::start)?;
         let this = Self { emulator, dataset: format!("d{:016x}", fastrand::u64(..)) };
         let reference = json!({ "projectId": Self::PROJECT, "datasetId": this.dataset });
         this.api("POST", "datasets", &json!({ "datasetReference": reference }));

@@ -7,6 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::command::{remove_variables, run, try_run};
+use crate::temp_dir;
 
 const MAIN: &str = "refs/heads/main";
 
@@ -20,7 +21,7 @@ pub struct GitRepo {
 impl GitRepo {
     /// Creates a repository without commits.
     pub fn bare() -> Self {
-        let folder = TempDir::with_prefix("kollect-git-").unwrap();
+        let folder = temp_dir("git");
         let path = folder.path().join("remote.git");
         run(git_in(folder.path()).args(["init", "--bare", "--initial-branch=main"]).arg(&path));
         Self { folder, path }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::command::{remove_variables, run, try_run};
+use crate::pool::Shared;
 use crate::unprivileged::Unprivileged;
-use crate::{Process, certificates, free_port, program};
+use crate::{Process, certificates, free_port, program, temp_dir};
 
 /// Gitea on 127.0.0.1, with one administrator who has a password and an SSH key.
 #[derive(Debug)]
@@ -33,9 +34,11 @@ impl Gitea {
         Self::launch("http")
     }
 
-    /// Starts a server that speaks HTTPS, with a certificate for `localhost` and `127.0.0.1`.
-    pub fn start_with_tls() -> Option<Self> {
-        Self::launch("https")
+    /// One server for all tests of this process, in which each names its repositories differently.
+    /// It speaks HTTPS, with a certificate for `localhost` and `127.0.0.1`.
+    pub fn shared_with_tls() -> Option<&'static Self> {
+        static SHARED: Shared<Gitea> = Shared::new();
+        SHARED.get_or_start(|| Self::launch("https"))
     }
 
     /// Creates an empty private repository, and gives its HTTP or HTTPS URL.
@@ -137,7 +140,7 @@ impl Gitea {
             server: None,
             binary: binary.clone(),
             curl: program("curl")?,
-            folder: TempDir::with_prefix("kollect-gitea-").unwrap(),
+            folder: temp_dir("gitea"),
             scheme,
             port: free_port(),
             ssh_port: free_port(),

@@ -4,22 +4,20 @@ use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::command::{run, try_run};
-use crate::{BrokerMessage, Process, certificates, free_port, program, wait_until};
+use crate::pool::Shared;
+use crate::{BrokerMessage, Process, certificates, free_port, program, temp_dir, wait_until};
 
 /// A broker on 127.0.0.1 with three listeners. Everything is permitted unless it is denied.
 #[derive(Debug)]
 pub struct Kafka {
     server: Option<Process>,
-    /// Removes the folder when this process ends, since a shared broker is never dropped.
-    _sweeper: Child,
     folder: TempDir,
     java: PathBuf,
     kcat: PathBuf,
@@ -38,26 +36,15 @@ impl Kafka {
 
     /// The one broker of this process, started by the first call.
     pub fn shared() -> Option<&'static Self> {
-        static SHARED: OnceLock<Kafka> = OnceLock::new();
-        let (java, kcat, openssl) = (program("kafka-java")?, program("kcat")?, program("openssl")?);
-        Some(SHARED.get_or_init(|| Self::set_up(java, kcat, &openssl)))
+        static SHARED: Shared<Kafka> = Shared::new();
+        SHARED.get_or_start(Self::start)
     }
 
     /// A broker of the caller's own, which it may stop.
     pub fn start() -> Option<Self> {
-        Some(Self::set_up(program("kafka-java")?, program("kcat")?, &program("openssl")?))
-    }
-
-    fn set_up(java: PathBuf, kcat: PathBuf, openssl: &Path) -> Self {
-        let folder = TempDir::with_prefix("kollect-kafka-").unwrap();
-        let sweeper = Command::new("sh")
-            .args(["-c", r#"read -r _; sleep 1; rm -rf "$0""#])
-            .arg(folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
+        let (java, kcat) = (program("kafka-java")?, program("kcat")?);
+        let openssl = &program("openssl")?;
+        let folder = temp_dir("kafka");
         issue_with_client(openssl, folder.path());
         let arguments = "pkcs8 -topk8 -nocrypt -in server.key".split(' ');
         let key = run(Command::new(openssl).current_dir(&folder).args(arguments));
@@ -97,8 +84,7 @@ impl Kafka {
         );
         fs::write(folder.path().join("server.properties"), properties).unwrap();
         let (server, topics) = (None, AtomicUsize::new(0));
-        let mut kafka =
-            Self { server, _sweeper: sweeper, folder, java, kcat, topics, plaintext, tls, sasl };
+        let mut kafka = Self { server, folder, java, kcat, topics, plaintext, tls, sasl };
         let scram =
             |bits| format!("--add-scram SCRAM-SHA-{bits}=[name={user},password={password}]");
         run(&mut kafka.java(&format!(
@@ -107,7 +93,7 @@ impl Kafka {
             scram(512)
         )));
         kafka.resume();
-        kafka
+        Some(kafka)
     }
 
     /// Shuts the broker down in good order.

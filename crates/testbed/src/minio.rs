@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::command::remove_variables;
 use crate::objects::{ObjectServer, curl, escaped, listing, send};
-use crate::{Process, certificates, free_port, program};
+use crate::{Process, certificates, free_port, program, temp_dir};
 
 /// MinIO on 127.0.0.1, with one user and one encryption key.
 #[derive(Debug)]
@@ -76,7 +76,7 @@ impl Minio {
         let mut minio = Self {
             server: None,
             curl: program("curl")?,
-            folder: TempDir::with_prefix("kollect-minio-").unwrap(),
+            folder: temp_dir("minio"),
             url: format!("{scheme}://127.0.0.1:{port}"),
             region,
             secret_key: format!("sk{:016x}", fastrand::u64(..)),

@@ -2,21 +2,21 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::command::run;
-use crate::{Process, certificates, free_port, program};
+use crate::http::is_listening;
+use crate::pool::Shared;
+use crate::{Process, certificates, free_port, program, temp_dir};
 
-/// Answers each line with the value of its expression. When its input ends, so have the tests,
-/// and it removes the folder of a server that nobody will drop.
+/// Answers each line with the value of its expression.
 const READER: &str = r#"
-import datetime, json, shutil, sys, time
+import datetime, json, sys
 import bson, pymongo
 
 def plain(value):
@@ -37,8 +37,6 @@ for line in sys.stdin:
         print(json.dumps({"value": eval(expression)}, default=plain), flush=True)
     except Exception as error:
         print(json.dumps({"error": repr(error)}), flush=True)
-time.sleep(1)
-shutil.rmtree(sys.argv[2], ignore_errors=True)
 "#;
 
 /// `mongod` on 127.0.0.1.
@@ -55,21 +53,19 @@ pub struct Mongodb {
 impl Mongodb {
     /// One server without logins for all tests of this process. Each takes a database of its own.
     pub fn shared() -> Option<&'static Self> {
-        static SHARED: OnceLock<Option<Mongodb>> = OnceLock::new();
-        program("mongod").and(program("pymongo-python"))?;
-        SHARED.get_or_init(|| Self::start("")).as_ref()
+        static SHARED: Shared<Mongodb> = Shared::new();
+        SHARED.get_or_start(|| Self::start(""))
     }
 
     /// Starts a server of its own. `arguments` for `mongod` are split at spaces.
     pub fn start(arguments: &str) -> Option<Self> {
-        Self::start_in(TempDir::with_prefix("kollect-mongodb-").unwrap(), arguments)
+        Self::start_in(temp_dir("mongodb"), arguments)
     }
 
     /// Starts a server that demands a login. It also speaks TLS, and then demands the certificate
     /// `client.crt`, whose subject is `CN=kollect,O=clients`.
     pub fn start_secured() -> Option<Self> {
-        let (openssl, folder) =
-            (program("openssl")?, TempDir::with_prefix("kollect-mongodb-").unwrap());
+        let (openssl, folder) = (program("openssl")?, temp_dir("mongodb"));
         certificates::issue(&openssl, folder.path());
         let client = "req -config openssl.cnf -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 \
                       -nodes -subj /O=clients/CN=kollect -addext extendedKeyUsage=clientAuth \
@@ -89,7 +85,7 @@ impl Mongodb {
     fn start_in(folder: TempDir, arguments: &str) -> Option<Self> {
         let (mongod, python, port) = (program("mongod")?, program("pymongo-python")?, free_port());
         let mut reader = Command::new(python);
-        reader.args(["-c", READER, &port.to_string()]).arg(folder.path());
+        reader.args(["-c", READER, &port.to_string()]);
         reader.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let reader = Mutex::new(reader.spawn().unwrap());
         let arguments = format!(
@@ -142,7 +138,7 @@ impl Mongodb {
         let mut command = Command::new(&self.mongod);
         command.args(&self.arguments).current_dir(self.folder.path());
         let mut server = Process::spawn(command, self.folder.path().join("log"));
-        server.wait_until("MongoDB", || TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+        server.wait_until("MongoDB", || is_listening(self.port));
         self.server = Some(server);
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::kafka::issue_with_client;
-use crate::{BrokerMessage, Process, free_port, program};
+use crate::{BrokerMessage, Process, free_port, program, temp_dir};
 
 /// A server on 127.0.0.1. Its methods log in as the user `admin`, without TLS.
 #[derive(Debug)]
@@ -33,7 +33,7 @@ impl Nats {
         let mut nats = Self {
             server: None,
             program: program("nats-server")?,
-            folder: TempDir::with_prefix("kollect-nats-").unwrap(),
+            folder: temp_dir("nats"),
             address: format!("127.0.0.1:{}", free_port()),
         };
         if config.contains(Self::TLS) {

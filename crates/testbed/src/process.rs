@@ -8,6 +8,7 @@ use std::thread;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::cleanup::run_at_exit;
 use crate::wait_until;
 
 const LOG_TAIL_LINES: usize = 40;
@@ -25,20 +26,17 @@ pub struct Process {
 impl Process {
     /// Starts `command` with standard output and error appended to `log_path`.
     pub fn spawn(mut command: impl BorrowMut<Command>, log_path: impl AsRef<Path>) -> Self {
-        let command = command.borrow_mut();
-        let log_path = log_path.as_ref().to_owned();
+        Self::spawn_ended_by("KILL", command.borrow_mut(), log_path.as_ref().to_owned())
+    }
+
+    /// Like [`spawn`](Self::spawn), with the signal that the child gets if this process ends first.
+    pub(crate) fn spawn_ended_by(signal: &str, command: &mut Command, log_path: PathBuf) -> Self {
         let log = File::options().create(true).append(true).open(&log_path).unwrap();
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let child = command
             .spawn()
             .unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
-        let watchdog = Command::new("sh")
-            .args(["-c", r#"read -r _; kill -KILL "$0""#, &child.id().to_string()])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("sh starts");
+        let watchdog = run_at_exit(&format!(r#"kill -{signal} "$0""#), child.id().to_string());
         Self { child, watchdog, log_path }
     }
 

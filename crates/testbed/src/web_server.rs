@@ -1,65 +1,12 @@
 //! An HTTP/1.1 server that records requests and answers as a test says.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
-/// A request that arrived whole.
-#[derive(Clone, Debug)]
-pub struct WebRequest {
-    /// Such as `POST`.
-    pub method: String,
-    /// The path and query; a whole URL when the client takes the server for a proxy.
-    pub target: String,
-    /// By their names in lower case.
-    pub headers: BTreeMap<String, String>,
-    /// Still compressed, if it was sent so.
-    pub body: Vec<u8>,
-}
-
-/// What to answer.
-#[derive(Clone, Debug, Default)]
-pub struct WebResponse {
-    /// Such as 200.
-    pub status: u16,
-    /// Lines such as `Retry-After: 5`. A `Content-Length` here replaces the true one.
-    pub headers: Vec<String>,
-    /// Not sent in answer to `HEAD`.
-    pub body: Vec<u8>,
-}
-
-impl WebRequest {
-    /// A header's value; empty if there is none.
-    pub fn header(&self, name: &str) -> &str {
-        self.headers.get(name).map_or("", String::as_str)
-    }
-
-    /// What another plain server, such as `http://127.0.0.1:80`, answers to this request.
-    pub fn forward(&self, origin: &str) -> WebResponse {
-        let mut stream = TcpStream::connect(origin.trim_start_matches("http://")).unwrap();
-        let headers = String::from_iter(self.headers.iter().map(|(k, v)| format!("{k}: {v}\r\n")));
-        // In HTTP/1.0 the answer has no chunks, and ends with the connection.
-        let head = format!("{} {} HTTP/1.0\r\n{headers}\r\n", self.method, self.target);
-        stream.write_all(&[head.as_bytes(), &self.body].concat()).unwrap();
-        let mut answer = BufReader::new(stream);
-        let mut lines = (&mut answer).lines().map(Result::unwrap).take_while(|it| !it.is_empty());
-        let status = lines.next().unwrap().split(' ').nth(1).unwrap().parse().unwrap();
-        let headers =
-            lines.map(|line| line.replace("content-length:", "Content-Length:")).collect();
-        let mut body = Vec::new();
-        answer.read_to_end(&mut body).unwrap();
-        WebResponse { status, headers, body }
-    }
-}
-
-impl WebResponse {
-    /// With no header and no body.
-    pub fn status(status: u16) -> Self {
-        Self { status, ..Self::default() }
-    }
-}
+use crate::{WebRequest, WebResponse};
 
 /// Listens on 127.0.0.1 until it is dropped, and closes each connection after one request.
 pub struct WebServer {

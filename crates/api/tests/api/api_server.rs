@@ -1,4 +1,4 @@
-//! The CRDs on a real API server. Each test starts one, so each checks a whole story.
+//! The CRDs on a real API server. Each test installs them, so each checks a whole story.
 
 use kollect_api::*;
 use kollect_testbed::{ControlPlane, wait_until};
@@ -11,6 +11,10 @@ fn install_crds(cluster: &ControlPlane) {
     // This fails on an unknown field, and on any warning about the schemas.
     cluster.try_kubectl(&["apply", "--warnings-as-errors", "-f", "-"], &list.to_string()).unwrap();
     wait_for_crds(cluster);
+}
+
+fn kubectl_apply(cluster: &ControlPlane, manifest: &Value) {
+    cluster.try_kubectl(&["apply", "-f", "-"], &manifest.to_string()).unwrap();
 }
 
 fn wait_for_crds(cluster: &ControlPlane) {
@@ -47,7 +51,7 @@ fn a_user_can_install_explain_apply_and_list() {
 
     let inventory = |spec| manifest(Kind::Inventory, spec);
     let mixed = inventory("snapshotSinkRefs: [git, {name: s3, exportMinInterval: 5m}]");
-    cluster.apply(&mixed.to_string());
+    kubectl_apply(&cluster, &mixed);
     cluster.try_kubectl(&["apply", "--server-side", "-f", "-"], &mixed.to_string()).unwrap();
     let stored = cluster.get_json(&["kinv", "test"]);
     assert_eq!(stored["spec"]["snapshotSinkRefs"], mixed["spec"]["snapshotSinkRefs"]);
@@ -99,7 +103,7 @@ fn upgrading_the_go_operators_crds_changes_no_object_and_admits_its_samples() {
     cluster.kubectl(&["apply", "-f", compat.join("schemas").to_str().unwrap()]);
     wait_for_crds(&cluster);
     let old = manifest(Kind::Inventory, "snapshotSinkRefs: [{name: git}]");
-    cluster.apply(&old.to_string());
+    kubectl_apply(&cluster, &old);
     let before = cluster.get_json(&["kinv", "test"]);
     let mut bare = manifest(Kind::Inventory, "snapshotSinkRefs: [git]");
     bare["metadata"]["name"] = json!("bare");
@@ -123,7 +127,7 @@ fn upgrading_the_go_operators_crds_changes_no_object_and_admits_its_samples() {
         assert!(refusal.contains(cause), "{refusal}");
     }
     let sound: Vec<_> = samples.into_values().flatten().collect();
-    cluster.apply(&json!({ "apiVersion": "v1", "kind": "List", "items": sound }).to_string());
+    kubectl_apply(&cluster, &json!({ "apiVersion": "v1", "kind": "List", "items": sound }));
     let stored = cluster.get_json(&[&Kind::ALL.map(Kind::plural).join(",")]);
     for manifest in &sound {
         let same_name = |item: &&Value| item["metadata"]["name"] == manifest["metadata"]["name"];

@@ -31,6 +31,7 @@ fn main() -> anyhow::Result<ExitCode> {
     if !arguments.iter().any(|argument| argument == "--bench") {
         return Ok(ExitCode::SUCCESS);
     }
+    kollect_testbed::disable_server_reuse();
     let names = arguments.iter().filter(|argument| *argument != "--bench");
     let mut chosen = names.map(|name| find(name)).collect::<anyhow::Result<Vec<_>>>()?;
     if chosen.is_empty() {

@@ -1,10 +1,10 @@
 //! The operator follows the cluster, and writes only what changed.
 
-use kollect_testbed::{ControlPlane, program, wait_for_eq, wait_until};
+use kollect_testbed::{program, wait_for_eq, wait_until};
 
 use crate::or_skip;
-use crate::support::World;
 use crate::support::manifests::{apps, deployment, git_sink, inventory, namespace, resource};
+use crate::support::{World, cluster_with_crds};
 
 #[test]
 fn creating_changing_and_deleting_each_write_one_row() {
@@ -112,8 +112,7 @@ fn a_batch_window_holds_changes_back_and_sigterm_sends_them() {
 #[test]
 fn two_clusters_share_a_table_and_a_repository() {
     let world = or_skip!(World::start());
-    let other = or_skip!(ControlPlane::start());
-    world.install_crds(&other);
+    let other = or_skip!(cluster_with_crds());
     let mut operators = Vec::new();
     for (cluster, label) in [(&world.cluster, "eu"), (&other, "us")] {
         let sinks = world.sinks(&format!("cluster: {label}"));

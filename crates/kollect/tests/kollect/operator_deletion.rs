@@ -91,7 +91,7 @@ fn deleting_a_namespace_with_inventory_sink_and_secret_does_not_hang() {
     world.cluster = world.cluster.with_controllers();
     world.apply(&[namespace("team", ""), deployment("default", "cart", "cart:1")]);
     let manifests = [apps(), world.sinks(""), inventory("")].concat();
-    world.cluster.try_kubectl(&["-n", "team", "apply", "-f", "-"], &manifests).unwrap();
+    world.cluster.try_apply("team", &manifests).unwrap();
     let _operator = world.operator("");
     world.wait_for_condition("kinv/all -n team", "Synced", "True/Exported");
     assert_eq!(world.table(), ["cart=cart:1"]);

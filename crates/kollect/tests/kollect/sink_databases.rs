@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::or_skip;
 use crate::support::manifests::{apps, deployment, postgres_sink, resource};
-use crate::support::{Run, World};
+use crate::support::{Run, World, cluster_with_crds};
 
 /// Where an operator with `--data-dir data` keeps the file.
 const SQLITE_FILE: &str = "data/default/items.db";
@@ -210,8 +210,7 @@ fn a_fleet_shares_each_database_and_a_copied_label_is_caught() {
     assert_eq!(world.query("SELECT count(DISTINCT source_uid) FROM items"), ["1"]);
     clone("eu").failed(2, &["--take-over", "Nothing was written"]);
 
-    let copy = or_skip!(ControlPlane::start());
-    world.install_crds(&copy);
+    let copy = or_skip!(cluster_with_crds());
     copy.apply(&(config + &deployment("default", "other", "other:1")));
     let _copys_operator = dbs.operator(&copy, "eu", "copy.log");
     let conflicts = || {

@@ -1,5 +1,7 @@
 //! The operator and the command line publishing to Kafka and NATS.
 
+use std::borrow::Borrow;
+
 use kollect_testbed::{
     BrokerMessage, Kafka, Nats, follow_changes, follow_snapshots, wait_for_eq, wait_until,
 };
@@ -15,21 +17,22 @@ const PARTITIONS: i32 = 3;
 const SINKS: [&str; 5] = ["compacted", "expiring", "kafka-whole", "changes", "nats-whole"];
 
 /// A destination for each of [`SINKS`]. The NATS streams are named like their sinks.
-struct Brokers {
-    kafka: Kafka,
+struct Brokers<K> {
+    /// The shared broker, or one of the test's own.
+    kafka: K,
     nats: Nats,
     compacted: String,
     expiring: String,
     whole: String,
 }
 
-impl Brokers {
-    fn start() -> Option<Self> {
-        let (kafka, nats) = (Kafka::start()?, Nats::start(&nats_config("first-s3cret"))?);
+impl<K: Borrow<Kafka>> Brokers<K> {
+    fn start(kafka: Option<K>) -> Option<Self> {
+        let (kafka, nats) = (kafka?, Nats::start(&nats_config("first-s3cret"))?);
         let limit = LIMIT.to_string();
         let [compacted, expiring, whole] = ["compact", "delete", "delete"].map(|policy| {
             let settings = [("cleanup.policy", policy), ("max.message.bytes", &limit)];
-            kafka.create_topic(PARTITIONS, &settings)
+            kafka.borrow().create_topic(PARTITIONS, &settings)
         });
         Some(Self { kafka, nats, compacted, expiring, whole })
     }
@@ -38,8 +41,10 @@ impl Brokers {
     fn manifests(&self, cluster: &str) -> String {
         let kafka = |mode: &str, topic: &str, more: &str| {
             let login = "secretRef: {name: kafka}, saslMechanism: SCRAM-SHA-512";
-            let block =
-                format!("brokers: ['{}'], topic: {topic}, {login}, {more}", self.kafka.sasl);
+            let block = format!(
+                "brokers: ['{}'], topic: {topic}, {login}, {more}",
+                self.kafka.borrow().sasl
+            );
             format!("type: kafka, mode: {mode}, kafka: {{{block}}}")
         };
         let nats = |mode: &str, stream: &str| {
@@ -62,9 +67,9 @@ impl Brokers {
 
     fn messages(&self, sink: &str) -> Vec<BrokerMessage> {
         match sink {
-            "compacted" => self.kafka.messages(&self.compacted),
-            "expiring" => self.kafka.messages(&self.expiring),
-            "kafka-whole" => self.kafka.messages(&self.whole),
+            "compacted" => self.kafka.borrow().messages(&self.compacted),
+            "expiring" => self.kafka.borrow().messages(&self.expiring),
+            "kafka-whole" => self.kafka.borrow().messages(&self.whole),
             stream => self.nats.messages(stream),
         }
     }
@@ -118,7 +123,7 @@ fn logins(kafka: &str, nats: &str) -> String {
 
 #[test]
 fn consumers_end_with_the_snapshot_through_a_crash_expiry_an_outage_and_a_retraction() {
-    let (world, mut brokers) = (or_skip!(World::start()), or_skip!(Brokers::start()));
+    let (world, mut brokers) = (or_skip!(World::start()), or_skip!(Brokers::start(Kafka::start())));
     let degradation = || world.condition("kinv/all", "Degraded")["message"].to_string();
     world.apply(&[
         namespace("shop", ""),
@@ -196,7 +201,7 @@ fn consumers_end_with_the_snapshot_through_a_crash_expiry_an_outage_and_a_retrac
 
 #[test]
 fn three_clusters_with_equal_names_and_uids_share_each_topic_and_stream() {
-    let (folder, brokers) = (Folder::new(), or_skip!(Brokers::start()));
+    let (folder, brokers) = (Folder::new(), or_skip!(Brokers::start(Kafka::shared())));
     let collect = |cluster: &str, objects: &str| {
         let logins = logins(Kafka::LOGIN.1, "first-s3cret");
         folder.write("config.yaml", logins + &brokers.manifests(cluster));

@@ -4,8 +4,8 @@ use kollect_testbed::{ControlPlane, WebResponse, WebServer, wait_for_eq, wait_un
 use serde_json::Value;
 
 use crate::or_skip;
-use crate::support::World;
 use crate::support::manifests::{apps, deployment, inventory, namespace, profile, resource};
+use crate::support::{World, cluster_with_crds};
 
 const BOTH_ROWS: [&str; 2] = ["cart=cart:1", "web=web:1"];
 
@@ -25,7 +25,7 @@ fn configure_with_hook(world: &World) -> WebServer {
 
 #[test]
 fn a_second_cluster_gets_nobodys_rows_until_a_person_says_so() {
-    let (world, second) = (or_skip!(World::start()), or_skip!(ControlPlane::start()));
+    let (world, second) = (or_skip!(World::start()), or_skip!(cluster_with_crds()));
     world.apply(&[
         namespace("shop", ""),
         deployment("shop", "cart", "cart:1"),
@@ -60,7 +60,6 @@ fn a_second_cluster_gets_nobodys_rows_until_a_person_says_so() {
     assert!(operator.terminate().success());
     world.postgres.psql("UPDATE items_status SET checked_at = checked_at - interval '1 year'");
 
-    world.install_crds(&second);
     second.apply(&manifests);
     let _operator = world.operator_of(&second, "");
     let command = format!(

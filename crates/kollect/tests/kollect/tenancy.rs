@@ -64,13 +64,13 @@ impl Tenants {
 
     #[track_caller]
     fn apply(&self, namespace: &str, manifests: &str) {
-        self.world.cluster.try_kubectl(&["apply", "-n", namespace, "-f", "-"], manifests).unwrap();
+        self.world.cluster.try_apply(namespace, manifests).unwrap();
     }
 
     /// Admission must refuse what `shop` applies. Without webhooks, `resource` must be degraded.
     #[track_caller]
     fn is_refused(&self, manifest: &str, field: &str, resource: &str, reason: &str) {
-        let outcome = self.world.cluster.try_kubectl(&["apply", "-n", "shop", "-f", "-"], manifest);
+        let outcome = self.world.cluster.try_apply("shop", manifest);
         if self.has_webhooks {
             let refusal = outcome.unwrap_err();
             assert!(refusal.contains("denied the request") && refusal.contains(field), "{refusal}");
@@ -235,7 +235,7 @@ fn cannot_reach_loopback_or_files(tenants: &Tenants) {
         let sink =
             resource("SnapshotSink", &name, &format!("type: {type_}, endpoint: '{endpoint}'"));
         // What admission cannot tell from the text is refused when it is used.
-        if tenants.world.cluster.try_kubectl(&["apply", "-n", "shop", "-f", "-"], &sink).is_ok() {
+        if tenants.world.cluster.try_apply("shop", &sink).is_ok() {
             let degraded = || tenants.world.condition(&format!("ksnap/{name} -n shop"), "Degraded");
             wait_until(endpoint, || degraded()["status"] == "True");
         } else {
@@ -370,7 +370,7 @@ fn confine_targets_needs_no_scope_and_spares_the_operators_namespace() {
     let (world, mut operator) = or_skip!(World::exporting(""));
     let tenant = [apps(), world.sinks(""), inventory("")].concat();
     world.apply(&[namespace("bank", ""), deployment("bank", "pay", "pay:1")]);
-    world.cluster.try_kubectl(&["apply", "-n", "bank", "-f", "-"], &tenant).unwrap();
+    world.cluster.try_apply("bank", &tenant).unwrap();
     let sql = "SELECT inventory_namespace || ' ' || count(*) FROM items GROUP BY inventory_namespace ORDER BY 1";
     wait_for_eq("the table", || world.query(sql), ["bank 3", "default 3"]);
     operator.kill();

@@ -5,33 +5,10 @@ use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::thread;
 
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName};
-use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use serde_json::json;
 
 use super::{Reply, Request};
-use crate::ControlPlane;
-
-/// The real server.
-pub(super) struct Upstream {
-    address: String,
-    tls: Arc<ClientConfig>,
-}
-
-impl Upstream {
-    pub fn of(cluster: &ControlPlane) -> Self {
-        let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(cluster.ca_file()).unwrap()).unwrap();
-        let tls = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_root_certificates(roots)
-            .with_no_client_auth();
-        Self { address: cluster.url().replace("https://", ""), tls: Arc::new(tls) }
-    }
-}
+use crate::http::TlsServer;
 
 pub(super) struct Exchange {
     pub request: Request,
@@ -80,7 +57,7 @@ impl Exchange {
         self.flow().muted = true;
     }
 
-    pub fn answer(&self, mut client: TcpStream, upstream: &Upstream, raw: &[u8], reply: &Reply) {
+    pub fn answer(&self, mut client: TcpStream, upstream: &TlsServer, raw: &[u8], reply: &Reply) {
         // Either side may hang up at any time.
         let _ = self.write_answer(&mut client, upstream, raw, reply);
         self.wait_while(|flow| flow.muted || matches!(reply, Reply::Stall(_)));
@@ -90,7 +67,7 @@ impl Exchange {
     fn write_answer(
         &self,
         client: &mut TcpStream,
-        upstream: &Upstream,
+        upstream: &TlsServer,
         raw: &[u8],
         reply: &Reply,
     ) -> io::Result<()> {
@@ -115,15 +92,13 @@ impl Exchange {
         client.write_all(format!("HTTP/1.0 {code} Scripted\r\n{header}\r\n{body}").as_bytes())
     }
 
-    fn ask(&self, upstream: &Upstream, raw: &[u8]) -> io::Result<impl Read + use<>> {
-        let socket = TcpStream::connect(&upstream.address)?;
+    fn ask(&self, upstream: &TlsServer, raw: &[u8]) -> io::Result<impl Read + use<>> {
+        let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, upstream.port))?;
         match &mut self.flow().sockets {
             sockets if sockets.is_empty() => return Err(io::ErrorKind::BrokenPipe.into()),
             sockets => sockets.push(socket.try_clone()?),
         }
-        let name = ServerName::from(std::net::IpAddr::from(Ipv4Addr::LOCALHOST));
-        let connection = ClientConnection::new(Arc::clone(&upstream.tls), name).unwrap();
-        let mut server = StreamOwned::new(connection, socket);
+        let mut server = upstream.encrypt(socket);
         server.write_all(raw)?;
         Ok(server)
     }

@@ -13,9 +13,10 @@ use std::thread;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use self::exchange::{Exchange, Upstream};
+use self::exchange::Exchange;
 pub use self::request::Request;
-use crate::ControlPlane;
+use crate::http::TlsServer;
+use crate::{ControlPlane, temp_dir};
 
 /// What becomes of a request.
 #[derive(Clone, Debug)]
@@ -46,7 +47,7 @@ pub struct Proxy {
 type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
 
 struct State {
-    upstream: Upstream,
+    upstream: TlsServer,
     script: Mutex<Script>,
     exchanges: Mutex<Vec<Arc<Exchange>>>,
     stopped: AtomicBool,
@@ -58,7 +59,7 @@ impl Proxy {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let address = listener.local_addr().unwrap();
         let state = Arc::new(State {
-            upstream: Upstream::of(cluster),
+            upstream: TlsServer::new(cluster.port(), cluster.ca_file()),
             script: Mutex::new(Box::new(|_| Reply::Pass)),
             exchanges: Mutex::default(),
             stopped: AtomicBool::new(false),
@@ -71,7 +72,7 @@ impl Proxy {
                 thread::spawn(move || shared.serve(client));
             }
         });
-        Self { address, state, folder: TempDir::with_prefix("kollect-proxy-").unwrap() }
+        Self { address, state, folder: temp_dir("proxy") }
     }
 
     /// A copy of one of the control plane's kubeconfigs that leads through the proxy.

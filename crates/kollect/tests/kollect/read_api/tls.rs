@@ -12,7 +12,7 @@ use crate::support::manifests::resource;
 
 /// An address of this machine that is not loopback, for a client to send from.
 fn own_address() -> Option<String> {
-    let addresses = Command::new("hostname").arg("-I").output().ok()?.stdout;
+    let addresses = Command::new(program("hostname")?).arg("-I").output().unwrap().stdout;
     let addresses = String::from_utf8(addresses).unwrap();
     addresses.split_whitespace().find(|address| address.contains('.')).map(str::to_owned)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use kollect_testbed::Process;
+use kollect_testbed::{Process, temp_dir};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -26,7 +26,7 @@ pub struct Run {
 
 impl Folder {
     pub fn new() -> Self {
-        Self { root: TempDir::new().unwrap(), logs: AtomicUsize::new(0) }
+        Self { root: temp_dir("home"), logs: AtomicUsize::new(0) }
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {

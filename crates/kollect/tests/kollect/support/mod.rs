@@ -9,7 +9,7 @@ mod world;
 
 pub use command::{Folder, Run};
 pub use terminal::Terminal;
-pub use world::World;
+pub use world::{World, cluster_with_crds};
 
 /// The root of the checkout.
 pub fn repository() -> &'static std::path::Path {

@@ -1,24 +1,33 @@
 //! A control plane with Kollect's CRDs, a Postgres server and a Git repository.
 
+use std::sync::LazyLock;
+
 use kollect_api::Kind;
 use kollect_testbed::{ControlPlane, GitRepo, Postgres, Process, wait_for_eq};
 use serde_json::Value;
 
 use super::Folder;
-use super::curl::curl;
 use super::manifests::{
     apps, deployment, dsn_secret, git_sink, inventory, namespace, postgres_sink,
 };
 
-const SHORT_NAMES: [(&str, Kind); 7] = [
+const SHORT_NAMES: [(&str, Kind); 9] = [
+    ("kprof", Kind::Profile),
     ("ktgt", Kind::Target),
     ("kinv", Kind::Inventory),
     ("ksnap", Kind::SnapshotSink),
     ("kdb", Kind::DatabaseSink),
+    ("kevt", Kind::EventSink),
     ("kconntest", Kind::ConnectionTest),
     ("kctgt", Kind::ClusterTarget),
     ("kcinv", Kind::ClusterInventory),
 ];
+
+/// A cluster that serves what `kollect crds` prints.
+pub fn cluster_with_crds() -> Option<ControlPlane> {
+    static CRDS: LazyLock<String> = LazyLock::new(|| Folder::new().run("crds").succeeded().stdout);
+    ControlPlane::start_with_crds(&CRDS)
+}
 
 pub struct World {
     pub cluster: ControlPlane,
@@ -29,14 +38,12 @@ pub struct World {
 
 impl World {
     pub fn start() -> Option<Self> {
-        let world = Self {
-            cluster: ControlPlane::start()?,
+        Some(Self {
+            cluster: cluster_with_crds()?,
             postgres: Postgres::start()?,
             git: GitRepo::bare(),
             folder: Folder::new(),
-        };
-        world.install_crds(&world.cluster);
-        Some(world)
+        })
     }
 
     /// A world whose operator has exported `shop/cart` and `shop/web` to both sinks.
@@ -53,14 +60,6 @@ impl World {
         world.wait_for_condition("kinv/all", "Synced", "True/Exported");
         world.wait_for_both(&["cart=cart:1", "web=web:1"]);
         Some((world, operator))
-    }
-
-    pub fn install_crds(&self, cluster: &ControlPlane) {
-        let crds = self.folder.run("crds").succeeded().stdout;
-        cluster
-            .try_kubectl(&["apply", "--server-side", "--validate=false", "-f", "-"], &crds)
-            .unwrap();
-        cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
     }
 
     /// The sinks `git` and `pg` with their Secret. `more` is added to both specs.
@@ -90,23 +89,19 @@ impl World {
 
     /// `resource` is like `kinv/all`, with `-n NAMESPACE` after it if need be.
     pub fn get(&self, resource: &str) -> Value {
-        let text = self.get_cheaply(resource);
-        let text = text.unwrap_or_else(|| self.kubectl(&format!("get {resource} -o json")));
-        serde_json::from_str(&text).unwrap()
+        let with_kubectl = || self.cluster.get_json(&Vec::from_iter(resource.split(' ')));
+        self.get_cheaply(resource).unwrap_or_else(with_kubectl)
     }
 
     /// Tests poll Kollect's resources, and starting kubectl each time would cost more than the rest.
-    fn get_cheaply(&self, resource: &str) -> Option<String> {
+    fn get_cheaply(&self, resource: &str) -> Option<Value> {
         let (resource, namespace) = resource.split_once(" -n ").unwrap_or((resource, "default"));
         let (short_name, name) = resource.split_once('/')?;
         let (_, kind) = SHORT_NAMES.into_iter().find(|(known, _)| *known == short_name)?;
         let within =
             if kind.is_namespaced() { format!("namespaces/{namespace}/") } else { String::new() };
-        let (cluster, plural) = (&self.cluster, kind.plural());
-        let url = format!("{}/apis/kollect.dev/v1alpha1/{within}{plural}/{name}", cluster.url());
-        let token = format!("Authorization: Bearer {}", cluster.admin_token());
-        let answer = curl(&url, &["--cacert", cluster.ca_file().to_str()?, "-H", &token], "");
-        (answer.status == 200).then_some(answer.body)
+        let path = format!("/apis/kollect.dev/v1alpha1/{within}{}/{name}", kind.plural());
+        self.cluster.get_path(&path).ok()
     }
 
     pub fn condition(&self, resource: &str, type_: &str) -> Value {

@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs, thread};
 
-use kollect_testbed::wait_until;
+use kollect_testbed::{install_prefix, wait_until};
 use tempfile::TempDir;
 
 use super::*;
@@ -22,6 +22,9 @@ pub fn in_own_process(variables: &[(&str, &str)]) -> Option<PathBuf> {
         .current_dir(&folder)
         .envs(variables.iter().copied())
         .envs(["KOLLECT_TEST_FOLDER", "HOME", "XDG_CONFIG_HOME"].map(|name| (name, folder.path())))
+        // With another home, it would not find the servers and would skip the test.
+        .envs(install_prefix().map(|prefix| ("KOLLECT_TESTBED", prefix)))
+        .stderr(Stdio::inherit())
         .env("KOLLECT_GIT_MIRROR_DIR", folder.path().join("caches"))
         .output()
         .unwrap();

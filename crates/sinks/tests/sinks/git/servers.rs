@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::Command;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,15 +17,6 @@ use super::isolation::in_own_process;
 use super::*;
 use crate::guard::answering;
 
-/// One server for the tests that run at the same time.
-pub fn gitea() -> Option<Arc<Gitea>> {
-    static SHARED: Mutex<Weak<Gitea>> = Mutex::new(Weak::new());
-    let mut shared = SHARED.lock().unwrap();
-    let gitea = shared.upgrade().or_else(|| Gitea::start_with_tls().map(Arc::new))?;
-    *shared = Arc::downgrade(&gitea);
-    Some(gitea)
-}
-
 fn logged_in(endpoint: &str, spec: Value, credentials: &[(&str, &str)]) -> ResolvedSink {
     let mut sink = sink_at(endpoint, spec);
     sink.secrets.credentials = secret(credentials);
@@ -38,7 +29,7 @@ async fn export(sinks: &Sinks, sink: &ResolvedSink, image: &str) -> Result<Recei
 
 #[tokio::test]
 async fn https_needs_the_right_authority_credentials_and_rights() {
-    let Some(gitea) = gitea() else { return };
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
     let url = gitea.create_repository("https");
     let trusting = || json!({ "tls": { "caBundle": BASE64_STANDARD.encode(gitea.ca()) } });
     let [token, read_only] =
@@ -86,7 +77,7 @@ async fn https_needs_the_right_authority_credentials_and_rights() {
 
 #[tokio::test]
 async fn ssh_needs_a_known_host_and_an_accepted_key() {
-    let Some(gitea) = gitea() else { return };
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
     gitea.create_repository("ssh");
     // Only the guard's answer leads to the server, and the host key is filed under the name.
     let url = gitea.ssh_url("ssh").replace("127.0.0.1", "gitea.localhost");
@@ -128,7 +119,7 @@ async fn ssh_needs_a_known_host_and_an_accepted_key() {
 
 #[tokio::test]
 async fn ssh_goes_on_to_the_next_address_when_one_refuses_or_stays_silent() {
-    let Some(gitea) = gitea() else { return };
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
     gitea.create_repository("failover");
     let url = gitea.ssh_url("failover").replace("127.0.0.1", "gitea.localhost");
     let port = url::Url::parse(&url).unwrap().port().unwrap();
@@ -153,7 +144,7 @@ async fn ssh_goes_on_to_the_next_address_when_one_refuses_or_stays_silent() {
 
 #[tokio::test]
 async fn clusters_that_race_for_a_protected_branch_all_land() {
-    let Some(gitea) = gitea() else { return };
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
     let url = gitea.create_repository("fleet");
     let protections = format!("repos/{}/fleet/branch_protections", Gitea::USER);
     gitea.api("POST", &protections, &json!({ "rule_name": "main", "enable_push": true }));

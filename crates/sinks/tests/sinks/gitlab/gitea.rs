@@ -3,7 +3,6 @@
 use kollect_testbed::{Gitea, wait_for_eq, wait_until};
 
 use super::*;
-use crate::git::servers::gitea;
 
 struct Project<'a>(&'a Gitea, &'static str);
 
@@ -55,8 +54,8 @@ impl Project<'_> {
 
 #[tokio::test]
 async fn pull_requests_are_opened_again_after_a_squash_or_a_closing() {
-    let Some(gitea) = gitea() else { return };
-    let project = Project(&gitea, "proposed");
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
+    let project = Project(gitea, "proposed");
     let settings = project.create(json!({}));
     local_sinks().probe(&settings).await.unwrap();
     let mut sink = driver(&settings);
@@ -86,8 +85,8 @@ async fn pull_requests_are_opened_again_after_a_squash_or_a_closing() {
 
 #[tokio::test]
 async fn auto_merge_waits_for_a_required_check_and_works_with_a_password() {
-    let Some(gitea) = gitea() else { return };
-    let project = Project(&gitea, "automatic");
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
+    let project = Project(gitea, "automatic");
     let mut settings = project.create(json!({ "autoMerge": true }));
     settings.secrets.credentials =
         secret(&[("username", Gitea::USER), ("password", gitea.password())]);
@@ -114,8 +113,8 @@ async fn auto_merge_waits_for_a_required_check_and_works_with_a_password() {
 
 #[tokio::test]
 async fn direct_mode_pushes_to_the_branch_unless_it_is_protected() {
-    let Some(gitea) = gitea() else { return };
-    let project = Project(&gitea, "direct");
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
+    let project = Project(gitea, "direct");
     let mut sink = driver(&project.create(json!({ "mode": "direct" })));
     sink.export(&api("api:1")).await;
     assert!(project.has("api:1") && gitea.file("direct", "README.md").is_some());
@@ -125,8 +124,8 @@ async fn direct_mode_pushes_to_the_branch_unless_it_is_protected() {
 
 #[tokio::test]
 async fn the_api_is_called_only_with_a_trusted_certificate_and_a_missing_project_is_named() {
-    let Some(gitea) = gitea() else { return };
-    let mut settings = Project(&gitea, "faults").create(json!({}));
+    let Some(gitea) = Gitea::shared_with_tls() else { return };
+    let mut settings = Project(gitea, "faults").create(json!({}));
     settings.spec.endpoint = settings.spec.endpoint.replace("faults", "none");
     assert_fails(driver(&settings).try_export(&three()).await, Terminal, "no such project");
     settings.secrets.ca = None;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use kollect_api::Kind;
@@ -24,7 +24,7 @@ pub struct Scene {
     source: Option<Task>,
     pub runtime: Runtime,
     pub proxy: Proxy,
-    pub cluster: Arc<ControlPlane>,
+    pub cluster: &'static ControlPlane,
     pub timing: Timing,
     pub kubeconfig: PathBuf,
     /// Names the test's namespace, and labels its objects.
@@ -35,20 +35,11 @@ pub struct Scene {
     lost: Arc<Mutex<BTreeSet<String>>>,
 }
 
-/// Tests that overlap share one, and the last of them stops it.
-fn control_plane() -> Option<Arc<ControlPlane>> {
-    static RUNNING: Mutex<Weak<ControlPlane>> = Mutex::new(Weak::new());
-    let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-    let cluster = running.upgrade().or_else(|| ControlPlane::start().map(Arc::new))?;
-    *running = Arc::downgrade(&cluster);
-    Some(cluster)
-}
-
 impl Scene {
     /// Has the target `main`, on the test's ConfigMaps in all of its namespaces.
     pub fn start(case: &'static str) -> Option<Self> {
-        let cluster = control_plane()?;
-        let proxy = Proxy::start(&cluster);
+        let cluster = ControlPlane::shared()?;
+        let proxy = Proxy::start(cluster);
         let mut scene = Self {
             source: None,
             runtime: Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap(),
@@ -111,7 +102,8 @@ impl Scene {
     }
 
     pub fn namespace(&mut self, name: &str) {
-        self.kubectl(&format!("create namespace {name}"));
+        self.cluster
+            .apply(&format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}"));
         self.label_namespace(name, json!({}));
     }
 
@@ -159,14 +151,13 @@ impl Scene {
     }
 
     pub fn put_in(&self, namespace: &str, rows: &[&str]) {
-        let manifest = |row: &&str| {
+        let manifest = |row: &str| {
             let (name, value) = row.split_once('=').unwrap();
             let metadata =
                 json!({"namespace": namespace, "name": name, "labels": {"case": self.case}});
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"value": value}})
-                .to_string()
         };
-        self.cluster.apply(&rows.iter().map(manifest).collect::<String>());
+        rows.iter().for_each(|row| self.cluster.apply(&manifest(row).to_string()));
     }
 
     pub fn delete(&self, names: &str) {
