@@ -1,14 +1,13 @@
 //! Microsoft's emulator of Azure Blob Storage.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 
-use crate::command::try_run;
 use crate::http::is_listening;
-use crate::objects::{ObjectServer, escaped, listing};
+use crate::objects::{ObjectServer, escaped, hmac, listing};
 use crate::{Process, WebRequest, free_port, program, temp_dir};
 
 const ACCOUNT: &str = "keeper";
@@ -21,7 +20,6 @@ pub struct Azurite {
     server: Option<Process>,
     folder: TempDir,
     port: u16,
-    node: PathBuf,
     url: String,
     account_key: String,
     full_access: String,
@@ -30,11 +28,10 @@ pub struct Azurite {
 impl Azurite {
     /// Starts a server that speaks plain HTTP.
     pub fn start() -> Option<Self> {
-        let (script, port) = (program("azurite-blob")?, free_port());
+        let (script, node, port) = (program("azurite-blob")?, program("node")?, free_port());
         let mut azurite = Self {
             server: None,
             port,
-            node: program("node")?,
             folder: temp_dir("azurite"),
             url: format!("http://127.0.0.1:{port}/{ACCOUNT}"),
             // Any 32 letters and digits are base64.
@@ -42,7 +39,7 @@ impl Azurite {
             full_access: String::new(),
         };
         azurite.full_access = azurite.sas_token("rwdlc");
-        let mut command = Command::new(&azurite.node);
+        let mut command = Command::new(node);
         command.arg(script).current_dir(azurite.folder.path());
         command.env("AZURITE_ACCOUNTS", format!("{ACCOUNT}:{}", azurite.account_key));
         command.args(["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]);
@@ -65,13 +62,9 @@ impl Azurite {
 
     /// A shared access signature for the account, with permissions such as `rl`.
     pub fn sas_token(&self, permissions: &str) -> String {
-        let sign = "const [key, text] = JSON.parse(fs.readFileSync(0));
-            encodeURIComponent(require('crypto').createHmac('sha256', Buffer.from(key, 'base64'))
-                .update(text).digest('base64'))";
         let text = format!("{ACCOUNT}\n{permissions}\nb\nsco\n\n{EXPIRY}\n\n\n{SIGNED_VERSION}\n");
-        let input = serde_json::json!([self.account_key, text]).to_string();
-        let signature = try_run(Command::new(&self.node).args(["-p", sign]), &input).unwrap();
-        let signature = signature.trim();
+        let signature = hmac(&BASE64_STANDARD.decode(&self.account_key).unwrap(), &text);
+        let signature = escaped(&BASE64_STANDARD.encode(signature));
         format!("sv={SIGNED_VERSION}&ss=b&srt=sco&sp={permissions}&se={EXPIRY}&sig={signature}")
     }
 

@@ -24,6 +24,13 @@ impl GitRepo {
         let folder = temp_dir("git");
         let path = folder.path().join("remote.git");
         run(git_in(folder.path()).args(["init", "--bare", "--initial-branch=main"]).arg(&path));
+        // Else every push would start a process to look for garbage, and wait for the disk.
+        let config = fs::read_to_string(path.join("config")).unwrap();
+        fs::write(
+            path.join("config"),
+            config + "[receive]\nautogc = false\n[core]\nfsync = none\n",
+        )
+        .unwrap();
         Self { folder, path }
     }
 
@@ -84,7 +91,7 @@ impl GitRepo {
     }
 
     fn has_main(&self) -> bool {
-        !self.git(&["for-each-ref", MAIN]).is_empty()
+        self.path.join(MAIN).is_file() || !self.git(&["for-each-ref", MAIN]).is_empty()
     }
 }
 

@@ -1,22 +1,24 @@
 //! A server of Amazon's S3 protocol.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::PathBuf;
 use std::process::Command;
+use std::{fs, io};
 
+use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::command::remove_variables;
-use crate::objects::{ObjectServer, curl, escaped, listing, send};
-use crate::{Process, certificates, free_port, program, temp_dir};
+use crate::http::TlsServer;
+use crate::objects::{ObjectServer, escaped, hmac, listing};
+use crate::{Process, WebRequest, WebResponse, certificates, free_port, program, temp_dir};
 
 /// MinIO on 127.0.0.1, with one user and one encryption key.
 #[derive(Debug)]
 pub struct Minio {
     server: Option<Process>,
     folder: TempDir,
-    curl: PathBuf,
+    port: u16,
+    tls: Option<TlsServer>,
     url: String,
     region: &'static str,
     secret_key: String,
@@ -55,42 +57,63 @@ impl Minio {
 
     /// An object's HTTP headers, in lower case.
     pub fn headers(&self, bucket: &str, key: &str) -> String {
-        let mut head = self.signed("HEAD", &format!("{bucket}/{}", escaped(key)));
-        String::from_utf8(send(head.arg("--head"), None).unwrap()).unwrap().to_lowercase()
+        let answer = self.send("HEAD", &format!("/{bucket}/{}", escaped(key)), b"").unwrap();
+        assert_eq!(answer.status, 200, "{key}");
+        answer.headers.join("\r\n").to_lowercase()
     }
 
-    fn signed(&self, method: &str, path: &str) -> Command {
-        let mut curl = curl(&self.curl, method, &format!("{}/{path}", self.url));
-        curl.current_dir(self.folder.path()).args(["--config", "login"]);
-        curl.args(["--aws-sigv4", &format!("aws:amz:{}:s3", self.region)]);
-        curl.args(["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]);
-        curl
+    /// Sends a request that is signed with AWS Signature Version 4. `path` has no query.
+    fn send(&self, method: &str, path: &str, content: &[u8]) -> io::Result<WebResponse> {
+        const SIGNED_HEADERS: &str = "host;x-amz-content-sha256;x-amz-date";
+        const PAYLOAD: &str = "UNSIGNED-PAYLOAD";
+        let time = jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ").to_string();
+        let scope = format!("{}/{}/s3/aws4_request", &time[..8], self.region);
+        let request = WebRequest::new(method, path, content)
+            .with_header("content-type", "application/octet-stream")
+            .with_header("x-amz-content-sha256", PAYLOAD)
+            .with_header("x-amz-date", &time);
+        let headers = format!(
+            "host:{}\nx-amz-content-sha256:{PAYLOAD}\nx-amz-date:{time}\n",
+            request.header("host")
+        );
+        let digest =
+            Sha256::digest(format!("{method}\n{path}\n\n{headers}\n{SIGNED_HEADERS}\n{PAYLOAD}"));
+        let to_sign = format!("AWS4-HMAC-SHA256\n{time}\n{scope}\n{}", hex::encode(digest));
+        let key = format!("AWS4{}", self.secret_key).into_bytes();
+        let signature = scope.split('/').chain([&*to_sign]).fold(key, |key, text| hmac(&key, text));
+        let authorization = format!(
+            "AWS4-HMAC-SHA256 Credential={}/{scope}, SignedHeaders={SIGNED_HEADERS}, Signature={}",
+            Self::KEY_ID,
+            hex::encode(signature)
+        );
+        let request = request.with_header("authorization", &authorization);
+        self.tls.as_ref().map_or_else(|| request.send(self.port), |tls| request.send_with_tls(tls))
     }
 
-    fn object(&self, method: &str, bucket: &str, key: &str, content: Option<&[u8]>) -> Vec<u8> {
-        send(&mut self.signed(method, &format!("{bucket}/{}", escaped(key))), content).unwrap()
+    #[track_caller]
+    fn call(&self, method: &str, path: &str, content: &[u8]) -> Vec<u8> {
+        self.send(method, &format!("/{}", escaped(path)), content).unwrap().expect_success()
     }
 
     fn launch(scheme: &str, region: &'static str) -> Option<Self> {
         let (binary, openssl, port) = (program("minio")?, program("openssl")?, free_port());
         let mut minio = Self {
             server: None,
-            curl: program("curl")?,
+            port,
+            tls: None,
             folder: temp_dir("minio"),
             url: format!("{scheme}://127.0.0.1:{port}"),
             region,
             secret_key: format!("sk{:016x}", fastrand::u64(..)),
         };
         let folder = minio.folder.path();
-        let mut login = format!("user = {}:{}\n", Self::KEY_ID, minio.secret_key);
         fs::create_dir(folder.join("certs")).unwrap();
         if scheme == "https" {
             certificates::issue(&openssl, folder);
             fs::rename(folder.join("server.crt"), folder.join("certs/public.crt")).unwrap();
             fs::rename(folder.join("server.key"), folder.join("certs/private.key")).unwrap();
-            login += "cacert = ca.crt\n";
+            minio.tls = Some(TlsServer::new(port, &folder.join("ca.crt")));
         }
-        fs::write(folder.join("login"), login).unwrap();
 
         let mut command = Command::new(binary);
         remove_variables(&mut command, "MINIO_");
@@ -105,7 +128,7 @@ impl Minio {
         command.args(["server", "data", "--quiet", "--certs-dir", "certs", "--address"]);
         command.arg(format!("127.0.0.1:{port}"));
         let mut server = Process::spawn(command, folder.join("log"));
-        server.wait_until("MinIO", || send(&mut minio.signed("GET", ""), None).is_ok());
+        server.wait_until("MinIO", || minio.send("GET", "/", b"").is_ok_and(|it| it.status == 200));
         minio.server = Some(server);
         Some(minio)
     }
@@ -113,22 +136,22 @@ impl Minio {
 
 impl ObjectServer for Minio {
     fn create_bucket(&self, bucket: &str) {
-        send(&mut self.signed("PUT", bucket), Some(b"")).unwrap();
+        self.call("PUT", bucket, b"");
     }
 
     fn list(&self, bucket: &str) -> BTreeMap<String, String> {
-        listing(&send(&mut self.signed("GET", bucket), None).unwrap(), "Contents", "Key")
+        listing(&self.call("GET", bucket, b""), "Contents", "Key")
     }
 
     fn get(&self, bucket: &str, key: &str) -> Vec<u8> {
-        self.object("GET", bucket, key, None)
+        self.call("GET", &format!("{bucket}/{key}"), b"")
     }
 
     fn put(&self, bucket: &str, key: &str, content: &[u8]) {
-        self.object("PUT", bucket, key, Some(content));
+        self.call("PUT", &format!("{bucket}/{key}"), content);
     }
 
     fn delete(&self, bucket: &str, key: &str) {
-        self.object("DELETE", bucket, key, None);
+        self.call("DELETE", &format!("{bucket}/{key}"), b"");
     }
 }

@@ -1,9 +1,9 @@
-//! Looks into an object store through `curl`, which shares no code with the sinks.
+//! Looks into an object store with a client that shares no code with the sinks.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
-use std::process::Command;
+
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
 
 /// A server with buckets. Keys are whole names, and failures panic.
 pub trait ObjectServer {
@@ -23,28 +23,9 @@ pub trait ObjectServer {
     fn delete(&self, bucket: &str, key: &str);
 }
 
-/// `curl` with none of the user's settings.
-pub(crate) fn curl(program: &Path, method: &str, url: &str) -> Command {
-    let mut curl = Command::new(program);
-    curl.args(["--disable", "--silent", "--show-error", "--fail", "--noproxy", "*"]);
-    curl.args(["--http1.1", "--max-time", "60", "--request", method, url]);
-    curl
-}
-
-/// The body of a successful answer.
-pub(crate) fn send(curl: &mut Command, content: Option<&[u8]>) -> Result<Vec<u8>, String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    if let Some(content) = content {
-        fs::write(&file, content).unwrap();
-        curl.args(["--header", "Content-Type: application/octet-stream", "--data-binary"]);
-        curl.arg(format!("@{}", file.path().display()));
-    }
-    let output = curl.output().unwrap();
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).into_owned())
-    }
+/// HMAC-SHA256, with which both S3 and Azure sign requests.
+pub(crate) fn hmac(key: &[u8], text: &str) -> Vec<u8> {
+    Hmac::<Sha256>::new_from_slice(key).unwrap().chain_update(text).finalize().into_bytes().to_vec()
 }
 
 /// Percent-encodes all of a key but its slashes.

@@ -5,12 +5,15 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::cleanup::run_at_exit;
-use crate::wait_until;
+use crate::wait::{wait_at_most, wait_until};
 
+/// Many servers may start at once, and each takes seconds of CPU.
+const START_DEADLINE: Duration = Duration::from_secs(300);
 const LOG_TAIL_LINES: usize = 40;
 
 /// A child whose output goes to a log file. Dropping it kills it, and during a panic also prints
@@ -77,10 +80,10 @@ impl Process {
         self.child.wait().unwrap()
     }
 
-    /// Like [`wait_until`], but fails at once if the process exits first.
+    /// Waits for a sign that the process has started, and fails at once if it exits first.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
-        wait_until(what, || {
+        wait_at_most(START_DEADLINE, what, || {
             let running = self.is_running();
             let holds = condition();
             assert!(holds || running, "the process exited while waiting for {what}");

@@ -11,7 +11,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// Waits until `condition` holds. Panics after a minute, naming `what` was awaited.
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(poll(condition), "gave up after {DEADLINE:?} waiting for {what}");
+    wait_at_most(DEADLINE, what, condition);
+}
+
+#[track_caller]
+pub(crate) fn wait_at_most(deadline: Duration, what: &str, condition: impl FnMut() -> bool) {
+    assert!(poll(deadline, condition), "gave up after {deadline:?} waiting for {what}");
 }
 
 /// Waits until `read` gives `expected`. Panics after a minute, showing the last value.
@@ -23,7 +28,7 @@ where
 {
     let mut last = read();
     let arrived = last == expected
-        || poll(|| {
+        || poll(DEADLINE, || {
             last = read();
             last == expected
         });
@@ -33,11 +38,11 @@ where
     );
 }
 
-fn poll(mut condition: impl FnMut() -> bool) -> bool {
+fn poll(deadline: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let started = Instant::now();
     let mut pause = FIRST_PAUSE;
     while !condition() {
-        if started.elapsed() > DEADLINE {
+        if started.elapsed() > deadline {
             return false;
         }
         thread::sleep(pause);

@@ -1,10 +1,12 @@
 //! The administrator's client for the requests that tests make most often. Starting kubectl for
 //! each would take more CPU than the tests themselves.
 
+use std::io;
+
 use serde_json::{Map, Value, json};
 
-use crate::WebRequest;
 use crate::http::TlsServer;
+use crate::{WebRequest, WebResponse};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const WRITE_OPTIONS: &str = "fieldManager=kubectl-client-side-apply&fieldValidation=Strict";
@@ -76,9 +78,12 @@ impl Client {
         })
     }
 
+    pub fn send_as(&self, token: &str, request: WebRequest) -> io::Result<WebResponse> {
+        request.with_header("authorization", &format!("Bearer {token}")).send_with_tls(&self.server)
+    }
+
     fn send(&self, request: WebRequest) -> Result<Value, String> {
-        let request = request.with_header("authorization", &format!("Bearer {}", self.token));
-        let answer = request.send_with_tls(&self.server).map_err(|error| error.to_string())?;
+        let answer = self.send_as(&self.token, request).map_err(|error| error.to_string())?;
         let text = String::from_utf8_lossy(&answer.body);
         let body = serde_json::from_str(&text).unwrap_or_else(|_| json!({"message": text}));
         match answer.status {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use self::servers::{Servers, USERS_WITHOUT_RIGHTS};
 use crate::pool::{Pool, Pooled, Shared};
-use crate::{Process, program};
+use crate::{Process, WebRequest, WebResponse, program};
 
 /// etcd and kube-apiserver on loopback, with RBAC. Objects are stored, but no Pod runs.
 ///
@@ -123,6 +123,11 @@ impl ControlPlane {
     /// The JSON at a path of the API, or the server's message. It is cheap enough for polling.
     pub fn get_path(&self, path: &str) -> Result<Value, String> {
         self.servers.client.get(path)
+    }
+
+    /// Posts JSON to a path of the API as the bearer of a token.
+    pub fn post_as(&self, token: &str, path: &str, body: &Value) -> WebResponse {
+        self.servers.client.send_as(token, WebRequest::new("POST", path, body.to_string())).unwrap()
     }
 
     /// The output of `kubectl get ARGUMENTS -o json`.

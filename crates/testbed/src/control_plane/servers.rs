@@ -28,13 +28,11 @@ const READY: [&str; 6] = [
 ];
 
 /// The resources by whose cached copies the API server authorises and admits requests.
-const CACHED: [&str; 6] = [
+const CACHED: [&str; 4] = [
     "/api/v1/namespaces",
     "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
     "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings",
-    "/apis/rbac.authorization.k8s.io/v1/clusterroles",
     "/apis/rbac.authorization.k8s.io/v1/rolebindings",
-    "/apis/rbac.authorization.k8s.io/v1/roles",
 ];
 
 #[derive(Debug)]
@@ -106,8 +104,9 @@ impl Servers {
         self.etcd.restore(&mut checkpoint.objects);
         wait_for_eq("discovery", || api_groups(&self.client), &checkpoint.api_groups[..]);
         for resource in CACHED {
-            // A list is answered only once the server's cache has caught up with etcd.
-            self.client.get(&format!("{resource}?labelSelector=none")).unwrap();
+            let list =
+                |query| self.client.get(&format!("{resource}{query}")).unwrap()["items"].take();
+            wait_until("the API server's cache", || list("?resourceVersion=0") == list(""));
         }
         if let Some(crds) = crds.filter(|_| self.with_crds.is_none()) {
             self.install(crds);
@@ -157,6 +156,8 @@ impl Servers {
                 "--service-account-key-file=server.key",
                 "--service-account-signing-key-file=server.key",
                 "--service-cluster-ip-range=10.0.0.0/16",
+                // Counting the objects of every kind each minute keeps an idle server busy.
+                "--etcd-count-metric-poll-period=0",
                 "--disable-admission-plugins=ServiceAccount",
             ]);
         let mut server = Process::spawn(command, self.file("kube-apiserver.log"));

@@ -5,7 +5,6 @@ use kollect_testbed::{ControlPlane, Process, free_port, wait_until};
 use serde_json::{Value, json};
 
 use super::World;
-use super::curl::curl;
 use super::manifests::resource;
 
 pub const CONFIGURATION: &str = "kollect-validating-webhook-configuration";
@@ -58,19 +57,15 @@ pub fn dry_run_as(
     let kind = Kind::from_name(object["kind"].as_str().unwrap()).unwrap();
     let within =
         if kind.is_namespaced() { format!("namespaces/{namespace}/") } else { String::new() };
-    let url = format!("{}/apis/kollect.dev/v1alpha1/{within}{}", cluster.url(), kind.plural());
-    let token = format!("Authorization: Bearer {token}");
-    let answer = curl(
-        &format!("{url}?dryRun=All&fieldValidation=Strict"),
-        &["--cacert", cluster.ca_file().to_str().unwrap(), "-H", &token, "--json", "@-"],
-        &object.to_string(),
-    );
+    let path = format!("/apis/kollect.dev/v1alpha1/{within}{}", kind.plural());
+    let answer =
+        cluster.post_as(token, &format!("{path}?dryRun=All&fieldValidation=Strict"), &object);
     if answer.status == 201 {
-        let is_warning = |line: &&str| line.to_lowercase().starts_with("warning:");
-        return Ok(Vec::from_iter(answer.head.lines().filter(is_warning)).join("\n"));
+        let is_warning = |line: &String| line.to_lowercase().starts_with("warning:");
+        return Ok(Vec::from_iter(answer.headers.into_iter().filter(is_warning)).join("\n"));
     }
-    let status: Value = serde_json::from_str(&answer.body).unwrap_or_default();
-    Err(status["message"].as_str().unwrap_or(&answer.body).to_owned())
+    let status: Value = serde_json::from_slice(&answer.body).unwrap();
+    Err(status["message"].as_str().unwrap().to_owned())
 }
 
 /// The token of a new ServiceAccount `tenant`, whose only rights are in its namespace: to write
