@@ -115,8 +115,10 @@ fn series_follow_rows_exports_and_faults() {
         world.sinks(""),
         resource("Inventory", "large", "databaseSinkRefs: [pg]"),
     ];
+    // To validate a List, kubectl would make the API server build its whole OpenAPI document.
+    let create = ["create", "--validate=false", "-n", "shop", "-f", "-"];
     for manifests in [config_maps("shop", large.into_iter()), in_shop.concat()] {
-        world.cluster.try_kubectl(&["create", "-n", "shop", "-f", "-"], &manifests).unwrap();
+        world.cluster.try_kubectl(&create, &manifests).unwrap();
     }
     world.apply(&[
         resource("Target", "orphan", "profileRef: none"),
@@ -200,7 +202,7 @@ fn profile_series_are_right_after_a_burst_capped_and_gone_with_their_target() {
     let disks = (0..205).map(|it| (format!("disk-{it:03}"), json!({"size": "2"})));
     let odd = [("x", json!({"size": "0.5", "team": "a\"\\\nb"})), ("y", json!({"size": "500m"}))];
     let maps = config_maps("shop", disks.chain(odd.map(|(name, data)| (name.to_owned(), data))));
-    world.cluster.try_kubectl(&["create", "-f", "-"], &maps).unwrap();
+    world.cluster.try_kubectl(&["create", "--validate=false", "-f", "-"], &maps).unwrap();
     world.kubectl("create secret generic 1234 -n shop");
     let labeled = format!("kollect_custom_resource_labeled_series{OF}");
     for (series, value) in [
