@@ -1,14 +1,14 @@
 //! Microsoft's emulator of Azure Blob Storage.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use tempfile::TempDir;
 
-use crate::command::try_run;
-use crate::objects::{ObjectServer, curl, escaped, listing, send};
-use crate::{Process, free_port, program};
+use crate::http::is_listening;
+use crate::objects::{ObjectServer, escaped, hmac, listing};
+use crate::{Process, WebRequest, free_port, program, temp_dir};
 
 const ACCOUNT: &str = "keeper";
 const SIGNED_VERSION: &str = "2019-12-12";
@@ -19,8 +19,7 @@ const EXPIRY: &str = "2100-01-01T00:00:00Z";
 pub struct Azurite {
     server: Option<Process>,
     folder: TempDir,
-    curl: PathBuf,
-    node: PathBuf,
+    port: u16,
     url: String,
     account_key: String,
     full_access: String,
@@ -29,25 +28,24 @@ pub struct Azurite {
 impl Azurite {
     /// Starts a server that speaks plain HTTP.
     pub fn start() -> Option<Self> {
-        let (script, port) = (program("azurite-blob")?, free_port());
+        let (script, node, port) = (program("azurite-blob")?, program("node")?, free_port());
         let mut azurite = Self {
             server: None,
-            curl: program("curl")?,
-            node: program("node")?,
-            folder: TempDir::with_prefix("kollect-azurite-").unwrap(),
+            port,
+            folder: temp_dir("azurite"),
             url: format!("http://127.0.0.1:{port}/{ACCOUNT}"),
             // Any 32 letters and digits are base64.
             account_key: format!("{:032x}", fastrand::u128(..)),
             full_access: String::new(),
         };
         azurite.full_access = azurite.sas_token("rwdlc");
-        let mut command = Command::new(&azurite.node);
+        let mut command = Command::new(node);
         command.arg(script).current_dir(azurite.folder.path());
         command.env("AZURITE_ACCOUNTS", format!("{ACCOUNT}:{}", azurite.account_key));
         command.args(["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck"]);
         command.args(["--silent", "--blobHost", "127.0.0.1", "--blobPort", &port.to_string()]);
         let mut server = Process::spawn(command, azurite.folder.path().join("log"));
-        server.wait_until("Azurite", || azurite.request("GET", "?comp=list&", None).is_ok());
+        server.wait_until("Azurite", || is_listening(port));
         azurite.server = Some(server);
         Some(azurite)
     }
@@ -64,57 +62,56 @@ impl Azurite {
 
     /// A shared access signature for the account, with permissions such as `rl`.
     pub fn sas_token(&self, permissions: &str) -> String {
-        let sign = "const [key, text] = JSON.parse(fs.readFileSync(0));
-            encodeURIComponent(require('crypto').createHmac('sha256', Buffer.from(key, 'base64'))
-                .update(text).digest('base64'))";
         let text = format!("{ACCOUNT}\n{permissions}\nb\nsco\n\n{EXPIRY}\n\n\n{SIGNED_VERSION}\n");
-        let input = serde_json::json!([self.account_key, text]).to_string();
-        let signature = try_run(Command::new(&self.node).args(["-p", sign]), &input).unwrap();
-        let signature = signature.trim();
+        let signature = hmac(&BASE64_STANDARD.decode(&self.account_key).unwrap(), &text);
+        let signature = escaped(&BASE64_STANDARD.encode(signature));
         format!("sv={SIGNED_VERSION}&ss=b&srt=sco&sp={permissions}&se={EXPIRY}&sig={signature}")
     }
 
     /// Takes a snapshot of a blob.
     pub fn snapshot(&self, container: &str, key: &str) {
-        let (account, key, signature) = (&self.url, escaped(key), &self.full_access);
-        // With a blob type, Azurite would take this for an upload.
-        let url = format!("{account}/{container}/{key}?comp=snapshot&{signature}");
-        send(&mut curl(&self.curl, "PUT", &url), Some(b"")).unwrap();
+        self.send(self.request(
+            "PUT",
+            &format!("{container}/{}?comp=snapshot&", escaped(key)),
+            b"",
+        ));
     }
 
-    /// `path` ends where another query parameter can follow.
-    fn request(&self, method: &str, path: &str, content: Option<&[u8]>) -> Result<Vec<u8>, String> {
-        let url = format!("{}/{path}{}", self.url, self.full_access);
-        send(
-            curl(&self.curl, method, &url).args(["--header", "x-ms-blob-type: BlockBlob"]),
-            content,
-        )
+    /// A signed request. `path` ends where another query parameter can follow.
+    fn request(&self, method: &str, path: &str, content: &[u8]) -> WebRequest {
+        WebRequest::new(method, &format!("/{ACCOUNT}/{path}{}", self.full_access), content)
+            .with_header("content-type", "application/octet-stream")
     }
 
-    fn blob(&self, method: &str, container: &str, key: &str, content: Option<&[u8]>) -> Vec<u8> {
-        self.request(method, &format!("{container}/{}?", escaped(key)), content).unwrap()
+    fn send(&self, request: WebRequest) -> Vec<u8> {
+        request.send(self.port).unwrap().expect_success()
+    }
+
+    fn blob(&self, method: &str, container: &str, key: &str, content: &[u8]) -> Vec<u8> {
+        let request = self.request(method, &format!("{container}/{}?", escaped(key)), content);
+        self.send(request.with_header("x-ms-blob-type", "BlockBlob"))
     }
 }
 
 impl ObjectServer for Azurite {
     fn create_bucket(&self, bucket: &str) {
-        self.request("PUT", &format!("{bucket}?restype=container&"), Some(b"")).unwrap();
+        self.send(self.request("PUT", &format!("{bucket}?restype=container&"), b""));
     }
 
     fn list(&self, bucket: &str) -> BTreeMap<String, String> {
-        let xml = self.request("GET", &format!("{bucket}?restype=container&comp=list&"), None);
-        listing(&xml.unwrap(), "Blob", "Name")
+        let request = self.request("GET", &format!("{bucket}?restype=container&comp=list&"), b"");
+        listing(&self.send(request), "Blob", "Name")
     }
 
     fn get(&self, bucket: &str, key: &str) -> Vec<u8> {
-        self.blob("GET", bucket, key, None)
+        self.blob("GET", bucket, key, b"")
     }
 
     fn put(&self, bucket: &str, key: &str, content: &[u8]) {
-        self.blob("PUT", bucket, key, Some(content));
+        self.blob("PUT", bucket, key, content);
     }
 
     fn delete(&self, bucket: &str, key: &str) {
-        self.blob("DELETE", bucket, key, None);
+        self.blob("DELETE", bucket, key, b"");
     }
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use crate::command::{remove_variables, run, try_run};
+use crate::temp_dir;
 
 const MAIN: &str = "refs/heads/main";
 
@@ -20,9 +21,16 @@ pub struct GitRepo {
 impl GitRepo {
     /// Creates a repository without commits.
     pub fn bare() -> Self {
-        let folder = TempDir::with_prefix("kollect-git-").unwrap();
+        let folder = temp_dir("git");
         let path = folder.path().join("remote.git");
         run(git_in(folder.path()).args(["init", "--bare", "--initial-branch=main"]).arg(&path));
+        // Else every push would start a process to look for garbage, and wait for the disk.
+        let config = fs::read_to_string(path.join("config")).unwrap();
+        fs::write(
+            path.join("config"),
+            config + "[receive]\nautogc = false\n[core]\nfsync = none\n",
+        )
+        .unwrap();
         Self { folder, path }
     }
 
@@ -83,7 +91,7 @@ impl GitRepo {
     }
 
     fn has_main(&self) -> bool {
-        !self.git(&["for-each-ref", MAIN]).is_empty()
+        self.path.join(MAIN).is_file() || !self.git(&["for-each-ref", MAIN]).is_empty()
     }
 }
 

@@ -5,11 +5,15 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::wait_until;
+use crate::cleanup::run_at_exit;
+use crate::wait::{wait_at_most, wait_until};
 
+/// Many servers may start at once, and each takes seconds of CPU.
+const START_DEADLINE: Duration = Duration::from_secs(300);
 const LOG_TAIL_LINES: usize = 40;
 
 /// A child whose output goes to a log file. Dropping it kills it, and during a panic also prints
@@ -25,20 +29,17 @@ pub struct Process {
 impl Process {
     /// Starts `command` with standard output and error appended to `log_path`.
     pub fn spawn(mut command: impl BorrowMut<Command>, log_path: impl AsRef<Path>) -> Self {
-        let command = command.borrow_mut();
-        let log_path = log_path.as_ref().to_owned();
+        Self::spawn_ended_by("KILL", command.borrow_mut(), log_path.as_ref().to_owned())
+    }
+
+    /// Like [`spawn`](Self::spawn), with the signal that the child gets if this process ends first.
+    pub(crate) fn spawn_ended_by(signal: &str, command: &mut Command, log_path: PathBuf) -> Self {
         let log = File::options().create(true).append(true).open(&log_path).unwrap();
         command.stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         let child = command
             .spawn()
             .unwrap_or_else(|error| panic!("{}: {error}", command.get_program().display()));
-        let watchdog = Command::new("sh")
-            .args(["-c", r#"read -r _; kill -KILL "$0""#, &child.id().to_string()])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .expect("sh starts");
+        let watchdog = run_at_exit(&format!(r#"kill -{signal} "$0""#), child.id().to_string());
         Self { child, watchdog, log_path }
     }
 
@@ -79,10 +80,10 @@ impl Process {
         self.child.wait().unwrap()
     }
 
-    /// Like [`wait_until`], but fails at once if the process exits first.
+    /// Waits for a sign that the process has started, and fails at once if it exits first.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut condition: impl FnMut() -> bool) {
-        wait_until(what, || {
+        wait_at_most(START_DEADLINE, what, || {
             let running = self.is_running();
             let holds = condition();
             assert!(holds || running, "the process exited while waiting for {what}");
