@@ -28,7 +28,7 @@ mod tables;
 pub use database::{Answer, Database, Listener, Relation};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, read_path, read_revision};
-pub use files::spreadsheet::looks_like_formula;
+pub use files::looks_like_formula;
 pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};

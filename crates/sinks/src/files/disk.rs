@@ -26,9 +26,8 @@ impl Store for Disk<'_> {
 
     fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {
         let path = self.0.join(path);
-        if let Some(file) =
-            if_present(File::open(&path)).map_err(|error| cannot_read(&path, &error))?
-        {
+        let file = if_present(File::open(&path)).map_err(|error| cannot_read(&path, &error))?;
+        if let Some(file) = file {
             reader(&mut BufReader::new(file));
         }
         Ok(())

@@ -15,7 +15,6 @@ pub(crate) mod gitlab;
 #[cfg(feature = "http")]
 pub(crate) mod http;
 mod protocol;
-pub(crate) mod spreadsheet;
 
 use kollect_api::SinkSpec;
 use kollect_engine::SinkError;
@@ -36,6 +35,11 @@ fn refuse_naming(spec: &SinkSpec, remedy: &str) -> Result<()> {
         return Err(SinkError::terminal(message));
     }
     Ok(())
+}
+
+/// Whether a spreadsheet takes a CSV cell for a formula, unless an apostrophe is put before it.
+pub fn looks_like_formula(cell: &str) -> bool {
+    cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with(['\t', '\r'])
 }
 
 /// Parses an endpoint that must be an `http://` or `https://` URL.

@@ -103,6 +103,7 @@ impl RecordWriter<'_> {
         }
         checked
     }
+
     /// Stores the record as it must be at a stage, and says whether that needed a write.
     fn advance(&mut self, plan: &Plan, stage: Stage) -> Result<bool> {
         tracing::debug!(?stage, "the export has reached a stage");

@@ -25,7 +25,6 @@ use std::time::Duration;
 use async_trait::async_trait;
 use kollect_api::Preview;
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
-use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use self::client::Client;
@@ -83,11 +82,8 @@ struct Bucket {
 
 impl Bucket {
     fn new(sink: &ResolvedSink, access: &Access) -> Result<Self> {
-        Ok(Self {
-            settings: Arc::new(Settings::of(sink, access)?),
-            client: None,
-            last_export: None,
-        })
+        let settings = Arc::new(Settings::of(sink, access)?);
+        Ok(Self { settings, client: None, last_export: None })
     }
 }
 
@@ -102,7 +98,7 @@ impl Connection for Bucket {
         let (last_export, (_waiting, caller)) = (self.last_export.take(), watch::channel(()));
         let (outcome, session) = blocking(move || {
             let client = client.map_or_else(|| Client::new(settings).map(Arc::new), Ok)?;
-            let mut session = Session { client, runtime: Handle::current(), caller, last_export };
+            let mut session = Session { client, caller, last_export };
             Ok((work(&mut session), session))
         })
         .await?;

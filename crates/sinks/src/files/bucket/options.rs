@@ -6,6 +6,8 @@ use kollect_engine::SinkError;
 use crate::files::Result;
 
 const DEFAULT_REGION: &str = "us-east-1";
+const S3_OPTIONS: [&str; 5] =
+    ["conditionalWrites", "kmsKeyId", "region", "serverSideEncryption", "storageClass"];
 const ENCRYPTIONS: [&str; 3] = ["AES256", "aws:kms", "aws:kms:dsse"];
 
 #[derive(Debug)]
@@ -23,16 +25,7 @@ impl Options {
         let (known, offline_classes): (&[_], &[_]) = match spec.type_ {
             SinkType::Azureblob => (&["storageClass"], &["Archive"]),
             SinkType::Gcs => (&["region", "storageClass"], &[]),
-            _ => (
-                &[
-                    "conditionalWrites",
-                    "kmsKeyId",
-                    "region",
-                    "serverSideEncryption",
-                    "storageClass",
-                ],
-                &["GLACIER", "DEEP_ARCHIVE"],
-            ),
+            _ => (&S3_OPTIONS, &["GLACIER", "DEEP_ARCHIVE"]),
         };
         for (key, value) in &spec.options {
             if !known.contains(&key.as_str()) {

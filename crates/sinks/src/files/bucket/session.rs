@@ -18,7 +18,6 @@ const PARALLEL_REQUESTS: usize = 16;
 
 pub(super) struct Session {
     pub(super) client: Arc<Client>,
-    pub(super) runtime: Handle,
     /// Closes when the engine stops waiting.
     pub(super) caller: watch::Receiver<()>,
     pub(super) last_export: Option<LastExport>,
@@ -36,7 +35,7 @@ impl Session {
     /// so it cannot overwrite what the next call stores.
     pub(super) fn wait<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
         let mut caller = self.caller.clone();
-        self.runtime.block_on(async {
+        Handle::current().block_on(async {
             tokio::select! {
                 biased;
                 _ = caller.changed() => Err(SinkError::transient("the call was cancelled")),

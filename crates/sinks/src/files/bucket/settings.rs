@@ -24,11 +24,8 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    pub(super) fn of(
-        sink: &ResolvedSink,
-        Access { guard, permissions, .. }: &Access,
-    ) -> Result<Self> {
-        let spec = &sink.spec;
+    pub(super) fn of(sink: &ResolvedSink, access: &Access) -> Result<Self> {
+        let (spec, Access { guard, permissions, .. }) = (&sink.spec, access);
         refuse_naming(spec, "buckets are not created, and objects are named by spec.pathTemplate")?;
         let options = Options::of(spec)?;
         let endpoint = Endpoint::of(spec, &options.region)?;

@@ -8,6 +8,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use kollect_engine::SinkError;
 use object_store::{Attributes, GetResult, MultipartUpload, PutPayloadMut};
+use tokio::runtime::Handle;
 
 use super::client::Version;
 use super::session::Session;
@@ -148,7 +149,7 @@ impl Drop for Upload<'_> {
             let abort =
                 async move { tokio::time::timeout(ABORT_DEADLINE, multipart.abort()).await };
             // As a task, so that it ends with the runtime. The export's own error is the one to show.
-            let _ = self.session.runtime.block_on(self.session.runtime.spawn(abort));
+            let _ = Handle::current().block_on(tokio::spawn(abort));
         }
     }
 }

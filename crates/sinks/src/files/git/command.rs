@@ -6,13 +6,11 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use kollect_engine::SinkError;
-
-use super::failure::ssh_never_connected;
+use super::failure::{cache_failed, ssh_never_connected};
 use super::login::{Login, is_plain_user};
 use super::remote::Remote;
 use super::settings::Settings;
@@ -82,7 +80,7 @@ pub(super) struct Transport<'a> {
     addresses: &'a [SocketAddr],
     /// The addresses that are left to try. `ssh` takes no list, so it is given the first.
     dials: RefCell<VecDeque<Dial>>,
-    cache: PathBuf,
+    cache: &'a Path,
 }
 
 #[derive(Clone, Copy)]
@@ -96,16 +94,13 @@ impl<'a> Transport<'a> {
     pub(super) fn new(
         settings: &'a Settings,
         addresses: &'a [SocketAddr],
-        cache: &Path,
+        cache: &'a Path,
     ) -> Result<Self> {
-        let is_hurried = addresses.len() > 1;
-        let dials =
-            RefCell::new(addresses.iter().map(|it| Dial { ip: it.ip(), is_hurried }).collect());
-        let transport = Self { settings, addresses, dials, cache: cache.to_owned() };
-        let written = transport.write_keys();
-        written.map_err(|error| {
-            SinkError::transient(format!("cannot write to the Git cache: {error}"))
-        })?;
+        let dial =
+            |address: &SocketAddr| Dial { ip: address.ip(), is_hurried: addresses.len() > 1 };
+        let dials = RefCell::new(addresses.iter().map(dial).collect());
+        let transport = Self { settings, addresses, dials, cache };
+        transport.write_keys().map_err(cache_failed)?;
         Ok(transport)
     }
 
@@ -137,7 +132,7 @@ impl<'a> Transport<'a> {
     pub(super) fn command(&self) -> Command {
         let Settings { remote, login, .. } = self.settings;
         let is_ambient = matches!(login, Login::Ambient);
-        let mut command = enter(if is_ambient { ambient() } else { isolated() }, &self.cache);
+        let mut command = enter(if is_ambient { ambient() } else { isolated() }, self.cache);
         command.env("GIT_TERMINAL_PROMPT", "0");
         let protocol = match remote {
             Remote::Local(_) => "file",
@@ -265,7 +260,7 @@ impl Drop for Transport<'_> {
 
 /// Whether a host has to be looked up.
 pub(super) fn is_name(host: &str) -> bool {
-    host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_err()
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_err()
 }
 
 /// `git` with the user's own configuration.

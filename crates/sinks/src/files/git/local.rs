@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use kollect_engine::SinkError;
+use tempfile::TempDir;
 
 use super::command::isolated;
 use super::process::Children;
@@ -27,10 +28,7 @@ pub(super) fn create(path: &Path, branch: &str, children: &Children) -> Result<(
     let parent = path.parent().unwrap_or(path);
     fs::create_dir_all(parent).map_err(|error| failed(&error))?;
     // Made aside and moved into place, so that no other sink ever sees half of it.
-    let aside = tempfile::Builder::new()
-        .prefix(".kollect-")
-        .tempdir_in(parent)
-        .map_err(|error| failed(&error))?;
+    let aside = TempDir::with_prefix_in(".kollect-", parent).map_err(|error| failed(&error))?;
     let new = aside.path().join("repository");
     let init = ["init", "--quiet", "--bare", "--template=", "--initial-branch", branch];
     let made = children.run(isolated().args(init).arg(&new))?;

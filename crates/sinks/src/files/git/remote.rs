@@ -35,12 +35,10 @@ impl Remote {
         // Git's own rule: it is a path unless a colon comes before the first slash.
         let remote = match address.split_once(':').filter(|(before, _)| !before.contains('/')) {
             None => Self::local(Path::new(address), allow_relative)?,
-            Some((scheme, path))
-                if scheme.eq_ignore_ascii_case("file") && !path.starts_with("//") =>
-            {
+            Some((_, rest)) if rest.starts_with("//") => Self::url(address)?,
+            Some((scheme, path)) if scheme.eq_ignore_ascii_case("file") => {
                 Self::local(Path::new(path), allow_relative)?
             }
-            Some((_, rest)) if rest.starts_with("//") => Self::url(address)?,
             Some(_) => Self::scp_like(address)?,
         };
         Ok((remote, branch.into_owned()))

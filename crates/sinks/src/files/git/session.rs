@@ -79,14 +79,14 @@ impl Storage for Session {
         if local::creatable(&self.settings).is_some() {
             return Ok(Retraction::default());
         }
-        let mut races = Races::default();
+        let mut lost_races = 0;
         self.open(|git| {
             loop {
                 let tip = git.fetch()?;
                 let retraction = Retraction::new(layout, now, &mut git.files_at(&tip))?;
                 let new = Committer::new(git, &tip, now).retraction(layout, &retraction)?;
                 match new.map(|new| git.push(&tip, &new)).transpose()? {
-                    Some(Push::Raced(error)) => races.lost(error)?,
+                    Some(Push::Raced(error)) => pause_after_race(&mut lost_races, error)?,
                     Some(Push::Landed) | None => return Ok(retraction),
                 }
             }
@@ -176,11 +176,11 @@ fn publish(
         None => (git.fetch()?, None),
     };
     let mut plan = plan_at(&tip, state)?;
-    let mut races = Races::default();
+    let mut lost_races = 0;
     while let Some(new) = Committer::new(git, &tip, export.now).export(layout, export, &plan)? {
         match git.push(&tip, &new)? {
             Push::Landed => return Ok((Some(new), plan)),
-            Push::Raced(error) => races.lost(error)?,
+            Push::Raced(error) => pause_after_race(&mut lost_races, error)?,
         }
         let old = std::mem::replace(&mut tip, git.fetch()?);
         if git.differs(&old, &tip, &|path| plan.depends_on(layout, path))? {
@@ -202,20 +202,15 @@ fn require_branch(settings: &Settings, tip: &Tip) -> Result<()> {
     )))
 }
 
-/// Counts the pushes that other writers have beaten.
-#[derive(Default)]
-struct Races(u32);
-
-impl Races {
-    /// Pauses at random, so that the losers do not all meet again, or fails after too many.
-    fn lost(&mut self, error: SinkError) -> Result<()> {
-        self.0 += 1;
-        tracing::debug!(attempt = self.0, "another writer pushed first");
-        if self.0 >= MOST_PUSHES {
-            return Err(error);
-        }
-        let longest = (Duration::from_millis(50) * (self.0 - 1)).min(LONGEST_PAUSE);
-        thread::sleep(longest.mul_f64(fastrand::f64()));
-        Ok(())
+/// Counts a lost race, and fails after too many. It pauses at random, so that the losers do not all
+/// meet again.
+fn pause_after_race(lost: &mut u32, error: SinkError) -> Result<()> {
+    let longest = (Duration::from_millis(50) * *lost).min(LONGEST_PAUSE);
+    *lost += 1;
+    tracing::debug!(attempt = *lost, "another writer pushed first");
+    if *lost >= MOST_PUSHES {
+        return Err(error);
     }
+    thread::sleep(longest.mul_f64(fastrand::f64()));
+    Ok(())
 }

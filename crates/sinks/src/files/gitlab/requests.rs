@@ -89,7 +89,7 @@ impl MergeRequests {
 
     /// How the last request ended, when none is open.
     pub(super) async fn last_ending(&self) -> Result<RequestState> {
-        let last = match self.api.server {
+        let ended = match self.api.server {
             Server::Gitlab => {
                 let last = self.newest_merge_request(self.list_merge_requests("all").await?)?;
                 let ended = last.filter(|it| matches!(&*it.state, "merged" | "closed"));
@@ -103,10 +103,8 @@ impl MergeRequests {
                 last.map(|it| (it.merged, Head::Ref(format!("refs/pull/{}/head", it.number))))
             }
         };
-        Ok(last.map_or(RequestState::Unproposed, |(merged, head)| RequestState::Ended {
-            merged,
-            head,
-        }))
+        let Some((merged, head)) = ended else { return Ok(RequestState::Unproposed) };
+        Ok(RequestState::Ended { merged, head })
     }
 
     pub(super) async fn create(&mut self, title: &str) -> Result<Number> {

@@ -33,7 +33,7 @@ pub(super) fn compare(
     }
     (draft.rows.carried, draft.tally) = diff.finish();
 
-    let is_resend = layout.codec.rewrites_on_request() && matches!(export.step, Step::Resend);
+    let is_resend = layout.rewrites_on_request && matches!(export.step, Step::Resend);
     add_parts(inputs, &mut draft, |path, piece, _| {
         let envelope = layout.envelope(export, piece.part);
         !is_resend && stored.get(path).is_some_and(|file| file.holds(&envelope, &piece.rows))

@@ -5,9 +5,9 @@ use std::io::{self, BufRead, Write};
 
 use kollect_api::{Compression, SinkSpec};
 use kollect_engine::{Envelope, Row, SinkError};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::parse::{self, Syntax, Take};
+use super::parse::{self, Head, Take};
 use crate::files::Result;
 
 /// Writes and reads documents in one encoding.
@@ -17,12 +17,6 @@ pub(crate) trait Codec: Debug + Send + Sync {
 
     /// Whether documents show their envelope. All parts of such an export must carry one time.
     fn shows_envelope(&self) -> bool;
-
-    /// Whether a requested export rewrites a document whose rows are equal. In Git it does not: a
-    /// timestamp alone never makes a commit.
-    fn rewrites_on_request(&self) -> bool {
-        false
-    }
 
     /// Writes rows that are in export order, without holding the document whole.
     fn write(&self, envelope: &Envelope<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()>;
@@ -38,7 +32,7 @@ pub(crate) struct DocumentInfo {
     /// Whether it has the encoding of the codec that read it.
     pub(crate) is_alike: bool,
     /// The envelope's fields, if it shows them.
-    pub(crate) head: Option<Map<String, Value>>,
+    pub(crate) head: Option<Head>,
 }
 
 /// The text formats.
@@ -82,12 +76,13 @@ impl Format {
 
     /// The value in a file, if the file is in this format.
     pub(super) fn decode(self, file: &[u8]) -> Option<Value> {
-        let is_in_format = match self {
-            Self::Yaml => !file.starts_with(b"{"),
-            Self::Json => file.starts_with(b"{"),
-            Self::Ndjson => file.starts_with(b"{") && !file.trim_ascii().contains(&b'\n'),
-        };
-        is_in_format.then(|| parse::value(file))?
+        match self {
+            Self::Yaml if file.starts_with(b"{") => None,
+            Self::Yaml => parse::value(file),
+            Self::Ndjson if file.trim_ascii().contains(&b'\n') => None,
+            // A YAML parser would also take JSON that is broken, as by a comma at the end.
+            Self::Json | Self::Ndjson => serde_json::from_slice(file).ok(),
+        }
     }
 }
 
@@ -125,11 +120,12 @@ impl Codec for Format {
     }
 
     fn read(&self, input: &mut dyn BufRead, take: Take<'_>) -> io::Result<DocumentInfo> {
-        let (format, head) = match parse::document(input, take)? {
-            Syntax::Yaml => (Self::Yaml, None),
-            Syntax::Ndjson => (Self::Ndjson, None),
-            Syntax::Envelope(head) => (Self::Json, Some(head)),
-        };
+        if !parse::starts_as_json(input)? {
+            parse::yaml_document(input, take)?;
+            return Ok(DocumentInfo { is_alike: *self == Self::Yaml, head: None });
+        }
+        let head = parse::json_document(input, take)?;
+        let format = if head.is_some() { Self::Json } else { Self::Ndjson };
         Ok(DocumentInfo { is_alike: format == *self, head })
     }
 }

@@ -35,6 +35,9 @@ pub(crate) struct Layout {
     record_extension: &'static str,
     /// Whether the documents of earlier generations are removed.
     pub(super) prune: bool,
+    /// Whether a requested export rewrites a document whose rows are equal. In Git it does not: a
+    /// timestamp alone never makes a commit.
+    pub(super) rewrites_on_request: bool,
     /// The shape that the sink asks for, or `None` when the profiles decide.
     pub(super) shape: Option<Shape>,
     /// The path template of a `split` layout's index, unless that is turned off.
@@ -77,6 +80,7 @@ impl Layout {
         // A glob on a bucket also enters hidden folders, so no format has this extension.
         let (record_extension, shape) = (".record", Some(Shape::DOCUMENT));
         let mut layout = Self { record_extension, codec, paths, prune: true, shape, ..base };
+        layout.rewrites_on_request = true;
         layout.record_path = layout.record_path_of(layout.cluster_in_paths());
         let current = layout.paths.template.replace("{extension}", layout.codec.extension());
         layout.paths.former_templates.retain(|former| *former != current);
@@ -101,6 +105,7 @@ impl Layout {
             record_path: String::new(),
             record_extension: ".ndjson",
             prune: spec.git.as_ref().is_some_and(|git| git.prune),
+            rewrites_on_request: false,
             shape: spec.layout.is_some().then_some(shape),
             index_template: Some(index.path_template).filter(|_| index.enabled != Some(false)),
             row_template: or(&block.path_template, DEFAULT_ROW_TEMPLATE).to_owned(),
@@ -263,7 +268,8 @@ impl Layout {
     pub(super) fn has_value(&self, store: &mut dyn Store, path: &str, json: &str) -> Result<bool> {
         let text = self.format.encode(json);
         // Another writer may need more room for the same value, but not this much.
-        let stored = store.bytes(path, text.len() * 4 + 4096)?.unwrap_or_default();
+        let limit = text.len() * 4 + 4096;
+        let stored = store.bytes(path, limit)?.filter(|it| it.len() < limit).unwrap_or_default();
         if stored == text.as_bytes() {
             return Ok(true);
         }

@@ -6,26 +6,15 @@ use std::io::{self, BufRead};
 use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use crate::files::Result;
-
 /// A function that is given each item of a document.
 pub(crate) type Take<'a> = &'a mut dyn FnMut(Value);
 
-/// What a document turned out to be.
-pub(super) enum Syntax {
-    Yaml,
-    Ndjson,
-    /// A JSON envelope, with its fields other than `items`.
-    Envelope(Map<String, Value>),
-}
+/// An envelope's fields other than `items`.
+pub(super) type Head = Map<String, Value>;
 
-/// Gives each item to `take`. A syntax error has the kind `InvalidData` and quotes no content.
-pub(super) fn document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<Syntax> {
-    if skip_blanks(input)?.is_none_or(|first| first == b'{') {
-        json_document(input, take)
-    } else {
-        yaml_document(input, take).map(|()| Syntax::Yaml)
-    }
+/// Whether a document is JSON or NDJSON, and not YAML. An empty one is NDJSON.
+pub(super) fn starts_as_json(input: &mut dyn BufRead) -> io::Result<bool> {
+    Ok(skip_blanks(input)?.is_none_or(|first| first == b'{'))
 }
 
 /// Parses a file that holds one value, as JSON or as YAML.
@@ -48,7 +37,7 @@ fn yaml<T: serde::de::DeserializeOwned>(text: &[u8]) -> Result<T, serde_saphyr::
 }
 
 /// Reads a YAML list an element at a time: a dash in the first column starts the next one.
-fn yaml_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<()> {
+pub(super) fn yaml_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<()> {
     let (mut element, mut line) = (Vec::new(), Vec::new());
     let (mut first_line, mut seen_dash) = (1, false);
     for number in 1.. {
@@ -71,20 +60,21 @@ fn yaml_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<()> {
     Ok(())
 }
 
-/// Reads JSON objects. One with `items` is an envelope; any other is a line of NDJSON.
-fn json_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<Syntax> {
-    let mut syntax = Syntax::Ndjson;
+/// Reads JSON objects. One with `items` is an envelope, whose head it gives. Any other is a line of
+/// NDJSON.
+pub(super) fn json_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Result<Option<Head>> {
+    let mut head = None;
     while skip_blanks(input)?.is_some() {
         // The parser reads byte by byte and stops at the closing brace.
         let mut parser = serde_json::Deserializer::from_reader(&mut *input);
         match parser.deserialize_map(Object(take)) {
-            Ok((head, true)) => syntax = Syntax::Envelope(head),
+            Ok((fields, true)) => head = Some(fields),
             Ok((item, false)) => take(Value::Object(item)),
             Err(error) if error.is_io() => return Err(error.into()),
             Err(_) => return Err(invalid("it is not a JSON envelope or NDJSON".to_owned())),
         }
     }
-    Ok(syntax)
+    Ok(head)
 }
 
 fn skip_blanks(input: &mut dyn BufRead) -> io::Result<Option<u8>> {

@@ -84,11 +84,8 @@ impl Plan {
             }
             _ => Self::compare(layout, export, store),
         }?;
-        tracing::debug!(
-            writes = plan.writes.len(),
-            removals = plan.removals.len(),
-            "planned the export"
-        );
+        let (writes, removals) = (plan.writes.len(), plan.removals.len());
+        tracing::debug!(writes, removals, "planned the export");
         Ok(plan)
     }
 
@@ -185,17 +182,13 @@ impl Plan {
         Ok(plan)
     }
 
-    fn from_draft(
-        Inputs { export, previous, .. }: Inputs<'_>,
-        draft: Draft,
-        header: Header,
-    ) -> Self {
+    fn from_draft(inputs: Inputs<'_>, draft: Draft, header: Header) -> Self {
+        let Inputs { export, previous, .. } = inputs;
         let Draft { files, writes, tally, rows } = draft;
         let leaving = previous.iter().filter(|(path, _)| !files.contains_key(*path));
         let leaving: Files = leaving.map(|(path, holds)| (path.clone(), holds.clone())).collect();
-        let unseen = export
-            .snapshot
-            .count_unseen(files.values().filter_map(Holds::row).chain(&rows.carried));
+        let stored = files.values().filter_map(Holds::row).chain(&rows.carried);
+        let unseen = export.snapshot.count_unseen(stored);
         let (record, generation) = (Record::new(header, files), export.generation);
         let state = StoredState { record, generation, rows, unseen, notes: Vec::new() };
         let removals = leaving.keys().cloned().collect();
@@ -219,12 +212,8 @@ impl Plan {
     /// Fails if another record claims one of this plan's files, and removes none that it claims.
     /// Two writers that each ask after storing their record cannot both pass.
     pub(crate) fn check_claims(&mut self, layout: &Layout, store: &mut dyn Store) -> Result<()> {
-        claims::check_all(
-            &[&layout.record_path],
-            &self.state.record.files,
-            &mut self.removals,
-            store,
-        )
+        let files = &self.state.record.files;
+        claims::check_all(&[&layout.record_path], files, &mut self.removals, store)
     }
 
     /// Whether the destination is already right.

@@ -94,21 +94,16 @@ impl Record {
 
     /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
     pub(crate) fn load(store: &mut dyn Store, path: &str) -> Result<Option<Self>> {
-        match store.parse(path, Self::parse)? {
-            Some(Err(version)) => Err(SinkError::terminal(format!(
-                "{path} has version {version}, and this Kollect reads version {VERSION}; upgrade it"
-            ))),
-            Some(Ok(record)) => Ok(record),
-            None => Ok(None),
-        }
+        store.parse(path, |input| Self::parse(path, input))?.unwrap_or(Ok(None))
     }
 
-    /// Parses a record. The error is the version of one that is too new.
-    fn parse(input: &mut dyn BufRead) -> Result<Option<Self>, u64> {
+    fn parse(path: &str, input: &mut dyn BufRead) -> Result<Option<Self>> {
         let mut lines = json_lines(input);
         let header = lines.next().unwrap_or_default();
         if let Some(version) = header["version"].as_u64().filter(|version| *version > VERSION) {
-            return Err(version);
+            return Err(SinkError::terminal(format!(
+                "{path} has version {version}, and this Kollect reads version {VERSION}; upgrade it"
+            )));
         }
         let Ok(header) = serde_json::from_value(header) else { return Ok(None) };
         let mut record = Self::new(header, Files::new());

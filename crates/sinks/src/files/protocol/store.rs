@@ -1,7 +1,7 @@
 //! What planning needs to know about a repository or a bucket.
 
 use std::collections::BTreeMap;
-use std::io::{self, BufRead};
+use std::io::{BufRead, Read};
 use std::rc::Rc;
 
 use kollect_engine::{Row, SinkError};
@@ -97,13 +97,10 @@ impl dyn Store + '_ {
 
     /// A file's first `limit` bytes.
     pub(crate) fn bytes(&mut self, path: &str, limit: usize) -> Result<Option<Vec<u8>>> {
-        let read = |input: &mut dyn BufRead| {
-            let mut bytes = Vec::new();
-            io::Read::read_to_end(&mut io::Read::take(input, limit as u64), &mut bytes)
-                .map(|_| bytes)
-        };
-        let bytes = self.parse(path, read)?.transpose();
-        bytes.map_err(|error| SinkError::transient(format!("cannot read {path}: {error}")))
+        let mut bytes = Vec::new();
+        let read = self.parse(path, |input| input.take(limit as u64).read_to_end(&mut bytes))?;
+        let failed = |error| SinkError::transient(format!("cannot read {path}: {error}"));
+        Ok(read.transpose().map_err(failed)?.map(|_| bytes))
     }
 
     /// The value in a file, or null if the file is missing or malformed.

@@ -221,3 +221,30 @@ async fn a_tree_in_another_layout_makes_no_commit_and_a_change_costs_one_file() 
         assert_eq!(effect(&sink.resend(&cart_and("web:2")).await), (1, 0));
     }
 }
+
+/// Edits a row's file by hand, and expects the next comparison to write it again.
+async fn assert_is_restored(format: &str, edit: impl Fn(&str) -> String) {
+    let repo = GitRepo::bare();
+    let spec =
+        json!({ "layout": { "mode": "perResource" }, "serialization": { "format": format } });
+    open(&repo, &spec, &home()).export(&cart_and("web:1")).await;
+    let path = format!("east/shop/deployment/cart.{format}");
+    let intact = repo.file(&path).unwrap();
+    repo.commit_file(&path, Some(&edit(&intact)));
+
+    let mut sink = open(&repo, &spec, &home()).starting_at(9);
+    assert_eq!(effect(&sink.export(&cart_and("web:1")).await), (1, 0), "{format}");
+    assert_eq!(repo.file(&path).unwrap(), intact);
+}
+
+#[tokio::test]
+async fn json_that_only_a_yaml_parser_takes_is_written_again() {
+    for format in ["json", "ndjson"] {
+        assert_is_restored(format, |text| format!("{} # checked\n", text.trim_end())).await;
+    }
+}
+
+#[tokio::test]
+async fn a_field_that_is_added_after_a_long_comment_is_noticed() {
+    assert_is_restored("yaml", |text| format!("{text}#{}\nadded: 1\n", "-".repeat(10_000))).await;
+}

@@ -5,8 +5,8 @@ use std::io::{self, Read, Write};
 use kollect_engine::Row;
 
 use super::table::{Page, Table};
+use crate::files::looks_like_formula;
 use crate::files::protocol::{Take, invalid};
-use crate::files::spreadsheet::looks_like_formula;
 
 pub(super) fn write(page: &Page<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
     let mut sheet = csv::Writer::from_writer(out);

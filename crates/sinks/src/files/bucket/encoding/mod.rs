@@ -106,10 +106,6 @@ impl Codec for ObjectCodec {
         self.format == Format::Json
     }
 
-    fn rewrites_on_request(&self) -> bool {
-        true
-    }
-
     fn write(&self, envelope: &Envelope<'_>, rows: &[Row], out: &mut dyn Write) -> io::Result<()> {
         let page = self.table.page(envelope);
         if self.format == Format::Parquet {
@@ -127,10 +123,8 @@ impl Codec for ObjectCodec {
         let (start, input) = sniff(input)?;
         if start.starts_with(parquet::SIGNATURE) {
             let is_alike = parquet::read(&self.table, self.compression, object.meter(input), take)?;
-            return Ok(DocumentInfo {
-                is_alike: is_alike && self.format == Format::Parquet,
-                head: None,
-            });
+            let is_alike = is_alike && self.format == Format::Parquet;
+            return Ok(DocumentInfo { is_alike, head: None });
         }
         let found = SIGNATURES.iter().find(|(signature, _)| start.starts_with(signature));
         let compression = match found {

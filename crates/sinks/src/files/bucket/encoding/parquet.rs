@@ -23,7 +23,6 @@ use super::columns::{Column, Source};
 use super::read_limit::ReadLimit;
 use super::row_group::RowGroup;
 use super::table::{Page, Table};
-use crate::files::Result;
 use crate::files::protocol::{Take, invalid};
 
 pub(super) const SIGNATURE: &[u8] = b"PAR1";

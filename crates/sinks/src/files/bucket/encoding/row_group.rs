@@ -10,7 +10,7 @@ use bytes::Bytes;
 use parquet::basic::Compression;
 use parquet::bloom_filter::Sbbf;
 use parquet::column::page::{Page, PageMetadata, PageReader};
-use parquet::errors::{ParquetError, Result};
+use parquet::errors::Result;
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::reader::{ChunkReader, RowGroupReader, SerializedPageReader};
 use parquet::record::reader::RowIter;
@@ -44,16 +44,8 @@ impl<R: ChunkReader + 'static> RowGroupReader for RowGroup<'_, R> {
         self.limit.count(chunk.compressed_size().try_into()?)?;
         let stored = chunk.clone().into_builder().set_compression(Compression::UNCOMPRESSED);
         let rows = self.metadata.num_rows().try_into()?;
-        Ok(Box::new(Pages {
-            stored: SerializedPageReader::new(
-                Arc::clone(self.source),
-                &stored.build()?,
-                rows,
-                None,
-            )?,
-            compression: chunk.compression(),
-            limit: Arc::clone(self.limit),
-        }))
+        let stored = SerializedPageReader::new(self.source.clone(), &stored.build()?, rows, None)?;
+        Ok(Box::new(Pages { stored, compression: chunk.compression(), limit: self.limit.clone() }))
     }
 
     fn get_column_bloom_filter(&self, _: usize) -> Option<&Sbbf> {
@@ -125,7 +117,7 @@ impl<R: ChunkReader> PageReader for Pages<R> {
 }
 
 impl<R: ChunkReader> Iterator for Pages<R> {
-    type Item = Result<Page, ParquetError>;
+    type Item = Result<Page>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.get_next_page().transpose()
