@@ -1,14 +1,17 @@
 //! Opens the database that a question is about.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
 
 use anyhow::{anyhow, bail};
+use jiff::Timestamp;
 use kollect_api::{SinkFamily, SinkType};
-use kollect_engine::{Destination, ResolvedSink, SecretData, summarize};
+use kollect_engine::{Destination, ResolvedSink, SecretData, SinkError, summarize};
 use kollect_runtime::config::{OperatorOptions, SourceOptions, variable_name};
 use kollect_runtime::session::configured_sinks;
-use kollect_sinks::{Database, SinkEnvironment, Sinks};
-use serde_json::json;
+use kollect_sinks::{Answer, Database, SinkEnvironment, Sinks};
+use serde_json::{Value, json};
 
 const DEFAULT_TABLE: &str = "inventory_items";
 
@@ -105,13 +108,31 @@ impl DatabaseOptions {
         };
         // A table may be named after its inventory.
         let binding = plan.bindings().find(|binding| binding.sink() == Ok(sink));
-        Ok(sinks
-            .database(sink, binding.map_or(Destination::any(""), |it| it.destination().clone()))?)
+        let destination = binding.map_or(Destination::any(""), |it| it.destination().clone());
+        Ok(sinks.database(sink, destination)?)
     }
 
     fn table(&self) -> &str {
         self.table.as_deref().unwrap_or(DEFAULT_TABLE)
     }
+}
+
+/// Runs a `SELECT`, and keeps what `convert` makes of each row.
+pub(crate) async fn select_rows<T: Send + 'static>(
+    database: &dyn Database,
+    sql: &str,
+    at: Option<Timestamp>,
+    convert: fn(Vec<Value>) -> T,
+) -> Result<Vec<T>, SinkError> {
+    let (sender, rows) = mpsc::channel();
+    let listener = move |answer| {
+        if let Answer::Row(cells) = answer {
+            let _ = sender.send(convert(cells));
+        }
+        ControlFlow::Continue(())
+    };
+    database.select(sql, at, Box::new(listener)).await?;
+    Ok(rows.try_iter().collect())
 }
 
 /// Opens a database that the user named directly.

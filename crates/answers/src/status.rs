@@ -1,10 +1,9 @@
 //! What a database records about its targets.
 
-use std::ops::ControlFlow;
-use std::sync::mpsc;
-
 use kollect_engine::{SinkError, reason};
-use kollect_sinks::{Answer, Database, Relation};
+use kollect_sinks::{Database, Relation};
+
+use crate::database::select_rows;
 
 /// Why the present rows may be missing or stale: a line per target that is not collecting.
 pub async fn doubts(database: &dyn Database, cluster: Option<&str>) -> Vec<String> {
@@ -27,16 +26,8 @@ async fn read(database: &dyn Database, cluster: Option<&str>) -> Result<Vec<Stri
         status.stored_name.replace('"', "\"\""),
         reason::COLLECTING
     );
-    let (sender, rows) = mpsc::channel();
-    let listener = move |answer: Answer| {
-        if let Answer::Row(cells) = answer {
-            let _ = sender.send(cells);
-        }
-        ControlFlow::Continue(())
-    };
-    database.select(&sql, None, Box::new(listener)).await?;
     let mut doubts = Vec::new();
-    for cells in rows.try_iter() {
+    for cells in select_rows(database, &sql, None, |cells| cells).await? {
         let [label, target, state] = [0, 1, 2].map(|at| cells[at].as_str().unwrap_or_default());
         if cluster.is_none_or(|only| only == label) {
             let of = if label.is_empty() { String::new() } else { format!(" of cluster {label}") };

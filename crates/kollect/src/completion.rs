@@ -1,13 +1,12 @@
 //! `kollect completion`, and completion for `kubectl kollect`.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Arg, Args, Command};
 use clap_complete::Shell;
 
-use crate::print;
+use crate::print::answer::show;
 
 /// Stands for the contexts while the script is generated. They are only known when it runs.
 const CONTEXTS: &str = "KOLLECT_CONTEXTS";
@@ -95,8 +94,6 @@ pub fn for_kubectl(root: &Command, words: &[OsString]) -> anyhow::Result<ExitCod
 }
 
 fn print_lines(lines: impl IntoIterator<Item = String>) -> anyhow::Result<ExitCode> {
-    let mut out = print::stdout();
-    lines.into_iter().try_for_each(|line| writeln!(out, "{line}"))?;
-    out.flush()?;
+    show(|out| lines.into_iter().try_for_each(|line| writeln!(out, "{line}")))?;
     Ok(ExitCode::SUCCESS)
 }

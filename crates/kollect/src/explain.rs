@@ -66,10 +66,10 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let accounts = || outcomes.iter().flatten();
     match flags.format {
         Format::Json => show_json(&accounts().map(as_json).collect())?,
-        Format::Text => show(|mut out| {
+        Format::Text => show(|out| {
             accounts().enumerate().try_for_each(|(index, account)| {
                 write!(out, "{}", if index > 0 { "\n" } else { "" })?;
-                write_account(account, outcomes.len() > 1, &mut out)
+                write_account(account, outcomes.len() > 1, out)
             })
         })?,
     }
@@ -89,7 +89,7 @@ fn word(verdict: Verdict) -> (&'static str, Style) {
     }
 }
 
-fn write_account(account: &Account, names_context: bool, out: &mut impl Write) -> io::Result<()> {
+fn write_account(account: &Account, names_context: bool, out: &mut dyn Write) -> io::Result<()> {
     let Account { kind, key, .. } = account;
     let at = if names_context { prefix(&account.context) } else { String::new() };
     let answer =
@@ -108,7 +108,7 @@ fn write_account(account: &Account, names_context: bool, out: &mut impl Write) -
     Ok(())
 }
 
-fn write_target(target: &TargetAccount, out: &mut impl Write) -> io::Result<()> {
+fn write_target(target: &TargetAccount, out: &mut dyn Write) -> io::Result<()> {
     let (key, explanation) = (&target.key, &target.explanation);
     let (verdict, style) = word(explanation.verdict);
     let title = format!("{} {key} (profile {})", key.target_kind(), target.profile);

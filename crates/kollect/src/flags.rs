@@ -2,11 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
-use clap::builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{
+    BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser,
+};
+use clap::{Arg, ArgAction, Args};
 use kollect_answers::DatabaseOptions;
 use kollect_engine::Settings;
-use kollect_runtime::config::{OPERATOR_NAMESPACE, OperatorOptions, Preset, SourceOptions};
+use kollect_runtime::config::{
+    ExportOptions, OPERATOR_NAMESPACE, OperatorOptions, Preset, SourceOptions,
+};
 
 #[derive(Args, Clone)]
 #[group(skip)]
@@ -25,20 +29,15 @@ pub struct SourceFlags {
     #[arg(long, value_name = "FILE", conflicts_with = "from", help_heading = "Source")]
     kubeconfig: Option<PathBuf>,
     /// Contexts of the kubeconfig, by name or as in 'prod-*'; may be a list [default: its current one]
-    #[arg(
-        long,
-        value_name = "NAME",
-        value_delimiter = ',',
-        conflicts_with = "from",
-        help_heading = "Source"
-    )]
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    #[arg(conflicts_with = "from", help_heading = "Source")]
     context: Vec<String>,
     /// This namespace only; what sinks hold of others is left as it is
     #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Source")]
     namespace: Option<String>,
 
     #[command(flatten)]
-    collection: Collection,
+    collection: CollectionFlags,
 }
 
 impl SourceFlags {
@@ -53,6 +52,37 @@ impl SourceFlags {
             settings: self.collection.settings(),
             on_progress: Some(crate::print::show_progress),
         }
+    }
+}
+
+/// Where `collect` and `serve` export to.
+#[derive(Args, Clone)]
+#[group(skip)]
+pub struct ExportFlags {
+    /// Write to a folder, in place of the configured sinks
+    #[arg(long, short, value_name = "DIR", help_heading = "Destination")]
+    output: Option<PathBuf>,
+    /// Write to a SQLite database, with history and views, in place of the configured sinks
+    #[arg(long, value_name = "FILE", help_heading = "Destination")]
+    sqlite: Option<PathBuf>,
+    /// Replace data that is from another source, or that the command line did not write
+    #[arg(long, help_heading = "Destination")]
+    take_over: bool,
+    /// Take --from for the whole cluster, and delete the stored rows that it lacks
+    #[arg(long, requires = "from", help_heading = "Destination")]
+    prune: bool,
+}
+
+impl ExportFlags {
+    pub fn is_to_stdout(&self) -> bool {
+        self.output.as_ref().is_some_and(|path| path == "-")
+    }
+
+    pub fn options(&self) -> ExportOptions {
+        let Self { output, sqlite, take_over, prune } = self.clone();
+        let without_configured = self.is_to_stdout();
+        let folder = output.filter(|_| !without_configured);
+        ExportOptions { folder, sqlite, without_configured, take_over, prune, only_reads: false }
     }
 }
 
@@ -83,18 +113,15 @@ pub struct OperatorFlags {
 }
 
 impl OperatorFlags {
-    /// `collection` has the settings that shape rows.
+    /// The operator's options, on top of the settings that shape rows.
     pub fn options(&self, collection: &Settings) -> OperatorOptions {
+        let own_namespace = self.confine_targets.as_ref().unwrap_or(&self.operator_namespace);
         let settings = Settings {
             watch_namespaces: self.watch_namespaces.clone(),
             tenant_mode: self.tenant_mode,
             confine_targets: self.confine_targets.is_some(),
             confine_secrets: true,
-            own_namespace: self
-                .confine_targets
-                .as_ref()
-                .unwrap_or(&self.operator_namespace)
-                .clone(),
+            own_namespace: own_namespace.clone(),
             allow_cross_namespace_secrets: self.allow_cross_namespace_secrets,
             ..collection.clone()
         };
@@ -132,7 +159,7 @@ impl DatabaseFlags {
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Collection")]
-pub struct Collection {
+pub struct CollectionFlags {
     /// The cluster label, where neither the sink nor the inventory sets spec.cluster
     #[arg(long, value_name = "NAME", value_parser = cluster_label)]
     cluster_name: Option<String>,
@@ -153,7 +180,7 @@ pub struct Collection {
     max_row_bytes: usize,
 }
 
-impl Collection {
+impl CollectionFlags {
     pub fn settings(&self) -> Settings {
         Settings {
             cluster_name: self.cluster_name.clone().unwrap_or_default(),
@@ -167,8 +194,28 @@ impl Collection {
     }
 }
 
-fn tidy(list: &[String]) -> Vec<String> {
+/// Trims the entries of a list, and drops the empty ones.
+pub fn tidy(list: &[String]) -> Vec<String> {
     list.iter().map(|entry| entry.trim().to_owned()).filter(|entry| !entry.is_empty()).collect()
+}
+
+/// The value name that marks a flag as a switch, where its default is not simply false.
+pub const BOOL: &str = "BOOL";
+
+/// Makes a switch also take `=true` and `=false`, as Helm templates write them.
+pub fn switch(flag: Arg) -> Arg {
+    let flag = match flag.get_action() {
+        ArgAction::SetTrue => flag.default_value("false").hide_default_value(true),
+        _ if flag.get_value_names().is_some_and(|names| names == [BOOL]) => flag,
+        _ => return flag,
+    };
+    flag.action(ArgAction::Set)
+        .num_args(0..=1)
+        .require_equals(true)
+        .value_name(BOOL)
+        .value_parser(BoolishValueParser::new())
+        .default_missing_value("true")
+        .hide_possible_values(true)
 }
 
 /// Reads the name of a preset.

@@ -16,8 +16,8 @@ use kollect_sinks::{SinkEnvironment, Sinks};
 use serde_json::{Value, json};
 
 use crate::flags::{DatabaseFlags, OperatorFlags};
-use crate::print::answer::{Format, show, show_json};
-use crate::print::{self, printable};
+use crate::print::answer::{Format, show_json, show_table};
+use crate::print::printable;
 
 /// The exit code when something of the cluster is left.
 const LEFT: u8 = 1;
@@ -78,7 +78,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let (holdings, mut errors) = (&survey.holdings, survey.errors.clone());
     errors.iter().for_each(|error| tracing::error!("{error}"));
     if flags.format == Format::Text && !holdings.is_empty() {
-        show(|mut out| print::table(lines(holdings), &mut out))?;
+        show_table(["SINK", "INVENTORY", "ROWS", "LOCATION"], holdings.iter().map(line))?;
     }
     let seen = holdings.iter().filter_map(|holding| holding.writer_seen).max();
     if let Some(seen) = seen.filter(|seen| Timestamp::now().duration_since(*seen) < RECENTLY) {
@@ -93,16 +93,18 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let proceeds = !holdings.is_empty() && !flags.dry_run && (flags.yes || confirm(&flags)?);
     let mut entries = Vec::from_iter(holdings.iter().map(to_json));
     for (holding, entry) in holdings.iter().zip(&mut entries).filter(|_| proceeds) {
-        let (at, known) = (format!("{} in {}", holding.inventory, holding.name), errors.len());
+        let at = format!("{} in {}", holding.inventory, holding.name);
         match survey.delete(holding).await {
             Ok(receipt) => {
                 tracing::info!("{at}: {} deleted ({})", receipt.deleted, receipt.location);
                 receipt.notes.iter().for_each(|text| tracing::warn!("{at}: {text}"));
                 (entry["deleted"], entry["notes"]) = (receipt.deleted.into(), receipt.notes.into());
             }
-            Err(error) => errors.push(format!("{at}: {error}")),
+            Err(error) => {
+                tracing::error!("{at}: {error}");
+                errors.push(format!("{at}: {error}"));
+            }
         }
-        errors[known..].iter().for_each(|error| tracing::error!("{error}"));
     }
     if holdings.is_empty() && errors.is_empty() {
         tracing::info!("nothing was found under the cluster label {cluster:?}");
@@ -162,13 +164,9 @@ fn confirm(flags: &Flags) -> anyhow::Result<bool> {
     Ok(agrees)
 }
 
-fn lines(holdings: &[Holding]) -> Vec<Vec<String>> {
-    let line = |it: &Holding| {
-        let rows = it.rows.map_or_else(|| "unknown".to_owned(), |rows| rows.to_string());
-        vec![it.name.clone(), it.inventory.to_string(), rows, it.location.clone()]
-    };
-    let heading = ["SINK", "INVENTORY", "ROWS", "LOCATION"].map(str::to_owned).into();
-    [heading].into_iter().chain(holdings.iter().map(line)).collect()
+fn line(holding: &Holding) -> [String; 4] {
+    let rows = holding.rows.map_or_else(|| "unknown".to_owned(), |rows| rows.to_string());
+    [holding.name.clone(), holding.inventory.to_string(), rows, holding.location.clone()]
 }
 
 fn to_json(holding: &Holding) -> Value {

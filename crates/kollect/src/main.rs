@@ -2,9 +2,9 @@
 //!
 //! Each command has a module that parses its flags, calls a library with plain values, and prints.
 
+mod admission;
 mod collect;
 mod completion;
-mod crds;
 mod diff;
 mod explain;
 mod flags;
@@ -15,7 +15,6 @@ mod init;
 mod migrate;
 #[cfg(feature = "cluster")]
 mod operator;
-mod policy;
 mod presets;
 mod print;
 mod process;
@@ -30,7 +29,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::print::answer::COULD_NOT_TELL;
+use crate::print::answer::{COULD_NOT_TELL, show};
 use crate::print::{Level, note};
 
 /// What runs where, in which version, since when: Kubernetes inventories in Git and SQL.
@@ -111,6 +110,13 @@ fn main() -> ExitCode {
     })
 }
 
+fn print_crds() -> anyhow::Result<ExitCode> {
+    let documents = kollect_api::crds().into_iter().map(|crd| serde_saphyr::to_string(&crd));
+    let documents = documents.collect::<Result<Vec<_>, _>>()?;
+    show(|out| documents.iter().try_for_each(|text| write!(out, "---\n{text}")))?;
+    Ok(ExitCode::SUCCESS)
+}
+
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Collect(flags) => process::run(collect::run(flags)),
@@ -130,6 +136,6 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completion(flags) => completion::run(&flags, Arguments::command()),
         #[cfg(feature = "cluster")]
         Command::Migrate(command) => process::run(migrate::run(command)),
-        Command::Crds => crds::run(),
+        Command::Crds => print_crds(),
     }
 }

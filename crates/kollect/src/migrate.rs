@@ -10,8 +10,8 @@ use kollect_runtime::config::OPERATOR_NAMESPACE;
 use kollect_source::cluster::{Cluster, ConnectOptions};
 use serde_json::{Value, json};
 
-use crate::operator::Rules;
-use crate::policy::switch;
+use crate::flags::switch;
+use crate::operator::SettingsFlags;
 use crate::print::answer::{COULD_NOT_TELL, Format, show, show_json};
 use crate::print::printable;
 
@@ -47,16 +47,16 @@ pub struct Flags {
     format: Format,
 
     #[command(flatten)]
-    rules: Rules,
+    operator: SettingsFlags,
 }
 
 pub async fn run(Command::Check(flags): Command) -> anyhow::Result<ExitCode> {
     let cluster =
         Cluster::connect(&ConnectOptions::like_kubectl(flags.kubeconfig, flags.context)).await?;
-    let settings = flags.rules.settings(&flags.operator_namespace);
+    let settings = flags.operator.settings(&flags.operator_namespace);
     let (findings, resources) = kollect_migrate::check(cluster, settings).await?;
     match flags.format {
-        Format::Text => show(|mut out| text(&mut out, &findings))?,
+        Format::Text => show(|out| text(out, &findings))?,
         Format::Json => {
             let findings = Vec::from_iter(findings.iter().map(as_json));
             show_json(&json!({"resources": resources, "findings": findings}))?;
@@ -89,7 +89,7 @@ fn as_json(finding: &Finding) -> Value {
 }
 
 /// Writes the findings, and what holds for many resources only once.
-fn text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
+fn text(out: &mut dyn Write, findings: &[Finding]) -> io::Result<()> {
     fn sense(finding: &Finding) -> (Effect, &str, &str) {
         (finding.effect, finding.reason, &finding.message)
     }

@@ -1,14 +1,13 @@
 //! `kollect presets`.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Args;
 use kollect_runtime::config::{OPERATOR_NAMESPACE, Preset};
 
 use crate::flags::{dns_label, preset};
-use crate::print;
+use crate::print::answer::{show, show_table};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -26,15 +25,12 @@ pub struct Flags {
 }
 
 pub fn run(flags: &Flags) -> anyhow::Result<ExitCode> {
-    let mut out = print::stdout();
     if flags.names.is_empty() {
-        let lines = Preset::ALL.iter().map(|preset| [preset.name, preset.about]);
-        let lines = [["NAME", "COLLECTS"]].into_iter().chain(lines);
-        print::table(lines.map(|line| line.map(str::to_owned).to_vec()).collect(), &mut out)?;
+        let lines = Preset::ALL.iter().map(|it| [it.name, it.about].map(str::to_owned));
+        show_table(["NAME", "COLLECTS"], lines)?;
     }
     for preset in BTreeSet::from_iter(&flags.names) {
-        write!(out, "---\n{}", preset.text(&flags.namespace))?;
+        show(|out| write!(out, "---\n{}", preset.text(&flags.namespace)))?;
     }
-    out.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 
+/// Runs a command on a new Tokio runtime.
 pub fn run(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
     // Two at least, so that a long extraction never holds up an export. Past a few, more
     // threads only cost memory.

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::io::{self, Write};
-use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -17,7 +16,7 @@ use kollect_web::{LocalHost, ReadApi, only_as_localhost};
 use tokio::time::sleep;
 
 use crate::collect::watch::{Follower, REFRESH};
-use crate::flags::SourceFlags;
+use crate::flags::{ExportFlags, SourceFlags};
 use crate::process;
 
 const TOKEN_VARIABLE: &str = "KOLLECT_SERVE_TOKEN";
@@ -37,41 +36,24 @@ pub struct Flags {
     #[arg(long, short, default_value_t = 8082)]
     port: u16,
 
-    /// Write to a folder, in place of the configured sinks
-    #[arg(long, short, value_name = "DIR", help_heading = "Destination")]
-    output: Option<PathBuf>,
-    /// Write to a SQLite database, with history and views, in place of the configured sinks
-    #[arg(long, value_name = "FILE", help_heading = "Destination")]
-    sqlite: Option<PathBuf>,
+    #[command(flatten)]
+    exports: ExportFlags,
     /// Leave the configured sinks alone
     #[arg(long, help_heading = "Destination")]
     no_export: bool,
-    /// Replace data that is from another source, or that the command line did not write
-    #[arg(long, help_heading = "Destination")]
-    take_over: bool,
-    /// Take --from for the whole cluster, and delete the stored rows that it lacks
-    #[arg(long, requires = "from", help_heading = "Destination")]
-    prune: bool,
 
     #[command(flatten)]
     source: SourceFlags,
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    if flags.output.as_ref().is_some_and(|output| output.as_os_str() == "-") {
+    if flags.exports.is_to_stdout() {
         bail!("serve prints no rows; give --output a folder, or run kollect collect --watch");
     }
     let (token, fragment) = token()?;
-    let exports = ExportOptions {
-        folder: flags.output,
-        sqlite: flags.sqlite,
-        without_configured: flags.no_export,
-        take_over: flags.take_over,
-        prune: flags.prune,
-        only_reads: false,
-    };
-    let Ok([session]) = <[_; 1]>::try_from(session::open(&flags.source.options(), &exports)?)
-    else {
+    let exports = ExportOptions { without_configured: flags.no_export, ..flags.exports.options() };
+    let sessions = session::open(&flags.source.options(), &exports)?;
+    let Ok([session]) = <[_; 1]>::try_from(sessions) else {
         bail!("serve shows one cluster; name one --context, or ask several with kollect query");
     };
     let mut stop = pin!(process::stop_signal()?);

@@ -8,11 +8,12 @@ use anyhow::bail;
 use clap::Args;
 use kollect_api::{Kind, SinkFamily};
 use kollect_engine::Settings;
-use kollect_runtime::config::{OPERATOR_NAMESPACE, with_users_limits};
+use kollect_runtime::config::{OPERATOR_NAMESPACE, input_at, with_users_limits};
 use kollect_runtime::validate::{Request, validate};
 use kollect_source::files::Input;
 
-use crate::policy::{Policy, switch};
+use crate::admission::AdmissionFlags;
+use crate::flags::switch;
 use crate::print::Style;
 
 #[derive(Args)]
@@ -40,14 +41,13 @@ pub struct Flags {
     operator_namespace: String,
 
     #[command(flatten)]
-    policy: Policy,
+    admission: AdmissionFlags,
 }
 
 pub fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let input = |path: PathBuf| if path == *"-" { Input::Stdin } else { Input::Path(path) };
-    let inputs = Vec::from_iter(flags.config.into_iter().map(input));
+    let inputs = Vec::from_iter(flags.config.into_iter().map(input_at));
     let sources = Vec::from_iter(inputs.iter().map(Input::to_string)).join(", ");
-    let settings = flags.policy.settings(&flags.operator_namespace, Settings::default());
+    let settings = flags.admission.settings(&flags.operator_namespace, Settings::default());
     let settings = if flags.command_line { with_users_limits(settings) } else { settings };
     let report =
         validate(&Request { inputs, namespace: flags.namespace, strict: flags.strict, settings })?;

@@ -112,9 +112,7 @@ fn write(audit: &Audit, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "  {:9}  {}", finding.kind(), printable(&finding.title()))?;
         if let Finding::Differing(_, changes) = finding {
             for change in changes {
-                write_change(change, out, |sink, source| {
-                    format!("{sink} in the sink, {source} in the source")
-                })?;
+                write_change(change, out, |a, b| format!("{a} in the sink, {b} in the source"))?;
             }
         }
     }

@@ -1,18 +1,15 @@
 //! Every kind that a cluster can list.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, bail};
 use kollect_api::Gvk;
-use kollect_engine::{GroupKind, summarize};
-use kollect_source::cluster::{Cluster, Query};
+use kollect_engine::summarize;
+use kollect_source::cluster::Cluster;
 use serde_json::Value;
 
 use crate::kinds::{self, NamedKind};
 
 /// Each kind once per version, with its preferred version first.
-pub struct Catalog {
-    kinds: Vec<NamedKind>,
-    namespaced: Vec<GroupKind>,
-}
+pub struct Catalog(Vec<NamedKind>);
 
 impl Catalog {
     /// Asks the cluster for its kinds. A group that does not answer is left out, with a warning.
@@ -31,71 +28,46 @@ impl Catalog {
                 let (cluster, path) = (cluster.clone(), format!("{root}/{version}"));
                 (group, version, tokio::spawn(async move { cluster.get(&path).await }))
             }));
-        let mut catalog = Self { kinds: Vec::new(), namespaced: Vec::new() };
+        let mut kinds = Vec::new();
         for (group, version, request) in requests {
-            match request.await? {
-                Ok(list) => {
-                    elements(&list["resources"]).for_each(|it| catalog.add(group, version, it))
-                }
-                Err(error) => {
-                    tracing::warn!("the kinds of {group}/{version} are left out: {error}")
-                }
-            }
+            let list = request.await?.unwrap_or_else(|error| {
+                tracing::warn!("the kinds of {group}/{version} are left out: {error}");
+                Value::Null
+            });
+            kinds
+                .extend(elements(&list["resources"]).filter_map(|it| listable(group, version, it)));
         }
-        Ok(catalog)
-    }
-
-    fn add(&mut self, group: &str, version: &str, resource: &Value) {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let plural = text(&resource["name"]);
-        if plural.contains('/') || !elements(&resource["verbs"]).any(|verb| verb == "list") {
-            return;
-        }
-        let gvk = Gvk {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            kind: text(&resource["kind"]),
-        };
-        if resource["namespaced"] == true {
-            self.namespaced.push(GroupKind::of(&gvk));
-        }
-        let short_names = elements(&resource["shortNames"]).map(text).collect();
-        self.kinds.push(NamedKind { gvk, plural, short_names });
+        Ok(Self(kinds))
     }
 
     /// The kind with this name, or an error that names similar ones.
     pub fn find(&self, word: &str) -> anyhow::Result<&NamedKind> {
-        kinds::find(&self.kinds, word)?.ok_or_else(|| {
-            let start = String::from_iter(word.to_lowercase().chars().take(5));
-            let mut similar = Vec::from_iter(self.kinds.iter().map(NamedKind::full_name));
-            similar.retain(|name| name.contains(&start));
-            similar.sort_by_key(|name| (!name.starts_with(&start), name.clone()));
-            similar.dedup();
-            match similar.as_slice() {
-                [] => {
-                    anyhow!("the cluster has no kind {word:?}; `kubectl api-resources` lists them")
-                }
-                _ => anyhow!(
-                    "the cluster has no kind {word:?}; it has: {}",
-                    summarize(similar, ", ")
-                ),
-            }
-        })
-    }
-
-    /// Whether its objects are in namespaces.
-    pub fn is_namespaced(&self, kind: &NamedKind) -> bool {
-        self.namespaced.contains(&GroupKind::of(&kind.gvk))
-    }
-
-    /// The kind's objects at `version`, in one namespace if it has any and one is given.
-    pub fn query(&self, kind: &NamedKind, version: &str, namespace: Option<&str>) -> Query {
-        let query = Query::new(&kind.gvk.group, version, &kind.plural);
-        match namespace.filter(|_| self.is_namespaced(kind)) {
-            Some(namespace) => query.in_namespace(namespace),
-            None => query,
+        if let Some(kind) = kinds::find(&self.0, word)? {
+            return Ok(kind);
         }
+        let start = String::from_iter(word.to_lowercase().chars().take(5));
+        let mut similar = Vec::from_iter(self.0.iter().map(NamedKind::full_name));
+        similar.retain(|name| name.contains(&start));
+        similar.sort_by_key(|name| (!name.starts_with(&start), name.clone()));
+        similar.dedup();
+        if similar.is_empty() {
+            bail!("the cluster has no kind {word:?}; `kubectl api-resources` lists them");
+        }
+        bail!("the cluster has no kind {word:?}; it has: {}", summarize(similar, ", "))
     }
+}
+
+/// The kind of an entry in a discovery document, unless it is a subresource or cannot be listed.
+fn listable(group: &str, version: &str, resource: &Value) -> Option<NamedKind> {
+    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+    let plural = text(&resource["name"]);
+    let has_list = elements(&resource["verbs"]).any(|verb| verb == "list");
+    (has_list && !plural.contains('/')).then(|| NamedKind {
+        gvk: Gvk { group: group.into(), version: version.into(), kind: text(&resource["kind"]) },
+        plural,
+        short_names: elements(&resource["shortNames"]).map(text).collect(),
+        is_namespaced: resource["namespaced"] == true,
+    })
 }
 
 pub(crate) fn elements(list: &Value) -> impl Iterator<Item = &Value> {

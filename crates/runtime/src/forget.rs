@@ -13,7 +13,7 @@ use kollect_engine::{
 };
 use kollect_sinks::Sinks;
 
-use crate::readback::in_time;
+use crate::readback::{DEADLINE, in_time};
 
 /// One inventory's data in one sink.
 pub struct Holding {
@@ -75,7 +75,7 @@ impl Survey {
     pub async fn delete(&self, holding: &Holding) -> Result<Receipt, SinkError> {
         let writer = Writer::CommandLine { take_over: true };
         let to = Destination { writer, ..holding.destination(&self.cluster) };
-        in_time(self.sinks.open(&holding.sink, to)?.retract(Timestamp::now())).await
+        in_time(DEADLINE, self.sinks.open(&holding.sink, to)?.retract(Timestamp::now())).await
     }
 
     /// Looks for the bound inventories, and for any other that the sink knows of.
@@ -87,7 +87,7 @@ impl Survey {
         let mut inventories = BTreeSet::from_iter(bindings.iter().map(stored));
         if sink.spec.can_be_read_back() {
             let list = async { sinks.reader(sink, Destination::any(cluster))?.inventories().await };
-            match in_time(list).await {
+            match in_time(DEADLINE, list).await {
                 Ok(listed) => inventories.extend(listed),
                 Err(error) => return self.errors.push(format!("{name}: {error}")),
             }
@@ -149,7 +149,7 @@ impl Holding {
         let rows = Arc::new(AtomicU64::new(0));
         let counter = Arc::clone(&rows);
         let visit = Box::new(move |_| _ = counter.fetch_add(1, Ordering::Relaxed));
-        let reading = in_time(reader.read(&Snapshot::default(), visit)).await?;
+        let reading = in_time(DEADLINE, reader.read(&Snapshot::default(), visit)).await?;
         self.rows = Some(rows.load(Ordering::Relaxed));
         (self.location, self.writer_seen) = (reading.location, reading.writer_seen);
         Ok(reading.is_labelled)

@@ -109,10 +109,7 @@ impl BindingHealth {
             let message = format!("refuses {} row(s): {}", refused.len(), summarize(refused, "; "));
             Self::Incomplete(Problem::new(reason::ROWS_REFUSED, message))
         } else if *unseen > 0 {
-            let message = format!(
-                "is partial: {unseen} stored row(s) stay, as the input lacks their objects or \
-                 Namespaces; if it is the whole cluster, pass --prune to delete them"
-            );
+            let message = format!("is partial: {}", unseen_rows(*unseen));
             Self::Incomplete(Problem::new(reason::PARTIAL, message))
         } else {
             Self::Synced
@@ -133,10 +130,26 @@ impl BindingHealth {
         }
     }
 
+    /// What keeps it from exporting. A wait for a target is no fault of the sink.
+    pub fn fault(&self) -> Option<&Problem> {
+        match self {
+            Self::Paused(problem) | Self::Blocked(problem) | Self::Failed(problem) => Some(problem),
+            _ => None,
+        }
+    }
+
     /// Whether the sink acknowledged the last export.
     pub fn has_exported(&self) -> bool {
         matches!(self, Self::Synced | Self::Incomplete(_))
     }
+}
+
+/// Says why stored rows stay after an export from files, and how to delete them.
+pub fn unseen_rows(count: u64) -> String {
+    format!(
+        "{count} stored row(s) stay, as the input lacks their objects or Namespaces; if it is \
+         the whole cluster, pass --prune to delete them"
+    )
 }
 
 fn is_pause(problem: &Problem) -> bool {

@@ -3,6 +3,8 @@
 use anyhow::bail;
 use kollect_api::Gvk;
 use kollect_engine::{GroupKind, summarize};
+#[cfg(feature = "cluster")]
+use kollect_source::cluster::Query;
 
 /// kubectl's short names, for where no API server can be asked.
 const SHORT_NAMES: [(&str, &str); 14] = [
@@ -23,7 +25,7 @@ const SHORT_NAMES: [(&str, &str); 14] = [
 ];
 
 /// A kind with the names that kubectl knows it by.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct NamedKind {
     /// The kind.
     pub gvk: Gvk,
@@ -31,6 +33,8 @@ pub struct NamedKind {
     pub plural: String,
     /// Such as `deploy`.
     pub short_names: Vec<String>,
+    /// Whether its objects are in namespaces. A guess says that they are.
+    pub is_namespaced: bool,
 }
 
 impl NamedKind {
@@ -43,11 +47,8 @@ impl NamedKind {
             _ => format!("{lower}s"),
         };
         let short = SHORT_NAMES.iter().filter(|(kind, _)| kind.eq_ignore_ascii_case(&lower));
-        Self {
-            gvk: gvk.clone(),
-            plural,
-            short_names: short.map(|(_, name)| (*name).to_owned()).collect(),
-        }
+        let short_names = short.map(|(_, name)| (*name).to_owned()).collect();
+        Self { gvk: gvk.clone(), plural, short_names, is_namespaced: true }
     }
 
     /// Whether it goes by this word, as in `deploy`, `Deployment` or `deployments.apps`.
@@ -57,6 +58,16 @@ impl NamedKind {
         let mut names = [&self.gvk.kind, &self.plural].into_iter().chain(&self.short_names);
         names.any(|own| own.eq_ignore_ascii_case(name))
             && group.is_none_or(|group| group.eq_ignore_ascii_case(&self.gvk.group))
+    }
+
+    /// Its objects at `version`, in one namespace if it has any and one is given.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn query(&self, version: &str, namespace: Option<&str>) -> Query {
+        let query = Query::new(&self.gvk.group, version, &self.plural);
+        match namespace.filter(|_| self.is_namespaced) {
+            Some(namespace) => query.in_namespace(namespace),
+            None => query,
+        }
     }
 
     /// A name that stands for no other kind.

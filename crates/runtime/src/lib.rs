@@ -26,7 +26,7 @@ pub mod validate;
 pub mod verify;
 
 pub use glob::Glob;
-pub use health::{BindingHealth, TargetHealth};
+pub use health::{BindingHealth, TargetHealth, unseen_rows};
 pub use kinds::NamedKind;
 pub use pipeline::Pipeline;
 pub use session::Session;

@@ -83,9 +83,7 @@ impl Pipeline {
     pub fn delete(&mut self, kind: Kind, key: &Key) {
         if kind.is_target() {
             self.config_mut().retire_target(key);
-            self.deleted_targets
-                .entry(key.clone())
-                .or_insert_with(|| Instant::now() + TARGET_GRACE);
+            self.deleted_targets.entry(key.clone()).or_insert(Instant::now() + TARGET_GRACE);
         } else {
             self.config_mut().remove(kind, key);
         }

@@ -9,7 +9,7 @@ use kollect_sinks::{Fidelity, Held, Reader, Reading};
 use crate::difference::{self, FieldChange};
 
 /// How long a sink may take to be read or emptied.
-const DEADLINE: Duration = Duration::from_secs(600);
+pub(crate) const DEADLINE: Duration = Duration::from_secs(600);
 
 /// Something in which a sink differs from the snapshot.
 pub enum Finding {
@@ -73,7 +73,7 @@ impl ReadBack {
                 Held::Damaged(place) => result.findings.push(Finding::Damaged(place)),
             }
         };
-        let reading = in_time(reader.read(snapshot, Box::new(visit))).await?;
+        let reading = in_time(DEADLINE, reader.read(snapshot, Box::new(visit))).await?;
         let (mut result, unmet) =
             std::mem::take(&mut *shared.lock().unwrap_or_else(PoisonError::into_inner));
         result.findings.extend(unmet.rows().cloned().map(Finding::Missing));
@@ -83,9 +83,8 @@ impl ReadBack {
     /// Compares one stored row. `unmet` has the snapshot's rows that the sink has not shown yet.
     fn add(&mut self, stored: Row, fidelity: Fidelity, snapshot: &Snapshot, unmet: &mut Snapshot) {
         let target = unmet.targets.get_mut(stored.target_name());
-        let Some((wanted, rows)) =
-            target.and_then(|it| Some((it.get(stored.object())?.clone(), it)))
-        else {
+        let found = target.and_then(|rows| Some((rows.get(stored.object())?.clone(), rows)));
+        let Some((wanted, rows)) = found else {
             self.uids.push(stored.object().uid().to_owned());
             return match snapshot.is_unknown(&StoredRow::from(&stored)) {
                 true => self.unseen += snapshot.count_unseen([&stored]),
@@ -110,10 +109,11 @@ impl ReadBack {
 
 /// Gives a call to a sink a deadline.
 pub(crate) async fn in_time<T>(
+    deadline: Duration,
     call: impl Future<Output = Result<T, SinkError>>,
 ) -> Result<T, SinkError> {
-    tokio::time::timeout(DEADLINE, call).await.unwrap_or_else(|_| {
-        let seconds = DEADLINE.as_secs();
+    tokio::time::timeout(deadline, call).await.unwrap_or_else(|_| {
+        let seconds = deadline.as_secs();
         Err(SinkError::transient(format!("the sink did not answer within {seconds} s")))
     })
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use kollect_api::{API_VERSION, FieldError, GROUP, Kind};
 use kollect_engine::{Config, Findings, Settings};
 use kollect_source::files::{Input, Outline, Place};
+use serde_json::Value;
 
 use crate::config::Document;
 
@@ -43,8 +44,7 @@ pub fn validate(request: &Request) -> anyhow::Result<Report> {
             let ((api_version, name), place) = (document.type_names(), &document.place);
             if let Some(kind) = document.kind {
                 // The API server makes a name of this prefix before admission sees the object.
-                if let Some(metadata) =
-                    document.object.get_mut("metadata").and_then(|it| it.as_object_mut())
+                if let Some(Value::Object(metadata)) = document.object.get_mut("metadata")
                     && let Some(prefix) = metadata.get("generateName").cloned()
                 {
                     metadata.entry("name").or_insert(prefix);
@@ -52,16 +52,12 @@ pub fn validate(request: &Request) -> anyhow::Result<Report> {
                 resources.push((kind, document));
             } else if api_version.starts_with(GROUP) {
                 let kinds = Kind::ALL.map(Kind::name).join(", ");
-                let error = report.locate(
-                    place,
-                    name,
-                    &FieldError::new("kind", format!("must be one of {kinds}")),
-                );
+                let error = FieldError::new("kind", format!("must be one of {kinds}"));
+                let error = report.locate(place, name, &error);
                 report.errors.push(error);
             } else if (api_version, name) != ("v1", "Secret") {
-                report
-                    .warnings
-                    .push(format!("{place}: {name} is skipped: it is not of {API_VERSION}"));
+                let warning = format!("{place}: {name} is skipped: it is not of {API_VERSION}");
+                report.warnings.push(warning);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use kollect_engine::{BindingId, BindingPlan, Intent, InventoryPlan, Key, reason};
 
 use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
@@ -123,27 +123,22 @@ impl Request {
 
     fn asks_for(&self, binding: &BindingPlan) -> bool {
         let inventory = &binding.id.inventory;
-        (self.source.has_config()
-            || self.source.namespace.iter().all(|it| *it == inventory.namespace))
-            && (self.inventories.is_empty()
-                || self.inventories.iter().any(|it| inventory.is_called(it)))
-            && (self.sinks.is_empty() || self.sinks.iter().any(|it| is_to_sink(binding, it)))
+        let Self { source, inventories, sinks, .. } = self;
+        (source.has_config() || source.namespace.iter().all(|it| *it == inventory.namespace))
+            && (inventories.is_empty() || inventories.iter().any(|it| inventory.is_called(it)))
+            && (sinks.is_empty() || sinks.iter().any(|it| is_to_sink(binding, it)))
     }
 
     /// Fails on a name that no binding has, which would otherwise pass for equal.
     fn check_names(&self, sessions: &[Session]) -> anyhow::Result<()> {
         let bindings = || sessions.iter().flat_map(|session| session.state().plan.bindings());
-        if let Some(name) = self
-            .inventories
-            .iter()
-            .find(|name| !bindings().any(|it| it.id.inventory.is_called(name)))
-        {
-            bail!("--inventory: there is no inventory {name} with a sink");
+        for name in &self.inventories {
+            let is_known = bindings().any(|it| it.id.inventory.is_called(name));
+            ensure!(is_known, "--inventory: there is no inventory {name} with a sink");
         }
-        if let Some(name) =
-            self.sinks.iter().find(|name| !bindings().any(|it| is_to_sink(it, name)))
-        {
-            bail!("--sink: no inventory is bound to a sink {name}");
+        for name in &self.sinks {
+            let is_known = bindings().any(|it| is_to_sink(it, name));
+            ensure!(is_known, "--sink: no inventory is bound to a sink {name}");
         }
         Ok(())
     }
@@ -224,17 +219,14 @@ impl Audit {
         if self.skipped.is_some() {
             return Ok(());
         }
-        let mut reader = session
-            .sinks
-            .reader(binding.sink().map_err(Clone::clone)?, binding.destination().clone())?;
-        let (state, only_namespace) =
-            (session.state(), &session.pipeline.config().settings().only_namespace);
-        let snapshot = state.collector.rows_of(&inventory.members);
-        for (key, health, _) in
-            state.targets().filter(|(key, ..)| inventory.members.targets.contains(key))
-        {
-            self.doubts
-                .extend(health.problem().map(|it| format!("target {}: {it}", key.resource())));
+        let sink = binding.sink().map_err(Clone::clone)?;
+        let mut reader = session.sinks.reader(sink, binding.destination().clone())?;
+        let (state, members) = (session.state(), &inventory.members);
+        let only_namespace = &session.pipeline.config().settings().only_namespace;
+        let snapshot = state.collector.rows_of(members);
+        for (key, health, _) in state.targets().filter(|it| members.targets.contains(it.0)) {
+            let doubt = health.problem().map(|it| format!("target {}: {it}", key.resource()));
+            self.doubts.extend(doubt);
         }
         if self.doubts.is_empty() && only_namespace.is_none() && !snapshot.is_complete() {
             self.doubts.push("not everything could be collected".to_owned());

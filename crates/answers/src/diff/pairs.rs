@@ -53,13 +53,8 @@ pub fn compare<'a>(
     for (index, side) in [before, after].into_iter().enumerate() {
         for (label, row, fidelity) in &side.exported.rows {
             let (id, gvk) = (row.object(), row.gvk());
-            let object = (
-                by_cluster.then_some(&**label),
-                id.namespace(),
-                &*gvk.kind,
-                id.name(),
-                &*gvk.group,
-            );
+            let cluster = by_cluster.then_some(&**label);
+            let object = (cluster, id.namespace(), &*gvk.kind, id.name(), &*gvk.group);
             let rows = &mut objects.entry(object).or_default()[index];
             // A target may be in several inventories.
             if !rows.iter().any(|(known, _)| *known == row) {
@@ -83,25 +78,19 @@ pub fn compare<'a>(
     };
     let (mut differences, mut equal) = (Vec::new(), 0);
     for ((cluster, ..), [mut olds, mut news]) in objects {
+        let mut add = |row: &Row, changes, is_gone| {
+            let (cluster, row) = (cluster.map(str::to_owned), row.clone());
+            differences.push(Difference { cluster, row, changes, is_gone });
+        };
         for (old, new) in take_pairs(&mut olds, &mut news) {
             match changes_of(old, new) {
                 changes if changes.is_empty() => equal += 1,
-                changes => differences.push(Difference {
-                    cluster: cluster.map(str::to_owned),
-                    row: new.0.clone(),
-                    changes,
-                    is_gone: false,
-                }),
+                changes => add(new.0, changes, false),
             }
         }
         for (rows, other, is_gone) in [(olds, after, true), (news, before, false)] {
             let alone = rows.into_iter().filter(|(row, _)| other.rules_out(row));
-            differences.extend(alone.map(|(row, _)| Difference {
-                cluster: cluster.map(str::to_owned),
-                row: row.clone(),
-                changes: Vec::new(),
-                is_gone,
-            }));
+            alone.for_each(|(row, _)| add(row, Vec::new(), is_gone));
         }
     }
     (differences, equal)

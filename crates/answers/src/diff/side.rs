@@ -2,20 +2,19 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::ops::ControlFlow;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::bail;
 use jiff::Timestamp;
 use kollect_engine::{Row, Snapshot, StoredRow, summarize};
 use kollect_runtime::config::{ExportOptions, SourceOptions};
-use kollect_runtime::session::{self, Round};
-use kollect_sinks::{Answer, Database, Exported, Fidelity, Held, read_path, read_revision};
+use kollect_runtime::session::{self, Failure, Round};
+use kollect_sinks::{Database, Exported, Fidelity, Held, read_path, read_revision};
+use serde_json::Value;
 
 use super::Request;
 use super::place::Place;
-use crate::database::open_named;
+use crate::database::{open_named, select_rows};
 use crate::status;
 
 #[derive(Default)]
@@ -33,7 +32,7 @@ pub struct Side {
 impl Side {
     pub async fn read(text: &str, request: &Request) -> anyhow::Result<Self> {
         let (place, is_now) = (Place::parse(text)?, text.ends_with("@now"));
-        let mut source = request.source.clone();
+        let source = request.source.clone();
         let mut side = match place {
             Place::Path(path, at) if is_sqlite(&path) => {
                 let database = open_named(&request.database.of_file(&path)?)?;
@@ -51,12 +50,10 @@ impl Side {
                 Self::of_database(&*database, cluster, at, is_now).await?
             }
             Place::Context(name) => {
-                source.contexts = vec![name];
-                Self::collect(&source).await?
+                Self::collect(SourceOptions { contexts: vec![name], ..source }).await?
             }
             Place::Manifests(path) => {
-                source.from = vec![path];
-                Self::collect(&source).await?
+                Self::collect(SourceOptions { from: vec![path], ..source }).await?
             }
         };
         if let Some(only) = &request.source.namespace {
@@ -103,20 +100,13 @@ impl Side {
             }
             sql += &format!(" WHERE cluster = '{}'", label.replace('\'', "''"));
         }
-        let exported = Arc::new(Mutex::new(Exported::default()));
-        let shared = Arc::clone(&exported);
-        let listener = move |answer| {
-            if let Answer::Row(cells) = answer {
-                let held = Row::from_item(&cells[1]).map(|row| Held::Row(row, Fidelity::Json));
-                let held = held.unwrap_or_else(|| Held::Damaged("the table".to_owned()));
-                let mut exported = shared.lock().unwrap_or_else(PoisonError::into_inner);
-                exported.add(cells[0].as_str().unwrap_or_default(), held);
-            }
-            ControlFlow::Continue(())
-        };
-        database.select(&sql, at, Box::new(listener)).await?;
-        let mut exported =
-            std::mem::take(&mut *exported.lock().unwrap_or_else(PoisonError::into_inner));
+        let convert = |mut cells: Vec<Value>| (cells[0].take(), Row::from_item(&cells[1]));
+        let mut exported = Exported::default();
+        for (label, row) in select_rows(database, &sql, at, convert).await? {
+            let held = row.map(|row| Held::Row(row, Fidelity::Json));
+            let held = held.unwrap_or_else(|| Held::Damaged("the table".to_owned()));
+            exported.add(label.as_str().unwrap_or_default(), held);
+        }
         // The states of the targets have no history.
         if at.is_none() || is_now {
             exported.doubts.extend(status::doubts(database, cluster.as_deref()).await);
@@ -127,17 +117,12 @@ impl Side {
         Ok(Self { exported, is_of_history: true, ..Self::default() })
     }
 
-    async fn collect(source: &SourceOptions) -> anyhow::Result<Self> {
-        let sessions = session::open(source, &ExportOptions::none())?;
-        let (mut side, mut round) = (Self::default(), Round::new(sessions, source));
+    async fn collect(source: SourceOptions) -> anyhow::Result<Self> {
+        let sessions = session::open(&source, &ExportOptions::none())?;
+        let (mut side, mut round) = (Self::default(), Round::new(sessions, &source));
         while let Some(collected) = round.next().await {
-            let session = match collected {
-                Ok(session) => session,
-                Err(failure) => {
-                    side.exported.doubts.push(failure.to_string());
-                    continue;
-                }
-            };
+            let doubt = |failure: Failure| side.exported.doubts.push(failure.to_string());
+            let Ok(session) = collected.map_err(doubt) else { continue };
             let (label, at) = (session.cluster_name(), session::prefix(&session.context));
             side.exported.clusters.insert(label.to_owned());
             let state = session.state();

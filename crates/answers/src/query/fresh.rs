@@ -20,7 +20,6 @@ pub struct Fresh {
     /// The contexts and targets that did not give all of their rows.
     pub doubts: Vec<String>,
     sink: ResolvedSink,
-    sinks: Sinks,
     _folder: TempDir,
 }
 
@@ -34,8 +33,7 @@ impl Fresh {
         let spec =
             json!({"type": "sqlite", "sqlite": {"path": path.to_string_lossy()}, "views": true});
         let sink = ResolvedSink::ad_hoc("query", serde_json::from_value(spec)?);
-        let sinks = Sinks::new(SinkEnvironment::trusted());
-        let mut fresh = Self { doubts: Vec::new(), sink, sinks, _folder: folder };
+        let mut fresh = Self { doubts: Vec::new(), sink, _folder: folder };
         if !with_rows {
             let plan = plan_of_files(source, &ExportOptions::none())?;
             let collector = Collector::default();
@@ -61,10 +59,8 @@ impl Fresh {
             fresh.store(&state.plan, &state.collector, session.cluster_name()).await?;
         }
         if !has_any {
-            bail!(
-                "nothing could be collected, so there is no answer: {}",
-                summarize(fresh.doubts, "; ")
-            );
+            let causes = summarize(fresh.doubts, "; ");
+            bail!("nothing could be collected, so there is no answer: {causes}");
         }
         Ok(fresh)
     }
@@ -75,13 +71,13 @@ impl Fresh {
 
     /// Stores each target by itself, so that one which is in two inventories counts once.
     async fn store(&self, plan: &Plan, collector: &Collector, label: &str) -> anyhow::Result<()> {
+        let sinks = Sinks::new(SinkEnvironment::trusted());
         for key in plan.own_targets() {
             let snapshot = &collector.snapshot(std::slice::from_ref(key));
             let export =
                 Export { snapshot, step: Step::Compare, generation: 0, now: Timestamp::now() };
-            let mut sink = self
-                .sinks
-                .open(&self.sink, Destination::new(key.stored_namespace(), &key.name, label))?;
+            let destination = Destination::new(key.stored_namespace(), &key.name, label);
+            let mut sink = sinks.open(&self.sink, destination)?;
             if let Some(row) = sink.export(&export).await?.refused.first() {
                 bail!("a row cannot be stored: {row}");
             }

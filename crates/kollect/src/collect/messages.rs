@@ -2,7 +2,7 @@
 
 use kollect_engine::{BindingId, Key, Receipt, TargetReport};
 use kollect_runtime::session::DryRun;
-use kollect_runtime::{BindingHealth, TargetHealth};
+use kollect_runtime::{TargetHealth, unseen_rows};
 
 use crate::print::Level;
 
@@ -32,17 +32,13 @@ pub fn of_receipt(at: &str, id: &BindingId, receipt: &Receipt) -> Vec<Message> {
         effect += &format!(", {carried} left as they were");
     }
     let mut messages = vec![(Level::Info, format!("{at}{inventory} -> {location}: {effect}"))];
-    if let BindingHealth::Incomplete(problem) = BindingHealth::after(receipt)
-        && receipt.refused.is_empty()
-    {
-        messages.push((Level::Warn, format!("{at}{inventory} to {id} {problem}")));
+    if receipt.unseen > 0 {
+        let rows = unseen_rows(receipt.unseen);
+        messages.push((Level::Warn, format!("{at}{inventory} to {id} is partial: {rows}")));
     }
-    messages.extend(
-        receipt.notes.iter().map(|it| (Level::Warn, format!("{at}{inventory} to {id}: {it}"))),
-    );
-    messages.extend(
-        receipt.refused.iter().map(|row| (Level::Error, format!("{at}{id} refuses {row}"))),
-    );
+    messages.extend(receipt.notes.iter().map(|note| of_binding(Level::Warn, at, id, note)));
+    let refused = |row| (Level::Error, format!("{at}{id} refuses {row}"));
+    messages.extend(receipt.refused.iter().map(refused));
     messages
 }
 
@@ -53,12 +49,9 @@ pub fn of_dry_run(at: &str, id: &BindingId, dry_run: &DryRun) -> Vec<Message> {
         format!("{at}dry run: {inventory} -> {id}{path}: {rows} row(s), {bytes} bytes as JSON");
     let warning = match effect {
         Ok(None) => None,
-        Ok(Some(receipt)) => {
-            line += &format!("; would write {} and delete {}", receipt.written, receipt.deleted);
-            let BindingHealth::Incomplete(problem) = BindingHealth::after(receipt) else {
-                return vec![(Level::Info, line)];
-            };
-            Some(problem.message)
+        Ok(Some(Receipt { written, deleted, unseen, .. })) => {
+            line += &format!("; would write {written} and delete {deleted}");
+            (*unseen > 0).then(|| format!("would be partial: {}", unseen_rows(*unseen)))
         }
         Err(error) if *would_fail => Some(format!("would fail: {error}")),
         Err(error) => Some(format!("was not compared: {error}")),
@@ -67,6 +60,6 @@ pub fn of_dry_run(at: &str, id: &BindingId, dry_run: &DryRun) -> Vec<Message> {
     [(Level::Info, line)].into_iter().chain(warning).collect()
 }
 
-pub fn of_failure(level: Level, at: &str, id: &BindingId, cause: &str) -> Message {
-    (level, format!("{at}{} to {id}: {cause}", id.inventory))
+pub fn of_binding(level: Level, at: &str, id: &BindingId, text: &str) -> Message {
+    (level, format!("{at}{} to {id}: {text}", id.inventory))
 }

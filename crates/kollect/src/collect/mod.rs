@@ -4,17 +4,14 @@ mod messages;
 mod once;
 pub mod watch;
 
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::Args;
 use kollect_engine::Plan;
-use kollect_runtime::config::ExportOptions;
 use kollect_runtime::session::{self, Round};
 
-use crate::flags::SourceFlags;
-use crate::policy::switch;
+use crate::flags::{ExportFlags, SourceFlags, switch};
 use crate::print::{Format, Level, Printer};
 
 /// The exit code when something was skipped or failed, but something was exported.
@@ -22,6 +19,8 @@ const PARTLY_DONE: u8 = 1;
 /// The exit code for bad usage or configuration, and for a failure with nothing exported.
 const NOTHING_DONE: u8 = 2;
 
+const OUTPUT_HELP: &str =
+    "Write to a folder, or with - to standard output, in place of the configured sinks";
 const AFTER_HELP: &str = "\
 Examples:
   kollect collect --preset images                        what runs here
@@ -38,6 +37,7 @@ Exit codes (the worst context decides):
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP, mut_arg("dry_run", switch))]
+#[command(mut_arg("output", |it| it.value_name("DIR|-").help(OUTPUT_HELP)))]
 pub struct Flags {
     /// Go on following changes until stopped
     #[arg(long, short)]
@@ -46,24 +46,14 @@ pub struct Flags {
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: Level,
 
-    /// Write to a folder, or with - to standard output, in place of the configured sinks
-    #[arg(long, short, value_name = "DIR|-", help_heading = "Destination")]
-    output: Option<PathBuf>,
-    /// Write to a SQLite database, with history and views, in place of the configured sinks
-    #[arg(long, value_name = "FILE", help_heading = "Destination")]
-    sqlite: Option<PathBuf>,
+    #[command(flatten)]
+    exports: ExportFlags,
     /// Print the rows as well as exporting them
     #[arg(long, help_heading = "Destination")]
     print: bool,
     /// How rows are printed [default: ndjson with --output -, else table]
     #[arg(long, help_heading = "Destination")]
     format: Option<Format>,
-    /// Replace data that is from another source, or that the command line did not write
-    #[arg(long, help_heading = "Destination")]
-    take_over: bool,
-    /// Take --from for the whole cluster, and delete the stored rows that it lacks
-    #[arg(long, requires = "from", help_heading = "Destination")]
-    prune: bool,
     /// Read the sinks, say what would be written and deleted, and change nothing
     #[arg(long, help_heading = "Destination")]
     dry_run: bool,
@@ -73,49 +63,33 @@ pub struct Flags {
 }
 
 impl Flags {
-    fn outputs_to_stdout(&self) -> bool {
-        self.output.as_deref() == Some(Path::new("-"))
-    }
-
-    fn exports(&self) -> ExportOptions {
-        ExportOptions {
-            folder: self.output.clone().filter(|_| !self.outputs_to_stdout()),
-            sqlite: self.sqlite.clone(),
-            without_configured: self.outputs_to_stdout(),
-            take_over: self.take_over,
-            prune: self.prune,
-            only_reads: false,
-        }
-    }
-
     fn printer(&self, plan: &Plan, several_contexts: bool) -> anyhow::Result<Option<Printer>> {
         let exports = plan.bindings().next().is_some();
         if self.dry_run && !exports {
             bail!("--dry-run tells what would be exported, and nothing is; drop it");
         }
-        let prints = self.print || self.outputs_to_stdout() || !exports;
+        let prints = self.print || self.exports.is_to_stdout() || !exports;
         if self.format.is_some() && !prints {
             bail!("--format says how rows are printed, and none are; add --output - or --print");
         }
-        let usual = if self.outputs_to_stdout() { Format::Ndjson } else { Format::Table };
+        let usual = if self.exports.is_to_stdout() { Format::Ndjson } else { Format::Table };
         let (format, targets) = (self.format.unwrap_or(usual), plan.own_targets().cloned());
         Ok(prints.then(|| Printer::new(format, targets.collect(), several_contexts, self.watch)))
     }
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    if flags.dry_run && (flags.outputs_to_stdout() || flags.watch) {
+    if flags.dry_run && (flags.exports.is_to_stdout() || flags.watch) {
         bail!("--dry-run goes with neither --output - nor --watch; drop one of them");
     }
     let source = flags.source.clone().options();
-    let sessions = session::open(&source, &flags.exports())?;
+    let sessions = session::open(&source, &flags.exports.options())?;
     let several = sessions.len() > 1;
-    let printer = match sessions.first() {
-        Some(session) => flags.printer(&session.state().plan, several)?,
-        None => None,
-    };
-    if let (Some(session), None) = (sessions.first(), &printer) {
-        warn_of_unseen_rows(&session.state().plan);
+    // Every context has the same targets and sinks.
+    let plan = &sessions.first().context("there is nothing to collect from")?.state().plan;
+    let printer = flags.printer(plan, several)?;
+    if printer.is_none() {
+        warn_of_unseen_rows(plan);
     }
     let code = match flags.watch {
         true => watch::run(sessions, printer).await,

@@ -75,7 +75,7 @@ async fn export(
         for (id, outcome) in session.dry_run().await {
             match outcome {
                 Ok(dry_run) => summary.extend(messages::of_dry_run(at, &id, &dry_run)),
-                Err(cause) => failures.push(messages::of_failure(Level::Error, at, &id, &cause)),
+                Err(cause) => failures.push(messages::of_binding(Level::Error, at, &id, &cause)),
             }
         }
     } else {
@@ -87,7 +87,7 @@ async fn export(
                     failed |= BindingHealth::after(&receipt) != BindingHealth::Synced;
                     summary.extend(messages::of_receipt(at, &id, &receipt));
                 }
-                Err(cause) => failures.push(messages::of_failure(Level::Error, at, &id, &cause)),
+                Err(cause) => failures.push(messages::of_binding(Level::Error, at, &id, &cause)),
             }
         }
     }

@@ -102,18 +102,14 @@ impl Follower {
             match now.0 {
                 BindingHealth::Pending | BindingHealth::Retracted => {}
                 BindingHealth::Synced | BindingHealth::Incomplete(_) => {
-                    news.extend(
-                        report
-                            .delivery
-                            .iter()
-                            .flat_map(|it| messages::of_receipt(at, id, &it.receipt)),
-                    );
+                    let receipt = report.delivery.iter().map(|delivery| &delivery.receipt);
+                    news.extend(receipt.flat_map(|it| messages::of_receipt(at, id, it)));
                 }
                 BindingHealth::Waiting(why) | BindingHealth::Paused(why) => {
-                    news.push(messages::of_failure(Level::Warn, at, id, &why.message))
+                    news.push(messages::of_binding(Level::Warn, at, id, &why.message))
                 }
                 BindingHealth::Blocked(why) | BindingHealth::Failed(why) => {
-                    news.push(messages::of_failure(Level::Error, at, id, &why.message))
+                    news.push(messages::of_binding(Level::Error, at, id, &why.message))
                 }
             }
         }

@@ -4,18 +4,22 @@ mod prompt;
 mod wizard;
 mod write;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use clap::Args;
-use kollect_runtime::draft::{Draft, Sampler, Suggestion};
+use kollect_engine::Key;
+use kollect_runtime::catalog::Catalog;
+use kollect_runtime::draft::{Draft, Suggestion};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
 use self::wizard::example;
 use crate::flags::{dns_label, label_pair};
-use crate::print::{self};
+use crate::print::answer::{show, show_table};
+use crate::print::printable;
+use crate::program;
 
 const BY_FLAGS: &str = "Without questions";
 
@@ -83,23 +87,15 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let options = ConnectOptions::like_kubectl(flags.kubeconfig.clone(), flags.context.clone());
     let cluster = Cluster::connect(&options).await?;
     let Some(kind) = &flags.kind else {
-        wizard::run(cluster, &flags.output_dir).await?;
-        return write::next_steps(&flags);
+        wizard::run(&cluster, &flags.output_dir).await?;
+        return next_steps(&flags);
     };
-    let sampler = Sampler::of(cluster).await?;
-    let mut draft = selection(&sampler, kind, &flags)?;
-    let suggestions = suggestions(&sampler, &draft, flags.sample.as_deref()).await?;
+    let mut draft = selection(&Catalog::read(&cluster).await?, kind, &flags)?;
+    let suggestions = suggestions(&cluster, &draft, flags.sample.as_deref()).await?;
     if flags.suggest {
-        let line = |it: &Suggestion| {
-            [&it.name, it.type_, &it.path, &example(it)].map(str::to_owned).to_vec()
-        };
-        let heading = ["NAME", "TYPE", "PATH", "EXAMPLE"].map(str::to_owned).to_vec();
-        let mut out = print::stdout();
-        print::table(
-            [heading].into_iter().chain(suggestions.iter().map(line)).collect(),
-            &mut out,
-        )?;
-        out.flush()?;
+        let line =
+            |it: &Suggestion| [it.name.clone(), it.type_.into(), it.path.clone(), example(it)];
+        show_table(["NAME", "TYPE", "PATH", "EXAMPLE"], suggestions.iter().map(line))?;
         return Ok(ExitCode::SUCCESS);
     }
     draft.attributes = match flags.attribute.as_slice() {
@@ -115,34 +111,30 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     }
     let files = write::Files::of(&draft, &flags.output_dir)?;
     if let Some((path, _)) = files.replaced()?.first().filter(|_| !flags.force) {
-        bail!(
-            "{} exists; pass --force to replace it, or choose another --output-dir",
-            path.display()
-        );
+        let path = path.display();
+        bail!("{path} exists; pass --force to replace it, or choose another --output-dir");
     }
     files.save()?;
-    write::next_steps(&flags)
+    next_steps(&flags)
 }
 
-fn selection(sampler: &Sampler, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
-    let mut draft = Draft::new(sampler.catalog.find(kind)?.clone());
+fn selection(catalog: &Catalog, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
+    let mut draft = Draft::new(catalog.find(kind)?.clone());
     draft.name = flags.name.clone().unwrap_or(draft.name);
     draft.namespaces.clone_from(&flags.namespace);
     draft.namespace_labels = flags.namespace_selector.iter().cloned().collect();
     draft.labels = flags.selector.iter().cloned().collect();
     draft.names.clone_from(&flags.names);
     let narrows = !(draft.namespaces.is_empty() && draft.namespace_labels.is_empty());
-    if narrows && !sampler.catalog.is_namespaced(&draft.kind) {
-        bail!(
-            "a {} is in no namespace; drop --namespace and --namespace-selector",
-            draft.kind.gvk.kind
-        );
+    if narrows && !draft.kind.is_namespaced {
+        let kind = &draft.kind.gvk.kind;
+        bail!("a {kind} is in no namespace; drop --namespace and --namespace-selector");
     }
     Ok(draft)
 }
 
 async fn suggestions(
-    sampler: &Sampler,
+    cluster: &Cluster,
     draft: &Draft,
     name: Option<&str>,
 ) -> anyhow::Result<Vec<Suggestion>> {
@@ -152,17 +144,13 @@ async fn suggestions(
         None => {}
         Some(name) => narrowed.names = vec![name.to_owned()],
     }
-    let found = sampler.objects(&narrowed, 1).await.and_then(|objects| {
+    let found = narrowed.samples(cluster, 1).await.and_then(|objects| {
         let none = || anyhow!("no {} matches, so there is none to take suggestions from", gvk.kind);
         objects.into_iter().next().ok_or_else(none)
     });
     match found {
         Ok(object) => {
-            tracing::info!(
-                "suggestions come from {} {}",
-                gvk.kind,
-                kollect_engine::Key::of(&object)
-            );
+            tracing::info!("suggestions come from {} {}", gvk.kind, Key::of(&object));
             Ok(Suggestion::all(gvk, Some(&object)))
         }
         Err(error) if name.is_some() => Err(error),
@@ -182,4 +170,30 @@ fn attribute(word: &str, suggestions: &[Suggestion]) -> anyhow::Result<Suggestio
         let names = Vec::from_iter(suggestions.iter().map(|it| it.name.as_str())).join(", ");
         anyhow!("{word:?} is not a suggestion; write {word}=PATH, or use one of: {names}")
     })
+}
+
+/// Prints the commands that use the new files.
+fn next_steps(flags: &Flags) -> anyhow::Result<ExitCode> {
+    let folder = shell_word(&flags.output_dir.to_string_lossy());
+    let mut cluster = String::new();
+    if let Some(path) = &flags.kubeconfig {
+        cluster += &format!(" --kubeconfig {}", shell_word(&path.to_string_lossy()));
+    }
+    if let Some(context) = &flags.context {
+        cluster += &format!(" --context {}", shell_word(context));
+    }
+    let collect = format!("{} collect --config {folder}{cluster}", program::name());
+    show(|out| {
+        writeln!(out, "See the rows:\n  {collect}")?;
+        writeln!(out, "Write them to a folder:\n  {collect} --output inventory")?;
+        writeln!(out, "Have the operator collect them:\n  kubectl apply -f {folder}{cluster}")
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_alphanumeric() || "-_./:@".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", printable(text).replace('\'', r"'\''"))
 }

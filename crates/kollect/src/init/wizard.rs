@@ -5,7 +5,8 @@ use std::path::Path;
 
 use kollect_engine::{Key, Task, summarize};
 use kollect_runtime::Glob;
-use kollect_runtime::draft::{Draft, Labels, Sampler, Suggestion};
+use kollect_runtime::catalog::Catalog;
+use kollect_runtime::draft::{Draft, Labels, Suggestion, namespaces_with};
 use kollect_source::cluster::Cluster;
 use serde_json::Value;
 
@@ -18,7 +19,7 @@ use crate::process;
 const MOST_SAMPLES: usize = 20;
 const WIDEST_EXAMPLE: usize = 40;
 
-pub async fn run(cluster: Cluster, folder: &Path) -> anyhow::Result<()> {
+pub async fn run(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
     // The thread that asks is waiting for a line, and cannot notice Ctrl-C.
     let interrupted = process::stop_signal()?;
     let interrupt = Task::spawn(async {
@@ -30,20 +31,19 @@ pub async fn run(cluster: Cluster, folder: &Path) -> anyhow::Result<()> {
     if !confirm(&format!("Read from context {context} at {}?", cluster.address()), true)? {
         return cancel();
     }
-    let sampler = Sampler::of(cluster).await?;
+    let catalog = Catalog::read(cluster).await?;
     let question = "Which kind, as kubectl names it?";
-    let mut draft =
-        Draft::new(ask(question, "deployments", |word| sampler.catalog.find(word).cloned())?);
+    let mut draft = Draft::new(ask(question, "deployments", |word| catalog.find(word).cloned())?);
     say(&format!("  {}", draft.kind.gvk));
-    if sampler.catalog.is_namespaced(&draft.kind) {
-        namespaces(&sampler, &mut draft).await?;
+    if draft.kind.is_namespaced {
+        namespaces(cluster, &mut draft).await?;
     }
     match choose("Which objects?", &["all", "those with some labels", "those with some names"])? {
         0 => {}
         1 => draft.labels = labels()?,
         _ => draft.names = ask("Names:", "", |answer| words(answer, |name| Ok(name.to_owned())))?,
     }
-    let sample = sample(&sampler, &draft).await?;
+    let sample = sample(cluster, &draft).await?;
     draft.attributes = attributes(&Suggestion::all(&draft.kind.gvk, sample.as_ref()))?;
     let warning = "An attribute reads a Secret's data, which will reach every sink. Allow that?";
     if draft.reads_secret_data() && !confirm(warning, false)? {
@@ -52,7 +52,7 @@ pub async fn run(cluster: Cluster, folder: &Path) -> anyhow::Result<()> {
     draft.name = ask("Name of the profile and the target:", &draft.name, dns_label)?;
 
     let files = Files::of(&draft, folder)?;
-    for (path, text) in files.contents() {
+    for (path, text) in &files.contents {
         say(&format!("\n# {}\n{text}", path.display()));
     }
     if !confirm("Write these files?", true)? {
@@ -72,14 +72,14 @@ fn labels() -> anyhow::Result<Labels> {
     ask("Labels, as key=value:", "", |answer| words(answer, label_pair).map(Labels::from_iter))
 }
 
-async fn namespaces(sampler: &Sampler, draft: &mut Draft) -> anyhow::Result<()> {
+async fn namespaces(cluster: &Cluster, draft: &mut Draft) -> anyhow::Result<()> {
     let choices = ["all", "a list", "those with some labels", "those that match a pattern now"];
     loop {
         match choose("Which namespaces?", &choices)? {
             0 => {}
             1 => draft.namespaces = ask("Namespaces:", "", |answer| words(answer, dns_label))?,
             2 => draft.namespace_labels = labels()?,
-            _ => match by_pattern(sampler).await? {
+            _ => match by_pattern(cluster).await? {
                 Some(names) => draft.namespaces = names,
                 None => continue,
             },
@@ -89,14 +89,9 @@ async fn namespaces(sampler: &Sampler, draft: &mut Draft) -> anyhow::Result<()> 
     }
 }
 
-async fn by_pattern(sampler: &Sampler) -> anyhow::Result<Option<Vec<String>>> {
-    let all = match sampler.namespaces(&Labels::new()).await {
-        Ok(all) => all,
-        Err(error) => {
-            say(&format!("  {error}"));
-            return Ok(None);
-        }
-    };
+async fn by_pattern(cluster: &Cluster) -> anyhow::Result<Option<Vec<String>>> {
+    let all = namespaces_with(&Labels::new(), cluster).await;
+    let Ok(all) = all.inspect_err(|error| say(&format!("  {error}"))) else { return Ok(None) };
     let matched = ask("Pattern, such as team-*:", "", |pattern| {
         let pattern = Glob::new(pattern).map_err(|error| error.to_string())?;
         let matched = Vec::from_iter(all.iter().filter(|name| pattern.matches(name)).cloned());
@@ -108,7 +103,7 @@ async fn by_pattern(sampler: &Sampler) -> anyhow::Result<Option<Vec<String>>> {
     Ok(confirm("Keep this list?", true)?.then_some(matched))
 }
 
-async fn sample(sampler: &Sampler, draft: &Draft) -> anyhow::Result<Option<Value>> {
+async fn sample(cluster: &Cluster, draft: &Draft) -> anyhow::Result<Option<Value>> {
     let gvk = &draft.kind.gvk;
     let warning = "That reads Secrets. Their values are not shown. Go on?";
     if !confirm("Suggest attributes from a live object?", false)?
@@ -116,16 +111,14 @@ async fn sample(sampler: &Sampler, draft: &Draft) -> anyhow::Result<Option<Value
     {
         return Ok(None);
     }
-    let mut objects = match sampler.objects(draft, MOST_SAMPLES).await {
-        Ok(objects) if !objects.is_empty() => objects,
-        outcome => {
-            say(&outcome.map_or_else(
-                |error| format!("  {error}"),
-                |_| format!("  no {} matches", gvk.kind),
-            ));
-            return Ok(None);
-        }
+    let objects = draft.samples(cluster, MOST_SAMPLES).await;
+    let Ok(mut objects) = objects.inspect_err(|error| say(&format!("  {error}"))) else {
+        return Ok(None);
     };
+    if objects.is_empty() {
+        say(&format!("  no {} matches", gvk.kind));
+        return Ok(None);
+    }
     let names = Vec::from_iter(objects.iter().map(|object| Key::of(object).to_string()));
     let object = objects.swap_remove(choose("Which one?", &names)?);
     Ok(confirm(&format!("Use {} {}?", gvk.kind, Key::of(&object)), true)?.then_some(object))

@@ -20,27 +20,26 @@ pub struct Flags {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
+enum Format {
     Text,
     Json,
 }
 
 impl Flags {
+    /// Logs Kollect's events from the chosen level up, each with the fields of all its spans,
+    /// whatever their level. Libraries are left out: their messages are not checked for credentials.
     pub fn install(&self) {
-        install(self.log_level, self.log_format);
-    }
-}
-
-/// Logs Kollect's events from `level` up, each with the fields of all its spans, whatever their
-/// level. Libraries are left out, because their messages are not checked for credentials.
-pub fn install(level: Level, format: Format) {
-    let filter = filter_fn(move |it| {
-        it.target().starts_with("kollect") && (it.is_span() || *it.level() <= level)
-    });
-    let log = tracing_subscriber::registry().with(filter);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    match format {
-        Format::Json => log.with(lines.json().flatten_event(true).with_current_span(false)).init(),
-        Format::Text => log.with(lines).init(),
+        let level = self.log_level;
+        let filter = filter_fn(move |it| {
+            it.target().starts_with("kollect") && (it.is_span() || *it.level() <= level)
+        });
+        let log = tracing_subscriber::registry().with(filter);
+        let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
+        match self.log_format {
+            Format::Json => {
+                log.with(lines.json().flatten_event(true).with_current_span(false)).init()
+            }
+            Format::Text => log.with(lines).init(),
+        }
     }
 }

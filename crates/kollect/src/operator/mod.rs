@@ -1,8 +1,8 @@
 //! `kollect operator`. Its flags become plain values for `kollect_operator::run_replica`.
 
 mod log;
-mod rules;
 mod servers;
+mod settings;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -16,9 +16,9 @@ use kollect_operator::Election;
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
-pub use rules::Rules;
+pub use settings::SettingsFlags;
 
-use crate::policy::switch;
+use crate::flags::switch;
 use crate::process;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -43,7 +43,7 @@ pub struct Flags {
     short_help: bool,
 
     #[command(flatten)]
-    rules: Rules,
+    settings: SettingsFlags,
 
     /// An HTTP proxy for the sinks that speak HTTP, Git over HTTP(S) included
     #[arg(long, value_name = "URL", help_heading = "Sinks")]
@@ -108,7 +108,7 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let proxy = proxy.map(|url| url.parse()).transpose().context("--sink-proxy")?;
     let connection = ConnectOptions { kubeconfig: flags.kubeconfig, context: None };
     let cluster = Cluster::connect(&connection).await?;
-    let settings = flags.rules.settings(cluster.namespace());
+    let settings = flags.settings.settings(cluster.namespace());
     let addresses = settings.limits.addresses.clone();
     let sinks = Arc::new(Sinks::new(SinkEnvironment::confined(addresses, flags.data_dir, proxy)));
     let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty());

@@ -8,7 +8,7 @@ use kollect_api::GoDuration;
 use kollect_operator::serve::{BindAddress, CertificateFiles, PlainPeers};
 use kollect_operator::{OwnCertificate, Servers, read_api};
 
-use crate::policy::BOOL;
+use crate::flags::BOOL;
 
 const PROBE_PORT: u16 = 8081;
 const WEBHOOK_PORT: u16 = 9443;
@@ -200,7 +200,7 @@ mod tests {
         ] {
             let command = Flags::augment_args(Command::new("test").no_binary_name(true));
             let matches =
-                command.mut_args(crate::policy::switch).get_matches_from(words.split_whitespace());
+                command.mut_args(crate::flags::switch).get_matches_from(words.split_whitespace());
             let Servers { probes, webhooks, .. } =
                 Flags::from_arg_matches(&matches).unwrap().servers(in_pod);
             assert_eq!(format!("{probes} {webhooks}"), expected, "{words}");

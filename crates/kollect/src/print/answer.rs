@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use kollect_runtime::difference::{FieldChange, Verdict};
 use serde_json::Value;
 
-use super::{SafeJson, printable};
+use super::{SafeJson, printable, table};
 
 /// The exit code of every error, which is never taken for an answer.
 pub const COULD_NOT_TELL: u8 = 2;
@@ -46,6 +46,15 @@ pub fn show(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         outcome => outcome,
     }
+}
+
+/// Shows a table.
+pub fn show_table<const N: usize>(
+    heading: [&str; N],
+    lines: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    let lines = [heading.map(str::to_owned)].into_iter().chain(lines);
+    show(|out| table(lines.map(Vec::from).collect(), out))
 }
 
 pub fn show_json(document: &Value) -> io::Result<()> {

@@ -23,12 +23,8 @@ impl Batch {
 pub(super) fn columns<'a>(snapshots: impl IntoIterator<Item = &'a Snapshot>) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for rows in snapshots.into_iter().flat_map(|snapshot| snapshot.targets.values()) {
-        for name in rows
-            .columns
-            .iter()
-            .map(|column| column.name.as_str())
-            .chain(rows.resource_attribute.as_deref())
-        {
+        let attributes = rows.columns.iter().map(|column| column.name.as_str());
+        for name in attributes.chain(rows.resource_attribute.as_deref()) {
             if !names.iter().any(|known| known == name) {
                 names.push(name.to_owned());
             }

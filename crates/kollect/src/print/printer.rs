@@ -84,7 +84,12 @@ impl Printer {
             (Format::Table, _) => self.layout.write(&batches, &mut out)?,
             (Format::Csv, None) => {}
             (Format::Csv, Some(columns)) => {
-                spreadsheet::Sheet { columns, watching }.write(&batches, is_first, &mut out)?;
+                if is_first {
+                    spreadsheet::write_heading(columns, watching, &mut out)?;
+                }
+                for batch in &batches {
+                    spreadsheet::write_rows(batch, columns, watching, &mut out)?;
+                }
             }
             (Format::Json, _) => records::write_json(&batches, &mut out)?,
             (Format::Yaml, _) => records::write_yaml(&batches, &mut out)?,

@@ -20,48 +20,36 @@ const IDENTITY: [&str; 9] = [
     "uid",
 ];
 
-pub(super) struct Sheet<'a> {
-    pub columns: &'a [String],
-    pub watching: bool,
+/// Writes the heading: the identity of a row, and then these attributes.
+pub(super) fn write_heading(columns: &[String], watching: bool, out: impl Write) -> io::Result<()> {
+    // An attribute called `name` must not pass for the object's.
+    let title = |name: &String| match IDENTITY.contains(&name.as_str()) || name == "change" {
+        true => format!("attributes.{name}"),
+        false => as_text(name),
+    };
+    let leading = watching.then_some("change").into_iter().chain(IDENTITY).map(as_text);
+    let mut csv = Csv::new(out);
+    csv.line(leading.chain(columns.iter().map(title)))?;
+    csv.flush()
 }
 
-impl Sheet<'_> {
-    pub fn write(&self, batches: &[Batch], header: bool, out: &mut impl Write) -> io::Result<()> {
-        let mut csv = Csv::new(out);
-        let mut write = |change: &str, identity: [&str; 9], values: Vec<String>| {
-            let leading = self.watching.then_some(change).into_iter().chain(identity).map(as_text);
-            csv.line(leading.chain(values))
-        };
-        if header {
-            // An attribute called `name` must not pass for the object's.
-            let title = |name: &String| match IDENTITY.contains(&name.as_str()) || name == "change"
-            {
-                true => format!("attributes.{name}"),
-                false => as_text(name),
-            };
-            write("change", IDENTITY, self.columns.iter().map(title).collect())?;
-        }
-        let changes =
-            batches.iter().flat_map(|batch| batch.changes().into_iter().map(move |it| (batch, it)));
-        for (batch, change) in changes {
-            let (change, row, values) = cells::unpack(&change);
-            let (object, gvk) = (row.object(), row.gvk());
-            let (target_namespace, target) = (row.target_namespace(), row.target_name());
-            let identity = [
-                &batch.cluster,
-                target_namespace,
-                target,
-                object.namespace(),
-                object.name(),
-                &gvk.group,
-                &gvk.version,
-                &gvk.kind,
-                object.uid(),
-            ];
-            write(change, identity, self.columns.iter().map(|name| cell(&values[name])).collect())?;
-        }
-        csv.flush()
+/// Writes a line for each row that was not printed yet.
+pub(super) fn write_rows(
+    batch: &Batch,
+    columns: &[String],
+    watching: bool,
+    out: impl Write,
+) -> io::Result<()> {
+    let mut csv = Csv::new(out);
+    for (change, row, values) in batch.changes().iter().map(cells::unpack) {
+        let (object, gvk) = (row.object(), row.gvk());
+        let place = [&batch.cluster, row.target_namespace(), row.target_name()];
+        let object =
+            [object.namespace(), object.name(), &gvk.group, &gvk.version, &gvk.kind, object.uid()];
+        let leading = watching.then_some(change).into_iter().chain(place).chain(object);
+        csv.line(leading.map(as_text).chain(columns.iter().map(|name| cell(&values[name]))))?;
     }
+    csv.flush()
 }
 
 /// Writes lines of CSV that cannot steer a terminal.

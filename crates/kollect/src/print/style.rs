@@ -11,7 +11,7 @@ pub enum Style {
 }
 
 impl Style {
-    /// For standard output. `text` must be [`printable`](super::printable) already.
+    /// Colours a text for standard output. It must be [`printable`](super::printable) already.
     pub fn paint(self, text: &str) -> String {
         self.paint_for(&io::stdout(), text)
     }

@@ -15,7 +15,7 @@ const TALLEST_CELL: usize = 6;
 const GAP: usize = 3;
 
 /// Writes the lines, of which the first is the heading, to standard output. Cells may hold anything.
-pub fn table(mut lines: Vec<Vec<String>>, out: &mut impl Write) -> io::Result<()> {
+pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
     for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
         *cell = printable(cell).into_owned();

@@ -23,7 +23,7 @@ pub(super) fn spelled_out(text: &str, is_unwanted: impl Fn(char) -> bool) -> Cow
     Cow::Owned(text.chars().map(spell).collect())
 }
 
-/// Flat lists and maps are written as kubectl writes them; nested ones as JSON.
+/// A value as text: flat lists and maps as kubectl writes them, and nested ones as JSON.
 pub fn value_text(value: &Value) -> String {
     let is_flat = |value: &Value| !value.is_array() && !value.is_object();
     match value {
@@ -32,11 +32,10 @@ pub fn value_text(value: &Value) -> String {
         Value::Array(list) if !list.is_empty() && list.iter().all(is_flat) => {
             list.iter().map(value_text).collect::<Vec<_>>().join(",")
         }
-        Value::Object(map) if !map.is_empty() && map.values().all(is_flat) => map
-            .iter()
-            .map(|(key, value)| format!("{key}={}", value_text(value)))
-            .collect::<Vec<_>>()
-            .join(","),
+        Value::Object(map) if !map.is_empty() && map.values().all(is_flat) => {
+            let pairs = map.iter().map(|(key, value)| format!("{key}={}", value_text(value)));
+            Vec::from_iter(pairs).join(",")
+        }
         other => other.to_string(),
     }
 }

@@ -36,17 +36,10 @@ struct State {
 
 impl Output {
     pub fn new(format: Format) -> Self {
-        let (out, columns, table) = (BufWriter::new(io::stdout()), Vec::new(), Vec::new());
-        let csv = Csv::new(io::stdout());
-        Self(Arc::new(Mutex::new(State {
-            format,
-            out,
-            csv,
-            columns,
-            rows: 0,
-            table,
-            failure: None,
-        })))
+        let (out, csv) = (BufWriter::new(io::stdout()), Csv::new(io::stdout()));
+        let (columns, table) = (Vec::new(), Vec::new());
+        let state = State { format, out, csv, columns, rows: 0, table, failure: None };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     pub fn listener(&self) -> Listener {

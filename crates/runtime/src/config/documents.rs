@@ -97,6 +97,7 @@ pub fn variable_name(value: &str) -> Option<&str> {
     (is_word && name.starts_with(|c: char| !c.is_ascii_digit())).then_some(name)
 }
 
+/// The Kollect resources and Secrets that configure a run.
 pub struct Documents(pub Vec<Document>);
 
 impl Documents {
@@ -127,11 +128,8 @@ impl Documents {
             let is_same =
                 |other: &&Document| other.kind == document.kind && other.key() == document.key();
             if let Some(first) = documents.0[..index].iter().find(is_same) {
-                bail!(
-                    "{} is also defined at {}; remove or rename one",
-                    document.describe(),
-                    first.place
-                );
+                let (second, place) = (document.describe(), &first.place);
+                bail!("{second} is also defined at {place}; remove or rename one");
             }
         }
         if documents.targets().next().is_none() {
@@ -171,10 +169,8 @@ impl Documents {
             None if api_version == "v1" && name == "Secret" => {}
             // A mistyped target that was passed over would lose its rows.
             None if api_version.starts_with(GROUP) => {
-                bail!(
-                    "{place}: there is no kind {name:?}; use one of {}",
-                    Kind::ALL.map(Kind::name).join(", ")
-                )
+                let kinds = Kind::ALL.map(Kind::name).join(", ");
+                bail!("{place}: there is no kind {name:?}; use one of {kinds}")
             }
             None => return Ok(()),
             Some(_) if api_version != API_VERSION => {
@@ -205,10 +201,8 @@ impl Documents {
             return;
         }
         for skipped in self.0.extract_if(.., |document| document.in_subfolder) {
-            tracing::warn!(
-                "{} is passed over; name its folder in another --config",
-                skipped.describe()
-            );
+            let skipped = skipped.describe();
+            tracing::warn!("{skipped} is passed over; name its folder in another --config");
         }
     }
 }

@@ -63,9 +63,8 @@ impl Input {
         let mut wanted = config.wanted_secrets();
         config.secrets.retain(|key, _| wanted.contains(key));
         let watched = config.settings().watched_namespaces().to_vec();
-        for key in
-            wanted.extract_if(.., |key| !watched.is_empty() && !watched.contains(&key.namespace))
-        {
+        let is_outside = |key: &Key| !watched.is_empty() && !watched.contains(&key.namespace);
+        for key in wanted.extract_if(.., is_outside) {
             let cause = "is outside the operator's --watch-namespaces; put it beside the sink";
             config.secrets.insert(key, SecretState::Unavailable(cause.to_owned()));
         }
@@ -102,8 +101,6 @@ impl Input {
 
     /// Applies an event about Namespaces or a Secret, and says whether `config` changed.
     pub fn apply(&self, event: MirrorEvent, config: &mut Config) -> bool {
-        let unavailable = |cause: &str| SecretState::Unavailable(cause.to_owned());
-        let missing = || unavailable("does not exist; create it, or correct the reference");
         match (self, event) {
             (Self::Namespaces, event) => event.apply_to(&mut config.namespaces),
             (Self::Namespace(name), MirrorEvent::Listed(found)) => {
@@ -113,25 +110,7 @@ impl Input {
                 namespaces.extend(found.iter().map(Namespace::of));
                 config.namespaces != before
             }
-            (Self::Secret(key), event) => {
-                let state = match event {
-                    MirrorEvent::Listed(found) => {
-                        found.first().map_or_else(missing, SecretState::of)
-                    }
-                    MirrorEvent::Changed(secret) => SecretState::of(&secret),
-                    MirrorEvent::Deleted(_) => missing(),
-                    MirrorEvent::Failed(error)
-                        if error.is(403) && !config.secrets.contains_key(key) =>
-                    {
-                        unavailable(
-                            "may not be read by the operator; grant it list and watch on it",
-                        )
-                    }
-                    // A Secret that was read stays in use: the API server's outage is not the sink's.
-                    MirrorEvent::Failed(_) => return false,
-                };
-                config.secrets.insert(key.clone(), state.clone()) != Some(state)
-            }
+            (Self::Secret(key), event) => apply_to_secret(key, event, config),
             (Self::Resources(..) | Self::Namespace(_), _) => false,
         }
     }
@@ -159,6 +138,22 @@ impl Input {
             }
         }
     }
+}
+
+fn apply_to_secret(key: &Key, event: MirrorEvent, config: &mut Config) -> bool {
+    let unavailable = |cause: &str| SecretState::Unavailable(cause.to_owned());
+    let missing = || unavailable("does not exist; create it, or correct the reference");
+    let state = match event {
+        MirrorEvent::Listed(found) => found.first().map_or_else(missing, SecretState::of),
+        MirrorEvent::Changed(secret) => SecretState::of(&secret),
+        MirrorEvent::Deleted(_) => missing(),
+        MirrorEvent::Failed(error) if error.is(403) && !config.secrets.contains_key(key) => {
+            unavailable("may not be read by the operator; grant it list and watch on it")
+        }
+        // A Secret that was read stays in use: the API server's outage is not the sink's.
+        MirrorEvent::Failed(_) => return false,
+    };
+    config.secrets.insert(key.clone(), state.clone()) != Some(state)
 }
 
 impl fmt::Display for Input {

@@ -15,7 +15,7 @@ pub(crate) use documents::{Document, Documents};
 pub use input::{Input, resource_query};
 #[cfg(feature = "cluster")]
 pub use installed::Installed;
-pub use options::{ExportOptions, OperatorOptions, SourceOptions, TARGET_PATH};
+pub use options::{ExportOptions, OperatorOptions, SourceOptions, TARGET_PATH, input_at};
 pub use presets::{OPERATOR_NAMESPACE, Preset};
 pub(crate) use setup::{configure, label_of};
 pub use setup::{plan_of_files, with_users_limits};

@@ -5,11 +5,17 @@ use std::path::PathBuf;
 use kollect_api::{AddressPolicy, Folder, SinkSpec};
 use kollect_engine::Settings;
 use kollect_sinks::{SinkEnvironment, Sinks};
+use kollect_source::files::Input;
 
 use super::presets::Preset;
 
 /// The path of the export of a target that has no inventory.
 pub const TARGET_PATH: &str = "inventory/{namespace}/{name}.yaml";
+
+/// The input that a path names, where `-` is standard input.
+pub fn input_at(path: PathBuf) -> Input {
+    if path == *"-" { Input::Stdin } else { Input::Path(path) }
+}
 
 /// What to collect, and from where.
 #[derive(Clone, Default)]

@@ -90,12 +90,11 @@ pub fn configure(
     }
     insert_all(&mut config, &resources)?;
     for key in config.wanted_secrets() {
-        let missing = || {
-            SecretState::Unavailable(
-                "is not in --config; add it, with values such as ${env:NAME}".to_owned(),
-            )
+        let missing = "is not in --config; add it, with values such as ${env:NAME}";
+        let state = match documents.find(None, &key) {
+            Some(document) => document.secret()?,
+            None => SecretState::Unavailable(missing.to_owned()),
         };
-        let state = documents.find(None, &key).map_or_else(|| Ok(missing()), Document::secret)?;
         config.secrets.insert(key, state);
     }
     check_references(&Plan::of(&config), &resources)?;
@@ -157,9 +156,7 @@ fn sinks_of_flags(exports: &ExportOptions, resources: &[Document]) -> Vec<Docume
 /// JSON envelope, under a name that ends in `.yaml`.
 fn as_per_target(mut sink: Document, is_fleet: bool) -> Document {
     let spec = &sink.object["spec"];
-    let is_plain = spec["serialization"].is_null()
-        && spec["layout"].is_null()
-        && spec["objectStore"].is_null();
+    let is_plain = ["serialization", "layout", "objectStore"].iter().all(|it| spec[it].is_null());
     if sink.kind == Some(Kind::SnapshotSink)
         && is_plain
         && let Some(spec) = sink.object["spec"].as_object_mut()
@@ -192,18 +189,15 @@ fn bind_all(resources: &mut Vec<Document>, sinks: &[Document]) {
             if is_scope {
                 spec.remove(field);
             } else if kind.is_some_and(Kind::is_inventory) {
-                let names = sinks
-                    .iter()
-                    .filter(|sink| sink.kind == Some(family.kind()))
-                    .map(|sink| sink.key().name);
-                spec.insert(field.to_owned(), names.collect());
+                let of_family = sinks.iter().filter(|sink| sink.kind == Some(family.kind()));
+                spec.insert(field.to_owned(), of_family.map(|sink| sink.key().name).collect());
                 namespaces.insert(namespace.clone());
             }
         }
     }
-    resources.extend(
-        namespaces.iter().flat_map(|namespace| sinks.iter().map(|sink| sink.moved_to(namespace))),
-    );
+    for namespace in &namespaces {
+        resources.extend(sinks.iter().map(|sink| sink.moved_to(namespace)));
+    }
 }
 
 fn insert_all(config: &mut Config, resources: &[Document]) -> anyhow::Result<()> {
@@ -214,14 +208,13 @@ fn insert_all(config: &mut Config, resources: &[Document]) -> anyhow::Result<()>
         let Some(kind) = resource.kind else { continue };
         let findings = config.insert(kind, &resource.object);
         if reported.insert((resource.place.to_string(), kind, resource.key().name)) {
+            let at = resource.describe();
             // The plan repeats the warnings of the other kinds where they matter.
             let warnings = findings.warnings.iter().filter(|_| is_sink(resource));
             for warning in findings.unknown_fields.iter().chain(warnings) {
-                tracing::warn!("{}: {warning}", resource.describe());
+                tracing::warn!("{at}: {warning}");
             }
-            errors.extend(
-                findings.errors.iter().map(|error| format!("{}: {error}", resource.describe())),
-            );
+            errors.extend(findings.errors.iter().map(|error| format!("{at}: {error}")));
         }
     }
     refuse(&errors)
@@ -232,46 +225,32 @@ fn insert_all(config: &mut Config, resources: &[Document]) -> anyhow::Result<()>
 fn check_references(plan: &Plan, resources: &[Document]) -> anyhow::Result<()> {
     let mut errors = Vec::new();
     for resource in resources {
+        let Some(kind) = resource.kind else { continue };
         let (key, at) = (resource.key(), resource.describe());
-        match (resource.kind, plan.targets.get(&key), plan.inventories.get(&key)) {
-            (Some(kind), Some(target), _) if kind.is_target() => {
-                let problem =
-                    target.problem().filter(|problem| problem.reason != reason::SUSPENDED);
-                errors.extend(problem.map(|problem| format!("{at}: {problem}")));
-                if !plan.inventories.values().any(|inventory| inventory.members.holds(&key)) {
-                    tracing::warn!(
-                        "{at}: no {} holds it",
-                        if kind.is_namespaced() {
-                            "KollectInventory of its namespace"
-                        } else {
-                            "KollectClusterInventory"
-                        }
-                    );
-                }
+        if let Some(target) = plan.targets.get(&key).filter(|_| kind.is_target()) {
+            let problem = target.problem().filter(|problem| problem.reason != reason::SUSPENDED);
+            errors.extend(problem.map(|problem| format!("{at}: {problem}")));
+            if !plan.inventories.values().any(|inventory| inventory.members.holds(&key)) {
+                let place = if kind.is_namespaced() { " of its namespace" } else { "" };
+                tracing::warn!("{at}: no {}{place} holds it", key.inventory_kind());
             }
-            (Some(kind), _, Some(inventory))
-                if kind.is_inventory() && inventory.intent == Intent::Export =>
-            {
-                let targets = key.target_kind();
-                errors.extend(
-                    inventory.profile_problem.iter().map(|problem| format!("{at}: {problem}")),
-                );
-                let problems =
-                    inventory.bindings.iter().filter_map(|binding| binding.sink_problem());
-                errors.extend(problems.map(|problem| format!("{}: {problem}", resource.place)));
-                if inventory.members.targets.is_empty() && inventory.missing_targets.is_empty() {
-                    errors.push(format!(
-                        "{at}: it holds no {targets}, and would empty its sinks; put the targets in \
-                         its namespace, or correct spec.targetSelector"
-                    ));
-                }
-                errors.extend(inventory.missing_targets.iter().map(|name| {
-                    format!("{at}: spec.targetRefs: there is no {targets} {name}; add it, or remove the reference")
-                }));
-                inventory.warnings.iter().for_each(|warning| tracing::warn!("{at}: {warning}"));
-            }
-            _ => {}
         }
+        let inventory = plan.inventories.get(&key).filter(|_| kind.is_inventory());
+        let Some(inventory) = inventory.filter(|it| it.intent == Intent::Export) else { continue };
+        let targets = key.target_kind();
+        errors.extend(inventory.profile_problem.iter().map(|problem| format!("{at}: {problem}")));
+        let problems = inventory.bindings.iter().filter_map(|binding| binding.sink_problem());
+        errors.extend(problems.map(|problem| format!("{}: {problem}", resource.place)));
+        if inventory.members.targets.is_empty() && inventory.missing_targets.is_empty() {
+            errors.push(format!(
+                "{at}: it holds no {targets}, and would empty its sinks; put the targets in its \
+                 namespace, or correct spec.targetSelector"
+            ));
+        }
+        errors.extend(inventory.missing_targets.iter().map(|name| {
+            format!("{at}: spec.targetRefs: there is no {targets} {name}; add it, or remove the reference")
+        }));
+        inventory.warnings.iter().for_each(|warning| tracing::warn!("{at}: {warning}"));
     }
     refuse(&errors)
 }

@@ -15,7 +15,7 @@ use crate::kinds::NamedKind;
 pub type Labels = BTreeMap<String, String>;
 
 /// The choices for a profile and its target. An empty list or map narrows nothing.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Draft {
     /// What to collect.
     pub kind: NamedKind,
@@ -36,15 +36,7 @@ pub struct Draft {
 impl Draft {
     /// Takes every object of a kind, and no attribute.
     pub fn new(kind: NamedKind) -> Self {
-        Self {
-            name: kind.gvk.kind.to_lowercase(),
-            kind,
-            namespaces: Vec::new(),
-            namespace_labels: Labels::new(),
-            labels: Labels::new(),
-            names: Vec::new(),
-            attributes: Vec::new(),
-        }
+        Self { name: kind.gvk.kind.to_lowercase(), kind, ..Self::default() }
     }
 
     /// Whether an attribute reads a Secret's values.
@@ -72,14 +64,13 @@ impl Draft {
     }
 
     fn profile(&self) -> Value {
-        let attributes = self.attributes.iter().map(|attribute| {
-            without_empty(
-                json!({"name": attribute.name, "path": attribute.path, "type": attribute.type_}),
-            )
-        });
+        let attribute = |Suggestion { name, path, type_, .. }: &Suggestion| {
+            without_empty(json!({"name": name, "path": path, "type": type_}))
+        };
+        let attributes = Vec::from_iter(self.attributes.iter().map(attribute));
         let gvk = &self.kind.gvk;
         let gvk = json!({"group": gvk.group, "version": gvk.version, "kind": gvk.kind});
-        let spec = json!({"targetGVK": gvk, "attributes": Vec::from_iter(attributes)});
+        let spec = json!({"targetGVK": gvk, "attributes": attributes});
         let mut profile = self.resource(Kind::Profile, spec);
         if self.reads_secret_data() {
             profile["metadata"]["annotations"] = json!({keys::ALLOW_SECRET_EXTRACTION: "true"});

@@ -5,5 +5,5 @@ mod sample;
 mod suggest;
 
 pub use manifests::{Draft, Labels};
-pub use sample::Sampler;
+pub use sample::namespaces_with;
 pub use suggest::Suggestion;

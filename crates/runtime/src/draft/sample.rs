@@ -6,42 +6,26 @@ use kollect_source::cluster::{Cluster, Query};
 use serde_json::Value;
 
 use super::manifests::{Draft, Labels};
-use crate::catalog::{Catalog, elements};
+use crate::catalog::elements;
 
-/// The cluster that is asked about kinds and samples.
-pub struct Sampler {
-    cluster: Cluster,
-    /// Its kinds.
-    pub catalog: Catalog,
-}
-
-impl Sampler {
-    /// Reads the cluster's kinds.
-    pub async fn of(cluster: Cluster) -> anyhow::Result<Self> {
-        Ok(Self { catalog: Catalog::read(&cluster).await?, cluster })
-    }
-
-    /// At most `limit` of the objects that the draft would collect.
-    pub async fn objects(&self, draft: &Draft, limit: usize) -> anyhow::Result<Vec<Value>> {
-        let mut namespaces = draft.namespaces.clone();
-        if !draft.namespace_labels.is_empty() {
-            let labelled = self.namespaces(&draft.namespace_labels).await?.into_iter();
-            namespaces = labelled
-                .filter(|name| draft.namespaces.is_empty() || draft.namespaces.contains(name))
-                .collect();
+impl Draft {
+    /// At most `limit` of the objects that it would collect.
+    pub async fn samples(&self, cluster: &Cluster, limit: usize) -> anyhow::Result<Vec<Value>> {
+        let mut namespaces = self.namespaces.clone();
+        if !self.namespace_labels.is_empty() {
+            namespaces = namespaces_with(&self.namespace_labels, cluster).await?;
+            namespaces.retain(|name| self.namespaces.is_empty() || self.namespaces.contains(name));
             if namespaces.is_empty() {
                 return Ok(Vec::new());
             }
         }
-        let (gvk, mut found) = (&draft.kind.gvk, Vec::new());
+        let (kind, mut found) = (&self.kind, Vec::new());
         for namespace in each_or_any(&namespaces) {
-            for name in each_or_any(&draft.names) {
-                let query = self.catalog.query(&draft.kind, &gvk.version, namespace);
-                let query = name.into_iter().fold(query, Query::named);
-                found.extend(
-                    self.list(query, &draft.labels, limit - found.len(), &draft.kind.plural)
-                        .await?,
-                );
+            for name in each_or_any(&self.names) {
+                let query = kind.query(&kind.gvk.version, namespace);
+                let (query, room) =
+                    (name.into_iter().fold(query, Query::named), limit - found.len());
+                found.extend(first_page(cluster, query, &self.labels, room, &kind.plural).await?);
                 if found.len() >= limit {
                     found.truncate(limit);
                     return Ok(found);
@@ -50,33 +34,29 @@ impl Sampler {
         }
         Ok(found)
     }
+}
 
-    /// The names of the namespaces with these labels.
-    pub async fn namespaces(&self, labels: &Labels) -> anyhow::Result<Vec<String>> {
-        let all = self.list(Query::new("", "v1", "namespaces"), labels, 0, "namespaces").await?;
-        Ok(all.iter().map(|namespace| Key::of(namespace).name).collect())
-    }
+/// The names of the namespaces with these labels.
+pub async fn namespaces_with(labels: &Labels, cluster: &Cluster) -> anyhow::Result<Vec<String>> {
+    let all = first_page(cluster, Query::new("", "v1", "namespaces"), labels, 0, "namespaces");
+    Ok(all.await?.iter().map(|namespace| Key::of(namespace).name).collect())
+}
 
-    /// Gets one page of objects. A `limit` of 0 is none.
-    async fn list(
-        &self,
-        query: Query,
-        labels: &Labels,
-        limit: usize,
-        what: &str,
-    ) -> anyhow::Result<Vec<Value>> {
-        let selector = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}")));
-        let url =
-            query.url(&[("labelSelector", &selector.join(",")), ("limit", &limit.to_string())]);
-        let page = self.cluster.get(&url).await.map_err(|error| anyhow!(error.problem(what)))?;
-        Ok(elements(&page["items"]).cloned().collect())
-    }
+/// Gets one page of objects. A `limit` of 0 is none.
+async fn first_page(
+    cluster: &Cluster,
+    query: Query,
+    labels: &Labels,
+    limit: usize,
+    what: &str,
+) -> anyhow::Result<Vec<Value>> {
+    let selector = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}")));
+    let url = query.url(&[("labelSelector", &selector.join(",")), ("limit", &limit.to_string())]);
+    let page = cluster.get(&url).await.map_err(|error| anyhow!(error.problem(what)))?;
+    Ok(elements(&page["items"]).cloned().collect())
 }
 
 fn each_or_any(names: &[String]) -> Vec<Option<&str>> {
-    if names.is_empty() {
-        vec![None]
-    } else {
-        names.iter().map(|name| Some(name.as_str())).collect()
-    }
+    let each = names.iter().map(|name| Some(name.as_str()));
+    if names.is_empty() { vec![None] } else { each.collect() }
 }

@@ -12,7 +12,7 @@ const MOST_SUGGESTIONS: usize = 40;
 const MOST_PRESELECTED: usize = 5;
 const DEEPEST: usize = 10;
 /// Fields that inventories are usually for, the likeliest first.
-const TELLING: [&str; 14] = [
+const LIKELY: [&str; 14] = [
     "image",
     "replicas",
     "readyReplicas",
@@ -108,16 +108,12 @@ impl Suggestion {
 
             suggestions.push(Suggestion {
                 example: (!gvk.is_secret()).then(|| leaf.value.clone()),
-                preselected: index < MOST_PRESELECTED && leaf.rank() <= TELLING.len(),
+                preselected: index < MOST_PRESELECTED && leaf.rank() <= LIKELY.len(),
                 ..Suggestion::new(&name, &leaf.path, leaf.type_())
             });
         }
-        for key in sample["data"]
-            .as_object()
-            .filter(|_| gvk.is_secret())
-            .into_iter()
-            .flat_map(|data| data.keys())
-        {
+        let secret_data = sample["data"].as_object().filter(|_| gvk.is_secret());
+        for (key, _) in secret_data.into_iter().flatten() {
             let named = free_name(&["data", key], &suggestions).zip(step("$.data", key));
             suggestions.extend(named.map(|(name, path)| Suggestion::new(&name, &path, "string")));
         }
@@ -128,12 +124,8 @@ impl Suggestion {
 
 /// The object as a row could hold it.
 fn scrubbed(gvk: &Gvk, object: &Value) -> Value {
-    let whole = AttributeSpec {
-        name: "all".into(),
-        path: "cel:object".into(),
-        optional: false,
-        as_list: false,
-    };
+    let (name, path) = ("all".into(), "cel:object".into());
+    let whole = AttributeSpec { name, path, optional: false, as_list: false };
     let spec = ExtractorSpec { attributes: vec![whole], ..ExtractorSpec::default() };
     let access = if gvk.is_secret() { SecretAccess::Guarded } else { SecretAccess::NotSecret };
     let mut json = Vec::new();
@@ -160,10 +152,10 @@ fn step(path: &str, key: &str) -> Option<String> {
     let is_made_of = |more: &str| {
         !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || more.contains(c))
     };
-    match () {
-        () if is_made_of("_") => Some(format!("{path}.{key}")),
-        () => is_made_of("_-./").then(|| format!("{path}['{key}']")),
+    if is_made_of("_") {
+        return Some(format!("{path}.{key}"));
     }
+    is_made_of("_-./").then(|| format!("{path}['{key}']"))
 }
 
 struct Leaf<'a> {
@@ -173,7 +165,7 @@ struct Leaf<'a> {
 }
 
 impl Leaf<'_> {
-    /// Lower is likelier: the telling fields, then what stands at the top, then the rest.
+    /// Lower is likelier: the fields of `LIKELY`, then what stands at the top, then the rest.
     fn rank(&self) -> usize {
         // These two words say little of the object when they stand deep inside it.
         let is_detail = match self.keys.last() {
@@ -181,11 +173,11 @@ impl Leaf<'_> {
             Some(&"port") => self.keys.len() > 3,
             _ => false,
         };
-        let telling = TELLING.iter().position(|key| self.keys.last() == Some(key) && !is_detail);
+        let likely = LIKELY.iter().position(|key| self.keys.last() == Some(key) && !is_detail);
         // A status that repeats the spec's `replicas` or `image` is second best.
-        let repeats = self.keys.first() == Some(&"status") && telling.is_some_and(|rank| rank < 2);
+        let repeats = self.keys.first() == Some(&"status") && likely.is_some_and(|rank| rank < 2);
         let is_top = self.keys.len() <= 2 && self.keys.first() != Some(&"labels");
-        telling.filter(|_| !repeats).unwrap_or(TELLING.len() + usize::from(!is_top || repeats))
+        likely.filter(|_| !repeats).unwrap_or(LIKELY.len() + usize::from(!is_top || repeats))
     }
 
     fn type_(&self) -> &'static str {
@@ -210,9 +202,8 @@ struct Leaves<'a> {
 
 impl<'a> Leaves<'a> {
     fn enter(&mut self, key: &'a str, value: &'a Value, path: &str, keys: &[&'a str]) {
-        if let Some(path) =
-            step(path, key).filter(|_| !NEVER.contains(&key) && keys.len() < DEEPEST)
-        {
+        let is_wanted = !NEVER.contains(&key) && keys.len() < DEEPEST;
+        if is_wanted && let Some(path) = step(path, key) {
             self.walk(value, &path, &[keys, &[key]].concat());
         }
     }
@@ -228,11 +219,8 @@ impl<'a> Leaves<'a> {
             }
             Value::Array(conditions) if keys.last() == Some(&"conditions") => {
                 for condition in conditions {
-                    let Some(type_) =
-                        condition["type"].as_str().filter(|it| step("", it).is_some())
-                    else {
-                        continue;
-                    };
+                    let type_ = condition["type"].as_str().filter(|it| step("", it).is_some());
+                    let Some(type_) = type_ else { continue };
                     let path = format!("{path}[?(@.type==\"{type_}\")].status");
                     self.walk(&condition["status"], &path, &[keys, &[type_]].concat());
                 }

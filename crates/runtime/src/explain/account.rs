@@ -125,33 +125,24 @@ impl TargetAccount {
             };
             self.obstacles.push(format!("the operator reports {why}: {}", condition.message));
         }
-        let (verdict, reason) = if !is_collecting {
-            (
-                Verdict::Failing,
-                "the target selects it, but the operator cannot collect it".to_owned(),
-            )
-        } else if !namespace.is_empty()
-            && !status.effective_namespaces.iter().any(|it| it == namespace)
-        {
-            let reason = format!(
+        let is_effective = status.effective_namespaces.iter().any(|it| it == namespace);
+        let Explanation { verdict, reason, .. } = &mut self.explanation;
+        if !is_collecting {
+            *verdict = Verdict::Failing;
+            *reason = "the target selects it, but the operator cannot collect it".to_owned();
+        } else if !namespace.is_empty() && !is_effective {
+            *verdict = Verdict::Excluded;
+            *reason = format!(
                 "namespace {namespace} is not in status.effectiveNamespaces; see the operator's \
                  --default-included-namespaces, --default-excluded-namespaces, --confine-targets and --tenant-mode"
             );
-            (Verdict::Excluded, reason)
-        } else {
-            return;
-        };
-        (self.explanation.verdict, self.explanation.reason) = (verdict, reason);
+        }
     }
 
     fn follow_to_inventories(&mut self, plan: &Plan, target: &Key, namespace: &str) {
         let kind = self.key.inventory_kind();
-        let mut holders = plan
-            .inventories
-            .iter()
-            .filter(|(_, it)| it.members.targets.contains(target))
-            .peekable();
-        if holders.peek().is_none() {
+        let holders = plan.inventories.iter().filter(|(_, it)| it.members.targets.contains(target));
+        if holders.clone().next().is_none() {
             self.obstacles.push(format!(
                 "no {kind} holds this target; create one beside it, or correct spec.targetRefs or spec.targetSelector"
             ));

@@ -34,9 +34,9 @@ pub(super) async fn find(
     let catalog = Catalog::read(&cluster).await?;
     let kind = catalog.find(&wanted.kind)?;
     let namespace = wanted.source.namespace.as_deref().unwrap_or(cluster.namespace());
-    let key = Key::new(if catalog.is_namespaced(kind) { namespace } else { "" }, &wanted.name);
+    let key = Key::new(if kind.is_namespaced { namespace } else { "" }, &wanted.name);
     let read = async |version: &str| {
-        cluster.get(&catalog.query(kind, version, Some(namespace)).object_path(&key.name)).await
+        cluster.get(&kind.query(version, Some(namespace)).object_path(&key.name)).await
     };
     let (gvk, what) = (kind.gvk.clone(), format!("{} {key}", kind.gvk.kind));
     let object = match read(&gvk.version).await {

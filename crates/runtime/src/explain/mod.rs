@@ -13,7 +13,7 @@ use kollect_engine::{Config, GroupKind, Key};
 
 pub use self::account::{Account, TargetAccount};
 use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
-use crate::session::{self, Failure, Source};
+use crate::session::{self, Failure, Session, Source};
 
 /// The object to explain.
 pub struct Request {
@@ -78,12 +78,9 @@ fn configured_sources(
     }
     // Here the namespace says where the object is, and replaces no target's namespaces.
     let options = SourceOptions { namespace: None, ..options.clone() };
-    Ok(Vec::from_iter(session::open(&options, &ExportOptions::none())?.into_iter().map(|it| {
-        let (config, has_inventories) = (it.pipeline.into_config(), it.has_inventories);
-        (
-            it.context,
-            it.source,
-            Some(Resources { config, has_inventories, statuses: BTreeMap::new() }),
-        )
-    })))
+    let parts = |Session { context, source, pipeline, has_inventories, .. }| {
+        let (config, statuses) = (pipeline.into_config(), BTreeMap::new());
+        (context, source, Some(Resources { config, has_inventories, statuses }))
+    };
+    Ok(session::open(&options, &ExportOptions::none())?.into_iter().map(parts).collect())
 }

@@ -7,15 +7,15 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 use kollect_api::{PathValues, SinkFamily, render_path};
 use kollect_engine::{
-    Backends, BindingId, BindingPlan, Envelope, ErrorClass, Holder, Intent, Receipt, SinkError,
-    Snapshot, export_once,
+    Backends, BindingId, BindingPlan, Envelope, ErrorClass, Holder, Intent, Receipt, ResolvedSink,
+    SinkError, Snapshot, export_once,
 };
-use kollect_sinks::{Reader, Sinks};
+use kollect_sinks::Sinks;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::Session;
-use crate::readback::{Finding, ReadBack};
+use crate::readback::{Finding, ReadBack, in_time};
 
 /// How long all sinks together get to say whose data they hold.
 const OWNER_PATIENCE: Duration = Duration::from_secs(10);
@@ -51,15 +51,16 @@ impl Session {
         }
         let (ready, mut outcomes) = self.bindings_to_export();
         for bindings in ready {
-            let exports = Vec::from_iter(bindings.iter().cloned().map(|binding| {
-                let (sinks, collector) =
-                    (self.sinks.clone() as Arc<dyn Backends>, self.state().collector.clone());
+            let start = |binding: Arc<BindingPlan>| {
+                let sinks: Arc<dyn Backends> = self.sinks.clone();
+                let collector = self.state().collector.clone();
                 tokio::spawn(async move { export_once(&sinks, &collector, &binding).await })
-            }));
+            };
+            let exports = Vec::from_iter(bindings.iter().cloned().map(start));
             for (binding, export) in bindings.iter().zip(exports) {
                 let outcome = export.await.map_err(|crash| crash.to_string());
-                outcomes
-                    .push((binding.id.clone(), outcome.and_then(|it| it.map_err(|it| it.message))));
+                let outcome = outcome.and_then(|it| it.map_err(|problem| problem.message));
+                outcomes.push((binding.id.clone(), outcome));
             }
         }
         Ok(outcomes)
@@ -78,19 +79,11 @@ impl Session {
                 incomplete: &[],
             };
             // Opening a sink checks its settings, and does not contact it.
-            let sink = binding.sink().map_err(|problem| SinkError::terminal(&problem.message));
-            let refusal =
-                sink.and_then(|it| self.sinks.open(it, binding.destination().clone())).err();
+            let open = |sink| self.sinks.open(sink, binding.destination().clone());
+            let refusal = sink_of(binding).and_then(open).err();
             let effect = match refusal.clone() {
                 Some(refusal) => Err(refusal),
-                None => timeout(DRY_RUN_PATIENCE, effect(&self.sinks, binding, &snapshot))
-                    .await
-                    .unwrap_or_else(|_| {
-                        Err(SinkError::transient(format!(
-                            "no answer within {} s",
-                            DRY_RUN_PATIENCE.as_secs()
-                        )))
-                    }),
+                None => in_time(DRY_RUN_PATIENCE, effect(&self.sinks, binding, &snapshot)).await,
             };
             let dry_run = DryRun {
                 path: document_path(binding),
@@ -129,12 +122,12 @@ impl Session {
         for inventory in state.plan.inventories.values().filter(|it| it.intent == Intent::Export) {
             let by_rows = by_rows && state.has_collected(&inventory.members.targets);
             for binding in inventory.bindings.iter().cloned() {
-                let (sinks, snapshot) =
-                    (Arc::clone(&self.sinks), by_rows.then(|| binding.snapshot(&state.collector)));
+                let sinks = Arc::clone(&self.sinks);
+                let snapshot = by_rows.then(|| binding.snapshot(&state.collector));
                 checks.spawn(async move {
-                    let conflict =
-                        check_owner(&sinks, &binding, snapshot).await.err().filter(is_conflict);
-                    conflict.map(|error| anyhow!("{}: {error}. Nothing was written", binding.id))
+                    let error = check_owner(&sinks, &binding, snapshot).await.err();
+                    let conflict = error.filter(is_conflict)?;
+                    Some(anyhow!("{}: {conflict}. Nothing was written", binding.id))
                 });
             }
         }
@@ -150,9 +143,8 @@ fn is_conflict(error: &SinkError) -> bool {
     error.class == ErrorClass::Conflict
 }
 
-fn reader(sinks: &Sinks, binding: &BindingPlan) -> Result<Box<dyn Reader>, SinkError> {
-    let sink = binding.sink().map_err(|problem| SinkError::terminal(&problem.message))?;
-    sinks.reader(sink, binding.destination().clone())
+fn sink_of(binding: &BindingPlan) -> Result<&ResolvedSink, SinkError> {
+    Ok(binding.sink().map_err(|problem| SinkError::terminal(&problem.message))?)
 }
 
 /// Asks whether this writer may export. It reads rows only where no record settles that.
@@ -161,7 +153,7 @@ async fn check_owner(
     binding: &BindingPlan,
     snapshot: Option<Snapshot>,
 ) -> Result<(), SinkError> {
-    let holder = reader(sinks, binding)?.holder().await?;
+    let holder = sinks.reader(sink_of(binding)?, binding.destination().clone())?.holder().await?;
     let admission = binding.destination().admit(&holder, false, Timestamp::now())?;
     let may_have_files = holder == Holder::Nobody && binding.id.family == SinkFamily::Snapshot;
     match snapshot.filter(|_| admission.needs_uids() || may_have_files) {
@@ -179,7 +171,8 @@ async fn effect(
     if !binding.sink().is_ok_and(|sink| sink.spec.can_be_read_back()) {
         return Ok(None);
     }
-    let (mut reader, destination) = (reader(sinks, binding)?, binding.destination());
+    let destination = binding.destination();
+    let mut reader = sinks.reader(sink_of(binding)?, destination.clone())?;
     let stored = ReadBack::of(&mut *reader, snapshot).await?;
     let holder = match reader.holder().await? {
         Holder::Nobody if !stored.uids.is_empty() && !stored.reading.is_labelled => {
@@ -190,9 +183,11 @@ async fn effect(
     destination.admit(&holder, false, Timestamp::now())?.check_uids(&stored.uids, snapshot)?;
     let mut effect = Receipt { unseen: stored.unseen, ..Receipt::default() };
     for finding in &stored.findings {
-        effect.written +=
-            u64::from(matches!(finding, Finding::Missing(_) | Finding::Differing(..)));
-        effect.deleted += u64::from(matches!(finding, Finding::Extra(_)));
+        match finding {
+            Finding::Missing(_) | Finding::Differing(..) => effect.written += 1,
+            Finding::Extra(_) => effect.deleted += 1,
+            Finding::Damaged(_) => {}
+        }
     }
     Ok(Some(effect))
 }

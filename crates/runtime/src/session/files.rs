@@ -1,16 +1,17 @@
 //! Manifest files as the source of a session.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use kollect_api::Gvk;
-use kollect_engine::{GroupKind, Listing, Namespace, ObservedObject, SourceId, WatchScope};
+use kollect_engine::{
+    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, SourceId, WatchScope,
+};
 use kollect_extract::Fields;
 use kollect_source::files::{Input, Manifests, fingerprint};
 
-use crate::config::SourceOptions;
+use crate::config::{SourceOptions, input_at};
 use crate::pipeline::Pipeline;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -26,15 +27,9 @@ pub struct Files {
 
 impl Files {
     pub fn new(options: &SourceOptions) -> Self {
-        let is_stdin = |path: &Path| path == Path::new("-");
-        let inputs = options
-            .from
-            .iter()
-            .map(|path| if is_stdin(path) { Input::Stdin } else { Input::Path(path.clone()) });
-        let default_namespace = options.namespace.clone().unwrap_or_else(|| "default".to_owned());
         Self {
-            inputs: inputs.collect(),
-            default_namespace,
+            inputs: options.from.iter().cloned().map(input_at).collect(),
+            default_namespace: options.namespace.as_deref().unwrap_or("default").to_owned(),
             expects_every_kind: !options.config.is_empty(),
         }
     }
@@ -53,19 +48,32 @@ impl Files {
 
     /// Makes the collector hold what the files hold. Input with an error changes nothing.
     pub fn load(&self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
-        let state = Arc::clone(pipeline.state());
-        let (wanted, collector) = (&state.plan, &state.collector);
+        let (state, mut outcome) = (Arc::clone(pipeline.state()), Ok(()));
+        pipeline.update(|config| {
+            outcome = self.feed(&state.collector, &state.plan, config);
+            outcome.is_ok()
+        });
+        // Only now that the collector has their rows may the sinks hear which objects and
+        // Namespaces were seen. Any sooner, they would delete those rows.
+        pipeline.reconcile();
+        outcome
+    }
+
+    /// Gives the collector the objects that `wanted` asks for, and `config` the Namespaces.
+    fn feed(
+        &self,
+        collector: &Collector,
+        wanted: &Plan,
+        config: &mut Config,
+    ) -> anyhow::Result<()> {
         let kinds = Vec::from_iter(wanted.kinds());
         let mut manifests = self.read(&kinds, &wanted.fields(), &self.default_namespace)?;
-
-        let config = pipeline.config_mut();
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
         config.source = SourceId::files();
         if let Some(seen) = &mut config.seen {
             seen.undefined_namespaces = Arc::new(manifests.undefined_namespaces().clone());
         }
-        pipeline.reconcile();
-        let config = pipeline.config_mut();
+        collector.configure(&Plan::of(config));
         let demands = || Arc::clone(&collector.demands().borrow());
         for (kind, demand) in demands().iter() {
             collector.discovered(kind, manifests.is_namespaced(&demand.gvk));
@@ -90,8 +98,6 @@ impl Files {
         if self.expects_every_kind || absent.len() == demands().len() {
             absent.iter().for_each(|gvk| tracing::warn!("the input holds no {gvk}"));
         }
-        // Only now that the collector has their rows may the sinks hear which objects were seen.
-        pipeline.reconcile();
         Ok(())
     }
 

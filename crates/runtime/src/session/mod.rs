@@ -177,10 +177,9 @@ impl Session {
             );
         }
         if let Some(binding) = self.state().plan.bindings().find(|it| it.cluster() != own) {
+            let (id, inventory) = (&binding.id, &binding.id.inventory);
             bail!(
-                "{} to {}: spec.cluster would label several contexts alike; remove it, and each is labelled with its name",
-                binding.id.inventory,
-                binding.id
+                "{inventory} to {id}: spec.cluster would label several contexts alike; remove it, and each is labelled with its name"
             );
         }
         Ok(())

@@ -34,13 +34,8 @@ impl Round {
     /// Prepares to collect, and to tell `options.on_progress` how far it is.
     pub fn new(sessions: Vec<Session>, options: &SourceOptions) -> Self {
         let (total, on_progress) = (sessions.len(), options.on_progress.unwrap_or(|_| ()));
-        Self {
-            waiting: sessions.into(),
-            running: VecDeque::new(),
-            total,
-            rows_handed_over: None,
-            on_progress,
-        }
+        let (waiting, running) = (sessions.into(), VecDeque::new());
+        Self { waiting, running, total, rows_handed_over: None, on_progress }
     }
 
     /// The next session with its rows, or why it has none.
@@ -56,8 +51,8 @@ impl Round {
             });
         }
         let joined = loop {
-            match tokio::time::timeout(PROGRESS_INTERVAL, &mut self.running.front_mut()?.task).await
-            {
+            let task = &mut self.running.front_mut()?.task;
+            match tokio::time::timeout(PROGRESS_INTERVAL, task).await {
                 Ok(joined) => break joined,
                 Err(_) => self.show_progress(),
             }

@@ -45,7 +45,8 @@ pub fn inventory_conditions(
         (Intent::Retract, _) => retraction(&mut conditions, &bindings),
         (Intent::Export, Err(problem)) => block(&mut conditions, &problem),
         (Intent::Export, Ok(())) => {
-            let (waits, faults) = (problems(&bindings, wait), problems(&bindings, fault));
+            let (waits, faults) =
+                (problems(&bindings, wait), problems(&bindings, BindingHealth::fault));
             let pending = bindings.iter().any(|(_, health)| *health == BindingHealth::Pending)
                 || bindings.is_empty()
                     && snapshot.targets.values().any(|rows| rows.state == reason::LISTING);
@@ -93,26 +94,23 @@ pub fn inventory_status(
     let (snapshot, is_rollup) = (state.collector.rows_of(&plan.members), key.namespace.is_empty());
     let bindings = plan.bindings.iter().take(MOST_BINDINGS);
     let sink_exports = Vec::from_iter(bindings.map(|it| entry(state, it, generation, stored)));
-    let times = sink_exports
-        .iter()
-        .map(|export| &export.last_export_time)
-        .chain([&stored.last_export_time]);
+    let times = sink_exports.iter().map(|export| &export.last_export_time);
+    let last_export_time = times.fold(&stored.last_export_time, Ord::max).clone();
     let shards = is_rollup.then(|| shards.of(key, &snapshot));
     let contributes = |target: &&Key| {
         let namespaces = state.collector.report(target).map(|it| it.effective_namespaces);
         namespaces.iter().flatten().any(|namespace| plan.members.takes_namespace(namespace))
             || snapshot.targets.get(&target.name).is_some_and(|rows| !rows.is_empty())
     };
+    let targets = is_rollup.then(|| plan.members.targets.iter().filter(contributes).count());
     Some(ClusterInventoryStatus {
-        target_count: is_rollup
-            .then(|| plan.members.targets.iter().filter(contributes).count())
-            .and_then(count),
+        target_count: targets.and_then(count),
         namespace_shard_count: shards.as_ref().and_then(|shards| count(shards.len())),
         namespace_shards: shards.unwrap_or_default(),
         conditions,
         observed_generation: Some(generation),
         item_count: count(snapshot.len()),
-        last_export_time: times.max().cloned().unwrap_or_default(),
+        last_export_time,
         sink_exports,
     })
 }
@@ -145,16 +143,7 @@ fn problems(
     bindings.iter().filter_map(named).collect()
 }
 
-fn fault(health: &BindingHealth) -> Option<&Problem> {
-    use BindingHealth::{Blocked, Failed, Paused};
-    if let Paused(problem) | Blocked(problem) | Failed(problem) = health {
-        Some(problem)
-    } else {
-        None
-    }
-}
-
-/// A wait is no fault of the sink; if anything is wrong, the target's own status says so.
+/// What a binding waits for. If anything is wrong, the target's own status says so.
 fn wait(health: &BindingHealth) -> Option<&Problem> {
     if let BindingHealth::Waiting(problem) = health { Some(problem) } else { None }
 }
@@ -164,7 +153,7 @@ fn joined(faults: &[Problem]) -> String {
 }
 
 fn retraction(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>]) {
-    let faults = problems(bindings, fault);
+    let faults = problems(bindings, BindingHealth::fault);
     let way_out = format!(
         "to leave the exported data instead, annotate the inventory with {}=true",
         keys::FORCE_CLEANUP
@@ -174,20 +163,15 @@ fn retraction(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>]) {
     } else {
         let passes = faults.iter().all(|fault| fault.reason == reason::EXPORT_FAILED);
         let reason = if passes { PROGRESSING } else { reason::CLEANUP_TERMINAL };
-        block(
-            conditions,
-            &Problem::new(reason, format!("cannot retract: {}; {way_out}", joined(&faults))),
-        );
+        let message = format!("cannot retract: {}; {way_out}", joined(&faults));
+        block(conditions, &Problem::new(reason, message));
     }
 }
 
 fn failure(conditions: &mut Conditions<'_>, bindings: &[Binding<'_>], faults: &[Problem]) {
     let has = |reason: &str| faults.iter().find(|fault| fault.reason == reason);
-    let Some(worst) =
-        has(reason::DESTINATION_CONFLICT).or(has(reason::EXPORT_FAILED)).or(faults.first())
-    else {
-        return;
-    };
+    let worst = has(reason::DESTINATION_CONFLICT).or(has(reason::EXPORT_FAILED));
+    let Some(worst) = worst.or(faults.first()) else { return };
     let fault = Problem::new(worst.reason, joined(faults));
     if bindings.iter().any(|(_, health)| health.has_exported()) {
         conditions.set(READY, true, "PartiallySynced", &fault.message);
@@ -218,21 +202,16 @@ fn success(
     snapshot: &Snapshot,
     is_rollup: bool,
 ) {
-    let (reason, reachable, message) = match bindings.len() {
-        0 => (
-            if is_rollup { ROLLED_UP } else { "NoExport" },
-            "NoSinksConfigured",
-            "the inventory names no sink".to_owned(),
-        ),
-        sinks => (
-            EXPORTED,
-            "ExportSucceeded",
-            format!("{} target(s) exported to {sinks} sink(s)", snapshot.targets.len()),
-        ),
+    let exported =
+        format!("{} target(s) exported to {} sink(s)", snapshot.targets.len(), bindings.len());
+    let (reason, reachable, message) = match bindings {
+        [] if is_rollup => (ROLLED_UP, "NoSinksConfigured", "the inventory names no sink"),
+        [] => ("NoExport", "NoSinksConfigured", "the inventory names no sink"),
+        _ => (EXPORTED, "ExportSucceeded", exported.as_str()),
     };
-    conditions.set(READY, true, reason, &message);
-    conditions.set(SYNCED, true, reason, &message);
-    conditions.set(SINK_REACHABLE, true, reachable, &message);
+    conditions.set(READY, true, reason, message);
+    conditions.set(SYNCED, true, reason, message);
+    conditions.set(SINK_REACHABLE, true, reachable, message);
     if let Some(shortfall) = bindings.iter().find_map(shortfall) {
         conditions.set_problem(DEGRADED, true, &shortfall);
     }
@@ -252,21 +231,18 @@ fn warnings(
 ) -> Vec<String> {
     let kind = key.target_kind();
     let mut warnings = plan.warnings.clone();
-    warnings.extend(
-        plan.missing_targets
-            .iter()
-            .map(|name| format!("spec.targetRefs: there is no {kind} {name}")),
-    );
+    for name in &plan.missing_targets {
+        warnings.push(format!("spec.targetRefs: there is no {kind} {name}"));
+    }
     if plan.members.targets.is_empty() && kind.is_namespaced() {
         warnings.push("it holds no KollectTarget; targets must be in its own namespace".to_owned());
     }
-    let stalled = snapshot
-        .targets
-        .iter()
-        .filter(|(_, rows)| ![reason::COLLECTING, reason::LISTING].contains(&rows.state));
-    warnings.extend(stalled.map(|(name, rows)| {
-        format!("rows of {kind} {name} may be stale or missing ({})", rows.state)
-    }));
+    for (name, rows) in &snapshot.targets {
+        if ![reason::COLLECTING, reason::LISTING].contains(&rows.state) {
+            warnings
+                .push(format!("rows of {kind} {name} may be stale or missing ({})", rows.state));
+        }
+    }
     for binding in &plan.bindings {
         let report = state.report(&binding.id).unwrap_or_default();
         let notes = report.delivery.iter().flat_map(|delivery| &delivery.receipt.notes);

@@ -62,11 +62,8 @@ pub fn target_status(
 }
 
 fn sink_reachable(state: &PipelineState, key: &Key, conditions: &mut Conditions<'_>) {
-    let holders = state
-        .plan
-        .inventories
-        .values()
-        .filter(|inventory| inventory.intent == Intent::Export && inventory.members.holds(key));
+    let exporting = state.plan.inventories.values().filter(|it| it.intent == Intent::Export);
+    let holders = exporting.filter(|inventory| inventory.members.holds(key));
     let bindings: Vec<_> = holders.flat_map(|inventory| &inventory.bindings).collect();
     let fault = bindings.iter().find_map(|binding| match state.health(binding) {
         BindingHealth::Failed(problem) => Some((binding, "SinkUnreachable", problem)),
@@ -75,23 +72,12 @@ fn sink_reachable(state: &PipelineState, key: &Key, conditions: &mut Conditions<
         }
         _ => None,
     });
-    match fault {
-        Some((binding, reason, problem)) => {
-            conditions.set(SINK_REACHABLE, false, reason, &format!("{}: {problem}", binding.id));
-        }
+    let (holds, reason, message) = match fault {
+        Some((binding, reason, problem)) => (false, reason, format!("{}: {problem}", binding.id)),
         None if bindings.is_empty() => {
-            conditions.set(
-                SINK_REACHABLE,
-                true,
-                "NoSinksInNamespace",
-                &format!("no {} exports this target", key.inventory_kind()),
-            );
+            (true, "NoSinksInNamespace", format!("no {} exports this target", key.inventory_kind()))
         }
-        None => conditions.set(
-            SINK_REACHABLE,
-            true,
-            "SinksReachable",
-            "no sink of this target is failing",
-        ),
-    }
+        None => (true, "SinksReachable", "no sink of this target is failing".to_owned()),
+    };
+    conditions.set(SINK_REACHABLE, holds, reason, &message);
 }

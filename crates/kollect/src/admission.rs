@@ -1,32 +1,12 @@
 //! The operator's flags that decide which resources are valid. `validate` takes them too.
 
-use clap::builder::BoolishValueParser;
-use clap::{Arg, ArgAction, Args, value_parser};
+use clap::{Args, value_parser};
 use kollect_api::{AddressPolicy, Cidr, Limits};
 use kollect_engine::Settings;
 
-/// The value name that marks a flag as a switch, where its default is not simply false.
-pub const BOOL: &str = "BOOL";
-
-/// Makes a switch also take `=true` and `=false`, as Helm templates write them.
-pub fn switch(flag: Arg) -> Arg {
-    let flag = match flag.get_action() {
-        ArgAction::SetTrue => flag.default_value("false").hide_default_value(true),
-        _ if flag.get_value_names().is_some_and(|names| names == [BOOL]) => flag,
-        _ => return flag,
-    };
-    flag.action(ArgAction::Set)
-        .num_args(0..=1)
-        .require_equals(true)
-        .value_name(BOOL)
-        .value_parser(BoolishValueParser::new())
-        .default_missing_value("true")
-        .hide_possible_values(true)
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "What resources may ask for")]
-pub struct Policy {
+pub struct AdmissionFlags {
     /// Let sinks use private addresses (RFC 1918, fc00::/7) and those of Services
     #[arg(long)]
     allow_private_sinks: bool,
@@ -47,7 +27,7 @@ pub struct Policy {
     confine_targets: bool,
 }
 
-impl Policy {
+impl AdmissionFlags {
     /// `base` with these flags, for an operator that runs in `own_namespace`.
     pub fn settings(&self, own_namespace: &str, base: Settings) -> Settings {
         let addresses = AddressPolicy {
