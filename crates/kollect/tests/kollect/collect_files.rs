@@ -69,6 +69,15 @@ fn a_dry_run_warns_of_a_refused_setting_and_of_an_inventory_without_a_sink() {
 }
 
 #[test]
+fn a_dry_run_tells_of_a_partial_export_as_something_that_has_not_happened() {
+    let folder = shop();
+    folder.run(&format!("{COLLECT} --output out")).succeeded();
+    folder.write("objects.yaml", deployment("shop", "web", "web:1"));
+    let run = folder.run(&format!("{COLLECT} --output out --dry-run")).succeeded();
+    assert!(run.stderr.contains("would be partial: 1 stored row(s)"), "{}", run.stderr);
+}
+
+#[test]
 fn every_format_prints_the_same_rows() {
     let folder = shop();
     let print = |flags: &str| folder.run(&format!("{COLLECT} {flags}")).succeeded().stdout;
