@@ -9,7 +9,7 @@ use kollect_testbed::{
 use serde_json::{Value, json};
 
 use crate::or_skip;
-use crate::support::manifests::{apps, deployment, inventory, namespace, resource};
+use crate::support::manifests::{apps, deployment, namespace, resource};
 use crate::support::{Folder, Run};
 
 const EKS: &str = "arn:aws:eks:eu-west-1:1:cluster/shop";

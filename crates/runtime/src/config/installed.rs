@@ -22,7 +22,7 @@ impl Installed {
     }
 
     /// Reads these inputs, and gives those that are forbidden or not served, for the caller to
-    /// judge. Any other failure is an error.
+    /// judge. Any other failure is an error, except a Secret's, which stops only its sinks.
     pub async fn read(
         &mut self,
         cluster: &Cluster,
@@ -31,16 +31,15 @@ impl Installed {
         let mut refused = Vec::new();
         for input in Vec::from_iter(inputs) {
             match (&input, input.read(cluster).await) {
-                (_, MirrorEvent::Failed(error)) if !error.is(403) && !error.is(404) => {
-                    return Err(input.unreadable(cluster, &error));
-                }
-                (_, MirrorEvent::Failed(error)) => {
-                    if let Input::Secret(key) = &input {
-                        let state = SecretState::Unavailable(format!("cannot be read: {error}"));
-                        self.config.secrets.insert(key.clone(), state);
-                    }
+                (Input::Secret(key), MirrorEvent::Failed(error)) => {
+                    let state = SecretState::Unavailable(format!("cannot be read: {error}"));
+                    self.config.secrets.insert(key.clone(), state);
                     refused.push((input, error));
                 }
+                (_, MirrorEvent::Failed(error)) if error.is(403) || error.is(404) => {
+                    refused.push((input, error))
+                }
+                (_, MirrorEvent::Failed(error)) => return Err(input.unreadable(cluster, &error)),
                 (Input::Resources(kind, _), MirrorEvent::Listed(objects)) => {
                     for object in objects {
                         self.config.insert(*kind, &object);
