@@ -85,8 +85,8 @@ impl Request {
     async fn compare(&self) -> anyhow::Result<Report> {
         let (folder, sqlite) = (self.folder.clone(), self.sqlite.clone());
         let (mut report, mut sessions) = (Report::default(), Vec::new());
-        let is_own = self.source.has_config() || folder.is_some() || sqlite.is_some();
-        if is_own {
+        let has_local_config = self.source.has_config() || folder.is_some() || sqlite.is_some();
+        if has_local_config {
             let exports = ExportOptions { folder, sqlite, only_reads: true, ..Default::default() };
             sessions = session::open(&self.source, &exports)?;
         } else {
@@ -110,7 +110,7 @@ impl Request {
         }
         // A mistyped namespace would otherwise pass for equal.
         if let Some(only) = &self.source.namespace
-            && is_own
+            && has_local_config
             && report.verdict() == Verdict::Equal
             && report.audits.iter().all(|audit| audit.equal == 0)
         {

@@ -13,7 +13,7 @@ pub trait Database: Send + Sync {
     /// The name of the table with the rows, quoted.
     fn table(&self) -> String;
 
-    /// The views, and then the tables.
+    /// The views, and then the tables. The status table, if there is one, comes last.
     async fn relations(&self) -> Result<Vec<Relation>, SinkError>;
 
     /// Runs one statement that changes nothing. A view is also known by its target's name. With
