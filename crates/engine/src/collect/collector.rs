@@ -107,7 +107,7 @@ impl Collector {
     }
 
     /// Records why a list or watch fails, or with `None` that it works again. No row is touched.
-    pub fn set_trouble(&self, kind: &KindId, scope: &WatchScope, problem: Option<Problem>) {
+    pub fn set_watch_error(&self, kind: &KindId, scope: &WatchScope, problem: Option<Problem>) {
         let mut state = self.lock();
         if state.kinds.get_mut(kind).is_some_and(|status| status.set_error(scope, problem)) {
             state.notify_all();
@@ -130,7 +130,7 @@ impl Collector {
     }
 
     /// Deletes the rows of an object that a watch saw deleted.
-    pub fn forget(&self, demand: &Demand, object: &ObjectId) {
+    pub fn delete(&self, demand: &Demand, object: &ObjectId) {
         let parts = demand.routes.get(object.namespace()).into_iter().flatten();
         self.record(object, parts.map(|part| (part, Outcome::Absent)).collect(), true);
     }

@@ -33,7 +33,7 @@ impl KindId {
     }
 
     /// Whether it serves one slow tenant, whose work should have a thread of its own.
-    pub fn is_apart(&self) -> bool {
+    pub fn serves_slow_tenant(&self) -> bool {
         self.tenant.is_some()
     }
 }

@@ -321,7 +321,7 @@ impl Binding {
         if self.is_large {
             self.note(&ExportEvent::ReachedInlineCap);
         }
-        let verdict = gates.admit(snapshot, self.plan.spills());
+        let verdict = gates.admit(snapshot, self.plan.takes_large_payloads());
         verdict.inspect_err(|problem| self.note(&ExportEvent::Gated(problem)))
     }
 

@@ -79,9 +79,9 @@ impl Exporter {
         let Receipt { written, deleted, carried, location, .. } = &receipt;
         debug!(written, deleted, carried, location, "exported");
         // The consumers of a change stream may hold rows that the stream itself has lost.
-        let may_carry = self.sink.spec.streams_changes() && !snapshot.is_complete();
+        let may_hold_unknown = self.sink.spec.streams_changes() && !snapshot.is_complete();
         let holds_unknown_rows =
-            if changes.is_some() { held_unknown_rows } else { *carried > 0 || may_carry };
+            if changes.is_some() { held_unknown_rows } else { *carried > 0 || may_hold_unknown };
         let acknowledged = snapshot.clone();
         self.open = Some(OpenSink { sink, acknowledged, generation, holds_unknown_rows });
         Ok(Some(receipt))
@@ -140,12 +140,12 @@ impl OpenSink {
             return None;
         }
         let changes = snapshot.changes_since(before);
-        // A row that is new to us may be one that the sink has carried all along.
-        let maybe_carried = |change: &Change| match change {
+        // A row that is new to us may be one that the sink has kept all along, as unknown.
+        let was_unknown = |change: &Change| match change {
             Change::Added(row) => before.is_unknown(&row.into()),
             _ => false,
         };
-        (!self.holds_unknown_rows || !changes.iter().any(maybe_carried)).then_some(changes)
+        (!self.holds_unknown_rows || !changes.iter().any(was_unknown)).then_some(changes)
     }
 }
 
@@ -187,7 +187,7 @@ pub async fn export_once(
     }
     let sink = binding.sink.as_ref().map_err(Problem::clone)?;
     let snapshot = binding.snapshot(collector);
-    binding.gates.admit(&snapshot, binding.spills())?;
+    binding.gates.admit(&snapshot, binding.takes_large_payloads())?;
     binding.reason_to_wait(&snapshot).map_or(Ok(()), Err)?;
     let mut exporter = Exporter::new(backends, sink, binding.destination.clone());
     let mut backoff = crate::Backoff::new(Duration::from_millis(500), Duration::from_secs(2));

@@ -76,7 +76,7 @@ pub struct BindingPlan {
 
 impl BindingPlan {
     /// Whether the sink takes payloads over the inline cap.
-    pub fn spills(&self) -> bool {
+    pub fn takes_large_payloads(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
     }
 

@@ -31,8 +31,8 @@ impl SizeGates {
         self.max_bytes.map(|_| envelope.size(snapshot.len(), snapshot.items_bytes()))
     }
 
-    /// Fails if the snapshot is too large. `spills` says that the sink is an object store.
-    pub fn admit(&self, snapshot: &Snapshot, spills: bool) -> Result<(), Problem> {
+    /// Fails if the snapshot is too large. `takes_large_payloads` says that the sink is an object store.
+    pub fn admit(&self, snapshot: &Snapshot, takes_large_payloads: bool) -> Result<(), Problem> {
         // The messages leave out the current size, or each change would rewrite the status.
         if snapshot.len() > self.max_rows {
             let message = format!(
@@ -51,7 +51,7 @@ impl SizeGates {
             );
             return Err(Problem::new(reason::PAYLOAD_TOO_LARGE, message));
         }
-        if bytes > Self::INLINE_CAP && !spills {
+        if bytes > Self::INLINE_CAP && !takes_large_payloads {
             let message = format!(
                 "the payload exceeds the inline cap of {} bytes, past which only object stores take it; \
                  {LIFT}, or reduce it",

@@ -115,7 +115,7 @@ impl Rig {
     pub fn delete(&mut self, object: &Value) {
         self.objects.retain(|known| known["metadata"]["uid"] != object["metadata"]["uid"]);
         for demand in self.demands() {
-            self.collector.forget(&demand, &ObservedObject::of(object.clone()).id);
+            self.collector.delete(&demand, &ObservedObject::of(object.clone()).id);
         }
     }
 

@@ -318,8 +318,8 @@ fn a_stored_secret_of_another_namespace_stays_only_while_a_list_may_show_it_to_b
     rig.configure();
     assert_eq!(stays(&rig), [true, true, true]);
     for (reason, expected) in [("ClusterUnreachable", true), ("ScopeForbidden", false)] {
-        let trouble = Some(Problem::new(reason, ""));
-        rig.collector.set_trouble(&rig.demands()[0].id, &WatchScope::Cluster, trouble);
+        let watch_error = Some(Problem::new(reason, ""));
+        rig.collector.set_watch_error(&rig.demands()[0].id, &WatchScope::Cluster, watch_error);
         assert_eq!(stays(&rig), [expected, true, true], "{reason}");
     }
 

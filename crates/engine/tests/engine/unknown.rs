@@ -58,7 +58,7 @@ fn listing_again_keeps_the_rows_and_trusts_no_list_that_began_earlier() {
 fn trouble_keeps_the_rows_and_says_since_when() {
     let rig = collecting();
     let kind = &rig.demands()[0].id;
-    rig.collector.set_trouble(
+    rig.collector.set_watch_error(
         kind,
         &WatchScope::Cluster,
         Some(Problem::new("Unauthorized", "renew the token")),
@@ -71,7 +71,7 @@ fn trouble_keeps_the_rows_and_says_since_when() {
             .message
             .starts_with("renew the token. Rows are kept as they were at 20")
     );
-    rig.collector.set_trouble(kind, &WatchScope::Cluster, None);
+    rig.collector.set_watch_error(kind, &WatchScope::Cluster, None);
     assert_eq!(rig.reason(), "");
 }
 

@@ -91,9 +91,13 @@ impl Pipeline {
         matches!(state, BindingState::Blocked(it) if it.reason == reason::WAITING_FOR_TARGET)
     }
 
-    fn trouble(&self, reason: Option<&'static str>) {
+    fn watch_error(&self, reason: Option<&'static str>) {
         let problem = reason.map(|reason| Problem::new(reason, "it fails"));
-        self.rig.collector.set_trouble(&self.rig.demands()[0].id, &WatchScope::Cluster, problem);
+        self.rig.collector.set_watch_error(
+            &self.rig.demands()[0].id,
+            &WatchScope::Cluster,
+            problem,
+        );
     }
 }
 
@@ -120,12 +124,12 @@ async fn the_interval_counts_from_the_last_send() {
 #[tokio::test(start_paused = true)]
 async fn it_waits_while_a_list_runs_or_fails_in_a_way_that_passes() {
     let pipeline = Pipeline::start(json!({}), true);
-    for trouble in [None, Some(reason::CLUSTER_UNREACHABLE), Some(reason::UNAUTHORIZED)] {
-        pipeline.trouble(trouble);
+    for watch_error in [None, Some(reason::CLUSTER_UNREACHABLE), Some(reason::UNAUTHORIZED)] {
+        pipeline.watch_error(watch_error);
         assert_eq!(pipeline.sent_within(4000).await, NOTHING);
-        assert!(pipeline.is_waiting(), "{trouble:?}");
+        assert!(pipeline.is_waiting(), "{watch_error:?}");
     }
-    pipeline.trouble(None);
+    pipeline.watch_error(None);
     pipeline.rig.sync();
     assert_eq!(pipeline.sent_within(20).await, ["2 []"]);
     assert!(!pipeline.is_waiting());
@@ -134,11 +138,11 @@ async fn it_waits_while_a_list_runs_or_fails_in_a_way_that_passes() {
 #[tokio::test(start_paused = true)]
 async fn a_target_that_cannot_be_listed_is_named_until_it_can_even_if_it_has_no_rows() {
     let mut pipeline = Pipeline::never_repeating();
-    pipeline.trouble(Some(reason::SCOPE_FORBIDDEN));
+    pipeline.watch_error(Some(reason::SCOPE_FORBIDDEN));
     assert_eq!(pipeline.sent_within(100).await, ["0 [t]"]);
     pipeline.rig.objects.clear();
     pipeline.rig.sync();
-    pipeline.trouble(None);
+    pipeline.watch_error(None);
     assert_eq!(pipeline.sent_within(100).await, ["0 []"]);
 }
 
@@ -146,7 +150,7 @@ async fn a_target_that_cannot_be_listed_is_named_until_it_can_even_if_it_has_no_
 async fn rows_that_were_listed_are_still_sent_when_the_cluster_is_unreachable() {
     let pipeline = Pipeline::start(json!({}), true);
     pipeline.rig.sync();
-    pipeline.trouble(Some(reason::CLUSTER_UNREACHABLE));
+    pipeline.watch_error(Some(reason::CLUSTER_UNREACHABLE));
     assert_eq!(pipeline.sent_within(40).await, ["2 []", "2 []"]);
 }
 
@@ -179,9 +183,9 @@ async fn a_single_run_fails_where_a_binding_would_wait() {
     let once = Receiver::default();
     let backends: Arc<dyn Backends> = Arc::new(once.clone());
     let run = || export_once(&backends, &pipeline.rig.collector, &pipeline.binding);
-    pipeline.trouble(Some(reason::CLUSTER_UNREACHABLE));
+    pipeline.watch_error(Some(reason::CLUSTER_UNREACHABLE));
     assert_eq!(run().await.unwrap_err().reason, reason::WAITING_FOR_TARGET);
-    pipeline.trouble(Some(reason::KIND_NOT_SERVED));
+    pipeline.watch_error(Some(reason::KIND_NOT_SERVED));
     run().await.unwrap();
     assert_eq!(*once.log.lock().unwrap(), ["0 [t]"]);
 }

@@ -37,8 +37,9 @@ pub fn inventory_conditions(
 
     let mut conditions = Conditions::new(generation, stored);
     // A sink that cannot be used may be an object store, and then that is the fault to name.
-    let may_spill =
-        |(binding, _): &Binding<'_>| binding.spills() || binding.sink_problem().is_some();
+    let may_spill = |(binding, _): &Binding<'_>| {
+        binding.takes_large_payloads() || binding.sink_problem().is_some()
+    };
     let admitted = plan.gates.admit(&snapshot, bindings.iter().any(may_spill));
     match (&plan.intent, admitted) {
         (Intent::Pause(problem), _) => block(&mut conditions, problem),

@@ -48,7 +48,7 @@ fn pipeline(namespaces: usize) -> Pipeline {
     listing.finish();
     for name in &names[1..] {
         let refusal = Problem::new(reason::SCOPE_FORBIDDEN, "forbidden");
-        collector.set_trouble(&demand().id, &scope(name), Some(refusal));
+        collector.set_watch_error(&demand().id, &scope(name), Some(refusal));
     }
     pipeline
 }

@@ -54,7 +54,7 @@ impl Replica {
             let fresh = KindState { epoch: demand.epoch, streams: None };
             let state = self.kinds.entry(id.clone()).or_insert(fresh);
             if let Err(obstacle) = world.cluster.discover(kind) {
-                collector.set_trouble(id, &WatchScope::Cluster, Some(problem(obstacle)));
+                collector.set_watch_error(id, &WatchScope::Cluster, Some(problem(obstacle)));
                 for stream in state.streams.iter_mut().flat_map(BTreeMap::values_mut) {
                     stream.break_off(&world.cluster, world.sabotage);
                 }
@@ -88,7 +88,7 @@ impl Replica {
                     }
                     Err(obstacle) => {
                         stream.break_off(cluster, sabotage);
-                        collector.set_trouble(id, scope, Some(problem(obstacle)));
+                        collector.set_watch_error(id, scope, Some(problem(obstacle)));
                     }
                 }
             }

@@ -125,7 +125,7 @@ impl Stream {
                 } else {
                     let List { listing, demand, version, .. } = list;
                     listing.finish();
-                    scene.collector.set_trouble(&demand.id, scene.scope, None);
+                    scene.collector.set_watch_error(&demand.id, scene.scope, None);
                     let watch = Watch { demand, version, backfill: None };
                     (Self::Watching(watch), Move::Reached(version))
                 }
@@ -167,7 +167,7 @@ impl Watch {
             let observed = scene.sight(&self.demand, uid, state);
             match after {
                 Some(_) => scene.collector.observe(&self.demand, &observed),
-                None => scene.collector.forget(&self.demand, &observed.id),
+                None => scene.collector.delete(&self.demand, &observed.id),
             }
             let is_told = scene.sabotage != Some(Sabotage::BackfillIgnoresTheWatch);
             if let Some(backfill) = self.backfill.as_mut().filter(|_| is_told) {

@@ -35,7 +35,10 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
             let (sender, _) = running.entry(id.clone()).or_insert_with(|| {
                 let (sender, receiver) = watch::channel(Arc::clone(demand));
                 let work = run_kind(cluster.clone(), collector.clone(), follow, receiver);
-                (sender, if id.is_apart() { on_own_thread(work) } else { Task::spawn(work) })
+                (
+                    sender,
+                    if id.serves_slow_tenant() { on_own_thread(work) } else { Task::spawn(work) },
+                )
             });
             if !Arc::ptr_eq(&sender.borrow(), demand) {
                 sender.send_replace(Arc::clone(demand));
@@ -103,7 +106,7 @@ async fn run_kind(
         };
         if let Some(reported) = &problem {
             debug!(kind = %gvk, problem = %reported, "discovery failed");
-            collector.set_trouble(&id, &WatchScope::Cluster, problem);
+            collector.set_watch_error(&id, &WatchScope::Cluster, problem);
         }
         sleep(backoff.fail()).await;
     }

@@ -115,7 +115,7 @@ impl KindStreams {
 
     fn report(&self, scope: &WatchScope, error: Option<&ApiError>) {
         let problem = error.map(|error| error.problem(&self.resource.gvk.to_string()));
-        self.collector.set_trouble(&self.demand().id, scope, problem);
+        self.collector.set_watch_error(&self.demand().id, scope, problem);
     }
 
     /// Lists once, then watches. `Ok` asks for another list although nothing failed.
@@ -201,7 +201,7 @@ impl KindStreams {
         let (Event::Applied(json) | Event::Deleted(json)) = &event else { return Ok(()) };
         let observed = self.decode(demand, json.get().as_bytes())?;
         if matches!(event, Event::Deleted(_)) {
-            self.collector.forget(demand, &observed.id);
+            self.collector.delete(demand, &observed.id);
         } else {
             self.collector.observe(demand, &observed);
         }
