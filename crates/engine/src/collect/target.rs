@@ -156,8 +156,8 @@ impl TargetState {
         }
     }
 
-    /// Gives a feed its parts, and keeps each earlier one whose rows cannot have changed. Also gives
-    /// the namespaces in which none of its rules applies.
+    /// Makes the parts of a feed, keeping each earlier one whose rows cannot have changed. Also
+    /// gives the namespaces in which none of its rules applies.
     fn make_parts(
         &self,
         feed: &Arc<Feed>,

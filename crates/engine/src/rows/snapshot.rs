@@ -264,7 +264,7 @@ impl Snapshot {
         rows.filter(|row| self.is_unseen(row)).count() as u64
     }
 
-    /// Whether something that was unknown to `earlier`, which has the same targets, may be known now.
+    /// Whether something that `earlier` did not know may be known now. Both have the same targets.
     pub(crate) fn knows_more_than(&self, earlier: &Self) -> bool {
         let mut targets = self.targets.values().zip(earlier.targets.values());
         earlier.other_targets_unknown && !self.other_targets_unknown

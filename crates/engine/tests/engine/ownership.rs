@@ -56,7 +56,7 @@ fn a_writer_exports_over_its_own_data_or_what_a_person_lets_it_replace() {
         (&cli, Holder::Unrecorded, [no, yes]),
         (&cli, record(CLI, "uid=1", ""), [yes, yes]),
         (&cli, record(CLI, "uid=2", ""), [no, no]),
-        (&cli, record(CLI, "", ""), [if_uids_match, yes]),
+        (&cli, Holder::command_line(), [if_uids_match, yes]),
         (&cli, record("other", "uid=1", ""), [no, no]),
         (&annotated, record(CLI, "uid=2", ""), [no, no]),
         (&watching, record(CLI, "", &ours), [yes, yes]),

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use kollect_engine::{GroupKind, Seen, Settings, Snapshot, StoredRow};
+use kollect_api::Kind;
+use kollect_engine::{GroupKind, Key, Seen, Settings, Snapshot, StoredRow};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, pod};
@@ -76,4 +77,18 @@ fn a_row_stays_if_an_object_of_its_name_fails_and_has_no_row_to_replace_it() {
 fn a_row_that_a_whole_input_would_not_delete_either_is_not_counted_as_unseen() {
     let snapshot = read(&rig_with(json!({"suspend": true}), Vec::new()));
     assert!(snapshot.is_unknown(&stored("a", "x")) && !snapshot.is_unseen(&stored("a", "x")));
+}
+
+#[test]
+fn the_rows_of_a_target_that_the_input_lacks_stay() {
+    let mut rig = rig_with(json!({}), Vec::new());
+    rig.put(Kind::Inventory, json!({"name": "i"}), json!({"databaseSinkRefs": ["db"]}));
+    for (seen, stays) in [(None, false), (Some(Seen::default()), true)] {
+        rig.config.seen = seen;
+        let plan = rig.configure();
+        let snapshot =
+            plan.inventories[&Key::new("home", "i")].bindings[0].snapshot(&rig.collector);
+        let row = StoredRow { target_name: "other", ..stored("a", "x") };
+        assert_eq!(snapshot.is_unknown(&row), stays);
+    }
 }

@@ -148,3 +148,18 @@ fn a_namespace_that_the_rollup_leaves_out_is_not_unknown_even_to_a_suspended_tar
     };
     assert_eq!(["a", "b", ""].map(is_unknown), [true, false, true]);
 }
+
+#[test]
+fn a_row_that_the_rollup_leaves_out_stays_out_when_nothing_changes() {
+    let mut rig = Rig::new(Settings::default());
+    rig.objects = vec![pod("a", "x"), pod("b", "y")];
+    cluster_target(&mut rig, "t", json!({}));
+    let spec = json!({"namespaces": ["a"], "namespaceSelector": everywhere()});
+    rig.put(Kind::ClusterInventory, json!({"name": "all"}), spec);
+    rig.sync();
+    for snapshot in [rolled_up(&rig), rolled_up(&rig)] {
+        assert_eq!(lines(&snapshot), ["a t a/x"]);
+        let row = snapshot.rows().next().unwrap();
+        assert_eq!(snapshot.items_bytes(), row.json().len() as u64 + 2);
+    }
+}

@@ -3,7 +3,10 @@
 use std::time::Duration;
 
 use kollect_api::Kind;
-use kollect_engine::{Key, Listing, ObservedObject, Problem, Settings, StoredRow, WatchScope};
+use kollect_engine::{
+    GroupKind, Key, Listing, ObservedObject, Problem, Settings, Snapshot, StoredRow, Unknown,
+    WatchScope,
+};
 use serde_json::json;
 
 use crate::rig::{Rig, object, pod};
@@ -335,4 +338,18 @@ fn a_list_for_a_target_that_was_deleted_and_made_again_deletes_nothing() {
     rig.sync();
     late.finish();
     assert_eq!(rig.names(), ["a/x", "b/y"]);
+}
+
+#[test]
+fn an_unknown_covers_the_namespaces_or_the_objects_that_it_names() {
+    let rows =
+        [stored("Pod", "a"), stored("Service", "a"), StoredRow { uid: "x", ..stored("Pod", "b") }];
+    for (unknown, expected) in [
+        (Unknown::namespaces(GroupKind::new("", "Pod"), &["a"]), [true, false, false]),
+        (Unknown::objects(&["x"]), [false, false, true]),
+    ] {
+        let mut snapshot = Snapshot::default();
+        snapshot.targets.entry("t".into()).or_default().unknown = unknown;
+        assert_eq!(rows.map(|row| snapshot.is_unknown(&row)), expected);
+    }
 }
