@@ -70,12 +70,14 @@ impl AllowedScope {
         ))
     }
 
-    /// Whether rows of this kind, in any version, may exist in this namespace.
-    pub fn permits_rows(&self, kind: &GroupKind, namespace: &str) -> bool {
+    /// Whether an object of this kind, in any version, may have a row. A Namespace is judged by
+    /// its name, if that is known.
+    pub fn permits_row(&self, kind: &GroupKind, namespace: &str, name: &str) -> bool {
         let same = |allowed: &Gvk| GroupKind::of(allowed) == *kind;
         !self.permits_no_rows
             && self.refusing_limit(|spec| listed_or_unlimited(&spec.allowed_gvks, same)).is_none()
             && match namespace {
+                "" if kind.is_namespace() => name.is_empty() || self.permits_namespace(name),
                 "" => self.permits_cluster_scoped(kind),
                 _ => self.permits_namespace(namespace),
             }

@@ -128,8 +128,7 @@ impl TargetState {
         if self.rows.unknown.allowed_scope != plan.allowed_scope {
             self.rows.unknown.allowed_scope = Arc::clone(&plan.allowed_scope);
             self.delete_within(.., |kind, object| {
-                !plan.allowed_scope.permits_rows(kind, object.namespace())
-                    || kind.is_namespace() && !plan.allowed_scope.permits_namespace(object.name())
+                !plan.allowed_scope.permits_row(kind, object.namespace(), object.name())
             });
         }
         if self.holds_secret_data && plan.secret_opt_in != SecretOptIn::NotWithdrawn

@@ -85,7 +85,7 @@ impl Unknown {
             return true;
         }
         let kind = GroupKind::new(row.group, row.kind);
-        if !self.allowed_scope.permits_rows(&kind, row.namespace)
+        if !self.allowed_scope.permits_row(&kind, row.namespace, row.name)
             || self.secrets_forbidden && kind.is_secret()
             || self.rollup.as_ref().is_some_and(|rollup| !rollup.namespaces.contains(row.namespace))
         {

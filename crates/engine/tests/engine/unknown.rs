@@ -191,6 +191,9 @@ fn a_scope_binds_the_rows_that_a_suspended_target_keeps() {
         ["a", "b"].map(|namespace| rig.snapshot().is_unknown(&stored("Pod", namespace))),
         [true, false]
     );
+    let namespace = |name| StoredRow { name, ..stored("Namespace", "") };
+    let unknown = ["a", "b", ""].map(|name| rig.snapshot().is_unknown(&namespace(name)));
+    assert_eq!(unknown, [true, false, true]);
 }
 
 #[test]
