@@ -78,7 +78,7 @@ fn no_live_row_is_deleted_and_every_sink_ends_equal_to_the_cluster() {
     let (breach, message) = replay.breach.unwrap_or_else(|| panic!("seed {seed} failed only once"));
     panic!(
         "{}\n\nSeed {seed}: {breach:?}: {message}\n\
-         Replay it with: KOLLECT_SEEDS={seed} cargo test -p kollect-engine --test simulation no_live",
+         Replay it with: KOLLECT_SEEDS={seed} cargo test -p kollect-runtime --test simulation no_live",
         replay.story.join("\n")
     );
 }
