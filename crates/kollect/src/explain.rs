@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::Args;
 use kollect_engine::{Evaluation, Key, Settings, Verdict, summarize};
 use kollect_runtime::config::{OPERATOR_NAMESPACE, OperatorOptions};
-use kollect_runtime::explain::{Account, Request, TargetAccount, explain};
+use kollect_runtime::explain::{Report, Request, TargetReport, explain};
 use kollect_runtime::session::prefix;
 use serde_json::{Value, json};
 
@@ -63,18 +63,18 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let operator = OperatorOptions { settings, data_dir: None };
     let outcomes = explain(&Request { kind, name, source, operator }).await?;
     outcomes.iter().filter_map(|it| it.as_ref().err()).for_each(|it| tracing::error!("{it}"));
-    let accounts = || outcomes.iter().flatten();
+    let reports = || outcomes.iter().flatten();
     match flags.format {
-        Format::Json => show_json(&accounts().map(as_json).collect())?,
+        Format::Json => show_json(&reports().map(as_json).collect())?,
         Format::Text => show(|out| {
-            accounts().enumerate().try_for_each(|(index, account)| {
+            reports().enumerate().try_for_each(|(index, report)| {
                 write!(out, "{}", if index > 0 { "\n" } else { "" })?;
-                write_account(account, outcomes.len() > 1, out)
+                write_report(report, outcomes.len() > 1, out)
             })
         })?,
     }
     let codes = outcomes.iter().map(|outcome| match outcome {
-        Ok(account) if account.in_inventory => 0,
+        Ok(report) if report.in_inventory => 0,
         Ok(_) => NOT_COLLECTED,
         Err(_) => COULD_NOT_TELL,
     });
@@ -89,17 +89,17 @@ fn word(verdict: Verdict) -> (&'static str, Style) {
     }
 }
 
-fn write_account(account: &Account, names_context: bool, out: &mut dyn Write) -> io::Result<()> {
-    let Account { kind, key, .. } = account;
-    let at = if names_context { prefix(&account.context) } else { String::new() };
+fn write_report(report: &Report, names_context: bool, out: &mut dyn Write) -> io::Result<()> {
+    let Report { kind, key, .. } = report;
+    let at = if names_context { prefix(&report.context) } else { String::new() };
     let answer =
-        if account.in_inventory { "is in the inventory" } else { "is not in the inventory" };
+        if report.in_inventory { "is in the inventory" } else { "is not in the inventory" };
     writeln!(out, "{}", Style::Heading.paint(&printable(&format!("{at}{kind} {key} {answer}."))))?;
-    for target in &account.targets {
+    for target in &report.targets {
         write_target(target, out)?;
     }
-    let others = summarize(account.unconcerned.iter().map(Key::to_string), ", ");
-    if account.targets.is_empty() {
+    let others = summarize(report.unconcerned.iter().map(Key::to_string), ", ");
+    if report.targets.is_empty() {
         writeln!(out, "\nNo target collects this kind. `kollect init` writes one.")?;
     }
     if !others.is_empty() {
@@ -108,7 +108,7 @@ fn write_account(account: &Account, names_context: bool, out: &mut dyn Write) ->
     Ok(())
 }
 
-fn write_target(target: &TargetAccount, out: &mut dyn Write) -> io::Result<()> {
+fn write_target(target: &TargetReport, out: &mut dyn Write) -> io::Result<()> {
     let (key, explanation) = (&target.key, &target.explanation);
     let (verdict, style) = word(explanation.verdict);
     let title = format!("{} {key} (profile {})", key.target_kind(), target.profile);
@@ -136,13 +136,13 @@ fn write_target(target: &TargetAccount, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-fn as_json(account: &Account) -> Value {
+fn as_json(report: &Report) -> Value {
     let names = |keys: &[Key]| Vec::from_iter(keys.iter().map(Key::to_string));
     let attribute = |Evaluation { name, optional, outcome }: &Evaluation| match outcome {
         Ok(value) => json!({"name": name, "optional": optional, "value": value}),
         Err(error) => json!({"name": name, "optional": optional, "error": error}),
     };
-    let target = |target: &TargetAccount| {
+    let target = |target: &TargetReport| {
         json!({
             "target": target.key.to_string(),
             "profile": target.profile,
@@ -154,12 +154,12 @@ fn as_json(account: &Account) -> Value {
         })
     };
     json!({
-        "context": account.context,
-        "kind": account.kind,
-        "namespace": account.key.namespace,
-        "name": account.key.name,
-        "inInventory": account.in_inventory,
-        "targets": Vec::from_iter(account.targets.iter().map(target)),
-        "targetsOfOtherKinds": names(&account.unconcerned),
+        "context": report.context,
+        "kind": report.kind,
+        "namespace": report.key.namespace,
+        "name": report.key.name,
+        "inInventory": report.in_inventory,
+        "targets": Vec::from_iter(report.targets.iter().map(target)),
+        "targetsOfOtherKinds": names(&report.unconcerned),
     })
 }

@@ -1,9 +1,9 @@
 //! Tells why an object is or is not collected, by the collector's own judgement.
 
-mod account;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod files;
+mod report;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use anyhow::anyhow;
 use kollect_api::{Gvk, TargetStatus};
 use kollect_engine::{Config, GroupKind, Key};
 
-pub use self::account::{Account, TargetAccount};
+pub use self::report::{Report, TargetReport};
 use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
 use crate::session::{self, Failure, Session, Source};
 
@@ -51,8 +51,8 @@ fn version_for<'a>(config: &'a Config, target: &Key, gvk: &Gvk) -> Option<&'a Gv
 }
 
 /// Explains the object once for each context.
-pub async fn explain(request: &Request) -> anyhow::Result<Vec<Result<Account, Failure>>> {
-    let mut accounts = Vec::new();
+pub async fn explain(request: &Request) -> anyhow::Result<Vec<Result<Report, Failure>>> {
+    let mut reports = Vec::new();
     for (context, source, resources) in configured_sources(&request.source)? {
         let found = match (source, resources) {
             (Source::Files(files), Some(resources)) => files::find(&files, resources, request),
@@ -62,10 +62,10 @@ pub async fn explain(request: &Request) -> anyhow::Result<Vec<Result<Account, Fa
             #[cfg(feature = "cluster")]
             (Source::Cluster(to), resources) => cluster::find(&to, resources, request).await,
         };
-        let account = found.map(|(object, resources)| Account::of(&object, &resources, &context));
-        accounts.push(account.map_err(|cause| Failure { context, cause }));
+        let report = found.map(|(object, resources)| Report::of(&object, &resources, &context));
+        reports.push(report.map_err(|cause| Failure { context, cause }));
     }
-    Ok(accounts)
+    Ok(reports)
 }
 
 /// Each context and its source, with the resources of files and presets if there are any.

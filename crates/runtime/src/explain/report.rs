@@ -15,7 +15,7 @@ const SPARE_OTHER_OBJECTS: [&str; 4] = [
 ];
 
 /// What becomes of one object in one context.
-pub struct Account {
+pub struct Report {
     /// The kubeconfig's context.
     pub context: String,
     /// The object's kind.
@@ -25,13 +25,13 @@ pub struct Account {
     /// Whether some target collects it for some inventory.
     pub in_inventory: bool,
     /// The targets that may concern it.
-    pub targets: Vec<TargetAccount>,
+    pub targets: Vec<TargetReport>,
     /// The targets that collect other kinds only.
     pub unconcerned: Vec<Key>,
 }
 
 /// What one target makes of the object.
-pub struct TargetAccount {
+pub struct TargetReport {
     /// The target.
     pub key: Key,
     /// The name of its profile.
@@ -44,13 +44,13 @@ pub struct TargetAccount {
     pub obstacles: Vec<String>,
 }
 
-impl Account {
+impl Report {
     pub(super) fn of(object: &Object, resources: &Resources, context: &str) -> Self {
         let plan = Plan::of(&resources.config);
         let (mut targets, mut unconcerned) = (Vec::new(), Vec::new());
         for key in plan.targets.keys().filter(|key| !is_replaced(&plan, key)) {
-            match TargetAccount::of(object, resources, &plan, key) {
-                Some(account) => targets.push(account),
+            match TargetReport::of(object, resources, &plan, key) {
+                Some(report) => targets.push(report),
                 None => unconcerned.push(key.resource()),
             }
         }
@@ -72,7 +72,7 @@ fn is_replaced(plan: &Plan, target: &Key) -> bool {
         && !members().any(|members| members.targets.contains(target))
 }
 
-impl TargetAccount {
+impl TargetReport {
     /// `None` for a target that is known not to name the kind.
     fn of(object: &Object, resources: &Resources, plan: &Plan, key: &Key) -> Option<Self> {
         let (config, planned) = (&resources.config, plan.targets.get(key)?);
@@ -86,22 +86,22 @@ impl TargetAccount {
             None if config.kinds_of(key).is_empty() => failing(planned.problem()?.message.clone()),
             None => return None,
         };
-        let mut account = Self {
+        let mut report = Self {
             key: key.resource(),
             profile: planned.profile.clone(),
             explanation,
             inventories: Vec::new(),
             obstacles: Vec::new(),
         };
-        if account.explanation.verdict == Verdict::Collected
-            && let Some(status) = resources.statuses.get(&account.key)
+        if report.explanation.verdict == Verdict::Collected
+            && let Some(status) = resources.statuses.get(&report.key)
         {
-            account.apply_status(status.as_ref(), &object.key.namespace);
+            report.apply_status(status.as_ref(), &object.key.namespace);
         }
-        if account.explanation.verdict == Verdict::Collected && resources.has_inventories {
-            account.follow_to_inventories(plan, key, &object.key.namespace);
+        if report.explanation.verdict == Verdict::Collected && resources.has_inventories {
+            report.follow_to_inventories(plan, key, &object.key.namespace);
         }
-        Some(account)
+        Some(report)
     }
 
     /// Corrects the verdict by the target's status. The operator's flags and rights are in no
@@ -181,15 +181,15 @@ mod tests {
                 reason: String::new(),
                 attributes: Vec::new(),
             };
-            let mut account = TargetAccount {
+            let mut report = TargetReport {
                 key: Key::default(),
                 profile: String::new(),
                 explanation,
                 inventories: Vec::new(),
                 obstacles: Vec::new(),
             };
-            account.apply_status(Some(&status), namespace);
-            assert_eq!(account.explanation.verdict == Verdict::Collected, namespace == "n0");
+            report.apply_status(Some(&status), namespace);
+            assert_eq!(report.explanation.verdict == Verdict::Collected, namespace == "n0");
         }
     }
 }
