@@ -74,8 +74,7 @@ fn refusals(forecast: &Forecast<'_>, sink: &Live, spec: &SinkSpec, found: &mut F
 
 fn of_all_types(spec: &SinkSpec, found: &mut Findings) {
     let is = |types: &[SinkType]| types.contains(&spec.type_);
-    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
-    let has_template = naming.is_some_and(|naming| !naming.template.trim().is_empty());
+    let has_template = spec.naming_template().is_some();
     if has_template && spec.type_.family() == SinkFamily::Database {
         let message = "spec.provisioning.naming.template takes effect: exports go to the \
                        destination that it names, and the present one goes stale";

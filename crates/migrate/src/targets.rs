@@ -17,8 +17,8 @@ const NOT_STARTED: [&str; 3] =
 
 pub fn check(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
     let Some(report) = forecast.collector.report(&target.key) else { return };
-    let restricted = TargetHealth::of(&TargetReport { problem: None, ..report.clone() });
-    for problem in report.problem.iter().chain(restricted.problem()) {
+    let restriction = TargetHealth::restriction(&report);
+    for problem in report.problem.iter().chain(&restriction) {
         of_problem(target, &report, problem, found);
         // With any other problem rows are unknown, and what is stored stays.
         let narrows = [reason::SCOPE_NAMESPACE_DENIED, reason::EXTRACTION_FAILED];

@@ -97,8 +97,10 @@ impl Inputs {
 
     fn watch(&mut self, input: Input) {
         let watched = Watched::Config(input.clone());
-        let following = input.follow(self.cluster.clone(), self.forward(watched.clone()));
-        self.watches.entry(watched).or_insert_with(|| Task::spawn(following));
+        if !self.watches.contains_key(&watched) {
+            let following = input.follow(self.cluster.clone(), self.forward(watched.clone()));
+            self.watches.insert(watched, Task::spawn(following));
+        }
     }
 
     fn forward(&self, watched: Watched) -> impl Fn(MirrorEvent) + use<> {

@@ -26,15 +26,19 @@ impl TargetHealth {
             Some(problem) if is_pause(&problem) => Self::Paused(problem),
             Some(problem) => Self::Failing(problem),
             None if report.listing => Self::Listing,
-            None if report.forbidden_namespaces.is_empty() => Self::Collecting,
-            None => Self::Restricted(Problem::new(
-                reason::SCOPE_FORBIDDEN,
-                format!(
-                    "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
-                    summarize(&report.forbidden_namespaces, ", ")
-                ),
-            )),
+            None => Self::restriction(report).map_or(Self::Collecting, Self::Restricted),
         }
+    }
+
+    /// Says which namespaces RBAC refuses the target, whatever other problem it has.
+    pub fn restriction(report: &TargetReport) -> Option<Problem> {
+        (!report.forbidden_namespaces.is_empty()).then(|| {
+            let message = format!(
+                "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
+                summarize(&report.forbidden_namespaces, ", ")
+            );
+            Problem::new(reason::SCOPE_FORBIDDEN, message)
+        })
     }
 
     /// The reason of its `Ready` condition.

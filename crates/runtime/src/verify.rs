@@ -9,6 +9,7 @@ use kollect_engine::{BindingId, BindingPlan, Intent, InventoryPlan, Key, reason}
 
 use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
 use crate::difference::Verdict;
+use crate::health::TargetHealth;
 pub use crate::readback::Finding;
 use crate::readback::ReadBack;
 use crate::session::{self, Round, Session};
@@ -224,7 +225,9 @@ impl Audit {
         let (state, members) = (session.state(), &inventory.members);
         let only_namespace = &session.pipeline.config().settings().only_namespace;
         let snapshot = state.collector.rows_of(members);
-        for (key, health, _) in state.targets().filter(|it| members.targets.contains(it.0)) {
+        for key in state.plan.targets.keys().filter(|key| members.targets.contains(key)) {
+            let Some(report) = state.collector.report(key) else { continue };
+            let health = TargetHealth::of(&report);
             let doubt = health.problem().map(|it| format!("target {}: {it}", key.resource()));
             self.doubts.extend(doubt);
         }

@@ -60,7 +60,7 @@ fn keeps_history(binding: &BindingPlan) -> bool {
 ///
 /// The oldest versions are left out to fit `max_bytes`, but the newest is always sent.
 fn encode(sink: Option<&BindingPlan>, versions: &[RowVersion], max_bytes: Option<u64>) -> String {
-    let mut versions = Vec::from_iter(versions.iter().filter_map(|version| {
+    let versions = Vec::from_iter(versions.iter().filter_map(|version| {
         let mut item: Value = serde_json::from_str(version.row.json()).ok()?;
         scrub_stored(&mut item);
         let (from, to) =
@@ -69,12 +69,14 @@ fn encode(sink: Option<&BindingPlan>, versions: &[RowVersion], max_bytes: Option
     }));
     let sink = sink.map(|binding| binding.id.to_string());
     let mut history = without_empty(json!({"schemaVersion": API_VERSION, "sink": sink}));
+    let mut count = versions.len();
+    history["versions"] = Value::Array(versions);
     loop {
-        history["versions"] = versions.as_slice().into();
         let text = history.to_string();
-        if versions.len() <= 1 || max_bytes.is_none_or(|most| text.len() as u64 <= most) {
+        if count <= 1 || max_bytes.is_none_or(|most| text.len() as u64 <= most) {
             return text;
         }
-        versions.pop();
+        history["versions"].as_array_mut().and_then(Vec::pop);
+        count -= 1;
     }
 }

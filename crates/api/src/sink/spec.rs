@@ -221,6 +221,12 @@ impl SinkSpec {
         self.provisioning.as_ref().and_then(|block| block.mode).unwrap_or_default()
     }
 
+    /// The trimmed `provisioning.naming.template`, unless it is empty.
+    pub fn naming_template(&self) -> Option<&str> {
+        let template = self.provisioning.as_ref()?.naming.as_ref()?.template.trim();
+        Some(template).filter(|template| !template.is_empty())
+    }
+
     /// Whether its data stays when an inventory is deleted.
     pub fn retains_data(&self) -> bool {
         self.deletion_policy == Some(DeletionPolicy::Retain)

@@ -58,7 +58,7 @@ impl Bindings {
     /// Give the plan to the collector first, so that it has heard of the bindings' targets.
     pub fn configure(&mut self, plan: &Plan) {
         let mut earlier = std::mem::take(&mut self.running);
-        for planned in plan.inventories.values().flat_map(|inventory| &inventory.bindings) {
+        for planned in plan.bindings() {
             // An inventory that was deleted and made again is another writer with a new history.
             let same_writer = |running: &Running| {
                 running.plan.borrow().destination.writer == planned.destination.writer

@@ -109,11 +109,6 @@ impl BindingPlan {
         &self.destination.cluster
     }
 
-    /// How long a change waits for others before it is exported.
-    pub fn batch_window(&self) -> Duration {
-        self.batch_window
-    }
-
     /// The sink's type, if it can be used.
     pub fn sink_type(&self) -> Option<SinkType> {
         self.sink.as_ref().ok().map(|sink| sink.spec.type_)

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Row, Snapshot, StoredRow};
+use super::{Row, RowKey, Snapshot, StoredRow};
 
 /// What to do with a stored row.
 #[derive(Debug, PartialEq)]
@@ -19,24 +19,25 @@ pub enum RowStatus<'a> {
 pub struct Comparison<'a> {
     snapshot: &'a Snapshot,
     /// The snapshot's rows by target and UID, each with whether the sink has it.
-    met: HashMap<(&'a str, &'a str), (&'a Row, bool)>,
+    met: HashMap<RowKey<&'a str>, (&'a Row, bool)>,
 }
 
 impl<'a> Comparison<'a> {
     /// Starts with no stored row seen.
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let mut met = HashMap::with_capacity(snapshot.len());
-        met.extend(snapshot.rows().map(|row| (key(row), (row, false))));
+        met.extend(snapshot.rows().map(|row| (RowKey::of(row), (row, false))));
         Self { snapshot, met }
     }
 
     /// Says what to do with one stored row, and notes that the sink has it.
     pub fn meet(&mut self, stored: &StoredRow<'_>) -> RowStatus<'a> {
         // The map's keys borrow from the snapshot, so a mutable lookup needs one that does too.
-        let shared: &HashMap<(&str, &str), (&'a Row, bool)> = &self.met;
-        match shared.get(&(stored.target_name, stored.uid)).map(|(row, _)| *row) {
+        let shared: &HashMap<RowKey<&str>, (&'a Row, bool)> = &self.met;
+        let key = RowKey { target_name: stored.target_name, uid: stored.uid };
+        match shared.get(&key).map(|(row, _)| *row) {
             Some(row) => {
-                self.met.insert(key(row), (row, true));
+                self.met.insert(RowKey::of(row), (row, true));
                 RowStatus::Live(row)
             }
             None if self.snapshot.is_unknown(stored) => RowStatus::Unknown,
@@ -48,11 +49,7 @@ impl<'a> Comparison<'a> {
     pub fn missing(&self) -> impl Iterator<Item = &'a Row> {
         self.snapshot.rows().filter(|row| {
             // Of two rows with one key only one can be stored: the one that `meet` returns.
-            self.met.get(&key(row)).is_some_and(|(kept, met)| !met && kept == row)
+            self.met.get(&RowKey::of(row)).is_some_and(|(kept, met)| !met && kept == row)
         })
     }
-}
-
-fn key(row: &Row) -> (&str, &str) {
-    (row.target_name(), row.object().uid())
 }

@@ -77,10 +77,7 @@ impl Input {
         let outcome = match self {
             Self::Resources(..) | Self::Namespaces => list_objects(cluster, &query, &fields).await,
             Self::Namespace(name) | Self::Secret(Key { name, .. }) => {
-                match cluster.get(&query.object_path(name)).await {
-                    Err(error) if error.is(404) => Ok(Vec::new()),
-                    found => found.map(|object| vec![object]),
-                }
+                cluster.find(&query.object_path(name)).await.map(Vec::from_iter)
             }
         };
         outcome.map_or_else(MirrorEvent::Failed, MirrorEvent::Listed)

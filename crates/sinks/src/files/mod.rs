@@ -29,8 +29,7 @@ fn or<'a>(text: &'a str, default: &'a str) -> &'a str {
 /// Fails if `provisioning.naming` is set, which no store of files uses. `remedy` says what does
 /// name things there.
 fn refuse_naming(spec: &SinkSpec, remedy: &str) -> Result<()> {
-    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
-    if naming.is_some_and(|naming| !naming.template.trim().is_empty()) {
+    if spec.naming_template().is_some() {
         let message = format!("spec.provisioning.naming.template: {remedy}; remove the field");
         return Err(SinkError::terminal(message));
     }

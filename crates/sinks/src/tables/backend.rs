@@ -28,7 +28,7 @@ impl<S: Store> Backend for TableBackend<S> {
 
     /// Uses a made-up inventory, and a connection of its own so that it tests the login too.
     async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
-        let to = Destination::new("namespace", "name", &sink.spec.cluster);
+        let to = Destination::any(&sink.spec.cluster);
         let mut store = S::new(&S::Shared::default(), sink, to, access)?;
         store.run(Purpose::Check, Timestamp::now(), |session| session.probe()).await
     }

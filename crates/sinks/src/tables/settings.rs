@@ -51,7 +51,7 @@ impl TableSettings {
         if destination.cluster.contains('\0') {
             return Err(SinkError::terminal("spec.cluster: remove the character U+0000"));
         }
-        let table = match naming_template(spec) {
+        let table = match spec.naming_template() {
             Some(template) => templated_table(template, &destination)?,
             None => table.trim().to_owned(),
         };
@@ -79,7 +79,7 @@ impl TableSettings {
                 _ => Tables::new(&table),
             },
             schema: schema.to_owned(),
-            is_templated: naming_template(spec).is_some(),
+            is_templated: spec.naming_template().is_some(),
             create,
             history: history.is_some(),
             // Elsewhere in a spec `0s` means never, and that reading loses nothing.
@@ -152,11 +152,6 @@ impl TableSettings {
         notes.extend_from_slice(others);
         notes
     }
-}
-
-fn naming_template(spec: &SinkSpec) -> Option<&str> {
-    let template = spec.provisioning.as_ref()?.naming.as_ref()?.template.trim();
-    Some(template).filter(|template| !template.is_empty())
 }
 
 fn templated_table(template: &str, destination: &Destination) -> Result<String, SinkError> {

@@ -58,11 +58,10 @@ impl Settings {
 }
 
 fn refuse_unused(spec: &SinkSpec) -> Result<()> {
-    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
     let fields = [
         ("options", !spec.options.is_empty()),
         ("pathTemplate", !spec.path_template.trim().is_empty()),
-        ("provisioning.naming", naming.is_some_and(|naming| !naming.template.trim().is_empty())),
+        ("provisioning.naming", spec.naming_template().is_some()),
     ];
     fields.iter().find(|(_, is_set)| *is_set).map_or(Ok(()), |(field, _)| {
         Err(SinkError::terminal(format!("spec.{field}: does not apply to type http; remove it")))

@@ -6,7 +6,8 @@ use std::io::{self, BufRead};
 
 use kollect_api::API_VERSION;
 use kollect_engine::{
-    Change, Comparison, Envelope, Row, RowStatus, SinkError, Snapshot, Step, StoredRow, checksum,
+    Change, Comparison, Envelope, Row, RowKey, RowStatus, SinkError, Snapshot, Step, StoredRow,
+    checksum,
 };
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
@@ -14,23 +15,16 @@ use sha2::{Digest, Sha256};
 use super::format::{Codec, DocumentInfo};
 use super::{Tally, parse};
 
-/// What identifies a row: its target's name and its object's UID.
-pub(super) type Key<'a> = (&'a str, &'a str);
-
-pub(super) fn key(row: &Row) -> Key<'_> {
-    (row.target_name(), row.object().uid())
-}
-
 /// Compares stored rows with a snapshot, one by one.
 pub(crate) struct RowDiff<'a> {
     snapshot: &'a Snapshot,
     comparison: Comparison<'a>,
-    live: OnceCell<HashSet<Key<'a>>>,
+    live: OnceCell<HashSet<RowKey<&'a str>>>,
     /// The rows that the step removes. They are gone even where the snapshot knows nothing else.
-    removed: HashSet<Key<'a>>,
-    carried: BTreeMap<(String, String), Row>,
+    removed: HashSet<RowKey<&'a str>>,
+    carried: BTreeMap<RowKey, Row>,
     /// The rows that are in the tally. One may be in several files, if a writer left stale parts.
-    counted: HashSet<(String, String)>,
+    counted: HashSet<RowKey>,
     tally: Tally,
 }
 
@@ -46,7 +40,7 @@ impl<'a> RowDiff<'a> {
     pub(crate) fn new(snapshot: &'a Snapshot, step: Step<'a>) -> Self {
         let changes = if let Step::Changes(changes) = step { changes } else { &[] };
         let removed = changes.iter().filter_map(|change| match change {
-            Change::Removed(row) => Some(key(row)),
+            Change::Removed(row) => Some(RowKey::of(row)),
             _ => None,
         });
         Self {
@@ -63,17 +57,17 @@ impl<'a> RowDiff<'a> {
     /// Whether a stored row must be left alone. Asking does not mark it as found.
     pub(super) fn is_unknown(&self, row: &Row) -> bool {
         self.snapshot.is_unknown(&StoredRow::from(row))
-            && !self.removed.contains(&key(row))
+            && !self.removed.contains(&RowKey::of(row))
             && !self
                 .live
-                .get_or_init(|| self.snapshot.rows().map(key).collect())
-                .contains(&key(row))
+                .get_or_init(|| self.snapshot.rows().map(RowKey::of).collect())
+                .contains(&RowKey::of(row))
     }
 
     /// Marks a stored row as found, and says what the snapshot knows of it.
     pub(super) fn status(&mut self, row: &Row) -> RowStatus<'a> {
         match self.comparison.meet(&StoredRow::from(row)) {
-            RowStatus::Unknown if self.removed.contains(&key(row)) => RowStatus::Gone,
+            RowStatus::Unknown if self.removed.contains(&RowKey::of(row)) => RowStatus::Gone,
             status => status,
         }
     }
@@ -109,7 +103,7 @@ impl<'a> RowDiff<'a> {
     }
 
     fn add(&mut self, stored: Row) {
-        let owned_key = || (stored.target_name().to_owned(), stored.object().uid().to_owned());
+        let owned_key = || RowKey::of(&stored).into_owned();
         match self.status(&stored) {
             RowStatus::Live(row) if *row != stored && self.counted.insert(owned_key()) => {
                 self.tally.changed(Some(&stored), row);

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kollect_engine::{Change, Row, Step, checksum};
+use kollect_engine::{Change, Row, RowKey, Step, checksum};
 
-use super::diff::{RowDiff, StoredDocument, key, may_hold_unknown_rows};
+use super::diff::{RowDiff, StoredDocument, may_hold_unknown_rows};
 use super::draft::{Content, Draft, Inputs, StoredRows};
 use super::paths::Pattern;
 use super::record::Holds;
@@ -54,11 +54,12 @@ pub(super) fn compare(
 
 /// Drafts the documents from what the last export left, without reading them.
 pub(super) fn apply(inputs: Inputs<'_>, changes: &[Change], last: StoredRows) -> Result<Draft> {
-    let mut carried: HashMap<_, _> = last.carried.iter().map(|row| (key(row), row)).collect();
+    let mut carried: HashMap<_, _> =
+        last.carried.iter().map(|row| (RowKey::of(row), row)).collect();
     let mut draft = Draft { files: inputs.previous.clone(), ..Draft::default() };
     for change in changes {
         match change {
-            Change::Added(row) => match carried.remove(&key(row)) {
+            Change::Added(row) => match carried.remove(&RowKey::of(row)) {
                 Some(stored) if stored == row => {}
                 Some(stored) => draft.tally.changed(Some(stored), row),
                 None => draft.tally.added(row),

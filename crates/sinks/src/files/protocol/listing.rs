@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use kollect_api::{API_VERSION, LayoutContent};
 use kollect_engine::{Row, SinkError, checksum, format_time};
+use kollect_extract::write_canonical;
 use serde_json::{Map, Value, json};
 
 use super::draft::{Content, Draft, Inputs};
@@ -64,12 +65,13 @@ fn wanted(
     for (path, holds) in files {
         paths_of_rows.extend(holds.row().map(|row| ((row.target_name(), row.object()), path)));
         if let Holds::UnreadRow(identity) = holds {
-            let stored = row_in(shape.content, identity, store.value(path)?);
-            let is_whole = |row: &Row| {
-                shape.content != LayoutContent::Manifest
-                    && row.export_order() == identity.export_order()
+            let stored = match shape.content {
+                // A manifest is not the whole row.
+                LayoutContent::Manifest => None,
+                content => row_in(content, identity, store.value(path)?),
             };
-            carried.push(stored.filter(is_whole).unwrap_or_else(|| identity.clone()));
+            let is_same_row = |row: &Row| row.export_order() == identity.export_order();
+            carried.push(stored.filter(is_same_row).unwrap_or_else(|| identity.clone()));
         }
     }
     let pieces = inputs.pieces(&carried)?;
@@ -113,7 +115,9 @@ fn wanted(
 
 fn to_json(fields: &Fields, exported_at: &Value) -> String {
     let fields = fields.iter().map(|(name, value)| {
-        format!("\"{name}\":{}", if *name == "exportedAt" { exported_at } else { value })
+        let mut json = Vec::new();
+        write_canonical(&mut json, if *name == "exportedAt" { exported_at } else { value });
+        format!("\"{name}\":{}", String::from_utf8_lossy(&json))
     });
     format!("{{{}}}", Vec::from_iter(fields).join(","))
 }

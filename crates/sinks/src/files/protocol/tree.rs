@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use kollect_engine::{Change, Export, Row, RowStatus};
+use kollect_engine::{Change, Export, Row, RowKey, RowStatus};
 use serde_json::{Map, Value};
 
-use super::diff::{Key, RowDiff, key};
+use super::diff::RowDiff;
 use super::draft::{Content, Draft, Inputs};
 use super::format::Codec;
 use super::layout::Layout;
@@ -25,7 +25,7 @@ pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn Store) -> Result<Draft
     for (path, holds) in previous {
         let Some(row) = holds.row() else { continue };
         match diff.status(row) {
-            RowStatus::Live(_) => last_paths.extend([(key(row), path.as_str())]),
+            RowStatus::Live(_) => last_paths.extend([(RowKey::of(row), path.as_str())]),
             RowStatus::Gone => draft.tally.removed(row),
             RowStatus::Unknown if store.has_file(path)? => draft.keep_row(path, holds),
             RowStatus::Unknown => {}
@@ -47,7 +47,7 @@ pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn Store) -> Result<Draft
             && !resembles(&store.value(path)?, shape.content_of(row, export.snapshot)?))
     };
     for (path, row) in place(inputs, &last_paths, &draft.files, is_foreign)? {
-        let last_path = last_paths.get(&key(row)).copied();
+        let last_path = last_paths.get(&RowKey::of(row)).copied();
         let before = match previous.get(&path) {
             Some(Holds::Row(before)) => Some(before),
             _ => None,
@@ -136,13 +136,13 @@ fn resembles(stored: &Value, wanted: &str) -> bool {
 /// Gives each row a path of its own. Of rows that want one path, the one that has it keeps it.
 fn place<'a>(
     Inputs { layout, export, .. }: Inputs<'a>,
-    last_paths: &HashMap<Key<'_>, &str>,
+    last_paths: &HashMap<RowKey<&str>, &str>,
     kept: &Files,
     mut is_foreign: impl FnMut(&str, &Row) -> Result<bool>,
 ) -> Result<Vec<(String, &'a Row)>> {
     let wish = |row| Ok((layout.row_path(row, export.generation)?, row));
     let mut wishes = export.snapshot.rows().map(wish).collect::<Result<Vec<_>>>()?;
-    wishes.sort_by_key(|(path, row)| last_paths.get(&key(row)) != Some(&path.as_str()));
+    wishes.sort_by_key(|(path, row)| last_paths.get(&RowKey::of(row)) != Some(&path.as_str()));
 
     let all_paths = || wishes.iter().map(|(path, _)| path).chain(kept.keys());
     let mut taken: HashSet<&str> = all_paths().flat_map(|path| ancestors(path)).collect();

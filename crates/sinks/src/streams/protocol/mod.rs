@@ -23,10 +23,9 @@ pub(crate) use broker::{Broker, Message, Outcome, Record, Retention, Stream, Vis
 
 /// Refuses the shared settings that mean nothing to a broker, and returns the compression.
 pub(crate) fn check_settings(spec: &SinkSpec) -> Result<Compression> {
-    let naming = spec.provisioning.as_ref().and_then(|block| block.naming.as_ref());
     if !spec.options.is_empty() {
         Err(does_not_apply(spec, "options"))
-    } else if naming.is_some_and(|naming| !naming.template.trim().is_empty()) {
+    } else if spec.naming_template().is_some() {
         Err(does_not_apply(spec, "provisioning.naming"))
     } else {
         Ok(spec.serialization.as_ref().and_then(|block| block.compression).unwrap_or_default())

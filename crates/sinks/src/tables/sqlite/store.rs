@@ -10,7 +10,7 @@ use kollect_engine::{Destination, ResolvedSink, Row, SinkError, Snapshot};
 use rusqlite::{CachedStatement, Connection as Sqlite, params_from_iter};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
-use tracing::{Span, debug};
+use tracing::debug;
 
 use super::file::{self, File};
 use super::path::DatabasePath;
@@ -93,7 +93,7 @@ impl Store for SqliteStore {
         now: Timestamp,
         work: impl Work<SqliteSession, T>,
     ) -> Result<T, SinkError> {
-        let (store, path, span) = (self.clone(), self.path.clone(), Span::current());
+        let (store, path) = (self.clone(), self.path.clone());
         let run = move |connection: Option<Sqlite>, generation| {
             let mut session = SqliteSession {
                 store,
@@ -105,7 +105,7 @@ impl Store for SqliteStore {
                 layout: Layout::default(),
                 view_notes: Vec::new(),
             };
-            let value = span.in_scope(|| Handle::current().block_on(work(&mut session)))?;
+            let value = Handle::current().block_on(work(&mut session))?;
             Ok(((value, session.store), session.connection))
         };
         let value;
