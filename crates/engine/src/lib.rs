@@ -4,14 +4,15 @@
 //! to the [`Bindings`]. A source feeds the collector; backends implement [`Sink`]. This crate
 //! knows no Kubernetes client and no backend.
 //!
-//! The folders are layers, and each uses only those before it: `rows`, `sink`, `config`, `select`,
-//! `plan`, `admission`, `collect`, `export`. The single files are below all of them.
+//! The folders are layers, and each uses only those before it: `coverage`, `rows`, `sink`, `config`,
+//! `select`, `plan`, `admission`, `collect`, `export`. The single files are below all of them.
 
 mod admission;
 mod allowed_scope;
 mod backoff;
 mod collect;
 mod config;
+mod coverage;
 mod export;
 mod group_kind;
 mod key;
@@ -30,6 +31,7 @@ pub use admission::Lists;
 pub use backoff::Backoff;
 pub use collect::*;
 pub use config::*;
+pub use coverage::*;
 pub use export::*;
 pub use group_kind::GroupKind;
 pub use key::Key;

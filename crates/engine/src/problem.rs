@@ -16,6 +16,7 @@ pub mod reason {
         EXPORT_FAILED = "ExportFailed",
         EXPORT_TERMINAL = "ExportTerminal",
         EXTRACTION_FAILED = "ExtractionFailed",
+        HISTORY_MISSING = "HistoryMissing",
         INVALID_PROFILE = "InvalidProfile",
         INVALID_SINK_REF = "InvalidSinkRef",
         INVALID_SPEC = "InvalidSpec",
@@ -37,11 +38,14 @@ pub mod reason {
         SECRET_RESOLVE_FAILED = "SecretResolveFailed",
         SINK_NAMESPACE_DENIED = "SinkNamespaceDenied",
         SINK_NOT_FOUND = "SinkNotFound",
+        SOURCE_UNREADABLE = "SourceUnreadable",
         SPILL_REQUIRED = "SpillRequired",
         SUSPENDED = "Suspended",
+        TARGET_MISSING = "TargetMissing",
         TOO_MANY_ROWS = "TooManyRows",
         UNAUTHORIZED = "Unauthorized",
         WAITING_FOR_TARGET = "WaitingForTarget",
+        WRITER_SILENT = "WriterSilent",
     }
 }
 

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use kollect_api::{Kind, KollectProfile};
 use kollect_engine::{GroupKind, Problem, TargetReport, reason, summarize};
-use kollect_runtime::TargetHealth;
 
 use super::finding::Effect::{Change, Delete, Note, Stop, Unknown};
 use super::finding::Findings;
@@ -17,8 +16,8 @@ const NOT_STARTED: [&str; 3] =
 
 pub fn check(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
     let Some(report) = forecast.collector.report(&target.key) else { return };
-    let restriction = TargetHealth::restriction(&report);
-    for problem in report.problem.iter().chain(&restriction) {
+    let refusal = report.refusal().filter(|refusal| report.problem.as_ref() != Some(refusal));
+    for problem in report.problem.iter().chain(&refusal) {
         of_problem(target, &report, problem, found);
         // With any other problem rows are unknown, and what is stored stays.
         let narrows = [reason::SCOPE_NAMESPACE_DENIED, reason::EXTRACTION_FAILED];

@@ -11,8 +11,6 @@ pub enum TargetHealth {
     Listing,
     /// All of its rows are current.
     Collecting,
-    /// RBAC refuses it some namespaces. The rows of the others are current.
-    Restricted(Problem),
     /// It is suspended or being deleted, and keeps the rows that it had.
     Paused(Problem),
     /// Some or all of its rows may be missing or stale.
@@ -26,26 +24,15 @@ impl TargetHealth {
             Some(problem) if is_pause(&problem) => Self::Paused(problem),
             Some(problem) => Self::Failing(problem),
             None if report.listing => Self::Listing,
-            None => Self::restriction(report).map_or(Self::Collecting, Self::Restricted),
+            None => Self::Collecting,
         }
-    }
-
-    /// Says which namespaces RBAC refuses the target, whatever other problem it has.
-    pub fn restriction(report: &TargetReport) -> Option<Problem> {
-        (!report.forbidden_namespaces.is_empty()).then(|| {
-            let message = format!(
-                "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
-                summarize(&report.forbidden_namespaces, ", ")
-            );
-            Problem::new(reason::SCOPE_FORBIDDEN, message)
-        })
     }
 
     /// The reason of its `Ready` condition.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Listing => reason::LISTING,
-            Self::Collecting | Self::Restricted(_) => reason::COLLECTING,
+            Self::Collecting => reason::COLLECTING,
             Self::Paused(problem) | Self::Failing(problem) => problem.reason,
         }
     }
@@ -54,15 +41,13 @@ impl TargetHealth {
     pub fn problem(&self) -> Option<&Problem> {
         match self {
             Self::Listing | Self::Collecting => None,
-            Self::Restricted(problem) | Self::Paused(problem) | Self::Failing(problem) => {
-                Some(problem)
-            }
+            Self::Paused(problem) | Self::Failing(problem) => Some(problem),
         }
     }
 
     /// Whether rows may be missing or stale without anyone having asked for that.
     pub fn is_fault(&self) -> bool {
-        matches!(self, Self::Restricted(_) | Self::Failing(_))
+        matches!(self, Self::Failing(_))
     }
 }
 

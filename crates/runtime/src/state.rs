@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kollect_engine::{
-    BindingId, BindingPlan, BindingReport, Collector, Intent, Key, Plan, TargetReport, reason,
+    BindingId, BindingPlan, BindingReport, Collector, CoverageState, Intent, Key, Plan,
+    TargetReport, reason,
 };
 use tokio::sync::watch;
 
@@ -42,7 +43,11 @@ impl PipelineState {
     /// Whether these targets have anything but failures. If not, they must not pass for empty.
     pub fn has_collected(&self, targets: &[Key]) -> bool {
         let snapshot = self.collector.snapshot(targets);
-        let worked = snapshot.targets.values().any(|rows| rows.state == reason::COLLECTING);
+        let worked = snapshot.targets.values().any(|rows| {
+            rows.coverage.state.is_whole()
+                || rows.coverage.state == CoverageState::Partial
+                    && rows.state == reason::SCOPE_FORBIDDEN
+        });
         worked || !snapshot.is_empty() || snapshot.is_complete()
     }
 

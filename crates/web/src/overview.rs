@@ -95,7 +95,7 @@ fn export(pipeline: &PipelineState, binding: &BindingPlan, inventory_status: &Va
 fn target(pipeline: &PipelineState, Reported { key, .. }: &Reported) -> Value {
     let Some(target) = pipeline.plan.targets.get(key) else { return json!({}) };
     let snapshot = pipeline.collector.snapshot(std::slice::from_ref(key));
-    let last_contact = snapshot.targets.values().find_map(|rows| rows.last_contact);
+    let last_contact = snapshot.targets.values().find_map(|rows| rows.coverage.confirmed_at);
     json!({
         "rows": snapshot.len(),
         "profile": target.profile,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::demand::Part;
@@ -13,18 +14,33 @@ use super::rollup::RollupRows;
 use super::slow_tenants::{SLOW, SlowTenants};
 use super::target::TargetState;
 use super::{Demand, Demands, KindId, ObservedObject, TargetReport, WatchScope};
+use crate::plan::DEFAULT_INTERVAL;
 use crate::select::Feed;
-use crate::{BindingPlan, Key, Members, Namespaces, ObjectId, Plan, Problem, Snapshot, TargetRows};
+use crate::{
+    BindingPlan, Coverage, CoverageState, Key, Members, Namespaces, ObjectId, Plan, Problem,
+    Snapshot, TargetRows,
+};
 
 /// Takes objects from a source and gives snapshots to bindings. Clones share everything.
-#[derive(Clone, Default)]
-pub struct Collector(Arc<Mutex<State>>);
+#[derive(Clone)]
+pub struct Collector {
+    state: Arc<Mutex<State>>,
+    clock: fn() -> Timestamp,
+}
+
+impl Default for Collector {
+    fn default() -> Self {
+        Self::with_clock(Timestamp::now)
+    }
+}
 
 #[derive(Default)]
 struct State {
     namespaces: Namespaces,
     targets: BTreeMap<Key, TargetState>,
     kinds: KindStatuses,
+    /// Why the source as a whole is not followed.
+    source_error: Option<Problem>,
     demands: watch::Sender<Demands>,
     revision: u64,
     has_tenants: bool,
@@ -38,6 +54,17 @@ struct State {
 }
 
 impl Collector {
+    /// A collector that reads the time of day from `clock`, as do the bindings that use it.
+    pub fn with_clock(clock: fn() -> Timestamp) -> Self {
+        Self { state: Arc::default(), clock }
+    }
+
+    /// The time of day, in the whole microseconds that databases keep.
+    pub fn now(&self) -> Timestamp {
+        let now = (self.clock)();
+        Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now)
+    }
+
     /// Applies a new plan. It deletes the rows of targets that are no longer in it, and those that
     /// the others no longer select.
     pub fn configure(&self, plan: &Plan) {
@@ -53,12 +80,21 @@ impl Collector {
         gone.for_each(|(_, mut target)| target.retire_parts());
         state.slow_tenants.retain(&plan.targets.keys().map(Key::resource_namespace).collect());
         state.has_tenants = plan.has_tenants;
+        let mut intervals: BTreeMap<&Key, Duration> = BTreeMap::new();
+        for binding in plan.bindings() {
+            for target in binding.members.targets.iter() {
+                let shortest = intervals.entry(target).or_insert(DEFAULT_INTERVAL);
+                *shortest = binding.confirmation_interval().min(*shortest);
+            }
+        }
         for (key, planned) in &plan.targets {
             let is_new = !state.targets.contains_key(key);
             let target =
                 state.targets.entry(key.clone()).or_insert_with(|| TargetState::new(planned));
             target.own_watches = state.slow_tenants.own_watches(key.resource_namespace());
+            target.interval = intervals.get(key).copied().unwrap_or(DEFAULT_INTERVAL);
             if is_new || namespaces_changed || target.plan != *planned {
+                target.prepare_edit(&state.kinds);
                 target.plan = Arc::clone(planned);
                 target.configure(&state.namespaces, &state.kinds);
             }
@@ -75,6 +111,7 @@ impl Collector {
         let state = &mut *guard;
         for target in state.targets.values_mut() {
             target.retire_parts();
+            target.whole_before_edit = None;
             target.configure(&state.namespaces, &state.kinds);
         }
         // Withdrawing the demands gives each a new epoch, and so a full list. A backfill would be
@@ -93,7 +130,9 @@ impl Collector {
     pub fn discovered(&self, kind: &KindId, namespaced: bool) -> Option<u64> {
         let mut guard = self.lock();
         let state = &mut *guard;
-        let earlier = state.kinds.get_mut(kind)?.namespaced.replace(namespaced);
+        let status = state.kinds.get_mut(kind)?;
+        status.answered_at = Some(self.now());
+        let earlier = status.namespaced.replace(namespaced);
         for target in state.targets.values_mut() {
             if target.feeds.iter().any(|feed| feed.kind == *kind) {
                 if earlier == Some(!namespaced) {
@@ -112,6 +151,21 @@ impl Collector {
         if state.kinds.get_mut(kind).is_some_and(|status| status.set_error(scope, problem)) {
             state.notify_all();
         }
+    }
+
+    /// Records why nothing can be followed, or with `None` that it can again. That is so while the
+    /// files cannot be read, or the Namespaces, without which new ones would go unnoticed.
+    pub fn set_source_error(&self, problem: Option<Problem>) {
+        let mut state = self.lock();
+        if state.source_error != problem {
+            state.source_error = problem;
+            state.notify_all();
+        }
+    }
+
+    /// Records that a watch has delivered every change that was made before `time`.
+    pub fn confirm(&self, kind: &KindId, scope: &WatchScope, time: Timestamp) {
+        self.lock().kinds.get_mut(kind).into_iter().for_each(|status| status.confirm(scope, time));
     }
 
     /// Records which watches now serve a kind. The error of an earlier one lasts until its
@@ -141,7 +195,11 @@ impl Collector {
         let rows_of = |key: &Key| {
             let Some(target) = state.targets.get(key) else { return TargetRows::unlisted() };
             let mut rows = target.rows.clone();
-            (rows.state, rows.last_contact) = target.condition(&state.kinds);
+            rows.coverage = target.coverage(&state.kinds);
+            rows.state = target.reason(&state.kinds, &rows.coverage);
+            if let Some(problem) = state.source_error_of(target, &mut rows.coverage) {
+                rows.state = problem.reason;
+            }
             rows.awaits_list = target.awaits_list(&state.kinds);
             if !rows.awaits_list {
                 rows.unknown.secrets_only_in.clone_from(&target.opt_in_namespaces);
@@ -163,7 +221,12 @@ impl Collector {
     /// How a target is doing.
     pub fn report(&self, target: &Key) -> Option<TargetReport> {
         let state = self.lock();
-        state.targets.get(target).map(|target| target.report(&state.kinds))
+        let target = state.targets.get(target)?;
+        let mut report = target.report(&state.kinds);
+        if let Some(problem) = state.source_error_of(target, &mut report.coverage) {
+            report.problem = Some(problem.clone());
+        }
+        Some(report)
     }
 
     /// Whether the target's filters and scopes take in this namespace, or cannot tell.
@@ -246,9 +309,15 @@ impl Collector {
     pub(super) fn delete_missing<'a>(
         &self,
         parts: impl Iterator<Item = &'a Arc<Part>>,
+        confirms: Option<(KindId, WatchScope, Timestamp)>,
         exists: impl Fn(&Arc<Part>, &ObjectId) -> bool,
     ) {
         let mut state = self.lock();
+        if let Some((kind, scope, time)) = confirms
+            && let Some(status) = state.kinds.get_mut(&kind)
+        {
+            status.confirm(&scope, time);
+        }
         let mut listed = BTreeSet::new();
         for part in parts.filter(|part| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
@@ -267,7 +336,7 @@ impl Collector {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -275,11 +344,25 @@ impl BindingPlan {
     /// What the sink is to hold now.
     pub fn snapshot(&self, collector: &Collector) -> Snapshot {
         let (seen, other_targets_unknown) = (self.seen.clone(), self.seen.is_some());
-        Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) }
+        let mut snapshot =
+            Snapshot { seen, other_targets_unknown, ..collector.rows_of(&self.members) };
+        for rows in snapshot.targets.values_mut() {
+            rows.coverage.interval_seconds = Some(self.confirmation_interval().as_secs_f64());
+        }
+        snapshot
     }
 }
 
 impl State {
+    /// The source's error, if it is news about this target, whose coverage it then makes stale.
+    fn source_error_of(&self, target: &TargetState, coverage: &mut Coverage) -> Option<&Problem> {
+        let applies = target.plan.collection.is_ok() && coverage.state < CoverageState::Stale;
+        let problem = self.source_error.as_ref().filter(|_| applies)?;
+        coverage.state = CoverageState::Stale;
+        coverage.gaps.insert(0, problem.into());
+        Some(problem)
+    }
+
     /// Counts a slow object against its tenant, and gives that a watch of its own if need be.
     fn note_slow_object(&mut self, feed: &Feed, took: Duration) {
         let (tenant, gvk) = (feed.target.resource_namespace(), feed.origin.gvk());
@@ -290,6 +373,7 @@ impl State {
         let own = self.targets.iter_mut().filter(|(key, _)| key.resource_namespace() == tenant);
         for (_, target) in own {
             target.own_watches = self.slow_tenants.own_watches(tenant);
+            target.prepare_edit(&self.kinds);
             target.configure(&self.namespaces, &self.kinds);
         }
         self.publish_demands();
@@ -297,19 +381,21 @@ impl State {
 
     /// Tells the source what the targets now want, and then notifies everyone else.
     fn publish_demands(&mut self) {
-        let mut feeds: BTreeMap<&KindId, Vec<_>> = BTreeMap::new();
+        let mut feeds: BTreeMap<&KindId, (Vec<_>, Duration)> = BTreeMap::new();
         for target in self.targets.values() {
             for state in &target.feeds {
-                feeds.entry(&state.kind).or_default().push((state, &*target.plan));
+                let (all, interval) = feeds.entry(&state.kind).or_insert((vec![], target.interval));
+                all.push((state, &*target.plan));
+                *interval = target.interval.min(*interval);
             }
         }
         self.kinds.retain(|kind, _| feeds.contains_key(kind));
         let earlier = Arc::clone(&self.demands.borrow());
         let mut demands = BTreeMap::new();
         self.revision += 1;
-        for (kind, feeds) in feeds {
+        for (kind, (feeds, interval)) in feeds {
             let epoch = earlier.get(kind).map_or(self.revision, |earlier| earlier.epoch);
-            let Some(demand) = Demand::of(&feeds, self.revision, epoch) else { continue };
+            let Some(demand) = Demand::of(&feeds, interval, self.revision, epoch) else { continue };
             let same = earlier.get(kind).filter(|earlier| earlier.asks_the_same_as(&demand));
             demands.insert(kind.clone(), same.map_or_else(|| Arc::new(demand), Arc::clone));
             self.kinds.entry(kind.clone()).or_default();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use kollect_api::Gvk;
 use kollect_extract::Fields;
@@ -45,6 +46,13 @@ pub enum WatchScope {
     Cluster,
     /// One namespace.
     Namespace(Arc<str>),
+}
+
+impl WatchScope {
+    /// The one namespace that it covers, if it is not the cluster.
+    pub fn namespace(&self) -> Option<&str> {
+        if let Self::Namespace(name) = self { Some(name) } else { None }
+    }
 }
 
 /// One feed in one namespace: the unit that is listed, and known or unknown.
@@ -107,6 +115,8 @@ pub struct Demand {
     pub named_namespaces: Option<usize>,
     /// Whether no request may span namespaces, however many there are.
     pub namespace_by_namespace: bool,
+    /// The shortest interval at which a sink is told that its rows are still current.
+    pub interval: Duration,
     /// A number that grows with every change of a demand.
     pub revision: u64,
     /// The revision since which the kind has been demanded without a break.
@@ -126,6 +136,7 @@ impl Demand {
     /// Merges the feeds of one kind, each with the plan of its target.
     pub(super) fn of(
         feeds: &[(&FeedState, &TargetPlan)],
+        interval: Duration,
         revision: u64,
         epoch: u64,
     ) -> Option<Self> {
@@ -149,6 +160,7 @@ impl Demand {
             label_selector,
             named_namespaces: named_namespaces(plans.clone()).map(|names| names.len()),
             namespace_by_namespace: plans.clone().any(|plan| plan.namespace_by_namespace),
+            interval,
             revision,
             epoch,
             routes,
@@ -182,6 +194,7 @@ impl Demand {
         ours.map(Arc::as_ptr).eq(theirs.map(Arc::as_ptr))
             && self.named_namespaces == other.named_namespaces
             && self.label_selector == other.label_selector
+            && self.interval == other.interval
             && self.fields == other.fields
     }
 }

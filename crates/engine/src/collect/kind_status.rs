@@ -1,20 +1,22 @@
-//! What the source has reported about each kind: its scope, and which lists and watches fail.
+//! What the source has reported about each kind: its scope, which lists and watches fail, and up
+//! to when they are confirmed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::demand::FeedState;
 use super::{KindId, WatchScope};
 use crate::rows::KindGap;
 use crate::{Problem, reason};
 
 pub(super) type KindStatuses = BTreeMap<KindId, KindStatus>;
 
-/// Why a list or watch does not work, and when that began.
+/// Why a list or watch does not work.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct WatchError {
     pub problem: Problem,
-    pub since: Timestamp,
 }
 
 impl WatchError {
@@ -29,9 +31,44 @@ pub(super) struct KindStatus {
     /// Whether the kind is namespaced. `None` until discovery has answered.
     pub namespaced: Option<bool>,
     pub errors: BTreeMap<WatchScope, WatchError>,
+    /// Up to when each list or watch has delivered every change.
+    pub confirmed: BTreeMap<WatchScope, Timestamp>,
+    /// When the source last said anything of the kind. It confirms a target that has no part.
+    pub answered_at: Option<Timestamp>,
+}
+
+impl FeedState {
+    /// The errors of the lists and watches that this feed depends on.
+    pub fn errors<'a>(
+        &'a self,
+        status: &'a KindStatus,
+    ) -> impl Iterator<Item = (&'a WatchScope, &'a WatchError)> {
+        status.errors.iter().filter(|(scope, error)| match (scope, &self.parts) {
+            (_, None) => true,
+            (WatchScope::Cluster, Some(parts)) => !parts.is_empty() || !error.needs_action(),
+            (WatchScope::Namespace(namespace), Some(parts)) => parts.contains_key(namespace),
+        })
+    }
 }
 
 impl KindStatus {
+    pub fn confirm(&mut self, scope: &WatchScope, time: Timestamp) {
+        self.confirmed.insert(scope.clone(), time);
+        self.answered_at = Some(time);
+    }
+
+    /// Up to when the parts that have been listed in a namespace are confirmed.
+    pub fn confirmed_in(&self, namespace: &Arc<str>) -> Option<Timestamp> {
+        let own = self.confirmed.get(&WatchScope::Namespace(Arc::clone(namespace)));
+        own.max(self.confirmed.get(&WatchScope::Cluster)).copied()
+    }
+
+    /// Why a namespace is not followed.
+    pub fn error_in(&self, namespace: &Arc<str>) -> Option<&WatchError> {
+        let own = self.errors.get(&WatchScope::Namespace(Arc::clone(namespace)));
+        own.or(self.errors.get(&WatchScope::Cluster))
+    }
+
     /// Records or clears the error of one watch, and says whether anything changed.
     pub fn set_error(&mut self, scope: &WatchScope, problem: Option<Problem>) -> bool {
         let Some(problem) = problem else {
@@ -40,12 +77,7 @@ impl KindStatus {
                 WatchScope::Namespace(_) => self.errors.remove(scope).is_some(),
             };
         };
-        let continued = self.errors.get(scope).or_else(|| {
-            let alike = |earlier: &&WatchError| earlier.problem == problem;
-            self.errors.values().find(alike).filter(|_| *scope == WatchScope::Cluster)
-        });
-        let since = continued.map_or_else(Timestamp::now, |earlier| earlier.since);
-        let error = WatchError { problem, since };
+        let error = WatchError { problem };
         self.errors.insert(scope.clone(), error.clone()) != Some(error)
     }
 
@@ -54,6 +86,7 @@ impl KindStatus {
         if scopes.contains(&WatchScope::Cluster) {
             return false;
         }
+        self.confirmed.retain(|scope, _| *scope == WatchScope::Cluster || scopes.contains(scope));
         let count = self.errors.len();
         let wide = self.errors.remove(&WatchScope::Cluster);
         self.errors.retain(|scope, _| scopes.contains(scope));

@@ -3,15 +3,19 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::demand::{Part, Routes};
 use super::observed::Outcome;
-use super::{Collector, Demand, ObservedObject, WatchScope};
+use super::{Collector, Demand, KindId, ObservedObject, WatchScope};
 use crate::ObjectId;
 
 /// Feeds the objects of one list to the collector.
 pub struct Listing {
     collector: Collector,
     routes: Routes,
+    /// What a full list confirms: its kind and scope, as of when it was asked for.
+    confirms: Option<(KindId, WatchScope, Timestamp)>,
     /// Per part, by its address, the objects that have a row or fail.
     seen: HashMap<usize, HashSet<ObjectId>>,
     /// Objects that the watch reported meanwhile. The list is older, so it leaves them alone.
@@ -20,9 +24,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Lists every part within `scope`, while no watch is running.
+    /// Lists every part within `scope`, while no watch is running. Call it before the request.
     pub fn full(collector: &Collector, demand: &Demand, scope: &WatchScope) -> Self {
-        Self::of(collector, demand, scope, |_| true)
+        let confirms = Some((demand.id.clone(), scope.clone(), collector.now()));
+        Self { confirms, ..Self::of(collector, demand, scope, |_| true) }
     }
 
     /// Lists the parts that are new, beside a watch whose events go to [`touch`](Self::touch) too.
@@ -42,6 +47,7 @@ impl Listing {
         Self {
             collector: collector.clone(),
             routes: routes.collect(),
+            confirms: None,
             seen: HashMap::new(),
             touched: HashSet::new(),
             scratch: Vec::new(),
@@ -69,7 +75,8 @@ impl Listing {
 
     /// Ends a complete list: deletes the rows of objects that it lacked, and makes its parts known.
     pub fn finish(self) {
-        self.collector.delete_missing(self.routes.values().flatten(), |part, object| {
+        let parts = self.routes.values().flatten();
+        self.collector.delete_missing(parts, self.confirms, |part, object| {
             let seen = self.seen.get(&Arc::as_ptr(part).addr());
             self.touched.contains(object) || seen.is_some_and(|seen| seen.contains(object))
         });

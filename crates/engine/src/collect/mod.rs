@@ -7,6 +7,7 @@
 //! ignored.
 
 mod collector;
+mod coverage;
 mod demand;
 mod explain;
 mod kind_status;

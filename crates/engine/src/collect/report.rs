@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
-
 use super::WatchScope;
 use super::kind_status::{KindStatuses, WatchError};
 use super::target::TargetState;
-use crate::{Problem, format_time, reason};
+use crate::{Coverage, CoverageState, Problem, format_time, reason, summarize};
 
 const EMBEDS_NOTHING: &str = "profile spec.export.include keeps nothing of some objects but \
                               apiVersion and kind; set it to All";
@@ -20,6 +18,8 @@ pub struct TargetReport {
     pub listing: bool,
     /// Why some or all of its rows may be missing or stale.
     pub problem: Option<Problem>,
+    /// How far its rows can be trusted.
+    pub coverage: Coverage,
     /// The namespaces in which RBAC refuses the list, sorted.
     pub forbidden_namespaces: Vec<String>,
     /// Its rows, with those that are kept.
@@ -38,6 +38,23 @@ pub struct TargetReport {
     pub warnings: Vec<String>,
 }
 
+impl TargetReport {
+    /// Names the namespaces that RBAC refuses it, whatever other problem it has.
+    pub fn refusal(&self) -> Option<Problem> {
+        refusal(&self.forbidden_namespaces)
+    }
+}
+
+fn refusal(namespaces: &[String]) -> Option<Problem> {
+    (!namespaces.is_empty()).then(|| {
+        let message = format!(
+            "RBAC refuses the list in {}; grant list and watch there, or exclude them from the target",
+            summarize(namespaces, ", ")
+        );
+        Problem::new(reason::SCOPE_FORBIDDEN, message)
+    })
+}
+
 impl TargetState {
     pub(super) fn report(&self, kinds: &KindStatuses) -> TargetReport {
         let withheld = self.beyond_opt_in();
@@ -49,9 +66,11 @@ impl TargetState {
         if self.effective.is_empty() && lacks_parts {
             warnings.push(NO_NAMESPACE.to_owned());
         }
+        let coverage = self.coverage(kinds);
         TargetReport {
             listing: !self.settled,
-            problem: self.problem(kinds),
+            problem: self.problem(kinds, &coverage),
+            coverage,
             forbidden_namespaces: self.forbidden_namespaces(kinds),
             rows: self.rows.len(),
             failures: self.failures.len(),
@@ -79,19 +98,12 @@ impl TargetState {
         [true, false].into_iter().filter_map(describe).collect()
     }
 
-    /// The reason of its `Ready` condition, and when its rows were last sure to be current.
-    pub(super) fn condition(&self, kinds: &KindStatuses) -> (&'static str, Option<Timestamp>) {
-        let lost =
-            self.watch_errors(kinds).map(|(_, error)| error.since).chain(self.stopped_since).min();
-        match self.problem(kinds) {
-            None if !self.settled => (reason::LISTING, None),
-            problem => {
-                let confirmed = match lost {
-                    Some(_) if self.rows.is_empty() => None,
-                    lost => Some(lost.unwrap_or_else(Timestamp::now)),
-                };
-                (problem.map_or(reason::COLLECTING, |problem| problem.reason), confirmed)
-            }
+    /// The reason of its `Ready` condition.
+    pub(super) fn reason(&self, kinds: &KindStatuses, coverage: &Coverage) -> &'static str {
+        match self.problem(kinds, coverage) {
+            Some(problem) => problem.reason,
+            None if self.settled => reason::COLLECTING,
+            None => reason::LISTING,
         }
     }
 
@@ -111,43 +123,49 @@ impl TargetState {
         })
     }
 
-    fn problem(&self, kinds: &KindStatuses) -> Option<Problem> {
-        let collection = match &self.plan.collection {
-            Ok(collection) => collection,
-            Err(problem) => return Some(self.with_kept_rows(problem, self.stopped_since)),
+    /// The gravest of its gaps, but for lists that are still running.
+    fn problem(&self, kinds: &KindStatuses, coverage: &Coverage) -> Option<Problem> {
+        let with_kept_rows = |problem: &Problem| match coverage.confirmed_at {
+            Some(time) if coverage.state == CoverageState::Stale && !self.rows.is_empty() => {
+                let message =
+                    format!("{problem}. Rows are kept as they were at {}", format_time(time));
+                Problem::new(problem.reason, message)
+            }
+            _ => problem.clone(),
         };
-        let blocking =
-            self.watch_errors(kinds).find(|(scope, error)| !self.is_rbac_limit(scope, error));
-        (collection.denied.clone())
-            .or_else(|| self.denied_cluster_scoped(kinds))
-            .or_else(|| blocking.map(|(_, it)| self.with_kept_rows(&it.problem, Some(it.since))))
+        if let Err(problem) = &self.plan.collection {
+            return Some(with_kept_rows(problem));
+        }
+        let mut errors = self.watch_errors(kinds);
+        let blocking = errors.find(|(scope, error)| {
+            **scope == WatchScope::Cluster || error.problem.reason != reason::SCOPE_FORBIDDEN
+        });
+        (self.denial(kinds))
+            .or_else(|| blocking.map(|(_, error)| with_kept_rows(&error.problem)))
+            .or_else(|| {
+                refusal(&self.forbidden_namespaces(kinds))
+                    .filter(|_| self.settled)
+                    .as_ref()
+                    .map(with_kept_rows)
+            })
             .or_else(|| self.failing_objects())
-    }
-
-    /// Whether the error only shows how RBAC limits the target: the namespace is forbidden and has
-    /// no rows, while others may be readable.
-    fn is_rbac_limit(&self, scope: &WatchScope, error: &WatchError) -> bool {
-        let WatchScope::Namespace(namespace) = scope else { return false };
-        let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
-        error.problem.reason == reason::SCOPE_FORBIDDEN
-            && self.rows.in_namespace(namespace).next().is_none()
-            && (!self.settled || parts().any(|(_, part)| part.is_listed()))
     }
 
     fn forbidden_namespaces(&self, kinds: &KindStatuses) -> Vec<String> {
         let mut namespaces: Vec<&str> = (self.watch_errors(kinds))
             .filter(|(_, error)| error.problem.reason == reason::SCOPE_FORBIDDEN)
-            .filter_map(|(scope, _)| match scope {
-                WatchScope::Namespace(namespace) => Some(&**namespace),
-                WatchScope::Cluster => None,
-            })
+            .filter_map(|(scope, _)| scope.namespace())
             .collect();
         namespaces.sort_unstable();
         namespaces.dedup();
         namespaces.into_iter().map(str::to_owned).collect()
     }
 
-    fn denied_cluster_scoped(&self, kinds: &KindStatuses) -> Option<Problem> {
+    /// What it names although a scope forbids it.
+    pub(super) fn denial(&self, kinds: &KindStatuses) -> Option<Problem> {
+        if let Some(denied) = &self.plan.collection.as_ref().ok()?.denied {
+            return Some(denied.clone());
+        }
         let refusal = (self.feeds.iter())
             .filter(|state| kinds.get(&state.kind).is_some_and(|it| it.namespaced == Some(false)))
             .find_map(|it| self.plan.allowed_scope.refuses_cluster_scoped(it.feed.origin.gvk()))?;
@@ -168,19 +186,7 @@ impl TargetState {
         &'a self,
         kinds: &'a KindStatuses,
     ) -> impl Iterator<Item = (&'a WatchScope, &'a WatchError)> {
-        self.feeds.iter().flat_map(|state| {
-            let all = kinds.get(&state.kind).into_iter().flat_map(|status| &status.errors);
-            all.filter(|(scope, _)| match (scope, &state.parts) {
-                (_, None) => true,
-                (WatchScope::Cluster, Some(parts)) => !parts.is_empty(),
-                (WatchScope::Namespace(namespace), Some(parts)) => parts.contains_key(namespace),
-            })
-        })
-    }
-
-    fn with_kept_rows(&self, problem: &Problem, since: Option<Timestamp>) -> Problem {
-        let Some(since) = since.filter(|_| !self.rows.is_empty()) else { return problem.clone() };
-        let message = format!("{problem}. Rows are kept as they were at {}", format_time(since));
-        Problem::new(problem.reason, message)
+        let statuses = self.feeds.iter().filter_map(|state| Some((state, kinds.get(&state.kind)?)));
+        statuses.flat_map(|(state, status)| state.errors(status))
     }
 }

@@ -35,6 +35,10 @@ impl RollupRows {
             let rows = self.rows.targets.entry(name.clone()).or_default();
             rows.copy_all_but_rows(from);
             rows.unknown.narrow_to(rollup);
+            rows.coverage.narrow(|namespace| rollup.namespaces.contains(namespace));
+            if !rollup.limits.is_empty() {
+                Arc::make_mut(&mut rows.coverage.limits).extend(&rollup.limits);
+            }
             rows.awaits_list &= !rows.unknown.is_empty();
         }
         for object in touched {

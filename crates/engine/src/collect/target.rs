@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_extract::SecretAccess;
@@ -14,7 +15,10 @@ use super::observed::Outcome;
 use crate::plan::SecretOptIn;
 use crate::rows::KindGap;
 use crate::select::Feed;
-use crate::{GroupKind, Namespaces, ObjectId, Problem, TargetPlan, TargetRows};
+use crate::{
+    CoverageState, GroupKind, NamespaceLimits, Namespaces, ObjectId, Problem, TargetPlan,
+    TargetRows,
+};
 
 impl FeedState {
     /// Whether the kind has proved to exist and to be readable, or is wanted nowhere.
@@ -34,8 +38,13 @@ pub(super) struct TargetState {
     pub matched: Vec<Arc<str>>,
     /// Those of them that its scopes allow.
     pub effective: BTreeSet<Arc<str>>,
-    /// When the plan stopped the target.
-    pub stopped_since: Option<Timestamp>,
+    /// The confirmation that it had when the plan stopped it.
+    pub confirmed_before_stop: Option<Timestamp>,
+    /// The confirmation that it had before the edit that is being listed, if it was whole then.
+    pub whole_before_edit: Option<Timestamp>,
+    pub limits: Arc<NamespaceLimits>,
+    /// The shortest interval of the bindings that export it.
+    pub interval: Duration,
     /// Whether each feed's first lists have ended, well or badly.
     pub settled: bool,
     pub embeds_nothing: bool,
@@ -58,7 +67,10 @@ impl TargetState {
             failures: BTreeMap::new(),
             matched: Vec::new(),
             effective: BTreeSet::new(),
-            stopped_since: None,
+            confirmed_before_stop: None,
+            whole_before_edit: None,
+            limits: Arc::default(),
+            interval: crate::plan::DEFAULT_INTERVAL,
             settled: false,
             embeds_nothing: false,
             own_watches: BTreeSet::new(),
@@ -67,6 +79,14 @@ impl TargetState {
             holds_secret_copies: false,
             has_withdrawn_secrets: false,
         }
+    }
+
+    /// Remembers how far its rows are confirmed. Call it before its plan or its parts change.
+    pub fn prepare_edit(&mut self, kinds: &KindStatuses) {
+        let coverage = self.coverage(kinds);
+        self.confirmed_before_stop = coverage.confirmed_at;
+        self.whole_before_edit =
+            coverage.confirmed_at.filter(|_| coverage.state == CoverageState::Current);
     }
 
     /// Brings the parts in line with its plan, the namespaces and the kinds, and deletes the rows
@@ -78,7 +98,6 @@ impl TargetState {
         let earlier = std::mem::take(&mut self.feeds);
         match &plan.collection {
             Ok(collection) => {
-                self.stopped_since = None;
                 self.rows.columns = Arc::clone(&collection.columns);
                 self.rows.resource_attribute.clone_from(&collection.resource_attribute);
                 self.rows.selects_by_namespace = collection.filter.reads_labels()
@@ -106,11 +125,9 @@ impl TargetState {
                     }
                     self.feeds.push(state);
                 }
+                self.limits = Arc::new(self.namespace_limits());
             }
-            Err(_) => {
-                self.stopped_since.get_or_insert_with(Timestamp::now);
-                self.rows.unknown.other_kinds = true;
-            }
+            Err(_) => self.rows.unknown.other_kinds = true,
         }
         if !earlier.iter().map(|state| &state.feed).eq(self.feeds.iter().map(|state| &state.feed)) {
             self.settled = false;
@@ -237,6 +254,7 @@ impl TargetState {
         };
         let kinds = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), gap(state)));
         self.rows.unknown.kinds = kinds.collect();
+        self.whole_before_edit.take_if(|_| self.rows.unknown.is_empty());
         self.has_withdrawn_secrets &= !self.rows.unknown.is_empty();
         self.rows.unknown.secrets_forbidden = self.has_withdrawn_secrets
             || self.plan.secret_opt_in == SecretOptIn::AbsentButNeeded

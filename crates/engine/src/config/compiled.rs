@@ -97,6 +97,8 @@ pub(crate) struct Inventory {
     pub spec: InventorySpec,
     /// The whole spec of a cluster inventory.
     pub rollup: Option<ClusterInventorySpec>,
+    /// Whether `spec.exportMinInterval` was written down, and is not the default.
+    pub declares_interval: bool,
 }
 
 impl Inventory {

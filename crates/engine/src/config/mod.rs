@@ -86,6 +86,7 @@ impl Config {
     /// Adds or replaces a resource.
     pub fn insert(&mut self, kind: Kind, object: &Value) -> Findings {
         let (settings, key) = (&*self.settings, key_of(kind, object));
+        let declares_interval = !object["spec"]["exportMinInterval"].is_null();
         match kind {
             Kind::Profile => {
                 let entry = check(object, settings, |profile| Profile::compile(&profile, settings));
@@ -108,13 +109,17 @@ impl Config {
                 let entry = check::<InventorySpec, _>(object, settings, |inventory| Inventory {
                     spec: inventory.spec,
                     rollup: None,
+                    declares_interval,
                 });
                 store(&mut self.inventories, key, entry)
             }
             Kind::ClusterInventory => {
-                let entry = check::<ClusterInventorySpec, _>(object, settings, |inventory| {
-                    Inventory { spec: inventory.spec.common(), rollup: Some(inventory.spec) }
-                });
+                let entry =
+                    check::<ClusterInventorySpec, _>(object, settings, |inventory| Inventory {
+                        spec: inventory.spec.common(),
+                        rollup: Some(inventory.spec),
+                        declares_interval,
+                    });
                 store(&mut self.inventories, key, entry)
             }
             Kind::Scope => {

@@ -253,9 +253,10 @@ impl Binding {
             State::Batching { until } => Instant::now() < until,
             _ => state == State::Idle,
         };
+        let clock = &self.shared.collector;
         let Some(exporter) = &mut self.exporter else { return Ok(State::Idle) };
         if self.schedule.take_check(&plan) {
-            if exporter.check(&snapshot).await? == Check::Drifted {
+            if exporter.check(&snapshot, clock.now()).await? == Check::Drifted {
                 self.next_step = self.next_step.max(StepKind::Compare);
             } else if only_checks {
                 self.report.send_modify(|report| report.last_success = Some(Timestamp::now()));
@@ -264,7 +265,8 @@ impl Binding {
         }
 
         let began = Instant::now();
-        let outcome = exporter.deliver(&snapshot, plan.generation, self.next_step).await;
+        let outcome =
+            exporter.deliver(&snapshot, plan.generation, self.next_step, clock.now()).await;
         if outcome != Ok(None) {
             let (took, bytes) = (began.elapsed(), snapshot.items_bytes());
             let receipt = outcome.as_ref().ok().and_then(Option::as_ref);
@@ -329,7 +331,7 @@ impl Binding {
     async fn retract(&mut self) -> Result<State, SinkError> {
         let is_done = self.reports(BindingState::Retracted);
         if let Some(exporter) = self.exporter.as_mut().filter(|_| !is_done) {
-            let receipt = exporter.retract().await?;
+            let receipt = exporter.retract(self.shared.collector.now()).await?;
             self.note(&ExportEvent::Retracted(&receipt));
             info!(deleted = receipt.deleted, location = receipt.location, "retracted");
         }

@@ -58,6 +58,7 @@ impl Exporter {
         snapshot: &Snapshot,
         generation: i64,
         least: StepKind,
+        now: Timestamp,
     ) -> Result<Option<Receipt>, SinkError> {
         // A write-only sink is told which targets are incomplete, so a change in that is sent too.
         let has_same_gaps = |open: &OpenSink| {
@@ -67,14 +68,17 @@ impl Exporter {
         let changes = (self.open.as_ref())
             .filter(|open| least == StepKind::Changes && has_same_gaps(open))
             .and_then(|open| open.changes_to(snapshot, generation));
+        let has_coverage = |open: &OpenSink| open.acknowledged.has_the_coverage_of(snapshot);
         let (step, name, rows) = match &changes {
-            Some(changes) if changes.is_empty() => return Ok(None),
+            Some(changes) if changes.is_empty() && self.open.as_ref().is_some_and(has_coverage) => {
+                return Ok(None);
+            }
             Some(changes) => (Step::Changes(changes), "changes", changes.len()),
             None if least == StepKind::Resend => (Step::Resend, "resend", snapshot.len()),
             None => (Step::Compare, "compare", snapshot.len()),
         };
         let (mut sink, held_unknown_rows) = self.take_sink()?;
-        let export = Export { snapshot, step, generation, now: Timestamp::now() };
+        let export = Export { snapshot, step, generation, now };
         let receipt = call_sink(name, rows, snapshot.len(), sink.export(&export)).await?;
         let Receipt { written, deleted, carried, location, .. } = &receipt;
         debug!(written, deleted, carried, location, "exported");
@@ -87,30 +91,35 @@ impl Exporter {
         Ok(Some(receipt))
     }
 
-    /// Asks whether the sink still holds the acknowledged rows, and tells it how the targets of
-    /// `current` are doing.
-    pub async fn check(&mut self, current: &Snapshot) -> Result<Check, SinkError> {
+    /// Asks whether the sink still holds the acknowledged rows, and gives it the coverage that
+    /// `current` has for them.
+    pub async fn check(&mut self, current: &Snapshot, now: Timestamp) -> Result<Check, SinkError> {
         let Some(mut open) = self.open.take() else { return Ok(Check::Drifted) };
         for (name, rows) in &mut open.acknowledged.targets {
-            if let Some(now) = current.targets.get(name) {
-                (rows.state, rows.last_contact) = (now.state, now.last_contact);
+            // A newer confirmation is about newer rows, and a new state is an export's to send.
+            if let Some(newer) = current.targets.get(name)
+                && newer.coverage.has_the_state_of(&rows.coverage)
+                && newer.has_the_rows_of(rows)
+                && newer.unknown == rows.unknown
+            {
+                (rows.state, rows.coverage) = (newer.state, newer.coverage.clone());
             }
         }
-        let check = open.sink.check(&open.acknowledged, Timestamp::now());
+        let check = open.sink.check(&open.acknowledged, now);
         let outcome = call_sink("check", open.acknowledged.len(), 0, check).await?;
         self.open = Some(open);
         Ok(outcome)
     }
 
     /// Deletes all that the inventory exported, unless the sink retains its data.
-    pub async fn retract(&mut self) -> Result<Receipt, SinkError> {
+    pub async fn retract(&mut self, now: Timestamp) -> Result<Receipt, SinkError> {
         // The sink resource may be gone by now, so the plan cannot tell.
         if self.sink.spec.retains_data() {
             return Ok(Receipt::default());
         }
         let rows = self.open.as_ref().map_or(0, |open| open.acknowledged.len());
         let (mut sink, _) = self.take_sink()?;
-        call_sink("retract", rows, rows, sink.retract(Timestamp::now())).await
+        call_sink("retract", rows, rows, sink.retract(now)).await
     }
 
     fn take_sink(&mut self) -> Result<(Box<dyn Sink>, bool), SinkError> {
@@ -176,7 +185,7 @@ pub(super) fn span_of(binding: &BindingPlan) -> Span {
     tracing::error_span!(parent: None, "binding", inventory = %id.inventory, sink = %id)
 }
 
-/// Makes a sink equal to the present snapshot, with two retries after a transient failure.
+/// Stores the present snapshot in a sink as a sample, with two retries after a transient failure.
 pub async fn export_once(
     backends: &Arc<dyn Backends>,
     collector: &Collector,
@@ -186,13 +195,18 @@ pub async fn export_once(
         return Err(problem.clone());
     }
     let sink = binding.sink.as_ref().map_err(Problem::clone)?;
-    let snapshot = binding.snapshot(collector);
+    let mut snapshot = binding.snapshot(collector);
+    for TargetRows { coverage, .. } in snapshot.targets.values_mut() {
+        *coverage = std::mem::take(coverage).as_sample();
+        coverage.interval_seconds = binding.declared_period.map(|period| period.as_secs_f64());
+    }
     binding.gates.admit(&snapshot, binding.takes_large_payloads())?;
     binding.reason_to_wait(&snapshot).map_or(Ok(()), Err)?;
     let mut exporter = Exporter::new(backends, sink, binding.destination.clone());
     let mut backoff = crate::Backoff::new(Duration::from_millis(500), Duration::from_secs(2));
     loop {
-        let export = exporter.deliver(&snapshot, binding.generation, StepKind::Compare);
+        let export =
+            exporter.deliver(&snapshot, binding.generation, StepKind::Compare, collector.now());
         match export.instrument(span_of(binding)).await {
             Err(error)
                 if error.class == ErrorClass::Transient

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::exporter::StepKind;
+use crate::plan::COMPARISON_INTERVAL;
 use crate::{BindingPlan, TARGET_GRACE};
 
 pub(super) const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
-const COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// When a binding next checks its sink, and when it exports without a change.
 pub(super) struct Schedule {

@@ -15,7 +15,9 @@ use crate::{
     summarize,
 };
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+/// How often a sink is compared in full, whatever its interval.
+pub(crate) const COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// Names a binding.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +68,8 @@ pub struct BindingPlan {
     pub generation: i64,
     /// How often the sink is checked. Zero means never.
     pub(crate) interval: Duration,
+    /// How often a single run is to be repeated, if a resource says so.
+    pub(crate) declared_period: Option<Duration>,
     pub(crate) batch_window: Duration,
     pub(crate) requested_at: Option<String>,
     /// Whether a target that does not exist may be about to.
@@ -83,6 +87,13 @@ impl BindingPlan {
     /// Whether the sink cannot be read back, so that it cannot keep rows that are unknown.
     pub(crate) fn is_write_only(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
+    }
+
+    /// How often a running binding tells its sink that the rows are still current. A change that
+    /// waits out the batch window holds that up.
+    pub(crate) fn confirmation_interval(&self) -> Duration {
+        let interval = if self.interval.is_zero() { COMPARISON_INTERVAL } else { self.interval };
+        interval.max(self.batch_window).max(Duration::from_secs(1))
     }
 
     /// Why a write-only sink is not sent this snapshot yet. Its receiver would take rows that are
@@ -137,6 +148,8 @@ pub(super) struct BindingPlanner<'a> {
     pub key: &'a Key,
     pub metadata: &'a ObjectMeta,
     pub spec: &'a InventorySpec,
+    /// Whether the inventory's interval was written down, and is not the default.
+    pub declares_interval: bool,
     pub allowed_scope: &'a AllowedScope,
     pub intent: &'a Intent,
 }
@@ -158,11 +171,11 @@ impl BindingPlanner<'_> {
         let forbidden_store = (self.plan.sink(family, &sink_key).ok())
             .filter(|_| sink.is_err() && !self.may_not_retract(family, reference));
         let sink_spec = sink.as_ref().ok().or(forbidden_store.as_ref()).map(|sink| &sink.spec);
-        let interval = (reference.export_min_interval)
+        let own = self.spec.export_min_interval;
+        let declared = (reference.export_min_interval)
             .or(sink_spec.and_then(|sink| sink.export_min_interval))
-            .unwrap_or(self.spec.export_min_interval)
-            .get()
-            .max(self.allowed_scope.interval_floor());
+            .or(self.declares_interval.then_some(own));
+        let interval = declared.unwrap_or(own).get().max(self.allowed_scope.interval_floor());
         let settings = &self.config.settings;
         let sink_label = sink_spec.map_or("", |sink| &sink.cluster);
         let labels = [sink_label, &self.spec.cluster, &settings.cluster_name];
@@ -196,6 +209,7 @@ impl BindingPlanner<'_> {
             missing_targets: missing_targets.to_vec(),
             generation: metadata.generation,
             interval,
+            declared_period: declared.map(GoDuration::get).filter(|period| !period.is_zero()),
             batch_window: sink_spec.map_or(Duration::ZERO, |sink| {
                 sink.batch_window.map_or_else(|| sink.default_batch_window(), GoDuration::get)
             }),

@@ -38,7 +38,8 @@ pub(super) fn plan(
     key: &Key,
     entry: &Entry<Inventory>,
 ) -> InventoryPlan {
-    let unreadable = Inventory { spec: InventorySpec::default(), rollup: None };
+    let unreadable =
+        Inventory { spec: InventorySpec::default(), rollup: None, declares_interval: false };
     let written = entry.value.as_ref().unwrap_or(&unreadable);
     let (spec, settings) = (&written.spec, &config.settings);
     let allowed_scope = config.allowed_for_inventory(key, entry.value.as_ref());
@@ -75,7 +76,17 @@ pub(super) fn plan(
     let (metadata, intent) = (&entry.metadata, &inventory.intent);
     let (members, missing, gates) =
         (&inventory.members, &inventory.missing_targets, &inventory.gates);
-    let planner = BindingPlanner { config, plan, key, metadata, spec, allowed_scope, intent };
+    let declares_interval = written.declares_interval;
+    let planner = BindingPlanner {
+        config,
+        plan,
+        key,
+        metadata,
+        spec,
+        declares_interval,
+        allowed_scope,
+        intent,
+    };
     for (family, reference) in spec.sink_refs() {
         if *intent == Intent::Retract && planner.may_not_retract(family, reference) {
             continue;

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use kollect_api::{ClusterInventorySpec, Dedupe};
+use kollect_api::{ClusterInventorySpec, Dedupe, LabelSelector};
 
 use crate::config::Inventory;
 use crate::key::in_namespace;
 use crate::rows::Rollup;
-use crate::{Config, Key};
+use crate::{Config, Key, NamespaceLimits};
 
 /// What [`Collector::rows_of`](crate::Collector::rows_of) needs to know of an inventory.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +65,14 @@ fn rollup(config: &Config, spec: &ClusterInventorySpec) -> Rollup {
         (spec.namespaces.is_empty() || spec.namespaces.iter().any(|listed| **listed == ***name))
             && spec.namespace_selector.as_ref().is_none_or(|it| namespace.has_labels(it))
     });
+    let selector = spec.namespace_selector.iter().filter(|selector| !selector.is_empty());
     Rollup {
+        limits: NamespaceLimits {
+            included_namespaces: (!spec.namespaces.is_empty())
+                .then(|| spec.namespaces.iter().cloned().collect()),
+            namespace_selectors: selector.map(LabelSelector::to_query).collect(),
+            ..NamespaceLimits::default()
+        },
         namespaces: chosen.map(|(name, _)| Arc::clone(name)).chain(["".into()]).collect(),
         one_row_per_object: spec.dedupe == Dedupe::ByResourceUid,
     }

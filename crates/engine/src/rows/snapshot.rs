@@ -6,12 +6,11 @@ use std::sync::{Arc, LazyLock};
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
-use jiff::Timestamp;
 use kollect_api::NamespaceShard;
 
 use super::order::InExportOrder;
 use super::{ObjectId, Row, Seen, StoredRow, Unknown, checksum};
-use crate::GroupKind;
+use crate::{Coverage, CoverageState, Gap, GroupKind, reason};
 
 static NO_ROWS: LazyLock<TargetRows> = LazyLock::new(TargetRows::default);
 
@@ -46,14 +45,16 @@ pub struct TargetRows {
     pub resource_attribute: Option<Arc<str>>,
     /// The reason of the target's `Ready` condition, such as `Collecting` or `Suspended`.
     pub state: &'static str,
-    /// When the source last confirmed all of the rows.
-    pub last_contact: Option<Timestamp>,
+    /// How far the rows can be trusted. A sink stores [`Snapshot::coverage`].
+    pub coverage: Coverage,
 }
 
 impl TargetRows {
     /// The rows of a target that has not been listed: none, and everything is unknown.
     pub(crate) fn unlisted() -> Self {
-        Self { unknown: Unknown::everything(), awaits_list: true, ..Self::default() }
+        let gap = Gap::new(reason::LISTING, "it is being listed");
+        let coverage = Coverage::with_gap(CoverageState::Failed, gap);
+        Self { unknown: Unknown::everything(), awaits_list: true, coverage, ..Self::default() }
     }
 
     /// The rows in export order.
@@ -103,6 +104,11 @@ impl TargetRows {
     /// The row of one object.
     pub fn get(&self, object: &ObjectId) -> Option<&Row> {
         self.rows.get(object)
+    }
+
+    /// Whether both hold the same rows, at a cost that follows the difference.
+    pub(crate) fn has_the_rows_of(&self, other: &Self) -> bool {
+        self.rows.diff(&other.rows).next().is_none()
     }
 
     /// Whether these rows evolved from `earlier`, so that one that is missing was removed. A target
@@ -235,6 +241,33 @@ impl Snapshot {
         let incomplete =
             self.targets.iter().filter(|(_, rows)| self.seen.is_some() || !rows.unknown.is_empty());
         incomplete.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// The coverage of each target in a sink that holds this snapshot. `carries` says whether the
+    /// sink also keeps rows of a target that the snapshot does not know.
+    pub fn coverage(&self, carries: impl Fn(&str) -> bool) -> BTreeMap<String, Coverage> {
+        let of = |(name, rows): (&String, &TargetRows)| {
+            let mut coverage = rows.coverage.clone();
+            let may_carry = self.seen.is_some() || !rows.unknown.is_empty();
+            // Such rows may lie outside every gap, and nothing confirms them.
+            let is_explained = coverage.state > CoverageState::Partial
+                || coverage.state == CoverageState::Partial
+                    && self.seen.is_none()
+                    && rows.unknown.outside_namespace.is_none();
+            if may_carry && !is_explained && carries(name) {
+                let message = "rows of an earlier export stay, whose objects this one did not see";
+                coverage.add_gap(Gap::new(reason::PARTIAL, message));
+            }
+            (name.clone(), coverage)
+        };
+        self.targets.iter().map(of).collect()
+    }
+
+    /// Whether the targets of both have the same coverage, but for times and wording.
+    pub fn has_the_coverage_of(&self, other: &Self) -> bool {
+        let mut targets = self.targets.values().zip(other.targets.values());
+        self.targets.keys().eq(other.targets.keys())
+            && targets.all(|(ours, theirs)| ours.coverage.has_the_state_of(&theirs.coverage))
     }
 
     /// Whether a stored row that this snapshot lacks must be left alone.

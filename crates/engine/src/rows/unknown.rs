@@ -6,14 +6,16 @@ use std::sync::Arc;
 use imbl::OrdSet;
 
 use super::StoredRow;
-use crate::GroupKind;
 use crate::allowed_scope::AllowedScope;
+use crate::{GroupKind, NamespaceLimits};
 
 /// How a cluster inventory narrows the rows of its targets.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Rollup {
     /// The namespaces whose rows it holds, and the empty name for cluster-scoped objects.
     pub namespaces: BTreeSet<Arc<str>>,
+    /// The rules that chose them.
+    pub limits: NamespaceLimits,
     pub one_row_per_object: bool,
 }
 

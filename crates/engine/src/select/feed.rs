@@ -72,6 +72,11 @@ impl Placement {
         self.namespace.as_ref().map(|namespace| &namespace.object)
     }
 
+    /// Whether the namespace's watch marker leaves its objects out.
+    pub fn has_opted_out(&self) -> bool {
+        self.marker == Marker::Disabled
+    }
+
     /// Whether the opt-in holds here only for objects that are shared one by one.
     pub fn limits_opt_in(&self) -> bool {
         self.opt_in_limit.is_some()
@@ -106,6 +111,17 @@ impl Feed {
             opt_in_limit: (self.opt_in_limit.clone())
                 .filter(|limit| !namespace.is_some_and(|it| limit.admits_namespace(it))),
         })
+    }
+
+    /// The selectors by which its rules and its watch mode choose among namespaces.
+    pub fn namespace_selectors(&self) -> impl Iterator<Item = String> {
+        let of_rules = self.rules().iter().map(|rule| {
+            Some(rule.source.namespace_selector.as_ref().filter(|it| !it.is_empty())?.to_query())
+        });
+        let of_rules = of_rules.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty());
+        let opt_in = format!("{}={}", kollect_api::keys::WATCH, kollect_api::keys::ENABLED);
+        let opt_in = (self.watch_mode != WatchMode::All).then_some(opt_in);
+        of_rules.map(|all| all.join(" or ")).into_iter().chain(opt_in)
     }
 
     /// The limit that leaves this Secret out. No expression may then see it, since whether a

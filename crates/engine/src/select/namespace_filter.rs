@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use kollect_api::{LabelSelector, TargetSpec, keys};
 use serde_json::Value;
 
-use crate::Settings;
 use crate::allowed_scope::AllowedScope;
 use crate::metadata::{label, name};
+use crate::{NamespaceLimits, Settings};
 
 /// The `kollect.dev/watch` marker of an object or a namespace.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,6 +101,22 @@ impl NamespaceFilter {
         }
         names.retain(|name| !self.excluded.contains(name) && allowed_scope.permits_namespace(name));
         Some(names)
+    }
+
+    /// What it leaves out together with the scopes, as coverage tells it.
+    pub fn limits(&self, allowed_scope: &AllowedScope) -> NamespaceLimits {
+        let included_namespaces = self.at_most(allowed_scope);
+        let denied = allowed_scope.limits.iter().flat_map(|limit| &limit.spec.denied_namespaces);
+        let excluded = self.excluded.iter().chain(denied).filter(|_| included_namespaces.is_none());
+        let query = |selector: &Option<LabelSelector>| {
+            selector.as_ref().filter(|it| !it.is_empty()).map(LabelSelector::to_query)
+        };
+        let unwanted = query(&self.exclude_selector).map(|query| format!("not {query}"));
+        NamespaceLimits {
+            excluded_namespaces: excluded.cloned().collect(),
+            namespace_selectors: query(&self.selector).into_iter().chain(unwanted).collect(),
+            included_namespaces,
+        }
     }
 
     pub fn reads_labels(&self) -> bool {

@@ -74,7 +74,7 @@ pub trait Sink: Send {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError>;
 
     /// Tests cheaply whether the destination is as the last export left it. No row, file or
-    /// object is rewritten. The snapshot has the rows of that export and newer target states.
+    /// object is rewritten. The snapshot has the rows of that export and newer confirmations.
     async fn check(&mut self, snapshot: &Snapshot, now: Timestamp) -> Result<Check, SinkError>;
 
     /// Removes everything that this inventory exported under this cluster label. It may be the
@@ -98,7 +98,8 @@ pub struct Export<'a> {
 /// How a sink finds what to write.
 #[derive(Clone, Copy, Debug)]
 pub enum Step<'a> {
-    /// Exactly these rows changed since this sink's last export; removals come first.
+    /// Exactly these rows changed since this sink's last export; removals come first. There are
+    /// none if only the coverage changed.
     Changes(&'a [Change]),
     /// Read what is stored, and write only the difference.
     Compare,

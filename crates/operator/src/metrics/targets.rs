@@ -28,7 +28,7 @@ pub(super) fn read<'a>(
         let (report, rows) =
             (collector.report(key)?, collector.snapshot(std::slice::from_ref(key)));
         let (state, failures) = (TargetHealth::of(&report).name(), report.failures);
-        let last_contact = rows.targets.get(&key.name)?.last_contact;
+        let last_contact = rows.targets.get(&key.name)?.coverage.confirmed_at;
         Some(Target { key, plan: plan.targets.get(key)?, rows, state, last_contact, failures })
     };
     // A deleted target's rows are held for a while longer, but nobody is to be alerted about it.

@@ -28,21 +28,20 @@ pub fn target_status(
             conditions.degrade(problem);
             conditions.set_problem(SYNCED, false, problem);
         }
-        TargetHealth::Collecting | TargetHealth::Restricted(_) => {
+        TargetHealth::Collecting => {
             let (profile, rows) = (&state.plan.targets.get(key)?.profile, report.rows);
             let message =
                 format!("profileRef \"{profile}\" resolved; collecting {rows} resource(s)");
             let collecting = Problem::new(reason::COLLECTING, message);
             conditions.set_problem(READY, true, &collecting);
-            conditions.set_problem(SYNCED, true, health.problem().unwrap_or(&collecting));
+            conditions.set_problem(SYNCED, true, &collecting);
         }
     }
     sink_reachable(state, key, &mut conditions);
     conditions.warn(report.warnings);
 
     // After a restart a degraded target has not seen the rows that its sinks still hold.
-    let counted =
-        matches!(health, TargetHealth::Collecting | TargetHealth::Restricted(_)) || report.rows > 0;
+    let counted = report.coverage.confirmed_at.is_some() || report.rows > 0;
     let collected_count = if counted { count(report.rows) } else { stored.collected_count };
     Some(TargetStatus {
         conditions: conditions.finish(),

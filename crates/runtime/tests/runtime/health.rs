@@ -57,7 +57,7 @@ fn pipeline(namespaces: usize) -> Pipeline {
 fn the_status_names_every_forbidden_namespace_though_its_message_counts_them() {
     let pipeline = pipeline(9);
     let (_, health, _) = pipeline.state().targets().next().unwrap();
-    assert!(matches!(health, TargetHealth::Restricted(_)) && health.is_fault(), "{health:?}");
+    assert!(matches!(health, TargetHealth::Failing(_)) && health.is_fault(), "{health:?}");
     let status = target_status(pipeline.state(), &key(), 1, &TargetStatus::default()).unwrap();
     assert_eq!(status.forbidden_namespaces, ["n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"]);
 }

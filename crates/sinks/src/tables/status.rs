@@ -42,7 +42,7 @@ impl<'a> Report<'a> {
                 reason::COLLECTING if is_partial => reason::PARTIAL,
                 state => state,
             };
-            TargetStatus { name, row_count, state, last_contact: target.last_contact }
+            TargetStatus { name, row_count, state, last_contact: target.coverage.confirmed_at }
         }));
         if targets.is_empty() {
             targets.push(TargetStatus::default());

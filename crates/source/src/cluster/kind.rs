@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -91,6 +92,7 @@ async fn run_kind(
                     follow,
                     demands: demands.clone(),
                     list_permits: Semaphore::new(CONCURRENT_LISTS),
+                    count: 0.into(),
                 };
                 run_streams(&kind, &id).await;
                 if started.elapsed() > Duration::from_secs(1) {
@@ -112,7 +114,7 @@ async fn run_kind(
     }
 }
 
-/// Keeps a stream running in each wanted scope. Returns when the kind is no longer served.
+/// Keeps a stream running in each wanted scope. Returns when the kind is to be discovered again.
 async fn run_streams(kind: &KindStreams, id: &KindId) {
     // Discovery gives the demand its namespaces; the streams must not start without them.
     let Some(revision) = kind.collector.discovered(id, kind.resource.namespaced) else { return };
@@ -129,6 +131,7 @@ async fn run_streams(kind: &KindStreams, id: &KindId) {
             handle.abort();
         }
         kind.collector.set_scopes(id, &wanted);
+        kind.count.store(wanted.len().try_into().unwrap_or(u32::MAX), Ordering::Relaxed);
         for scope in &wanted {
             handles.entry(scope.clone()).or_insert_with(|| {
                 let scope = scope.clone();
@@ -148,6 +151,8 @@ async fn run_streams(kind: &KindStreams, id: &KindId) {
                 forbidden_cluster_wide = false;
                 permission.set(wait_for_permission(kind));
             }
+            // With no stream, only discovery can show that the server is still there.
+            () = sleep(kind.lifetime()), if wanted.is_empty() => return,
             else => return,
         }
     }

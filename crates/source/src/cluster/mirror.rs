@@ -106,13 +106,13 @@ async fn follow(
 ) -> Result<(), ApiError> {
     let (objects, version) = list_with_version(cluster, query, fields).await?;
     report(MirrorEvent::Listed(objects));
-    let mut events = pin!(watch(cluster, query, &version));
+    let mut events = pin!(watch(cluster, query, &version, cluster.timing.watch));
     let decode = |json: Box<RawValue>| decode(fields, json.get().as_bytes());
     while let Some((event, _)) = events.try_next().await? {
         match event {
             Event::Applied(json) => report(MirrorEvent::Changed(decode(json)?)),
             Event::Deleted(json) => report(MirrorEvent::Deleted(decode(json)?)),
-            Event::Bookmark => {}
+            Event::Bookmark | Event::Confirmed(_) => {}
         }
     }
     Ok(())

@@ -1,6 +1,8 @@
 //! One list and watch of a collected kind, and its backfills: the lists that a new target, an
 //! edited profile or a new namespace needs while the watch goes on.
 
+use std::pin::pin;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -11,7 +13,7 @@ use kollect_engine::{
 };
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch as channel};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use tracing::{debug, instrument};
 
 use super::client::back_off;
@@ -26,6 +28,13 @@ const FEW_NAMESPACES: usize = 8;
 /// How many failures in a row are reported. Expired versions are routine, so they take more.
 const FAILURES_BEFORE_REPORT: u32 = 2;
 const EXPIRIES_BEFORE_REPORT: u32 = 5;
+/// A watch is reported when it has missed two confirmations by this much.
+const CONFIRMATION_SLACK: Duration = Duration::from_secs(5);
+/// What each stream adds to the least lifetime of a kind's watches, which bounds the rate of their
+/// requests whatever interval a tenant sets.
+const LIFETIME_PER_STREAM: Duration = Duration::from_millis(20);
+/// The lifetime at the default interval, beyond which the number of streams does not stretch it.
+const USUAL_LIFETIME: Duration = Duration::from_secs(20);
 
 /// Whether to go on after the first list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +54,8 @@ pub(super) struct KindStreams {
     pub demands: channel::Receiver<Arc<Demand>>,
     /// Limits how many namespaces are listed at once.
     pub list_permits: Semaphore,
+    /// How many streams there are.
+    pub count: AtomicU32,
 }
 
 /// Why a stream gave up. Its kind must be discovered again, or watched per namespace.
@@ -62,7 +73,7 @@ struct Backfill<'a> {
 impl KindStreams {
     /// Lists and watches one scope, and starts again after each failure.
     #[instrument(name = "watch", level = "debug", skip_all,
-        fields(kind = %self.resource.gvk, namespace = namespace_of(scope)))]
+        fields(kind = %self.resource.gvk, namespace = scope.namespace()))]
     pub async fn run_stream(&self, scope: &WatchScope) -> Exit {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         let mut failures = 0;
@@ -113,6 +124,13 @@ impl KindStreams {
         Arc::clone(&self.demands.borrow())
     }
 
+    /// How long a watch lasts. Its end confirms it, and one may be missed within three intervals.
+    pub fn lifetime(&self) -> Duration {
+        let least = (LIFETIME_PER_STREAM * self.count.load(Ordering::Relaxed)).min(USUAL_LIFETIME);
+        let wanted = (self.demands.borrow().interval * 2 / 3).max(least);
+        wanted.min(self.cluster.timing.watch).max(Duration::from_secs(1))
+    }
+
     fn report(&self, scope: &WatchScope, error: Option<&ApiError>) {
         let problem = error.map(|error| error.problem(&self.resource.gvk.to_string()));
         self.collector.set_watch_error(&self.demand().id, scope, problem);
@@ -149,7 +167,8 @@ impl KindStreams {
         if self.follow == Follow::Once {
             return std::future::pending().await;
         }
-        let _ = tokio::time::timeout(self.cluster.timing.watch / 2, demands.changed()).await;
+        let pause = self.lifetime().min(self.cluster.timing.watch / 2);
+        let _ = tokio::time::timeout(pause, demands.changed()).await;
         Ok(())
     }
 
@@ -162,15 +181,31 @@ impl KindStreams {
         mut version: String,
         mut mark_working: impl FnMut(),
     ) -> Result<(), ApiError> {
-        let mut events = watch(&self.cluster, &self.query(&demand, scope), &version).boxed();
+        let open = |query: &Query, version: &str| {
+            watch(&self.cluster, query, version, self.lifetime()).boxed()
+        };
+        let patience = || self.lifetime() * 2 + CONFIRMATION_SLACK;
+        let mut events = open(&self.query(&demand, scope), &version);
+        let (mut unconfirmed, mut is_reported) = (pin!(sleep(patience())), false);
         let mut backfill: Option<Backfill<'_>> = None;
         loop {
             tokio::select! {
                 event = events.try_next() => {
                     let Some((event, new_version)) = event? else { return Ok(()) };
+                    if let Event::Confirmed(time) = event {
+                        self.collector.confirm(&demand.id, scope, time);
+                        unconfirmed.set(sleep(patience()));
+                        if std::mem::take(&mut is_reported) {
+                            self.report(scope, None);
+                        }
+                    }
                     self.apply(&demand, event, backfill.as_ref())?;
                     mark_working();
                     version = new_version;
+                }
+                () = &mut unconfirmed, if !is_reported => {
+                    is_reported = true;
+                    self.report(scope, Some(&ApiError::Silent(patience())));
                 }
                 Some(outcome) = OptionFuture::from(backfill.as_mut().map(|backfill| &mut backfill.pages)) => {
                     match outcome {
@@ -183,8 +218,9 @@ impl KindStreams {
                 Ok(()) = demands.changed() => {
                     let earlier = std::mem::replace(&mut demand, Arc::clone(&demands.borrow_and_update()));
                     let query = self.query(&demand, scope);
-                    if query != self.query(&earlier, scope) {
-                        events = watch(&self.cluster, &query, &version).boxed();
+                    if query != self.query(&earlier, scope) || demand.interval != earlier.interval {
+                        events = open(&query, &version);
+                        unconfirmed.set(sleep(patience()));
                     }
                     backfill = backfill.or_else(|| self.backfill(scope, &demand, &version));
                 }
@@ -287,10 +323,6 @@ impl KindStreams {
             None => observed,
         })
     }
-}
-
-fn namespace_of(scope: &WatchScope) -> Option<&str> {
-    if let WatchScope::Namespace(name) = scope { Some(name) } else { None }
 }
 
 fn with_listing(listing: &Mutex<Option<Listing>>, act: impl FnOnce(&mut Listing)) {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use bytes::BytesMut;
 use futures::{Stream, stream};
+use jiff::Timestamp;
 use kollect_engine::Backoff;
 use kube::core::{ListMeta, Status};
 use serde::Deserialize;
@@ -21,6 +22,9 @@ const SHORTEST_HEALTHY_WATCH: Duration = Duration::from_secs(1);
 /// would pass stale rows off as current.
 const MAX_SHORT_WATCHES: u32 = 3;
 const MAX_SILENT_WATCHES: u32 = 2;
+/// An event is taken to be on its way for at most this long. So one that comes after a longer
+/// silence shows that none was waiting before it.
+const LONGEST_TRANSIT: Duration = Duration::from_millis(250);
 
 /// What a watch reports. The first event shows that it works, and comes within about a second.
 pub(super) enum Event {
@@ -30,6 +34,8 @@ pub(super) enum Event {
     Deleted(Box<RawValue>),
     /// Nothing changed up to this version: the server said so, or a new watch stayed open.
     Bookmark,
+    /// The events so far hold every change that was made before this time.
+    Confirmed(Timestamp),
 }
 
 #[derive(Deserialize)]
@@ -47,15 +53,19 @@ struct Versioned {
 
 /// Yields each event with the resource version that it leads to. After an error, list again:
 /// the server may have been restored, and would accept a version that it has never reached.
+///
+/// The server is asked to end each connection after `lifetime`, which confirms an idle watch.
 pub(super) fn watch(
     cluster: &Cluster,
     query: &Query,
     from: &str,
+    lifetime: Duration,
 ) -> impl Stream<Item = Result<(Event, String), ApiError>> + use<> {
     let watch = Watch {
         cluster: cluster.clone(),
         query: query.clone(),
         version: from.to_owned(),
+        lifetime: Duration::from_secs(lifetime.as_secs().max(1)),
         open: None,
         buffer: BytesMut::new(),
         searched: 0,
@@ -74,6 +84,8 @@ struct Watch {
     cluster: Cluster,
     query: Query,
     version: String,
+    lifetime: Duration,
+    /// The connection, and when the server accepted it.
     open: Option<(Response, Instant)>,
     buffer: BytesMut,
     /// So much of the buffer is known to hold no line break.
@@ -98,15 +110,30 @@ impl Watch {
                 self.reopen().await?;
                 continue;
             };
-            let lifetime = self.cluster.timing.watch;
-            let overdue = if self.has_worked { lifetime + lifetime / 4 } else { Duration::ZERO };
-            match response.chunk(overdue + SHORTEST_HEALTHY_WATCH).await {
-                Ok(Some(chunk)) => self.buffer.extend_from_slice(&chunk),
+            let (lifetime, idle_since) = (self.lifetime, Instant::now());
+            let patience = lifetime.max(self.cluster.timing.watch / 3);
+            let overdue = if self.has_worked { patience + patience / 4 } else { Duration::ZERO };
+            let read = response.chunk(overdue + SHORTEST_HEALTHY_WATCH).await;
+            let lasted = since.elapsed();
+            let confirms = match read {
+                Ok(Some(chunk)) => {
+                    let was_idle = self.buffer.is_empty() && idle_since.elapsed() > LONGEST_TRANSIT;
+                    self.buffer.extend_from_slice(&chunk);
+                    was_idle && !chunk.starts_with(br#"{"type":"ERROR""#)
+                }
                 Err(ApiError::Silent(_)) if !self.has_worked => return Ok(Event::Bookmark),
                 end => {
-                    let lasted = since.elapsed();
+                    let is_agreed = end.is_ok()
+                        && self.buffer.is_empty()
+                        && lasted + LONGEST_TRANSIT >= lifetime;
                     self.close(lasted, end.err()).await?;
+                    is_agreed
                 }
+            };
+            // What comes late may have been held up, in the server, the network or this process.
+            let late = lasted.saturating_sub(lifetime);
+            if confirms && late < SHORTEST_HEALTHY_WATCH {
+                return Ok(Event::Confirmed(Timestamp::now() - late - LONGEST_TRANSIT));
             }
         }
     }
@@ -121,7 +148,7 @@ impl Watch {
             if self.empty_attempts >= MAX_SILENT_WATCHES {
                 return Err(silence);
             }
-        } else if lasted >= SHORTEST_HEALTHY_WATCH {
+        } else if lasted + LONGEST_TRANSIT >= SHORTEST_HEALTHY_WATCH {
             self.empty_attempts = 0;
             self.backoff.reset();
         } else if self.empty_attempts >= MAX_SHORT_WATCHES {
@@ -134,7 +161,7 @@ impl Watch {
 
     async fn reopen(&mut self) -> Result<(), ApiError> {
         debug!(version = self.version, resumes = self.has_worked, "watching");
-        let seconds = self.cluster.timing.watch.as_secs().max(1).to_string();
+        let seconds = self.lifetime.as_secs().to_string();
         let url = self.query.url(&[
             ("watch", "true"),
             ("allowWatchBookmarks", "true"),

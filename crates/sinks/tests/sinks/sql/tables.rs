@@ -40,7 +40,7 @@ pub async fn status_is_renewed_once_per_interval_even_under_churn<D: Database>(d
     };
     let in_state = |mut snapshot: Snapshot, state, contact: Option<i64>| {
         let target = snapshot.targets.get_mut("apps").unwrap();
-        (target.state, target.last_contact) = (state, contact.map(at));
+        (target.state, target.coverage.confirmed_at) = (state, contact.map(at));
         snapshot
     };
     let mut sink = db.drive(json!({}), &home());

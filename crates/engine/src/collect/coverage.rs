@@ -1,0 +1,146 @@
+//! Works out a target's coverage from what has been listed, what fails, and what was confirmed.
+
+use std::ops::Bound;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::WatchScope;
+use super::kind_status::KindStatuses;
+use super::target::TargetState;
+use crate::{Coverage, CoverageState, Gap, NamespaceLimits, ObjectId, reason, summarize};
+
+/// The most gaps that name a namespace. One more, without a namespace, then stands for the rest.
+const MOST_GAPS: usize = 100;
+/// The most failing objects that one gap names.
+const MOST_NAMES: usize = 5;
+
+/// The oldest confirmation among some parts.
+#[derive(Default)]
+struct Oldest(Option<Timestamp>);
+
+impl Oldest {
+    fn add(&mut self, time: Timestamp) {
+        self.0 = Some(self.0.map_or(time, |oldest| oldest.min(time)));
+    }
+}
+
+impl TargetState {
+    pub(super) fn coverage(&self, kinds: &KindStatuses) -> Coverage {
+        let (state, confirmed_at, mut gaps) = match &self.plan.collection {
+            Ok(_) => self.judge_parts(kinds),
+            Err(problem) => {
+                let is_paused = [reason::SUSPENDED, reason::DELETED].contains(&problem.reason);
+                let has_run = is_paused || self.confirmed_before_stop.is_some();
+                let state = if has_run { CoverageState::Stale } else { CoverageState::Failed };
+                (state, self.confirmed_before_stop, vec![problem.into()])
+            }
+        };
+        if let Some(more) = gaps.get(MOST_GAPS) {
+            let rest = Gap::new(&more.reason, "further namespaces or kinds are not covered");
+            gaps.truncate(MOST_GAPS);
+            gaps.push(rest);
+        }
+        let limits = Arc::clone(&self.limits);
+        Coverage { state, confirmed_at, gaps, limits, ..Coverage::default() }
+    }
+
+    fn judge_parts(&self, kinds: &KindStatuses) -> (CoverageState, Option<Timestamp>, Vec<Gap>) {
+        let mut gaps = Vec::from_iter(self.denial(kinds).iter().map(Gap::from));
+        let (mut followed, mut refused) = (Oldest::default(), Oldest::default());
+        let mut is_lost = false;
+        for feed in &self.feeds {
+            let Some(status) = kinds.get(&feed.kind) else { continue };
+            let gap = |namespace: Option<&str>, gap: Gap| Gap {
+                namespace: namespace.filter(|name| !name.is_empty()).map(str::to_owned),
+                kind: Some(feed.feed.origin.gvk().kind.clone()),
+                ..gap
+            };
+            let mut is_blocked = false;
+            for (scope, error) in feed.errors(status) {
+                is_lost |= !error.needs_action();
+                is_blocked |= *scope == WatchScope::Cluster;
+                gaps.push(gap(scope.namespace(), (&error.problem).into()));
+            }
+            // What is being listed for an edit or a new namespace was not wanted before. So the
+            // rows are still whole as of the confirmation that they had then.
+            let mut await_list = |namespace, followed: &mut Oldest| match self.whole_before_edit {
+                Some(time) => followed.add(time),
+                None => gaps.push(gap(namespace, Gap::new(reason::LISTING, "it is being listed"))),
+            };
+            let Some(parts) = &feed.parts else {
+                if !is_blocked {
+                    await_list(None, &mut followed);
+                }
+                continue;
+            };
+            if let Some(time) = status.answered_at.filter(|_| parts.is_empty()) {
+                followed.add(time);
+            }
+            for (namespace, part) in parts {
+                let confirmed = status.confirmed_in(namespace).filter(|_| part.is_listed());
+                match (status.error_in(namespace), confirmed) {
+                    (Some(error), Some(time)) if error.needs_action() => refused.add(time),
+                    (_, Some(time)) => followed.add(time),
+                    (Some(_), None) => {}
+                    (None, None) => await_list(Some(namespace), &mut followed),
+                }
+            }
+        }
+        gaps.extend(self.failure_gaps().take(MOST_GAPS + 1));
+        match (followed.0, refused.0.or(self.whole_before_edit)) {
+            (Some(time), _) if is_lost => (CoverageState::Stale, Some(time), gaps),
+            (Some(time), _) if gaps.is_empty() => (CoverageState::Current, Some(time), gaps),
+            (Some(time), _) => (CoverageState::Partial, Some(time), gaps),
+            (None, earlier) => {
+                // A first list is one gap, however many namespaces it takes.
+                let mut is_first = true;
+                gaps.retain_mut(|gap| {
+                    if gap.reason == reason::LISTING {
+                        (gap.namespace, gap.kind) = (None, None);
+                    }
+                    gap.reason != reason::LISTING || std::mem::take(&mut is_first)
+                });
+                (earlier.map_or(CoverageState::Failed, |_| CoverageState::Stale), earlier, gaps)
+            }
+        }
+    }
+
+    /// A gap for each namespace with objects that fail. It reads only the first few of each.
+    fn failure_gaps(&self) -> impl Iterator<Item = Gap> {
+        let mut start = Bound::Unbounded;
+        std::iter::from_fn(move || {
+            let (first, (_, problem)) =
+                self.failures.range((start.clone(), Bound::Unbounded)).next()?;
+            let range = ObjectId::namespace_range(first.namespace());
+            start = Bound::Included(range.end.clone());
+            let mut names = self.failures.range(range).map(|(object, _)| object.name());
+            let shown = summarize(names.by_ref().take(MOST_NAMES), ", ");
+            let others = if names.next().is_some() { " and others" } else { "" };
+            Some(Gap {
+                namespace: Some(first.namespace().to_owned()).filter(|name| !name.is_empty()),
+                ..Gap::new(problem.reason, format!("{shown}{others}: {problem}"))
+            })
+        })
+    }
+
+    /// The rules that limit its namespaces, with the namespaces that have opted out.
+    pub(super) fn namespace_limits(&self) -> NamespaceLimits {
+        let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
+        let is_cluster_scoped = |state: &super::demand::FeedState| {
+            state.parts.as_ref().is_some_and(|parts| parts.contains_key(""))
+                && !state.feed.origin.kind().is_namespace()
+        };
+        let mut limits = NamespaceLimits::default();
+        if let Ok(collection) = &self.plan.collection
+            && !self.feeds.iter().all(is_cluster_scoped)
+        {
+            limits = collection.filter.limits(&self.plan.allowed_scope);
+            let opted_out = parts().filter(|(_, part)| part.placement.has_opted_out());
+            limits.excluded_namespaces.extend(opted_out.map(|(name, _)| name.to_string()));
+            let selectors = collection.feeds.iter().flat_map(|feed| feed.namespace_selectors());
+            limits.namespace_selectors.extend(selectors);
+        }
+        limits
+    }
+}
