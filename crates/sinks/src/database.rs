@@ -1,10 +1,11 @@
 //! Read-only SQL on the inventories in a Postgres or SQLite database.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{RowKey, RowVersion, SinkError};
+use kollect_engine::{RowKey, RowVersion, SinkError, SourceCoverage};
 use serde_json::Value;
 
 /// One sink's table, with its companions and views.
@@ -13,7 +14,7 @@ pub trait Database: Send + Sync {
     /// The name of the table with the rows, quoted.
     fn table(&self) -> String;
 
-    /// The views, and then the tables. The status table, if there is one, comes last.
+    /// The views, and then the tables.
     async fn relations(&self) -> Result<Vec<Relation>, SinkError>;
 
     /// Runs one statement that changes nothing. A view is also known by its target's name. With
@@ -25,8 +26,21 @@ pub trait Database: Send + Sync {
         listener: Listener,
     ) -> Result<(), SinkError>;
 
+    /// The coverage of every cluster in the table, now or at a past time. It fails for a time
+    /// that [`select`](Self::select) refuses.
+    async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError>;
+
     /// The newest versions of one row of the destination, newest first.
     async fn versions(&self, key: &RowKey) -> Result<Vec<RowVersion>, SinkError>;
+}
+
+/// What a database knows of its rows at one time.
+#[derive(Debug, Default)]
+pub struct StoredCoverage {
+    /// Each source, in the state that it had then. Rows without a record are `unrecorded`.
+    pub sources: Vec<SourceCoverage>,
+    /// The labels of the clusters that began to report only after that time.
+    pub began_later: BTreeSet<String>,
 }
 
 /// Takes a statement's result as it arrives, until it has had enough.

@@ -25,9 +25,9 @@ mod registry;
 mod streams;
 mod tables;
 
-pub use database::{Answer, Database, Listener, Relation};
+pub use database::{Answer, Database, Listener, Relation, StoredCoverage};
 pub use environment::{LocalFiles, SinkEnvironment};
-pub use files::exports::{Exported, read_path, read_revision};
+pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
 pub use files::looks_like_formula;
 pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Holder, Key, Row, RowKey, SinkError, Snapshot};
+use kollect_engine::{Holder, Key, Row, RowKey, SinkError, Snapshot, SourceCoverage};
 use serde_json::{Value, json};
 
 /// The attribute under which a manifest is read back: its file does not say the profile's.
@@ -20,6 +20,11 @@ pub trait Reader: Send {
 
     /// The inventories that have data here under the cluster label, as they are stored.
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError>;
+
+    /// The present coverage of every cluster and inventory that shares the sink with this one.
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>, SinkError> {
+        Err(SinkError::terminal("this sink's coverage cannot be read"))
+    }
 }
 
 /// Takes each stored row. It is owned, since some backends read on a thread of their own.

@@ -64,8 +64,8 @@ pub async fn diff(request: &Request) -> anyhow::Result<Report> {
     );
     // A mistyped namespace would otherwise pass for equal.
     if let Some(only) = &request.source.namespace
-        && before.exported.rows.is_empty()
-        && after.exported.rows.is_empty()
+        && before.rows.is_empty()
+        && after.rows.is_empty()
     {
         doubts.push(format!("neither side has a row in namespace {only}, so nothing was compared"));
     }

@@ -51,7 +51,7 @@ pub fn compare<'a>(
 
     let mut objects: BTreeMap<Object<'a>, [Vec<Kept<'a>>; 2]> = BTreeMap::new();
     for (index, side) in [before, after].into_iter().enumerate() {
-        for (label, row, fidelity) in &side.exported.rows {
+        for (label, row, fidelity) in &side.rows {
             let (id, gvk) = (row.object(), row.gvk());
             let cluster = by_cluster.then_some(&**label);
             let object = (cluster, id.namespace(), &*gvk.kind, id.name(), &*gvk.group);

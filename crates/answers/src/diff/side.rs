@@ -21,6 +21,7 @@ use crate::status;
 pub struct Side {
     /// Its doubts are those that could concern any row.
     pub exported: Exported,
+    pub rows: Vec<(String, Row, Fidelity)>,
     /// Whether it is one moment of a store that follows its cluster over time.
     pub is_of_history: bool,
     /// Of a fresh collection, one per target.
@@ -33,6 +34,8 @@ impl Side {
     pub async fn read(text: &str, request: &Request) -> anyhow::Result<Self> {
         let (place, is_now) = (Place::parse(text)?, text.ends_with("@now"));
         let source = request.source.clone();
+        let mut rows = Vec::new();
+        let take = &mut |label: &str, row, kept| rows.push((label.to_owned(), row, kept));
         let mut side = match place {
             Place::Path(path, at) if is_sqlite(&path) => {
                 let database = open_named(&request.database.of_file(&path)?)?;
@@ -41,10 +44,11 @@ impl Side {
             Place::Path(path, Some(_)) if path.exists() => {
                 bail!("only a SQLite file has a past; for a repository, write git:BRANCH@TIME")
             }
-            Place::Path(path, _) => Self::of_exports(read_path(&path)?, false)?,
-            Place::Revision { name, inside, at } => {
-                Self::of_exports(read_revision(&request.repository, &name, at, &inside)?, true)?
-            }
+            Place::Path(path, _) => Self::of_exports(read_path(&path, take)?, false)?,
+            Place::Revision { name, inside, at } => Self::of_exports(
+                read_revision(&request.repository, &name, at, &inside, take)?,
+                true,
+            )?,
             Place::Database { cluster, at } => {
                 let database = request.database.open(&source, &request.operator).await?;
                 Self::of_database(&*database, cluster, at, is_now).await?
@@ -56,8 +60,9 @@ impl Side {
                 Self::collect(SourceOptions { from: vec![path], ..source }).await?
             }
         };
+        side.rows.append(&mut rows);
         if let Some(only) = &request.source.namespace {
-            side.exported.rows.retain(|(_, row, _)| row.object().namespace() == only);
+            side.rows.retain(|(_, row, _)| row.object().namespace() == only);
         }
         Ok(side)
     }
@@ -101,20 +106,22 @@ impl Side {
             sql += &format!(" WHERE cluster = '{}'", label.replace('\'', "''"));
         }
         let convert = |mut cells: Vec<Value>| (cells[0].take(), Row::from_item(&cells[1]));
-        let mut exported = Exported::default();
+        let (mut exported, mut rows) = (Exported::default(), Vec::new());
         for (label, row) in select_rows(database, &sql, at, convert).await? {
             let held = row.map(|row| Held::Row(row, Fidelity::Json));
             let held = held.unwrap_or_else(|| Held::Damaged("the table".to_owned()));
-            exported.add(label.as_str().unwrap_or_default(), held);
+            exported.add(label.as_str().unwrap_or_default(), held, &mut |label, row, kept| {
+                rows.push((label.to_owned(), row, kept))
+            });
         }
         // The states of the targets have no history.
         if at.is_none() || is_now {
             exported.doubts.extend(status::doubts(database, cluster.as_deref()).await);
         }
-        if cluster.is_some() && exported.rows.is_empty() && exported.doubts.is_empty() {
+        if cluster.is_some() && rows.is_empty() && exported.doubts.is_empty() {
             bail!("the table has no row with this label; `kollect query` can list the labels");
         }
-        Ok(Self { exported, is_of_history: true, ..Self::default() })
+        Ok(Self { exported, rows, is_of_history: true, ..Self::default() })
     }
 
     async fn collect(source: SourceOptions) -> anyhow::Result<Self> {
@@ -132,7 +139,7 @@ impl Side {
             for key in state.plan.own_targets() {
                 let snapshot = state.collector.snapshot(std::slice::from_ref(key));
                 for row in snapshot.rows() {
-                    side.exported.add(label, Held::Row(row.clone(), Fidelity::Exact));
+                    side.rows.push((label.to_owned(), row.clone(), Fidelity::Exact));
                 }
                 side.snapshots.push(snapshot);
             }

@@ -79,7 +79,9 @@ impl TargetState {
             }
             for (namespace, part) in parts {
                 let confirmed = status.confirmed_in(namespace).filter(|_| part.is_listed());
-                match (status.error_in(namespace), confirmed) {
+                let error = status.error_in(namespace);
+                let before_error = error.and_then(|error| error.confirmed_at);
+                match (error, confirmed.map(|time| before_error.unwrap_or(time).min(time))) {
                     (Some(error), Some(time)) if error.needs_action() => refused.add(time),
                     (_, Some(time)) => followed.add(time),
                     (Some(_), None) => {}

@@ -17,6 +17,8 @@ pub(super) type KindStatuses = BTreeMap<KindId, KindStatus>;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct WatchError {
     pub problem: Problem,
+    /// The confirmation when it began. Lists that succeed in between do not move it.
+    pub confirmed_at: Option<Timestamp>,
 }
 
 impl WatchError {
@@ -77,7 +79,12 @@ impl KindStatus {
                 WatchScope::Namespace(_) => self.errors.remove(scope).is_some(),
             };
         };
-        let error = WatchError { problem };
+        let continued = self.errors.get(scope).or_else(|| {
+            let alike = |earlier: &&WatchError| earlier.problem == problem;
+            self.errors.values().find(alike).filter(|_| *scope == WatchScope::Cluster)
+        });
+        let confirmed_at = continued.map_or(self.answered_at, |earlier| earlier.confirmed_at);
+        let error = WatchError { problem, confirmed_at };
         self.errors.insert(scope.clone(), error.clone()) != Some(error)
     }
 

@@ -79,7 +79,9 @@ pub struct Gap {
 impl Gap {
     /// A gap that concerns the whole target.
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.to_owned(), message: message.into(), ..Self::default() }
+        // Postgres could not store it.
+        let message = message.into().replace('\0', "\u{fffd}");
+        Self { reason: reason.to_owned(), message, ..Self::default() }
     }
 
     /// The gap without its message, which may be worded anew while the fault stays the same.

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{Coverage, CoverageState, Gap};
 use crate::reason;
 
-const SILENT: &str = "the writer was not running, or could not reach the sink";
+const SILENT: &str = "the writer was not running, could not reach the sink, or found it changed";
 
 /// A span of time in which a target's coverage had one state.
 #[derive(Clone, Debug, PartialEq)]

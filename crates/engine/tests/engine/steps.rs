@@ -109,7 +109,7 @@ async fn a_change_stream_is_compared_when_more_becomes_known_since_its_consumers
 async fn a_sink_with_unknown_rows_is_compared_when_an_object_or_a_namespace_becomes_known() {
     let mut pipeline = Pipeline::with_an_unknown_row(Settings::default(), "Pod").await;
     assert_eq!(pipeline.after(|rig| rig.change(pod("a", "z"))).await, ["changes +1 -0"]);
-    assert_eq!(pipeline.after(|rig| rig.change(broken("x"))).await, NOTHING);
+    assert_eq!(pipeline.after(|rig| rig.change(broken("x"))).await, ["changes +0 -0"]);
     assert_eq!(pipeline.after(|rig| rig.change(valued("z", json!(2)))).await, ["changes +1 -0"]);
     assert_eq!(pipeline.after(|rig| rig.change(pod("a", "x"))).await, ["compare +0 -0"]);
 

@@ -82,15 +82,18 @@ impl Sink for InventoryFile {
 impl Reader for InventoryFile {
     async fn read(&mut self, _: &Snapshot, mut visit: Visitor) -> Result<Reading> {
         let read = self.call(move |file| {
-            let exported = Scan::of(&mut Disk(&file.root), &file.relative)?.exported;
+            let mut take = |cluster: &str, row, kept| {
+                if cluster == file.destination.cluster {
+                    visit(Held::Row(row, kept));
+                }
+            };
+            let exported = Scan::of(&mut Disk(&file.root), &file.relative, &mut take)?.exported;
             if let Some(damage) = exported.doubts.into_iter().next() {
                 return Err(SinkError::terminal(damage));
             }
             let is_labelled = exported.clusters.contains(&file.destination.cluster);
             let mut notes = Vec::new();
-            if is_labelled {
-                exported.rows.into_iter().for_each(|(_, row, kept)| visit(Held::Row(row, kept)));
-            } else {
+            if !is_labelled {
                 notes.extend(
                     exported.clusters.iter().map(|it| format!("the file is cluster {it:?}'s")),
                 );

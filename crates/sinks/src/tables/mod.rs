@@ -12,6 +12,7 @@ mod json;
 mod names;
 mod plan;
 mod reader;
+mod recent;
 mod settings;
 mod sink;
 mod sql;

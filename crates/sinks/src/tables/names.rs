@@ -27,22 +27,27 @@ pub(crate) struct Tables {
     pub items: String,
     pub status: String,
     pub history: String,
+    /// The view of the present coverage.
+    pub coverage: String,
+    pub coverage_history: String,
 }
 
 impl Tables {
     /// Cuts an over-long name as Postgres would, which finds a table created under it.
     pub fn new(table: &str) -> Self {
-        let items = &table[..table.floor_char_boundary(MAX_NAME_BYTES)];
-        Self {
-            items: items.to_owned(),
-            status: fit(format!("{items}_status")),
-            history: fit(format!("{items}_history")),
-        }
+        Self::named(&table[..table.floor_char_boundary(MAX_NAME_BYTES)], fit)
     }
 
     /// Keeps the names whole, for a database that takes longer ones than Postgres.
     pub fn uncut(items: String) -> Self {
-        Self { status: format!("{items}_status"), history: format!("{items}_history"), items }
+        Self::named(&items, |name| name)
+    }
+
+    fn named(items: &str, shorten: fn(String) -> String) -> Self {
+        let [status, history, coverage, coverage_history] =
+            ["status", "history", "coverage", "coverage_history"]
+                .map(|suffix| shorten(format!("{items}_{suffix}")));
+        Self { items: items.to_owned(), status, history, coverage, coverage_history }
     }
 }
 

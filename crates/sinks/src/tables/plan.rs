@@ -82,8 +82,9 @@ pub(crate) struct Findings {
     pub unseen: u64,
     /// Whether a stored row is in one of the Go operator's parts.
     pub has_parts: bool,
-    /// Rows that cannot be stored because a later one has their key, as `namespace/name: cause`.
-    pub duplicates: Vec<String>,
+    /// Rows that cannot be stored because a later one has their key: their target's name, and
+    /// `namespace/name: cause`.
+    pub duplicates: Vec<(String, String)>,
 }
 
 impl<'a> Plan<'a> {
@@ -223,7 +224,7 @@ impl<'a> Planner<'a> {
             for row in rows.into_iter().rev().filter(|row| !keys.insert(RowKey::of(row))) {
                 let (object, target) = (row.object(), row.target_name());
                 let refusal = format!("{object}: another object of target {target} has its UID");
-                plan.findings.duplicates.push(refusal);
+                plan.findings.duplicates.push((target.to_owned(), refusal));
             }
         }
         removals.sort_unstable();
@@ -238,6 +239,8 @@ impl<'a> Planner<'a> {
 pub(crate) struct Outcome {
     pub written: u64,
     pub deleted: u64,
+    /// Whether the history lacked the versions of rows that were stored before.
+    pub lacked_history: bool,
     /// Each as `namespace/name: cause`.
     pub refused: BTreeMap<RowKey, String>,
 }

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Holder, Key, SinkError, Snapshot};
+use kollect_engine::{Holder, Key, SinkError, Snapshot, SourceCoverage};
 
 use super::store::{Found, Purpose, Session, Statements, Store};
 use super::takeover::Scope;
@@ -45,6 +45,17 @@ impl<S: Store> Reader for TableReader<S> {
                     && has_table
                     && session.has_rows(Scope::WithParts).await? == Some(true);
                 Ok(if is_unrecorded { Holder::Unrecorded } else { holder })
+            })
+        });
+        running.await
+    }
+
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>, SinkError> {
+        let running = self.0.run(Purpose::Read, Timestamp::now(), |session| {
+            Box::pin(async {
+                session.begin().await?;
+                session.require_tables()?;
+                session.coverage().await
             })
         });
         running.await

@@ -9,10 +9,12 @@ use tracing::debug;
 
 use super::plan::{Outcome, Plan, Planner};
 use super::state::State;
-use super::status::{Report, RowCounts};
+use super::status::Report;
 use super::store::{Found, Purpose, Result, Session, Store};
 use super::takeover::Scope;
 use crate::blocking::OwnedExport;
+
+const MISCOUNTED: &str = "they hold another number of rows";
 
 /// Makes a sink of a store.
 pub(crate) fn open(store: impl Store) -> Box<dyn Sink> {
@@ -85,6 +87,9 @@ async fn export_rows(
     } else if session.skips_comparison(export) {
         Some(&[][..])
     } else {
+        if found == Found::Unchanged {
+            look_for_last_write(session, state).await?;
+        }
         state.changes(export).filter(|_| found == Found::Unchanged)
     };
 
@@ -116,21 +121,51 @@ async fn export_rows(
     }
     debug!(writes = plan.writes.len(), compared = plan.compared, "writing rows");
     let mut outcome = session.write(&plan).await?;
+    let was_repaired =
+        plan.compared && state.may_be_behind() && outcome.written + outcome.deleted > 0;
+    state.note_writes(&plan, &outcome, now);
     outcome.written += renamed.written;
     outcome.deleted += renamed.deleted;
-    let mut counts = None;
+    if state.recent_writes.newest().is_none() && (plan.compared || !plan.writes.is_empty()) {
+        session.newest_row().await?.into_iter().for_each(|row| state.recent_writes.add(row));
+    }
+
+    let mut is_miscounted = false;
     if must_record || plan.compared || state.is_report_due(snapshot, now) {
-        let counts = counts.insert(session.count().await?);
-        report(session, state, &admission.owner, snapshot, counts, now).await?;
+        let counts = session.count().await?;
+        if plan.compared {
+            state.note_counts(&counts, snapshot);
+        }
+        is_miscounted = !state.expects(&counts, snapshot);
+        if let Some(counts) = counts.filter(|_| !is_miscounted) {
+            let report = state.report(&admission.owner, snapshot, &counts, now);
+            session.report(&Report { was_repaired, ..report }).await?;
+        }
+        state.note_report(snapshot, now);
     }
     debug!(outcome.written, outcome.deleted, refused = outcome.refused.len(), "committing");
     session.commit(snapshot).await?;
-
-    if let Some(counts) = counts {
-        state.note_counts(plan.compared, &counts, snapshot);
-        state.note_report(snapshot, now);
+    state.notes = session.notes();
+    if !is_miscounted {
+        return Ok(state.receipt(&outcome));
     }
-    Ok(state.note_export(&plan, outcome, session.notes()))
+
+    // The status must not vouch for these rows, so it waits for the comparison.
+    state.note_drift(MISCOUNTED);
+    let compared = Box::pin(export_rows(session, state, export)).await?;
+    let (written, deleted) =
+        (compared.written + outcome.written, compared.deleted + outcome.deleted);
+    Ok(Receipt { written, deleted, ..compared })
+}
+
+/// Notes a drift unless the newest write is still there, and says whether it is.
+async fn look_for_last_write(session: &mut impl Session, state: &mut State) -> Result<bool> {
+    let Some(row) = state.recent_writes.newest() else { return Ok(true) };
+    let is_there = session.still_holds(row).await?;
+    if !is_there {
+        state.note_drift("its newest row is gone, is older, or is not in the history");
+    }
+    Ok(is_there)
 }
 
 /// Plans a step from the stored rows. It also gives their UIDs: all with `needs_uids`, and
@@ -173,11 +208,17 @@ async fn check(
     if is_anothers_record(session, &holder, &owner) {
         return drifted("another process has written");
     }
+    if !look_for_last_write(session, state).await? {
+        return Ok(Check::Drifted);
+    }
     let counts = session.count().await?;
     if !state.expects(&counts, snapshot) {
-        return drifted("they hold another number of rows");
+        state.note_drift(MISCOUNTED);
+        return Ok(Check::Drifted);
     }
-    report(session, state, &owner, snapshot, &counts, now).await?;
+    if let Some(counts) = counts {
+        session.report(&state.report(&owner, snapshot, &counts, now)).await?;
+    }
     session.commit(snapshot).await?;
     state.note_report(snapshot, now);
     if session.notes() != state.notes {
@@ -202,20 +243,6 @@ async fn retract(session: &mut impl Session, state: &State, now: Timestamp) -> R
     debug!(receipt.deleted, "committing the retraction");
     session.commit(&Snapshot::default()).await?;
     Ok(receipt)
-}
-
-/// Writes the status table, in a store that is counted.
-async fn report(
-    session: &mut impl Session,
-    state: &State,
-    owner: &Owner,
-    snapshot: &Snapshot,
-    counts: &Option<RowCounts>,
-    now: Timestamp,
-) -> Result<()> {
-    let Some(counts) = counts else { return Ok(()) };
-    debug!(stored = counts.values().sum::<i64>(), "writing the status");
-    session.report(&Report::new(owner, snapshot, counts, state.expiry(now))).await
 }
 
 /// Whether the record names another process than this one, which may have changed rows.

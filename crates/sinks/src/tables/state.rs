@@ -1,22 +1,26 @@
 //! What a sink remembers between steps.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_engine::{
-    Admission, Change, Export, Holder, Receipt, RowKey, SinkError, Snapshot, Step,
+    Admission, Change, Coverage, Export, Holder, Owner, Receipt, RowKey, SinkError, Snapshot, Step,
 };
 
 use super::plan::{Findings, Outcome, Plan};
+use super::recent::RecentWrites;
 use super::settings::TableSettings;
-use super::status::RowCounts;
+use super::status::{Report, RowCounts};
 use super::takeover::Scope;
 
 /// The longest pause between two deletions of expired versions. Finding them reads the history's
 /// index, so it is not done at every check.
 const LONGEST_PRUNE_PAUSE: Duration = Duration::from_secs(3600);
+
+const HISTORY_NOTE: &str = "the history lacked the stored rows, as when it is new or was emptied; \
+    it starts again now, and no answer about an earlier time is whole";
 
 /// The tables as the last committed step left them.
 #[derive(Clone)]
@@ -25,13 +29,19 @@ pub(crate) struct State {
     pub has_written: bool,
     /// The notes of the last export.
     pub notes: Vec<String>,
+    pub recent_writes: RecentWrites,
+    /// Whether the tables were found changed by someone else, and have not been compared since.
+    has_drifted: bool,
+    /// Whether the last comparison had to start the history again.
+    lacked_history: bool,
     /// Stored rows less the snapshot's. `None` while only a comparison can tell what is stored.
     surplus: Option<i64>,
     /// Those of the last comparison.
     findings: Findings,
     refused: BTreeMap<RowKey, String>,
     reported_at: Option<Timestamp>,
-    reported_states: Vec<(String, &'static str)>,
+    reported_states: Vec<(String, &'static str, Coverage)>,
+    reported_refusing: BTreeSet<String>,
     pruned_at: Option<Timestamp>,
 }
 
@@ -41,11 +51,15 @@ impl State {
             settings,
             has_written: false,
             notes: Vec::new(),
+            recent_writes: RecentWrites::default(),
+            has_drifted: false,
+            lacked_history: false,
             surplus: None,
             findings: Findings::default(),
             refused: BTreeMap::new(),
             reported_at: None,
             reported_states: Vec::new(),
+            reported_refusing: BTreeSet::new(),
             pruned_at: None,
         }
     }
@@ -78,13 +92,52 @@ impl State {
 
     /// Whether an export must also write the status. Steady churn leaves no time for checks.
     pub fn is_report_due(&self, snapshot: &Snapshot, now: Timestamp) -> bool {
-        let reported = self.reported_states.iter().map(|(name, state)| (name, *state));
+        let mut states = self.reported_states.iter().zip(&snapshot.targets);
         has_passed(self.reported_at, self.settings.destination.check_interval, now)
-            || !reported.eq(snapshot.targets.iter().map(|(name, rows)| (name, rows.state)))
+            || self.reported_refusing != self.refusing()
+            || self.reported_states.len() != snapshot.targets.len()
+            || !states.all(|((reported, state, coverage), (name, rows))| {
+                (reported, *state) == (name, rows.state)
+                    && coverage.has_the_state_of(&rows.coverage)
+            })
+    }
+
+    /// The status to write for a snapshot whose rows are stored.
+    pub fn report<'a>(
+        &self,
+        owner: &'a Owner,
+        snapshot: &Snapshot,
+        counts: &RowCounts,
+        now: Timestamp,
+    ) -> Report<'a> {
+        Report {
+            expiry: self.expiry(now),
+            ..Report::new(owner, snapshot, counts, &self.refusing())
+        }
+    }
+
+    /// The targets of which the table refuses a row.
+    fn refusing(&self) -> BTreeSet<String> {
+        let duplicated = self.findings.duplicates.iter().map(|(target, _)| target);
+        self.refused.keys().map(|key| &key.target_name).chain(duplicated).cloned().collect()
+    }
+
+    /// Notes that someone else has changed the tables, so that only a comparison can tell how.
+    pub fn note_drift(&mut self, cause: &str) {
+        tracing::warn!(
+            "the tables are not as the last export left them: {cause}; comparing every row"
+        );
+        (self.has_drifted, self.surplus) = (true, None);
+        self.recent_writes.clear();
+    }
+
+    /// Whether the rows may have been wrong for a while, should a comparison have to write any.
+    pub fn may_be_behind(&self) -> bool {
+        self.has_drifted || !self.has_written
     }
 
     /// The time before which closed versions are to be deleted, if that is due.
-    pub fn expiry(&self, now: Timestamp) -> Option<Timestamp> {
+    fn expiry(&self, now: Timestamp) -> Option<Timestamp> {
         let retention = self.settings.retention?;
         let due = has_passed(self.pruned_at, retention.min(LONGEST_PRUNE_PAUSE), now);
         now.checked_sub(retention).ok().filter(|expiry| due && *expiry > Timestamp::UNIX_EPOCH)
@@ -95,10 +148,9 @@ impl State {
         self.surplus == Some(surplus(counts, snapshot))
     }
 
-    /// Notes the counts at the end of an export. A comparison's are right; others may show drift.
-    pub fn note_counts(&mut self, compared: bool, counts: &Option<RowCounts>, snapshot: &Snapshot) {
-        let is_trusted = compared || self.expects(counts, snapshot);
-        self.surplus = is_trusted.then(|| surplus(counts, snapshot));
+    /// Notes the counts at the end of a comparison.
+    pub fn note_counts(&mut self, counts: &Option<RowCounts>, snapshot: &Snapshot) {
+        self.surplus = Some(surplus(counts, snapshot));
     }
 
     /// Notes that the status was written, and expired versions deleted.
@@ -107,30 +159,42 @@ impl State {
             self.pruned_at = Some(now);
         }
         self.reported_at = Some(now);
+        self.reported_refusing = self.refusing();
+        let targets = snapshot.targets.iter();
         self.reported_states =
-            snapshot.targets.iter().map(|(name, rows)| (name.clone(), rows.state)).collect();
+            targets.map(|(name, rows)| (name.clone(), rows.state, rows.coverage.clone())).collect();
     }
 
-    /// Notes a committed export, and gives its receipt.
-    pub fn note_export(&mut self, plan: &Plan<'_>, done: Outcome, notes: Vec<String>) -> Receipt {
+    /// Notes the writes of an export.
+    pub fn note_writes(&mut self, plan: &Plan<'_>, done: &Outcome, now: Timestamp) {
         self.has_written = true;
-        self.notes = notes;
+        self.recent_writes.note(plan, done, now);
         if plan.compared {
             self.findings.clone_from(&plan.findings);
             self.refused.clear();
+            (self.has_drifted, self.lacked_history) = (false, done.lacked_history);
         } else if !self.refused.is_empty() {
             for write in &plan.writes {
                 self.refused.remove(&write.key().into_owned());
             }
         }
-        self.refused.extend(done.refused);
+        self.refused.extend(done.refused.clone());
+        if done.lacked_history {
+            tracing::warn!("{HISTORY_NOTE}");
+        }
+    }
+
+    /// The receipt of an export that has been committed.
+    pub fn receipt(&self, done: &Outcome) -> Receipt {
+        let duplicates = self.findings.duplicates.iter().map(|(_, refusal)| refusal);
+        let history_note = self.lacked_history.then(|| HISTORY_NOTE.to_owned());
         Receipt {
             written: done.written,
             deleted: done.deleted,
             carried: self.findings.carried,
             unseen: self.findings.unseen,
-            refused: self.refused.values().chain(&self.findings.duplicates).cloned().collect(),
-            notes: self.notes.clone(),
+            refused: self.refused.values().chain(duplicates).cloned().collect(),
+            notes: self.notes.iter().cloned().chain(history_note).collect(),
             ..Receipt::default()
         }
     }

@@ -7,9 +7,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_api::Preview;
-use kollect_engine::{Destination, Export, Key, Owner, ResolvedSink, Row, SinkError, Snapshot};
+use kollect_engine::{
+    Destination, Export, Key, Owner, ResolvedSink, Row, SinkError, Snapshot, SourceCoverage,
+};
 
 use super::plan::{Outcome, Plan, StoredItem};
+use super::recent::WrittenRow;
 use super::settings::TableSettings;
 use super::status::{Report, RowCounts};
 use super::takeover::Scope;
@@ -161,6 +164,19 @@ pub(crate) trait Statements: Send {
 
     /// Counts the stored rows; `None` where that is billed.
     async fn count(&mut self) -> Result<Option<RowCounts>>;
+
+    /// Whether a row is still there, no older than it was written, and in the history.
+    async fn still_holds(&mut self, _: &WrittenRow) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The row that was written last; `None` where asking is billed.
+    async fn newest_row(&mut self) -> Result<Option<WrittenRow>> {
+        Ok(None)
+    }
+
+    /// The present coverage of every cluster and inventory in the table.
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>>;
 
     /// Writes the status table, and deletes expired versions.
     async fn report(&mut self, report: &Report<'_>) -> Result<()>;

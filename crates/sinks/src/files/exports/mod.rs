@@ -7,14 +7,14 @@ use std::path::Path;
 use std::{fs, io};
 
 pub use self::revision::read_revision;
-pub use self::scan::Exported;
 pub(super) use self::scan::Scan;
+pub use self::scan::{Exported, RowVisitor};
 use super::disk::{Disk, cannot_read};
 use super::protocol::RECORDS;
 use crate::files::Result;
 
 /// Reads an export, or every export below a folder.
-pub fn read_path(path: &Path) -> Result<Exported> {
+pub fn read_path(path: &Path, visit: RowVisitor<'_>) -> Result<Exported> {
     let full = fs::canonicalize(path).map_err(|error| cannot_read(path, &error))?;
     if !full.is_dir() && !full.is_file() {
         return Err(cannot_read(path, &io::Error::other("it is neither a file nor a folder")));
@@ -23,5 +23,5 @@ pub fn read_path(path: &Path) -> Result<Exported> {
     let with_records = full.ancestors().find(|folder| folder.join(RECORDS).is_dir());
     let root = with_records.or(full.parent().filter(|_| full.is_file())).unwrap_or(&full);
     let inside = full.strip_prefix(root).unwrap_or(Path::new("")).to_string_lossy();
-    Scan::of(&mut Disk(root), &inside).map(Scan::finish)
+    Scan::of(&mut Disk(root), &inside, visit).map(Scan::finish)
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use jiff::Timestamp;
 use kollect_engine::{SinkError, format_time};
 
-use super::scan::{Exported, Scan};
+use super::scan::{Exported, RowVisitor, Scan};
 use crate::files::Result;
 use crate::files::git::{Objects, read_object};
 
@@ -18,6 +18,7 @@ pub fn read_revision(
     revision: &str,
     at: Option<Timestamp>,
     inside: &str,
+    visit: RowVisitor<'_>,
 ) -> Result<Exported> {
     let failed = |cause: &dyn std::fmt::Display| {
         SinkError::terminal(format!("cannot read {revision} of {}: {cause}", repository.display()))
@@ -43,7 +44,7 @@ pub fn read_revision(
             let mut objects = Objects::new(Some(commit), |name, reader| {
                 read_object(&mut input, &mut output, name, reader).map_err(|error| failed(&error))
             });
-            Scan::of(&mut objects, inside.trim_matches('/'))
+            Scan::of(&mut objects, inside.trim_matches('/'), visit)
         });
     // Both pipes are closed by now, so it ends.
     let _ = child.wait();

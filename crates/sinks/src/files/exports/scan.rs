@@ -1,9 +1,8 @@
 //! Finds every row in a folder of exports, whichever sinks wrote them.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
-use kollect_engine::{Row, SinkError};
+use kollect_engine::{Row, SinkError, SourceCoverage};
 use serde_json::Value;
 
 use crate::files::Result;
@@ -19,31 +18,32 @@ const OBJECT_ENDINGS: [&str; 5] = [".csv", ".parquet", ".gz", ".zst", ".sz"];
 const STARTS: [&str; 5] =
     ["schemaVersion:", "targetNamespace:", "attributes:", "context:", "cluster,inventory_"];
 
-/// The rows that some place holds.
+/// Takes each row of an export, with its cluster label, which may be empty.
+pub type RowVisitor<'a> = &'a mut dyn FnMut(&str, Row, Fidelity);
+
+/// What some place holds besides its rows.
 #[derive(Debug, Default)]
 pub struct Exported {
-    /// The rows, each with its cluster label, which may be empty.
-    pub rows: Vec<(Arc<str>, Row, Fidelity)>,
     /// The labels of the rows, and of exports that have none.
     pub clusters: BTreeSet<String>,
-    /// Why there may be more rows.
+    /// The coverage of each target of each export.
+    pub coverage: Vec<SourceCoverage>,
+    /// What is damaged, so that any row may be missing.
     pub doubts: Vec<String>,
     /// Whether there was any export, even an empty one.
     pub is_found: bool,
 }
 
 impl Exported {
-    /// Adds a row of a cluster, or a doubt for what is damaged.
-    pub fn add(&mut self, cluster: &str, held: Held) {
+    /// Passes on a row of a cluster, or adds a doubt for what is damaged.
+    pub fn add(&mut self, cluster: &str, held: Held, visit: RowVisitor<'_>) {
         match held {
             Held::Damaged(place) => self.doubts.push(format!("{place} holds what is not a row")),
             Held::Row(row, fidelity) => {
-                let shared = self.rows.last().map(|(last, ..)| last).filter(|it| ***it == *cluster);
-                let label = shared.cloned().unwrap_or_else(|| {
+                if !self.clusters.contains(cluster) {
                     self.clusters.insert(cluster.to_owned());
-                    cluster.into()
-                });
-                self.rows.push((label, row, fidelity));
+                }
+                visit(cluster, row, fidelity);
             }
         }
     }
@@ -60,7 +60,7 @@ pub(crate) struct Scan {
 
 impl Scan {
     /// Reads the file at `inside`, or everything below it. The store's root has the records.
-    pub(crate) fn of(store: &mut dyn Store, inside: &str) -> Result<Self> {
+    pub(crate) fn of(store: &mut dyn Store, inside: &str, take: RowVisitor<'_>) -> Result<Self> {
         let is_one_file = store.has_file(inside)?;
         let below = join_path(inside, "");
         let (mut exported, mut recorded) = (Exported::default(), HashSet::new());
@@ -77,7 +77,7 @@ impl Scan {
                 exported.is_found = true;
                 exported.clusters.insert(header.cluster.clone());
                 let (codec, content) = (codec_of(&path)?, header.shape.content);
-                let visit = &mut |held| exported.add(&header.cluster, held);
+                let visit = &mut |held| exported.add(&header.cluster, held, take);
                 let read = match holds {
                     Holds::SomeRow => {
                         Err(SinkError::terminal(format!("{path} does not name its row")))
@@ -96,7 +96,7 @@ impl Scan {
             store.walk(inside, may_hold_rows)?
         };
         for path in paths.iter().filter(|path| !recorded.contains(*path)) {
-            scan.read_unrecorded(store, path)?;
+            scan.read_unrecorded(store, path, take)?;
         }
         Ok(scan)
     }
@@ -111,7 +111,12 @@ impl Scan {
 
     /// Reads a file that no record lists. One that is no export is passed over, and one that only
     /// starts like an export is a doubt.
-    fn read_unrecorded(&mut self, store: &mut dyn Store, path: &str) -> Result<()> {
+    fn read_unrecorded(
+        &mut self,
+        store: &mut dyn Store,
+        path: &str,
+        take: RowVisitor<'_>,
+    ) -> Result<()> {
         let (exported, codec, mut file) =
             (&mut self.exported, codec_of(path)?, FileRows::default());
         match store.parse(path, |input| codec.read(input, &mut |value| file.add(value)))? {
@@ -140,10 +145,10 @@ impl Scan {
         exported.clusters.extend(file.cluster.clone());
         for (cluster, row) in file.rows {
             let cluster = cluster.as_ref().or(file.cluster.as_ref()).map_or("", String::as_str);
-            exported.add(cluster, Held::Row(row, Fidelity::Exact));
+            exported.add(cluster, Held::Row(row, Fidelity::Exact), take);
         }
         if file.has_others {
-            exported.add("", Held::Damaged(path.to_owned()));
+            exported.add("", Held::Damaged(path.to_owned()), take);
         }
         self.incomplete.extend(file.incomplete.into_iter().map(|it| (path.to_owned(), it)));
         Ok(())

@@ -257,6 +257,10 @@ impl Statements for BigqueryStore {
         Ok(())
     }
 
+    async fn coverage(&mut self) -> Result<Vec<kollect_engine::SourceCoverage>> {
+        Err(SinkError::terminal("this sink's coverage cannot be read").into())
+    }
+
     async fn delete_all(&mut self, scope: Scope) -> Result<u64> {
         let sql = format!("DELETE FROM {}", self.rows_of(scope));
         let job = self.table.execute(&sql, Vec::new(), 0).await?;

@@ -1,10 +1,12 @@
 //! The commands on one binding's documents and their status.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use kollect_engine::{Holder, Key, Owner, RowKey};
-use mongodb::bson::{Bson, Document, RawDocumentBuf, doc};
+use kollect_engine::{Holder, Key, Owner, RowKey, SourceCoverage};
+use mongodb::bson::{self, Bson, Document, RawDocumentBuf, doc};
 
 use super::error::{UNAUTHORIZED, has_code};
 use super::payload;
@@ -12,7 +14,8 @@ use super::store::MongoSession;
 use super::writes::{Verb, date};
 use crate::reader::LastWriter;
 use crate::tables::plan::StoredItem;
-use crate::tables::status::{Report, RowCounts};
+use crate::tables::recent::WrittenRow;
+use crate::tables::status::{Report, RowCounts, StoredStatus, source_of};
 use crate::tables::store::{Result, Statements, Visit};
 use crate::tables::takeover::{Scope, without_part};
 
@@ -24,10 +27,9 @@ impl Statements for MongoSession {
         let Some(record) = if_allowed(newest.await.map_err(Into::into))?.flatten() else {
             return Ok(LastWriter::default());
         };
-        let [writer, source, process] = ["writer", "source", "process"]
-            .map(|field| record.get_str(field).unwrap_or_default().to_owned());
-        let seen = record.get_datetime("checked_at").ok();
-        let seen = seen.and_then(|at| Timestamp::from_millisecond(at.timestamp_millis()).ok());
+        let [writer, source, process] =
+            ["writer", "source", "process"].map(|field| text(&record, field).to_owned());
+        let seen = time(&record, "checked_at");
         Ok((Holder::Recorded(Owner { writer, source, process }), seen))
     }
 
@@ -66,6 +68,60 @@ impl Statements for MongoSession {
         Ok(Some(groups.iter().filter_map(count).collect()))
     }
 
+    async fn still_holds(&mut self, row: &WrittenRow) -> Result<bool> {
+        let mut filter = self.own();
+        filter.extend(doc! {
+            "target_name": &row.key.target_name,
+            "source_uid": &row.key.uid,
+            "exported_at": { "$gte": date(row.exported_at) },
+        });
+        Ok(self.items.count_documents(filter).limit(1).await? > 0)
+    }
+
+    async fn newest_row(&mut self) -> Result<Option<WrittenRow>> {
+        let items = self.items.clone_with_type::<Document>();
+        let newest = items.find_one(self.own()).sort(doc! { "exported_at": -1 });
+        Ok(newest.projection(doc! { "payload": 0 }).await?.and_then(|row| {
+            let [target_name, uid] = ["target_name", "source_uid"].map(|it| text(&row, it));
+            let key = RowKey { target_name, uid }.into_owned();
+            Some(WrittenRow { key, exported_at: time(&row, "exported_at")? })
+        }))
+    }
+
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
+        let fields = ["inventory_namespace", "inventory_name", "cluster", "target_name"];
+        let mut sources = BTreeMap::new();
+        let key = Document::from_iter(fields.map(|it| (it.to_owned(), format!("${it}").into())));
+        let mut groups = self.items.aggregate([doc! { "$group": { "_id": key } }]).await?;
+        while let Some(group) = groups.try_next().await? {
+            let key = group.get_document("_id")?;
+            sources.insert(fields.map(|it| text(key, it).to_owned()), Default::default());
+        }
+        let status = self.database.collection::<Document>(&self.store.settings.tables.status);
+        let mut records = status.find(doc! {}).await?;
+        while let Some(record) = records.try_next().await? {
+            let checked_at = time(&record, "checked_at");
+            let coverage =
+                record.get("coverage").filter(|_| time(&record, "coverage_at") == checked_at);
+            let status = StoredStatus {
+                writer: text(&record, "writer").to_owned(),
+                state: text(&record, "state").to_owned(),
+                last_contact: time(&record, "last_contact"),
+                checked_at,
+                check_interval_seconds: record
+                    .get_f64("check_interval_seconds")
+                    .unwrap_or_default(),
+                coverage: coverage.and_then(|it| bson::deserialize_from_bson(it.clone()).ok()),
+            };
+            sources.insert(
+                fields.map(|it| text(&record, it).to_owned()),
+                status.coverage_at(self.now),
+            );
+        }
+        let sources = sources.into_iter();
+        Ok(sources.map(|(key, it)| source_of(key.each_ref().map(String::as_str), it)).collect())
+    }
+
     async fn report(&mut self, report: &Report<'_>) -> Result<()> {
         let may_write = self.has_status || self.store.settings.create;
         self.store.has_reported =
@@ -100,7 +156,7 @@ impl MongoSession {
         let mut updates = Vec::new();
         for target in &report.targets {
             let mut key = self.own();
-            key.insert("target_name", target.name);
+            key.insert("target_name", &target.name);
             let mut fields = key.clone();
             fields.extend(doc! {
                 "writer": writer,
@@ -110,8 +166,10 @@ impl MongoSession {
                 "state": target.state,
                 "checked_at": date(self.now),
                 "check_interval_seconds": settings.destination.check_interval.as_secs_f64(),
+                "coverage": bson::serialize_to_bson(&target.coverage)?,
+                "coverage_at": date(self.now),
             });
-            let update = match target.last_contact {
+            let update = match target.coverage.confirmed_at {
                 Some(time) => {
                     fields.insert("last_contact", date(time));
                     doc! { "$set": fields }
@@ -125,7 +183,7 @@ impl MongoSession {
         self.send(Verb::Update, &settings.tables.status, &updates).await?.complete()?;
 
         let mut stale = self.own();
-        let names = Vec::from_iter(report.targets.iter().map(|target| target.name));
+        let names = Vec::from_iter(report.targets.iter().map(|target| &target.name));
         stale.insert("target_name", doc! { "$nin": names });
         if report.keeps_other_targets {
             stale.extend(doc! { "$or": [{ "target_name": "" }, { "writer": { "$ne": writer } }] });
@@ -162,6 +220,14 @@ impl MongoSession {
         }
         Ok(filter)
     }
+}
+
+fn text<'a>(document: &'a Document, field: &str) -> &'a str {
+    document.get_str(field).unwrap_or_default()
+}
+
+fn time(document: &Document, field: &str) -> Option<Timestamp> {
+    Timestamp::from_millisecond(document.get_datetime(field).ok()?.timestamp_millis()).ok()
 }
 
 /// Turns a missing privilege into `None`: a user can export without the status collection.

@@ -1,12 +1,16 @@
 //! One binding's collections, and a step on them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use jiff::Timestamp;
 use kollect_api::{MongodbPreview, Preview};
-use kollect_engine::{Destination, Key, Owner, ResolvedSink, Row, SinkError, Snapshot};
+use kollect_engine::{
+    Coverage, CoverageState, Destination, Gap, Key, Owner, ResolvedSink, Row, SinkError, Snapshot,
+    reason,
+};
 use mongodb::bson::{Document, RawDocumentBuf, doc};
 use mongodb::options::IndexOptions;
 use mongodb::{Collection, Database, IndexModel};
@@ -140,7 +144,13 @@ impl Session for MongoSession {
 
     async fn claim(&mut self, owner: &Owner, snapshot: &Snapshot) -> Result<bool> {
         let counts = self.count().await?.unwrap_or_default();
-        self.report(&Report::new(owner, snapshot, &counts, None)).await?;
+        let mut report = Report::new(owner, snapshot, &counts, &BTreeSet::new());
+        // No transaction ties this to the rows, which are still to be written.
+        let gap = Gap::new(reason::LISTING, "the rows are being written");
+        for target in &mut report.targets {
+            target.coverage = Coverage::with_gap(CoverageState::Failed, gap.clone());
+        }
+        self.report(&report).await?;
         Ok(self.records_owner())
     }
 }

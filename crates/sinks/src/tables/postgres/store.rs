@@ -152,6 +152,9 @@ impl Session for PostgresSession {
         let layout = match self.purpose {
             Purpose::Update => Arc::clone(&self.store.layout),
             Purpose::Compare => Layout::ensure(client, settings).await?.into(),
+            Purpose::Check => {
+                Layout::read(client, settings).await?.upgrade(client, settings).await?.into()
+            }
             _ => Layout::read(client, settings).await?.into(),
         };
         if self.purpose == Purpose::Check && layout != self.store.layout {
@@ -193,11 +196,14 @@ impl Session for PostgresSession {
     }
 
     fn records_owner(&self) -> bool {
-        self.store.layout.records_source()
+        self.store.layout.existing().records_source()
     }
 
     fn notes(&self) -> Vec<String> {
-        self.store.settings.table.notes(self.records_owner(), &self.store.view_notes)
+        let table = &self.store.settings.table;
+        let mut notes = table.notes(self.records_owner(), &self.store.view_notes);
+        notes.extend(self.store.layout.upgrade_note(table));
+        notes
     }
 
     async fn rename_parts(&mut self) -> Result<Outcome> {
@@ -219,6 +225,12 @@ impl Session for PostgresSession {
 impl Connection for PostgresSession {
     const GREATEST: &str = "greatest";
 
+    const JSON_ARRAY: &str = "json_build_array";
+
+    fn json(parameter: &str) -> String {
+        format!("{parameter}::jsonb")
+    }
+
     fn one_of(parameter: &str) -> String {
         format!("= ANY ({parameter})")
     }
@@ -228,7 +240,15 @@ impl Connection for PostgresSession {
     }
 
     fn tables(&self) -> Usable {
-        self.store.layout.usable(&self.store.settings.table)
+        self.store.layout.existing().usable(&self.store.settings.table)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    fn settings(&self) -> Arc<TableSettings> {
+        Arc::clone(&self.store.settings.table)
     }
 
     fn condition(&self, scope: Scope) -> String {
@@ -239,12 +259,18 @@ impl Connection for PostgresSession {
     }
 
     /// Sends the statements together, without waiting for answers.
-    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64> {
+    async fn execute<const N: usize>(
+        &mut self,
+        statements: &[&str; N],
+        values: &[Value<'_>],
+    ) -> Result<[u64; N]> {
         let (client, parameters) = (self.client(), self.parameters(values));
-        let running = statements.iter().map(|sql| client.execute_typed(sql, &parameters));
-        let counts: Result<Vec<_>, _> =
-            join_all(Vec::from_iter(running)).await.into_iter().collect();
-        Ok(counts?.first().copied().unwrap_or_default())
+        let running = statements.map(|sql| client.execute_typed(sql, &parameters));
+        let mut counts = [0; N];
+        for (count, outcome) in counts.iter_mut().zip(join_all(running).await) {
+            *count = outcome?;
+        }
+        Ok(counts)
     }
 
     async fn each_row<const N: usize>(

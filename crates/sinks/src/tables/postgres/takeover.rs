@@ -49,8 +49,8 @@ pub(super) async fn rename_parts(
     );
     let mut outcome = Outcome::default();
     for [name] in session.rows(&list, &[]).await? {
-        outcome.deleted += session.execute(&[&delete], &[Value::Text(&name)]).await?;
-        outcome.written += session.execute(&[&rename], &[Value::Text(&name)]).await?;
+        outcome.deleted += session.execute(&[&delete], &[Value::Text(&name)]).await?[0];
+        outcome.written += session.execute(&[&rename], &[Value::Text(&name)]).await?[0];
     }
     Ok(outcome)
 }

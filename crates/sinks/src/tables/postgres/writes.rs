@@ -47,7 +47,7 @@ impl PostgresSession {
                 }
             }
         }
-        record_history(self, plan).await?;
+        outcome.lacked_history = record_history(self, plan).await?;
         Ok(outcome)
     }
 
@@ -111,7 +111,7 @@ impl PostgresSession {
             Value::List(&namespaces),
             Value::List(&payloads),
         ];
-        self.execute(&[&sql], &values).await
+        Ok(self.execute(&[&sql], &values).await?[0])
     }
 
     /// Refuses the rows whose key another cluster has. Under the old key, the upsert skips them.

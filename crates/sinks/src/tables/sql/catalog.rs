@@ -39,8 +39,12 @@ struct Known<'a> {
 }
 
 impl Catalog<'_> {
-    pub fn has_history(&self) -> bool {
-        self.entry(&self.settings.tables.history).is_some()
+    pub fn has(&self, table: &str) -> bool {
+        self.entry(table).is_some()
+    }
+
+    pub fn has_column(&self, table: &str, column: &str) -> bool {
+        self.entry(table).is_some_and(|it| it.columns.iter().any(|(name, _)| name == column))
     }
 
     pub fn relations(&self) -> Result<Vec<Relation>, SinkError> {
@@ -123,7 +127,13 @@ impl Catalog<'_> {
             known.push(Known { entry, short_name, history, description: Some(description) });
         }
         known.sort_by(|a, b| a.short_name.cmp(&b.short_name));
-        for name in [&tables.items, &tables.history, &tables.status] {
+        for name in [
+            &tables.items,
+            &tables.history,
+            &tables.coverage,
+            &tables.coverage_history,
+            &tables.status,
+        ] {
             let history = (*name == tables.items).then(|| tables.history.clone());
             let table = |entry| Known { entry, short_name: None, history, description: None };
             known.extend(self.entry(name).map(table));

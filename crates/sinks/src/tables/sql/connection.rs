@@ -1,11 +1,14 @@
 //! What a backend implements, to get the shared statements.
 
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 
 use super::catalog::{Alias, CatalogEntry};
 use super::schema::Usable;
+use crate::tables::settings::TableSettings;
 use crate::tables::store::Result;
 use crate::tables::takeover::Scope;
 use crate::{Listener, Relation};
@@ -36,6 +39,12 @@ pub(crate) trait Connection: Send {
     /// The function that gives the larger of two values.
     const GREATEST: &str;
 
+    /// The function that makes a JSON array of its arguments.
+    const JSON_ARRAY: &str;
+
+    /// The expression that stores a parameter's text in a JSON column.
+    fn json(parameter: &str) -> String;
+
     /// The test that follows a column, for one of the values of a [`Value::List`].
     fn one_of(parameter: &str) -> String;
 
@@ -44,11 +53,20 @@ pub(crate) trait Connection: Send {
 
     fn tables(&self) -> Usable;
 
+    /// The session's time.
+    fn now(&self) -> Timestamp;
+
+    fn settings(&self) -> Arc<TableSettings>;
+
     /// The condition for the rows of a scope.
     fn condition(&self, scope: Scope) -> String;
 
-    /// Runs statements in order, and counts the rows that the first affected.
-    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64>;
+    /// Runs statements in order, and counts the rows that each affected.
+    async fn execute<const N: usize>(
+        &mut self,
+        statements: &[&str; N],
+        values: &[Value<'_>],
+    ) -> Result<[u64; N]>;
 
     /// Runs a query, and gives each row to `visit` as it arrives.
     async fn each_row<const N: usize>(

@@ -8,10 +8,12 @@ use kollect_engine::{Row, RowKey, RowVersion, SinkError, format_time};
 
 use super::catalog::Catalog;
 use super::connection::{Connection, OWN, Query, Value};
+use super::coverage;
+use super::periods::EVERY_TARGET;
 use crate::tables::names::quote;
 use crate::tables::reader::TableReader;
 use crate::tables::store::{Purpose, Result, Session, Store};
-use crate::{Database, Listener, Relation};
+use crate::{Database, Listener, Relation, StoredCoverage};
 
 /// How many versions of one row are read.
 const MOST_VERSIONS: usize = 200;
@@ -56,6 +58,22 @@ impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
         running.await
     }
 
+    async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError> {
+        let (mut store, settings) = (self.0.clone(), Arc::clone(self.0.settings()));
+        let running = store.run(Purpose::Read, Timestamp::now(), move |session| {
+            Box::pin(async move {
+                session.begin().await?;
+                let catalog = Catalog { settings: &settings, entries: session.catalog().await? };
+                catalog.relations()?;
+                if let Some(at) = at {
+                    check_history_covers(session, &catalog, at).await?;
+                }
+                coverage::read(session, &catalog, at).await
+            })
+        });
+        running.await
+    }
+
     async fn versions(&self, key: &RowKey) -> Result<Vec<RowVersion>, SinkError> {
         let (mut store, key) = (self.0.clone(), key.clone());
         store.run(Purpose::Read, Timestamp::now(), |session| Box::pin(versions(session, key))).await
@@ -68,14 +86,21 @@ async fn check_history_covers<C: Connection>(
     catalog: &Catalog<'_>,
     at: Timestamp,
 ) -> Result<()> {
-    if !catalog.has_history() {
+    if !catalog.has(&catalog.settings.tables.history) {
         let message = "the database keeps no history; set history.enabled on its sink, and it \
                        starts from then";
         return Err(SinkError::terminal(message).into());
     }
-    let history = catalog.settings.qualified(&catalog.settings.tables.history);
-    let sql = format!("SELECT {} FROM {history}", C::time_text("min(valid_from)"));
-    let first = session.rows(&sql, &[]).await?.pop().and_then(|[time]| time.parse().ok());
+    let (settings, mut first) = (catalog.settings, None::<Timestamp>);
+    // The periods are few, and usually spare the search of all versions.
+    for table in [&settings.tables.coverage_history, &settings.tables.history] {
+        if catalog.has(table) && first.is_none_or(|first| first > at) {
+            let (start, table) = (C::time_text("min(valid_from)"), settings.qualified(table));
+            let sql = format!("SELECT {start} FROM {table} WHERE target_name <> '{EVERY_TARGET}'");
+            let start = session.rows(&sql, &[]).await?.pop().and_then(|[time]| time.parse().ok());
+            first = first.into_iter().chain(start).min();
+        }
+    }
     let kept = catalog.settings.retention.and_then(|kept| Timestamp::now().checked_sub(kept).ok());
     let cause = match first.map(|first: Timestamp| first.max(kept.unwrap_or(first))) {
         Some(start) if start <= at => return Ok(()),

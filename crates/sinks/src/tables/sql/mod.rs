@@ -2,7 +2,9 @@
 
 pub(crate) mod catalog;
 pub(crate) mod connection;
+mod coverage;
 mod database;
+mod periods;
 pub(crate) mod schema;
 pub(crate) mod statements;
 pub(crate) mod views;

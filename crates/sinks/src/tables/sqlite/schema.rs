@@ -5,7 +5,7 @@ use rusqlite::Connection;
 
 use crate::tables::names::{COLUMNS, KEY, quote};
 use crate::tables::settings::TableSettings;
-use crate::tables::sql::schema::{Types, Usable};
+use crate::tables::sql::schema::{Existing, Types};
 
 const TYPES: Types = Types {
     integer: "integer",
@@ -13,6 +13,9 @@ const TYPES: Types = Types {
     json: "text",
     time: "text",
     serial: "integer PRIMARY KEY AUTOINCREMENT",
+    coverage_member: |name| format!("json_extract(coverage, '$.{name}')"),
+    age: "(julianday('now') - julianday(confirmed_at)) * 86400",
+    table_in_view: |_, table| quote(table),
 };
 
 /// Which of a binding's tables exist.
@@ -20,10 +23,7 @@ const TYPES: Types = Types {
 pub(super) struct Layout {
     /// The columns of the main table; none if it is missing.
     columns: Vec<String>,
-    pub has_status: bool,
-    /// Whether the status table has the columns `source` and `process`.
-    pub records_source: bool,
-    has_history: bool,
+    pub existing: Existing,
 }
 
 impl Layout {
@@ -32,15 +32,18 @@ impl Layout {
         let mut columns = |table: &str| -> rusqlite::Result<Vec<String>> {
             statement.query_map([table], |row| row.get(0))?.collect()
         };
-        let status = columns(&settings.tables.status)?;
-        Ok(Self {
-            columns: columns(&settings.tables.items)?,
-            has_status: !status.is_empty(),
-            records_source: ["source", "process"]
-                .iter()
-                .all(|new| status.iter().any(|it| it == new)),
-            has_history: settings.history && !columns(&settings.tables.history)?.is_empty(),
-        })
+        let (names, items) = (&settings.tables, columns(&settings.tables.items)?);
+        // Asking a view for its columns fails if its table is gone.
+        let has_name = "SELECT 1 FROM sqlite_master WHERE name = ?1 COLLATE NOCASE";
+        let existing = Existing {
+            has_items: !items.is_empty(),
+            key_lacks_cluster: false,
+            status_columns: columns(&names.status)?,
+            has_history: settings.history && !columns(&names.history)?.is_empty(),
+            has_coverage_view: connection.prepare_cached(has_name)?.exists([&names.coverage])?,
+            has_coverage_history: settings.history && !columns(&names.coverage_history)?.is_empty(),
+        };
+        Ok(Self { columns: items, existing })
     }
 
     /// Creates what is missing.
@@ -53,30 +56,24 @@ impl Layout {
             let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} ({KEY}, valid_to)");
             connection.execute_batch(&(history + &index))?;
         }
-        let status = &settings.tables.status;
-        for column in ["source", "process"] {
-            if !connection.column_exists(None, status.as_str(), column)? {
-                connection
-                    .execute_batch(&format!("ALTER TABLE {} ADD {column} TEXT", quote(status)))?;
-            }
-        }
+        connection.execute_batch(&Self::read(connection, settings)?.upgrade(settings).concat())?;
         Self::read(connection, settings)
     }
 
     pub fn has_items(&self) -> bool {
-        !self.columns.is_empty()
+        self.existing.has_items
     }
 
-    pub fn usable(&self, settings: &TableSettings) -> Usable {
-        let exist = [self.has_items(), self.has_status, self.has_history];
-        Usable::new(settings, exist, self.records_source)
+    /// The statements that add what coverage needs.
+    pub fn upgrade(&self, settings: &TableSettings) -> Vec<String> {
+        TYPES.upgrade(settings, &self.existing)
     }
 
     /// Whether nothing is left to create.
     pub fn is_complete(&self, settings: &TableSettings) -> bool {
         self.has_items()
-            && self.has_history == settings.history
-            && (self.records_source || !settings.create)
+            && self.existing.has_history == settings.history
+            && (!settings.create || self.upgrade(settings).is_empty())
     }
 
     pub fn check_usable(&self, settings: &TableSettings) -> Result<(), SinkError> {
@@ -90,7 +87,9 @@ impl Layout {
             ))),
             _ if settings.create => Ok(()),
             Some(_) => Err(settings.missing(&tables.items)),
-            None if self.has_history != settings.history => Err(settings.missing(&tables.history)),
+            None if self.existing.has_history != settings.history => {
+                Err(settings.missing(&tables.history))
+            }
             None => Ok(()),
         }
     }

@@ -25,7 +25,7 @@ use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
-use crate::tables::sql::schema::Usable;
+use crate::tables::sql::schema::{Usable, upgrade_note};
 use crate::tables::sql::statements::record_history;
 use crate::tables::store::{Found, Purpose, Result, Session, Store, Work};
 use crate::tables::takeover::Scope;
@@ -49,7 +49,9 @@ pub(super) struct SqliteSession {
     has_file: bool,
     generation: u64,
     purpose: Purpose,
-    now: String,
+    now: Timestamp,
+    /// `now` as it is stored.
+    now_text: String,
     layout: Layout,
     view_notes: Vec<String>,
 }
@@ -101,7 +103,8 @@ impl Store for SqliteStore {
                 connection: connection.map_or_else(Sqlite::open_in_memory, Ok)?,
                 generation,
                 purpose,
-                now: time(now),
+                now,
+                now_text: time(now),
                 layout: Layout::default(),
                 view_notes: Vec::new(),
             };
@@ -199,7 +202,7 @@ impl Session for SqliteSession {
                 Err(error) => return Err(error.into()),
             }
         }
-        record_history(self, plan).await?;
+        outcome.lacked_history = record_history(self, plan).await?;
         Ok(outcome)
     }
 
@@ -211,18 +214,20 @@ impl Session for SqliteSession {
     }
 
     fn records_owner(&self) -> bool {
-        self.layout.records_source
+        self.layout.existing.records_source()
     }
 
     fn notes(&self) -> Vec<String> {
-        self.store.settings.notes(self.records_owner(), &self.view_notes)
+        let mut notes = self.store.settings.notes(self.records_owner(), &self.view_notes);
+        notes.extend(upgrade_note(&self.layout.upgrade(&self.store.settings)));
+        notes
     }
 
     fn require_tables(&self) -> Result<(), SinkError> {
         let (file, table) = (&self.store.path, &self.store.settings.tables.items);
         if !self.has_file {
             Err(SinkError::terminal(format!("there is no file {file}")))
-        } else if !self.layout.has_items() && !self.layout.has_status {
+        } else if !self.layout.has_items() && self.layout.existing.status_columns.is_empty() {
             Err(SinkError::terminal(format!("{file} has no table {table}")))
         } else {
             Ok(())
@@ -234,6 +239,12 @@ impl Session for SqliteSession {
 impl Connection for SqliteSession {
     const GREATEST: &str = "max";
 
+    const JSON_ARRAY: &str = "json_array";
+
+    fn json(parameter: &str) -> String {
+        parameter.to_owned()
+    }
+
     fn one_of(parameter: &str) -> String {
         format!("IN (SELECT value FROM json_each({parameter}))")
     }
@@ -243,7 +254,15 @@ impl Connection for SqliteSession {
     }
 
     fn tables(&self) -> Usable {
-        self.layout.usable(&self.store.settings)
+        self.layout.existing.usable(&self.store.settings)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    fn settings(&self) -> Arc<TableSettings> {
+        Arc::clone(&self.store.settings)
     }
 
     /// Ignores parts: the Go operator had no SQLite sink.
@@ -251,12 +270,16 @@ impl Connection for SqliteSession {
         OWN.to_owned()
     }
 
-    async fn execute(&mut self, statements: &[&str], values: &[Value<'_>]) -> Result<u64> {
-        let mut first = None;
-        for sql in statements {
-            first.get_or_insert(self.bind(sql, values)?.raw_execute()? as u64);
+    async fn execute<const N: usize>(
+        &mut self,
+        statements: &[&str; N],
+        values: &[Value<'_>],
+    ) -> Result<[u64; N]> {
+        let mut counts = [0; N];
+        for (count, sql) in counts.iter_mut().zip(statements) {
+            *count = self.bind(sql, values)?.raw_execute()? as u64;
         }
-        Ok(first.unwrap_or_default())
+        Ok(counts)
     }
 
     async fn each_row<const N: usize>(
@@ -302,7 +325,7 @@ impl SqliteSession {
     /// The first four parameters of every statement.
     fn common_values(&self) -> [&str; 4] {
         let to = &self.store.settings.destination;
-        [&to.inventory_namespace, &to.inventory_name, &to.cluster, &self.now]
+        [&to.inventory_namespace, &to.inventory_name, &to.cluster, &self.now_text]
     }
 
     /// Prepares a statement with its parameters. To SQLite, `$1` is a name and not a position.

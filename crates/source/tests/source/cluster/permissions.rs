@@ -20,7 +20,7 @@ fn a_wider_permission_brings_the_other_namespaces_and_one_watch_for_all() {
     scene.kubeconfig = scene.proxy.kubeconfig(&scene.cluster.kubeconfig_for("alice"));
     scene.run(Follow::Forever);
     wait_for_eq("the watches", || watched(&scene), ["/api/v1/namespaces/granted/configmaps"]);
-    scene.wait_for_state(COLLECTING);
+    assert!(scene.wait_for_state(SCOPE_FORBIDDEN).starts_with("RBAC refuses the list in "));
     assert_eq!(scene.rows("main"), ROWS);
     assert!(
         scene.report("main").forbidden_namespaces.iter().any(|it| it.contains("granted-later"))
@@ -31,6 +31,7 @@ fn a_wider_permission_brings_the_other_namespaces_and_one_watch_for_all() {
     scene.wait_for_rows("main", &[&ROWS[..], &["x=1"]].concat());
     wait_for_eq("the watches", || watched(&scene), ["/api/v1/configmaps"]);
     wait_for_eq("what is forbidden", || scene.report("main").forbidden_namespaces.len(), 0);
+    scene.wait_for_state(COLLECTING);
     assert_eq!(scene.lost(), [""; 0]);
 }
 

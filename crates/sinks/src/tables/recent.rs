@@ -1,0 +1,54 @@
+//! Notices that a table has gone back in time, as when a backup is restored.
+//!
+//! Counting cannot tell, since old rows are as many as new ones. But going back to any earlier
+//! moment undoes the newest write, so looking up that one row is enough.
+
+use jiff::Timestamp;
+use kollect_engine::RowKey;
+
+use super::plan::{Outcome, Plan, Write};
+
+/// How many steps are remembered. An earlier one's row stands in for a row that has been deleted.
+const REMEMBERED: usize = 16;
+
+/// A row, and the least `exported_at` that it must have.
+#[derive(Clone)]
+pub(crate) struct WrittenRow {
+    pub key: RowKey,
+    pub exported_at: Timestamp,
+}
+
+/// One row of each of the last steps that wrote any, oldest first.
+#[derive(Clone, Default)]
+pub(crate) struct RecentWrites(Vec<WrittenRow>);
+
+impl RecentWrites {
+    pub fn newest(&self) -> Option<&WrittenRow> {
+        self.0.last()
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    pub fn add(&mut self, row: WrittenRow) {
+        self.0.drain(..self.0.len().saturating_sub(REMEMBERED - 1));
+        self.0.push(row);
+    }
+
+    /// Notes a step that has been carried out.
+    pub fn note(&mut self, plan: &Plan<'_>, outcome: &Outcome, now: Timestamp) {
+        let (deleted, written): (Vec<_>, Vec<_>) =
+            plan.writes.iter().partition(|write| matches!(write, Write::Delete(_)));
+        self.0.retain(|row| !deleted.iter().any(|write| write.key() == row.key.as_deref()));
+        match written.first() {
+            // The database refused or skipped a write, and it could be any of them.
+            _ if written.len() as u64 != outcome.written => self.clear(),
+            Some(write) => {
+                self.0.retain(|row| row.exported_at <= now);
+                self.add(WrittenRow { key: write.key().into_owned(), exported_at: now });
+            }
+            None => {}
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Writes the history of coverage.
+
+use jiff::Timestamp;
+use kollect_engine::{Coverage, CoverageState, Gap, Period, reason};
+use serde::{Deserialize, Serialize};
+
+use super::connection::{Connection, OWN, Value};
+use super::schema::{SOURCE, Usable};
+use crate::tables::status::Report;
+use crate::tables::store::Result;
+
+/// The `target_name` of the period for which the history of all of an inventory's rows is missing.
+pub(super) const EVERY_TARGET: &str = "*";
+/// The most periods in one statement, whose parameters are limited.
+const BATCH: usize = 200;
+
+/// What the column `coverage` holds.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Details {
+    #[serde(flatten)]
+    coverage: Coverage,
+    first_confirmed_at: Option<Timestamp>,
+    writer_started_at: Option<Timestamp>,
+}
+
+/// The columns that [`parse`] takes.
+pub(super) fn columns<C: Connection>() -> String {
+    let [from, to] = ["valid_from", "valid_to"].map(C::time_text);
+    format!("CAST(coverage AS text), {from}, {to}")
+}
+
+/// Reads a period. One that someone has broken vouches for nothing.
+pub(super) fn parse([details, from, to]: [&str; 3]) -> Period {
+    let (valid_from, valid_to) = (from.parse().unwrap_or_default(), to.parse().ok());
+    match serde_json::from_str(details) {
+        Ok(Details { coverage, first_confirmed_at, writer_started_at }) => {
+            Period { coverage, first_confirmed_at, writer_started_at, valid_from, valid_to }
+        }
+        Err(_) => {
+            let coverage = missing("the record of this time cannot be read");
+            Period { valid_to, ..Period::new(coverage, None, valid_from) }
+        }
+    }
+}
+
+/// The coverage of a time whose rows are not in the history.
+pub(super) fn missing(cause: &str) -> Coverage {
+    Coverage::with_gap(CoverageState::Failed, Gap::new(reason::HISTORY_MISSING, cause))
+}
+
+/// Extends or ends the open periods. Without a report it ends them all.
+pub(super) async fn record<C: Connection>(
+    session: &mut C,
+    report: Option<&Report<'_>>,
+) -> Result<()> {
+    let Usable { periods: Some(table), writer_started_at, .. } = session.tables() else {
+        return Ok(());
+    };
+    let now = session.now();
+    let sql = format!(
+        "SELECT target_name, {} FROM {table} WHERE {OWN} AND valid_to IS NULL",
+        columns::<C>()
+    );
+    let mut reported = Vec::from_iter(report.iter().flat_map(|report| &report.targets));
+    let begin = |coverage: &Coverage| Period::new(coverage.clone(), writer_started_at, now);
+    let mut periods = Vec::new();
+    for [target, details, from, to] in session.rows(&sql, &[]).await? {
+        let mut open = parse([&details, &from, &to]);
+        if report.is_some_and(|report| report.was_repaired) {
+            open.writer_started_at = None;
+        }
+        let next = reported.iter().position(|status| status.name == target);
+        let keeps = report.is_some_and(|it| it.keeps_other_targets) && !target.is_empty();
+        let following = match next.map(|at| reported.swap_remove(at)) {
+            Some(status) => open.followed_by(begin(&status.coverage)),
+            None if keeps => continue,
+            None => open.closed_by(writer_started_at, now),
+        };
+        periods.extend(following.into_iter().map(|period| (target.clone(), period)));
+    }
+    periods.extend(reported.iter().map(|status| (status.name.clone(), begin(&status.coverage))));
+    store(session, &table, periods, "").await
+}
+
+/// Records that the history lacks rows of every time before `end`.
+pub(super) async fn record_missing<C: Connection>(
+    session: &mut C,
+    end: Timestamp,
+    cause: &str,
+) -> Result<()> {
+    let Some(table) = session.tables().periods else { return Ok(()) };
+    let sql = format!("DELETE FROM {table} WHERE {OWN} AND valid_to <= $5");
+    session.execute(&[&sql], &[Value::Time(Some(end.into()))]).await?;
+    let period = Period::new(missing(cause), None, Timestamp::UNIX_EPOCH);
+    let periods = vec![(EVERY_TARGET.to_owned(), Period { valid_to: Some(end), ..period })];
+    store(session, &table, periods, "WHERE stored.valid_to < excluded.valid_to").await
+}
+
+/// Stores periods, each in place of one with its target and start if `condition` lets it.
+async fn store<C: Connection>(
+    session: &mut C,
+    table: &str,
+    periods: Vec<(String, Period)>,
+    condition: &str,
+) -> Result<()> {
+    for periods in periods.chunks(BATCH) {
+        let details = periods.iter().map(|(_, period)| {
+            let Period { coverage, first_confirmed_at, writer_started_at, .. } = period.clone();
+            serde_json::to_string(&Details { coverage, first_confirmed_at, writer_started_at })
+        });
+        let details = details.collect::<Result<Vec<_>, _>>()?;
+        let (mut rows, mut values) = (Vec::new(), Vec::new());
+        for ((target, period), details) in periods.iter().zip(&details) {
+            let [name, state, json, confirmed, from, to] =
+                [5, 6, 7, 8, 9, 10].map(|place| format!("${}", values.len() + place));
+            let json = C::json(&json);
+            rows.push(format!("($1, $2, $3, {name}, {state}, {json}, {confirmed}, {from}, {to})"));
+            values.extend([target, period.coverage.state.as_str(), details].map(Value::Text));
+            let times = [period.coverage.confirmed_at, Some(period.valid_from), period.valid_to];
+            values.extend(times.map(|time| Value::Time(time.map(Into::into))));
+        }
+        let sql = format!(
+            "INSERT INTO {table} AS stored ({SOURCE}, state, coverage, confirmed_at, valid_from, valid_to)
+             VALUES {} ON CONFLICT ({SOURCE}, valid_from) DO UPDATE SET state = excluded.state,
+               coverage = excluded.coverage, confirmed_at = excluded.confirmed_at,
+               valid_to = excluded.valid_to {condition}",
+            rows.join(", ")
+        );
+        session.execute(&[&sql], &values).await?;
+    }
+    Ok(())
+}
