@@ -90,6 +90,7 @@ impl Rig {
         let mut listed = Vec::new();
         for demand in self.demands() {
             listed.extend(demand.unlisted(&WatchScope::Cluster).iter().map(ToString::to_string));
+            self.collector.confirm(&demand.id, &WatchScope::Cluster, self.collector.now());
             self.feed(&demand, Listing::backfill(&self.collector, &demand, &WatchScope::Cluster));
         }
         listed
