@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kollect_api::Kind;
-use kollect_engine::{Bindings, Collector, Config, Findings, Key, Plan, TARGET_GRACE};
+use kollect_api::{Kind, SinkFamily};
+use kollect_engine::{
+    Bindings, Collector, Config, Findings, InventoryPlan, Key, Plan, TARGET_GRACE,
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -126,8 +128,15 @@ impl Pipeline {
         let starts_at_once = self.config.settings().policy.resources_arrive_late;
         self.exporting.retain(|key| plan.inventories.contains_key(key));
         let waiting = plan.inventories.iter().filter(|(key, _)| !self.exporting.contains(key));
-        let starting =
-            waiting.filter(|(_, it)| starts_at_once || state.is_ready(&it.members.targets));
+        // A database that has other inventories must record one that collects nothing, too.
+        let records_failure = |it: &InventoryPlan| {
+            !self.exporting.is_empty()
+                && it.bindings.iter().all(|binding| binding.id.family == SinkFamily::Database)
+                && state.has_listed(&it.members.targets)
+        };
+        let starting = waiting.filter(|(_, it)| {
+            starts_at_once || state.is_ready(&it.members.targets) || records_failure(it)
+        });
         let starting = Vec::from_iter(starting.map(|(key, _)| key.clone()));
         if starting.is_empty() && !is_new_plan {
             return false;

@@ -53,8 +53,12 @@ impl PipelineState {
 
     /// Whether one of these targets has ended its first lists, and they have collected something.
     pub fn is_ready(&self, targets: &[Key]) -> bool {
-        let is_listed = |key: &Key| self.collector.report(key).is_some_and(|it| !it.listing);
-        targets.iter().any(is_listed) && self.has_collected(targets)
+        self.has_listed(targets) && self.has_collected(targets)
+    }
+
+    /// Whether one of these targets has ended its first lists, well or badly.
+    pub(crate) fn has_listed(&self, targets: &[Key]) -> bool {
+        targets.iter().any(|key| self.collector.report(key).is_some_and(|it| !it.listing))
     }
 
     /// Whether an inventory is being deleted, and no sink has anything left to retract.

@@ -57,7 +57,7 @@ pub use objects::ObjectServer;
 pub use pool::disable_server_reuse;
 pub use ports::free_port;
 pub use postgres::Postgres;
-pub use process::Process;
+pub use process::{Frozen, Process};
 pub use proxy::{Proxy, Reply, Request};
 pub use wait::{wait_for_eq, wait_until};
 pub use web_server::WebServer;

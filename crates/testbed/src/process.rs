@@ -12,6 +12,16 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::cleanup::run_at_exit;
 use crate::wait::{wait_at_most, wait_until};
 
+/// A process that is stopped for as long as this is held.
+#[derive(Debug)]
+pub struct Frozen(Pid);
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        let _ = kill_process(self.0, Signal::CONT);
+    }
+}
+
 /// Many servers may start at once, and each takes seconds of CPU.
 const START_DEADLINE: Duration = Duration::from_secs(300);
 const LOG_TAIL_LINES: usize = 40;
@@ -72,6 +82,13 @@ impl Process {
     /// Sends SIGTERM and waits for the end.
     pub fn terminate(&mut self) -> ExitStatus {
         self.stop_with(Signal::TERM)
+    }
+
+    /// Sends SIGSTOP, and SIGCONT when the value is dropped.
+    pub fn freeze(&self) -> Frozen {
+        let pid = Pid::from_child(&self.child);
+        kill_process(pid, Signal::STOP).unwrap();
+        Frozen(pid)
     }
 
     /// Waits until it exits by itself.

@@ -14,6 +14,8 @@ mod collect_files;
 mod collect_secrets;
 mod connection_tests;
 mod console;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod coverage;
 mod explain;
 mod init;
 #[cfg(feature = "postgres")]

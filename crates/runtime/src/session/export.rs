@@ -20,7 +20,8 @@ use crate::readback::{Finding, ReadBack, in_time};
 /// How long all sinks together get to say whose data they hold.
 const OWNER_PATIENCE: Duration = Duration::from_secs(10);
 const DRY_RUN_PATIENCE: Duration = Duration::from_secs(120);
-const NOTHING_COLLECTED: &str = "nothing could be collected, so the sink is left as it is";
+const NOTHING_COLLECTED: &str =
+    "nothing could be collected, so its stored rows are left as they are";
 
 /// For each binding that is to export, its result or why there is none.
 pub type Outcomes<T> = Vec<(BindingId, Result<T, String>)>;
@@ -63,7 +64,28 @@ impl Session {
                 outcomes.push((binding.id.clone(), outcome));
             }
         }
+        self.record_failures(&outcomes).await;
         Ok(outcomes)
+    }
+
+    /// Stores the coverage of the inventories that collected nothing, in each database that took
+    /// another. Answers from there would otherwise pass for whole. No row is written or deleted.
+    async fn record_failures(&self, outcomes: &Outcomes<Receipt>) {
+        let (state, sinks): (_, Arc<dyn Backends>) = (self.state(), self.sinks.clone());
+        let has = |binding: &BindingPlan, is_wanted: fn(&Result<Receipt, String>) -> bool| {
+            outcomes.iter().any(|(id, outcome)| *id == binding.id && is_wanted(outcome))
+        };
+        let spec = |binding: &BindingPlan| binding.sink().ok().map(|sink| sink.spec.clone());
+        let written = state.plan.bindings().filter(|it| has(it, Result::is_ok));
+        let written = Vec::from_iter(written.map(|binding| spec(binding)));
+        for binding in state.plan.bindings().filter(|it| it.id.family == SinkFamily::Database) {
+            if has(binding, |outcome| outcome.as_ref().is_err_and(|it| it == NOTHING_COLLECTED))
+                && written.contains(&spec(binding))
+                && let Err(problem) = export_once(&sinks, &state.collector, binding).await
+            {
+                tracing::warn!("{} to {}: {problem}", binding.id.inventory, binding.id);
+            }
+        }
     }
 
     /// Reads the sinks, and tells what [`export`](Self::export) would do. It changes nothing.

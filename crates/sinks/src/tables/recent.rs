@@ -38,12 +38,15 @@ impl RecentWrites {
 
     /// Notes a step that has been carried out.
     pub fn note(&mut self, plan: &Plan<'_>, outcome: &Outcome, now: Timestamp) {
-        let (deleted, written): (Vec<_>, Vec<_>) =
-            plan.writes.iter().partition(|write| matches!(write, Write::Delete(_)));
-        self.0.retain(|row| !deleted.iter().any(|write| write.key() == row.key.as_deref()));
-        match written.first() {
+        let is_deletion = |write: &&Write<'_>| matches!(write, Write::Delete(_));
+        for write in plan.writes.iter().filter(is_deletion) {
+            self.0.retain(|row| row.key.as_deref() != write.key());
+        }
+        let mut written = plan.writes.iter().filter(|write| !is_deletion(write));
+        let is_exact = written.clone().count() as u64 == outcome.written;
+        match written.next() {
             // The database refused or skipped a write, and it could be any of them.
-            _ if written.len() as u64 != outcome.written => self.clear(),
+            _ if !is_exact => self.clear(),
             Some(write) => {
                 self.0.retain(|row| row.exported_at <= now);
                 self.add(WrittenRow { key: write.key().into_owned(), exported_at: now });

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use self::servers::{Servers, USERS_WITHOUT_RIGHTS};
 use crate::pool::{Pool, Pooled, Shared};
-use crate::{Process, WebRequest, WebResponse, program};
+use crate::{Frozen, Process, WebRequest, WebResponse, program};
 
 /// etcd and kube-apiserver on loopback, with RBAC. Objects are stored, but no Pod runs.
 ///
@@ -140,6 +140,11 @@ impl ControlPlane {
     /// Kills the API server, as a crash would. etcd keeps the data.
     pub fn stop_api_server(&mut self) {
         self.servers.api_server = None;
+    }
+
+    /// Stops the API server with SIGSTOP, until the value is dropped. Its connections stay open.
+    pub fn freeze_api_server(&self) -> Frozen {
+        self.servers.api_server.as_ref().expect("the API server is running").freeze()
     }
 
     /// Starts the API server again, on the same port and data, and waits until it is ready.

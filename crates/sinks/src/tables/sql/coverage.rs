@@ -161,7 +161,7 @@ async fn read_past<C: Connection>(
     let history = settings.qualified(&settings.tables.history);
     let sql = format!(
         "{} SELECT {SOURCE}, (SELECT 'yes' FROM {history} AS past WHERE {same} AND valid_from <= $5
-           AND (valid_to IS NULL OR valid_to > $5) LIMIT 1) FROM sources",
+           AND (valid_to IS NULL OR valid_to > $5) ORDER BY source_uid LIMIT 1) FROM sources",
         sources::<C>(&history)
     );
     for [a, b, c, d, then] in session.rows(&sql, &at).await? {

@@ -74,7 +74,7 @@ pub(crate) fn upgrade_note(statements: &[String]) -> Option<String> {
         let statements =
             Vec::from_iter(statements.iter().flat_map(|sql| sql.lines()).map(str::trim));
         format!(
-            "coverage is not fully recorded until the tables' owner runs: {}",
+            "the tables lack something that coverage needs; as their owner, run: {}",
             statements.join(" ")
         )
     })

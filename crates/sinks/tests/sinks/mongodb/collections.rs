@@ -231,3 +231,15 @@ async fn a_part_is_listed_and_retracted_under_its_own_name_but_not_exported_to()
     let told = Destination { writer: Writer::CommandLine { take_over: true }, ..part };
     assert_eq!(effect(&Driver::open(&db, &told).retract().await), (0, 1));
 }
+
+#[tokio::test]
+async fn documents_from_a_backup_are_noticed_by_the_next_check() {
+    let Some(db) = Database::start() else { return };
+    let mut sink = db.drive(json!({}));
+    sink.export(&deployments(&[("api", "api:1")])).await;
+    db.eval("list(db.items.aggregate([{'$out': 'backup'}]))");
+    sink.export(&deployments(&[("api", "api:2")])).await;
+    assert_eq!(sink.check().await, kollect_engine::Check::Intact);
+    db.eval("list(db.backup.aggregate([{'$out': 'items'}]))");
+    assert_eq!(sink.check().await, kollect_engine::Check::Drifted);
+}

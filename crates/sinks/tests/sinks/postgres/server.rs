@@ -18,13 +18,39 @@ async fn a_role_that_cannot_create_works_with_the_documented_grants() {
     assert_fails(local_sinks().probe(&sink("existing")).await, Terminal, "grant the role SELECT");
 
     db.psql(Postgres::documented("Grant access to existing tables"));
+    let notes = drive(&sink("existing")).export(&many("first")).await.notes;
+    db.psql(notes[0].split_once("run: ").unwrap().1);
     for mode in ["existing", "ensure"] {
         let receipt = drive(&sink(mode)).export(&many(mode)).await;
         assert_eq!((effect(&receipt), receipt.notes.len()), ((300, 0), 0));
     }
     db.psql("REVOKE ALL ON inventory_items_status FROM kollect");
-    assert_eq!(drive(&sink("ensure")).export(&many("last")).await.notes.len(), 1);
+    let notes = drive(&sink("ensure")).export(&many("last")).await.notes;
+    assert!(notes[1].ends_with("\"inventory_items_status\" TO kollect;"), "{notes:?}");
     assert_holds(&db, &home(), &many("last"));
+}
+
+#[tokio::test]
+async fn the_upgrade_waits_for_no_reader_and_passes_grants_on() {
+    let Some(db) = Postgres::start() else { return };
+    let sink = db.sink(json!({ "history": { "enabled": true } }));
+    drive(&sink).export(&three()).await;
+    db.remove_coverage();
+    add_role(&db);
+    db.psql("GRANT SELECT ON inventory_items, inventory_items_status, inventory_items_history TO kollect");
+    let (reader, connection) =
+        tokio_postgres::connect(&db.dsn(), tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    reader.batch_execute("BEGIN; SELECT * FROM inventory_items_status").await.unwrap();
+
+    let mut sink = drive(&sink);
+    let receipt = sink.export(&many("a")).await;
+    assert!(receipt.written == 300 && receipt.notes[0].contains("ALTER TABLE"), "{receipt:?}");
+    reader.batch_execute("COMMIT").await.unwrap();
+    assert_eq!(sink.repair(&many("a")).await.unwrap().notes, [""; 0]);
+    let counts = "SET ROLE kollect; SELECT (SELECT count(*) FROM inventory_items_coverage),
+        (SELECT count(*) FROM inventory_items_coverage_history)";
+    assert!(db.psql(counts).ends_with("1|1"));
 }
 
 #[tokio::test]
@@ -123,23 +149,14 @@ async fn values_that_jsonb_spells_differently_are_not_rewritten() {
 }
 
 #[tokio::test]
-async fn the_documented_fleet_queries_answer_their_questions() {
+async fn the_documented_fleet_query_answers_its_question() {
     let Some(db) = Postgres::start() else { return };
     let ask = |comment| db.psql(documented(include_str!("../../../../../docs/fleets.md"), comment));
-    let now = jiff::Timestamp::now().as_second() - at(0).as_second();
-    for (cluster, image, state, clock) in [
-        ("ap", "checkout:1", "Collecting", now - 10 * INTERVAL),
-        ("eu", "checkout:2", "Collecting", now + 10 * INTERVAL),
-        ("us", "checkout:2", "ClusterUnreachable", now + 10 * INTERVAL),
-    ] {
+    for (cluster, image) in [("ap", "checkout:1"), ("eu", "checkout:2"), ("us", "checkout:2")] {
         let object = kollect_engine::ObjectId::new("shop", "checkout", "uid");
         let rows = Snapshot::from_rows([row_of("deployments", object, &json!({ "image": image }))]);
-        let mut snapshot = crate::sql::views::declaring(rows, &[("image", "string")]);
-        snapshot.targets.get_mut("deployments").unwrap().state = state;
-        let sink = db.drive(json!({ "views": true }), &destination(cluster, "all"));
-        sink.starting_at(clock).export(&snapshot).await;
+        let snapshot = declaring(rows, &[("image", "string")]);
+        db.drive(json!({ "views": true }), &destination(cluster, "all")).export(&snapshot).await;
     }
     assert_eq!(ask("-- Which images of checkout run where?"), "checkout:1|ap\ncheckout:2|eu, us");
-    let stale = ask("-- Whose rows may be out of date?");
-    assert_eq!(Vec::from_iter(stale.lines().map(|line| &line[..2])), ["ap", "us"]);
 }

@@ -1,5 +1,6 @@
 //! What Postgres and SQLite both do beyond the common suite.
 
+pub mod coverage;
 pub mod history;
 pub mod tables;
 pub mod views;
@@ -32,6 +33,15 @@ pub trait Database: Fixture {
     /// Makes the table refuse to store the image `bad`, and to delete the image `pinned`.
     fn add_rules(&self);
 
+    /// Takes from the tables what release 02e19fd did not have for coverage.
+    fn remove_coverage(&self) {
+        self.run(
+            "DROP VIEW inventory_items_coverage; DROP TABLE inventory_items_coverage_history;
+             ALTER TABLE inventory_items_status DROP COLUMN coverage;
+             ALTER TABLE inventory_items_status DROP COLUMN coverage_at",
+        );
+    }
+
     fn drive(&self, spec: Value, destination: &Destination) -> Driver {
         Driver::new(local_sinks().open(&self.sink(spec), destination.clone()).unwrap())
     }
@@ -63,6 +73,18 @@ macro_rules! database_suite {
             settings_that_cannot_be_honoured_are_refused,
             a_table_of_another_shape_is_left_alone,
             a_fleet_can_start_at_once,
+        );
+        cases!($fixture, $crate::sql::coverage:
+            the_view_and_the_reader_work_out_the_same_states,
+            the_history_of_coverage_grows_only_with_changes_of_state,
+            a_writer_that_was_killed_leaves_a_gap_from_its_last_confirmation,
+            a_past_time_gets_the_sample_before_it,
+            a_time_that_retention_has_removed_is_not_whole,
+            a_cluster_without_history_spoils_the_past,
+            rows_from_a_backup_are_noticed_by_a_check_and_by_the_next_change,
+            a_history_that_was_emptied_starts_again_and_spoils_the_past,
+            a_refused_row_makes_its_target_partial,
+            under_existing_mode_a_note_gives_the_statements_that_add_coverage,
         );
         cases!($fixture, $crate::sql::history:
             the_documented_queries_answer_their_questions,

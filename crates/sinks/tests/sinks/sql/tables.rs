@@ -24,7 +24,7 @@ pub async fn the_columns_hold_what_the_docs_say<D: Database>(db: &D) {
         "shop|all|apps|uid-api|east|web|7\nshop|all|nodes|uid-n1|east|shop|7"
     );
     db.run(&D::documented("The tables").replace("inventory_items", "documented"));
-    for suffix in ["", "_status", "_history"] {
+    for suffix in ["", "_status", "_history", "_coverage_history"] {
         let columns = |table| db.columns(&format!("{table}{suffix}"));
         assert_eq!(columns("inventory_items"), columns("documented"));
     }
@@ -70,7 +70,7 @@ pub async fn an_inventory_without_targets_still_has_its_writer(db: &impl Databas
 
 pub async fn the_command_line_leaves_rows_of_an_unknown_writer(db: &impl Database) {
     db.drive(json!({}), &home()).export(&three()).await;
-    db.run("DROP TABLE inventory_items_status");
+    db.run("DROP VIEW inventory_items_coverage; DROP TABLE inventory_items_status");
     let cautious = Destination { writer: Writer::CommandLine { take_over: false }, ..home() };
     let result = db.drive(json!({}), &cautious).try_export(&Snapshot::default()).await;
     assert_fails(result, Conflict, "--take-over");
@@ -173,7 +173,8 @@ pub async fn existing_mode_creates_nothing_and_takes_the_documented_tables<D: Da
 
     db.run(D::documented("The tables"));
     probe().await.unwrap();
-    assert_eq!(export().await.unwrap().notes, [""; 0]);
+    let notes = export().await.unwrap().notes;
+    assert!(notes.len() == 1 && notes[0].contains("run: CREATE VIEW"), "{notes:?}");
     assert_holds(db, &home(), &three());
 
     db.run("DROP TABLE inventory_items_status");
@@ -186,7 +187,7 @@ pub async fn dropped_tables_are_made_again(db: &impl Database) {
     let mut sink = db.drive(json!({}), &home());
     sink.export(&three()).await;
     for table in ["inventory_items", "inventory_items_status"] {
-        db.run(&format!("DROP TABLE {table}"));
+        db.run(&format!("DROP VIEW inventory_items_coverage; DROP TABLE {table}"));
         assert_eq!(sink.check().await, Check::Drifted);
         sink.compare(&three()).await;
         assert_holds(db, &home(), &three());

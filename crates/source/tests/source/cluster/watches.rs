@@ -40,6 +40,17 @@ fn a_watch_that_breaks_off_in_an_event_resumes_without_a_list() {
 }
 
 #[test]
+fn an_idle_watch_is_confirmed_by_its_agreed_end() {
+    let mut scene = scene!("confirmed");
+    scene.timing.watch = IMPATIENT.watch;
+    let scene = scene.watching();
+    let confirmed = || scene.report("main").coverage.confirmed_at;
+    let listed = confirmed();
+    wait_until("a confirmation without a list", || confirmed() > listed);
+    assert_eq!(lists(&scene), 1);
+}
+
+#[test]
 fn a_watch_that_resumes_into_410_lists_again_and_drops_only_what_is_gone() {
     let scene = scene!("expired").watching();
     change_unseen(&scene);
