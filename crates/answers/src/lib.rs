@@ -1,10 +1,15 @@
-//! Questions about stored and freshly collected rows: SQL, and the difference between two sides.
+//! Questions about stored and freshly collected rows: SQL, the difference between two sides, and
+//! what an answer covers. [`store`] is what they read.
 
-mod database;
+mod coverage;
 pub mod diff;
 pub mod query;
+mod question;
 mod status;
+pub mod store;
 mod time;
 
-pub use database::DatabaseOptions;
-pub use time::parse as parse_time;
+pub use coverage::{AnswerCoverage, causes, source_json};
+pub use question::{DatabaseOptions, Question};
+pub use status::status;
+pub use time::{parse as parse_time, parse_duration};

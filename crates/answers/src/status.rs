@@ -1,38 +1,33 @@
-//! What a database records about its targets.
+//! Coverage as the answer itself.
 
-use kollect_engine::{SinkError, reason};
-use kollect_sinks::{Database, Relation};
+use anyhow::anyhow;
+use jiff::Timestamp;
+use kollect_sinks::StoredCoverage;
 
-use crate::database::select_rows;
+use crate::store::{Kind, Opened, open};
+use crate::{AnswerCoverage, Question};
 
-/// Why the present rows may be missing or stale: a line per target that is not collecting.
-pub async fn doubts(database: &dyn Database, cluster: Option<&str>) -> Vec<String> {
-    let read = read(database, cluster).await;
-    read.unwrap_or_else(|error| vec![format!("cannot tell whether a target failed: {error}")])
-}
-
-async fn read(database: &dyn Database, cluster: Option<&str>) -> Result<Vec<String>, SinkError> {
-    // A long name is shortened, so the status table is known by its place and its columns.
-    let is_status = |table: &Relation| {
-        let has = |wanted: &str| table.columns.iter().any(|(name, _)| name == wanted);
-        has("state") && has("row_count") && !has("payload")
-    };
-    let Some(status) = database.relations().await?.pop().filter(is_status) else {
-        return Ok(Vec::new());
-    };
-    let sql = format!(
-        "SELECT DISTINCT cluster, target_name, state FROM \"{}\" \
-         WHERE target_name <> '' AND state NOT IN ('', '{}') ORDER BY 1, 2, 3",
-        status.stored_name.replace('"', "\"\""),
-        reason::COLLECTING
-    );
-    let mut doubts = Vec::new();
-    for cells in select_rows(database, &sql, None, |cells| cells).await? {
-        let [label, target, state] = [0, 1, 2].map(|at| cells[at].as_str().unwrap_or_default());
-        if cluster.is_none_or(|only| only == label) {
-            let of = if label.is_empty() { String::new() } else { format!(" of cluster {label}") };
-            doubts.push(format!("target {target}{of} is {state}, so rows may be missing or stale"));
+/// The coverage of a fresh collection, or of any sink that can be read back.
+pub async fn status(question: &Question) -> anyhow::Result<AnswerCoverage> {
+    let kind = if question.is_fresh()? { Kind::Fresh } else { Kind::AnySink };
+    let is_named = question.database.names_one() || question.source.has_config();
+    let opened = open(question, kind).await.map_err(|error| match is_named {
+        true => error,
+        false => anyhow!(
+            "{error}\nwith no source named, status reads the cluster's only sink; name one with \
+             --sink, --sqlite or --postgres, or collect afresh with --preset or --config"
+        ),
+    })?;
+    let recorded = match opened {
+        Opened::Fresh(mut collection) => {
+            while collection.next().await.is_some() {}
+            collection.coverage()
         }
-    }
-    Ok(doubts)
+        Opened::Database(database) => database.coverage(question.at).await?,
+        Opened::Sink(mut reader) => {
+            StoredCoverage { sources: reader.coverage().await?, ..StoredCoverage::default() }
+        }
+    };
+    let at = question.at.unwrap_or_else(Timestamp::now);
+    Ok(AnswerCoverage::new(Ok(recorded), question, at))
 }

@@ -1,8 +1,10 @@
-//! The times that `--at` and `@` take.
+//! The times that `--at` and `@` take, and the durations of `--max-age`.
+
+use std::time::Duration;
 
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, Zoned};
+use jiff::{Span, SpanRelativeTo, Timestamp, Zoned};
 
 /// Reads a time in the past. One without an offset is local. A duration counts back from now.
 pub fn parse(text: &str) -> Result<Timestamp, String> {
@@ -24,6 +26,13 @@ pub fn parse(text: &str) -> Result<Timestamp, String> {
              time, or how long ago, as in 90m or 2d"
         )),
     }
+}
+
+/// Reads a duration, in which a day has 24 hours.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let exact = |span: Span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let duration = text.trim().parse().ok().and_then(exact).and_then(|it| it.try_into().ok());
+    duration.ok_or_else(|| format!("{text:?} is not a duration; write 90s, 15m, 1h or 2d"))
 }
 
 #[cfg(test)]

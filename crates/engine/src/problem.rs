@@ -22,6 +22,7 @@ pub mod reason {
         INVALID_SPEC = "InvalidSpec",
         KIND_NOT_SERVED = "KindNotServed",
         LISTING = "Listing",
+        NOT_REPORTED = "NotReported",
         NO_TARGETS = "NoTargets",
         PARTIAL = "Partial",
         PAYLOAD_TOO_LARGE = "PayloadTooLarge",

@@ -1,18 +1,23 @@
 //! `kollect diff`.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Seek, Stdout, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use anyhow::anyhow;
 use clap::Args;
-use kollect_answers::diff::{Difference, Request, diff};
+use kollect_answers::Question;
+use kollect_answers::diff::{Counts, Difference, Report, Request, diff};
 use kollect_runtime::difference;
 use serde_json::{Value, json};
+use tempfile::SpooledTempFile;
 
-use crate::flags::{DatabaseFlags, OperatorFlags, SourceFlags};
-use crate::print::answer::{Format, exit_code, show, show_json, write_change};
-use crate::print::{Style, printable};
+use crate::flags::QuestionFlags;
+use crate::print::answer::{Format, exit_code, show, write_change};
+use crate::print::{SafeJson, Style, coverage, printable};
 
+/// How many bytes of one list in JSON wait in memory. The rest waits in a temporary file.
+const LIST_BYTES: usize = 1 << 20;
 const KINDS: [&str; 3] = ["added", "removed", "changed"];
 
 const AFTER_HELP: &str = "\
@@ -36,7 +41,7 @@ Examples:
 Exit codes:
   0  equal
   1  different
-  2  could not tell";
+  2  could not tell, as a side is not whole or cannot be read";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
@@ -56,44 +61,116 @@ pub struct Flags {
     /// Attributes that do not count, or paths as diff prints them; may be a list
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// Only the rows of these targets; may be a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    target: Vec<String>,
     /// How the result is printed
     #[arg(long, default_value = "text")]
     format: Format,
 
     #[command(flatten)]
-    database: DatabaseFlags,
-    #[command(flatten)]
-    source: SourceFlags,
-    #[command(flatten)]
-    operator: OperatorFlags,
+    question: QuestionFlags,
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let source = flags.source.options();
     let request = Request {
         sides: [flags.before, flags.after],
         repository: flags.repo,
         ignored: flags.ignore,
-        database: flags.database.options(),
-        operator: flags.operator.options(&source.settings),
-        source,
+        question: Question { targets: flags.target, ..flags.question.question() },
     };
-    let report = diff(&request).await?;
-    let (verdict, differences, equal, doubts) =
-        (report.verdict(), report.differences, report.equal, report.doubts);
-    let of_kind = |kind: &'static str| differences.iter().filter(move |it| it.kind() == kind);
-    if flags.format == Format::Json {
-        let mut document = json!({"result": verdict.name(), "equal": equal, "unknown": doubts});
-        KINDS.into_iter().for_each(|kind| document[kind] = of_kind(kind).map(to_json).collect());
-        show_json(&document)?;
-    } else {
-        show(|out| differences.iter().try_for_each(|it| write(it, out)))?;
+    let report = match flags.format {
+        Format::Text => print_text(&request).await?,
+        Format::Json => print_json(&request).await?,
+    };
+    for (name, side) in request.sides.iter().zip(&report.coverage) {
+        coverage::report(&format!("{name}: "), side, true);
     }
-    doubts.iter().for_each(|doubt| tracing::error!("{doubt}"));
-    let counts = KINDS.map(|kind| format!("{} {kind}", of_kind(kind).count())).join(", ");
-    let caveat = if doubts.is_empty() { "" } else { ", and could not tell about the rest" };
-    tracing::info!("{counts}, {equal} equal{caveat}");
-    Ok(exit_code(verdict))
+    report.nothing_compared.iter().for_each(|text| tracing::error!("{text}"));
+    let Counts { added, removed, changed, equal } = report.counts;
+    let caveat = if report.is_whole() { "" } else { ", and could not tell about the rest" };
+    tracing::info!("{added} added, {removed} removed, {changed} changed, {equal} equal{caveat}");
+    Ok(exit_code(report.verdict()))
+}
+
+/// Prints each difference as it is found. After a failed write it only counts them.
+async fn print_text(request: &Request) -> anyhow::Result<Report> {
+    let visit = |(out, outcome): &mut (BufWriter<Stdout>, io::Result<()>), difference| {
+        if outcome.is_ok() {
+            *outcome = write(&difference, out);
+        }
+    };
+    let (report, (mut out, outcome)) =
+        diff(request, (BufWriter::new(io::stdout()), Ok(())), visit).await?;
+    show(|_| outcome.and_then(|()| out.flush()))?;
+    Ok(report)
+}
+
+/// The items of one kind as JSON, which wait until the document is printed.
+struct List {
+    items: BufWriter<SpooledTempFile>,
+    is_empty: bool,
+    outcome: io::Result<()>,
+}
+
+impl List {
+    fn new() -> Self {
+        let items = BufWriter::new(SpooledTempFile::new(LIST_BYTES));
+        Self { items, is_empty: true, outcome: Ok(()) }
+    }
+
+    fn add(&mut self, item: &Value) {
+        let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
+        if self.outcome.is_ok() {
+            self.outcome = write!(SafeJson(&mut self.items), "{comma}\n    {}", indented(item, 4));
+        }
+    }
+
+    /// What goes between the brackets.
+    fn finish(mut self) -> io::Result<SpooledTempFile> {
+        self.outcome?;
+        self.items.write_all(if self.is_empty { b"" } else { b"\n  " })?;
+        let mut items = self.items.into_inner().map_err(|error| error.into_error())?;
+        items.rewind().map(|()| items)
+    }
+}
+
+async fn print_json(request: &Request) -> anyhow::Result<Report> {
+    let visit = |lists: &mut [List; 3], difference: Difference| {
+        let of_its_kind = KINDS.iter().zip(lists).filter(|(kind, _)| **kind == difference.kind());
+        of_its_kind.for_each(|(_, list)| list.add(&to_json(&difference)));
+    };
+    let (report, lists) = diff(request, KINDS.map(|_| List::new()), visit).await?;
+    let lists = lists.into_iter().map(List::finish).collect::<io::Result<Vec<_>>>();
+    let lists = lists.map_err(|error| anyhow!("cannot keep the differences in TMPDIR: {error}"))?;
+
+    let gaps = request.sides.iter().zip(&report.coverage);
+    let gaps = gaps.filter_map(|(name, side)| Some(format!("{name}: {}", side.summary()?)));
+    let [before, after] = report.coverage.each_ref().map(|side| side.to_json());
+    let members = [
+        ("result", json!(report.verdict().name())),
+        ("equal", json!(report.counts.equal)),
+        ("unknown", gaps.chain(report.nothing_compared.clone()).collect()),
+        ("coverage", json!({"whole": report.is_whole(), "before": before, "after": after})),
+    ];
+    show(|out| {
+        for (place, (name, value)) in members.iter().enumerate() {
+            let start = if place == 0 { '{' } else { ',' };
+            write!(SafeJson(&mut *out), "{start}\n  \"{name}\": {}", indented(value, 2))?;
+        }
+        for (kind, mut items) in KINDS.iter().zip(lists) {
+            write!(out, ",\n  \"{kind}\": [")?;
+            io::copy(&mut items, out)?;
+            write!(out, "]")?;
+        }
+        writeln!(out, "\n}}")
+    })?;
+    Ok(report)
+}
+
+/// A value as JSON for people, inside a document that has reached this depth.
+fn indented(value: &Value, depth: usize) -> String {
+    format!("{value:#}").replace('\n', &format!("\n{:depth$}", ""))
 }
 
 fn write(difference: &Difference, out: &mut dyn Write) -> io::Result<()> {

@@ -1,12 +1,13 @@
 //! The flags that several commands share, and the plain values that they stand for.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{
     BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser,
 };
 use clap::{Arg, ArgAction, Args};
-use kollect_answers::DatabaseOptions;
+use kollect_answers::{DatabaseOptions, Question};
 use kollect_engine::Settings;
 use kollect_runtime::config::{
     ExportOptions, OPERATOR_NAMESPACE, OperatorOptions, Preset, SourceOptions,
@@ -154,6 +155,40 @@ impl DatabaseFlags {
     pub fn options(&self) -> DatabaseOptions {
         let Self { sqlite, postgres, table, schema, sink } = self.clone();
         DatabaseOptions { sqlite, postgres, table, schema, sink }
+    }
+}
+
+/// Where a reading command finds its rows, and which of them count.
+#[derive(Args)]
+#[group(skip)]
+pub struct QuestionFlags {
+    /// Only the clusters with these labels; may be a list
+    #[arg(long, value_name = "LABEL", value_delimiter = ',')]
+    cluster: Vec<String>,
+    /// Take what was last confirmed longer ago than this for stale: 90s, 15m, 1h, 2d
+    #[arg(long, value_name = "DURATION", value_parser = kollect_answers::parse_duration)]
+    max_age: Option<Duration>,
+
+    #[command(flatten)]
+    database: DatabaseFlags,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    operator: OperatorFlags,
+}
+
+impl QuestionFlags {
+    /// The question about every target, now.
+    pub fn question(self) -> Question {
+        let source = self.source.options();
+        Question {
+            database: self.database.options(),
+            operator: self.operator.options(&source.settings),
+            source,
+            clusters: self.cluster,
+            max_age: self.max_age,
+            ..Question::default()
+        }
     }
 }
 

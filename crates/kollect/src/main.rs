@@ -22,6 +22,7 @@ mod program;
 mod query;
 #[cfg(feature = "cluster")]
 mod serve;
+mod status;
 mod validate;
 mod verify;
 
@@ -56,6 +57,8 @@ enum Command {
     Query(Box<query::Flags>),
     /// Show the rows that differ between two exports, times or clusters
     Diff(Box<diff::Flags>),
+    /// Show what a sink or a fresh collection covers, and what it lacks
+    Status(Box<status::Flags>),
     /// Compare sinks with the source, and write nothing
     Verify(Box<verify::Flags>),
     /// Remove a retired cluster's data from the sinks
@@ -126,6 +129,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Presets(flags) => presets::run(&flags),
         Command::Query(flags) => process::run(query::run(*flags)),
         Command::Diff(flags) => process::run(diff::run(*flags)),
+        Command::Status(flags) => process::run(status::run(*flags)),
         Command::Verify(flags) => process::run(verify::run(*flags)),
         Command::Forget(flags) => process::run(forget::run(*flags)),
         #[cfg(feature = "cluster")]

@@ -17,6 +17,7 @@ mod blocking;
 mod database;
 mod environment;
 mod files;
+mod filter;
 mod net;
 mod parts;
 mod preview;
@@ -25,10 +26,13 @@ mod registry;
 mod streams;
 mod tables;
 
-pub use database::{Answer, Database, Listener, Relation, StoredCoverage};
+pub use database::{
+    Answer, Database, Entry, EntryVisitor, Listener, Reads, Relation, StoredCoverage,
+};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
 pub use files::looks_like_formula;
+pub use filter::{Cursor, Field, Filter, Order, Page};
 pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};

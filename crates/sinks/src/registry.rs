@@ -1,5 +1,6 @@
 //! The list of backends, and the value through which all of them are used.
 
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -9,8 +10,12 @@ use kollect_engine::{Backends, Destination, ResolvedSink, RowKey, RowVersion, Si
 use crate::backend::{Access, Backend, cannot_be_read_back};
 use crate::database::Database;
 use crate::environment::SinkEnvironment;
+use crate::filter::{Field, Filter, Page};
 use crate::net::guard::{Guard, Resolver};
 use crate::reader::Reader;
+
+/// How many versions of one row are read.
+const MOST_VERSIONS: usize = 200;
 
 /// Every backend of this build, under the types that it serves.
 fn backends() -> Vec<(&'static [SinkType], Box<dyn Backend>)> {
@@ -122,6 +127,13 @@ impl Backends for Sinks {
         if !sink.spec.history.as_ref().is_some_and(|history| history.enabled) {
             return Ok(None);
         }
-        self.database(sink, to.clone())?.versions(row).await.map(Some)
+        let filter = Filter::default()
+            .with(Field::Cluster, [&to.cluster])
+            .with(Field::Inventory, [format!("{}/{}", to.inventory_namespace, to.inventory_name)])
+            .with(Field::Target, [&row.target_name])
+            .with(Field::Uid, [&row.uid]);
+        let page = Page { after: None, limit: NonZeroUsize::new(MOST_VERSIONS) };
+        let (versions, _) = self.database(sink, to.clone())?.versions(&filter, &page).await?;
+        Ok(Some(versions.into_iter().map(|entry| entry.value).collect()))
     }
 }

@@ -3,16 +3,16 @@
 mod pairs;
 mod place;
 mod side;
+mod sorted;
 
 use std::path::PathBuf;
 
 use anyhow::{anyhow, bail};
-use kollect_runtime::config::{OperatorOptions, SourceOptions};
 use kollect_runtime::difference::Verdict;
 
-pub use self::pairs::Difference;
+pub use self::pairs::{Counts, Difference};
 use self::side::Side;
-use crate::database::DatabaseOptions;
+use crate::{AnswerCoverage, Question};
 
 /// What to compare.
 #[derive(Default)]
@@ -23,51 +23,59 @@ pub struct Request {
     pub repository: PathBuf,
     /// Attributes and paths that do not count.
     pub ignored: Vec<String>,
-    /// The database of `@TIME` and `cluster:` sides.
-    pub database: DatabaseOptions,
-    /// What `context:` and `from:` sides collect, and the only namespace that counts.
-    pub source: SourceOptions,
-    /// How the operator runs, when the database is one of its sinks.
-    pub operator: OperatorOptions,
+    /// The rows that count on both sides, the database of `@TIME` and `cluster:` sides, and what
+    /// `context:` and `from:` sides collect.
+    pub question: Question,
 }
 
 /// How two sides differ.
 pub struct Report {
-    /// In the order of their objects.
-    pub differences: Vec<Difference>,
-    /// The number of rows that are the same on both sides.
-    pub equal: usize,
-    /// Why there may be more differences.
-    pub doubts: Vec<String>,
+    /// The number of rows of each kind.
+    pub counts: Counts,
+    /// What the earlier and the later side cover.
+    pub coverage: [AnswerCoverage; 2],
+    /// Set if whole sides gave nothing to compare. A mistyped namespace would pass for equal.
+    pub nothing_compared: Option<String>,
 }
 
 impl Report {
+    /// Whether every difference was found.
+    pub fn is_whole(&self) -> bool {
+        self.coverage.iter().all(AnswerCoverage::is_whole) && self.nothing_compared.is_none()
+    }
+
     /// Whether the sides are equal.
     pub fn verdict(&self) -> Verdict {
-        Verdict::of(!self.differences.is_empty(), !self.doubts.is_empty())
+        let Counts { added, removed, changed, .. } = self.counts;
+        Verdict::of(added + removed + changed > 0, !self.is_whole())
     }
 }
 
-/// Reads both sides and compares them.
-pub async fn diff(request: &Request) -> anyhow::Result<Report> {
-    if !request.source.from.is_empty() {
+/// Compares both sides as their rows arrive. It gives each difference to `visit` with `output`, in
+/// the order of the objects, and at the end gives `output` back.
+pub async fn diff<T: Send + 'static>(
+    request: &Request,
+    mut output: T,
+    visit: fn(&mut T, Difference),
+) -> anyhow::Result<(Report, T)> {
+    let Request { sides: [before, after], repository, ignored, question } = request;
+    if !question.source.from.is_empty() {
         bail!("--from would hold for both sides; write a side as from:PATH");
     }
-    let read = async |text: &str| {
-        Side::read(text, request).await.map_err(|error| anyhow!("{text}: {error}"))
+    let open = async |text: &str| {
+        Side::open(text, question, repository).await.map_err(|error| anyhow!("{text}: {error}"))
     };
-    let (before, after) = tokio::try_join!(read(&request.sides[0]), read(&request.sides[1]))?;
-    let (differences, equal) = pairs::compare(&before, &after, &request.ignored);
-    let sides = request.sides.iter().zip([&before, &after]);
-    let mut doubts = Vec::from_iter(
-        sides.flat_map(|(name, side)| side.doubts().map(move |it| format!("{name}: {it}"))),
-    );
-    // A mistyped namespace would otherwise pass for equal.
-    if let Some(only) = &request.source.namespace
-        && before.rows.is_empty()
-        && after.rows.is_empty()
-    {
-        doubts.push(format!("neither side has a row in namespace {only}, so nothing was compared"));
-    }
-    Ok(Report { differences, equal, doubts })
+    let mut sides: [Side; 2] = tokio::try_join!(open(before), open(after))?.into();
+    let (ignored, namespace) = (ignored.clone(), question.source.namespace.clone());
+    let comparing = tokio::task::spawn_blocking(move || {
+        let counts = pairs::compare(&mut sides, &ignored, &mut |it| visit(&mut output, it))?;
+        let coverage = sides.map(|side| side.coverage);
+        let mut report = Report { counts, coverage, nothing_compared: None };
+        report.nothing_compared =
+            namespace.filter(|_| counts == Counts::default() && report.is_whole()).map(|only| {
+                format!("neither side has a row in namespace {only}, so nothing was compared")
+            });
+        Ok((report, output))
+    });
+    comparing.await?
 }

@@ -1,12 +1,13 @@
-//! Matches the rows of two sides by kind, namespace and name.
+//! Walks two sorted sides together, and matches their rows by kind, namespace and name.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use kollect_engine::Row;
 use kollect_runtime::difference::{self, FieldChange};
 use kollect_sinks::Fidelity;
 
 use super::side::Side;
+use super::sorted::object;
 
 /// A row that was added, removed or changed.
 pub struct Difference {
@@ -30,17 +31,28 @@ impl Difference {
     }
 }
 
-/// The cluster label, namespace, kind, name and group.
-type Object<'a> = (Option<&'a str>, &'a str, &'a str, &'a str, &'a str);
-type Kept<'a> = (&'a Row, Fidelity);
+type Kept = (Row, Fidelity);
 
-/// The differences, in the order of their objects, and the number of equal rows.
-pub fn compare<'a>(
-    before: &'a Side,
-    after: &'a Side,
+/// How many rows were found to be what.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Counts {
+    /// Only on the later side.
+    pub added: u64,
+    /// Only on the earlier side.
+    pub removed: u64,
+    /// On both, with different values.
+    pub changed: u64,
+    /// The same on both.
+    pub equal: u64,
+}
+
+/// Gives each difference to `report`, in the order of the objects.
+pub fn compare(
+    [before, after]: &mut [Side; 2],
     ignored_attributes: &[String],
-) -> (Vec<Difference>, usize) {
-    let labels = [before, after].map(|side| &side.exported.clusters);
+    report: &mut dyn FnMut(Difference),
+) -> anyhow::Result<Counts> {
+    let labels = [&before.clusters, &after.clusters];
     let by_cluster = labels.iter().any(|labels| labels.len() > 1);
     // Only within one cluster does another UID mean that the object was made again.
     let is_named = !labels[0].contains("") || before.is_of_history && after.is_of_history;
@@ -48,56 +60,60 @@ pub fn compare<'a>(
     let ignored = &ignored[usize::from(by_cluster || labels[0] == labels[1] && is_named)..];
     let asked = ignored_attributes.iter().map(String::as_str).filter(|path| !path.is_empty());
     let ignored = Vec::from_iter(ignored.iter().copied().chain(asked));
+    let [old_targets, new_targets] = [&*before, &*after]
+        .map(|side| BTreeSet::from_iter(side.coverage.sources.iter().map(|it| it.target.clone())));
 
-    let mut objects: BTreeMap<Object<'a>, [Vec<Kept<'a>>; 2]> = BTreeMap::new();
-    for (index, side) in [before, after].into_iter().enumerate() {
-        for (label, row, fidelity) in &side.rows {
-            let (id, gvk) = (row.object(), row.gvk());
-            let cluster = by_cluster.then_some(&**label);
-            let object = (cluster, id.namespace(), &*gvk.kind, id.name(), &*gvk.group);
-            let rows = &mut objects.entry(object).or_default()[index];
-            // A target may be in several inventories.
-            if !rows.iter().any(|(known, _)| *known == row) {
-                rows.push((row, *fidelity));
+    let mut counts = Counts::default();
+    before.advance()?;
+    after.advance()?;
+    loop {
+        let heads = [&before.head, &after.head].into_iter().flatten();
+        let heads = heads.map(|(label, row, _)| (by_cluster.then_some(label), row));
+        let Some((cluster, first)) = heads.min_by_key(|(label, row)| (*label, object(row))) else {
+            return Ok(counts);
+        };
+        let (cluster, first) = (cluster.cloned(), first.clone());
+        let mut olds = before.take(cluster.as_deref(), object(&first))?;
+        let mut news = after.take(cluster.as_deref(), object(&first))?;
+        let mut add = |row, changes, is_gone| {
+            report(Difference { cluster: cluster.clone(), row, changes, is_gone });
+        };
+        for ((old, old_kept), (new, new_kept)) in take_pairs(&mut olds, &mut news) {
+            let item = |side: &Side, row: &Row| {
+                let resource = side.resource_attributes.get(row.target_name());
+                let mut item = old_kept.max(new_kept).item_of(row, resource.map(|it| &**it));
+                if let Some(values) = item.get_mut("attributes").and_then(|it| it.as_object_mut()) {
+                    values.retain(|name, _| !ignored_attributes.contains(name));
+                }
+                item
+            };
+            let changes = (old != new)
+                .then(|| difference::between(&item(before, &old), &item(after, &new), &ignored));
+            if let Some(changes) = changes.filter(|changes| !changes.is_empty()) {
+                counts.changed += 1;
+                add(new, changes, false);
+            } else {
+                counts.equal += 1;
+            }
+        }
+        for (rows, own_targets, other, count, is_gone) in [
+            (olds, &old_targets, &*after, &mut counts.removed, true),
+            (news, &new_targets, &*before, &mut counts.added, false),
+        ] {
+            // The other side may collect the object under a name of its own.
+            let may_stand_in = |target: &str| !own_targets.contains(target);
+            for (row, _) in rows {
+                if !other.coverage.may_lack(cluster.as_deref(), &row, may_stand_in) {
+                    *count += 1;
+                    add(row, Vec::new(), is_gone);
+                }
             }
         }
     }
-
-    let changes_of = |(old, old_kept): Kept<'_>, (new, new_kept): Kept<'_>| {
-        if old == new {
-            return Vec::new();
-        }
-        let item = |side: &Side, row| {
-            let mut item = old_kept.max(new_kept).item_of(row, side.resource_attribute(row));
-            if let Some(attributes) = item.get_mut("attributes").and_then(|it| it.as_object_mut()) {
-                attributes.retain(|name, _| !ignored_attributes.contains(name));
-            }
-            item
-        };
-        difference::between(&item(before, old), &item(after, new), &ignored)
-    };
-    let (mut differences, mut equal) = (Vec::new(), 0);
-    for ((cluster, ..), [mut olds, mut news]) in objects {
-        let mut add = |row: &Row, changes, is_gone| {
-            let (cluster, row) = (cluster.map(str::to_owned), row.clone());
-            differences.push(Difference { cluster, row, changes, is_gone });
-        };
-        for (old, new) in take_pairs(&mut olds, &mut news) {
-            match changes_of(old, new) {
-                changes if changes.is_empty() => equal += 1,
-                changes => add(new.0, changes, false),
-            }
-        }
-        for (rows, other, is_gone) in [(olds, after, true), (news, before, false)] {
-            let alone = rows.into_iter().filter(|(row, _)| other.rules_out(row));
-            alone.for_each(|(row, _)| add(row, Vec::new(), is_gone));
-        }
-    }
-    (differences, equal)
 }
 
 /// Pairs the rows that several targets have of one object, and leaves those that stand alone.
-fn take_pairs<'a>(olds: &mut Vec<Kept<'a>>, news: &mut Vec<Kept<'a>>) -> Vec<(Kept<'a>, Kept<'a>)> {
+fn take_pairs(olds: &mut Vec<Kept>, news: &mut Vec<Kept>) -> Vec<(Kept, Kept)> {
     let is_only_pair = olds.len() == 1 && news.len() == 1;
     type Test<'a> = &'a dyn Fn(&Row, &Row) -> bool;
     let tests: [Test<'_>; 3] = [
@@ -108,8 +124,8 @@ fn take_pairs<'a>(olds: &mut Vec<Kept<'a>>, news: &mut Vec<Kept<'a>>) -> Vec<(Ke
     let mut pairs = Vec::new();
     for belong_together in tests {
         olds.retain(|old| {
-            let partner = news.iter().position(|new| belong_together(old.0, new.0));
-            pairs.extend(partner.map(|at| (*old, news.remove(at))));
+            let partner = news.iter().position(|new| belong_together(&old.0, &new.0));
+            pairs.extend(partner.map(|at| (old.clone(), news.remove(at))));
             partner.is_none()
         });
     }

@@ -1,153 +1,212 @@
-//! Reads the rows of one side.
+//! One side: what it covers, and its rows, one object at a time.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use jiff::Timestamp;
-use kollect_engine::{Row, Snapshot, StoredRow, summarize};
-use kollect_runtime::config::{ExportOptions, SourceOptions};
-use kollect_runtime::session::{self, Failure, Round};
-use kollect_sinks::{Database, Exported, Fidelity, Held, read_path, read_revision};
-use serde_json::Value;
+use kollect_engine::{Row, SinkError, SourceCoverage};
+use kollect_sinks::{Exported, Fidelity, RowVisitor, read_path, read_revision};
 
-use super::Request;
 use super::place::Place;
-use crate::database::{open_named, select_rows};
-use crate::status;
+use super::sorted::{self, Sorted, Sorter, object};
+use crate::store::{Field, Held, Kind, Opened, Store, StoredCoverage, open};
+use crate::{AnswerCoverage, DatabaseOptions, Question};
 
-#[derive(Default)]
+/// The most damaged rows of one cluster that are named.
+const MOST_DAMAGED: usize = 5;
+
 pub struct Side {
-    /// Its doubts are those that could concern any row.
-    pub exported: Exported,
-    pub rows: Vec<(String, Row, Fidelity)>,
+    /// As the user wrote it.
+    name: String,
+    pub coverage: AnswerCoverage,
+    /// The labels of its clusters.
+    pub clusters: BTreeSet<String>,
     /// Whether it is one moment of a store that follows its cluster over time.
     pub is_of_history: bool,
-    /// Of a fresh collection, one per target.
-    snapshots: Vec<Snapshot>,
-    /// Why the snapshots do not know everything.
-    problems: Vec<String>,
+    /// By target, the attribute in which a row has its whole object, where a profile says.
+    pub resource_attributes: BTreeMap<String, Arc<str>>,
+    /// The next row, with its cluster label.
+    pub head: Option<(String, Row, Fidelity)>,
+    rows: Sorted,
+    damaged: BTreeMap<String, usize>,
 }
 
 impl Side {
-    pub async fn read(text: &str, request: &Request) -> anyhow::Result<Self> {
-        let (place, is_now) = (Place::parse(text)?, text.ends_with("@now"));
-        let source = request.source.clone();
-        let mut rows = Vec::new();
-        let take = &mut |label: &str, row, kept| rows.push((label.to_owned(), row, kept));
-        let mut side = match place {
+    /// Reads the coverage, and starts on the rows.
+    pub async fn open(text: &str, question: &Question, repository: &Path) -> anyhow::Result<Self> {
+        let side = Self::of(Place::parse(text)?, question.clone(), repository).await?;
+        Ok(Self { name: text.to_owned(), ..side })
+    }
+
+    /// Moves on to the next row, and gives the one that was next.
+    ///
+    /// A row that has lost its name sorts before the place where it belongs. So it is known of by
+    /// the time that the other side's row is judged.
+    pub fn advance(&mut self) -> anyhow::Result<Option<(String, Row, Fidelity)>> {
+        for entry in &mut self.rows {
+            match entry.map_err(|error| anyhow!("{}: {error}", self.name))? {
+                (cluster, Held::Row(row, kept)) => {
+                    return Ok(self.head.replace((cluster, row, kept)));
+                }
+                (cluster, Held::Damaged(place)) => {
+                    let count = self.damaged.entry(cluster.clone()).or_default();
+                    *count += 1;
+                    if *count <= MOST_DAMAGED {
+                        self.coverage.add_damage(&cluster, &format!("{place} is not a row"));
+                    }
+                }
+            }
+        }
+        Ok(self.head.take())
+    }
+
+    /// Takes the rows of one object. Without `cluster`, the label does not count.
+    pub fn take(
+        &mut self,
+        cluster: Option<&str>,
+        wanted: [&str; 4],
+    ) -> anyhow::Result<Vec<(Row, Fidelity)>> {
+        let mut rows: Vec<(Row, Fidelity)> = Vec::new();
+        while let Some((label, row, _)) = &self.head
+            && cluster.is_none_or(|cluster| cluster == label)
+            && object(row) == wanted
+        {
+            // A target may be in several inventories.
+            let is_known = rows.iter().any(|(known, _)| known == row);
+            rows.extend(self.advance()?.filter(|_| !is_known).map(|(_, row, kept)| (row, kept)));
+        }
+        Ok(rows)
+    }
+
+    async fn of(place: Place, mut question: Question, repository: &Path) -> anyhow::Result<Self> {
+        let kind = match place {
             Place::Path(path, at) if is_sqlite(&path) => {
-                let database = open_named(&request.database.of_file(&path)?)?;
-                Self::of_database(&*database, None, at, is_now).await?
+                let (sqlite, table) = (Some(path), question.database.table.take());
+                question.database = DatabaseOptions { sqlite, table, ..DatabaseOptions::default() };
+                question.at = at;
+                Kind::Database
             }
             Place::Path(path, Some(_)) if path.exists() => {
                 bail!("only a SQLite file has a past; for a repository, write git:BRANCH@TIME")
             }
-            Place::Path(path, _) => Self::of_exports(read_path(&path, take)?, false)?,
-            Place::Revision { name, inside, at } => Self::of_exports(
-                read_revision(&request.repository, &name, at, &inside, take)?,
-                true,
-            )?,
+            Place::Path(path, _) => {
+                return Self::of_exports(&question, false, |take| read_path(&path, take));
+            }
+            Place::Revision { name, inside, at } => {
+                let read =
+                    |take: RowVisitor<'_>| read_revision(repository, &name, at, &inside, take);
+                return Self::of_exports(&Question { at, ..question }, true, read);
+            }
             Place::Database { cluster, at } => {
-                let database = request.database.open(&source, &request.operator).await?;
-                Self::of_database(&*database, cluster, at, is_now).await?
+                if let Some(label) = cluster {
+                    if !question.filter().admits(&Field::Cluster, &label) {
+                        bail!("--cluster leaves this cluster out; drop the flag");
+                    }
+                    question.clusters = vec![label];
+                }
+                question.at = at;
+                Kind::Database
             }
             Place::Context(name) => {
-                Self::collect(SourceOptions { contexts: vec![name], ..source }).await?
+                question.source.contexts = vec![name];
+                Kind::Fresh
             }
             Place::Manifests(path) => {
-                Self::collect(SourceOptions { from: vec![path], ..source }).await?
+                question.source.from = vec![path];
+                Kind::Fresh
             }
         };
-        side.rows.append(&mut rows);
-        if let Some(only) = &request.source.namespace {
-            side.rows.retain(|(_, row, _)| row.object().namespace() == only);
+        let mut collection = match open(&question, kind).await? {
+            Opened::Fresh(collection) => collection,
+            stored => return Self::of_store(Box::new(stored.into_database()?), &question).await,
+        };
+        let store = collection.all().await;
+        let targets = store.0.iter().flat_map(|part| &part.snapshot.targets);
+        let resource_attributes = targets
+            .filter_map(|(name, rows)| Some((name.clone(), rows.resource_attribute.clone()?)))
+            .collect();
+        let side = Self::of_store(Box::new(store), &question).await?;
+        if !collection.has_reached {
+            bail!("{}", side.coverage.first_cause().unwrap_or_default());
         }
-        Ok(side)
+        Ok(Self { is_of_history: false, resource_attributes, ..side })
     }
 
-    pub fn doubts(&self) -> impl Iterator<Item = &String> {
-        self.exported.doubts.iter().chain(&self.problems)
+    async fn of_store(store: Box<dyn Store>, question: &Question) -> anyhow::Result<Self> {
+        let (recorded, filter) = (store.coverage(question.at).await, question.filter());
+        let clusters: BTreeSet<String> = match &recorded {
+            Ok(recorded) => recorded.sources.iter().map(|it| it.cluster.clone()).collect(),
+            Err(_) => {
+                store.count_by(&filter, question.at, &Field::Cluster).await?.into_keys().collect()
+            }
+        };
+        // A cluster that begins to report just now is not covered.
+        let rows = sorted::of_store(store, filter.with(Field::Cluster, &clusters), question.at);
+        Ok(Self::new(recorded, clusters, rows, question))
     }
 
-    /// Whether a row that is not here is known not to be.
-    pub fn rules_out(&self, row: &Row) -> bool {
-        let may_have = |snapshot: &Snapshot| snapshot.is_unknown(&StoredRow::from(row));
-        self.exported.doubts.is_empty()
-            && (self.problems.is_empty() || !self.snapshots.iter().any(may_have))
-    }
-
-    /// The attribute in which a row has its whole object, where a profile says.
-    pub fn resource_attribute(&self, row: &Row) -> Option<&str> {
-        let mut targets = self.snapshots.iter().filter_map(|it| it.targets.get(row.target_name()));
-        targets.find_map(|target| target.resource_attribute.as_deref())
-    }
-
-    fn of_exports(exported: Exported, is_of_history: bool) -> anyhow::Result<Self> {
-        if !exported.is_found {
+    fn of_exports(
+        question: &Question,
+        is_of_history: bool,
+        read: impl FnOnce(RowVisitor<'_>) -> Result<Exported, SinkError>,
+    ) -> anyhow::Result<Self> {
+        let (filter, mut sorter) = (question.filter(), Sorter::default());
+        let mut unrecorded = BTreeSet::new();
+        let exported = read(&mut |cluster, row, kept| {
+            unrecorded.insert((cluster.to_owned(), row.target_name().to_owned()));
+            if filter.admits(&Field::Cluster, cluster)
+                && filter.admits(&Field::Target, row.target_name())
+                && filter.admits(&Field::Namespace, row.object().namespace())
+            {
+                sorter.add(cluster, row, kept);
+            }
+        })?;
+        let Exported { mut clusters, coverage: mut sources, doubts, is_found, .. } = exported;
+        if !is_found {
             bail!("there is no export in it; to collect from manifests, write from:PATH");
         }
-        Ok(Self { exported, is_of_history, ..Self::default() })
+        // An export may have neither rows nor coverage.
+        let mut bare = clusters.clone();
+        unrecorded.iter().for_each(|(cluster, _)| _ = bare.remove(cluster));
+        for source in &mut sources {
+            source.coverage = std::mem::take(&mut source.coverage).as_sample();
+            unrecorded.remove(&(source.cluster.clone(), source.target.clone()));
+            bare.remove(&source.cluster);
+            clusters.insert(source.cluster.clone());
+        }
+        unrecorded.extend(bare.into_iter().map(|cluster| (cluster, String::new())));
+        sources.extend(unrecorded.into_iter().map(|(cluster, target)| SourceCoverage {
+            cluster,
+            target,
+            ..SourceCoverage::default()
+        }));
+        let recorded = StoredCoverage { sources, ..StoredCoverage::default() };
+        let mut side = Self::new(Ok(recorded), clusters, sorter.finish()?, question);
+        doubts.iter().for_each(|doubt| side.coverage.add_damage("", doubt));
+        Ok(Self { is_of_history, ..side })
     }
 
-    async fn of_database(
-        database: &dyn Database,
-        cluster: Option<String>,
-        at: Option<Timestamp>,
-        is_now: bool,
-    ) -> anyhow::Result<Self> {
-        let mut sql = format!("SELECT cluster, payload FROM {}", database.table());
-        if let Some(label) = &cluster {
-            // A backslash is the one character that the two databases may read differently.
-            if label.contains(['\\', '\0']) {
-                bail!("a cluster label with a backslash cannot be asked for");
-            }
-            sql += &format!(" WHERE cluster = '{}'", label.replace('\'', "''"));
+    fn new(
+        recorded: Result<StoredCoverage, SinkError>,
+        clusters: BTreeSet<String>,
+        rows: Sorted,
+        question: &Question,
+    ) -> Self {
+        let at = question.at.unwrap_or_else(Timestamp::now);
+        Self {
+            name: String::new(),
+            coverage: AnswerCoverage::new(recorded, question, at),
+            clusters: question.filter().values(&Field::Cluster).cloned().unwrap_or(clusters),
+            is_of_history: true,
+            resource_attributes: BTreeMap::new(),
+            head: None,
+            rows,
+            damaged: BTreeMap::new(),
         }
-        let convert = |mut cells: Vec<Value>| (cells[0].take(), Row::from_item(&cells[1]));
-        let (mut exported, mut rows) = (Exported::default(), Vec::new());
-        for (label, row) in select_rows(database, &sql, at, convert).await? {
-            let held = row.map(|row| Held::Row(row, Fidelity::Json));
-            let held = held.unwrap_or_else(|| Held::Damaged("the table".to_owned()));
-            exported.add(label.as_str().unwrap_or_default(), held, &mut |label, row, kept| {
-                rows.push((label.to_owned(), row, kept))
-            });
-        }
-        // The states of the targets have no history.
-        if at.is_none() || is_now {
-            exported.doubts.extend(status::doubts(database, cluster.as_deref()).await);
-        }
-        if cluster.is_some() && rows.is_empty() && exported.doubts.is_empty() {
-            bail!("the table has no row with this label; `kollect query` can list the labels");
-        }
-        Ok(Self { exported, rows, is_of_history: true, ..Self::default() })
-    }
-
-    async fn collect(source: SourceOptions) -> anyhow::Result<Self> {
-        let sessions = session::open(&source, &ExportOptions::none())?;
-        let (mut side, mut round) = (Self::default(), Round::new(sessions, &source));
-        while let Some(collected) = round.next().await {
-            let doubt = |failure: Failure| side.exported.doubts.push(failure.to_string());
-            let Ok(session) = collected.map_err(doubt) else { continue };
-            let (label, at) = (session.cluster_name(), session::prefix(&session.context));
-            side.exported.clusters.insert(label.to_owned());
-            let state = session.state();
-            for (key, health, _) in state.targets() {
-                side.problems.extend(health.problem().map(|it| format!("{at}target {key}: {it}")));
-            }
-            for key in state.plan.own_targets() {
-                let snapshot = state.collector.snapshot(std::slice::from_ref(key));
-                for row in snapshot.rows() {
-                    side.rows.push((label.to_owned(), row.clone(), Fidelity::Exact));
-                }
-                side.snapshots.push(snapshot);
-            }
-        }
-        if side.exported.clusters.is_empty() {
-            bail!("{}", summarize(&side.exported.doubts, "; "));
-        }
-        Ok(side)
     }
 }
 

@@ -5,72 +5,57 @@ mod past;
 
 use anyhow::bail;
 use jiff::Timestamp;
-use kollect_runtime::config::{OperatorOptions, SourceOptions};
-use kollect_sinks::{Answer, Database, Listener};
+use kollect_sinks::{Answer, Filter, Listener, Reads};
 
 use self::fresh::Fresh;
-use crate::database::DatabaseOptions;
-use crate::status;
+use crate::store::{Kind, Opened, open};
+use crate::{AnswerCoverage, Question};
 
-/// A question in SQL.
-#[derive(Default)]
-pub struct Request {
-    /// One `SELECT`. Without it, the answer lists the views and their columns.
-    pub sql: Option<String>,
-    /// The time whose rows are meant, if it is not the present.
-    pub at: Option<Timestamp>,
-    /// The database. If none is named, `source` is collected afresh.
-    pub database: DatabaseOptions,
-    /// What to collect, or where sinks are configured.
-    pub source: SourceOptions,
-    /// How the operator runs, when the database is one of its sinks.
-    pub operator: OperatorOptions,
-}
-
-/// Gives the answer to `listener`, and returns the reasons why it may lack rows.
-pub async fn query(request: &Request, listener: Listener) -> anyhow::Result<Vec<String>> {
-    let Request { sql, at, database, source, operator } = request;
-    database.check_table()?;
-    if !database.names_one() && at.is_none() {
-        if !source.has_config() {
-            bail!(
-                "say what to collect, with --preset NAME or --config DIR, or name a database with \
-                 --sink NAME or --sqlite FILE"
-            );
+/// Gives the answer to one `SELECT` to `listener`, and returns what it covers. The targets that
+/// count are those that the statement reads.
+///
+/// `None` if it reads no rows, but only what a database records about them.
+pub async fn query(
+    question: &Question,
+    sql: &str,
+    listener: Listener,
+) -> anyhow::Result<Option<AnswerCoverage>> {
+    let reads_past = question.at.is_some() || sql.to_ascii_lowercase().contains("_history");
+    let listener = if reads_past { past::scrubbing(listener) } else { listener };
+    let now = || question.at.unwrap_or_else(Timestamp::now);
+    let (recorded, at, reads) = match open(question, kind(question)?).await? {
+        Opened::Fresh(mut collection) => {
+            let fresh = Fresh::collect(&mut collection).await?;
+            let (recorded, at) = (Ok(collection.coverage()), now());
+            if !collection.has_collected {
+                let cause = AnswerCoverage::new(recorded, question, at).first_cause();
+                let cause = cause.unwrap_or_default();
+                bail!("nothing could be collected, so there is no answer: {cause}");
+            }
+            // Only what counts was collected.
+            (recorded, at, fresh.database()?.select(sql, &Filter::default(), None, listener).await?)
         }
-        let fresh = Fresh::collect(source, sql.is_some()).await?;
-        ask(&*fresh.database()?, request, listener).await?;
-        return Ok(fresh.doubts);
-    }
-
-    let chooses_sinks = database.named_sink()?.is_none() && !source.has_config();
-    if source.namespace.is_some()
-        || !source.from.is_empty()
-        || !source.contexts.is_empty() && !chooses_sinks
-    {
-        bail!(
-            "--context, --from and --namespace narrow a fresh collection; in a database, say \
-             WHERE cluster = '…' AND namespace = '…'"
-        );
-    }
-    if !source.settings.cluster_name.is_empty() {
-        bail!("--cluster-name labels a fresh collection; in a database, say WHERE cluster = '…'");
-    }
-    let database = database.open(source, operator).await?;
-    ask(&*database, request, listener).await?;
-    // The states of the targets have no history.
-    let is_of_present_rows = sql.is_some() && at.is_none();
-    Ok(if is_of_present_rows { status::doubts(&*database, None).await } else { Vec::new() })
+        stored => {
+            let database = stored.into_database()?;
+            let (recorded, at) = (database.coverage(question.at).await, now());
+            match database.select(sql, &question.filter(), question.at, listener).await? {
+                Reads::Coverage => return Ok(None),
+                reads => (recorded, at, reads),
+            }
+        }
+    };
+    let targets = if let Reads::Targets(names) = reads { Vec::from_iter(names) } else { vec![] };
+    Ok(Some(AnswerCoverage::new(recorded, &Question { targets, ..question.clone() }, at)))
 }
 
-async fn ask(database: &dyn Database, request: &Request, listener: Listener) -> anyhow::Result<()> {
-    if let Some(sql) = &request.sql {
-        let reads_past = request.at.is_some() || sql.to_ascii_lowercase().contains("_history");
-        let listener = if reads_past { past::scrubbing(listener) } else { listener };
-        return Ok(database.select(sql, request.at, listener).await?);
-    }
+/// Gives `listener` a row for each column of each view and table.
+pub async fn list_views(question: &Question, listener: Listener) -> anyhow::Result<()> {
+    let relations = match kind(question)? {
+        Kind::Fresh => Fresh::without_rows(&question.source).await?.database()?.relations().await?,
+        kind => open(question, kind).await?.into_database()?.relations().await?,
+    };
     let mut answers = vec![Answer::Columns(["view", "column", "type"].map(str::to_owned).into())];
-    for relation in database.relations().await? {
+    for relation in relations {
         let line = |(name, type_): (String, String)| {
             Answer::Row(vec![relation.name.as_str().into(), name.into(), type_.into()])
         };
@@ -78,4 +63,15 @@ async fn ask(database: &dyn Database, request: &Request, listener: Listener) -> 
     }
     let _ = answers.into_iter().try_for_each(listener);
     Ok(())
+}
+
+fn kind(question: &Question) -> anyhow::Result<Kind> {
+    question.database.check_table()?;
+    if !question.database.names_one() && question.at.is_none() && !question.source.has_config() {
+        bail!(
+            "say what to collect, with --preset NAME or --config DIR, or name a database with \
+             --sink NAME or --sqlite FILE"
+        );
+    }
+    Ok(if question.is_fresh()? { Kind::Fresh } else { Kind::Database })
 }

@@ -1,9 +1,11 @@
-//! `diff` and `query` through the library's interface, with files as the source and no server.
+//! The stores, coverage, `diff` and `query`, through the library's interface.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
+mod coverage;
 mod diff;
 mod query;
+mod store;
 
 use std::fs;
 use std::path::PathBuf;

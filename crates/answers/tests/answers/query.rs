@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::mpsc;
 
-use kollect_answers::query::{Request, query};
+use kollect_answers::Question;
+use kollect_answers::query::{list_views, query};
 use kollect_sinks::Answer;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -14,8 +15,7 @@ use crate::{services, source};
 async fn rows(sql: Option<&str>) -> anyhow::Result<Vec<Value>> {
     let folder = TempDir::new().unwrap();
     let file = services(&folder, "objects.json", &[("web", "NodePort"), ("db", "ClusterIP")]);
-    let request =
-        Request { sql: sql.map(str::to_owned), source: source(vec![file]), ..Request::default() };
+    let question = Question { source: source(vec![file]), ..Question::default() };
     let (sender, rows) = mpsc::channel();
     let listener = move |answer| {
         if let Answer::Row(cells) = answer {
@@ -23,7 +23,10 @@ async fn rows(sql: Option<&str>) -> anyhow::Result<Vec<Value>> {
         }
         ControlFlow::Continue(())
     };
-    assert_eq!(query(&request, Box::new(listener)).await?, [""; 0]);
+    match sql {
+        Some(sql) => assert!(query(&question, sql, Box::new(listener)).await?.unwrap().is_whole()),
+        None => list_views(&question, Box::new(listener)).await?,
+    }
     Ok(rows.try_iter().collect())
 }
 

@@ -4,7 +4,9 @@
 
 pub mod answer;
 mod cells;
+pub mod coverage;
 mod notes;
+pub mod output;
 mod printer;
 mod progress;
 mod records;

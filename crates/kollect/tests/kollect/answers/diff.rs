@@ -130,7 +130,9 @@ fn revisions_of_a_repository_and_times_in_a_database_are_compared() {
     let grown = json(folder.run(&format!("diff rows.db@{alone} rows.db --format json")), 1);
     assert_eq!((names(&grown["added"]), &grown["equal"]), ("cart old web".to_owned(), &json!(3)));
     assert_eq!(grown["added"][0]["cluster"], "west");
-    folder.run("diff cluster:north cluster:east --sqlite rows.db").failed(2, &["no row with"]);
+    folder
+        .run("diff cluster:north cluster:east --sqlite rows.db")
+        .failed(2, &["north has reported nothing"]);
 }
 
 #[test]

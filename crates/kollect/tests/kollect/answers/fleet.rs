@@ -40,6 +40,13 @@ fn contexts_are_queried_and_compared_and_one_that_fails_is_named() {
     assert_eq!(ask("*").failed(1, &["context staging"]).stdout, both);
     assert_eq!(ask("staging").failed(2, &["context staging", "no answer"]).stdout, "");
 
+    assert_eq!(ask("* --cluster prod-east,prod-west").succeeded().stdout, both);
+    let status = json(folder.run("status --preset images --context * --format json"), 1);
+    let states = status["rows"].as_array().unwrap().iter().map(|row| &row["state"]);
+    assert_eq!(Vec::from_iter(states), ["current", "current", "failed"]);
+    folder.run("status --preset images --context staging").failed(1, &["could not be reached"]);
+    folder.run("status --context prod-east").failed(2, &["not installed", "--sink"]);
+
     // The two `web` have UIDs of their own, and are equal all the same.
     let diff = |sides| folder.run(&format!("diff {sides} --config config --format json"));
     let found = json(diff("context:prod-east context:prod-west"), 1);

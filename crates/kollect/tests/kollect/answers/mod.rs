@@ -1,7 +1,8 @@
-//! `verify`, `diff`, `query` and `forget`.
+//! `verify`, `diff`, `query`, `status` and `forget`.
 
 #[cfg(all(feature = "bigquery", feature = "kafka", feature = "mongodb", feature = "nats"))]
 mod backends;
+mod coverage;
 mod diff;
 mod fleet;
 mod forget;

@@ -127,7 +127,7 @@ fn a_fresh_collection_has_typed_views_and_its_text_stays_text() {
     query(&folder, "--preset images --table items", "SELECT 1").failed(2, &["--table needs"]);
     collect(&folder, "cart=cart:1", "--sqlite rows.db");
     query(&folder, "--sqlite rows.db --cluster-name east", "SELECT 1")
-        .failed(2, &["WHERE cluster"]);
+        .failed(2, &["--cluster LABEL"]);
     let paused = resource("Target", "paused", "profileRef: apps, suspend: true");
     folder.write("config/all.yaml", apps() + &paused);
     query(&folder, "--config config --from objects.yaml", "SELECT 1").failed(1, &["paused"]);

@@ -4,13 +4,13 @@
 use std::pin::pin;
 
 use futures::TryStreamExt;
-use tokio_postgres::types::Type;
+use tokio_postgres::types::{FromSql, Type};
 use tokio_postgres::{Client, Error};
 
 use crate::Answer;
 use crate::tables::names::quote;
 use crate::tables::sql::catalog::CatalogEntry;
-use crate::tables::sql::connection::Query;
+use crate::tables::sql::connection::{Alias, Query, Scan};
 use crate::tables::store::Result;
 
 const CATALOG: &str = "
@@ -24,6 +24,9 @@ WHERE nspname = $1::name AND relkind IN ('r', 'p', 'v', 'm', 'f') GROUP BY c.oid
 const PREPARE: &str = "SELECT set_config('enable_seqscan', 'on', true),
   set_config('search_path', concat_ws(', ', $1, nullif(current_setting('search_path'), '')), true)";
 
+/// How the names start that take the place of aliases while a statement is planned.
+const STAND_IN: &str = "kollect alias ";
+
 /// Lists the tables and views, and prepares the transaction for a person's statement.
 pub(super) async fn catalog(client: &Client, schema: &str) -> Result<Vec<CatalogEntry>> {
     client.execute_typed(PREPARE, &[(&quote(schema), Type::TEXT)]).await?;
@@ -36,15 +39,64 @@ pub(super) async fn catalog(client: &Client, schema: &str) -> Result<Vec<Catalog
     Ok(entries)
 }
 
+/// What a statement would scan, by the nodes of its plan.
+pub(super) async fn scans(
+    client: &Client,
+    sql: &str,
+    aliases: &[Alias],
+) -> Result<Option<Vec<Scan>>, Error> {
+    // The plan names a materialized expression, and leaves out the scan that `false` makes needless.
+    let stand_in = |(place, Alias { name, select }): (usize, &Alias)| {
+        format!(
+            "\"{STAND_IN}{place}\" AS MATERIALIZED ({select} WHERE false),
+             {name} AS NOT MATERIALIZED (SELECT * FROM \"{STAND_IN}{place}\")"
+        )
+    };
+    let with = with(aliases.iter().enumerate().map(stand_in));
+    let explain = format!("EXPLAIN (FORMAT JSON) {with} SELECT * {}", from(sql));
+    client.batch_execute("SAVEPOINT plan").await?;
+    let rows = client.query_typed(&explain, &[]).await;
+    client.batch_execute("ROLLBACK TO plan").await?;
+    let Some(Plan(plan)) = rows.ok().and_then(|rows| rows.first()?.try_get(0).ok()) else {
+        return Ok(None);
+    };
+    let (mut nodes, mut scans) = (vec![&plan[0]["Plan"]], Vec::new());
+    while let Some(node) = nodes.pop() {
+        nodes.extend(node["Plans"].as_array().into_iter().flatten());
+        let place = node["CTE Name"].as_str().and_then(|name| name.strip_prefix(STAND_IN));
+        scans.extend(place.and_then(|place| place.parse().ok()).map(Scan::Alias));
+        scans.extend(node["Relation Name"].as_str().map(|name| Scan::Table(name.to_owned())));
+    }
+    Ok(Some(scans))
+}
+
+/// The result of `EXPLAIN`, which cannot be cast to text.
+struct Plan(serde_json::Value);
+
+impl FromSql<'_> for Plan {
+    fn from_sql(_: &Type, json: &[u8]) -> Result<Self, Box<dyn std::error::Error + Sync + Send>> {
+        Ok(Self(serde_json::from_slice(json)?))
+    }
+
+    fn accepts(type_: &Type) -> bool {
+        *type_ == Type::JSON
+    }
+}
+
+fn with(expressions: impl Iterator<Item = String>) -> String {
+    let list = Vec::from_iter(expressions).join(", ");
+    if list.is_empty() { list } else { format!("WITH {list}") }
+}
+
+fn from(sql: &str) -> String {
+    // The line break ends a comment on the last line.
+    format!("FROM ({}\n) AS answer", sql.trim().trim_end_matches(';'))
+}
+
 pub(super) async fn select(client: &Client, query: Query) -> Result<(), Error> {
     let Query { sql, aliases, mut listener, .. } = query;
-    let mut with = String::new();
-    for alias in aliases {
-        let start = if with.is_empty() { "WITH" } else { "," };
-        with += &format!("{start} {} AS NOT MATERIALIZED ({})", alias.name, alias.select);
-    }
-    // The line break ends a comment on the last line.
-    let from = format!("FROM ({}\n) AS answer", sql.trim().trim_end_matches(';'));
+    let expression = |it: &Alias| format!("{} AS NOT MATERIALIZED ({})", it.name, it.select);
+    let (with, from) = (with(aliases.iter().map(expression)), from(&sql));
     let described = client.prepare(&format!("{with} SELECT * {from}")).await?;
     let names = Vec::from_iter(described.columns().iter().map(|it| it.name().to_owned()));
     // As JSON every type can be read, also one that the driver does not know.

@@ -28,7 +28,7 @@ use crate::tables::plan::{Outcome, Plan};
 use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
-use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
+use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::Usable;
 use crate::tables::store::{Failure, Found, Purpose, Result, Session, Store, Work};
 use crate::tables::takeover::Scope;
@@ -227,6 +227,25 @@ impl Connection for PostgresSession {
 
     const JSON_ARRAY: &str = "json_build_array";
 
+    const BYTE_ORDER: &str = "COLLATE \"C\"";
+
+    fn literal(text: &str) -> String {
+        views::literal(text)
+    }
+
+    fn member(name: &str) -> String {
+        format!("(payload ->> '{name}')")
+    }
+
+    fn attribute(parameter: &str) -> [String; 2] {
+        let type_ = format!("jsonb_typeof(payload -> 'attributes' -> {parameter})");
+        let text = format!(
+            "CASE WHEN {type_} IN ('string', 'number', 'boolean')
+             THEN payload -> 'attributes' ->> {parameter} END"
+        );
+        [text, format!("{type_} = 'number'")]
+    }
+
     fn json(parameter: &str) -> String {
         format!("{parameter}::jsonb")
     }
@@ -305,6 +324,10 @@ impl Connection for PostgresSession {
 
     async fn catalog(&mut self) -> Result<Vec<CatalogEntry>> {
         query::catalog(self.client(), &self.store.settings.table.schema).await
+    }
+
+    async fn scans(&mut self, sql: &str, aliases: &[Alias]) -> Result<Option<Vec<Scan>>> {
+        Ok(query::scans(self.client(), sql, aliases).await?)
     }
 
     async fn select(&mut self, query: Query) -> Result<()> {

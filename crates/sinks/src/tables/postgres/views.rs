@@ -133,6 +133,6 @@ fn expression(column: &ViewColumn) -> String {
 }
 
 /// Quotes text, so that it means the same whatever `standard_conforming_strings` says.
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('\0', "\u{fffd}"))
 }

@@ -1,11 +1,10 @@
-//! The names that a query may use, and what they stand for now or at another time.
+//! The tables and views of a schema, and which of them are Kollect's.
 
-use jiff::Timestamp;
 use kollect_engine::SinkError;
 
 use super::views::{Description, view_name};
 use crate::Relation;
-use crate::tables::names::{quote, word};
+use crate::tables::names::word;
 use crate::tables::settings::TableSettings;
 
 /// A table or view, as the database describes it.
@@ -17,12 +16,6 @@ pub(crate) struct CatalogEntry {
     pub comment: String,
 }
 
-/// A quoted name, and the `SELECT` that it stands for in a query.
-pub(crate) struct Alias {
-    pub name: String,
-    pub select: String,
-}
-
 /// Every table and view of a schema.
 pub(crate) struct Catalog<'a> {
     pub settings: &'a TableSettings,
@@ -30,12 +23,13 @@ pub(crate) struct Catalog<'a> {
 }
 
 /// One of Kollect's tables or views.
-struct Known<'a> {
-    entry: &'a CatalogEntry,
-    short_name: Option<String>,
+pub(super) struct Known<'a> {
+    pub entry: &'a CatalogEntry,
+    pub short_name: Option<String>,
     /// The table or view that has its history, if it shows the present.
-    history: Option<String>,
-    description: Option<Description>,
+    pub history: Option<String>,
+    /// Set for a target's view.
+    pub description: Option<Description>,
 }
 
 impl Catalog<'_> {
@@ -57,52 +51,14 @@ impl Catalog<'_> {
             };
             Relation {
                 name: known.short_name.unwrap_or_else(|| known.entry.name.clone()),
-                stored_name: known.entry.name.clone(),
                 columns: known.entry.columns.iter().map(typed).collect(),
             }
         };
         Ok(self.known()?.into_iter().map(relation).collect())
     }
 
-    /// The quoted names that `sql` may be using, each with the `SELECT` that it is to stand for.
-    pub fn aliases(&self, sql: &str, at: Option<Timestamp>) -> Result<Vec<Alias>, SinkError> {
-        let sql = sql.to_lowercase();
-        let is_used = |name: &String| sql.contains(&name.to_lowercase().replace('"', "\"\""));
-        let mut aliases = Vec::new();
-        for Known { entry, short_name, history, .. } in self.known()? {
-            let past = at.zip(history);
-            let names = short_name.into_iter().chain(past.is_some().then(|| entry.name.clone()));
-            for name in names.filter(is_used) {
-                let select = match &past {
-                    Some((at, history)) => self.as_of(&entry.name, history, *at)?,
-                    None => format!("SELECT * FROM {}", self.settings.qualified(&entry.name)),
-                };
-                aliases.push(Alias { name: quote(&name), select });
-            }
-        }
-        Ok(aliases)
-    }
-
-    /// The `SELECT` on `history` that gives the rows that `present` had at a time.
-    fn as_of(&self, present: &str, history: &str, at: Timestamp) -> Result<String, SinkError> {
-        let history = self.entry(history).ok_or_else(|| {
-            SinkError::terminal(format!("{present} has no counterpart {history} over the history"))
-        })?;
-        let columns = history.columns.iter().filter_map(|(name, _)| match name.as_str() {
-            "valid_from" => Some("valid_from AS exported_at".to_owned()),
-            "valid_to" => None,
-            "version_id" if history.name == self.settings.tables.history => None,
-            name => Some(quote(name)),
-        });
-        Ok(format!(
-            "SELECT {} FROM {} WHERE valid_from <= '{at:.6}' \
-             AND (valid_to IS NULL OR valid_to > '{at:.6}')",
-            Vec::from_iter(columns).join(", "),
-            self.settings.qualified(&history.name)
-        ))
-    }
-
-    fn known(&self) -> Result<Vec<Known<'_>>, SinkError> {
+    /// Kollect's views, and then its tables. It fails if the table of the rows is missing.
+    pub(super) fn known(&self) -> Result<Vec<Known<'_>>, SinkError> {
         let tables = &self.settings.tables;
         if self.entry(&tables.items).is_none() {
             return Err(SinkError::terminal(format!(
@@ -141,7 +97,7 @@ impl Catalog<'_> {
         Ok(known)
     }
 
-    fn entry(&self, name: &str) -> Option<&CatalogEntry> {
+    pub(super) fn entry(&self, name: &str) -> Option<&CatalogEntry> {
         self.entries.iter().find(|entry| entry.name == name)
     }
 }

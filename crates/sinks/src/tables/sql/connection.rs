@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use async_trait::async_trait;
 use jiff::Timestamp;
 
-use super::catalog::{Alias, CatalogEntry};
+use super::catalog::CatalogEntry;
 use super::schema::Usable;
 use crate::tables::settings::TableSettings;
 use crate::tables::store::Result;
@@ -41,6 +41,19 @@ pub(crate) trait Connection: Send {
 
     /// The function that makes a JSON array of its arguments.
     const JSON_ARRAY: &str;
+
+    /// What follows text, to compare it byte by byte.
+    const BYTE_ORDER: &str;
+
+    /// Quotes text, for the places that take no parameter.
+    fn literal(text: &str) -> String;
+
+    /// The expression for a member of `payload` as text. It is NULL if the payload is broken.
+    fn member(name: &str) -> String;
+
+    /// The expressions for the attribute that a parameter names: its text, which is NULL unless it
+    /// is a string, a number or a boolean, and whether it is a number.
+    fn attribute(parameter: &str) -> [String; 2];
 
     /// The expression that stores a parameter's text in a JSON column.
     fn json(parameter: &str) -> String;
@@ -90,8 +103,26 @@ pub(crate) trait Connection: Send {
     /// Lists the tables and views of the schema.
     async fn catalog(&mut self) -> Result<Vec<CatalogEntry>>;
 
+    /// Plans a person's statement, with an empty table in the place of each alias, and tells what
+    /// it would scan. `None` if it cannot be planned so.
+    async fn scans(&mut self, sql: &str, aliases: &[Alias]) -> Result<Option<Vec<Scan>>>;
+
     /// Runs a person's statement, which may change nothing.
     async fn select(&mut self, query: Query) -> Result<()>;
+}
+
+/// A quoted name, and the `SELECT` that it stands for in a query.
+pub(crate) struct Alias {
+    pub name: String,
+    pub select: String,
+}
+
+/// Something that a statement reads.
+pub(crate) enum Scan {
+    /// The alias at this place in the list.
+    Alias(usize),
+    /// A table that it reaches in another way: with its schema, or through a view.
+    Table(String),
 }
 
 /// A person's statement.

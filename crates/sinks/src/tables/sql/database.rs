@@ -1,83 +1,144 @@
-//! Answers a person's SQL, and questions about a row's history.
+//! Answers a person's SQL, and the questions of a reader, each in one read-only transaction.
 
+use std::collections::BTreeMap;
+use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Row, RowKey, RowVersion, SinkError, format_time};
+use kollect_engine::{Change, RowVersion, SinkError, format_time};
 
 use super::catalog::Catalog;
-use super::connection::{Connection, OWN, Query, Value};
-use super::coverage;
+use super::connection::{Connection, Query};
 use super::periods::EVERY_TARGET;
-use crate::tables::names::quote;
+use super::{aliases, coverage, rows};
 use crate::tables::reader::TableReader;
 use crate::tables::store::{Purpose, Result, Session, Store};
-use crate::{Database, Listener, Relation, StoredCoverage};
+use crate::{
+    Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, Reads,
+    Relation, StoredCoverage,
+};
 
-/// How many versions of one row are read.
-const MOST_VERSIONS: usize = 200;
+type Reading<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 #[async_trait]
 impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
-    fn table(&self) -> String {
-        quote(&self.0.settings().tables.items)
-    }
-
     async fn relations(&self) -> Result<Vec<Relation>, SinkError> {
-        let mut store = self.0.clone();
-        let running = store.run(Purpose::Read, Timestamp::now(), |session| {
-            Box::pin(async {
-                session.begin().await?;
-                session.catalog().await
-            })
-        });
-        Catalog { entries: running.await?, settings: self.0.settings() }.relations()
+        read(&self.0, None, |_, catalog| Box::pin(async { Ok(catalog.relations()?) })).await
     }
 
     async fn select(
         &self,
         sql: &str,
+        filter: &Filter,
         at: Option<Timestamp>,
         listener: Listener,
-    ) -> Result<(), SinkError> {
-        let (mut store, settings) = (self.0.clone(), Arc::clone(self.0.settings()));
-        let sql = sql.to_owned();
-        let running = store.run(Purpose::Read, Timestamp::now(), move |session| {
+    ) -> Result<Reads, SinkError> {
+        let (sql, filter) = (sql.to_owned(), filter.clone());
+        let running = read(&self.0, at, move |session, catalog| {
             Box::pin(async move {
-                session.begin().await?;
-                let catalog = Catalog { settings: &settings, entries: session.catalog().await? };
+                let reads = aliases::reads(session, catalog, &sql, &filter).await?;
+                let aliases = aliases::of::<S::Session>(catalog, &sql, &filter, at)?;
                 let relations = catalog.relations()?;
-                if let Some(at) = at {
-                    check_history_covers(session, &catalog, at).await?;
-                }
-                let aliases = catalog.aliases(&sql, at)?;
-                session.select(Query { sql, aliases, relations, listener }).await
+                session.select(Query { sql, aliases, relations, listener }).await?;
+                Ok(reads)
             })
         });
         running.await
     }
 
     async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError> {
-        let (mut store, settings) = (self.0.clone(), Arc::clone(self.0.settings()));
-        let running = store.run(Purpose::Read, Timestamp::now(), move |session| {
+        read(&self.0, at, move |session, catalog| Box::pin(coverage::read(session, catalog, at)))
+            .await
+    }
+
+    async fn rows(
+        &self,
+        filter: &Filter,
+        at: Option<Timestamp>,
+        order: &Order,
+        page: &Page,
+        visit: EntryVisitor<Held>,
+    ) -> Result<Option<Cursor>, SinkError> {
+        let (filter, order, page) = (filter.clone(), order.clone(), page.clone());
+        let running = read(&self.0, at, move |session, _| {
+            Box::pin(async move { rows::page(session, &filter, at, &order, &page, visit).await })
+        });
+        running.await
+    }
+
+    async fn count_by(
+        &self,
+        filter: &Filter,
+        at: Option<Timestamp>,
+        field: &Field,
+    ) -> Result<BTreeMap<String, u64>, SinkError> {
+        let (filter, field) = (filter.clone(), field.clone());
+        let running = read(&self.0, at, move |session, _| {
+            Box::pin(async move { rows::count_by(session, &filter, at, &field).await })
+        });
+        running.await
+    }
+
+    async fn versions(
+        &self,
+        filter: &Filter,
+        page: &Page,
+    ) -> Result<(Vec<Entry<RowVersion>>, Option<Cursor>), SinkError> {
+        let (filter, page) = (filter.clone(), page.clone());
+        let running = read(&self.0, None, move |session, catalog| {
             Box::pin(async move {
-                session.begin().await?;
-                let catalog = Catalog { settings: &settings, entries: session.catalog().await? };
-                catalog.relations()?;
-                if let Some(at) = at {
-                    check_history_covers(session, &catalog, at).await?;
-                }
-                coverage::read(session, &catalog, at).await
+                check_has_history(catalog)?;
+                rows::versions(session, &filter, &page).await
             })
         });
         running.await
     }
 
-    async fn versions(&self, key: &RowKey) -> Result<Vec<RowVersion>, SinkError> {
-        let (mut store, key) = (self.0.clone(), key.clone());
-        store.run(Purpose::Read, Timestamp::now(), |session| Box::pin(versions(session, key))).await
+    async fn changes(
+        &self,
+        filter: &Filter,
+        since: Timestamp,
+        until: Timestamp,
+        visit: EntryVisitor<(Timestamp, Change)>,
+    ) -> Result<u64, SinkError> {
+        let filter = filter.clone();
+        let running = read(&self.0, None, move |session, catalog| {
+            Box::pin(async move {
+                check_has_history(catalog)?;
+                rows::changes(session, &filter, since, until, visit).await
+            })
+        });
+        running.await
     }
+}
+
+/// Runs `work` in a transaction, once it is clear that the table exists and knows of `at`.
+async fn read<S: Store<Session: Connection> + Clone, T: Send + 'static>(
+    store: &S,
+    at: Option<Timestamp>,
+    work: impl for<'a> FnOnce(&'a mut S::Session, &'a Catalog<'a>) -> Reading<'a, T> + Send + 'static,
+) -> Result<T, SinkError> {
+    let (mut store, settings) = (store.clone(), Arc::clone(store.settings()));
+    let running = store.run(Purpose::Read, Timestamp::now(), move |session| {
+        Box::pin(async move {
+            session.begin().await?;
+            let catalog = Catalog { settings: &settings, entries: session.catalog().await? };
+            catalog.known()?;
+            if let Some(at) = at {
+                check_history_covers(session, &catalog, at).await?;
+            }
+            work(session, &catalog).await
+        })
+    });
+    running.await
+}
+
+fn check_has_history(catalog: &Catalog<'_>) -> Result<(), SinkError> {
+    let message =
+        "the database keeps no history; set history.enabled on its sink, and it starts from then";
+    let has_history = catalog.has(&catalog.settings.tables.history);
+    if has_history { Ok(()) } else { Err(SinkError::terminal(message)) }
 }
 
 /// Refuses a time before the history, of which an empty answer would not mean that nothing ran.
@@ -86,11 +147,7 @@ async fn check_history_covers<C: Connection>(
     catalog: &Catalog<'_>,
     at: Timestamp,
 ) -> Result<()> {
-    if !catalog.has(&catalog.settings.tables.history) {
-        let message = "the database keeps no history; set history.enabled on its sink, and it \
-                       starts from then";
-        return Err(SinkError::terminal(message).into());
-    }
+    check_has_history(catalog)?;
     let (settings, mut first) = (catalog.settings, None::<Timestamp>);
     // The periods are few, and usually spare the search of all versions.
     for table in [&settings.tables.coverage_history, &settings.tables.history] {
@@ -109,25 +166,4 @@ async fn check_history_covers<C: Connection>(
     };
     let message = format!("nothing is known of {}: the history {cause}", format_time(at));
     Err(SinkError::terminal(message).into())
-}
-
-/// Reads a row's newest versions, leaving out those whose payload someone has broken.
-async fn versions<C: Connection + Session>(
-    session: &mut C,
-    key: RowKey,
-) -> Result<Vec<RowVersion>> {
-    session.begin().await?;
-    let Some(history) = session.tables().history else { return Ok(Vec::new()) };
-    let [from, to] = ["valid_from", "valid_to"].map(C::time_text);
-    let sql = format!(
-        "SELECT CAST(payload AS text), {from}, {to} FROM {history} WHERE {OWN} AND target_name = $5
-         AND source_uid = $6 ORDER BY valid_from DESC, version_id DESC LIMIT {MOST_VERSIONS}"
-    );
-    let rows = session.rows(&sql, &[Value::Text(&key.target_name), Value::Text(&key.uid)]).await?;
-    let version = |[payload, from, to]: [String; 3]| {
-        let row = Row::from_item(&serde_json::from_str(&payload).ok()?)?;
-        let (valid_from, valid_to) = (from.parse().unwrap_or_default(), to.parse().ok());
-        Some(RowVersion { row, valid_from, valid_to })
-    };
-    Ok(rows.into_iter().filter_map(version).collect())
 }

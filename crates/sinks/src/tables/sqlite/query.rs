@@ -2,12 +2,13 @@
 
 use kollect_engine::SinkError;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Error};
+use rusqlite::{Connection, Error, OptionalExtension};
 use serde_json::Value;
 
 use crate::Answer;
-use crate::tables::sql::catalog::{Alias, CatalogEntry};
-use crate::tables::sql::connection::Query;
+use crate::tables::names::quote;
+use crate::tables::sql::catalog::CatalogEntry;
+use crate::tables::sql::connection::{Alias, Query, Scan};
 use crate::tables::store::Result;
 
 const ONLY_SELECT: &str = "only one statement is run, and only one that reads, such as SELECT";
@@ -26,6 +27,38 @@ pub(super) fn catalog(connection: &Connection) -> rusqlite::Result<Vec<CatalogEn
         Ok(CatalogEntry { name, columns, comment: row.get(1)? })
     })?;
     entries.collect()
+}
+
+/// What a statement would scan, by the tables and indexes that its program opens.
+pub(super) fn scans(
+    connection: &Connection,
+    sql: &str,
+    aliases: &[Alias],
+) -> rusqlite::Result<Option<Vec<Scan>>> {
+    let plan = || -> rusqlite::Result<Vec<Scan>> {
+        for Alias { name, select } in aliases {
+            connection.execute_batch(&format!("CREATE TEMP TABLE {name} AS {select} LIMIT 0"))?;
+        }
+        let mut explained = connection.prepare(&format!("EXPLAIN {sql}"))?;
+        let (mut program, mut scans) = (explained.query([])?, Vec::new());
+        while let Some(step) = program.next()? {
+            if !["OpenRead", "ReopenIdx"].contains(&step.get::<_, String>("opcode")?.as_str()) {
+                continue;
+            }
+            let (page, is_temporary) = (step.get::<_, i64>("p2")?, step.get::<_, i64>("p3")? == 1);
+            let schema = if is_temporary { "temp" } else { "main" };
+            let lookup = format!("SELECT tbl_name FROM {schema}.sqlite_master WHERE rootpage = ?1");
+            let table = connection.query_row(&lookup, [page], |row| row.get(0)).optional()?;
+            let table: String = table.unwrap_or_else(|| "sqlite_master".to_owned());
+            let alias = aliases.iter().position(|it| is_temporary && it.name == quote(&table));
+            scans.push(alias.map_or(Scan::Table(table), Scan::Alias));
+        }
+        Ok(scans)
+    };
+    connection.execute_batch("SAVEPOINT plan")?;
+    let scans = plan().ok();
+    connection.execute_batch("ROLLBACK TO plan")?;
+    Ok(scans)
 }
 
 pub(super) fn select(connection: &Connection, query: Query) -> Result<()> {

@@ -24,7 +24,7 @@ use crate::tables::plan::{Outcome, Plan, Write};
 use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
-use crate::tables::sql::connection::{Connection, EachRow, OWN, Query, Value};
+use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::{Usable, upgrade_note};
 use crate::tables::sql::statements::record_history;
 use crate::tables::store::{Found, Purpose, Result, Session, Store, Work};
@@ -241,6 +241,26 @@ impl Connection for SqliteSession {
 
     const JSON_ARRAY: &str = "json_array";
 
+    const BYTE_ORDER: &str = "COLLATE BINARY";
+
+    fn literal(text: &str) -> String {
+        views::literal(text)
+    }
+
+    fn member(name: &str) -> String {
+        format!("CASE WHEN json_valid(payload) THEN CAST(payload ->> '$.{name}' AS text) END")
+    }
+
+    fn attribute(parameter: &str) -> [String; 2] {
+        let path = format!("('$.attributes.' || json_quote({parameter}))");
+        let type_ = format!("CASE WHEN json_valid(payload) THEN json_type(payload, {path}) END");
+        let text = format!(
+            "CASE WHEN {type_} = 'text' THEN payload ->> {path}
+             WHEN {type_} IN ('integer', 'real', 'true', 'false') THEN payload -> {path} END"
+        );
+        [text, format!("{type_} IN ('integer', 'real')")]
+    }
+
     fn json(parameter: &str) -> String {
         parameter.to_owned()
     }
@@ -303,6 +323,10 @@ impl Connection for SqliteSession {
             return Err(SinkError::terminal(format!("{} does not exist", self.store.path)).into());
         }
         Ok(query::catalog(&self.connection)?)
+    }
+
+    async fn scans(&mut self, sql: &str, aliases: &[Alias]) -> Result<Option<Vec<Scan>>> {
+        Ok(query::scans(&self.connection, sql, aliases)?)
     }
 
     async fn select(&mut self, query: Query) -> Result<()> {

@@ -77,6 +77,6 @@ fn typed(column: &ViewColumn, json_type: &str, value: &str) -> String {
     format!("CASE WHEN {json_type} {fits} THEN {result} END")
 }
 
-fn literal(text: &str) -> String {
+pub(super) fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''").replace('\0', "' || char(0) || '"))
 }

@@ -1,4 +1,4 @@
-//! Prints an answer. Only a table waits for the last row.
+//! Prints the rows of an answer. Only a table waits for the last row.
 
 use std::io::{self, BufWriter, Stdout, Write};
 use std::ops::ControlFlow;
@@ -8,15 +8,17 @@ use clap::ValueEnum;
 use kollect_sinks::{Answer, Listener};
 use serde_json::Value;
 
-use crate::print::{self, Csv, SafeJson, value_text};
+use super::{Csv, SafeJson, printable, table, value_text};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// Aligned columns
     Table,
+    /// A table for a ticket or a wiki
+    Markdown,
     /// A heading, and one line per row
     Csv,
-    /// An array of objects
+    /// One document
     Json,
     /// One object per line
     Ndjson,
@@ -67,6 +69,10 @@ impl State {
             (Answer::Columns(names), Format::Table) => {
                 self.table.push(names.iter().map(|name| name.to_uppercase()).collect());
             }
+            (Answer::Columns(names), Format::Markdown) => {
+                let rule = "| --- ".repeat(names.len());
+                writeln!(self.out, "{}\n{rule}|", markdown_line(names.into_iter()))?;
+            }
             (Answer::Columns(names), Format::Csv) => {
                 self.csv.values(&Vec::from_iter(names.into_iter().map(Value::String)))?;
             }
@@ -81,6 +87,9 @@ impl State {
             }
             (Answer::Row(cells), Format::Table) => {
                 self.table.push(cells.iter().map(value_text).collect());
+            }
+            (Answer::Row(cells), Format::Markdown) => {
+                writeln!(self.out, "{}", markdown_line(cells.iter().map(value_text)))?;
             }
             (Answer::Row(cells), Format::Csv) => self.csv.values(&cells)?,
             (Answer::Row(cells), Format::Json) => {
@@ -105,11 +114,25 @@ impl State {
 
     fn end(&mut self) -> io::Result<()> {
         match self.format {
-            Format::Table => print::table(std::mem::take(&mut self.table), &mut self.out)?,
+            Format::Table => table(std::mem::take(&mut self.table), &mut self.out)?,
             Format::Json => self.out.write_all(if self.rows == 0 { b"[]\n" } else { b"\n]\n" })?,
             Format::Csv => self.csv.flush()?,
-            Format::Ndjson => {}
+            Format::Markdown | Format::Ndjson => {}
         }
         self.out.flush()
     }
+}
+
+/// A line of a Markdown table, in which no cell can end itself or make a link, an image or a tag.
+fn markdown_line(cells: impl Iterator<Item = String>) -> String {
+    let mut line = String::from("|");
+    for cell in cells {
+        line.push(' ');
+        for c in printable(&cell).chars() {
+            line.extend("\\|`*[]<>&~".contains(c).then_some('\\'));
+            line.push(c);
+        }
+        line.push_str(" |");
+    }
+    line
 }

@@ -1,20 +1,17 @@
 //! `kollect query`.
 
-mod output;
-
 use std::io::Read;
 use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::Args;
 use jiff::Timestamp;
-use kollect_answers::query::{Request, query};
+use kollect_answers::Question;
+use kollect_answers::query::{list_views, query};
 
-use self::output::{Format, Output};
-use crate::flags::{DatabaseFlags, OperatorFlags, SourceFlags};
-
-/// The exit code when the answer lacks a context or a target.
-const INCOMPLETE: u8 = 1;
+use crate::flags::QuestionFlags;
+use crate::print::coverage;
+use crate::print::output::{Format, Output};
 
 const AFTER_HELP: &str = "\
 Each target has a view of its name, with `_` for `-`, and a typed column per attribute. A fresh
@@ -29,12 +26,12 @@ Examples:
 
 Exit codes:
   0  the answer is whole
-  1  a context or a target failed or is suspended, and the answer may lack its rows
+  1  rows may be missing or old; standard error says which
   2  there is no answer";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
-#[command(mut_arg("namespace", |it| it.help("Collect this namespace only")))]
+#[command(mut_arg("namespace", |it| it.help("Only the objects of this namespace")))]
 pub struct Flags {
     /// One SELECT, or - to read it from standard input [default: list the views]
     sql: Option<String>,
@@ -46,26 +43,19 @@ pub struct Flags {
     format: Format,
 
     #[command(flatten)]
-    database: DatabaseFlags,
-    #[command(flatten)]
-    source: SourceFlags,
-    #[command(flatten)]
-    operator: OperatorFlags,
+    question: QuestionFlags,
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let (source, output) = (flags.source.options(), Output::new(flags.format));
-    let request = Request {
-        sql: flags.sql.as_deref().map(statement).transpose()?,
-        at: flags.at,
-        database: flags.database.options(),
-        operator: flags.operator.options(&source.settings),
-        source,
+    let question = Question { at: flags.at, ..flags.question.question() };
+    let output = Output::new(flags.format);
+    let covered = match flags.sql.as_deref().map(statement).transpose()? {
+        Some(sql) => query(&question, &sql, output.listener()).await?,
+        None => list_views(&question, output.listener()).await.map(|()| None)?,
     };
-    let doubts = query(&request, output.listener()).await?;
     output.finish()?;
-    doubts.iter().for_each(|doubt| tracing::error!("{doubt}"));
-    Ok(ExitCode::from(if doubts.is_empty() { 0 } else { INCOMPLETE }))
+    covered.iter().for_each(|it| coverage::report("", it, true));
+    Ok(covered.as_ref().map_or(ExitCode::SUCCESS, coverage::exit_code))
 }
 
 fn statement(argument: &str) -> anyhow::Result<String> {

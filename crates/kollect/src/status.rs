@@ -1,0 +1,109 @@
+//! `kollect status`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::process::ExitCode;
+
+use clap::Args;
+use jiff::Timestamp;
+use kollect_answers::{Question, causes, source_json, status};
+use kollect_engine::{SourceCoverage, format_time, summarize};
+use kollect_sinks::Answer;
+use serde_json::{Value, json};
+
+use crate::flags::QuestionFlags;
+use crate::print::answer::{show, show_json, show_table};
+use crate::print::output::{Format, Output};
+use crate::print::{coverage, printable};
+
+const AFTER_HELP: &str = "\
+It lists each cluster, inventory and target with its state: current, sampled or unrecorded, which
+are whole, or partial, stale or failed. With no source named, it reads the cluster's only sink.
+
+Examples:
+  kollect status --sink warehouse                     every cluster that shares the sink
+  kollect status --sqlite inventory.db --at 2d        as it was then
+  kollect status --sink git --config config/ --max-age 1d
+  kollect status --preset images --context 'prod-*'   what a fresh collection would cover
+
+Exit codes:
+  0  everything is whole
+  1  something is partial, stale or failed
+  2  there is no answer";
+
+#[derive(Args)]
+#[command(after_help = AFTER_HELP)]
+#[command(mut_arg("namespace", |it| it.help("Only the gaps that concern this namespace")))]
+pub struct Flags {
+    /// The coverage of that time: 2026-03-01T14:30:00Z, a local date and time, or how long ago (2d)
+    #[arg(long, value_name = "TIME", value_parser = kollect_answers::parse_time)]
+    at: Option<Timestamp>,
+    /// Only these targets, which every cluster must have; may be a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    target: Vec<String>,
+    /// How the answer is printed
+    #[arg(long, default_value = "table")]
+    format: Format,
+
+    #[command(flatten)]
+    question: QuestionFlags,
+}
+
+pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    let question = Question { at: flags.at, targets: flags.target, ..flags.question.question() };
+    let covered = status(&question).await?;
+    let (sources, mut columns) =
+        (&covered.sources, vec!["cluster", "inventory", "target", "state", "confirmedAt", "cause"]);
+    match flags.format {
+        Format::Table => show_sources(sources)?,
+        Format::Json => {
+            let rows = Vec::from_iter(sources.iter().map(row));
+            show_json(&json!({"coverage": covered.to_json(), "rows": rows}))?;
+        }
+        format => {
+            columns.extend((format == Format::Ndjson).then_some("gaps"));
+            let heading = Answer::Columns(columns.iter().map(|&name| name.to_owned()).collect());
+            let cells =
+                |row: Value| Answer::Row(columns.iter().map(|it| row[it].clone()).collect());
+            let (output, rows) = (Output::new(format), sources.iter().map(row).map(cells));
+            let _ = [heading].into_iter().chain(rows).try_for_each(output.listener());
+            output.finish()?;
+        }
+    }
+    coverage::report("", &covered, false);
+    Ok(coverage::exit_code(&covered))
+}
+
+fn row(source: &SourceCoverage) -> Value {
+    let (mut row, causes) = (source_json(source), causes(source));
+    row["cause"] = (!causes.is_empty()).then(|| causes.join("; ")).into();
+    row
+}
+
+/// Shows a table, and below it each cause once, since a column would cut its remedy off.
+fn show_sources(sources: &[SourceCoverage]) -> io::Result<()> {
+    let cell = |text: &str| if text.is_empty() { "-" } else { text }.to_owned();
+    let line = |SourceCoverage { cluster, inventory, target, coverage }: &SourceCoverage| {
+        let confirmed = coverage.confirmed_at.map(format_time).unwrap_or_default();
+        let reasons =
+            summarize(BTreeSet::from_iter(coverage.gaps.iter().map(|it| &it.reason)), ",");
+        [cluster, inventory, target, coverage.state.as_str(), &confirmed, &reasons].map(cell)
+    };
+    let heading = ["CLUSTER", "INVENTORY", "TARGET", "STATE", "CONFIRMED", "GAPS"];
+    show_table(heading, sources.iter().map(line))?;
+
+    let mut places = BTreeMap::<String, BTreeSet<String>>::new();
+    for source in sources {
+        let place = format!("{}/{}", source.cluster, source.target).trim_matches('/').to_owned();
+        for cause in causes(source) {
+            places.entry(cause).or_default().insert(place.clone());
+        }
+    }
+    show(|out| {
+        out.write_all(if places.is_empty() { b"" } else { b"\n" })?;
+        places.iter().try_for_each(|(cause, places)| {
+            let line = format!("{}: {cause}", summarize(places, ", "));
+            writeln!(out, "{}", printable(line.trim_start_matches(": ")))
+        })
+    })
+}

@@ -1,0 +1,141 @@
+//! The names that a person's statement may use: what they stand for, and which of them it reads.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kollect_engine::SinkError;
+
+use super::catalog::{Catalog, Known};
+use super::connection::{Alias, Connection, Scan};
+use super::rows;
+use crate::tables::names::quote;
+use crate::tables::store::Result;
+use crate::{Field, Filter, Reads};
+
+/// The names that `sql` may be using and that do not mean what the database takes them for.
+pub(super) fn of<C: Connection>(
+    catalog: &Catalog<'_>,
+    sql: &str,
+    filter: &Filter,
+    at: Option<Timestamp>,
+) -> Result<Vec<Alias>, SinkError> {
+    let (known, mut aliases) = (catalog.known()?, Vec::new());
+    for (name, known) in mentioned(&known, sql) {
+        let mut conditions = narrowing::<C>(catalog, known, filter);
+        let select = match at.zip(known.history.as_deref()) {
+            Some((at, history)) => {
+                conditions.push(rows::valid_at(&format!("'{at:.6}'")));
+                as_present(catalog, &known.entry.name, history)?
+            }
+            None if conditions.is_empty() && *name == known.entry.name => continue,
+            None => all_of(catalog, known),
+        };
+        let select = format!("{select} WHERE {}", rows::all(&conditions));
+        aliases.push(Alias { name: quote(name), select });
+    }
+    Ok(aliases)
+}
+
+/// What a statement reads. It fails if the aliases could not hold the statement to the filter.
+pub(super) async fn reads<C: Connection>(
+    session: &mut C,
+    catalog: &Catalog<'_>,
+    sql: &str,
+    filter: &Filter,
+) -> Result<Reads> {
+    let known = catalog.known()?;
+    let mentioned = mentioned(&known, sql);
+    let alias = |(name, known): &(&String, &Known<'_>)| Alias {
+        name: quote(name),
+        select: all_of(catalog, known),
+    };
+    let aliases = Vec::from_iter(mentioned.iter().map(alias));
+    let scans = session.scans(sql, &aliases).await?.unwrap_or_default();
+
+    let is_filtered = filter.conditions().next().is_some();
+    let reads_an_alias = scans.iter().any(|scan| matches!(scan, Scan::Alias(_)));
+    let (mut targets, mut reads_rows, mut reads_coverage) = (BTreeSet::new(), false, false);
+    for scan in &scans {
+        let table = match scan {
+            Scan::Alias(place) => {
+                let Some((_, known)) = mentioned.get(*place) else { continue };
+                if let Some(description) = &known.description {
+                    targets.insert(description.target.clone());
+                    continue;
+                }
+                &known.entry.name
+            }
+            // A table of the user's own that is joined to ours. A partition or a copy of ours
+            // has that column.
+            Scan::Table(table) if reads_an_alias && !catalog.has_column(table, "target_name") => {
+                continue;
+            }
+            Scan::Table(table) if is_filtered => {
+                return Err(SinkError::terminal(format!(
+                    "--cluster and --namespace cannot narrow {table} as this statement reads it; \
+                     name Kollect's tables and views without a schema and not through a view of \
+                     your own, or narrow with WHERE"
+                ))
+                .into());
+            }
+            Scan::Table(table) => table,
+        };
+        let tables = &catalog.settings.tables;
+        match [&tables.status, &tables.coverage, &tables.coverage_history].contains(&table) {
+            true => reads_coverage = true,
+            false => reads_rows = true,
+        }
+    }
+    Ok(match (reads_rows, targets.is_empty()) {
+        (false, false) => Reads::Targets(targets),
+        (false, true) if reads_coverage => Reads::Coverage,
+        _ => Reads::Anything,
+    })
+}
+
+/// Each name of a table or view that is somewhere in the text, be it as a column or in a string.
+fn mentioned<'a>(known: &'a [Known<'a>], sql: &str) -> Vec<(&'a String, &'a Known<'a>)> {
+    let sql = sql.to_lowercase();
+    let names = |it: &'a Known<'a>| {
+        it.short_name.iter().chain([&it.entry.name]).map(move |name| (name, it))
+    };
+    let is_used = |name: &str| sql.contains(&name.to_lowercase().replace('"', "\"\""));
+    known.iter().flat_map(names).filter(|(name, _)| is_used(name)).collect()
+}
+
+fn all_of(catalog: &Catalog<'_>, known: &Known<'_>) -> String {
+    format!("SELECT * FROM {}", catalog.settings.qualified(&known.entry.name))
+}
+
+/// The conditions that hold a table or view to the clusters and namespaces of a filter.
+fn narrowing<C: Connection>(
+    catalog: &Catalog<'_>,
+    known: &Known<'_>,
+    filter: &Filter,
+) -> Vec<String> {
+    let namespace = match known.description {
+        Some(_) => Some("namespace".to_owned()),
+        None => catalog.has_column(&known.entry.name, "payload").then(rows::namespace::<C>),
+    };
+    let condition = |(field, column): (Field, Option<String>)| {
+        let values = filter.values(&field)?.iter().map(|value| C::literal(value));
+        Some(rows::one_of(&column?, values))
+    };
+    let columns = [(Field::Cluster, Some("cluster".to_owned())), (Field::Namespace, namespace)];
+    columns.into_iter().filter_map(condition).collect()
+}
+
+/// The `SELECT` on `history` that has the columns of `present`.
+fn as_present(catalog: &Catalog<'_>, present: &str, history: &str) -> Result<String, SinkError> {
+    let history = catalog.entry(history).ok_or_else(|| {
+        SinkError::terminal(format!("{present} has no counterpart {history} over the history"))
+    })?;
+    let columns = history.columns.iter().filter_map(|(name, _)| match name.as_str() {
+        "valid_from" => Some("valid_from AS exported_at".to_owned()),
+        "valid_to" => None,
+        "version_id" if history.name == catalog.settings.tables.history => None,
+        name => Some(quote(name)),
+    });
+    let (columns, table) = (Vec::from_iter(columns), catalog.settings.qualified(&history.name));
+    Ok(format!("SELECT {} FROM {table}", columns.join(", ")))
+}
