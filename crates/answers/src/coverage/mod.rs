@@ -101,12 +101,16 @@ impl AnswerCoverage {
     /// Adds that something is damaged, so that any row of a cluster may be missing. The empty label
     /// stands for every cluster.
     pub(crate) fn add_damage(&mut self, cluster: &str, message: &str) {
-        let mut source = missing(cluster, "", reason::SOURCE_UNREADABLE, message);
-        source.coverage.state = CoverageState::Partial;
-        match self.sources.binary_search_by(|other| name(other).cmp(&name(&source))) {
-            Ok(place) => self.sources[place].coverage.gaps.append(&mut source.coverage.gaps),
-            Err(place) => self.sources.insert(place, source),
-        }
+        let found = self.sources.binary_search_by(|other| name(other).cmp(&[cluster, "", ""]));
+        let place = found.unwrap_or_else(|place| {
+            let source = SourceCoverage { cluster: cluster.to_owned(), ..Default::default() };
+            self.sources.insert(place, source);
+            place
+        });
+        let coverage = &mut self.sources[place].coverage;
+        // What it reported may be just what is damaged.
+        coverage.gaps.retain(|gap| gap.reason != reason::NOT_REPORTED);
+        coverage.add_gap(Gap::new(reason::SOURCE_UNREADABLE, message));
     }
 
     /// Whether a row that the answer lacks may lie in a gap. Without `cluster`, in any cluster.
