@@ -39,8 +39,8 @@ struct State {
     namespaces: Namespaces,
     targets: BTreeMap<Key, TargetState>,
     kinds: KindStatuses,
-    /// Why the source as a whole is not followed.
-    source_error: Option<Problem>,
+    /// Why the source as a whole is not followed, and since when.
+    source_error: Option<(Problem, Timestamp)>,
     demands: watch::Sender<Demands>,
     revision: u64,
     has_tenants: bool,
@@ -157,8 +157,10 @@ impl Collector {
     /// files cannot be read, or the Namespaces, without which new ones would go unnoticed.
     pub fn set_source_error(&self, problem: Option<Problem>) {
         let mut state = self.lock();
-        if state.source_error != problem {
-            state.source_error = problem;
+        let since = state.source_error.as_ref().map_or_else(|| self.now(), |(_, since)| *since);
+        let error = problem.map(|problem| (problem, since));
+        if state.source_error != error {
+            state.source_error = error;
             state.notify_all();
         }
     }
@@ -357,8 +359,9 @@ impl State {
     /// The source's error, if it is news about this target, whose coverage it then makes stale.
     fn source_error_of(&self, target: &TargetState, coverage: &mut Coverage) -> Option<&Problem> {
         let applies = target.plan.collection.is_ok() && coverage.state < CoverageState::Stale;
-        let problem = self.source_error.as_ref().filter(|_| applies)?;
+        let (problem, since) = self.source_error.as_ref().filter(|_| applies)?;
         coverage.state = CoverageState::Stale;
+        coverage.confirmed_at = coverage.confirmed_at.min(Some(*since));
         coverage.gaps.insert(0, problem.into());
         Some(problem)
     }

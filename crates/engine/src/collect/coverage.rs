@@ -93,7 +93,14 @@ impl TargetState {
         match (followed.0, refused.0.or(self.whole_before_edit)) {
             (Some(time), _) if is_lost => (CoverageState::Stale, Some(time), gaps),
             (Some(time), _) if gaps.is_empty() => (CoverageState::Current, Some(time), gaps),
-            (Some(time), _) => (CoverageState::Partial, Some(time), gaps),
+            (Some(time), _) => {
+                if self.holds_replaced_kinds && gaps.iter().all(|gap| gap.namespace.is_some()) {
+                    let message =
+                        "rows of an earlier kind stay until each new kind has been listed";
+                    gaps.push(Gap::new(reason::PARTIAL, message));
+                }
+                (CoverageState::Partial, Some(time), gaps)
+            }
             (None, earlier) => {
                 // A first list is one gap, however many namespaces it takes.
                 let mut is_first = true;

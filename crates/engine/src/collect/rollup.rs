@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::rows::Rollup;
-use crate::{ObjectId, Snapshot};
+use crate::{CoverageState, Gap, ObjectId, Snapshot, reason};
 
 #[derive(Default)]
 pub(super) struct RollupRows {
@@ -41,6 +41,9 @@ impl RollupRows {
             }
             rows.awaits_list &= !rows.unknown.is_empty();
         }
+        if rollup.one_row_per_object {
+            self.limit_coverage_by_later_targets();
+        }
         for object in touched {
             let mut wanted = rollup.namespaces.contains(object.namespace());
             // With `dedupe`, the target whose name sorts last keeps the row.
@@ -56,5 +59,31 @@ impl RollupRows {
         }
         (self.rollup, self.source) = (Arc::clone(rollup), source);
         self.rows.clone()
+    }
+
+    /// With `dedupe`, a target lacks the rows that later targets hold. So its rows are right only
+    /// as far as theirs are.
+    fn limit_coverage_by_later_targets(&mut self) {
+        let mut targets = Vec::from_iter(&mut self.rows.targets);
+        let mut rest = targets.as_mut_slice();
+        while let [(_, own), later @ ..] = rest {
+            for (name, rows) in later.iter() {
+                if own.coverage.state >= CoverageState::Stale
+                    || !own.unknown.may_share_a_kind(&rows.unknown)
+                {
+                    continue;
+                }
+                if rows.coverage.state.is_whole() {
+                    own.coverage.confirmed_at =
+                        own.coverage.confirmed_at.min(rows.coverage.confirmed_at);
+                } else {
+                    let message =
+                        format!("dedupe may give rows to target {name}, which is not whole");
+                    own.coverage.add_gap(Gap::new(reason::PARTIAL, message));
+                    break;
+                }
+            }
+            rest = later;
+        }
     }
 }

@@ -42,6 +42,8 @@ pub(super) struct TargetState {
     pub confirmed_before_stop: Option<Timestamp>,
     /// The confirmation that it had before the edit that is being listed, if it was whole then.
     pub whole_before_edit: Option<Timestamp>,
+    /// Whether it keeps rows of kinds that it no longer collects.
+    pub holds_replaced_kinds: bool,
     pub limits: Arc<NamespaceLimits>,
     /// The shortest interval of the bindings that export it.
     pub interval: Duration,
@@ -69,6 +71,7 @@ impl TargetState {
             effective: BTreeSet::new(),
             confirmed_before_stop: None,
             whole_before_edit: None,
+            holds_replaced_kinds: false,
             limits: Arc::default(),
             interval: crate::plan::DEFAULT_INTERVAL,
             settled: false,
@@ -133,6 +136,8 @@ impl TargetState {
             self.settled = false;
             self.embeds_nothing = false;
             self.rows.unknown.other_kinds = true;
+            let is_wanted = |kind| self.feeds.iter().any(|it| it.feed.origin.kind() == kind);
+            self.holds_replaced_kinds = self.rows.rows().any(|row| !is_wanted(row.kind()));
         }
         self.retire_unused(&earlier);
         self.rows.unknown.outside_namespace.clone_from(&plan.only_namespace);
@@ -237,7 +242,7 @@ impl TargetState {
             && collects
             && self.feeds.iter().all(FeedState::is_confirmed)
         {
-            self.rows.unknown.other_kinds = false;
+            (self.rows.unknown.other_kinds, self.holds_replaced_kinds) = (false, false);
             let wanted = Vec::from_iter(self.feeds.iter().map(|it| it.feed.origin.kind().clone()));
             self.delete_within(.., |kind, _| !wanted.contains(kind));
         }

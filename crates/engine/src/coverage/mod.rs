@@ -185,6 +185,20 @@ impl Coverage {
             && self.gaps.iter().map(Gap::identity).eq(other.gaps.iter().map(Gap::identity))
     }
 
+    /// Whether a sink that writes rows must also store this in place of `stored`.
+    ///
+    /// A confirmation goes back when new rows come from a watch that is behind the others, and the
+    /// stored one would vouch for them. One that is an interval ahead keeps the stored one from
+    /// lapsing while changes wait out a long batch window.
+    pub fn outdates(&self, stored: &Self) -> bool {
+        let times = self.confirmed_at.zip(stored.confirmed_at);
+        let ahead = times.map_or(0.0, |(ours, theirs)| ours.duration_since(theirs).as_secs_f64());
+        !self.has_the_state_of(stored)
+            || self.interval_seconds != stored.interval_seconds
+            || ahead < 0.0
+            || self.interval_seconds.is_some_and(|interval| ahead >= interval)
+    }
+
     fn longest_silence(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.interval_seconds? * f64::from(Self::INTERVALS)).ok()
     }

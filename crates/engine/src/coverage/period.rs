@@ -12,7 +12,7 @@ const SILENT: &str = "the writer was not running, could not reach the sink, or f
 pub struct Period {
     /// The state, with the newest confirmation of the period.
     pub coverage: Coverage,
-    /// The first confirmation of the period.
+    /// The earliest confirmation of the period.
     pub first_confirmed_at: Option<Timestamp>,
     /// When the process started that recorded it. A single run has no such time.
     pub writer_started_at: Option<Timestamp>,
@@ -35,17 +35,25 @@ impl Period {
         next.coverage = next.coverage.after(self.coverage.confirmed_at);
         next.valid_from = next.valid_from.max(self.valid_from);
         next.first_confirmed_at = next.coverage.confirmed_at;
+        // Otherwise each report of a confirmation that stands still would be a new period.
+        if next.has_lapsed(next.valid_from) {
+            next.coverage.state = CoverageState::Stale;
+        }
         let is_same_process = self.writer_started_at == next.writer_started_at;
         let is_unbroken = is_same_process && !self.has_lapsed(next.valid_from);
         let is_same_state = self.coverage.has_the_state_of(&next.coverage)
             && self.coverage.interval_seconds == next.coverage.interval_seconds;
         let is_confirmed = self.coverage.state < CoverageState::Stale;
         if is_same_state && (!is_confirmed || is_unbroken && !next.coverage.is_sample) {
-            return vec![Self { coverage: next.coverage, ..self }];
+            // A confirmation can go back: see `Coverage::outdates`.
+            let first_confirmed_at = self.first_confirmed_at.min(next.first_confirmed_at);
+            return vec![Self { coverage: next.coverage, first_confirmed_at, ..self }];
         }
+        let has_missed_nothing = is_unbroken
+            || is_same_process && next.coverage.confirmed_at <= self.coverage.confirmed_at;
         let mut periods = match next.coverage.state {
             // Its writer has lost the source, which may have changed since the last confirmation.
-            CoverageState::Stale if is_unbroken && self.is_followed() => {
+            CoverageState::Stale if has_missed_nothing && self.is_followed() => {
                 let lost_at = next.coverage.confirmed_at.unwrap_or(self.valid_from);
                 next.valid_from = lost_at.clamp(self.valid_from, next.valid_from);
                 vec![Self { valid_to: Some(next.valid_from), ..self }]
@@ -73,13 +81,17 @@ impl Period {
     pub fn coverage_at(&self, time: Timestamp, now: Timestamp) -> Coverage {
         let mut coverage = self.coverage.clone();
         let Some(last) = coverage.confirmed_at.filter(|_| self.is_followed()) else {
+            if coverage.confirmed_at > Some(time) {
+                coverage.confirmed_at = self.first_confirmed_at;
+            }
             return coverage.at(time);
         };
-        if time >= last && self.valid_to.is_none() {
-            // Whether a confirmation is still to come shows only now.
+        // Whether a confirmation is still to come shows only now.
+        if time >= last && self.valid_to.is_none() && (time >= now || self.has_lapsed(now)) {
             return coverage.at(now);
         }
         // Which confirmation the sink had at that time is not kept, only that it had not lapsed.
+        // Even one that is older than that time may have been written, with its rows, after it.
         let oldest = coverage.longest_silence().and_then(|it| time.checked_sub(it).ok());
         coverage.confirmed_at = oldest.max(self.first_confirmed_at).min(Some(last));
         coverage

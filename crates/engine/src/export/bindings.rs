@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -30,12 +29,12 @@ impl Bindings {
     /// Starts with no binding; [`configure`](Self::configure) adds them.
     pub fn new(collector: Collector, backends: Arc<dyn Backends>) -> Self {
         let shared = Shared {
+            started: collector.now(),
             collector,
             backends,
             observer: Arc::new(()),
             news: watch::Sender::default(),
             takeover_comparison: None,
-            started: Timestamp::now(),
         };
         Self { shared, running: BTreeMap::new() }
     }
@@ -50,7 +49,7 @@ impl Bindings {
     /// bindings that start from here on compare everything again once its deadline has passed.
     pub fn take_over(&mut self) {
         self.shared.takeover_comparison = Some(Instant::now() + DEADLINE);
-        self.shared.started = Timestamp::now();
+        self.shared.started = self.shared.collector.now();
     }
 
     /// Starts, updates and stops bindings. One that stops leaves its data in the sink.

@@ -249,11 +249,15 @@ impl Snapshot {
         let of = |(name, rows): (&String, &TargetRows)| {
             let mut coverage = rows.coverage.clone();
             let may_carry = self.seen.is_some() || !rows.unknown.is_empty();
+            let has_gap_in = |namespace: &str| {
+                let mut gaps = coverage.gaps.iter();
+                gaps.any(|gap| gap.namespace.as_deref().is_none_or(|only| only == namespace))
+            };
             // Such rows may lie outside every gap, and nothing confirms them.
             let is_explained = coverage.state > CoverageState::Partial
                 || coverage.state == CoverageState::Partial
                     && self.seen.is_none()
-                    && rows.unknown.outside_namespace.is_none();
+                    && rows.unknown.lies_within(has_gap_in);
             if may_carry && !is_explained && carries(name) {
                 let message = "rows of an earlier export stay, whose objects this one did not see";
                 coverage.add_gap(Gap::new(reason::PARTIAL, message));
@@ -267,7 +271,10 @@ impl Snapshot {
     pub fn has_the_coverage_of(&self, other: &Self) -> bool {
         let mut targets = self.targets.values().zip(other.targets.values());
         self.targets.keys().eq(other.targets.keys())
-            && targets.all(|(ours, theirs)| ours.coverage.has_the_state_of(&theirs.coverage))
+            && targets.all(|(ours, theirs)| {
+                ours.coverage.has_the_state_of(&theirs.coverage)
+                    && ours.coverage.interval_seconds == theirs.coverage.interval_seconds
+            })
     }
 
     /// Whether a stored row that this snapshot lacks must be left alone.

@@ -110,6 +110,24 @@ impl Unknown {
         }
     }
 
+    /// Whether all that is unlisted lies in namespaces that `is_named` holds for. It gets the empty
+    /// name for what may lie anywhere.
+    pub(crate) fn lies_within(&self, is_named: impl Fn(&str) -> bool) -> bool {
+        self.outside_namespace.is_none()
+            && (!self.other_kinds || is_named(""))
+            && self.kinds.iter().all(|(_, gap)| match gap {
+                KindGap::Everywhere => is_named(""),
+                KindGap::In(namespaces) => namespaces.iter().all(|name| is_named(name)),
+            })
+    }
+
+    /// Whether two targets could have rows of the same kind.
+    pub(crate) fn may_share_a_kind(&self, other: &Self) -> bool {
+        self.other_kinds
+            || other.other_kinds
+            || self.kinds.iter().any(|(kind, _)| other.gap(kind).is_some())
+    }
+
     /// Forgets the gaps in namespaces whose rows are not wanted anyway.
     pub(crate) fn narrow_to(&mut self, rollup: &Arc<Rollup>) {
         self.rollup = Some(Arc::clone(rollup));

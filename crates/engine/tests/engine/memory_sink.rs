@@ -24,6 +24,8 @@ pub struct Stored {
     /// Each export's step and the rows that it wrote and deleted, such as `changes +1 -0`.
     pub log: Vec<String>,
     pub checks: usize,
+    /// The snapshot of the last export or check.
+    pub snapshot: Snapshot,
     /// Each export meets the next of these.
     pub faults: VecDeque<Fault>,
 }
@@ -58,8 +60,9 @@ impl Sink for Memory {
         }
     }
 
-    async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
-        self.0.lock().unwrap().checks += 1;
+    async fn check(&mut self, snapshot: &Snapshot, _: Timestamp) -> Result<Check, SinkError> {
+        let mut stored = self.0.lock().unwrap();
+        (stored.checks, stored.snapshot) = (stored.checks + 1, snapshot.clone());
         Ok(Check::Intact)
     }
 
@@ -71,6 +74,7 @@ impl Sink for Memory {
 
 impl Stored {
     fn write(&mut self, export: &Export<'_>) -> Receipt {
+        self.snapshot = export.snapshot.clone();
         let (mut put, mut gone, mut carried) = (Vec::new(), Vec::new(), 0);
         if let Step::Changes(changes) = export.step {
             for change in changes {

@@ -83,6 +83,12 @@ impl Object {
         self.history[first.unwrap_or(0)..].iter().map(|(_, state)| *state)
     }
 
+    /// What it was at each version from `first` to `last`, also if that was before it was made.
+    pub fn states_between(&self, first: usize, last: usize) -> impl Iterator<Item = Option<State>> {
+        let later = self.history.iter().filter(move |(since, _)| first < *since && *since <= last);
+        later.rev().map(|(_, state)| *state).chain([self.at(first)])
+    }
+
     pub fn json(&self, uid: usize, state: State) -> Value {
         let first = state.first.map_or_else(|| "x".repeat(MAX_ROW_BYTES).into(), Value::from);
         json!({
@@ -98,7 +104,9 @@ impl Object {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+pub type Namespaces = BTreeMap<&'static str, NamespaceState>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct NamespaceState {
     pub env: &'static str,
     pub opted_out: bool,
@@ -122,6 +130,8 @@ impl NamespaceState {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     Unreachable,
+    /// No request is answered and none fails. Objects change all the same, through another server.
+    Frozen,
     NotServed(ObjectKind),
     /// In one namespace, and so across all of them. The empty name forbids only the latter.
     Forbidden(ObjectKind, &'static str),
@@ -132,7 +142,7 @@ pub struct Cluster {
     pub objects: Vec<Object>,
     /// The object that changed at each resource version, from 1.
     pub events: Vec<usize>,
-    pub namespaces: BTreeMap<&'static str, NamespaceState>,
+    pub namespaces: Namespaces,
     pub obstacles: BTreeSet<Obstacle>,
 }
 
@@ -168,6 +178,10 @@ impl Cluster {
         for uid in Vec::from_iter(doomed.map(|(uid, _)| uid)) {
             self.set(uid, None);
         }
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.obstacles.contains(&Obstacle::Frozen)
     }
 
     pub fn discover(&self, kind: ObjectKind) -> Result<(), Obstacle> {

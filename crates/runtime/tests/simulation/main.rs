@@ -1,10 +1,13 @@
 //! The real engine on a paused clock, among a cluster, people and sinks that a seed makes up.
 //!
-//! No live row may ever be deleted, and once faults stop every sink must equal the cluster. Both
-//! are judged by [`model`]. docs/testing.md says how to run more seeds, or replay one.
+//! No live row may ever be deleted, an answer that is called whole must be true, and once faults
+//! stop every sink must equal the cluster. All are judged by [`model`]. docs/testing.md says how to
+//! run more seeds, or replay one.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
+mod answers;
+mod clock;
 mod cluster;
 mod manifests;
 mod model;
@@ -13,14 +16,19 @@ mod replica;
 mod run;
 mod sink;
 mod steps;
+mod store;
 mod stranger;
 mod stream;
+mod timeline;
+mod truth;
 mod world;
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
 
+use answers::Tally;
 use run::run;
 use world::Breach;
 
@@ -37,6 +45,10 @@ enum Sabotage {
     SinkHidesAFailure,
     SinkForgetsItsSource,
     FilesCountAsTheWhole,
+    /// Every answer is called whole as of the time that it is about.
+    CoverageIsSwitchedOff,
+    StreamConfirmsByTheClock,
+    CheckVouchesForUnwrittenRows,
 }
 
 /// `KOLLECT_SEEDS` is one seed, or `FROM..TO`.
@@ -49,8 +61,9 @@ fn seeds() -> Range<u64> {
     }
 }
 
-/// The lowest seed that fails.
-fn first_failure(seeds: Range<u64>) -> Option<u64> {
+/// Counts the answers of all seeds, or gives the lowest seed that fails.
+fn run_all(seeds: Range<u64>) -> Result<Tally, u64> {
+    let tally = Mutex::new(Tally::default());
     let (next, end) = (AtomicU64::new(seeds.start), AtomicU64::new(seeds.end));
     let work = || {
         loop {
@@ -58,7 +71,9 @@ fn first_failure(seeds: Range<u64>) -> Option<u64> {
             if seed >= end.load(Ordering::Relaxed) {
                 return;
             }
-            if run(seed, None, false).breach.is_some() {
+            let outcome = run(seed, None, false);
+            tally.lock().unwrap().add(&outcome.tally);
+            if !outcome.breaches.is_empty() {
                 end.fetch_min(seed, Ordering::Relaxed);
             }
         }
@@ -68,14 +83,25 @@ fn first_failure(seeds: Range<u64>) -> Option<u64> {
             scope.spawn(work);
         }
     });
-    Some(end.into_inner()).filter(|seed| *seed < seeds.end)
+    let end = end.into_inner();
+    if end < seeds.end { Err(end) } else { Ok(tally.into_inner().unwrap()) }
 }
 
 #[test]
-fn no_live_row_is_deleted_and_every_sink_ends_equal_to_the_cluster() {
-    let Some(seed) = first_failure(seeds()) else { return };
+fn no_live_row_is_deleted_whole_answers_are_true_and_every_sink_ends_equal_to_the_cluster() {
+    let seed = match run_all(seeds()) {
+        Ok(tally) => {
+            println!("{tally:?}");
+            let is_often_whole =
+                [tally.present, tally.past].iter().all(|it| it.whole * 4 > it.asked);
+            assert!(is_often_whole && tally.narrowed > 0 || seeds().count() < 100, "{tally:?}");
+            return;
+        }
+        Err(seed) => seed,
+    };
     let replay = run(seed, None, true);
-    let (breach, message) = replay.breach.unwrap_or_else(|| panic!("seed {seed} failed only once"));
+    let (breach, message) =
+        replay.breaches.first().unwrap_or_else(|| panic!("seed {seed} failed only once"));
     panic!(
         "{}\n\nSeed {seed}: {breach:?}: {message}\n\
          Replay it with: KOLLECT_SEEDS={seed} cargo test -p kollect-runtime --test simulation no_live",
@@ -108,10 +134,15 @@ fn a_guarantee_that_is_broken_on_purpose_is_caught() {
         (Sabotage::SinkHidesAFailure, Breach::Divergence),
         (Sabotage::SinkForgetsItsSource, Breach::WrongDelete),
         (Sabotage::FilesCountAsTheWhole, Breach::WrongDelete),
+        (Sabotage::CoverageIsSwitchedOff, Breach::FalseAnswer),
+        (Sabotage::StreamConfirmsByTheClock, Breach::FalseAnswer),
+        (Sabotage::CheckVouchesForUnwrittenRows, Breach::FalseAnswer),
     ] {
-        let shows = |seed| {
-            run(seed, Some(sabotage), false).breach.is_some_and(|(breach, _)| breach == expected)
+        let shows = |seed: &u64| {
+            run(*seed, Some(sabotage), false).breaches.iter().any(|(breach, _)| *breach == expected)
         };
-        assert!(SEEDS.into_iter().any(shows), "no seed shows {sabotage:?} as {expected:?}");
+        let seed = SEEDS.into_iter().find(shows);
+        let seed = seed.unwrap_or_else(|| panic!("no seed shows {sabotage:?} as {expected:?}"));
+        println!("seed {seed} shows {sabotage:?} as {expected:?}");
     }
 }

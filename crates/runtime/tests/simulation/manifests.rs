@@ -48,7 +48,7 @@ pub enum Expression {
     DoesNotCompile,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     pub kind: ObjectKind,
     pub expression: Expression,
@@ -86,7 +86,7 @@ impl Profile {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub profile: &'static str,
     /// The kinds of its `resourceRules`, in place of the profile's.
@@ -174,7 +174,7 @@ impl SinkKind {
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inventory {
     pub uid: u32,
     pub generation: u32,
@@ -183,7 +183,7 @@ pub struct Inventory {
     pub spec: InventorySpec,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct InventorySpec {
     pub targets: Vec<&'static str>,
     pub sinks: Vec<SinkKind>,
@@ -201,7 +201,14 @@ impl InventorySpec {
         let mut spec = Self {
             targets: few(random, &TARGETS),
             sinks: SINKS.into_iter().filter(|_| !one_in(random, 4)).collect(),
-            interval: pick(random, &["0s", "2m"]),
+            interval: match random.u8(..32) {
+                // Each check takes time, so the short ones are rare.
+                0 => "2s",
+                1..4 => "10s",
+                4..10 => "50s",
+                10..22 => "2m",
+                _ => "0s",
+            },
             suspended: one_in(random, 12),
             retain: one_in(random, 4),
             only_prod: cluster_kinds && one_in(random, 3),
@@ -246,7 +253,7 @@ pub enum Resource {
     Scope,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Manifests {
     /// Whether targets, inventories and the scope are of the cluster kinds.
     pub cluster_kinds: bool,

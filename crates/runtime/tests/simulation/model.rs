@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
-use crate::cluster::{Cluster, ObjectKind, State};
-use crate::manifests::{Expression, HOME, InventorySpec, Manifests, Profile, TARGETS};
+use jiff::SignedDuration;
+
+use crate::cluster::{Cluster, Namespaces, ObjectKind, State};
+use crate::manifests::{
+    Expression, HOME, InventorySpec, Manifests, Profile, SinkKind, TARGETS, Target,
+};
 
 pub const GRACE: Duration = Duration::from_secs(30);
 
@@ -28,23 +32,41 @@ pub enum Verdict {
     Gone,
 }
 
+impl Verdict {
+    pub fn may_go(self) -> bool {
+        matches!(self, Self::Gone | Self::Either)
+    }
+}
+
 pub struct Model<'a> {
     pub cluster: &'a Cluster,
+    pub namespaces: &'a Namespaces,
     pub manifests: &'a Manifests,
     pub inventory: &'a InventorySpec,
 }
 
 impl Model<'_> {
     /// The fate of a row if its object is in this state, before deduplication.
-    pub fn verdict(&self, (name, uid): RowKey, state: Option<State>) -> Verdict {
+    pub fn verdict(&self, key: RowKey, state: Option<State>) -> Verdict {
+        if self.inventory_takes(key) { self.target_gives(key, state) } else { Verdict::Gone }
+    }
+
+    /// Whether the inventory holds the row, should its target have it.
+    pub fn inventory_takes(&self, (name, uid): RowKey) -> bool {
+        let object = &self.cluster.objects[uid];
+        allows(&self.inventory.targets, name)
+            && (!self.inventory.only_prod
+                || object.kind == ObjectKind::Node
+                || self.namespaces.get(object.namespace).is_some_and(|it| it.env == "prod"))
+    }
+
+    /// The fate of the row in its target.
+    pub fn target_gives(&self, (name, uid): RowKey, state: Option<State>) -> Verdict {
         let (manifests, object) = (self.manifests, &self.cluster.objects[uid]);
-        let namespace = self.cluster.namespaces.get(object.namespace);
+        let namespace = self.namespaces.get(object.namespace);
         let is_prod = namespace.is_some_and(|namespace| namespace.env == "prod");
         let namespaced = object.kind != ObjectKind::Node;
-        if !allows(&self.inventory.targets, name)
-            || manifests.denied == Some(object.namespace)
-            || namespaced && self.inventory.only_prod && !is_prod
-        {
+        if manifests.denied == Some(object.namespace) {
             return Verdict::Gone;
         }
 
@@ -53,13 +75,10 @@ impl Model<'_> {
             let lingers = manifests.departures.get(name).is_some_and(|at| at.elapsed() < GRACE);
             return if lingers { held } else { Verdict::Gone };
         };
-        let own = self.profile(target.profile).filter(|_| !target.suspended && !target.invalid);
-        let applied = self.profile(self.inventory.profile.unwrap_or(target.profile));
-        let (Some(own), Some(applied)) = (own, applied) else { return held };
+        let Some((kinds, applied)) = self.collection(target) else { return held };
 
         let in_reach = !namespaced
             || allows(&target.included, object.namespace) && (is_prod || !target.only_prod);
-        let kinds = if target.rules.is_empty() { &[own.kind] } else { target.rules };
         if kinds == [ObjectKind::Mistyped] {
             return if in_reach { held } else { Verdict::Either };
         }
@@ -81,13 +100,39 @@ impl Model<'_> {
 
     /// What a sink is to hold once nothing is in the way any more.
     pub fn in_the_end(&self, (name, uid): RowKey) -> Verdict {
-        let of = |name| self.verdict((name, uid), self.cluster.objects[uid].now());
-        let rivals = TARGETS.into_iter().filter(|rival| self.inventory.dedupe && *rival > name);
-        rivals.fold(of(name), |own, rival| match (own, of(rival)) {
+        let of = |name| self.in_its_own_right((name, uid));
+        self.rivals(name).fold(of(name), |own, rival| match (own, of(rival)) {
             (Verdict::Gone, _) | (_, Verdict::Gone) => own,
             (Verdict::Row(_), Verdict::Row(_)) => Verdict::Gone,
             _ => Verdict::Either,
         })
+    }
+
+    /// Whether the target is in the inventory, and its configuration lets it be whole there.
+    pub fn is_healthy(&self, name: &'static str) -> bool {
+        let member = |name| {
+            self.manifests.targets.get(name).filter(|_| allows(&self.inventory.targets, name))
+        };
+        let works = |name: &'static str, target: &Target| {
+            let fails = |(uid, _)| self.in_its_own_right((name, uid)) == Verdict::Kept;
+            self.collection(target).is_some_and(|(kinds, _)| kinds != [ObjectKind::Mistyped])
+                && !self.manifests.denied.is_some_and(|denied| target.included.contains(&denied))
+                && !self.cluster.living().any(fails)
+        };
+        member(name).is_some_and(|target| works(name, target))
+            && self.rivals(name).all(|rival| member(rival).is_none_or(|it| works(rival, it)))
+    }
+
+    /// How often the sink is to be confirmed, in seconds.
+    pub fn interval(&self, sink: SinkKind) -> Option<f64> {
+        let seconds = |text: &str| text.parse::<SignedDuration>().unwrap().as_secs_f64();
+        let interval = if self.inventory.interval == "0s" { "1h" } else { self.inventory.interval };
+        Some(seconds(interval).max(seconds(self.manifests.sinks.get(&sink)?)))
+    }
+
+    /// The targets that deduplication prefers to this one.
+    pub fn rivals(&self, name: &'static str) -> impl Iterator<Item = &'static str> {
+        TARGETS.into_iter().filter(move |rival| self.inventory.dedupe && *rival > name)
     }
 
     pub fn json(&self, (target, uid): RowKey, value: Attribute) -> String {
@@ -101,6 +146,18 @@ impl Model<'_> {
         format!(
             r#"{{"targetNamespace":"{home}","targetName":"{target}","namespace":"{namespace}","name":"{name}","version":"v1","kind":"{kind}","uid":"{uid}","attributes":{{"value":{value}}}}}"#
         )
+    }
+
+    fn in_its_own_right(&self, key: RowKey) -> Verdict {
+        self.verdict(key, self.cluster.objects[key.1].now())
+    }
+
+    /// The target's kinds and the profile that is applied to them, unless it is stopped.
+    fn collection(&self, target: &Target) -> Option<(&[ObjectKind], &Profile)> {
+        let own = self.profile(target.profile).filter(|_| !target.suspended && !target.invalid)?;
+        let kinds =
+            if target.rules.is_empty() { std::slice::from_ref(&own.kind) } else { target.rules };
+        Some((kinds, self.profile(self.inventory.profile.unwrap_or(target.profile))?))
     }
 
     fn profile(&self, name: &str) -> Option<&Profile> {

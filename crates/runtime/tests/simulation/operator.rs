@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::Sabotage;
 use crate::manifests::{INVENTORIES, Resource, SinkKind};
 use crate::replica::Replica;
-use crate::sink::Sinks;
+use crate::sink::{Sinks, land};
 use crate::world::{Breach, World};
 
 pub struct Operator {
@@ -73,6 +73,12 @@ impl Operator {
         self.pipelines().for_each(|pipeline| _ = pipeline.reconcile());
     }
 
+    /// Ends the leader's process. Nothing exports until it has a successor.
+    pub fn kill(&mut self, world: &mut World) {
+        world.tell(format_args!("the leader dies"));
+        self.leader = Replica::new();
+    }
+
     /// The leader's process is gone. The standby takes over, or else a new process starts.
     pub fn succeed(&mut self, world: &mut World, random: &mut Rng) {
         let mut started = Replica::new();
@@ -88,7 +94,8 @@ impl Operator {
         world.change_leader();
         let pipeline = &mut self.leader.pipeline;
         let sinks = Arc::new(Sinks(Arc::clone(&self.shared)));
-        let bindings = Bindings::new(pipeline.state().collector.clone(), sinks);
+        world.collector = pipeline.state().collector.clone();
+        let bindings = Bindings::new(world.collector.clone(), sinks);
         if self.standby.is_some() && world.sabotage != Some(Sabotage::StandbyTrustsItsRows) {
             pipeline.take_over(bindings);
             self.land_writes_late(world, random);
@@ -120,20 +127,21 @@ impl Operator {
         is_cleaned_up
     }
 
-    /// A leader that lost its lease may have sent a write that has yet to arrive.
+    /// A leader that lost its lease may have sent a write that has yet to arrive. A table's holds
+    /// a lock, so it lands before the next call or not at all.
     fn land_writes_late(&self, world: &mut World, random: &mut Rng) {
         for (&id, store) in world.stores.iter_mut().filter(|(id, _)| id.1 != SinkKind::Hook) {
             let Some(write) = store.in_flight.take() else { continue };
-            let (shared, retractions) = (Arc::clone(&self.shared), store.retractions);
-            let delay = Duration::from_millis(random.u64(1..100_000));
+            let (shared, fence) = (Arc::clone(&self.shared), store.fence);
+            let longest = if id.1 == SinkKind::Table { 3_000 } else { 100_000 };
+            let delay = Duration::from_millis(random.u64(1..longest));
             tokio::spawn(async move {
                 tokio::time::sleep(delay).await;
                 let mut world = shared.lock().unwrap();
-                // Nothing looks at the sink of an inventory that is gone.
-                if world.store(id).retractions == retractions {
-                    world.tell(format_args!("    {id:?} gets the late write {write:?}"));
+                if world.store(id).fence == fence {
+                    world.tell(format_args!("    {id:?} gets the late write {:?}", write.rows));
                     world.store(id).disturbed = true;
-                    world.store(id).apply(write);
+                    land(&mut world, id, write);
                 }
             });
         }

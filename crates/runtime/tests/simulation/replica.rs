@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kollect_engine::{
-    Collector, Config, Demand, KindId, Problem, Settings, SourceId, WatchScope, reason,
-};
+use kollect_engine::{Collector, Config, Demand, KindId, Settings, SourceId, WatchScope};
 
 use kollect_runtime::Pipeline;
+use tokio::time::Instant;
 
+use crate::clock;
 use crate::cluster::{MAX_ROW_BYTES, NAMESPACES, ObjectKind, Obstacle};
-use crate::stream::{Move, Scene, Stream, namespace_of};
+use crate::stream::{Move, Scene, Stream, lifetime, namespace_of, problem};
 use crate::world::World;
 
 pub struct Replica {
@@ -22,6 +22,7 @@ pub struct Replica {
 
 struct KindState {
     epoch: u64,
+    discovered_at: Instant,
     /// `None` until the kind has been discovered.
     streams: Option<BTreeMap<WatchScope, Stream>>,
 }
@@ -32,7 +33,7 @@ impl Replica {
             Config::new(Settings { max_row_bytes: MAX_ROW_BYTES, ..Settings::default() });
         config.source = SourceId::parse("uid=first");
         Self {
-            pipeline: Pipeline::new(config, Collector::default()),
+            pipeline: Pipeline::new(config, Collector::with_clock(clock::now)),
             leads: false,
             kinds: BTreeMap::new(),
         }
@@ -45,13 +46,17 @@ impl Replica {
         random: &mut Rng,
         lags: impl Fn(&mut Rng) -> bool,
     ) -> bool {
+        if world.cluster.is_frozen() {
+            return false;
+        }
         let collector = &self.pipeline.state().collector;
         let demands = Arc::clone(&collector.demands().borrow());
         self.kinds.retain(|id, kind| demands.get(id).is_some_and(|it| it.epoch == kind.epoch));
         let mut moved = false;
         for (id, demand) in demands.iter() {
             let kind = ObjectKind::named(&demand.gvk.kind);
-            let fresh = KindState { epoch: demand.epoch, streams: None };
+            let fresh =
+                KindState { epoch: demand.epoch, discovered_at: Instant::now(), streams: None };
             let state = self.kinds.entry(id.clone()).or_insert(fresh);
             if let Err(obstacle) = world.cluster.discover(kind) {
                 collector.set_watch_error(id, &WatchScope::Cluster, Some(problem(obstacle)));
@@ -96,6 +101,39 @@ impl Replica {
         moved
     }
 
+    /// Renews each watch whose connection is due to end, and gives the time at which the next is.
+    pub fn renew_watches(&mut self, world: &World) -> Option<Instant> {
+        let collector = &self.pipeline.state().collector;
+        let demands = Arc::clone(&collector.demands().borrow());
+        let (cluster, sabotage, mut due) = (&world.cluster, world.sabotage, Vec::new());
+        for (id, state) in &mut self.kinds {
+            let demand = demands.get(id).filter(|demand| demand.epoch == state.epoch);
+            let (Some(demand), Some(streams)) = (demand, &mut state.streams) else { continue };
+            let kind = ObjectKind::named(&demand.gvk.kind);
+            // With no stream, only discovery can show that the server is still there.
+            if demand.namespaces().len() == 0 {
+                if state.discovered_at.elapsed() >= lifetime(demand) {
+                    state.discovered_at = Instant::now();
+                    if !cluster.is_frozen() && cluster.discover(kind).is_ok() {
+                        collector.discovered(id, kind != ObjectKind::Node);
+                    }
+                }
+                due.push(state.discovered_at + lifetime(demand));
+            }
+            for (scope, stream) in streams {
+                due.extend(stream.renew(&Scene {
+                    cluster,
+                    collector,
+                    kind,
+                    scope,
+                    demand,
+                    sabotage,
+                }));
+            }
+        }
+        due.into_iter().min()
+    }
+
     /// Breaks about half of its streams, as an expired resource version or a lost connection does.
     pub fn break_streams(&mut self, world: &World, random: &mut Rng) {
         let streams = self.kinds.values_mut().flat_map(|kind| &mut kind.streams).flatten();
@@ -122,13 +160,4 @@ fn scopes(demand: &Demand, kind: ObjectKind, world: &World) -> BTreeSet<WatchSco
     } else {
         demand.namespaces().take(1).map(|_| WatchScope::Cluster).collect()
     }
-}
-
-fn problem(obstacle: Obstacle) -> Problem {
-    let reason = match obstacle {
-        Obstacle::Unreachable => reason::CLUSTER_UNREACHABLE,
-        Obstacle::NotServed(_) => reason::KIND_NOT_SERVED,
-        Obstacle::Forbidden(..) => reason::SCOPE_FORBIDDEN,
-    };
-    Problem::new(reason, "the request fails")
 }

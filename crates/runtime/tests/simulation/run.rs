@@ -6,14 +6,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep_until};
 
-use crate::Sabotage;
+use crate::answers::{self, Tally};
 use crate::manifests::{one_in, pick};
 use crate::model::GRACE;
 use crate::operator::Operator;
 use crate::steps::{Stage, Step};
 use crate::world::{Breach, World};
+use crate::{Sabotage, clock};
 
 const STEPS: Range<usize> = 10..50;
 /// Milliseconds after a step: on both sides of each batch window, grace and deadline.
@@ -21,10 +22,17 @@ const PAUSES: [u64; 10] = [0, 0, 1, 30, 30, 500, 3_000, 3_000, 12_000, 70_000];
 /// Seconds. Together they outlast a hanging call and its retry, and fall far short of the hourly
 /// comparison, which would hide most errors.
 const CALM: [u64; 3] = [31, 160, 65];
+/// Seconds after the calm, in which no history may grow. They outlast each interval but the hour.
+const IDLE: u64 = 125;
+/// What happens while no operator runs, and the milliseconds after each.
+const STEPS_IN_AN_OUTAGE: [Step; 4] =
+    [Step::CreateObject, Step::ChangeObject, Step::DeleteObject, Step::EditTarget];
+const PAUSES_IN_AN_OUTAGE: [u64; 4] = [500, 12_000, 70_000, 400_000];
 
 #[derive(Default)]
 pub struct Outcome {
-    pub breach: Option<(Breach, String)>,
+    pub breaches: Vec<(Breach, String)>,
+    pub tally: Tally,
     pub story: Vec<String>,
 }
 
@@ -32,20 +40,22 @@ pub fn run(seed: u64, sabotage: Option<Sabotage>, tells: bool) -> Outcome {
     let outcome = catch_unwind(|| {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         runtime.enable_time().start_paused(true).build().unwrap().block_on(async {
+            clock::start();
             let mut random = Rng::with_seed(seed);
             let world = Arc::new(Mutex::new(World::new(&mut random, sabotage, tells)));
             let operator = Operator::new(&world, one_in(&mut random, 3));
-            Run { world, operator, random }.play().await
+            Run { world, operator, random, tally: Tally::default() }.play().await
         })
     });
     let panicked = (Breach::Panic, "see the message above".to_owned());
-    outcome.unwrap_or(Outcome { breach: Some(panicked), story: Vec::new() })
+    outcome.unwrap_or(Outcome { breaches: vec![panicked], ..Outcome::default() })
 }
 
 struct Run {
     world: Arc<Mutex<World>>,
     operator: Operator,
     random: Rng,
+    tally: Tally,
 }
 
 impl Run {
@@ -53,7 +63,8 @@ impl Run {
         self.act(|stage| stage.set_up());
         if !one_in(&mut self.random, 4) {
             self.catch_up();
-            sleep(pick(&mut self.random, &[Duration::from_secs(1), GRACE * 2])).await;
+            let length = pick(&mut self.random, &[Duration::from_secs(1), GRACE * 2]);
+            self.pause(length).await;
         }
         let mix = Step::mix(&mut self.random);
         for _ in 0..self.random.usize(STEPS) {
@@ -62,12 +73,23 @@ impl Run {
         }
         self.calm_down().await;
         let mut world = self.world.lock().unwrap();
-        Outcome { breach: world.breach.take(), story: world.story.take().unwrap_or_default() }
+        answers::ask_about_every_turn(&mut world, &mut self.tally);
+        let (breaches, story) = (std::mem::take(&mut world.breaches), world.story.take());
+        Outcome { breaches, tally: self.tally, story: story.unwrap_or_default() }
     }
 
     async fn take(&mut self, step: Step) {
         if step == Step::ShutDown {
             self.operator.leader.pipeline.stop_exporting(Duration::from_secs(5)).await;
+        }
+        if step == Step::Outage {
+            self.act(|Stage { world, operator, .. }| operator.kill(world));
+            for _ in 0..self.random.usize(1..4) {
+                let step = pick(&mut self.random, &STEPS_IN_AN_OUTAGE);
+                self.act(|stage| stage.take(step));
+                let length = pick(&mut self.random, &PAUSES_IN_AN_OUTAGE);
+                self.pause(Duration::from_millis(length)).await;
+            }
         }
         if let Step::ExportBy(stranger) = step {
             stranger.export(&self.world, &mut self.random).await;
@@ -85,8 +107,22 @@ impl Run {
         });
         match pick(&mut self.random, &PAUSES) {
             0 => {}
-            pause => sleep(Duration::from_millis(pause)).await,
+            pause => self.pause(Duration::from_millis(pause)).await,
         }
+    }
+
+    /// Lets time pass, in which watches are renewed but take no event. Then asks some questions.
+    async fn pause(&mut self, length: Duration) {
+        let end = Instant::now() + length;
+        while Instant::now() < end {
+            let due = {
+                let (world, operator) = (self.world.lock().unwrap(), &mut self.operator);
+                let replicas = operator.standby.iter_mut().chain([&mut operator.leader]);
+                replicas.filter_map(|replica| replica.renew_watches(&world)).fold(end, Instant::min)
+            };
+            sleep_until(due).await;
+        }
+        answers::ask(&mut self.world.lock().unwrap(), &mut self.random, &mut self.tally);
     }
 
     async fn calm_down(&mut self) {
@@ -96,14 +132,25 @@ impl Run {
             world.stores.values_mut().for_each(|store| store.faults = 0);
         });
         for seconds in CALM {
-            self.act_on_streams(
-                |Stage { world, operator, random }| {
-                    while operator.leader.advance(world, random, |_| false) {}
-                },
-            );
-            sleep(Duration::from_secs(seconds)).await;
+            self.catch_up();
+            self.pause(Duration::from_secs(seconds)).await;
         }
-        self.world.lock().unwrap().judge_convergence();
+        let before = {
+            let world = &mut *self.world.lock().unwrap();
+            world.judge_convergence();
+            answers::judge_liveness(world);
+            answers::history_lengths(world)
+        };
+        self.pause(Duration::from_secs(IDLE)).await;
+        let world = &mut *self.world.lock().unwrap();
+        answers::judge_liveness(world);
+        let after = answers::history_lengths(world);
+        if after != before {
+            world.fail(
+                Breach::IdleWrite,
+                format!("the histories grew from {before:?} to {after:?}"),
+            );
+        }
     }
 
     fn catch_up(&mut self) {
@@ -119,6 +166,7 @@ impl Run {
         let world = &mut *self.world.lock().unwrap();
         action(&mut Stage { world, operator: &mut self.operator, random: &mut self.random });
         world.note_excuses();
+        world.truth.record(&world.cluster, &world.manifests);
     }
 
     fn act_on_streams(&mut self, action: impl FnOnce(Stage<'_>)) {

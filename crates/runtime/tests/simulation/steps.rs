@@ -29,6 +29,8 @@ pub enum Step {
     Crash,
     /// The bindings get time to send what is waiting.
     ShutDown,
+    /// The leader has been dead for a while.
+    Outage,
     ExportBy(Stranger),
 }
 
@@ -48,6 +50,7 @@ impl Step {
             (Self::UpsetSinks, 3),
             (Self::Crash, 2),
             (Self::ShutDown, 1),
+            (Self::Outage, 1),
             (Self::ExportBy(Stranger::SecondCluster), 1),
             (Self::ExportBy(Stranger::PartialInput), 1),
         ];
@@ -108,7 +111,7 @@ impl Stage<'_> {
                 self.world.stores.values_mut().for_each(|store| store.faults = random.u8(..4));
             }
             Step::ExportBy(_) => {}
-            Step::Crash | Step::ShutDown => {
+            Step::Crash | Step::ShutDown | Step::Outage => {
                 self.world.tell(format_args!("the leader is replaced"));
                 self.operator.succeed(self.world, random);
             }
@@ -143,11 +146,12 @@ impl Stage<'_> {
     fn obstruct(&mut self) {
         let (random, obstacles) = (&mut *self.random, &mut self.world.cluster.obstacles);
         let kind = if random.bool() { ObjectKind::Pod } else { pick(random, &ObjectKind::REAL) };
-        match random.u8(..8) {
+        match random.u8(..10) {
             0 => drop(obstacles.insert(Obstacle::Unreachable)),
             1 => drop(obstacles.insert(Obstacle::NotServed(kind))),
             2 => drop(obstacles.insert(Obstacle::Forbidden(kind, ""))),
             3 | 4 => drop(obstacles.insert(Obstacle::Forbidden(kind, pick(random, &NAMESPACES)))),
+            5 => drop(obstacles.insert(Obstacle::Frozen)),
             _ => obstacles.clear(),
         }
         let obstacles = obstacles.clone();

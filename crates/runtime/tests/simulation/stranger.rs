@@ -15,6 +15,7 @@ use kollect_engine::{
 };
 
 use crate::Sabotage;
+use crate::clock;
 use crate::cluster::{MAX_ROW_BYTES, ObjectKind};
 use crate::manifests::{INVENTORIES, PROFILES, Resource, SINKS, SinkKind, TARGETS};
 use crate::sink::store_id;
@@ -36,7 +37,7 @@ type Name = [String; 3];
 
 impl Stranger {
     pub async fn export(self, shared: &Arc<Mutex<World>>, random: &mut Rng) {
-        let collector = Collector::default();
+        let collector = Collector::with_clock(clock::now);
         let (plan, mut shown) = self.collect(&mut shared.lock().unwrap(), &collector, random);
         shown.retain(|_| self == Self::PartialInput);
         let judge = Judge { world: Arc::clone(shared), shown, to: None };

@@ -1,9 +1,11 @@
 //! One list and watch, as `kollect-source` runs it, cut into moves that others can come between.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
-use kollect_engine::{Collector, Demand, Listing, ObservedObject, WatchScope};
+use kollect_engine::{Collector, Demand, Listing, ObservedObject, Problem, WatchScope, reason};
+use tokio::time::Instant;
 
 use crate::Sabotage;
 use crate::cluster::{Cluster, ObjectKind, Obstacle, State};
@@ -52,6 +54,25 @@ pub struct Watch {
     demand: Arc<Demand>,
     version: usize,
     backfill: Option<List>,
+    /// When its connection was opened, and when the server last ended one as agreed.
+    opened_at: Instant,
+    confirmed_at: Instant,
+    /// Whether its silence has been reported.
+    is_reported: bool,
+}
+
+/// After how long the server is asked to end a connection.
+pub fn lifetime(demand: &Demand) -> Duration {
+    Duration::from_secs((demand.interval * 2 / 3).as_secs().max(1))
+}
+
+pub fn problem(obstacle: Obstacle) -> Problem {
+    let reason = match obstacle {
+        Obstacle::Unreachable | Obstacle::Frozen => reason::CLUSTER_UNREACHABLE,
+        Obstacle::NotServed(_) => reason::KIND_NOT_SERVED,
+        Obstacle::Forbidden(..) => reason::SCOPE_FORBIDDEN,
+    };
+    Problem::new(reason, "the request fails")
 }
 
 pub fn namespace_of(scope: &WatchScope) -> Option<&str> {
@@ -126,7 +147,15 @@ impl Stream {
                     let List { listing, demand, version, .. } = list;
                     listing.finish();
                     scene.collector.set_watch_error(&demand.id, scene.scope, None);
-                    let watch = Watch { demand, version, backfill: None };
+                    let now = Instant::now();
+                    let watch = Watch {
+                        demand,
+                        version,
+                        backfill: None,
+                        opened_at: now,
+                        confirmed_at: now,
+                        is_reported: false,
+                    };
                     (Self::Watching(watch), Move::Reached(version))
                 }
             }
@@ -139,6 +168,36 @@ impl Stream {
         };
         *self = next;
         Ok(moved)
+    }
+
+    /// Opens a watch's next connection if that is due, and gives the time at which that is to end.
+    ///
+    /// The end of a connection comes after its events, so it confirms only a watch that has caught
+    /// up with a server that answers.
+    pub fn renew(&mut self, scene: &Scene<'_>) -> Option<Instant> {
+        let Self::Watching(watch) = self else { return None };
+        let (now, lifetime) = (Instant::now(), lifetime(scene.demand));
+        if now < watch.opened_at + lifetime {
+            return Some(watch.opened_at + lifetime);
+        }
+        watch.opened_at = now;
+        let Scene { cluster, collector, scope, demand, .. } = *scene;
+        let has_ended = !cluster.is_frozen()
+            && cluster.admit(scene.kind, namespace_of(scope)).is_ok()
+            && (watch.version..cluster.version()).all(|it| watch.event_after(scene, it).is_none());
+        if has_ended || scene.sabotage == Some(Sabotage::StreamConfirmsByTheClock) {
+            collector.confirm(&demand.id, scope, collector.now());
+            watch.confirmed_at = now;
+        }
+        let is_silent = now > watch.confirmed_at + lifetime * 2 + Duration::from_secs(5);
+        if std::mem::replace(&mut watch.is_reported, is_silent) != is_silent {
+            collector.set_watch_error(
+                &demand.id,
+                scope,
+                is_silent.then(|| problem(Obstacle::Frozen)),
+            );
+        }
+        Some(now + lifetime)
     }
 
     /// The next move begins a new list.
@@ -156,18 +215,23 @@ impl Stream {
 }
 
 impl Watch {
+    /// The change that follows a version, if the watch is told of it, and whether the object stays.
+    fn event_after(&self, scene: &Scene<'_>, version: usize) -> Option<(usize, State, bool)> {
+        let uid = scene.cluster.events[version];
+        let [before, after] = [version, version + 1]
+            .map(|version| scene.find(&self.demand, scene.scope, uid, version));
+        Some((uid, after.or(before)?, after.is_some()))
+    }
+
     fn take_event(&mut self, scene: &Scene<'_>) -> Option<Move> {
-        let mut events = scene.cluster.events[self.version..].iter().peekable();
-        events.peek()?;
-        for &uid in events {
+        scene.cluster.events.get(self.version)?;
+        for version in self.version..scene.cluster.version() {
             self.version += 1;
-            let [before, after] = [self.version - 1, self.version]
-                .map(|version| scene.find(&self.demand, scene.scope, uid, version));
-            let Some(state) = after.or(before) else { continue };
+            let Some((uid, state, stays)) = self.event_after(scene, version) else { continue };
             let observed = scene.sight(&self.demand, uid, state);
-            match after {
-                Some(_) => scene.collector.observe(&self.demand, &observed),
-                None => scene.collector.delete(&self.demand, &observed.id),
+            match stays {
+                true => scene.collector.observe(&self.demand, &observed),
+                false => scene.collector.delete(&self.demand, &observed.id),
             }
             let is_told = scene.sabotage != Some(Sabotage::BackfillIgnoresTheWatch);
             if let Some(backfill) = self.backfill.as_mut().filter(|_| is_told) {

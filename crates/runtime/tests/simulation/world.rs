@@ -4,16 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use fastrand::Rng;
-use tokio::time::Instant;
+use kollect_engine::Collector;
 
 use crate::Sabotage;
+use crate::clock;
 use crate::cluster::{Cluster, ObjectKind};
 use crate::manifests::{INVENTORIES, Manifests, SINKS, SinkKind, TARGETS};
 use crate::model::{Model, RowKey, Verdict};
-use crate::sink::Store;
+use crate::store::Store;
+use crate::truth::Truth;
 
 /// An inventory's name, and one of its sinks.
 pub type StoreId = (&'static str, SinkKind);
+
+/// All that an answer depends on: how many changes there were up to its confirmation and up to
+/// its time, how many to the store's rows, its source, and the namespace that it is narrowed to.
+pub type Question = ([usize; 3], StoreId, &'static str, Option<&'static str>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Breach {
@@ -21,23 +27,36 @@ pub enum Breach {
     /// A step described changes that do not fit what the sink holds.
     WrongChanges,
     Divergence,
+    /// An answer is called whole, and is not the truth as of its confirmation.
+    FalseAnswer,
+    /// An answer is called current, and its confirmation is more than three intervals old.
+    OldAnswer,
+    /// A healthy source is not whole after the calm.
+    NeverWhole,
+    /// A period or a commit was added while nothing changed.
+    IdleWrite,
     Panic,
 }
 
 pub struct World {
     pub cluster: Cluster,
     pub manifests: Manifests,
+    pub truth: Truth,
     pub stores: BTreeMap<StoreId, Store>,
+    /// The leader's. Only a sabotage looks at it.
+    pub collector: Collector,
     /// The resource version up to which the leader has been told of a kind in a namespace.
     pub heard: BTreeMap<(ObjectKind, &'static str), usize>,
     /// The resource version at which it began to lead.
     led_from: usize,
     pub has_deduplicated: bool,
     pub sabotage: Option<Sabotage>,
-    pub breach: Option<(Breach, String)>,
+    /// The answers that were judged, so that none is worked out twice.
+    pub judged: BTreeSet<Question>,
+    /// The first of each sort, in order.
+    pub breaches: Vec<(Breach, String)>,
     /// Kept only in a replay.
     pub story: Option<Vec<String>>,
-    began: Instant,
 }
 
 impl World {
@@ -46,25 +65,31 @@ impl World {
         Self {
             cluster: Cluster::default(),
             manifests: Manifests { cluster_kinds: random.bool(), ..Manifests::default() },
-            stores: ids.map(|id| (id, Store::new(random.fork()))).collect(),
+            truth: Truth::default(),
+            collector: Collector::default(),
+            stores: ids
+                .map(|id| (id, Store { random: random.fork(), ..Store::default() }))
+                .collect(),
             heard: BTreeMap::new(),
             led_from: 0,
             has_deduplicated: false,
             sabotage,
-            breach: None,
+            judged: BTreeSet::new(),
+            breaches: Vec::new(),
             story: tells.then(Vec::new),
-            began: Instant::now(),
         }
     }
 
     pub fn tell(&mut self, line: fmt::Arguments<'_>) {
-        if let Some(story) = self.story.as_mut().filter(|_| self.breach.is_none()) {
-            story.push(format!("{:9.3} {line}", self.began.elapsed().as_secs_f64()));
+        if let Some(story) = self.story.as_mut().filter(|_| self.breaches.is_empty()) {
+            story.push(format!("{:9.3} {line}", clock::seconds(clock::now())));
         }
     }
 
     pub fn fail(&mut self, breach: Breach, message: String) {
-        self.breach.get_or_insert((breach, message));
+        if self.breaches.iter().all(|(earlier, _)| *earlier != breach) {
+            self.breaches.push((breach, message));
+        }
     }
 
     pub fn store(&mut self, id: StoreId) -> &mut Store {
@@ -109,12 +134,8 @@ impl World {
     /// Compares every sink that is being exported to with the model.
     pub fn judge_convergence(&mut self) {
         let differences = self.stores.iter().filter_map(|(id, store)| {
-            let model = self.model(id.0)?;
-            let is_exported = model.inventory.sinks.contains(&id.1)
-                && self.manifests.sinks.contains_key(&id.1)
-                && !model.inventory.suspended
-                && !self.manifests.inventories[id.0].deleting;
-            self.keys().filter(|_| is_exported).find_map(|key| {
+            let model = self.model_if_exported(*id)?;
+            self.keys().find_map(|key| {
                 let wanted = match model.in_the_end(key) {
                     Verdict::Row(value) => Some(model.json(key, value)),
                     Verdict::Gone => None,
@@ -130,6 +151,16 @@ impl World {
         }
     }
 
+    /// The model of a store that is being exported to.
+    pub fn model_if_exported(&self, (inventory, sink): StoreId) -> Option<Model<'_>> {
+        self.model(inventory).filter(|model| {
+            model.inventory.sinks.contains(&sink)
+                && self.manifests.sinks.contains_key(&sink)
+                && !model.inventory.suspended
+                && !self.manifests.inventories[inventory].deleting
+        })
+    }
+
     /// Whether the configuration lets the row go, for a state that the leader may believe its
     /// object to be in.
     fn may_go(&self, inventory: &str, key: RowKey) -> bool {
@@ -139,13 +170,13 @@ impl World {
         }
         let object = &self.cluster.objects[key.1];
         let heard = self.heard.get(&(object.kind, object.namespace)).unwrap_or(&self.led_from);
-        let goes = |state| matches!(model.verdict(key, state), Verdict::Gone | Verdict::Either);
-        object.states_since(*heard).any(goes)
+        object.states_since(*heard).any(|state| model.verdict(key, state).may_go())
     }
 
     fn model(&self, inventory: &str) -> Option<Model<'_>> {
         let inventory = &self.manifests.inventories.get(inventory)?.spec;
-        Some(Model { cluster: &self.cluster, manifests: &self.manifests, inventory })
+        let Self { cluster, manifests, .. } = self;
+        Some(Model { cluster, namespaces: &cluster.namespaces, manifests, inventory })
     }
 
     fn keys(&self) -> impl Iterator<Item = RowKey> + use<> {

@@ -97,8 +97,7 @@ impl State {
             || self.reported_refusing != self.refusing()
             || self.reported_states.len() != snapshot.targets.len()
             || !states.all(|((reported, state, coverage), (name, rows))| {
-                (reported, *state) == (name, rows.state)
-                    && coverage.has_the_state_of(&rows.coverage)
+                (reported, *state) == (name, rows.state) && !rows.coverage.outdates(coverage)
             })
     }
 
