@@ -95,6 +95,12 @@ impl Collector {
             target.interval = intervals.get(key).copied().unwrap_or(DEFAULT_INTERVAL);
             if is_new || namespaces_changed || target.plan != *planned {
                 target.prepare_edit(&state.kinds);
+                // An inventory that names the new profile now gets these rows, of the earlier one.
+                if target.plan.profile != planned.profile
+                    || target.plan.profile_namespace != planned.profile_namespace
+                {
+                    target.whole_before_edit = None;
+                }
                 target.plan = Arc::clone(planned);
                 target.configure(&state.namespaces, &state.kinds);
             }

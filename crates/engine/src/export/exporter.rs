@@ -97,10 +97,11 @@ impl Exporter {
         let Some(mut open) = self.open.take() else { return Ok(Check::Drifted) };
         for (name, rows) in &mut open.acknowledged.targets {
             // A newer confirmation is about newer rows, and a new state is an export's to send.
+            // So is the fate of carried rows that are no longer unknown.
             if let Some(newer) = current.targets.get(name)
                 && newer.coverage.has_the_state_of(&rows.coverage)
                 && newer.has_the_rows_of(rows)
-                && newer.unknown == rows.unknown
+                && !(open.holds_unknown_rows && newer.unknown.shrank_since(&rows.unknown))
             {
                 (rows.state, rows.coverage) = (newer.state, newer.coverage.clone());
             }

@@ -26,6 +26,7 @@ pub struct TargetPlan {
     pub(crate) only_namespace: Option<Arc<str>>,
     /// The name of its profile.
     pub profile: String,
+    pub(crate) profile_namespace: String,
     /// The series that its profile asks for.
     pub metrics: Arc<[Metric]>,
     /// No request may span namespaces.
@@ -122,6 +123,7 @@ pub(super) fn plan(
         forbids_secret_copies: profile.is_some_and(|profile| !profile.allows_secret_export),
         only_namespace: config.settings.only_namespace.as_deref().map(Arc::from),
         profile: profile_key.map(|profile| profile.name.clone()).unwrap_or_default(),
+        profile_namespace: profile_key.map(|it| it.namespace.clone()).unwrap_or_default(),
         metrics: profile.map(|profile| Arc::clone(&profile.metrics)).unwrap_or_default(),
         namespace_by_namespace: config.settings.tenant_mode,
         warnings,

@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 use crate::memory_sink::Memory;
 use crate::pipeline::{Pipeline, pass, valued};
 use crate::rig::{Rig, object, pod};
+use crate::rollups::{cluster_target, everywhere};
 
 thread_local! {
     /// The time of day of a rig from [`rig_with`], in seconds.
@@ -322,17 +323,9 @@ fn limits_name_the_rules_that_leave_namespaces_out() {
     assert!(coverage(&rig).limits.is_empty(), "a Node has no namespace");
 }
 
-fn cluster_target(rig: &mut Rig, name: &str, mut spec: Value) {
-    spec["profileRef"] = json!({"name": "p", "namespace": "home"});
-    spec["namespaceSelector"] =
-        json!({"matchExpressions": [{"key": "x", "operator": "DoesNotExist"}]});
-    rig.put(Kind::ClusterTarget, json!({"name": name}), spec);
-}
-
 /// The rows of a cluster inventory that takes the namespace `a`.
 fn rolled_up(rig: &mut Rig, dedupe: &str) -> Snapshot {
-    let selector = json!({"matchExpressions": [{"key": "x", "operator": "DoesNotExist"}]});
-    let spec = json!({"namespaceSelector": selector, "namespaces": ["a"], "dedupe": dedupe});
+    let spec = json!({"namespaceSelector": everywhere(), "namespaces": ["a"], "dedupe": dedupe});
     rig.put(Kind::ClusterInventory, json!({"name": "all"}), spec);
     rig.collector.rows_of(&rig.configure().inventories[&Key::new("", "all")].members)
 }
@@ -346,7 +339,7 @@ fn a_rollup_has_only_the_gaps_of_its_namespaces() {
     let coverage = &rolled_up(&mut rig, "keepAll").targets["u"].coverage;
     assert_eq!(
         (coverage.state, &*coverage.limits.to_string()),
-        (Current, "every namespace but a, and namespaces that do not match !x")
+        (Current, "every namespace but a, and namespaces that do not match !absent")
     );
 }
 
@@ -376,6 +369,21 @@ fn with_dedupe_a_target_is_covered_no_better_than_those_that_get_its_rows() {
         after_editing_v(suspend(), "keepAll"),
         [(Current, new), (Stale, old), (Current, new)]
     );
+}
+
+#[test]
+fn rows_of_a_profile_that_the_inventory_replaces_are_never_whole_in_it() {
+    let mut rig = listed();
+    let pods = json!({"targetGVK": {"version": "v1", "kind": "Pod"}});
+    rig.put(Kind::Profile, json!({"name": "q"}), pods);
+    let profile = |name| json!({"name": name, "namespace": "home"});
+    let spec = json!({"namespaceSelector": everywhere(), "profileRef": profile("q")});
+    rig.put(Kind::ClusterInventory, json!({"name": "all"}), spec.clone());
+    cluster_target(&mut rig, "u", json!({}));
+    rig.sync();
+    rig.put(Kind::ClusterTarget, json!({"name": "u"}), spec);
+    let rows = rig.collector.rows_of(&rig.configure().inventories[&Key::new("", "all")].members);
+    assert_eq!(gaps(&rows.targets["u"].coverage), ["* Listing"]);
 }
 
 fn stored(sink: &Memory) -> Coverage {
@@ -422,6 +430,20 @@ async fn a_check_in_a_long_batch_window_does_not_vouch_for_the_changes_that_wait
     pass(2.0).await;
     assert_eq!(brief(&stored(&pipeline.sink)), (Current, Some(200)));
     assert_eq!(pipeline.log(), ["changes +1 -0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn checks_go_on_confirming_after_a_list_that_changed_no_row() {
+    let mut pipeline = Pipeline::start(json!({})).await;
+    pipeline.rig.namespace("empty", json!({}));
+    pipeline.replan();
+    pipeline.rig.change(valued("x", json!(2)));
+    pass(2.0).await;
+    pipeline.rig.sync();
+    confirm(&pipeline.rig, 200);
+    pass(100.0).await;
+    assert_eq!(pipeline.log(), ["changes +1 -0"]);
+    assert_eq!(brief(&stored(&pipeline.sink)), (Current, Some(200)));
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use crate::rig::{Rig, labelled, object, pod};
 
-fn everywhere() -> Value {
+pub fn everywhere() -> Value {
     json!({"matchExpressions": [{"key": "absent", "operator": "DoesNotExist"}]})
 }
 
-fn cluster_target(rig: &mut Rig, name: &str, mut spec: Value) {
+pub fn cluster_target(rig: &mut Rig, name: &str, mut spec: Value) {
     spec["profileRef"] = json!({"name": "p", "namespace": "home"});
     spec["namespaceSelector"] = everywhere();
     rig.put(Kind::ClusterTarget, json!({"name": name}), spec);

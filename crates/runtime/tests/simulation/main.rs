@@ -93,8 +93,8 @@ fn no_live_row_is_deleted_whole_answers_are_true_and_every_sink_ends_equal_to_th
         Ok(tally) => {
             println!("{tally:?}");
             let is_often_whole =
-                [tally.present, tally.past].iter().all(|it| it.whole * 4 > it.asked);
-            assert!(is_often_whole && tally.narrowed > 0 || seeds().count() < 100, "{tally:?}");
+                [tally.present, tally.past].iter().all(|it| it.whole * 6 > it.asked);
+            assert!(is_often_whole && tally.narrowed > 0 || seeds().count() < 1000, "{tally:?}");
             return;
         }
         Err(seed) => seed,

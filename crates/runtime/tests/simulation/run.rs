@@ -105,6 +105,10 @@ impl Run {
                 }
             }
         });
+        // Otherwise a stream would nearly always be behind, and few answers whole.
+        if one_in(&mut self.random, 3) {
+            self.catch_up();
+        }
         match pick(&mut self.random, &PAUSES) {
             0 => {}
             pause => self.pause(Duration::from_millis(pause)).await,
