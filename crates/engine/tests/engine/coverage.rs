@@ -233,7 +233,8 @@ fn a_refused_namespace_or_a_failing_object_is_a_gap_and_the_rest_goes_on() {
 
 #[test]
 fn a_target_that_is_cut_off_or_stopped_is_stale_as_of_its_last_confirmation() {
-    let causes: [(&str, fn(&mut Rig)); 3] = [
+    type Cause = fn(&mut Rig);
+    let causes: [(&str, Cause); 3] = [
         ("* ClusterUnreachable", |rig| {
             fail(rig, "Pod", WatchScope::Cluster, reason::CLUSTER_UNREACHABLE)
         }),
