@@ -23,12 +23,11 @@ mod parts;
 mod preview;
 mod reader;
 mod registry;
+mod store;
 mod streams;
 mod tables;
 
-pub use database::{
-    Answer, Database, Entry, EntryVisitor, Listener, Reads, Relation, StoredCoverage,
-};
+pub use database::{Answer, Database, Listener, Reads, Relation};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
 pub use files::looks_like_formula;
@@ -37,3 +36,4 @@ pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};
 pub use registry::Sinks;
+pub use store::{Entry, EntryVisitor, Store, StoredCoverage};

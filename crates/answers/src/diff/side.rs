@@ -122,7 +122,7 @@ impl Side {
         };
         let mut collection = match open(&question, kind).await? {
             Opened::Fresh(collection) => collection,
-            stored => return Self::of_store(Box::new(stored.into_database()?), &question).await,
+            stored => return Self::of_store(stored.into_database()?, &question).await,
         };
         let store = collection.all().await;
         let targets = store.0.iter().flat_map(|part| &part.snapshot.targets);

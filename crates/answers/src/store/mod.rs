@@ -1,76 +1,16 @@
 //! One way to read rows, their history and their coverage, wherever they are.
+//!
+//! [`Store`] is defined in `kollect_sinks`, where Postgres and SQLite implement it beside the
+//! statements that write.
 
 mod collection;
-mod database;
 mod location;
 mod snapshot;
 
-use std::collections::BTreeMap;
-
-use async_trait::async_trait;
-use jiff::Timestamp;
-use kollect_engine::{Change, RowVersion, SinkError};
 pub use kollect_sinks::{
-    Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, StoredCoverage,
+    Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage,
 };
 
 pub use self::collection::Collection;
 pub use self::location::{Kind, Opened, open};
 pub use self::snapshot::{Part, SnapshotStore};
-
-/// The rows of any number of clusters and inventories. Every store gives the same answers, in the
-/// same order.
-///
-/// `at` is a past time. A store refuses one of which it knows nothing.
-///
-/// Rows come as they are stored, so that they compare as they are. An earlier release may have
-/// stored a credential, so show them through [`kollect_runtime::difference`], which scrubs.
-#[async_trait]
-pub trait Store: Send + Sync {
-    /// What is known of every source. Read it before the rows, so that it vouches for no more than
-    /// they hold.
-    async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError>;
-
-    /// Gives a page of rows to `visit` as they arrive, and returns where the next page starts, if
-    /// there is one.
-    async fn rows(
-        &self,
-        filter: &Filter,
-        at: Option<Timestamp>,
-        order: &Order,
-        page: &Page,
-        visit: EntryVisitor<Held>,
-    ) -> Result<Option<Cursor>, SinkError>;
-
-    /// The number of rows for each value of a field.
-    async fn count_by(
-        &self,
-        filter: &Filter,
-        at: Option<Timestamp>,
-        field: &Field,
-    ) -> Result<BTreeMap<String, u64>, SinkError>;
-
-    /// The number of rows.
-    async fn count(&self, filter: &Filter, at: Option<Timestamp>) -> Result<u64, SinkError> {
-        Ok(self.count_by(filter, at, &Field::Cluster).await?.values().sum())
-    }
-
-    /// A page of versions, newest first, and where the next page starts. A filter on the UID gives
-    /// those of one row, and one on the name also those of an object that was made again.
-    async fn versions(
-        &self,
-        filter: &Filter,
-        page: &Page,
-    ) -> Result<(Vec<Entry<RowVersion>>, Option<Cursor>), SinkError>;
-
-    /// Gives `visit` the changes after `since` and up to `until`, oldest first, each with its time.
-    /// The filter judges a change by its newest value. It returns how many changes it left out
-    /// because someone has broken a payload.
-    async fn changes(
-        &self,
-        filter: &Filter,
-        since: Timestamp,
-        until: Timestamp,
-        visit: EntryVisitor<(Timestamp, Change)>,
-    ) -> Result<u64, SinkError>;
-}

@@ -174,7 +174,7 @@ async fn behaves_as_a_store_with_history(database: DatabaseOptions) -> Box<dyn S
     }
     let question = Question { database: database.clone(), ..Question::default() };
     let store = open(&question, Kind::Database).await.unwrap().into_database().unwrap();
-    let store: Box<dyn Store> = Box::new(store);
+    let store: Box<dyn Store> = store;
     behaves_as_a_store(&*store).await;
 
     // A rollout and its rollback, and an object that goes and comes back.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use kollect_api::SinkFamily;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
@@ -117,6 +118,10 @@ impl Binding {
         }
         debug!("stopping");
         if self.plan.intent == Intent::Export && self.reports(BindingState::Synced) {
+            // The time until the next writer starts is a gap from the last confirmation.
+            if self.plan.id.family == SinkFamily::Database {
+                self.schedule.check_now();
+            }
             self.attempt(State::Due { why: "the binding stops" }).await;
         }
     }

@@ -60,6 +60,10 @@ impl Schedule {
         self.check = Instant::now() + plan.interval.max(SHORTEST_CHECK_INTERVAL);
     }
 
+    pub fn check_now(&mut self) {
+        self.check = Instant::now();
+    }
+
     pub fn restart_hour(&mut self) {
         self.hourly_comparison = Instant::now() + COMPARISON_INTERVAL;
     }

@@ -69,6 +69,7 @@ pub(super) fn watch(
         open: None,
         buffer: BytesMut::new(),
         searched: 0,
+        confirmed: None,
         has_worked: false,
         empty_attempts: 0,
         backoff: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
@@ -90,6 +91,9 @@ struct Watch {
     buffer: BytesMut,
     /// So much of the buffer is known to hold no line break.
     searched: usize,
+    /// What an event after a pause has confirmed. It is yielded at the next pause, so that the
+    /// events that were held up together with that one come first.
+    confirmed: Option<Timestamp>,
     /// Whether an event has been yielded.
     has_worked: bool,
     /// Connections in a row that brought no event and did not end as agreed.
@@ -113,27 +117,32 @@ impl Watch {
             let (lifetime, idle_since) = (self.lifetime, Instant::now());
             let patience = lifetime.max(self.cluster.timing.watch / 3);
             let overdue = if self.has_worked { patience + patience / 4 } else { Duration::ZERO };
-            let read = response.chunk(overdue + SHORTEST_HEALTHY_WATCH).await;
-            let lasted = since.elapsed();
-            let confirms = match read {
-                Ok(Some(chunk)) => {
-                    let was_idle = self.buffer.is_empty() && idle_since.elapsed() > LONGEST_TRANSIT;
+            let wait = self.confirmed.map_or(overdue + SHORTEST_HEALTHY_WATCH, |_| LONGEST_TRANSIT);
+            let (read, lasted) = (response.chunk(wait).await, since.elapsed());
+            // What comes late may have been held up, in the server, the network or this process.
+            let late = lasted.saturating_sub(lifetime);
+            let sent_after =
+                (late < SHORTEST_HEALTHY_WATCH).then(|| Timestamp::now() - late - LONGEST_TRANSIT);
+            match (read, self.confirmed.take()) {
+                (Ok(Some(chunk)), earlier) => {
+                    let was_idle = idle_since.elapsed() > LONGEST_TRANSIT;
+                    self.confirmed = earlier.or(sent_after.filter(|_| was_idle));
                     self.buffer.extend_from_slice(&chunk);
-                    was_idle && !chunk.starts_with(br#"{"type":"ERROR""#)
                 }
-                Err(ApiError::Silent(_)) if !self.has_worked => return Ok(Event::Bookmark),
-                end => {
+                (Err(ApiError::Silent(_)), Some(time)) if self.buffer.is_empty() => {
+                    return Ok(Event::Confirmed(time));
+                }
+                (Err(ApiError::Silent(_)), Some(_)) => {}
+                (Err(ApiError::Silent(_)), None) if !self.has_worked => return Ok(Event::Bookmark),
+                (end, _) => {
                     let is_agreed = end.is_ok()
                         && self.buffer.is_empty()
                         && lasted + LONGEST_TRANSIT >= lifetime;
                     self.close(lasted, end.err()).await?;
-                    is_agreed
+                    if let Some(time) = sent_after.filter(|_| is_agreed) {
+                        return Ok(Event::Confirmed(time));
+                    }
                 }
-            };
-            // What comes late may have been held up, in the server, the network or this process.
-            let late = lasted.saturating_sub(lifetime);
-            if confirms && late < SHORTEST_HEALTHY_WATCH {
-                return Ok(Event::Confirmed(Timestamp::now() - late - LONGEST_TRANSIT));
             }
         }
     }

@@ -46,7 +46,10 @@ impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
         });
         running.await
     }
+}
 
+#[async_trait]
+impl<S: Store<Session: Connection> + Clone> crate::Store for TableReader<S> {
     async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError> {
         read(&self.0, at, move |session, catalog| Box::pin(coverage::read(session, catalog, at)))
             .await
