@@ -2,6 +2,16 @@
 groups:
   - name: kollect.rules
     rules:
+      - alert: KollectClusterNotWhole
+        expr: |
+          count by (namespace) (
+            kollect_target_coverage{state=~"partial|stale|failed"}
+            or kollect_binding_coverage{state=~"partial|stale|failed"}
+          ) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Answers about this cluster are not whole. The conditions of its targets and inventories say why.
       - alert: KollectTargetDegraded
         expr: max by (namespace, target_namespace, target) (kollect_target_state{state!~"Collecting|Listing|Suspended"}) > 0
         for: 5m

@@ -118,17 +118,20 @@ fn columns(kind: Kind) -> Vec<Value> {
     let ready = condition("Ready", "Ready", "status");
     let degraded = condition("Degraded", "Degraded", "reason");
     let verified = condition("Verified", "ConnectionVerified", "status");
+    let coverage = column("Coverage", "string", ".status.coverage.state");
     let mut columns = match kind {
         Kind::Profile => vec![column("Collects", "string", ".spec.targetGVK.kind"), ready],
         Kind::Target => vec![
             column("Collected", "integer", ".status.collectedCount"),
             column("Updated", "date", ".status.collectedCountUpdatedAt"),
             ready,
+            coverage,
             degraded,
         ],
         Kind::ClusterTarget => {
             let collected = column("Collected", "integer", ".status.collectedCount");
-            vec![column("Profile", "string", ".spec.profileRef.name"), ready, degraded, collected]
+            let profile = column("Profile", "string", ".spec.profileRef.name");
+            vec![profile, ready, coverage, degraded, collected]
         }
         Kind::Inventory | Kind::ClusterInventory => vec![
             ready,

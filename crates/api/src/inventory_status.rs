@@ -1,6 +1,6 @@
 //! The status of both inventory kinds.
 
-use crate::Condition;
+use crate::{Condition, OperatorSettings};
 
 objects! {
     /// What the inventory has exported.
@@ -21,6 +21,8 @@ objects! {
             extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"])
         )]
         sink_exports?: Vec<SinkExport>,
+        /// The settings of the operator that acts on it. `kollect verify` and `explain` go by them.
+        operator?: Option<OperatorSettings>,
     }
 
     /// What the cluster inventory has exported.
@@ -48,6 +50,8 @@ objects! {
         /// A summary of each namespace that has rows.
         #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["namespace"]))]
         namespace_shards?: Vec<NamespaceShard>,
+        /// The settings of the operator that acts on it. `kollect verify` and `explain` go by them.
+        operator?: Option<OperatorSettings>,
     }
 
     /// The state of one of the inventory's sinks.

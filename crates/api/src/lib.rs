@@ -23,6 +23,7 @@ mod inventory_status;
 pub mod keys;
 mod kind;
 mod limits;
+mod operator;
 mod path_template;
 mod profile;
 mod reference;
@@ -46,6 +47,7 @@ pub use inventory::{ClusterInventorySpec, Dedupe, HttpEndpoint, InventorySpec, O
 pub use inventory_status::{ClusterInventoryStatus, InventoryStatus, NamespaceShard, SinkExport};
 pub use kind::{API_VERSION, GROUP, Kind, VERSION};
 pub use limits::Limits;
+pub use operator::OperatorSettings;
 pub use path_template::{DEFAULT_PATH_TEMPLATE, PathError, PathValues, render_path};
 pub use profile::{
     Attribute, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus, Prune,
@@ -55,4 +57,7 @@ pub use resource::*;
 pub use scope::{ClusterScopeSpec, ScopeSpec};
 pub use selector::{LabelSelector, SelectorRequirement};
 pub use sink::*;
-pub use target::{ClusterTargetSpec, ResourceRule, TargetSpec, TargetStatus, WatchMode};
+pub use target::{
+    ClusterTargetSpec, CoverageGap, ResourceRule, TargetCoverage, TargetSpec, TargetStatus,
+    WatchMode,
+};

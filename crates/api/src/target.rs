@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Condition, Gvk, LabelSelector, ProfileRef, SelectorRequirement};
+use crate::{Condition, Gvk, LabelSelector, OperatorSettings, ProfileRef, SelectorRequirement};
 
 objects! {
     /// The profile to apply, and the objects to apply it to.
@@ -85,11 +85,13 @@ objects! {
 
     /// What the target collects now.
     pub struct TargetStatus {
-        /// `Ready` is true while the target collects. `Degraded` appears when it cannot, and says
-        /// why. `SinkReachable` reports on the sinks that receive its rows.
+        /// `Ready` is true while the target collects all that it selects. `Degraded` appears when it
+        /// cannot, and says why. `SinkReachable` reports on the sinks that receive its rows.
         conditions?: Vec<Condition>,
         /// The `metadata.generation` that this status describes.
         observed_generation?: Option<i64>,
+        /// How far its rows can be trusted. It stays as it is while no operator runs.
+        coverage?: Option<TargetCoverage>,
         /// The namespaces that pass the target's own filters.
         #[schemars(extend("x-kubernetes-list-type" = "set"))]
         matched_namespaces?: Vec<String>,
@@ -110,6 +112,28 @@ objects! {
         extraction_failures?: Option<i64>,
         /// Why the latest of those objects failed.
         last_extraction_error?: String,
+        /// The settings of the operator that acts on it. `kollect verify` and `explain` go by them.
+        operator?: Option<OperatorSettings>,
+    }
+
+    /// How far a target's rows can be trusted.
+    pub struct TargetCoverage {
+        /// `current`, or `partial` if some of it cannot be read, `stale` if it is no longer
+        /// followed, and `failed` if it was never listed.
+        state: String,
+        /// What cannot be read. Past the first 100, one more entry stands for the rest.
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+        gaps?: Vec<CoverageGap>,
+    }
+
+    /// A part of a target whose rows may be missing or old.
+    pub struct CoverageGap {
+        /// The only namespace that it concerns. Without one it concerns all.
+        namespace?: String,
+        /// The only kind that it concerns.
+        kind?: String,
+        /// The cause in one CamelCase word, as in a condition.
+        reason: String,
     }
 }
 

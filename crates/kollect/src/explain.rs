@@ -4,8 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Args;
-use kollect_engine::{Evaluation, Key, Settings, Verdict, summarize};
-use kollect_runtime::config::{OPERATOR_NAMESPACE, OperatorOptions};
+use kollect_engine::{Evaluation, Key, Verdict, summarize};
 use kollect_runtime::explain::{Report, Request, TargetReport, explain};
 use kollect_runtime::session::prefix;
 use serde_json::{Value, json};
@@ -19,7 +18,8 @@ const NOT_COLLECTED: u8 = 1;
 #[derive(Args)]
 #[command(
     after_help = "\
-Without --config or --preset, the Kollect resources in the cluster are used.
+Without --config or --preset, the Kollect resources in the cluster are used, with the settings
+that their operator has published.
 
 Examples:
   kollect explain deployment/cart -n shop
@@ -39,9 +39,6 @@ pub struct Flags {
     /// How the answer is printed
     #[arg(long, default_value = "text")]
     format: Format,
-    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
-    #[arg(long, value_name = "NAME", default_value = OPERATOR_NAMESPACE, conflicts_with_all = ["config", "preset"])]
-    operator_namespace: String,
 
     #[command(flatten)]
     source: SourceFlags,
@@ -55,13 +52,7 @@ fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let ((kind, name), source) = (flags.object, flags.source.options());
-    let settings = Settings {
-        confine_secrets: true,
-        own_namespace: flags.operator_namespace,
-        ..source.settings.clone()
-    };
-    let operator = OperatorOptions { settings, data_dir: None };
-    let outcomes = explain(&Request { kind, name, source, operator }).await?;
+    let outcomes = explain(&Request { kind, name, source }).await?;
     outcomes.iter().filter_map(|it| it.as_ref().err()).for_each(|it| tracing::error!("{it}"));
     let reports = || outcomes.iter().flatten();
     match flags.format {
@@ -111,7 +102,9 @@ fn write_report(report: &Report, names_context: bool, out: &mut dyn Write) -> io
 fn write_target(target: &TargetReport, out: &mut dyn Write) -> io::Result<()> {
     let (key, explanation) = (&target.key, &target.explanation);
     let (verdict, style) = word(explanation.verdict);
-    let title = format!("{} {key} (profile {})", key.target_kind(), target.profile);
+    let coverage =
+        target.coverage.as_ref().map(|it| format!(", coverage {it}")).unwrap_or_default();
+    let title = format!("{} {key} (profile {}{coverage})", key.target_kind(), target.profile);
     writeln!(out, "\n{}", printable(&title))?;
     writeln!(out, "  {}: {}", style.paint(verdict), printable(&explanation.reason))?;
     for inventory in &target.inventories {
@@ -146,6 +139,7 @@ fn as_json(report: &Report) -> Value {
         json!({
             "target": target.key.to_string(),
             "profile": target.profile,
+            "coverage": target.coverage,
             "verdict": word(target.explanation.verdict).0,
             "reason": target.explanation.reason,
             "inventories": names(&target.inventories),

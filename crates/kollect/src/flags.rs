@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use clap::builder::{
     BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser,
 };
-use clap::{Arg, ArgAction, Args};
+use clap::{Arg, ArgAction, Args, value_parser};
 use kollect_answers::DatabaseOptions;
+use kollect_api::OperatorSettings;
 use kollect_engine::Settings;
-use kollect_runtime::config::{
-    ExportOptions, OPERATOR_NAMESPACE, OperatorOptions, Preset, SourceOptions,
-};
+use kollect_runtime::config::{ExportOptions, OperatorOptions, Preset, SourceOptions};
 
 #[derive(Args, Clone)]
 #[group(skip)]
@@ -49,7 +48,7 @@ impl SourceFlags {
             kubeconfig: self.kubeconfig,
             contexts: self.context,
             namespace: self.namespace,
-            settings: self.collection.settings(),
+            settings: self.collection.given(),
             on_progress: Some(crate::print::show_progress),
         }
     }
@@ -86,10 +85,12 @@ impl ExportFlags {
     }
 }
 
-/// What the operator's flags decide, for commands that act on its resources.
+/// Overrides of what the operator has published, for commands that act on its resources.
 #[derive(Args)]
 #[group(skip)]
-#[command(next_help_heading = "Without --config, as the operator has them")]
+#[command(
+    next_help_heading = "Without --config, in place of the settings that the operator publishes"
+)]
 pub struct OperatorFlags {
     /// Read Kollect's resources in these namespaces only [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with = "config")]
@@ -100,10 +101,6 @@ pub struct OperatorFlags {
     /// Hold each KollectTarget to its own namespace, but for those in this one, the operator's
     #[arg(long, value_name = "NAMESPACE", conflicts_with = "config")]
     confine_targets: Option<String>,
-    /// The namespace that the operator runs in, whose targets may read every namespace's Secrets
-    #[arg(long, value_name = "NAME", default_value = OPERATOR_NAMESPACE)]
-    #[arg(conflicts_with_all = ["config", "confine_targets"])]
-    operator_namespace: String,
     /// Let a sink use another namespace's Secret without that Secret's consent
     #[arg(long, conflicts_with = "config")]
     allow_cross_namespace_secrets: bool,
@@ -114,18 +111,16 @@ pub struct OperatorFlags {
 
 impl OperatorFlags {
     /// The operator's options, on top of the settings that shape rows.
-    pub fn options(&self, collection: &Settings) -> OperatorOptions {
-        let own_namespace = self.confine_targets.as_ref().unwrap_or(&self.operator_namespace);
-        let settings = Settings {
-            watch_namespaces: self.watch_namespaces.clone(),
-            tenant_mode: self.tenant_mode,
+    pub fn options(&self, collection: &OperatorSettings) -> OperatorOptions {
+        let watch_namespaces = tidy(&self.watch_namespaces);
+        let settings = OperatorSettings {
+            tenant_namespaces: if self.tenant_mode { watch_namespaces.clone() } else { Vec::new() },
             confine_targets: self.confine_targets.is_some(),
-            confine_secrets: true,
-            own_namespace: own_namespace.clone(),
+            namespace: self.confine_targets.clone().unwrap_or_default(),
             allow_cross_namespace_secrets: self.allow_cross_namespace_secrets,
             ..collection.clone()
         };
-        OperatorOptions { settings, data_dir: self.data_dir.clone() }
+        OperatorOptions { settings, watch_namespaces, data_dir: self.data_dir.clone() }
     }
 }
 
@@ -165,31 +160,32 @@ pub struct CollectionFlags {
     cluster_name: Option<String>,
     /// The namespaces of targets that have no includedNamespaces [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    default_included_namespaces: Vec<String>,
+    default_included_namespaces: Option<Vec<String>>,
     /// Namespaces that every target leaves out
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    default_excluded_namespaces: Vec<String>,
+    default_excluded_namespaces: Option<Vec<String>>,
     /// Keys to redact besides the built-in ones
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
-    scrub_keys: Vec<String>,
-    /// An inventory with more rows is not exported
-    #[arg(long, value_name = "N", default_value_t = Settings::MAX_INVENTORY_ROWS)]
-    max_inventory_rows: usize,
-    /// An object whose row would be larger gets none
-    #[arg(long, value_name = "N", default_value_t = Settings::MAX_ROW_BYTES)]
-    max_row_bytes: usize,
+    scrub_keys: Option<Vec<String>>,
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    #[arg(help = format!("An inventory with more rows is not exported [default: {}]", Settings::MAX_INVENTORY_ROWS))]
+    max_inventory_rows: Option<i64>,
+    #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
+    #[arg(help = format!("An object whose row would be larger gets none [default: {}]", Settings::MAX_ROW_BYTES))]
+    max_row_bytes: Option<i64>,
 }
 
 impl CollectionFlags {
-    pub fn settings(&self) -> Settings {
-        Settings {
-            cluster_name: self.cluster_name.clone().unwrap_or_default(),
-            default_included_namespaces: tidy(&self.default_included_namespaces),
-            default_excluded_namespaces: tidy(&self.default_excluded_namespaces),
-            scrub_keys: tidy(&self.scrub_keys),
+    /// The settings whose flags were given.
+    pub fn given(&self) -> OperatorSettings {
+        OperatorSettings {
+            cluster_name: self.cluster_name.clone(),
+            default_included_namespaces: self.default_included_namespaces.as_deref().map(tidy),
+            default_excluded_namespaces: self.default_excluded_namespaces.as_deref().map(tidy),
+            scrub_keys: self.scrub_keys.as_deref().map(tidy),
             max_inventory_rows: self.max_inventory_rows,
             max_row_bytes: self.max_row_bytes,
-            ..Settings::default()
+            ..OperatorSettings::default()
         }
     }
 }

@@ -20,11 +20,11 @@ use crate::print::{Style, printable};
 const LISTED: usize = 50;
 
 const AFTER_HELP: &str = "\
-Without --config or --preset, the inventories, sinks and Secrets are the cluster's own, and
---namespace chooses among the inventories.
+Without --config or --preset, the inventories, sinks and Secrets are the cluster's own, with
+the settings that their operator has published. --namespace then chooses among the inventories.
 
 Examples:
-  kollect verify --cluster-name prod-eu               what the operator wrote
+  kollect verify                                      what the operator wrote
   kollect verify --wait 30s --sink warehouse          on a cluster that keeps changing
   kollect verify --config config/ --format json       what `kollect collect` wrote
   kollect verify --preset images --sqlite inventory.db

@@ -8,7 +8,7 @@ use std::time::Duration;
 use kollect_api::Kind;
 use kollect_engine::{Backends, Bindings, Collector, Config, Key, Settings, Task};
 use kollect_runtime::Pipeline;
-use kollect_runtime::config::Input;
+use kollect_runtime::config::{Input, NamespaceWatch};
 use kollect_runtime::status::Shards;
 use kollect_source::cluster::{Cluster, Follow, MirrorEvent, collect};
 use tokio::sync::watch;
@@ -64,14 +64,19 @@ pub(crate) async fn run(
     let (mut collected, mut exported, mut probed) =
         (collector.news(), bindings.news(), prober.news.subscribe());
     let (inputs, mut events) = Inputs::start(&cluster, &settings);
-    let mut config = Config::new(settings);
+    let mut config = Config::new(settings.clone());
     config.source.ca = cluster.source_id().ca;
     let mut controller = Controller {
         inputs,
+        namespace_watch: NamespaceWatch::default(),
         pipeline: Pipeline::new(config, collector.clone()),
         standby: Some(bindings),
         prober,
-        view: View { endpoint_problems: state.endpoint_problems.clone(), ..View::default() },
+        view: View {
+            settings,
+            endpoint_problems: state.endpoint_problems.clone(),
+            ..View::default()
+        },
         shards: Shards::default(),
         writer: Writer::new(&cluster, Arc::clone(&state.metrics)),
         round: BTreeSet::new(),
@@ -120,6 +125,7 @@ pub(crate) async fn run(
 
 struct Controller {
     inputs: Inputs,
+    namespace_watch: NamespaceWatch,
     pipeline: Pipeline,
     /// The bindings, for as long as this replica stands by.
     standby: Option<Bindings>,
@@ -139,6 +145,9 @@ struct Controller {
 impl Controller {
     fn take(&mut self, watched: Watched, event: MirrorEvent) {
         self.inputs.note(&watched, &event);
+        if watched == Watched::Config(Input::Namespaces) {
+            self.namespace_watch.note(&event);
+        }
         self.has_news_to_publish = true;
         match watched {
             Watched::Config(Input::Resources(kind, namespace)) => {
@@ -175,6 +184,7 @@ impl Controller {
         }
         let is_new = self.pipeline.reconcile();
         self.view.pipeline = Arc::clone(self.pipeline.state());
+        self.view.pipeline.collector.set_source_error(self.namespace_watch.problem());
         let leading = self.standby.is_none();
         if is_new && leading {
             self.follow_plan();

@@ -1,19 +1,20 @@
 //! How each target and binding is doing. Conditions, metrics and exit codes are views of this.
 
 use kollect_engine::{
-    BindingPlan, BindingReport, BindingState, Problem, Receipt, TargetReport, reason, summarize,
+    BindingPlan, BindingReport, BindingState, Coverage, Gap, Problem, Receipt, TargetReport,
+    reason, summarize,
 };
 
-/// How a target is doing.
+/// How a target is doing: its coverage, told apart by whether someone has to act.
 #[derive(Clone, Debug, PartialEq)]
 pub enum TargetHealth {
-    /// Its first lists are running.
+    /// Only lists that are running keep it from being whole, or its spec from being in effect.
     Listing,
-    /// All of its rows are current.
+    /// Its coverage is whole.
     Collecting,
     /// It is suspended or being deleted, and keeps the rows that it had.
     Paused(Problem),
-    /// Some or all of its rows may be missing or stale.
+    /// Its coverage is partial, stale or failed. This is the gravest of its gaps.
     Failing(Problem),
 }
 
@@ -23,7 +24,7 @@ impl TargetHealth {
         match report.problem.clone() {
             Some(problem) if is_pause(&problem) => Self::Paused(problem),
             Some(problem) => Self::Failing(problem),
-            None if report.listing => Self::Listing,
+            None if report.listing || !report.coverage.state.is_whole() => Self::Listing,
             None => Self::Collecting,
         }
     }
@@ -131,6 +132,11 @@ impl BindingHealth {
     pub fn has_exported(&self) -> bool {
         matches!(self, Self::Synced | Self::Incomplete(_))
     }
+}
+
+/// The first gap of this coverage that is not just a list that is running.
+pub fn lasting_gap(coverage: &Coverage) -> Option<&Gap> {
+    coverage.gaps.iter().find(|gap| gap.reason != reason::LISTING)
 }
 
 /// Says why stored rows stay after an export from files, and how to delete them.

@@ -2,7 +2,8 @@
 //!
 //! [`config`] turns files or a cluster's resources into the engine's configuration. A [`Pipeline`]
 //! runs it, for the operator and for a [`Session`] of the command line alike. Conditions, metrics
-//! and exit codes are all views of [`TargetHealth`] and [`BindingHealth`].
+//! and exit codes are all views of the engine's coverage, by way of [`TargetHealth`], and of
+//! [`BindingHealth`].
 //!
 //! Warnings for the user are `tracing` events.
 
@@ -26,7 +27,7 @@ pub mod validate;
 pub mod verify;
 
 pub use glob::Glob;
-pub use health::{BindingHealth, TargetHealth, unseen_rows};
+pub use health::{BindingHealth, TargetHealth, lasting_gap, unseen_rows};
 pub use kinds::NamedKind;
 pub use pipeline::Pipeline;
 pub use session::Session;

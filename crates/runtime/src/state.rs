@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use kollect_engine::{
-    BindingId, BindingPlan, BindingReport, Collector, CoverageState, Intent, Key, Plan,
-    TargetReport, reason,
+    BindingId, BindingPlan, BindingReport, Collector, Coverage, CoverageState, Gap, Intent, Key,
+    Plan, TargetReport, reason,
 };
 use tokio::sync::watch;
 
@@ -38,6 +39,39 @@ impl PipelineState {
     /// The health of a binding. One that does not run is pending.
     pub fn health(&self, binding: &BindingPlan) -> BindingHealth {
         BindingHealth::of(binding, &self.report(&binding.id).unwrap_or_default())
+    }
+
+    /// The coverage of a target. It is partial too while one of its sinks keeps rows that the input
+    /// files lack. A receipt counts those for the whole inventory, so each of its targets is.
+    pub fn coverage(&self, target: &Key) -> Option<Coverage> {
+        let mut coverage = self.collector.report(target)?.coverage;
+        let holders = self.plan.inventories.values().filter(|it| it.members.holds(target));
+        for binding in holders.flat_map(|inventory| &inventory.bindings) {
+            if let BindingHealth::Incomplete(problem) = self.health(binding)
+                && problem.reason == reason::PARTIAL
+            {
+                coverage.add_gap(Gap::new(problem.reason, format!("{} {problem}", binding.id)));
+            }
+        }
+        Some(coverage)
+    }
+
+    /// The worst coverage in a binding's sink, which is stale while that fails or is far behind.
+    pub fn coverage_in_sink(&self, binding: &BindingPlan) -> CoverageState {
+        let report = self.report(&binding.id).unwrap_or_default();
+        let of_sink = match BindingHealth::of(binding, &report) {
+            BindingHealth::Incomplete(_) => CoverageState::Partial,
+            health if health.fault().is_some() => CoverageState::Stale,
+            _ => CoverageState::Current,
+        };
+        let of_targets = binding.snapshot(&self.collector).targets.into_values().map(|rows| {
+            let mut coverage = rows.coverage;
+            coverage.confirmed_at = report
+                .behind_since
+                .map_or(coverage.confirmed_at, |since| coverage.confirmed_at.min(Some(since)));
+            coverage.at(Timestamp::now()).state
+        });
+        of_targets.fold(of_sink, Ord::max)
     }
 
     /// Whether these targets have anything but failures. If not, they must not pass for empty.

@@ -11,6 +11,7 @@ import { moveBetweenRows } from "./table.js";
 import { wireToolbar } from "./toolbar.js";
 
 const RETRY_MILLISECONDS = 2000;
+const LINK_LABELS = { ok: "Live", warning: "Not whole", failing: "Offline" };
 const trouble = part("trouble", HTMLElement);
 const token = part("token", HTMLInputElement);
 
@@ -27,11 +28,10 @@ function showPanel(chosen) {
 }
 
 /**
- * @param {"ok" | "failing" | ""} state
+ * @param {keyof typeof LINK_LABELS | ""} state
  */
 function showLink(state) {
-  const label = state === "ok" ? "Live" : "Offline";
-  render(part("link-state", HTMLElement), state && h(`span.badge.${state}`, {}, label));
+  render(part("link-state", HTMLElement), state && h(`span.badge.${state}`, {}, LINK_LABELS[state]));
 }
 
 /**
@@ -67,12 +67,13 @@ function connect() {
   // Browsers allow a server six connections, which tabs in the background must not use up.
   if (document.hidden) return;
   let isFirst = true;
-  const onShown = () => {
+  /** @param {boolean} isWhole */
+  const onShown = (isWhole) => {
+    showLink(isWhole ? "ok" : "warning");
     if (!isFirst) return;
     isFirst = false;
     trouble.hidden = true;
     showPanel(view);
-    showLink("ok");
     showDetail(view === "rows" ? address.get("row") : "");
   };
   (view === "rows" ? followRows : followOverview)(own.signal, onShown).catch((error) => {

@@ -14,6 +14,7 @@ const LABELS = {
   ok: "Healthy",
 };
 const WORST_FIRST = Object.keys(LABELS);
+const COVERAGE_TONES = { current: "ok", partial: "warning", stale: "warning", failed: "failing" };
 
 /**
  * @param {AbortSignal} signal
@@ -26,12 +27,14 @@ export function loadOverview(signal) {
 /**
  * Keeps the overview current until the signal.
  * @param {AbortSignal} signal
- * @param {() => void} onShown
+ * @param {(isWhole: boolean) => void} onShown
  */
 export async function followOverview(signal, onShown) {
   for (;;) {
-    render(part("overview", HTMLElement), page(await loadOverview(signal)));
-    onShown();
+    const overview = await loadOverview(signal);
+    render(part("overview", HTMLElement), page(overview));
+    const covered = [...overview.targets, ...overview.inventories];
+    onShown(covered.every((it) => !it.coverage || it.coverage.state === "current"));
     await pause(REFRESH_MILLISECONDS, signal);
   }
 }
@@ -69,9 +72,10 @@ function page({ inventories, targets, sinks, hidden }) {
     }),
     seesTargets &&
       section("Targets", targets, {
+        Coverage: (it) => (it.coverage ? coverageBadge(it.coverage) : none()),
         Rows: rowCount,
         Profile: (it) => it.profile ?? none(),
-        "Last contact": (it) => age(it.lastContactTime),
+        Confirmed: (it) => age(it.coverage?.confirmedAt ?? undefined),
       }),
     seesSinks &&
       section("Sinks", sinksInUse, {
@@ -120,6 +124,14 @@ function worstFirst(resources) {
 function badge({ state, message }, name) {
   const label = name ? [name, h("span.unseen", {}, `: ${LABELS[state]}`)] : LABELS[state];
   return h(`span.badge.${state}`, { title: message }, label);
+}
+
+/**
+ * @param {Coverage} coverage
+ */
+function coverageBadge({ state, gaps }) {
+  const title = gaps.map((gap) => [gap.namespace, gap.kind, gap.reason].filter(Boolean).join(" ")).join("\n");
+  return h(`span.badge.${COVERAGE_TONES[state]}`, { title }, state);
 }
 
 /**

@@ -17,7 +17,7 @@ const TARGETS_NAMED = 5;
 /**
  * Keeps the view current until the signal.
  * @param {AbortSignal} signal
- * @param {() => void} onShown
+ * @param {(isWhole: boolean) => void} onShown
  */
 export async function followRows(signal, onShown) {
   showSelection();
@@ -30,7 +30,7 @@ export async function followRows(signal, onShown) {
 /**
  * @param {AbortSignal} signal
  * @param {{count: boolean}} pending
- * @param {() => void} onShown
+ * @param {(isWhole: boolean) => void} onShown
  */
 async function followPage(signal, pending, onShown) {
   const paging = { limit: String(PAGE_ROWS), offset: address.get("offset") };
@@ -48,7 +48,7 @@ async function followPage(signal, pending, onShown) {
     );
     render(part("incomplete", HTMLElement), caveat(page.incomplete ?? []));
     render(part("table", HTMLElement), table(page, fields, new Set(fresh)));
-    onShown();
+    onShown(!page.incomplete);
     if (earlier) pending.count = true;
     earlier = now;
   }

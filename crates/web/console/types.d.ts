@@ -37,6 +37,12 @@ interface Health {
   since?: string;
 }
 
+interface Coverage {
+  state: "current" | "partial" | "stale" | "failed";
+  confirmedAt: string | null;
+  gaps: { namespace?: string; kind?: string; reason: string; message: string }[];
+}
+
 interface Resource {
   kind: string;
   namespace?: string;
@@ -47,7 +53,7 @@ interface Resource {
   type?: string;
   targets?: string[];
   exports?: Resource[];
-  lastContactTime?: string;
+  coverage?: Coverage;
   lastExportTime?: string;
   lastSuccessTime?: string;
 }

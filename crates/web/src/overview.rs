@@ -2,9 +2,11 @@
 
 use axum::http::{HeaderMap, StatusCode};
 use futures::future::join_all;
-use kollect_api::{API_VERSION, Kind};
-use kollect_engine::{BindingPlan, format_time, reason};
-use kollect_runtime::PipelineState;
+use kollect_api::{API_VERSION, Kind, TargetStatus};
+use kollect_engine::{BindingPlan, Coverage, format_time, reason};
+use kollect_runtime::status::target_status;
+use kollect_runtime::{PipelineState, lasting_gap};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::chunks::without_empty;
@@ -44,13 +46,13 @@ pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str)
                 let (section, mut entry) = match kind.sink_family() {
                     Some(family) => {
                         let sink = pipeline.plan.sink(family, &resource.key).ok();
-                        (&mut sinks, json!({"type": sink.map(|sink| sink.spec.type_)}))
+                        let type_ = sink.map(|sink| sink.spec.type_);
+                        (&mut sinks, json!({"type": type_, "health": health(&resource.status)}))
                     }
                     None if kind.is_target() => (&mut targets, target(&pipeline, &resource)),
                     None => (&mut inventories, inventory(&pipeline, &resource)),
                 };
                 entry["kind"] = kind.to_string().into();
-                entry["health"] = health(&resource.status);
                 entry["namespace"] = resource.key.namespace.into();
                 entry["name"] = resource.key.name.into();
                 section.push(without_empty(entry));
@@ -68,10 +70,16 @@ pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str)
 }
 
 fn inventory(pipeline: &PipelineState, resource: &Reported) -> Value {
-    let Some(inventory) = pipeline.plan.inventories.get(&resource.key) else { return json!({}) };
+    let Some(inventory) = pipeline.plan.inventories.get(&resource.key) else {
+        return json!({"health": health(&resource.status)});
+    };
     let exports = inventory.bindings.iter().map(|it| export(pipeline, it, &resource.status));
+    let snapshot = pipeline.collector.rows_of(&inventory.members);
+    let worst = snapshot.targets.values().map(|rows| &rows.coverage).max_by_key(|it| it.state);
     json!({
-        "rows": pipeline.collector.rows_of(&inventory.members).len(),
+        "health": health_with(&resource.status, worst),
+        "coverage": worst,
+        "rows": snapshot.len(),
         "targets": Vec::from_iter(inventory.members.targets.iter().map(|key| &key.name)),
         "lastExportTime": resource.status["lastExportTime"],
         "exports": Vec::from_iter(exports),
@@ -92,15 +100,30 @@ fn export(pipeline: &PipelineState, binding: &BindingPlan, inventory_status: &Va
     }))
 }
 
-fn target(pipeline: &PipelineState, Reported { key, .. }: &Reported) -> Value {
-    let Some(target) = pipeline.plan.targets.get(key) else { return json!({}) };
-    let snapshot = pipeline.collector.snapshot(std::slice::from_ref(key));
-    let last_contact = snapshot.targets.values().find_map(|rows| rows.coverage.confirmed_at);
+fn target(pipeline: &PipelineState, Reported { key, generation, status }: &Reported) -> Value {
+    // The stored status is old while the API server is out of reach, and is not a standby's own.
+    let stored = TargetStatus::deserialize(&**status).unwrap_or_default();
+    let present = target_status(pipeline, key, *generation, &stored).unwrap_or(stored);
+    let coverage = pipeline.coverage(key);
     json!({
-        "rows": snapshot.len(),
-        "profile": target.profile,
-        "lastContactTime": last_contact.map(format_time),
+        "health": health_with(&json!(present), coverage.as_ref()),
+        "rows": pipeline.collector.report(key).map(|report| report.rows),
+        "profile": pipeline.plan.targets.get(key).map(|target| &target.profile),
+        "lastContactTime": coverage.as_ref().and_then(|it| it.confirmed_at).map(format_time),
+        "coverage": coverage,
     })
+}
+
+/// The health by the conditions, which is never `ok` while the coverage is not whole.
+fn health_with(status: &Value, coverage: Option<&Coverage>) -> Value {
+    let health = health(status);
+    match coverage.filter(|it| !it.state.is_whole() && health["state"] == "ok").map(lasting_gap) {
+        None => health,
+        Some(None) => json!({"state": "pending", "reason": reason::LISTING}),
+        Some(Some(gap)) => {
+            json!({"state": "warning", "reason": gap.reason, "message": gap.message})
+        }
+    }
 }
 
 /// Sums the conditions up in one state, with the reason and message of the one that decides it.
@@ -108,8 +131,7 @@ fn health(status: &Value) -> Value {
     let that = |type_, holds: &str| condition(status, type_).filter(|it| it["status"] == holds);
     let fault = (that("Degraded", "True").or_else(|| that("Ready", "False")))
         .or_else(|| that("Synced", "False"));
-    let warning = (that("Synced", "True").filter(|it| it["reason"] == reason::SCOPE_FORBIDDEN))
-        .or_else(|| that("Warning", "True"))
+    let warning = that("Warning", "True")
         .or_else(|| that("ExportShardWarning", "True"))
         .or_else(|| that("TLSInsecure", "True"));
     let is_degraded = that("Degraded", "True").is_some();

@@ -36,7 +36,7 @@ pub(crate) struct View {
     pub inventories: Vec<Key>,
     /// The smallest `spec.maxExportBytes` among them.
     pub max_bytes: Option<u64>,
-    /// The targets whose rows may be missing or stale.
+    /// The targets whose coverage is not whole.
     pub incomplete: Vec<String>,
 }
 
@@ -78,9 +78,10 @@ impl View {
             )));
         }
         // A reader of one namespace neither sees nor waits for cluster targets that do not select
-        // it.
+        // it, and the gaps in other namespaces are not theirs.
         if let Some(snapshot) = view.snapshots.get_mut("").filter(|_| !scope.namespace.is_empty()) {
             snapshot.targets.retain(|name, rows| {
+                rows.coverage.narrow(|namespace| namespace == scope.namespace);
                 rows.in_namespace(&scope.namespace).next().is_some()
                     || collector.may_select(&Key::new("", name), &scope.namespace)
             });
@@ -90,14 +91,7 @@ impl View {
                 snapshot.targets.retain(|name, _| *name == scope.target);
             }
         }
-        // What `--namespace` leaves out is unknown too, but does not make a target incomplete.
-        let is_restricted =
-            |key: &Key| collector.report(key).is_none_or(|it| !it.forbidden_namespaces.is_empty());
-        view.incomplete = view.targets_that(|key, rows| {
-            rows.state != reason::COLLECTING
-                || rows.awaits_list
-                || !rows.unknown.is_empty() && is_restricted(key)
-        });
+        view.incomplete = view.targets_that(|rows| !rows.coverage.state.is_whole());
         Ok(view)
     }
 
@@ -123,7 +117,7 @@ impl View {
 
     /// The targets whose first list is running.
     pub fn listing(&self) -> Vec<String> {
-        self.targets_that(|_, rows| rows.state == reason::LISTING)
+        self.targets_that(|rows| rows.state == reason::LISTING)
     }
 
     /// The attributes of the targets, each once, in the order of their profiles.
@@ -147,10 +141,7 @@ impl View {
         })
     }
 
-    fn targets_that(&self, holds: impl Fn(&Key, &TargetRows) -> bool) -> Vec<String> {
-        self.targets()
-            .filter(|(key, rows)| holds(key, rows))
-            .map(|(key, _)| key.to_string())
-            .collect()
+    fn targets_that(&self, holds: impl Fn(&TargetRows) -> bool) -> Vec<String> {
+        self.targets().filter(|(_, rows)| holds(rows)).map(|(key, _)| key.to_string()).collect()
     }
 }

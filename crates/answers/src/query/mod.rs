@@ -53,7 +53,7 @@ pub async fn query(request: &Request, listener: Listener) -> anyhow::Result<Vec<
              WHERE cluster = '…' AND namespace = '…'"
         );
     }
-    if !source.settings.cluster_name.is_empty() {
+    if source.settings.cluster_name.is_some() {
         bail!("--cluster-name labels a fresh collection; in a database, say WHERE cluster = '…'");
     }
     let database = database.open(source, operator).await?;

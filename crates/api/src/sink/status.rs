@@ -1,6 +1,6 @@
 //! The status of all three sink kinds.
 
-use crate::Condition;
+use crate::{Condition, OperatorSettings};
 
 objects! {
     /// What the operator has observed of the sink.
@@ -11,6 +11,8 @@ objects! {
         /// What the sink would write for a made-up inventory. Present while the sink has the
         /// annotation `kollect.dev/preview: "true"`; the backend is not contacted.
         preview?: Option<Preview>,
+        /// The settings of the operator that acts on it. `kollect verify` and `explain` go by them.
+        operator?: Option<OperatorSettings>,
     }
 
     /// What a sink would write.

@@ -41,6 +41,8 @@ struct State {
     kinds: KindStatuses,
     /// Why the source as a whole is not followed.
     source_error: Option<Problem>,
+    /// Since when that is so. No later confirmation counts.
+    source_lost_at: Option<Timestamp>,
     demands: watch::Sender<Demands>,
     revision: u64,
     has_tenants: bool,
@@ -95,6 +97,7 @@ impl Collector {
             target.interval = intervals.get(key).copied().unwrap_or(DEFAULT_INTERVAL);
             if is_new || namespaces_changed || target.plan != *planned {
                 target.prepare_edit(&state.kinds);
+                target.whole_before_edit.take_if(|_| state.source_error.is_some());
                 target.plan = Arc::clone(planned);
                 target.configure(&state.namespaces, &state.kinds);
             }
@@ -158,6 +161,8 @@ impl Collector {
     pub fn set_source_error(&self, problem: Option<Problem>) {
         let mut state = self.lock();
         if state.source_error != problem {
+            let since = state.source_lost_at.unwrap_or_else(|| self.now());
+            state.source_lost_at = problem.is_some().then_some(since);
             state.source_error = problem;
             state.notify_all();
         }
@@ -359,6 +364,7 @@ impl State {
         let applies = target.plan.collection.is_ok() && coverage.state < CoverageState::Stale;
         let problem = self.source_error.as_ref().filter(|_| applies)?;
         coverage.state = CoverageState::Stale;
+        coverage.confirmed_at = coverage.confirmed_at.min(self.source_lost_at);
         coverage.gaps.insert(0, problem.into());
         Some(problem)
     }

@@ -30,6 +30,11 @@ impl Listing {
         Self { confirms, ..Self::of(collector, demand, scope, |_| true) }
     }
 
+    /// Makes a full list confirm this earlier time, for objects that have been read already.
+    pub fn as_of(self, time: Timestamp) -> Self {
+        Self { confirms: self.confirms.map(|(kind, scope, _)| (kind, scope, time)), ..self }
+    }
+
     /// Lists the parts that are new, beside a watch whose events go to [`touch`](Self::touch) too.
     pub fn backfill(collector: &Collector, demand: &Demand, scope: &WatchScope) -> Self {
         Self::of(collector, demand, scope, |part| !part.is_listed())

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 use kollect_api::Oversize;
 use kollect_engine::Settings;
+use kollect_runtime::config::overlay;
 
 use crate::admission::AdmissionFlags;
 use crate::flags::{CollectionFlags, tidy};
@@ -35,12 +36,13 @@ impl SettingsFlags {
     pub fn settings(&self, own_namespace: &str) -> Settings {
         let allows_oversize = self.default_oversize.eq_ignore_ascii_case("Allow");
         let watched = BTreeSet::from_iter(tidy(&self.watch_namespaces));
+        let collection = overlay(Settings::default(), &self.collection.given());
         Settings {
             default_oversize: if allows_oversize { Oversize::Allow } else { Oversize::Fail },
             allow_cross_namespace_secrets: self.allow_cross_namespace_secrets,
             confine_secrets: true,
             watch_namespaces: watched.into_iter().collect(),
-            ..self.admission.settings(own_namespace, self.collection.settings())
+            ..self.admission.settings(own_namespace, collection)
         }
     }
 }

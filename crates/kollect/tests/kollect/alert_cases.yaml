@@ -1,6 +1,41 @@
 # For `promtool test rules`. In each case all is well for twenty minutes, and then it is not.
 rule_files: [../../../../charts/kollect/files/alerts.yaml]
 tests:
+  - name: a target is partial and then stale
+    interval: 1m
+    input_series:
+      - series: 'kollect_target_coverage{namespace="k", target_namespace="a", target="apps", state="current"}'
+        values: 1x20 stale
+      - series: 'kollect_target_coverage{namespace="k", target_namespace="a", target="apps", state="partial"}'
+        values: _x21 1x20 stale
+      - series: 'kollect_target_coverage{namespace="k", target_namespace="a", target="apps", state="stale"}'
+        values: _x42 1x20
+    alert_rule_test:
+      - {alertname: KollectClusterNotWhole, eval_time: 19m, exp_alerts: []}
+      - alertname: KollectClusterNotWhole
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: k}
+            exp_annotations:
+              summary: Answers about this cluster are not whole. The conditions of its targets and inventories say why.
+  - name: a first list ends, and later a sink is stale although its target is current
+    interval: 1m
+    input_series:
+      - series: 'kollect_target_coverage{target_namespace="a", target="apps", state="failed"}'
+        values: _x10 1x5 stale
+      - series: 'kollect_target_coverage{target_namespace="a", target="apps", state="current"}'
+        values: _x16 1x45
+      - series: 'kollect_binding_coverage{inventory_namespace="a", inventory="all", sink="database/pg", state="stale"}'
+        values: _x21 1x40
+    alert_rule_test:
+      - {alertname: KollectClusterNotWhole, eval_time: 15m, exp_alerts: []}
+      - {alertname: KollectClusterNotWhole, eval_time: 30m, exp_alerts: []}
+      - alertname: KollectClusterNotWhole
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Answers about this cluster are not whole. The conditions of its targets and inventories say why.
   - name: a target fails, for one reason and then another, beside a suspended one
     interval: 1m
     input_series:
@@ -113,7 +148,7 @@ tests:
     interval: 1m
     input_series:
       - series: 'kollect_target_last_contact_age_seconds{target_namespace="a", target="apps"}'
-        values: 0x20 60+60x40
+        values: 59x20 60+60x40
       - series: 'kollect_target_last_contact_age_seconds{target_namespace="a", target="paused"}'
         values: 0+60x60
       - series: 'kollect_target_state{target_namespace="a", target="paused", state="Suspended"}'

@@ -168,7 +168,7 @@ fn without_a_config_it_follows_the_clusters_resources_and_the_operators_word() {
     world.wait_for_condition("kollecttarget/apps", "Ready", "True/Collecting");
     assert_eq!(
         explain("deployments.apps/web")["targets"],
-        json!([{"target": "default/apps", "profile": "apps", "verdict": "collected", "reason": "it passes every filter",
+        json!([{"target": "default/apps", "profile": "apps", "coverage": "current", "verdict": "collected", "reason": "it passes every filter",
             "inventories": ["default/all"], "obstacles": [], "attributes": [{"name": "image", "optional": false, "value": "web:1"}]}])
     );
     let excluded = &explain("Deployment/cart -n shop")["targets"][0];

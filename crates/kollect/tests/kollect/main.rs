@@ -30,6 +30,7 @@ mod operator_flags;
 mod operator_outages;
 mod operator_selection;
 mod presets;
+mod published_settings;
 mod read_api;
 #[cfg(all(feature = "buckets", feature = "mongodb", feature = "nats"))]
 #[cfg(all(feature = "postgres", feature = "sqlite"))]

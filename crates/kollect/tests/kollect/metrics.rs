@@ -72,6 +72,8 @@ fn series_follow_rows_exports_and_faults() {
     const APPS: &str = "{target_namespace='default',target='apps'";
     let (promtool, mut world) = (or_skip!(program("promtool")), or_skip!(World::start()));
     let metrics = Scraper(free_port());
+    let in_pg =
+        |state| format!("kollect_binding_coverage{},state='{state}'}}", PG.trim_end_matches('}'));
     world.apply(&[
         namespace("shop", ""),
         deployment("shop", "cart", "cart:1"),
@@ -91,6 +93,8 @@ fn series_follow_rows_exports_and_faults() {
         (&format!("kollect_binding_synced{PG}"), 1.0),
         (&binding_state("all", "pg", "Synced"), 1.0),
         (&format!("kollect_target_state{APPS},state='Collecting'}}"), 1.0),
+        (&format!("kollect_target_coverage{APPS},state='current'}}"), 1.0),
+        (&in_pg("current"), 1.0),
         (&format!("kollect_target_last_contact_age_seconds{APPS}"), 0.0),
         ("kollect_collect_items_total", 1.0),
         ("kollect_resource_write_errors_total{kind='KollectTarget'}", 0.0),
@@ -133,6 +137,7 @@ fn series_follow_rows_exports_and_faults() {
     ]);
     for series in [
         "kollect_target_state{target_namespace='default',target='orphan',state='ProfileNotFound'}",
+        "kollect_target_coverage{target_namespace='default',target='orphan',state='failed'}",
         "kollect_sink_errors_total{reason='payload_too_large'}",
         "kollect_sink_errors_total{reason='spill_required'}",
         "kollect_export_spill_warn_total",
@@ -157,8 +162,11 @@ fn series_follow_rows_exports_and_faults() {
     metrics.wait_for_some(&format!("kollect_binding_lag_seconds{PG}"));
     metrics.wait_for_some("kollect_sink_errors_total{reason='transient'}");
     metrics.wait_for(&binding_state("all", "pg", "ExportFailed"), 1.0);
+    metrics.wait_for(&in_pg("stale"), 1.0);
     world.cluster.stop_api_server();
-    metrics.wait_for_some(&format!("kollect_target_last_contact_age_seconds{APPS}"));
+    metrics.wait_for(&format!("kollect_target_coverage{APPS},state='stale'}}"), 1.0);
+    let age = || metrics.values(&format!("kollect_target_last_contact_age_seconds{APPS}"))[0];
+    wait_until("the confirmation to age", || age() > 2.0);
     metrics.wait_for(&format!("kollect_target_rows{APPS}"), 1.0);
     metrics.wait_for_some("kollect_resource_write_errors_total{kind='KollectTarget'}");
 }

@@ -21,6 +21,8 @@ pub(super) fn describe(
     row_counts: &BTreeMap<BindingId, RowCounts>,
 ) {
     let states = current.gauges("kollect_binding_state", "1, for the binding's present state");
+    let coverage =
+        current.gauges("kollect_binding_coverage", "1, for the worst coverage in the sink");
     let synced = current.gauges("kollect_binding_synced", "1 if the last attempt succeeded");
     let lag = current.gauges("kollect_binding_lag_seconds", "Age of what the sink may still lack");
     let last_success = current.gauges(
@@ -39,6 +41,8 @@ pub(super) fn describe(
             ("sink", &id.to_string()),
         ]);
         states.get_or_create(&with(&labels, "state", health.name())).set(1.0);
+        let state = pipeline.coverage_in_sink(binding).as_str();
+        coverage.get_or_create(&with(&labels, "state", state)).set(1.0);
         synced.get_or_create(&labels).set(health.has_exported().into());
         let behind_since =
             report.behind_since.filter(|_| !matches!(health, BindingHealth::Paused(_)));

@@ -1,10 +1,7 @@
 //! Events mark transitions only, so an idle operator records none.
 
 use kollect_api::{Condition, ConditionStatus, Kind};
-use kollect_engine::reason;
-use kollect_runtime::status::conditions::{
-    DEGRADED, READY, SHARD_WARNING, SINK_REACHABLE, SYNCED, find,
-};
+use kollect_runtime::status::conditions::{DEGRADED, READY, SHARD_WARNING, SINK_REACHABLE, find};
 
 use crate::writer::Event;
 
@@ -27,9 +24,7 @@ fn faults(kind: Kind, conditions: &[Condition]) -> impl Iterator<Item = &Conditi
     let degraded = find(conditions, DEGRADED);
     // A degraded inventory has said all there is to say about its sinks.
     let unreachable = unreachable(conditions).filter(|_| kind.is_target() || degraded.is_none());
-    let forbidden = find(conditions, SYNCED)
-        .filter(|synced| degraded.is_none() && synced.reason == reason::SCOPE_FORBIDDEN);
-    [degraded, unreachable, forbidden, find(conditions, SHARD_WARNING)].into_iter().flatten()
+    [degraded, unreachable, find(conditions, SHARD_WARNING)].into_iter().flatten()
 }
 
 fn unreachable(conditions: &[Condition]) -> Option<&Condition> {
@@ -76,8 +71,8 @@ mod tests {
         assert_eq!(events(Kind::Inventory, &down, &large), ["ExportSucceeded"]);
 
         let well = ["Ready/True/Collecting"];
-        let ailing = [well[0], "Synced/True/ScopeForbidden", "SinkReachable/False/SinkNotFound"];
-        assert_eq!(events(Kind::Target, &well, &ailing), ["SinkNotFound!", "ScopeForbidden!"]);
+        let ailing = ["Degraded/True/ScopeForbidden", "SinkReachable/False/SinkNotFound"];
+        assert_eq!(events(Kind::Target, &well, &ailing), ["ScopeForbidden!", "SinkNotFound!"]);
         assert_eq!(events(Kind::Target, &ailing, &well), ["Collecting"]);
     }
 }

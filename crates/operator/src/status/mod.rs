@@ -8,13 +8,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use kollect_api::{ClusterInventoryStatus, Condition, Kind, Preview, ProfileStatus, TargetStatus};
-use kollect_engine::{Key, Problem, reason, summarize};
+use kollect_engine::{Key, Problem, Settings, reason, summarize};
 use kollect_runtime::PipelineState;
+use kollect_runtime::config::{published_in, publishes_settings};
 use kollect_runtime::status::conditions::{Conditions, READY, count};
 use kollect_runtime::status::{Shards, inventory_conditions, inventory_status, target_status};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::connection_tests::ConnectionTests;
@@ -26,6 +27,7 @@ use crate::writer::{Action, Write};
 #[derive(Default)]
 pub(crate) struct View {
     pub pipeline: Arc<PipelineState>,
+    pub settings: Settings,
     pub resources: Resources,
     /// For each inventory whose `spec.httpEndpoint` cannot be served, why not.
     pub endpoint_problems: watch::Sender<BTreeMap<Key, String>>,
@@ -82,7 +84,13 @@ pub(crate) fn due(
             derive(resource, |stored| connection_test::status(view, key, resource, &stored))
         }
         Kind::Scope | Kind::ClusterScope => None,
-    }?;
+    };
+    // A stored status that is to stand still gets the settings of an operator that has restarted.
+    let stands = urgency == Urgency::Everything && resource.status.is_object();
+    let mut status = status.or_else(|| stands.then(|| Value::clone(&resource.status)))?;
+    if publishes_settings(*kind) {
+        status["operator"] = json!(published_in(&key.namespace, &view.settings));
+    }
     let (before, now) = (conditions_of(&resource.status), conditions_of(&status));
     let differs = match urgency {
         Urgency::Conditions => !before.iter().map(gist).eq(now.iter().map(gist)),

@@ -24,6 +24,7 @@ pub(super) fn status(
     (conditions.is_some() || preview != stored.preview).then(|| SinkStatus {
         conditions: conditions.unwrap_or_else(|| stored.conditions.clone()),
         preview,
+        operator: None,
     })
 }
 

@@ -2,8 +2,7 @@
 
 use std::path::PathBuf;
 
-use kollect_api::{AddressPolicy, Folder, SinkSpec};
-use kollect_engine::Settings;
+use kollect_api::{AddressPolicy, Folder, OperatorSettings, SinkSpec};
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::files::Input;
 
@@ -32,8 +31,8 @@ pub struct SourceOptions {
     pub contexts: Vec<String>,
     /// The only namespace to look at.
     pub namespace: Option<String>,
-    /// The settings that shape rows.
-    pub settings: Settings,
+    /// The settings that shape rows, as far as the user gave them.
+    pub settings: OperatorSettings,
     /// Is told how far a collection is, and the empty text when a part of it has ended.
     pub on_progress: Option<fn(&str)>,
 }
@@ -91,11 +90,13 @@ pub(super) fn target_path(is_fleet: bool) -> String {
     format!("{}{TARGET_PATH}", if is_fleet { "{cluster}/" } else { "" })
 }
 
-/// How the operator runs, for commands that act on its resources.
+/// What the user says of the operator, for commands that act on its resources.
 #[derive(Clone, Default)]
 pub struct OperatorOptions {
-    /// Its settings.
-    pub settings: Settings,
+    /// Settings in place of those that it has published.
+    pub settings: OperatorSettings,
+    /// The only namespaces whose resources are read. Empty means all.
+    pub watch_namespaces: Vec<String>,
     /// Where this machine has its SQLite files.
     pub data_dir: Option<PathBuf>,
 }

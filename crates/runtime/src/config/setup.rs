@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
 use super::options::{ExportOptions, SourceOptions, target_path};
+use super::published::overlay;
 
 const FAMILIES: [(SinkFamily, &str); 3] = [
     (SinkFamily::Snapshot, "snapshotSinkRefs"),
@@ -48,7 +49,7 @@ pub fn configure(
 ) -> anyhow::Result<Config> {
     let replaces_sinks = exports.replaces_sinks();
     let per_target = !documents.has_inventories();
-    let mut settings = with_users_limits(options.settings.clone());
+    let mut settings = with_users_limits(overlay(Settings::default(), &options.settings));
     if settings.cluster_name.is_empty() && (per_target || replaces_sinks || is_fleet) {
         // Without a label, a run against another context would delete this one's rows.
         settings.cluster_name = label_of(context);

@@ -8,9 +8,9 @@ use kollect_engine::{Key, Plan};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 use serde_json::Value;
 
-use super::{Object, Request, Resources, version_for};
+use super::{Object, Request, Resources, versions_for};
 use crate::catalog::Catalog;
-use crate::config::{Input, Installed, with_users_limits};
+use crate::config::{Operated, OperatorOptions};
 use crate::session::cluster::load_namespace;
 
 /// The kinds that decide about objects.
@@ -48,17 +48,15 @@ pub(super) async fn find(
         Some(given) => given,
         None => installed(&cluster, namespace, wanted).await?,
     };
-    let config = &mut resources.config;
-    let plan = Plan::of(config);
-    if !key.namespace.is_empty() {
-        load_namespace(&cluster, namespace, &plan, config).await?;
+    for config in resources.configs.iter_mut().filter(|_| !key.namespace.is_empty()) {
+        load_namespace(&cluster, namespace, &Plan::of(config), config).await?;
         if config.namespaces.is_empty() {
             bail!("namespace {namespace} no longer exists");
         }
     }
 
     let mut versions = BTreeMap::from([(gvk.version.clone(), Ok(object))]);
-    for own in plan.targets.keys().filter_map(|target| version_for(config, target, &gvk)) {
+    for own in versions_for(&resources.configs, &gvk) {
         if versions.contains_key(&own.version) {
             continue;
         }
@@ -73,42 +71,18 @@ pub(super) async fn find(
     Ok((Object { gvk, key, versions }, resources))
 }
 
-/// Reads the cluster's resources. A user who may not list a kind everywhere gets those of
-/// `namespace`.
+/// Reads the cluster's resources, with the settings and the status that their operators give them.
 async fn installed(
     cluster: &Cluster,
     namespace: &str,
     wanted: &Request,
 ) -> anyhow::Result<Resources> {
-    let settings = with_users_limits(wanted.operator.settings.clone());
-    let (lists, mut installed) = (Input::resources(&KINDS, &settings), Installed::new(settings));
-    let mut forbidden = Vec::new();
-    for refusal in installed.read(cluster, lists).await? {
-        match refusal {
-            (Input::Resources(kind, _), error) if error.is(403) => forbidden.push(kind),
-            (Input::Resources(Kind::Target, _), _) => {
-                bail!("Kollect is not installed in this cluster; give --config or --preset")
-            }
-            _ => {}
-        }
-    }
-    let namespaced = forbidden.iter().filter(|kind| kind.is_namespaced());
-    let lists =
-        Vec::from_iter(namespaced.map(|kind| Input::Resources(*kind, namespace.to_owned())));
-    if let Some((input, error)) =
-        installed.read(cluster, lists).await?.iter().find(|(_, it)| it.is(403))
-    {
-        bail!("{}, or give --config", error.problem(&input.to_string()));
-    }
-    if !forbidden.is_empty() {
-        let kinds = Vec::from_iter(forbidden.into_iter().map(Kind::name)).join(", ");
-        tracing::warn!(
-            "you may not list {kinds} across the cluster, so only those in namespace {namespace} are considered"
-        );
-    }
-    let targets = installed.resources.iter().filter(|(kind, _)| kind.is_target());
+    let found = Operated::read(cluster, &KINDS, &OperatorOptions::default(), namespace).await?;
+    found.shortfall.iter().for_each(|shortfall| tracing::warn!("{shortfall}"));
+    let targets = found.resources.iter().filter(|(kind, _)| kind.is_target());
     let statuses = targets.map(|(_, it)| (Key::of(it), current_status(it))).collect();
-    Ok(Resources { config: installed.config, has_inventories: true, statuses })
+    let configs = found.configs(&wanted.source.settings);
+    Ok(Resources { configs, has_inventories: true, statuses })
 }
 
 fn current_status(target: &Value) -> Option<TargetStatus> {

@@ -7,7 +7,7 @@ use anyhow::{anyhow, bail};
 use kollect_engine::{Key, Namespace, Plan, summarize};
 use kollect_extract::Fields;
 
-use super::{Object, Request, Resources, version_for};
+use super::{Object, Request, Resources, versions_for};
 use crate::kinds::{self, NamedKind};
 use crate::session::Files;
 
@@ -16,9 +16,9 @@ pub(super) fn find(
     mut resources: Resources,
     wanted: &Request,
 ) -> anyhow::Result<(Object, Resources)> {
-    let config = &mut resources.config;
-    let plan = Plan::of(config);
-    let named = BTreeSet::from_iter(plan.targets.keys().flat_map(|key| config.kinds_of(key)));
+    let named = BTreeSet::from_iter(resources.configs.iter().flat_map(|config| {
+        Plan::of(config).targets.into_keys().flat_map(|key| config.kinds_of(&key))
+    }));
     let named = Vec::from_iter(named.into_iter().map(NamedKind::guess));
     let Some(NamedKind { gvk, .. }) = kinds::find(&named, &wanted.kind)?.cloned() else {
         let known = summarize(named.iter().map(NamedKind::full_name), ", ");
@@ -36,9 +36,11 @@ pub(super) fn find(
     let object = found.ok_or_else(|| {
         anyhow!("the input holds no {} {key}; check the name and --namespace", gvk.kind)
     })?;
-    config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
+    for config in &mut resources.configs {
+        config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
+    }
     // Files hold an object at one version, which stands for all.
-    let versions = plan.targets.keys().filter_map(|target| version_for(config, target, &gvk));
-    let versions = versions.map(|own| (own.version.clone(), Ok(object.clone()))).collect();
+    let versions = versions_for(&resources.configs, &gvk).into_iter();
+    let versions = versions.map(|own| (own.version, Ok(object.clone()))).collect();
     Ok((Object { gvk, key, versions }, resources))
 }

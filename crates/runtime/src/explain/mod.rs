@@ -5,14 +5,14 @@ mod cluster;
 mod files;
 mod report;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
 use kollect_api::{Gvk, TargetStatus};
-use kollect_engine::{Config, GroupKind, Key};
+use kollect_engine::{Config, GroupKind, Key, Plan};
 
 pub use self::report::{Report, TargetReport};
-use crate::config::{ExportOptions, OperatorOptions, SourceOptions};
+use crate::config::{ExportOptions, SourceOptions};
 use crate::session::{self, Failure, Session, Source};
 
 /// The object to explain.
@@ -23,13 +23,12 @@ pub struct Request {
     pub name: String,
     /// Where it is. Without files or presets, the configuration is the cluster's own.
     pub source: SourceOptions,
-    /// How the operator runs, when the configuration is the cluster's.
-    pub operator: OperatorOptions,
 }
 
 /// The configuration that decides about the object.
 struct Resources {
-    config: Config,
+    /// One for each operator, or one for files and presets.
+    configs: Vec<Config>,
     /// Whether inventories were written down. Without any, each target is exported by itself.
     has_inventories: bool,
     /// What the operator says of each target, when the resources are the cluster's. It is `None`
@@ -48,6 +47,15 @@ struct Object {
 /// The version at which a target asks for this kind.
 fn version_for<'a>(config: &'a Config, target: &Key, gvk: &Gvk) -> Option<&'a Gvk> {
     config.kinds_of(target).into_iter().find(|own| GroupKind::of(own) == GroupKind::of(gvk))
+}
+
+/// The versions at which targets ask for this kind.
+fn versions_for(configs: &[Config], gvk: &Gvk) -> BTreeSet<Gvk> {
+    let of = |config| {
+        let targets = Plan::of(config).targets.into_keys();
+        targets.filter_map(move |target| version_for(config, &target, gvk).cloned())
+    };
+    configs.iter().flat_map(of).collect()
 }
 
 /// Explains the object once for each context.
@@ -79,8 +87,8 @@ fn configured_sources(
     // Here the namespace says where the object is, and replaces no target's namespaces.
     let options = SourceOptions { namespace: None, ..options.clone() };
     let parts = |Session { context, source, pipeline, has_inventories, .. }| {
-        let (config, statuses) = (pipeline.into_config(), BTreeMap::new());
-        (context, source, Some(Resources { config, has_inventories, statuses }))
+        let (configs, statuses) = (vec![pipeline.into_config()], BTreeMap::new());
+        (context, source, Some(Resources { configs, has_inventories, statuses }))
     };
     Ok(session::open(&options, &ExportOptions::none())?.into_iter().map(parts).collect())
 }

@@ -1,14 +1,15 @@
 //! What each target and inventory makes of the object.
 
-use kollect_api::{ConditionStatus, TargetStatus};
-use kollect_engine::{Explanation, Intent, Key, Plan, Verdict, reason};
+use kollect_api::{ConditionStatus, CoverageGap, TargetStatus};
+use kollect_engine::{Config, Explanation, Intent, Key, Plan, Verdict, reason};
 
 use super::{Object, Resources, version_for};
-use crate::status::conditions::{DEGRADED, SINK_REACHABLE, SYNCED};
+use crate::status::conditions::{DEGRADED, SINK_REACHABLE, find};
 
-/// A target that is degraded for one of these still collects whatever else it selects.
-const SPARE_OTHER_OBJECTS: [&str; 4] = [
+/// A gap with one of these reasons keeps no object out that the target's own judgement collects.
+const SPARE_OTHER_OBJECTS: [&str; 5] = [
     reason::EXTRACTION_FAILED,
+    reason::LISTING,
     reason::ROW_TOO_LARGE,
     reason::SCOPE_GVK_DENIED,
     reason::SCOPE_NAMESPACE_DENIED,
@@ -38,6 +39,8 @@ pub struct TargetReport {
     pub profile: String,
     /// The verdict, its reason and the attributes.
     pub explanation: Explanation,
+    /// The state of its coverage, if an operator reports it.
+    pub coverage: Option<String>,
     /// The inventories that hold the row.
     pub inventories: Vec<Key>,
     /// What else stands between the object and a sink.
@@ -46,14 +49,18 @@ pub struct TargetReport {
 
 impl Report {
     pub(super) fn of(object: &Object, resources: &Resources, context: &str) -> Self {
-        let plan = Plan::of(&resources.config);
         let (mut targets, mut unconcerned) = (Vec::new(), Vec::new());
-        for key in plan.targets.keys().filter(|key| !is_replaced(&plan, key)) {
-            match TargetReport::of(object, resources, &plan, key) {
-                Some(report) => targets.push(report),
-                None => unconcerned.push(key.resource()),
+        for config in &resources.configs {
+            let plan = Plan::of(config);
+            for key in plan.targets.keys().filter(|key| !is_replaced(&plan, key)) {
+                match TargetReport::of(object, resources, config, &plan, key) {
+                    Some(report) => targets.push(report),
+                    None => unconcerned.push(key.resource()),
+                }
             }
         }
+        targets.sort_by(|a, b| a.key.cmp(&b.key));
+        unconcerned.sort();
         let in_inventory = targets.iter().any(|target| {
             target.explanation.verdict == Verdict::Collected
                 && !(resources.has_inventories && target.inventories.is_empty())
@@ -74,8 +81,16 @@ fn is_replaced(plan: &Plan, target: &Key) -> bool {
 
 impl TargetReport {
     /// `None` for a target that is known not to name the kind.
-    fn of(object: &Object, resources: &Resources, plan: &Plan, key: &Key) -> Option<Self> {
-        let (config, planned) = (&resources.config, plan.targets.get(key)?);
+    fn of(
+        object: &Object,
+        resources: &Resources,
+        config: &Config,
+        plan: &Plan,
+        key: &Key,
+    ) -> Option<Self> {
+        let planned = plan.targets.get(key)?;
+        let status = resources.statuses.get(&key.resource());
+        let coverage = status.and_then(|status| status.as_ref()?.coverage.as_ref());
         let failing =
             |reason| Explanation { verdict: Verdict::Failing, reason, attributes: Vec::new() };
         let explanation = match version_for(config, key, &object.gvk) {
@@ -90,13 +105,14 @@ impl TargetReport {
             key: key.resource(),
             profile: planned.profile.clone(),
             explanation,
+            coverage: coverage.map(|coverage| coverage.state.clone()),
             inventories: Vec::new(),
             obstacles: Vec::new(),
         };
         if report.explanation.verdict == Verdict::Collected
-            && let Some(status) = resources.statuses.get(&report.key)
+            && let Some(status) = status
         {
-            report.apply_status(status.as_ref(), &object.key.namespace);
+            report.apply_status(status.as_ref(), &object.gvk.kind, &object.key.namespace);
         }
         if report.explanation.verdict == Verdict::Collected && resources.has_inventories {
             report.follow_to_inventories(plan, key, &object.key.namespace);
@@ -104,27 +120,34 @@ impl TargetReport {
         Some(report)
     }
 
-    /// Corrects the verdict by the target's status. The operator's flags and rights are in no
-    /// resource, but show there.
-    fn apply_status(&mut self, status: Option<&TargetStatus>, namespace: &str) {
+    /// Corrects the verdict by the target's status, which shows what the operator cannot read.
+    fn apply_status(&mut self, status: Option<&TargetStatus>, kind: &str, namespace: &str) {
         let Some(status) = status else {
             let obstacle =
                 "no operator has acted on this version of the target; check that one is running";
             return self.obstacles.push(obstacle.to_owned());
         };
-        let mut is_collecting = !status.forbidden_namespaces.iter().any(|it| it == namespace);
-        for condition in &status.conditions {
-            let (why, holds) =
-                (condition.reason.as_str(), condition.status == ConditionStatus::True);
-            is_collecting &= match (condition.type_.as_str(), holds, why) {
-                (DEGRADED, true, _) => SPARE_OTHER_OBJECTS.contains(&why),
-                // Under an outdated CRD the status cannot say where the list is refused.
-                (SYNCED, true, reason::SCOPE_FORBIDDEN) => !status.forbidden_namespaces.is_empty(),
-                (SINK_REACHABLE, false, _) => true,
-                _ => continue,
-            };
-            self.obstacles.push(format!("the operator reports {why}: {}", condition.message));
+        let degraded = find(&status.conditions, DEGRADED);
+        let unreachable = find(&status.conditions, SINK_REACHABLE)
+            .filter(|it| it.status == ConditionStatus::False);
+        for fault in degraded.iter().chain(&unreachable) {
+            self.obstacles
+                .push(format!("the operator reports {}: {}", fault.reason, fault.message));
         }
+        let is_spared = |why: &str| SPARE_OTHER_OBJECTS.contains(&why);
+        let keeps_out = |gap: &CoverageGap| match (&*gap.namespace, &*gap.kind) {
+            _ if is_spared(&gap.reason) => false,
+            // This gap stands for the namespaces that the list of gaps has no room for.
+            ("", "") if gap.reason == reason::SCOPE_FORBIDDEN => {
+                status.forbidden_namespaces.iter().any(|it| it == namespace)
+            }
+            (place, of) => ["", namespace].contains(&place) && ["", kind].contains(&of),
+        };
+        let is_collecting = match &status.coverage {
+            Some(coverage) => !coverage.gaps.iter().any(keeps_out),
+            // An outdated CRD drops the coverage.
+            None => degraded.is_none_or(|it| is_spared(&it.reason)),
+        };
         let is_effective = status.effective_namespaces.iter().any(|it| it == namespace);
         let Explanation { verdict, reason, .. } = &mut self.explanation;
         if !is_collecting {
@@ -169,11 +192,15 @@ mod tests {
     #[test]
     fn an_object_fails_in_each_forbidden_namespace_however_many_there_are() {
         let names = Vec::from_iter((0..9).map(|number| format!("n{number}")));
-        let synced = json!({
-            "type": "Synced", "status": "True", "reason": "ScopeForbidden",
-            "message": "n1 and 7 more", "lastTransitionTime": "2026-01-01T00:00:00Z",
+        let gaps = json!([
+            {"namespace": "n0", "kind": "Secret", "reason": "ScopeForbidden"},
+            {"namespace": "n1", "kind": "Pod", "reason": "ScopeForbidden"},
+            {"reason": "ScopeForbidden"},
+        ]);
+        let status = json!({
+            "coverage": {"state": "partial", "gaps": gaps},
+            "effectiveNamespaces": names, "forbiddenNamespaces": names[1..],
         });
-        let status = json!({"conditions": [synced], "effectiveNamespaces": names, "forbiddenNamespaces": names[1..]});
         let status: TargetStatus = serde_json::from_value(status).unwrap();
         for namespace in &names {
             let explanation = Explanation {
@@ -185,10 +212,11 @@ mod tests {
                 key: Key::default(),
                 profile: String::new(),
                 explanation,
+                coverage: None,
                 inventories: Vec::new(),
                 obstacles: Vec::new(),
             };
-            report.apply_status(Some(&status), namespace);
+            report.apply_status(Some(&status), "Pod", namespace);
             assert_eq!(report.explanation.verdict == Verdict::Collected, namespace == "n0");
         }
     }

@@ -8,7 +8,7 @@ use kollect_engine::{Config, Plan, SourceId, Task};
 use kollect_source::cluster::{ApiError, Cluster, ConnectOptions, Follow, MirrorEvent, collect};
 use serde_json::json;
 
-use crate::config::Input;
+use crate::config::{Input, NamespaceWatch};
 use crate::pipeline::Pipeline;
 
 /// The wait before a failed first request is made again, so that one blip does not fail a run.
@@ -41,11 +41,15 @@ pub(super) async fn follow(
     let namespaces = Input::Namespaces.follow(cluster.clone(), move |it| drop(sender.send(it)));
     let objects = collect(cluster, pipeline.state().collector.clone(), Follow::Forever);
     let tasks = (may_list.then(|| Task::spawn(namespaces)), Task::spawn(objects));
+    let mut watch = NamespaceWatch::default();
     Ok(move |pipeline: &mut Pipeline| {
         let _held = &tasks;
         for event in events.try_iter() {
+            watch.note(&event);
             pipeline.update(|config| Input::Namespaces.apply(event, config));
         }
+        pipeline.reconcile();
+        pipeline.state().collector.set_source_error(watch.problem());
     })
 }
 
@@ -71,8 +75,10 @@ async fn load_namespaces(cluster: &Cluster, config: &mut Config) -> anyhow::Resu
     if let MirrorEvent::Listed(found) = system {
         config.source.uid = found.iter().filter_map(|it| it["metadata"]["uid"].as_str()).collect();
     }
-    let plan = Plan::of(config);
-    let Some(names) = plan.named_namespaces() else {
+    let (plan, settings) = (Plan::of(config), config.settings().clone());
+    let of_tenant = || settings.watched_namespaces().iter().map(String::as_str).collect();
+    let Some(names) = plan.named_namespaces().or_else(|| settings.tenant_mode.then(of_tenant))
+    else {
         bail!(
             "you may not list namespaces; name yours with --namespace, or in each target's includedNamespaces"
         );

@@ -1,12 +1,14 @@
 //! Manifest files as the source of a session.
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use kollect_api::Gvk;
 use kollect_engine::{
-    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, SourceId, WatchScope,
+    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, Problem, SourceId,
+    WatchScope, reason,
 };
 use kollect_extract::Fields;
 use kollect_source::files::{Input, Manifests, fingerprint};
@@ -15,6 +17,10 @@ use crate::config::{SourceOptions, input_at};
 use crate::pipeline::Pipeline;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// How often files that could not be read are tried again although they look the same.
+const RETRY_INTERVAL: Duration = Duration::from_secs(5);
+/// How long files may go on changing, and so stay unread, before that is a fault.
+const LONGEST_CHANGE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Files {
@@ -66,7 +72,7 @@ impl Files {
         wanted: &Plan,
         config: &mut Config,
     ) -> anyhow::Result<()> {
-        let kinds = Vec::from_iter(wanted.kinds());
+        let (kinds, read_at) = (Vec::from_iter(wanted.kinds()), collector.now());
         let mut manifests = self.read(&kinds, &wanted.fields(), &self.default_namespace)?;
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
         config.source = SourceId::files();
@@ -80,7 +86,7 @@ impl Files {
         }
         let mut absent = Vec::new();
         for demand in demands().values() {
-            let mut listing = Listing::full(collector, demand, &WatchScope::Cluster);
+            let mut listing = Listing::full(collector, demand, &WatchScope::Cluster).as_of(read_at);
             let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
             manifests.for_each(&demand.gvk, &mut |object| {
                 found = true;
@@ -101,8 +107,8 @@ impl Files {
         Ok(())
     }
 
-    /// Loads the files now. Each call of the returned function loads them again if they differ and
-    /// have stopped changing.
+    /// Loads the files now. Each call of the returned function confirms them, or loads them again
+    /// if they differ and have stopped changing.
     pub fn follow(
         self,
         pipeline: &mut Pipeline,
@@ -111,20 +117,44 @@ impl Files {
             bail!("cannot follow standard input; give --from a file or folder");
         }
         let mut loaded = fingerprint(&self.inputs).ok();
-        let (mut previous, mut polled_at) = (loaded, Instant::now());
         self.load(pipeline)?;
+        let (mut previous, mut failure) = (loaded, None::<(Option<u64>, Instant)>);
+        let (mut polled_at, mut steady_at) = (Instant::now(), Instant::now());
         Ok(move |pipeline: &mut Pipeline| {
             if polled_at.elapsed() < POLL_INTERVAL {
                 return;
             }
-            let now = fingerprint(&self.inputs).ok();
-            if now != loaded && now == previous {
-                loaded = now;
-                if let Err(error) = self.load(pipeline) {
-                    tracing::error!("{error}; the rows stay as they were");
-                }
+            let collector = pipeline.state().collector.clone();
+            let report = |cause: &dyn Display| {
+                let message = format!("{cause}; the rows stay as they were");
+                collector.set_source_error(Some(Problem::new(reason::SOURCE_UNREADABLE, message)));
+            };
+            let (time, now) = (collector.now(), fingerprint(&self.inputs).ok());
+            let is_steady = now == std::mem::replace(&mut previous, now);
+            let has_failed =
+                failure.is_some_and(|(it, at)| it == now && at.elapsed() < RETRY_INTERVAL);
+            if now.is_some() && now == loaded {
+                let demands = Arc::clone(&collector.demands().borrow());
+                demands.keys().for_each(|kind| collector.confirm(kind, &WatchScope::Cluster, time));
+                collector.set_source_error(None);
+            } else if is_steady && !has_failed {
+                (loaded, failure) = match self.load(pipeline) {
+                    Ok(()) => {
+                        collector.set_source_error(None);
+                        (now, None)
+                    }
+                    Err(error) => {
+                        report(&error);
+                        (None, Some((now, Instant::now())))
+                    }
+                };
+            } else if !is_steady && steady_at.elapsed() > LONGEST_CHANGE {
+                report(&"the files keep changing; write them under a hidden name, and less often");
             }
-            (previous, polled_at) = (now, Instant::now());
+            polled_at = Instant::now();
+            if is_steady {
+                steady_at = polled_at;
+            }
         })
     }
 }

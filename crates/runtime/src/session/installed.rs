@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use kollect_api::Kind;
-use kollect_engine::{Config, Policy, Settings, Writer};
+use kollect_engine::Config;
 use kollect_source::cluster::{Cluster, ConnectOptions};
 
-use super::{Failure, Session, Source, contexts};
-use crate::config::{Input, Installed, OperatorOptions, SourceOptions, with_users_limits};
+use super::{Failure, Session, Source, contexts, prefix};
+use crate::config::{Input, Installed, Operated, OperatorOptions, SourceOptions};
 
-/// One session per context, in name order. `options.namespace` is left to the caller.
+/// One session per context and operator, in the order of the contexts' names. Each has the settings
+/// that its operator has published. `options.namespace` is left to the caller.
 pub async fn open_installed(
     options: &SourceOptions,
     operator: &OperatorOptions,
@@ -18,32 +19,49 @@ pub async fn open_installed(
     if !options.from.is_empty() {
         bail!("--from needs --preset NAME or --config DIR, to say what to collect");
     }
-    let policy = Policy::fixed_resources(Writer::CommandLine { take_over: false });
-    let settings = Settings { policy, ..with_users_limits(operator.settings.clone()) };
-    let reading = |it: ConnectOptions| (it.clone(), tokio::spawn(read(it, settings.clone())));
+    let reading = |it: ConnectOptions| {
+        (it.clone(), tokio::spawn(read(it, operator.clone(), options.namespace.clone())))
+    };
     let (sinks, mut sessions) = (Arc::new(operator.sinks()), Vec::new());
     for (connection, task) in Vec::from_iter(contexts::choose(options)?.into_iter().map(reading)) {
         let context = connection.context.clone().unwrap_or_default();
-        sessions.push(match task.await? {
-            Ok(config) => Ok(Session::new(context, Source::Cluster(connection), config, &sinks)),
-            Err(cause) => Err(Failure { context, cause }),
-        });
+        match task.await? {
+            Ok(configs) => sessions.extend(configs.into_iter().map(|config| {
+                let source = Source::Cluster(connection.clone());
+                Ok(Session::new(context.clone(), source, config, &sinks))
+            })),
+            Err(cause) => sessions.push(Err(Failure { context, cause })),
+        }
     }
     Ok(sessions)
 }
 
-async fn read(connection: ConnectOptions, settings: Settings) -> anyhow::Result<Config> {
+async fn read(
+    connection: ConnectOptions,
+    operator: OperatorOptions,
+    namespace: Option<String>,
+) -> anyhow::Result<Vec<Config>> {
     let cluster = Cluster::connect(&connection).await?;
     let kinds = Vec::from_iter(Kind::ALL.into_iter().filter(|kind| *kind != Kind::ConnectionTest));
-    let (lists, mut installed) = (Input::resources(&kinds, &settings), Installed::new(settings));
-    match installed.read(&cluster, lists).await?.first() {
-        Some((_, error)) if error.is(404) => {
-            bail!("Kollect is not installed there; give the manifests with --config DIR")
+    let own = namespace.as_deref().unwrap_or(cluster.namespace());
+    let mut found = Operated::read(&cluster, &kinds, &operator, own).await?;
+    let names_namespaces = !operator.watch_namespaces.is_empty();
+    if let Some(shortfall) = &found.shortfall {
+        // A part of an operator's resources must not pass for all of them.
+        if namespace.is_none() && !names_namespaces && !found.are_of_tenants() {
+            bail!("{shortfall}; if those are all that you mean, name them with --watch-namespaces");
         }
-        Some((input, error)) => return Err(input.unreadable(&cluster, error)),
-        None => {}
+        tracing::warn!("{}{shortfall}", prefix(connection.context.as_deref().unwrap_or_default()));
     }
-    let secrets = Input::secrets(&mut installed.config);
-    installed.read(&cluster, secrets).await?;
-    Ok(installed.config)
+    if !names_namespaces {
+        found.drop_unwatched();
+    }
+    let mut configs = Vec::new();
+    for config in found.configs(&operator.settings) {
+        let secrets = config.wanted_secrets().into_iter().map(Input::Secret);
+        let mut installed = Installed { config, resources: Vec::new() };
+        installed.read(&cluster, secrets).await?;
+        configs.push(installed.config);
+    }
+    Ok(configs)
 }

@@ -15,7 +15,7 @@ mod installed;
 mod live;
 mod round;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -110,10 +110,22 @@ pub async fn configured_sinks(
         let plan = plan_of_files(options, &ExportOptions::default())?;
         return Ok((Arc::new(plan), Arc::new(Sinks::new(SinkEnvironment::trusted()))));
     }
-    let Ok([session]) = <[_; 1]>::try_from(open_installed(options, operator).await?) else {
+    let sessions = open_installed(options, operator).await?;
+    let contexts = BTreeSet::from_iter(sessions.iter().map(|opened| match opened {
+        Ok(Session { context, .. }) | Err(Failure { context, .. }) => context,
+    }));
+    if contexts.len() > 1 {
         bail!("--context matches several contexts; name the one whose sinks are meant");
-    };
-    session.map(|it| (Arc::clone(&it.state().plan), it.sinks)).map_err(Into::into)
+    }
+    // The first operator's plan may hold the sinks of later ones, which replace them.
+    let mut plan = Plan::default();
+    for session in sessions {
+        let own = Arc::unwrap_or_clone(Arc::clone(&session?.state().plan));
+        plan.targets.extend(own.targets);
+        plan.inventories.extend(own.inventories);
+        plan.sinks.extend(own.sinks);
+    }
+    Ok((Arc::new(plan), Arc::new(operator.sinks())))
 }
 
 /// Fails: only a build with the `cluster` feature reads a cluster's resources.

@@ -9,7 +9,7 @@ use super::conditions::{
     Conditions, DEGRADED, READY, SHARD_WARNING, SINK_REACHABLE, SYNCED, are_current, count,
 };
 use super::shards::Shards;
-use crate::health::BindingHealth;
+use crate::health::{BindingHealth, lasting_gap};
 use crate::state::PipelineState;
 
 const PROGRESSING: &str = "Progressing";
@@ -113,6 +113,7 @@ pub fn inventory_status(
         item_count: count(snapshot.len()),
         last_export_time,
         sink_exports,
+        operator: None,
     })
 }
 
@@ -239,9 +240,9 @@ fn warnings(
         warnings.push("it holds no KollectTarget; targets must be in its own namespace".to_owned());
     }
     for (name, rows) in &snapshot.targets {
-        if ![reason::COLLECTING, reason::LISTING].contains(&rows.state) {
-            warnings
-                .push(format!("rows of {kind} {name} may be stale or missing ({})", rows.state));
+        if let Some(gap) = lasting_gap(&rows.coverage) {
+            let (state, reason) = (rows.coverage.state, &gap.reason);
+            warnings.push(format!("the coverage of {kind} {name} is {state} ({reason})"));
         }
     }
     for binding in &plan.bindings {

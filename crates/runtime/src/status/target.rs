@@ -1,7 +1,7 @@
 //! The status of both target kinds.
 
-use kollect_api::TargetStatus;
-use kollect_engine::{Intent, Key, Problem, reason};
+use kollect_api::{CoverageGap, TargetCoverage, TargetStatus};
+use kollect_engine::{Coverage, Gap, Intent, Key, Problem, reason};
 
 use super::conditions::{Conditions, READY, SINK_REACHABLE, SYNCED, are_current, count, now};
 use crate::health::{BindingHealth, TargetHealth};
@@ -46,6 +46,7 @@ pub fn target_status(
     Some(TargetStatus {
         conditions: conditions.finish(),
         observed_generation: Some(generation),
+        coverage: Some(coverage(report.coverage)),
         matched_namespaces: report.matched_namespaces,
         effective_namespaces: report.effective_namespaces,
         forbidden_namespaces: report.forbidden_namespaces,
@@ -57,7 +58,19 @@ pub fn target_status(
         },
         extraction_failures: count(report.failures),
         last_extraction_error: report.failure.unwrap_or_default(),
+        operator: None,
     })
+}
+
+/// The coverage without its times and messages, which would be a write while nothing changes.
+fn coverage(coverage: Coverage) -> TargetCoverage {
+    let gap = |Gap { namespace, kind, reason, .. }| CoverageGap {
+        namespace: namespace.unwrap_or_default(),
+        kind: kind.unwrap_or_default(),
+        reason,
+    };
+    let gaps = coverage.gaps.into_iter().map(gap).collect();
+    TargetCoverage { state: coverage.state.to_string(), gaps }
 }
 
 fn sink_reachable(state: &PipelineState, key: &Key, conditions: &mut Conditions<'_>) {

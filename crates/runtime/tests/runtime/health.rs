@@ -60,6 +60,23 @@ fn the_status_names_every_forbidden_namespace_though_its_message_counts_them() {
     assert!(matches!(health, TargetHealth::Failing(_)) && health.is_fault(), "{health:?}");
     let status = target_status(pipeline.state(), &key(), 1, &TargetStatus::default()).unwrap();
     assert_eq!(status.forbidden_namespaces, ["n1", "n2", "n3", "n4", "n5", "n6", "n7", "n8"]);
+    let coverage = status.coverage.unwrap();
+    assert_eq!((&*coverage.state, coverage.gaps.len()), ("partial", 8));
+}
+
+#[test]
+fn a_confirmation_changes_no_status_and_does_not_count_while_the_source_is_lost() {
+    let pipeline = pipeline(1);
+    let (state, collector) = (pipeline.state(), &pipeline.state().collector);
+    let kind = collector.demands().borrow().keys().next().unwrap().clone();
+    let later = collector.now() + Duration::from_secs(60);
+    let before = target_status(state, &key(), 1, &TargetStatus::default()).unwrap();
+    collector.confirm(&kind, &WatchScope::Namespace("n0".into()), later);
+    assert_eq!(target_status(state, &key(), 1, &before).unwrap(), before);
+
+    collector.set_source_error(Some(Problem::new(reason::SOURCE_UNREADABLE, "gone")));
+    let coverage = state.coverage(&key()).unwrap();
+    assert!(coverage.state.as_str() == "stale" && coverage.confirmed_at < Some(later));
 }
 
 #[tokio::test(start_paused = true)]
@@ -122,4 +139,6 @@ async fn a_sink_that_refuses_rows_degrades_its_inventory() {
     let degraded = find(&conditions, DEGRADED).unwrap();
     assert_eq!((degraded.status, &*degraded.reason), (ConditionStatus::True, "RowsRefused"));
     assert_eq!(degraded.message, "database/all refuses 1 row(s): n0/a: too large");
+    let binding = pipeline.state().plan.bindings().next().unwrap();
+    assert_eq!(pipeline.state().coverage_in_sink(binding).as_str(), "partial");
 }

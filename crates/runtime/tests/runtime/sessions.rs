@@ -3,8 +3,8 @@
 use std::fs;
 use std::sync::Arc;
 
-use kollect_api::{Folder, SinkSpec};
-use kollect_engine::{Receipt, ResolvedSink, Settings};
+use kollect_api::{Folder, OperatorSettings, SinkSpec};
+use kollect_engine::{Receipt, ResolvedSink};
 use kollect_runtime::config::{ExportOptions, Preset, SourceOptions};
 use kollect_runtime::difference::Verdict;
 use kollect_runtime::forget::Survey;
@@ -23,7 +23,7 @@ fn services(folder: &TempDir, services: &[(&str, &str)]) -> SourceOptions {
     SourceOptions {
         presets: Preset::ALL.iter().copied().filter(|it| it.name == "services").collect(),
         from: vec![path],
-        settings: Settings { cluster_name: "eu".into(), ..Settings::default() },
+        settings: OperatorSettings { cluster_name: Some("eu".into()), ..Default::default() },
         ..SourceOptions::default()
     }
 }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -51,8 +52,8 @@ impl InputFile {
     }
 }
 
-/// A digest of the paths, sizes and modification times of the files that would be read. It is
-/// only comparable within one run. Standard input adds nothing to it.
+/// A digest of the paths, sizes and times of the files that would be read, which a change of their
+/// permissions alters too. It is only comparable within one run. Standard input adds nothing to it.
 pub fn fingerprint(inputs: &[Input]) -> Result<u64, FileError> {
     let mut hasher = DefaultHasher::new();
     for input in inputs {
@@ -61,7 +62,8 @@ pub fn fingerprint(inputs: &[Input]) -> Result<u64, FileError> {
             let metadata = fs::metadata(path).map_err(|error| read_error(path, error))?;
             // The target counts too, because a ConfigMap mount changes by swapping a link.
             let target = fs::canonicalize(path).ok();
-            (path, target, metadata.len(), metadata.modified().ok()).hash(&mut hasher);
+            let times = (metadata.modified().ok(), metadata.ctime(), metadata.ctime_nsec());
+            (path, target, metadata.len(), times).hash(&mut hasher);
         }
     }
     Ok(hasher.finish())

@@ -1,6 +1,6 @@
 //! Permissions and tokens that come and go.
 
-use kollect_testbed::{Proxy, wait_until};
+use kollect_testbed::{Proxy, Reply, wait_for_eq, wait_until};
 use serde_json::{Value, json};
 
 use super::{collect, operator};
@@ -46,6 +46,42 @@ fn set_alices_access(world: &World, namespace: &str, allowed: bool) {
     wait_until("RBAC to follow", || world.cluster.try_kubectl(&ask, "").is_ok() == allowed);
 }
 
+fn coverage(world: &World) -> Value {
+    world.get("ktgt/apps")["status"]["coverage"].take()
+}
+
+#[test]
+fn targets_are_stale_while_new_namespaces_would_go_unnoticed() {
+    let world = or_skip!(shop_and_bank());
+    let proxy = Proxy::start(&world.cluster);
+    let kubeconfig = proxy.kubeconfig(world.cluster.kubeconfig());
+    let _operator = operator(&world, &kubeconfig);
+    world.folder.write("config.yaml", apps());
+    let flags = format!("--config config.yaml --kubeconfig {}", kubeconfig.display());
+    let mut watch = world.folder.spawn(&format!("collect {flags} --output out --watch"));
+    let exported = || world.folder.read("out/inventory/default/apps.yaml");
+    watch.wait_until("the first export", || exported().contains("cart:1"));
+    world.wait_for_both(&["cart=cart:1", "loan=loan:1", "safe=safe:1"]);
+
+    proxy.always(|request| request.path == "/api/v1/namespaces", Reply::Status(403));
+    proxy.cut_watches();
+    let message = world.wait_for_condition("ktgt/apps", "Degraded", "True/SourceUnreadable");
+    assert!(message.contains("cannot read namespaces"), "{message}");
+    wait_for_eq(
+        "the sink's coverage",
+        || world.query("SELECT state FROM items_coverage"),
+        ["stale"],
+    );
+    wait_until("the error", || watch.log().contains("(SourceUnreadable)"));
+    world.apply(&[namespace("lab", ""), deployment("lab", "test", "test:1")]);
+
+    proxy.heal();
+    world.wait_for_both(&["cart=cart:1", "loan=loan:1", "safe=safe:1", "test=test:1"]);
+    wait_for_eq("the coverage", || coverage(&world), json!({"state": "current"}));
+    watch.wait_until("the new namespace", || exported().contains("test:1"));
+    wait_until("the recovery", || watch.log().contains("is collecting again"));
+}
+
 #[test]
 fn allowed_namespaces_are_collected_and_a_lost_permission_deletes_nothing() {
     let world = or_skip!(shop_and_bank());
@@ -58,20 +94,43 @@ fn allowed_namespaces_are_collected_and_a_lost_permission_deletes_nothing() {
 
     set_alices_access(&world, "shop", true);
     world.wait_for_both(&["cart=cart:1"]);
-    let message = world.wait_for_condition("ktgt/apps", "Synced", "True/ScopeForbidden");
-    assert!(message.contains("bank"), "{message}");
-    world.wait_for_condition("ktgt/apps", "Ready", "True/Collecting");
+    wait_for_eq("the coverage", || coverage(&world)["state"].take(), "partial");
+    let message = world.wait_for_condition("ktgt/apps", "Degraded", "True/ScopeForbidden");
+    assert!(message.contains("bank") && !message.contains("shop"), "{message}");
+    world.wait_for_condition("ktgt/apps", "Ready", "False/ScopeForbidden");
+    let gap = json!({"namespace": "bank", "kind": "Deployment", "reason": "ScopeForbidden"});
+    assert!(coverage(&world)["gaps"].as_array().unwrap().contains(&gap));
+    assert!(world.kubectl("get ktgt").contains(" partial "));
+    let warning = || world.condition("kinv/all", "Warning")["message"].take();
+    wait_for_eq(
+        "the warning",
+        warning,
+        "the coverage of KollectTarget apps is partial (ScopeForbidden)",
+    );
+    let admin = world.cluster.kubeconfig().display();
+    let explain =
+        |object| world.folder.run(&format!("explain deploy/{object} --kubeconfig {admin}"));
+    explain("cart -n shop").succeeded();
+    assert!(explain("loan -n bank").failed(1, &[]).stdout.contains("cannot collect it"));
     assert_eq!(collect(&world, &alice, &apps()).failed(1, &["bank"]).names(), ["shop/cart"]);
+    let flags = format!("--config config.yaml --kubeconfig {}", alice.display());
+    world.folder.run(&format!("collect {flags} --output once")).failed(1, &["bank"]);
+    let mut watch = world.folder.spawn(&format!("collect {flags} --output followed --watch"));
+    let has_cart =
+        |out| world.folder.read(&format!("{out}/inventory/default/apps.yaml")).contains("cart:1");
+    watch.wait_until("both exports", || has_cart("once") && has_cart("followed"));
+    assert_eq!(watch.terminate().code(), Some(1));
 
     set_alices_access(&world, "bank", true);
     world.wait_for_both(&["cart=cart:1", "loan=loan:1", "safe=safe:1"]);
+    wait_for_eq("the coverage", || coverage(&world), json!({"state": "current"}));
     world.audit_writes();
 
     // The server checks a watch's permission only when it opens.
     set_alices_access(&world, "bank", false);
     proxy.cut_watches();
     let message = world.wait_for_condition("ktgt/apps", "Ready", "False/ScopeForbidden");
-    assert!(message.contains("Rows are kept"), "{message}");
+    assert!(message.contains("bank"), "{message}");
     world.kubectl("-n bank delete deployment loan");
     world.apply(&[deployment("shop", "cart", "cart:2")]);
     world.wait_for_both(&["cart=cart:2", "loan=loan:1", "safe=safe:1"]);

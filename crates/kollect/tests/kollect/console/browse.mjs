@@ -2,12 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname } from "node:path";
 
-const { CHROMIUM, PLAYWRIGHT, KUBECTL, CONSOLE, SERVED, ADMIN_TOKEN, OPERATOR_PID, HOSTILE, KOLLECT_SCREENSHOTS } = process.env;
+const { CHROMIUM, PLAYWRIGHT, KUBECTL, CONSOLE, SERVED, FILE, FILE_SERVED, ADMIN_TOKEN, OPERATOR_PID, HOSTILE, KOLLECT_SCREENSHOTS } = process.env;
 const [SERVE, SERVE_TOKEN] = SERVED.split("#token=");
+const [FILE_SERVE] = FILE_SERVED.split("#token=");
 const DESKTOP = { width: 1280, height: 800 };
 const PHONE = { width: 375, height: 760 };
 
@@ -22,7 +23,7 @@ page.setDefaultTimeout(60_000);
 const complaints = [];
 page.on("pageerror", (error) => complaints.push(error.stack));
 page.on("dialog", () => complaints.push("a script from a row ran"));
-page.on("request", (request) => [CONSOLE, SERVE].some((own) => request.url().includes(own)) || complaints.push(request.url()));
+page.on("request", (request) => [CONSOLE, SERVE, FILE_SERVE].some((own) => request.url().includes(own)) || complaints.push(request.url()));
 page.on("console", (line) => line.text().startsWith("Failed to load resource") || complaints.push(line.text()));
 
 const sees = (text, within = page) => within.getByText(text).filter({ visible: true }).first().waitFor();
@@ -171,6 +172,23 @@ async function kollectServe() {
   assert.match(readFileSync(await download.path(), "utf8"), /payments-02,ledger,.*postgres:18.1/);
 }
 
+async function unreadableFile() {
+  const badge = page.locator("#link-state");
+  await page.goto(FILE_SERVED);
+  await sees("Live", badge);
+  renameSync(FILE, `${FILE}.gone`);
+  await sees("cannot read objects.yaml", page.locator(".attention"));
+  await sees("stale", page.locator("[data-key=Targets]"));
+  assert.doesNotMatch(await page.locator("body").innerText(), /live|healthy/i);
+  await look("stale");
+  await link("Rows").click();
+  await sees("Rows of default/apps may be missing or stale");
+  await sees("cart:1", firstRow);
+  await sees("Not whole", badge);
+  renameSync(`${FILE}.gone`, FILE);
+  await sees("Live", badge);
+}
+
 try {
   await overview();
   await table();
@@ -179,6 +197,7 @@ try {
   process.kill(Number(OPERATOR_PID), "SIGTERM");
   await sees("what you see may be stale");
   await kollectServe();
+  await unreadableFile();
   assert.deepEqual(complaints, []);
 } catch (error) {
   console.error(page.url(), complaints, (await page.locator("body").innerText()).replace(/\s+/g, " "));

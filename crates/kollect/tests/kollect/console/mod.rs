@@ -73,6 +73,8 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
 
     let flags = format!("--kubeconfig {}", world.cluster.kubeconfig().display());
     let (_server, served) = serve::start(&world.folder, &flags, "");
+    world.folder.write("objects.yaml", deployment("shop", "cart", "cart:1"));
+    let (_file_server, file_served) = serve::start(&world.folder, "--from objects.yaml", "");
 
     let mut browser = Command::new(node);
     browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kollect/console/browse.mjs")).envs([
@@ -80,11 +82,13 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
         ("PLAYWRIGHT", playwright.canonicalize().unwrap()),
         ("KUBECTL", program("kubectl").unwrap()),
         ("KUBECONFIG", world.cluster.kubeconfig().to_owned()),
+        ("FILE", world.folder.path("objects.yaml")),
         ("HOME", world.folder.path("")),
     ]);
     browser.envs([
         ("CONSOLE", &*format!("http://127.0.0.1:{port}/")),
         ("SERVED", &served),
+        ("FILE_SERVED", &file_served),
         ("ADMIN_TOKEN", world.cluster.admin_token()),
         ("OPERATOR_PID", &operator.pid().to_string()),
         ("HOSTILE", HOSTILE),

@@ -1,15 +1,19 @@
 //! `kollect serve`.
 
+use std::fs::{self, Permissions};
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::process::Command;
 
-use kollect_testbed::{ControlPlane, Process, wait_for_eq};
+use jiff::Timestamp;
+use kollect_testbed::{ControlPlane, Process, free_port, program, wait_for_eq, wait_until};
 use serde_json::json;
 
 use crate::or_skip;
 use crate::read_api::client::Client;
 use crate::support::curl::{curl, get};
-use crate::support::manifests::{apps, deployment};
+use crate::support::manifests::{apps, deployment, resource};
 use crate::support::{Folder, Run};
 
 const GIVEN_TOKEN: &str = "c2NyaXB0+/=";
@@ -93,6 +97,70 @@ fn serve_says_that_files_lack_some_of_the_stored_rows() {
     let health = || client.json("/v1alpha1/overview")["inventories"][0]["health"].clone();
     wait_for_eq("the first export", || health()["reason"].clone(), "Partial");
     assert!(health()["message"].as_str().unwrap().contains("--prune"), "{}", health());
+    let target = &client.json("/v1alpha1/overview")["targets"][0];
+    assert_eq!([&target["coverage"]["state"], &target["health"]["state"]], ["partial", "warning"]);
+}
+
+/// Runs the binary so that the permissions of files bind it, also if the test runs as root.
+fn without_privileges(folder: &Folder, arguments: &str) -> Command {
+    let plain = folder.command(arguments);
+    if fs::metadata(folder.path("")).unwrap().uid() != 0 {
+        return plain;
+    }
+    let mut command = Command::new("setpriv");
+    command.arg("--bounding-set=-dac_override,-dac_read_search").arg(plain.get_program());
+    command.args(plain.get_args()).current_dir(folder.path(""));
+    command
+}
+
+#[test]
+fn a_file_is_confirmed_while_it_stays_and_stale_while_it_cannot_be_read() {
+    let (sqlite, folder, port) = (or_skip!(program("sqlite3")), Folder::new(), free_port());
+    let inventory = resource("Inventory", "all", "exportMinInterval: 1s");
+    folder.write("config.yaml", apps() + &inventory);
+    let (file, objects) = (folder.path("objects.yaml"), deployment("shop", "web", "web:1"));
+    folder.write("objects.yaml", &objects);
+    let flags = "--config config.yaml --from objects.yaml --sqlite rows.db";
+    let mut command = without_privileges(&folder, &format!("serve --port {port} {flags}"));
+    let mut server =
+        Process::spawn(command.env("KOLLECT_SERVE_TOKEN", GIVEN_TOKEN), folder.path("serve.log"));
+    server.wait_until("the port", || get(port, "/").status == 200);
+    let client = Client::new(port, GIVEN_TOKEN);
+    let target = || client.json("/v1alpha1/overview")["targets"][0].take();
+    let stored = |column| {
+        folder.sqlite(&sqlite, "rows.db", &format!("SELECT {column} FROM inventory_items_coverage"))
+    };
+
+    let started = Timestamp::now();
+    let is_confirmed = || stored("confirmed_at").parse::<Timestamp>().is_ok_and(|it| it > started);
+    wait_until("a later confirmation in the sink", is_confirmed);
+
+    let set_mode = |mode| fs::set_permissions(&file, Permissions::from_mode(mode)).unwrap();
+    let write = |text: &str| folder.write("objects.yaml", text);
+    type Step<'a> = &'a dyn Fn();
+    let faults: [(Step<'_>, Step<'_>, &str); 3] = [
+        (&|| set_mode(0), &|| set_mode(0o644), "Permission denied"),
+        (&|| write("password: [hunter2\n"), &|| write(&objects), "invalid YAML"),
+        (&|| fs::remove_file(&file).unwrap(), &|| write(&objects), "No such file"),
+    ];
+    for (spoil, mend, cause) in faults {
+        spoil();
+        let spoilt_at = Timestamp::now();
+        wait_for_eq("the coverage", || target()["coverage"]["state"].take(), "stale");
+        let target_now = target();
+        let (health, confirmed) = (&target_now["health"], &target_now["coverage"]["confirmedAt"]);
+        assert_eq!([&health["state"], &health["reason"]], ["failing", "SourceUnreadable"]);
+        let message = health["message"].as_str().unwrap();
+        assert!(message.contains(cause) && !message.contains("hunter2"), "{message}");
+        assert!(confirmed.as_str().unwrap().parse::<Timestamp>().unwrap() < spoilt_at);
+        assert_eq!(client.json("/inventory")["incomplete"], json!(["default/apps"]));
+        assert_eq!(client.names(""), "apps:web");
+        wait_for_eq("the sink", || stored("state, reason"), "stale|SourceUnreadable");
+
+        mend();
+        wait_for_eq("the health", || target()["health"]["state"].take(), "ok");
+        wait_for_eq("the sink", || stored("state"), "current");
+    }
 }
 
 #[test]
