@@ -259,6 +259,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.coverage.state
+      name: Coverage
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Degraded")].reason
       name: Degraded
       type: string
@@ -534,7 +537,7 @@ spec:
                 format: date-time
                 type: string
               conditions:
-                description: "`Ready` is true while the target collects. `Degraded` appears when it cannot, and says why. `SinkReachable` reports on the sinks that receive its rows."
+                description: "`Ready` is true while the target collects all that it selects. `Degraded` appears when it cannot, and says why. `SinkReachable` reports on the sinks that receive its rows."
                 items:
                   description: One aspect of the resource's state.
                   properties:
@@ -581,6 +584,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              coverage:
+                description: How far its rows can be trusted. It stays as it is while no operator runs.
+                properties:
+                  gaps:
+                    description: What cannot be read. Past the first 100, one more entry stands for the rest.
+                    items:
+                      description: A part of a target whose rows may be missing or old.
+                      properties:
+                        kind:
+                          description: The only kind that it concerns.
+                          type: string
+                        namespace:
+                          description: The only namespace that it concerns. Without one it concerns all.
+                          type: string
+                        reason:
+                          description: The cause in one CamelCase word, as in a condition.
+                          type: string
+                      required:
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  state:
+                    description: "`current`, or `partial` if some of it cannot be read, `stale` if it is no longer followed, and `failed` if it was never listed."
+                    type: string
+                required:
+                - state
+                type: object
               effectiveNamespaces:
                 description: The matched namespaces that scopes allow. These are collected.
                 items:
@@ -612,6 +643,55 @@ spec:
                 description: The `metadata.generation` that this status describes.
                 format: int64
                 type: integer
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
             type: object
         required:
         - spec
@@ -909,6 +989,55 @@ spec:
                 description: The `metadata.generation` that this status describes.
                 format: int64
                 type: integer
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
               sinkExports:
                 description: The state of each sink.
                 items:
@@ -1414,6 +1543,55 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
               preview:
                 description: "What the sink would write for a made-up inventory. Present while the sink has the annotation `kollect.dev/preview: \"true\"`; the backend is not contacted."
                 properties:
@@ -1921,6 +2099,55 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
               preview:
                 description: "What the sink would write for a made-up inventory. Present while the sink has the annotation `kollect.dev/preview: \"true\"`; the backend is not contacted."
                 properties:
@@ -2383,6 +2610,55 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
               preview:
                 description: "What the sink would write for a made-up inventory. Present while the sink has the annotation `kollect.dev/preview: \"true\"`; the backend is not contacted."
                 properties:
@@ -2750,6 +3026,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.coverage.state
+      name: Coverage
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Degraded")].reason
       name: Degraded
       type: string
@@ -3036,7 +3315,7 @@ spec:
                 format: date-time
                 type: string
               conditions:
-                description: "`Ready` is true while the target collects. `Degraded` appears when it cannot, and says why. `SinkReachable` reports on the sinks that receive its rows."
+                description: "`Ready` is true while the target collects all that it selects. `Degraded` appears when it cannot, and says why. `SinkReachable` reports on the sinks that receive its rows."
                 items:
                   description: One aspect of the resource's state.
                   properties:
@@ -3083,6 +3362,34 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              coverage:
+                description: How far its rows can be trusted. It stays as it is while no operator runs.
+                properties:
+                  gaps:
+                    description: What cannot be read. Past the first 100, one more entry stands for the rest.
+                    items:
+                      description: A part of a target whose rows may be missing or old.
+                      properties:
+                        kind:
+                          description: The only kind that it concerns.
+                          type: string
+                        namespace:
+                          description: The only namespace that it concerns. Without one it concerns all.
+                          type: string
+                        reason:
+                          description: The cause in one CamelCase word, as in a condition.
+                          type: string
+                      required:
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  state:
+                    description: "`current`, or `partial` if some of it cannot be read, `stale` if it is no longer followed, and `failed` if it was never listed."
+                    type: string
+                required:
+                - state
+                type: object
               effectiveNamespaces:
                 description: The matched namespaces that scopes allow. These are collected.
                 items:
@@ -3114,6 +3421,55 @@ spec:
                 description: The `metadata.generation` that this status describes.
                 format: int64
                 type: integer
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
             type: object
         required:
         - spec
@@ -3488,6 +3844,55 @@ spec:
                 description: The `metadata.generation` that this status describes.
                 format: int64
                 type: integer
+              operator:
+                description: >-
+                  The settings of the operator that acts on it. `kollect verify` and `explain` go
+                  by them.
+                properties:
+                  allowCrossNamespaceSecrets:
+                    description: Its `--allow-cross-namespace-secrets`.
+                    type: boolean
+                  clusterName:
+                    description: Its `--cluster-name`.
+                    type: string
+                  confineTargets:
+                    description: Its `--confine-targets`.
+                    type: boolean
+                  defaultExcludedNamespaces:
+                    description: Its `--default-excluded-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  defaultIncludedNamespaces:
+                    description: Its `--default-included-namespaces`.
+                    items:
+                      type: string
+                    type: array
+                  maxInventoryRows:
+                    description: Its `--max-inventory-rows`.
+                    format: int64
+                    type: integer
+                  maxRowBytes:
+                    description: Its `--max-row-bytes`.
+                    format: int64
+                    type: integer
+                  namespace:
+                    description: The namespace that the operator runs in.
+                    type: string
+                  scrubKeys:
+                    description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  tenantNamespaces:
+                    description: With `--tenant-mode`, the only namespaces that targets collect from.
+                    items:
+                      type: string
+                    type: array
+                  watchesAllNamespaces:
+                    description: Whether it reads the resources of every namespace.
+                    type: boolean
+                type: object
               sinkExports:
                 description: The state of each sink.
                 items:

@@ -16,8 +16,11 @@ const NOT_STARTED: [&str; 3] =
 
 pub fn check(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
     let Some(report) = forecast.collector.report(&target.key) else { return };
-    let refusal = report.refusal().filter(|refusal| report.problem.as_ref() != Some(refusal));
-    for problem in report.problem.iter().chain(&refusal) {
+    // A refusal in some namespaces must not hide the objects that fail in the others.
+    let refusal = report.refusal();
+    let other =
+        if report.problem == refusal { failing_objects(&report) } else { report.problem.clone() };
+    for problem in other.iter().chain(&refusal) {
         of_problem(target, &report, problem, found);
         // With any other problem rows are unknown, and what is stored stays.
         let narrows = [reason::SCOPE_NAMESPACE_DENIED, reason::EXTRACTION_FAILED];
@@ -53,6 +56,13 @@ pub fn check(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
         );
         found.add(effect, "RowCount", message).in_rows(before.abs_diff(report.rows));
     }
+}
+
+fn failing_objects(report: &TargetReport) -> Option<Problem> {
+    report.coverage.gaps.iter().find_map(|gap| {
+        let mut reasons = [reason::EXTRACTION_FAILED, reason::ROW_TOO_LARGE].into_iter();
+        Some(Problem::new(reasons.find(|it| *it == gap.reason)?, &gap.message))
+    })
 }
 
 fn of_problem(target: &Live, report: &TargetReport, problem: &Problem, found: &mut Findings) {

@@ -82,7 +82,11 @@ fn series_follow_rows_exports_and_faults() {
         world.sinks(""),
         inventory("exportMinInterval: 1s"),
     ]);
-    let _operator = world.operator(&metrics.flags());
+    let api = free_port();
+    let _operator = world.operator(&format!(
+        "{} --inventory-http-enabled --inventory-http-port {api} --inventory-auth-mode disabled",
+        metrics.flags()
+    ));
     metrics.wait_for(&format!("kollect_binding_rows_written_total{PG}"), 2.0);
     metrics.wait_for("kollect_collected_objects{profile='apps',gvk='apps/v1/Deployment'}", 2.0);
     world.kubectl("delete deployment cart -n shop");
@@ -165,6 +169,9 @@ fn series_follow_rows_exports_and_faults() {
     metrics.wait_for(&in_pg("stale"), 1.0);
     world.cluster.stop_api_server();
     metrics.wait_for(&format!("kollect_target_coverage{APPS},state='stale'}}"), 1.0);
+    // No status can be written now, and the overview does not go by the last one.
+    let overview: Value = serde_json::from_str(&get(api, "/v1alpha1/overview").body).unwrap();
+    assert_eq!(overview["targets"][0]["health"]["reason"], "ClusterUnreachable", "{overview}");
     let age = || metrics.values(&format!("kollect_target_last_contact_age_seconds{APPS}"))[0];
     wait_until("the confirmation to age", || age() > 2.0);
     metrics.wait_for(&format!("kollect_target_rows{APPS}"), 1.0);

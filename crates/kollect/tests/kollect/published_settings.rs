@@ -62,7 +62,7 @@ fn no_flag_is_repeated_and_one_that_is_given_wins() {
     let verified = run(&world, "verify").succeeded();
     assert!(verified.stdout.contains("equal: 1 row") && verified.stderr.is_empty(), "{verified:?}");
     let account = run(&world, "explain deploy/shop -n shop").succeeded().stdout;
-    assert!(account.contains("[redacted]") && account.contains("coverage current"), "{account}");
+    assert!(account.contains("sensitive-key") && account.contains("coverage current"), "{account}");
     for given in ["--cluster-name=", "--scrub-keys=", "--default-excluded-namespaces shop"] {
         run(&world, &format!("verify {given}")).failed(1, &[]);
     }

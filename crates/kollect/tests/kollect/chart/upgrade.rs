@@ -102,7 +102,7 @@ fn a_release_of_the_go_chart_is_upgraded_in_place_and_its_old_crds_are_reported(
     assert_eq!(monitor["metadata"]["labels"]["release"], "monitoring");
     let rules = cluster.get_json(&["prometheusrule", "prod-kollect"]);
     let rules = rules["spec"]["groups"][0]["rules"].as_array().unwrap();
-    assert_eq!(rules[0]["alert"], "KollectTargetDegraded");
+    assert_eq!(rules[0]["alert"], "KollectClusterNotWhole");
     assert_eq!(rules.last().unwrap()["alert"], "Own");
 
     let kubeconfig = pod_kubeconfig(&cluster, &folder, &upgraded);

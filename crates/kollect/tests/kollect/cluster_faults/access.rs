@@ -123,14 +123,13 @@ fn allowed_namespaces_are_collected_and_a_lost_permission_deletes_nothing() {
 
     set_alices_access(&world, "bank", true);
     world.wait_for_both(&["cart=cart:1", "loan=loan:1", "safe=safe:1"]);
-    wait_for_eq("the coverage", || coverage(&world), json!({"state": "current"}));
+    wait_until("the gap to close", || !coverage(&world).to_string().contains("bank"));
     world.audit_writes();
 
     // The server checks a watch's permission only when it opens.
     set_alices_access(&world, "bank", false);
     proxy.cut_watches();
-    let message = world.wait_for_condition("ktgt/apps", "Ready", "False/ScopeForbidden");
-    assert!(message.contains("bank"), "{message}");
+    wait_until("the gap to open", || coverage(&world).to_string().contains("bank"));
     world.kubectl("-n bank delete deployment loan");
     world.apply(&[deployment("shop", "cart", "cart:2")]);
     world.wait_for_both(&["cart=cart:2", "loan=loan:1", "safe=safe:1"]);

@@ -110,7 +110,8 @@ fn conform(document: &Value, schema: &Value, value: &Value, path: &str) {
         Value::Array(_) => "array",
         Value::Object(_) => "object",
     };
-    assert_eq!(schema["type"], type_, "{path}");
+    let types = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), |it| it);
+    assert!(types.contains(&type_.into()), "{path} is {type_}, and not one of {types:?}");
     assert!(schema["enum"].as_array().is_none_or(|choices| choices.contains(value)), "{path}");
     for element in value.as_array().into_iter().flatten() {
         conform(document, &schema["items"], element, &format!("{path}[]"));
