@@ -61,7 +61,7 @@ impl Question {
                  say --cluster LABEL"
             );
         }
-        if !source.settings.cluster_name.is_empty() {
+        if source.settings.cluster_name.is_some() {
             bail!(
                 "--cluster-name labels a fresh collection; to narrow what is stored, say \
                  --cluster LABEL"

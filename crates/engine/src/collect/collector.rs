@@ -96,8 +96,10 @@ impl Collector {
             if is_new || namespaces_changed || target.plan != *planned {
                 target.prepare_edit(&state.kinds);
                 // An inventory that names the new profile now gets these rows, of the earlier one.
+                // And a source error means that they were not whole.
                 if target.plan.profile != planned.profile
                     || target.plan.profile_namespace != planned.profile_namespace
+                    || state.source_error.is_some()
                 {
                     target.whole_before_edit = None;
                 }
