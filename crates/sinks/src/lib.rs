@@ -14,6 +14,7 @@
 
 mod backend;
 mod blocking;
+mod coverage;
 mod database;
 mod environment;
 mod files;

@@ -27,10 +27,12 @@ pub(crate) fn split(
         return Ok(vec![Piece { part: None, rows }]);
     };
 
-    let widest = Envelope { part: Some(Part { index: rows.len(), total: rows.len() }), ..envelope };
+    // The first part has the coverage, and so may have no room for a row.
+    let coverage_bytes = envelope.size(0, 0) - Envelope { coverage: None, ..envelope }.size(0, 0);
+    let mut parts: Vec<Vec<Row>> = Vec::from_iter((coverage_bytes > 0).then(Vec::new));
+    let widest = widest(envelope, rows.len() + parts.len());
     rows.sort_by(|a, b| a.json().cmp(b.json()));
-    let mut parts: Vec<Vec<Row>> = Vec::new();
-    let mut bytes = 0;
+    let mut bytes = 1 + coverage_bytes;
     for row in rows {
         bytes += cost(&row);
         match parts.last_mut() {
@@ -55,6 +57,17 @@ pub(crate) fn split(
         Piece { part: Some(Part { index, total }), rows }
     });
     Ok(pieces.collect())
+}
+
+/// How long the coverage of an export of so many rows may be, if its parts are to fit `limit`.
+pub(crate) fn room_for_coverage(envelope: Envelope<'_>, rows: usize, limit: u64) -> usize {
+    let rest = widest(envelope, rows + 1).size(0, 2) + r#","coverage":"#.len() as u64;
+    limit.saturating_sub(rest).try_into().unwrap_or(usize::MAX)
+}
+
+/// The envelope of the last of so many parts, which has the longest numbers.
+pub(crate) fn widest(envelope: Envelope<'_>, total: usize) -> Envelope<'_> {
+    Envelope { part: Some(Part { index: total, total }), coverage: None, ..envelope }
 }
 
 /// What a part adds to the inventory's name.

@@ -22,9 +22,7 @@ pub trait Reader: Send {
     async fn inventories(&mut self) -> Result<Vec<Key>, SinkError>;
 
     /// The present coverage of every cluster and inventory that shares the sink with this one.
-    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>, SinkError> {
-        Err(SinkError::terminal("this sink's coverage cannot be read"))
-    }
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>, SinkError>;
 }
 
 /// Takes each stored row. It is owned, since some backends read on a thread of their own.

@@ -27,6 +27,7 @@ impl SizeGates {
             exported_at: Timestamp::UNIX_EPOCH,
             cluster: "",
             incomplete: &[],
+            coverage: None,
         };
         self.max_bytes.map(|_| envelope.size(snapshot.len(), snapshot.items_bytes()))
     }

@@ -1,13 +1,15 @@
 //! The JSON document around a list of rows.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use jiff::Timestamp;
 use kollect_api::API_VERSION;
-use kollect_extract::write_canonical_str;
+use kollect_extract::{write_canonical, write_canonical_str};
 use sha2::{Digest, Sha256};
 
 use super::Row;
+use crate::Coverage;
 
 /// A document's place in an export that was split.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,9 +33,17 @@ pub struct Envelope<'a> {
     pub cluster: &'a str,
     /// The targets whose rows may be missing; left out when there is none.
     pub incomplete: &'a [String],
+    /// The coverage of each target. Only the first part has it, and it is left out when empty.
+    pub coverage: Option<&'a BTreeMap<String, Coverage>>,
 }
 
 impl Envelope<'_> {
+    /// The targets whose coverage is not whole.
+    pub fn incomplete_of(coverage: &BTreeMap<String, Coverage>) -> Vec<String> {
+        let targets = coverage.iter().filter(|(name, it)| !name.is_empty() && !it.state.is_whole());
+        targets.map(|(name, _)| name.clone()).collect()
+    }
+
     /// Writes the document for rows in export order, without a final newline.
     pub fn write<'r>(
         &self,
@@ -75,6 +85,11 @@ impl Envelope<'_> {
         }
         if !self.incomplete.is_empty() {
             head.push(b']');
+        }
+        let is_first = self.part.is_none_or(|part| part.index == 1);
+        if let Some(coverage) = self.coverage.filter(|it| is_first && !it.is_empty()) {
+            head.extend_from_slice(br#","coverage":"#);
+            write_canonical(&mut head, &serde_json::json!(coverage));
         }
         head.extend_from_slice(br#","items":"#);
         head

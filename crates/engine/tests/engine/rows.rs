@@ -28,6 +28,7 @@ fn the_envelope_and_its_checksum_are_the_go_operators_to_the_byte() {
         exported_at: "2026-03-01T08:00:00.250Z".parse().unwrap(),
         cluster: "",
         incomplete: &[],
+        coverage: None,
     };
     assert_eq!(
         document(&envelope, &snapshot),
@@ -49,6 +50,7 @@ fn the_envelope_names_incomplete_targets_before_the_items() {
         exported_at: jiff::Timestamp::UNIX_EPOCH,
         cluster: "eu",
         incomplete: &["apps".to_owned(), "jobs".to_owned()],
+        coverage: None,
     };
     let text = document(&envelope, &Snapshot::default());
     assert!(text.ends_with(r#""cluster":"eu","incomplete":["apps","jobs"],"items":[]}"#), "{text}");
@@ -73,6 +75,7 @@ fn changes_and_sizes_agree_with_a_plain_map() {
         exported_at: "2026-03-01T08:00:00.123456789Z".parse().unwrap(),
         cluster: "eu",
         incomplete: &["t".to_owned()],
+        coverage: None,
     };
     let as_map = |snapshot: &Snapshot| -> BTreeMap<_, _> {
         snapshot

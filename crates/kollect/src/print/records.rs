@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use kollect_engine::{Envelope, Snapshot, reason};
+use kollect_engine::Envelope;
 use kollect_extract::write_canonical_str;
 use kollect_runtime::config::TARGET_PATH;
 use serde_json::Value;
@@ -43,13 +43,15 @@ pub(super) fn write_lines(batches: &[Batch], out: &mut impl Write) -> io::Result
 
 fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     let out = &mut SafeJson(out);
-    let incomplete = failed_targets(&batch.snapshot);
+    let targets = batch.snapshot.coverage(|_| false).into_iter();
+    let coverage = targets.map(|(name, coverage)| (name, coverage.as_sample())).collect();
     let envelope = Envelope {
         generation: 0,
         part: None,
         exported_at: Timestamp::now(),
         cluster: &batch.cluster,
-        incomplete: &incomplete,
+        incomplete: &Envelope::incomplete_of(&coverage),
+        coverage: Some(&coverage),
     };
     let (namespace, name) = (batch.target.stored_namespace(), batch.target.name.as_str());
     let path = TARGET_PATH.replace("{namespace}", namespace).replace("{name}", name);
@@ -67,15 +69,6 @@ fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     out.write_all(&head)?;
     envelope.write(batch.snapshot.rows(), out)?;
     out.write_all(b"}")
-}
-
-/// The incomplete targets, but for those that lack rows only because one namespace was asked for.
-fn failed_targets(snapshot: &Snapshot) -> Vec<String> {
-    let mut names = snapshot.incomplete_targets();
-    names.retain(|name| {
-        snapshot.targets.get(name).is_some_and(|it| !["", reason::COLLECTING].contains(&it.state))
-    });
-    names
 }
 
 /// Indents compact JSON as it passes, leaving the order of fields and every number as they are.

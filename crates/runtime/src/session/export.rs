@@ -77,6 +77,7 @@ impl Session {
                 exported_at: Timestamp::now(),
                 cluster: binding.cluster(),
                 incomplete: &[],
+                coverage: None,
             };
             // Opening a sink checks its settings, and does not contact it.
             let open = |sink| self.sinks.open(sink, binding.destination().clone());

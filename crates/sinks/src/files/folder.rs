@@ -1,8 +1,9 @@
 //! A folder on this machine, with each inventory in `inventory/<namespace>/<name>.yaml`.
 //!
 //! The file is a JSON envelope, which YAML parsers read too. It is replaced in one step, and only
-//! when a row or the list of failed targets differs. Its owner is in `.<name>.owner` beside it.
+//! when a row or the state of its coverage differs. Its owner is in `.<name>.owner` beside it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -10,20 +11,21 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_api::{PathValues, render_path};
+use kollect_api::{Folder, PathValues, render_path};
 use kollect_engine::{
     Check, Destination, Envelope, Export, Holder, Key, Receipt, ResolvedSink, Row, Sink, SinkError,
-    Snapshot, Step, TargetRows, Writer, reason,
+    Snapshot, SourceCoverage, Step, Writer,
 };
 use serde_json::json;
 
 use super::disk::{Disk, if_present};
-use super::exports::Scan;
+use super::exports::scan;
 use super::protocol::{
-    Entry, Format, RowDiff, Store, StoredDocument, may_hold_unknown_rows, merge,
+    Entry, Format, RowDiff, Store, StoredDocument, join_path, may_hold_unknown_rows, merge,
 };
 use crate::backend::{Access, Backend};
 use crate::blocking::{OwnedExport, blocking};
+use crate::coverage::InventoryCoverage;
 use crate::files::Result;
 use crate::reader::{Held, Reader, Reading, Visitor};
 
@@ -49,6 +51,8 @@ type Fingerprint = (u64, u64, i64, i64);
 
 #[derive(Clone)]
 struct InventoryFile {
+    /// The folder that was named, which may have a subfolder for each cluster.
+    output: PathBuf,
     /// The folder that holds `inventory/`.
     root: PathBuf,
     /// The file's path below `root`.
@@ -87,7 +91,7 @@ impl Reader for InventoryFile {
                     visit(Held::Row(row, kept));
                 }
             };
-            let exported = Scan::of(&mut Disk(&file.root), &file.relative, &mut take)?.exported;
+            let exported = scan(&mut Disk(&file.root), &file.root, &file.relative, &mut take)?;
             if let Some(damage) = exported.doubts.into_iter().next() {
                 return Err(SinkError::terminal(damage));
             }
@@ -121,18 +125,40 @@ impl Reader for InventoryFile {
         });
         list.await
     }
+
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
+        let read = self.call(|Self { output, .. }| {
+            let (mut disk, mut sources) = (Disk(output), Vec::new());
+            let subfolders = disk.folder("")?;
+            for cluster in [""].into_iter().chain(subfolders.keys().map(String::as_str)) {
+                let inside = join_path(cluster, "inventory");
+                let exported = scan(&mut disk, output, &inside, &mut |_, _, _| {})?;
+                if let Some(damage) = exported.doubts.into_iter().next() {
+                    return Err(SinkError::terminal(damage));
+                }
+                sources.extend(exported.coverage);
+            }
+            // A namespace called `inventory` is read twice.
+            sources.sort_by_key(|it| [&it.cluster, &it.inventory, &it.target].map(String::clone));
+            sources.dedup();
+            Ok(sources)
+        });
+        read.await
+    }
 }
 
 impl InventoryFile {
     fn new(sink: &ResolvedSink, destination: Destination) -> Result<Self> {
-        let root = root(sink, &destination.cluster)?;
+        let missing = || SinkError::terminal("a folder can only be named with --output");
+        let folder = sink.spec.folder.as_ref().ok_or_else(missing)?;
+        let (output, root) = (folder.path.clone(), root(folder, &destination.cluster)?);
         let (namespace, name) = (&destination.inventory_namespace, &destination.inventory_name);
         let values = PathValues { namespace, name, extension: ".yaml", ..PathValues::default() };
         let relative =
             render_path("", &values).map_err(|it| SinkError::terminal(it.to_string()))?;
         // A folder may be committed, so its owner is recorded without what changes with each run.
         let destination = Destination { started: None, ..destination };
-        Ok(Self { path: root.join(&relative), root, relative, destination, left: None })
+        Ok(Self { path: root.join(&relative), output, root, relative, destination, left: None })
     }
 
     async fn call<T: Send + 'static>(
@@ -176,11 +202,21 @@ impl InventoryFile {
         self.admit(export)?;
         let (carried, tally) = diff.finish();
         let rows = merge(export.snapshot, &carried);
-        let (incomplete, exported_at) = (&failed_targets(export.snapshot, &carried), export.now);
-        let envelope = Envelope { generation: 0, part: None, exported_at, cluster, incomplete };
+        let stored_coverage = stored.as_ref().map(StoredDocument::coverage).unwrap_or_default();
+        let coverage = coverage_after(&stored_coverage, export.snapshot, &carried);
+        let envelope = Envelope {
+            generation: 0,
+            part: None,
+            exported_at: export.now,
+            cluster,
+            incomplete: &coverage.incomplete(),
+            coverage: Some(&coverage),
+        };
         let (unseen, carried) = (export.snapshot.count_unseen(&carried), carried.len() as u64);
         let mut receipt = Receipt { carried, unseen, location, ..Receipt::default() };
-        if !stored.is_some_and(|stored| stored.holds(&envelope, &rows)) {
+        if !coverage.has_the_state_of(&stored_coverage)
+            || !stored.is_some_and(|stored| stored.holds(&envelope, &rows))
+        {
             self.replace(&self.path, |out| envelope.write(rows.iter(), out))?;
             (receipt.written, receipt.deleted) = (tally.written, tally.deleted);
         }
@@ -302,20 +338,19 @@ impl InventoryFile {
     }
 }
 
-/// Names the targets whose rows may be missing. One that lacks rows only because a single namespace
-/// was asked for has not failed, nor has one of which partial input has shown every stored row.
-fn failed_targets(snapshot: &Snapshot, carried: &[Row]) -> Vec<String> {
-    let has_failed = |(name, rows): &(&String, &TargetRows)| {
-        !rows.unknown.is_empty() && !["", reason::COLLECTING].contains(&rows.state)
-            || snapshot.count_unseen(carried.iter().filter(|row| row.target_name() == *name)) > 0
-    };
-    snapshot.targets.iter().filter(has_failed).map(|(name, _)| name.clone()).collect()
+/// The coverage of a file with the snapshot's rows and the carried ones.
+fn coverage_after(
+    stored: &InventoryCoverage,
+    snapshot: &Snapshot,
+    carried: &[Row],
+) -> InventoryCoverage {
+    let carried = BTreeSet::from_iter(carried.iter().map(Row::target_name));
+    InventoryCoverage::of(snapshot, |target| carried.contains(target))
+        .into_samples(snapshot, stored)
 }
 
 /// Finds the folder that holds a cluster's `inventory/`.
-fn root(sink: &ResolvedSink, cluster: &str) -> Result<PathBuf> {
-    let missing = || SinkError::terminal("a folder can only be named with --output");
-    let folder = sink.spec.folder.as_ref().ok_or_else(missing)?;
+fn root(folder: &Folder, cluster: &str) -> Result<PathBuf> {
     let (of_cluster, beside) = (folder.path.join(cluster), folder.path.join("inventory"));
     let has_subfolder = || !cluster.is_empty() && of_cluster.join("inventory").is_dir();
     if !folder.subfolder_per_cluster.unwrap_or_else(has_subfolder) {

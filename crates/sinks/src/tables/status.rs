@@ -7,6 +7,8 @@ use kollect_engine::{
     Coverage, CoverageState, Gap, Owner, Snapshot, SourceCoverage, Writer, reason,
 };
 
+use crate::coverage::without_targets;
+
 /// The states of a writer without coverage that mean that only some rows may be wrong.
 pub(crate) const PARTIAL_STATES: [&str; 3] =
     [reason::PARTIAL, reason::EXTRACTION_FAILED, reason::ROW_TOO_LARGE];
@@ -70,11 +72,6 @@ impl<'a> Report<'a> {
         let keeps_other_targets = snapshot.other_targets_unknown;
         Self { owner, targets, keeps_other_targets, expiry: None, was_repaired: false }
     }
-}
-
-fn without_targets() -> Coverage {
-    let message = "the inventory holds no target; give it one, or delete it";
-    Coverage::with_gap(CoverageState::Failed, Gap::new(reason::NO_TARGETS, message))
 }
 
 /// One row of the status table, as any release may have written it.

@@ -17,11 +17,14 @@ use crate::suite::*;
 
 struct Directory(TempDir);
 
-fn directory_sink(path: PathBuf, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
+fn output(path: PathBuf) -> ResolvedSink {
     let spec = SinkSpec::of_folder(Folder { path, subfolder_per_cluster: Some(false) });
     let (namespace, name) = ("default".to_owned(), "output".to_owned());
-    let sink = ResolvedSink { namespace, name, spec, secrets: Credentials::default() };
-    Sinks::new(SinkEnvironment::trusted()).open(&sink, to)
+    ResolvedSink { namespace, name, spec, secrets: Credentials::default() }
+}
+
+fn directory_sink(path: PathBuf, to: Destination) -> Result<Box<dyn Sink>, SinkError> {
+    Sinks::new(SinkEnvironment::trusted()).open(&output(path), to)
 }
 
 impl Directory {
@@ -72,6 +75,15 @@ impl Fixture for Directory {
     }
 }
 
+impl Readable for Directory {
+    const IS_SAMPLE: bool = true;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&output(self.0.path().to_owned()), destination.clone()).unwrap()
+    }
+}
+
+coverage_suite!(Directory);
 cases!(Directory, crate::suite::basics:
     a_first_export_stores_every_row,
     one_change_writes_one_row,
@@ -109,6 +121,16 @@ async fn the_file_is_a_readable_envelope_beside_its_hidden_record() {
     let names = fs::read_dir(path.parent().unwrap()).unwrap().map(|it| it.unwrap().file_name());
     assert_eq!(BTreeSet::from_iter(names), [".all.owner", "all.yaml"].map(Into::into).into());
     assert_eq!(fs::read_dir(folder.0.path()).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn the_envelope_names_a_target_that_is_refused_in_a_namespace() {
+    let folder = Directory::start().unwrap();
+    let partial = coverage::refused_in(coverage::confirmed(three(), 0), &["billing"]);
+    Driver::open(&folder, &home()).export(&partial).await;
+    let envelope = folder.envelope(&home()).unwrap();
+    assert_eq!(envelope["incomplete"], json!(["apps"]));
+    assert_eq!(envelope["coverage"]["apps"]["gaps"][0]["namespace"], "billing");
 }
 
 #[tokio::test]

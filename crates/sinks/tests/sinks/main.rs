@@ -15,6 +15,8 @@ mod bucket;
 mod directory;
 #[cfg(all(feature = "kafka", feature = "nats"))]
 mod events;
+#[cfg(feature = "buckets")]
+mod exports;
 mod git;
 #[cfg(feature = "http")]
 mod gitlab;

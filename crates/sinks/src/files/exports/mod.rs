@@ -1,14 +1,16 @@
 //! Exports on this machine, read without knowing the sinks that wrote them.
 
+mod found;
+mod loose;
 mod revision;
 mod scan;
 
 use std::path::Path;
 use std::{fs, io};
 
+pub use self::found::{Exported, RowVisitor};
 pub use self::revision::read_revision;
-pub(super) use self::scan::Scan;
-pub use self::scan::{Exported, RowVisitor};
+pub(super) use self::scan::scan;
 use super::disk::{Disk, cannot_read};
 use super::protocol::RECORDS;
 use crate::files::Result;
@@ -23,5 +25,5 @@ pub fn read_path(path: &Path, visit: RowVisitor<'_>) -> Result<Exported> {
     let with_records = full.ancestors().find(|folder| folder.join(RECORDS).is_dir());
     let root = with_records.or(full.parent().filter(|_| full.is_file())).unwrap_or(&full);
     let inside = full.strip_prefix(root).unwrap_or(Path::new("")).to_string_lossy();
-    Scan::of(&mut Disk(root), &inside, visit).map(Scan::finish)
+    scan(&mut Disk(root), root, &inside, visit)
 }

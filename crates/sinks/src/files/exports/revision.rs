@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use jiff::Timestamp;
 use kollect_engine::{SinkError, format_time};
 
-use super::scan::{Exported, RowVisitor, Scan};
+use super::found::{Exported, RowVisitor};
+use super::scan::scan;
 use crate::files::Result;
 use crate::files::git::{Objects, read_object};
 
@@ -39,16 +40,16 @@ pub fn read_revision(
     reader.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = reader.spawn().map_err(|error| failed(&error))?;
     let pipes = child.stdin.take().zip(child.stdout.take().map(BufReader::new));
-    let scan =
+    let exported =
         pipes.ok_or_else(|| failed(&"git has no pipes")).and_then(|(mut input, mut output)| {
             let mut objects = Objects::new(Some(commit), |name, reader| {
                 read_object(&mut input, &mut output, name, reader).map_err(|error| failed(&error))
             });
-            Scan::of(&mut objects, inside.trim_matches('/'), visit)
+            scan(&mut objects, Path::new(""), inside.trim_matches('/'), visit)
         });
     // Both pipes are closed by now, so it ends.
     let _ = child.wait();
-    scan.map(Scan::finish)
+    exported
 }
 
 fn git(repository: &Path, arguments: &[&str]) -> Command {

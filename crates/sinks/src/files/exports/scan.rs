@@ -1,198 +1,160 @@
 //! Finds every row in a folder of exports, whichever sinks wrote them.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
+use std::io::{self, BufRead};
+use std::path::Path;
 
-use kollect_engine::{Row, SinkError, SourceCoverage};
+use kollect_engine::SinkError;
 use serde_json::Value;
 
+use super::found::{Exported, RowVisitor};
+use super::loose::LooseFile;
+use crate::coverage::Sources;
 use crate::files::Result;
 use crate::files::protocol::{
-    Codec, Entry, Format, Holds, LARGEST_FILE, Record, Store, join_path, parse, read_file,
-    unreadable,
+    Codec, Entry, Format, Holds, LARGEST_FILE, Record, RecordedCoverage, Store, join_path, parse,
+    read_file, unreadable,
 };
-use crate::reader::{Fidelity, Held};
+use crate::reader::Held;
 
 const TEXT_ENDINGS: [&str; 5] = [".json", ".ndjson", ".jsonl", ".yaml", ".yml"];
-const OBJECT_ENDINGS: [&str; 5] = [".csv", ".parquet", ".gz", ".zst", ".sz"];
+const TABLE_ENDINGS: [&str; 2] = [".csv", ".parquet"];
+const ARCHIVE_ENDINGS: [&str; 3] = [".gz", ".zst", ".sz"];
 /// How what Kollect writes starts, once quotes, brackets and blanks are left out.
 const STARTS: [&str; 5] =
     ["schemaVersion:", "targetNamespace:", "attributes:", "context:", "cluster,inventory_"];
 
-/// Takes each row of an export, with its cluster label, which may be empty.
-pub type RowVisitor<'a> = &'a mut dyn FnMut(&str, Row, Fidelity);
-
-/// What some place holds besides its rows.
-#[derive(Debug, Default)]
-pub struct Exported {
-    /// The labels of the rows, and of exports that have none.
-    pub clusters: BTreeSet<String>,
-    /// The coverage of each target of each export.
-    pub coverage: Vec<SourceCoverage>,
-    /// What is damaged, so that any row may be missing.
-    pub doubts: Vec<String>,
-    /// Whether there was any export, even an empty one.
-    pub is_found: bool,
-}
-
-impl Exported {
-    /// Passes on a row of a cluster, or adds a doubt for what is damaged.
-    pub fn add(&mut self, cluster: &str, held: Held, visit: RowVisitor<'_>) {
-        match held {
-            Held::Damaged(place) => self.doubts.push(format!("{place} holds what is not a row")),
-            Held::Row(row, fidelity) => {
-                if !self.clusters.contains(cluster) {
-                    self.clusters.insert(cluster.to_owned());
-                }
-                visit(cluster, row, fidelity);
-            }
-        }
+/// Reads the file at `inside`, or everything below it, a row at a time. The store's root has the
+/// records. `root` is its path, which tells the inventory of a file that has no record.
+pub(crate) fn scan(
+    store: &mut dyn Store,
+    root: &Path,
+    inside: &str,
+    take: RowVisitor<'_>,
+) -> Result<Exported> {
+    let mut scan = Scan { store, take, exported: Exported::default(), sources: Sources::default() };
+    let is_one_file = scan.store.has_file(inside)?;
+    let recorded = scan.read_recorded(inside, is_one_file)?;
+    let paths = if is_one_file {
+        vec![inside.to_owned()]
+    } else {
+        scan.store.walk(inside, may_hold_rows)?
+    };
+    for path in paths.iter().filter(|path| !recorded.contains(*path)) {
+        scan.read_unrecorded(path, inventory_at(&root.join(path)).unwrap_or_default())?;
     }
+    Ok(Exported { coverage: scan.sources.finish(), ..scan.exported })
 }
 
-/// What was found in a store.
-#[derive(Default)]
-pub(crate) struct Scan {
-    /// The rows. Its doubts are only about files that are damaged.
-    pub(crate) exported: Exported,
-    /// The intact files that say they lack rows of a target, each with the target's name.
-    incomplete: Vec<(String, String)>,
+struct Scan<'a> {
+    store: &'a mut dyn Store,
+    take: RowVisitor<'a>,
+    exported: Exported,
+    sources: Sources,
 }
 
-impl Scan {
-    /// Reads the file at `inside`, or everything below it. The store's root has the records.
-    pub(crate) fn of(store: &mut dyn Store, inside: &str, take: RowVisitor<'_>) -> Result<Self> {
-        let is_one_file = store.has_file(inside)?;
+impl Scan<'_> {
+    /// Reads the files that records list, and gives their paths.
+    fn read_recorded(&mut self, inside: &str, is_one_file: bool) -> Result<HashSet<String>> {
+        let Self { store, take, exported, sources } = self;
         let below = join_path(inside, "");
-        let (mut exported, mut recorded) = (Exported::default(), HashSet::new());
-        for record in store.records()? {
-            let Some(Record { header, files, .. }) = Record::load(store, &record)? else {
+        let (mut paths, mut coverage) = (HashSet::new(), RecordedCoverage::default());
+        for record_path in store.records()? {
+            let Some(mut record) = Record::load(*store, &record_path)? else { continue };
+            // A tree whose targets all fail has no file, and must not go unmentioned.
+            let would_be_here =
+                record.files.is_empty() && record.header.path_pattern().starts_with(&below);
+            record.files.retain(|path, holds| {
+                (path == inside || path.starts_with(&below))
+                    && !(is_one_file && matches!(holds, Holds::Archive))
+            });
+            if record.files.is_empty() && !would_be_here {
                 continue;
-            };
-            exported.is_found |= inside.is_empty();
+            }
+            coverage.add(&record_path, &record);
+            let Record { header, files, .. } = record;
+            let (cluster, inventory) = (&header.cluster, header.inventory());
+            exported.is_found = true;
+            exported.clusters.insert(cluster.clone());
             for (path, holds) in files {
-                let is_asked_for = path == inside || path.starts_with(&below);
-                if !is_asked_for || is_one_file && matches!(holds, Holds::Archive) {
-                    continue;
-                }
-                exported.is_found = true;
-                exported.clusters.insert(header.cluster.clone());
+                let visit = &mut |held| {
+                    if let Held::Row(row, _) = &held {
+                        sources.note_target(cluster, &inventory, row.target_name());
+                    }
+                    exported.add(cluster, held, *take);
+                };
                 let (codec, content) = (codec_of(&path)?, header.shape.content);
-                let visit = &mut |held| exported.add(&header.cluster, held, take);
                 let read = match holds {
                     Holds::SomeRow => {
                         Err(SinkError::terminal(format!("{path} does not name its row")))
                     }
-                    _ => read_file(&*codec, content, (&path, &holds), store, visit),
+                    _ => read_file(&*codec, content, (&path, &holds), *store, visit),
                 };
                 exported.doubts.extend(read.err().map(|error| error.message));
-                recorded.insert(path);
+                paths.insert(path);
             }
         }
-
-        let mut scan = Self { exported, incomplete: Vec::new() };
-        let paths = if is_one_file {
-            vec![inside.to_owned()]
-        } else {
-            store.walk(inside, may_hold_rows)?
-        };
-        for path in paths.iter().filter(|path| !recorded.contains(*path)) {
-            scan.read_unrecorded(store, path, take)?;
-        }
-        Ok(scan)
-    }
-
-    /// Gives the rows, with every reason why there may be more.
-    pub(super) fn finish(mut self) -> Exported {
-        for (path, target) in self.incomplete {
-            self.exported.doubts.push(format!("{path} may lack rows of target {target}"));
-        }
-        self.exported
+        coverage.resolve(*store, sources);
+        Ok(paths)
     }
 
     /// Reads a file that no record lists. One that is no export is passed over, and one that only
     /// starts like an export is a doubt.
-    fn read_unrecorded(
-        &mut self,
-        store: &mut dyn Store,
-        path: &str,
-        take: RowVisitor<'_>,
-    ) -> Result<()> {
-        let (exported, codec, mut file) =
-            (&mut self.exported, codec_of(path)?, FileRows::default());
-        match store.parse(path, |input| codec.read(input, &mut |value| file.add(value)))? {
-            Some(Ok(info)) => info.head.into_iter().for_each(|head| file.add(head.into())),
-            Some(Err(cause)) => {
-                let bytes = store.bytes(path, LARGEST_FILE)?.unwrap_or_default();
-                file = FileRows::default();
-                // A row's own file, or the records that the command line prints as YAML.
-                let documents = String::from_utf8_lossy(&bytes);
-                let documents = documents.trim_start_matches('\u{feff}').split("\n---\n");
-                match documents.map(|text| parse::value(text.as_bytes())).collect() {
-                    Some(values) => file.add(Value::Array(values)),
-                    None if is_object(path) || starts_like_an_export(&bytes) => {
-                        exported.doubts.push(unreadable(path, &cause).message);
-                        exported.is_found = true;
-                    }
-                    None => {}
-                }
+    fn read_unrecorded(&mut self, path: &str, inventory: String) -> Result<()> {
+        let Self { store, take, exported, sources } = self;
+        let mut file = LooseFile::new(inventory, exported, sources, *take);
+        let codec = codec_of(path)?;
+        if has_ending(path, &ARCHIVE_ENDINGS) {
+            // A codec gives the head last, and the rows need its cluster label.
+            let info = store.parse(path, |input| codec.read(input, &mut drop))?;
+            file.add_head(info.and_then(|info| info.ok()?.head));
+        }
+        let read = |input: &mut dyn BufRead| -> io::Result<()> {
+            if !is_object(path) && matches!(parse::skip_blanks(input)?, Some(b'{' | b'[')) {
+                return file.read_json(input);
             }
-            None => {}
+            codec.read(input, &mut |value| file.add(value)).map(drop)
+        };
+        let mut damage = store.parse(path, read)?.and_then(io::Result::err);
+        if damage.is_some() && !file.is_export {
+            // A row's own file, or the records that the command line prints as YAML.
+            let bytes = store.bytes(path, LARGEST_FILE)?.unwrap_or_default();
+            let documents = String::from_utf8_lossy(&bytes);
+            let documents = documents.trim_start_matches('\u{feff}').split("\n---\n");
+            match documents.map(|text| parse::value(text.as_bytes())).collect() {
+                Some(values) => {
+                    (damage, file.has_others) = (None, false);
+                    file.add(Value::Array(values));
+                }
+                None => file.is_export = is_object(path) || starts_like_an_export(&bytes),
+            }
         }
-        if file.rows.is_empty() && file.cluster.is_none() {
-            return Ok(());
+        let LooseFile { is_export, has_others, .. } = file;
+        exported.is_found |= is_export;
+        match damage {
+            Some(cause) if is_export => exported.doubts.push(unreadable(path, &cause).message),
+            _ if is_export && has_others => exported.add("", Held::Damaged(path.to_owned()), *take),
+            _ => {}
         }
-        exported.is_found = true;
-        exported.clusters.extend(file.cluster.clone());
-        for (cluster, row) in file.rows {
-            let cluster = cluster.as_ref().or(file.cluster.as_ref()).map_or("", String::as_str);
-            exported.add(cluster, Held::Row(row, Fidelity::Exact), take);
-        }
-        if file.has_others {
-            exported.add("", Held::Damaged(path.to_owned()), take);
-        }
-        self.incomplete.extend(file.incomplete.into_iter().map(|it| (path.to_owned(), it)));
         Ok(())
     }
 }
 
+/// The inventory of a file at the default path, `inventory/<namespace>/<name>.<format>`.
+fn inventory_at(path: &Path) -> Option<String> {
+    let mut names = path.iter().rev().map(|name| name.to_str());
+    let (mut name, namespace) = (names.next()??, names.next()??);
+    for ending in [&ARCHIVE_ENDINGS[..], &TABLE_ENDINGS, &TEXT_ENDINGS].concat() {
+        name = name.strip_suffix(ending).unwrap_or(name);
+    }
+    let name = name.rsplit_once(".part-").map_or(name, |(whole, _)| whole);
+    (names.next()?? == "inventory").then(|| format!("{namespace}/{name}"))
+}
+
 /// Whether a name is not hidden, and is a folder's or has the ending of an export.
 fn may_hold_rows(name: &str, entry: Entry) -> bool {
-    let is_export = is_object(name) || TEXT_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    let is_export = is_object(name) || has_ending(name, &TEXT_ENDINGS);
     !name.starts_with('.') && (entry == Entry::Folder || entry == Entry::File && is_export)
-}
-
-/// What one file holds.
-#[derive(Default)]
-struct FileRows {
-    /// The rows, each with its cluster label if that was known by then.
-    rows: Vec<(Option<String>, Row)>,
-    /// The label of the last envelope.
-    cluster: Option<String>,
-    incomplete: Vec<String>,
-    has_others: bool,
-}
-
-impl FileRows {
-    fn add(&mut self, mut value: Value) {
-        let cluster = value["cluster"].as_str().map(str::to_owned);
-        if let Some(row) = Row::from_item(&value) {
-            self.rows.push((cluster.or_else(|| self.cluster.clone()), row));
-        } else if let Some(envelope) = value.get_mut("envelope") {
-            self.add(envelope.take());
-        } else if let Value::Array(values) = value {
-            values.into_iter().for_each(|value| self.add(value));
-        } else if !value["schemaVersion"].is_string() || !value["itemCount"].is_u64() {
-            self.has_others = true;
-        } else if !value["paths"].is_array() {
-            // It is an envelope. With `paths` it is an index, which stands beside its rows.
-            self.cluster = Some(cluster.unwrap_or_default());
-            let incomplete = value["incomplete"].as_array().into_iter().flatten();
-            self.incomplete.extend(incomplete.filter_map(Value::as_str).map(str::to_owned));
-            if let Some(items) = value.get_mut("items") {
-                self.add(items.take());
-            }
-        }
-    }
 }
 
 fn starts_like_an_export(bytes: &[u8]) -> bool {
@@ -201,8 +163,12 @@ fn starts_like_an_export(bytes: &[u8]) -> bool {
     STARTS.iter().any(|known| start.starts_with(known))
 }
 
+fn has_ending(path: &str, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| path.ends_with(ending))
+}
+
 fn is_object(path: &str) -> bool {
-    OBJECT_ENDINGS.iter().any(|ending| path.ends_with(ending))
+    has_ending(path, &TABLE_ENDINGS) || has_ending(path, &ARCHIVE_ENDINGS)
 }
 
 fn codec_of(path: &str) -> Result<Box<dyn Codec>> {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kollect_engine::{Export, checksum};
 
 use super::failure::cache_failed;
-use super::message::CommitInfo;
+use super::message::{CommitInfo, coverage_changes};
 use super::repository::{Repository, Tip, WORK_REF, succeeded};
 use crate::files::Result;
 use crate::files::protocol::{Layout, Plan, Retraction, merge};
@@ -51,6 +51,8 @@ impl<'a> Committer<'a> {
             generation: export.generation,
             checksum: &|| checksum(merge(export.snapshot, plan.carried()).iter()),
             tally: &plan.tally,
+            coverage_changes: coverage_changes(plan),
+            confirmations: plan.trailer(layout, export),
             now: self.now,
         };
         self.commit(&info.message(&self.git.settings.spec, layout), &plan.removals, |out| {
@@ -76,6 +78,8 @@ impl<'a> Committer<'a> {
             generation: 0,
             checksum: &|| checksum([].iter()),
             tally: &retraction.tally,
+            coverage_changes: Vec::new(),
+            confirmations: None,
             now: self.now,
         };
         let message = info.message(&self.git.settings.spec, layout);

@@ -4,15 +4,16 @@ use std::cell::LazyCell;
 
 use jiff::Timestamp;
 use kollect_api::{GitPreview, SinkSpec, SinkType};
-use kollect_engine::format_time;
+use kollect_engine::{Coverage, Gap, format_time, summarize};
 
 use crate::files::or;
-use crate::files::protocol::{Layout, Tally, expand};
+use crate::files::protocol::{Layout, Plan, Tally, expand};
 use crate::preview::Sample;
 
 const EXPORT_SUBJECT: &str =
     "chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}";
 const GITLAB_SUBJECT: &str = "kollect: export inventory";
+const COVERAGE_SUBJECT: &str = "chore({cluster}/{namespace}/{name}): record the coverage";
 const RETRACTION_SUBJECT: &str = "chore({cluster}/{namespace}/{name}): retract the inventory";
 /// The time in previews, 2026-01-01. The real time would change the sink's status at every look.
 const SAMPLE_TIME: Timestamp = Timestamp::constant(1_767_225_600, 0);
@@ -25,6 +26,10 @@ pub(super) struct CommitInfo<'a> {
     /// Computes the checksum. That reads every row, so it is called only if a template shows it.
     pub(super) checksum: &'a dyn Fn() -> String,
     pub(super) tally: &'a Tally,
+    /// A line for each target whose state is news.
+    pub(super) coverage_changes: Vec<String>,
+    /// The trailer with the times of the coverage.
+    pub(super) confirmations: Option<String>,
     pub(super) now: Timestamp,
 }
 
@@ -50,19 +55,62 @@ impl CommitInfo<'_> {
         let git = spec.git.clone().unwrap_or_default();
         let default_subject = match spec.type_ {
             _ if self.is_retraction => RETRACTION_SUBJECT,
+            _ if self.tally.is_empty() && !self.coverage_changes.is_empty() => COVERAGE_SUBJECT,
             SinkType::Gitlab => GITLAB_SUBJECT,
             _ => EXPORT_SUBJECT,
         };
         let subject = expand(or(&git.commit_message, default_subject), value);
         let body = match git.commit_body.trim() {
-            "" => self.tally.description(),
+            "" => {
+                let lines = [self.coverage_changes.join("\n"), self.tally.description()];
+                lines.join("\n").trim().to_owned()
+            }
             body => expand(body, value),
         };
         let trailers = git.commit_trailers.iter().map(|trailer| expand(trailer.trim(), value));
+        let mut trailers = Vec::from_iter(trailers.filter(|it| !it.is_empty()));
+        // Git takes only the last paragraph for trailers, so the sink's own must stay in it.
+        let last = Vec::from_iter(trailers.pop().into_iter().chain(self.confirmations.clone()));
+        trailers.push(last.join("\n"));
         let paragraphs = [subject, body].into_iter().chain(trailers).filter(|it| !it.is_empty());
         // Servers refuse a commit with a NUL in it.
         Vec::from_iter(paragraphs).join("\n\n").replace('\0', "") + "\n"
     }
+}
+
+/// Describes each target whose state the plan changes. Beside changed rows, a target that is new or
+/// gone needs no line unless it is not whole.
+pub(super) fn coverage_changes(plan: &Plan) -> Vec<String> {
+    let (before, after) = (&plan.stored_coverage, plan.coverage());
+    let mut lines = Vec::new();
+    for (name, now) in after.iter() {
+        let is_news = match before.get(name) {
+            Some(before) => !before.has_the_state_of(now),
+            None => plan.tally.is_empty() || !now.state.is_whole(),
+        };
+        lines.extend(is_news.then(|| describe(name, now)));
+    }
+    let gone = before.keys().filter(|name| !name.is_empty() && !after.contains_key(*name));
+    lines.extend(gone.filter(|_| plan.tally.is_empty()).map(|it| format!("Target {it} is gone")));
+    lines.iter().map(|line| line.replace(char::is_control, " ")).collect()
+}
+
+fn describe(target: &str, coverage: &Coverage) -> String {
+    let mut line = match target {
+        "" => format!("The inventory is {}", coverage.state),
+        _ => format!("Target {target} is {}", coverage.state),
+    };
+    let gap = |gap: &Gap| match &gap.namespace {
+        Some(namespace) => format!("{} in namespace {namespace}", gap.reason),
+        None => gap.reason.clone(),
+    };
+    if !coverage.gaps.is_empty() {
+        line += &format!(" ({})", summarize(coverage.gaps.iter().map(gap), ", "));
+    }
+    if !coverage.limits.is_empty() {
+        line += &format!(", and leaves out {}", coverage.limits);
+    }
+    line
 }
 
 /// The message of the sample inventory's first commit, without its trailers.
@@ -77,6 +125,8 @@ pub(super) fn preview(sample: &Sample, layout: &Layout) -> GitPreview {
         generation: Sample::GENERATION,
         checksum: &|| Sample::CHECKSUM.to_owned(),
         tally: &tally,
+        coverage_changes: Vec::new(),
+        confirmations: None,
         now: SAMPLE_TIME,
     };
     let message = info.message(&spec, layout);

@@ -1,7 +1,7 @@
 //! Reads one commit's files straight from the object store. Nothing is checked out, so no link,
 //! hook, attribute or filter in the repository can act.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::{self, BufRead, Read, Write};
 use std::rc::Rc;
 
@@ -11,6 +11,8 @@ use crate::files::protocol::{Entry, FileReader, Folder, Store, split_path};
 
 /// The length of the longest object ID, a SHA-256.
 const LONGEST_ID: usize = 32;
+/// How many commits are read at most in search of a message.
+const MOST_COMMITS: usize = 100_000;
 
 #[derive(Default)]
 struct Tree {
@@ -82,6 +84,23 @@ pub(crate) fn read_object(
 impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> Store for Objects<R> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
         Ok(Rc::clone(&self.tree(path)?.entries))
+    }
+
+    /// Follows every parent, since a request is merged as the second.
+    fn commit_messages(&mut self, visit: &mut dyn FnMut(&str) -> bool) {
+        let (mut next, mut seen) = (VecDeque::from_iter(self.commit.clone()), HashSet::new());
+        while let Some(id) = next.pop_front().filter(|_| seen.len() < MOST_COMMITS) {
+            let mut commit = Vec::new();
+            // A shallow copy lacks the parents of its oldest commits.
+            let _ = (self.read_object)(&id, &mut |input| drop(input.read_to_end(&mut commit)));
+            let commit = String::from_utf8_lossy(&commit);
+            let Some((head, message)) = commit.split_once("\n\n") else { continue };
+            if !visit(message) {
+                return;
+            }
+            let parents = head.lines().filter_map(|line| line.strip_prefix("parent "));
+            next.extend(parents.map(str::to_owned).filter(|id| seen.insert(id.clone())));
+        }
     }
 
     fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()> {

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kollect_engine::{Check, ErrorClass, Export, Receipt, SinkError, Step};
+use kollect_engine::{Check, ErrorClass, Export, Receipt, SinkError, SourceCoverage, Step};
 
 use super::cache::Cache;
 use super::command::{Transport, isolated};
@@ -16,11 +16,13 @@ use super::repository::{Push, Repository, Tip, WORK_REF, succeeded};
 use super::settings::Settings;
 use super::{local, version};
 use crate::files::Result;
-use crate::files::protocol::{Layout, Plan, Retraction, Storage, Store, StoredState};
+use crate::files::protocol::{Layout, Plan, Retraction, Storage, Store, StoredState, all_coverage};
 
 /// How often a push is tried. Each lost race is another's success, so this many can push at once.
 const MOST_PUSHES: u32 = 40;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// How many commits a reader fetches, in turn, until it has the last one of each inventory.
+const SEARCH_DEPTHS: [u32; 3] = [1, 32, 1024];
 
 /// What a sink keeps between calls. All of it can be lost at any time.
 pub(super) struct Session {
@@ -98,6 +100,19 @@ impl Storage for Session {
         self.open(|git| {
             let is_missing = local::creatable(git.settings).is_some();
             work(&mut git.files_at(&if is_missing { None } else { git.fetch_last(1)? }))
+        })
+    }
+
+    fn coverage(&mut self, layout: &Layout) -> Result<Vec<SourceCoverage>> {
+        self.open(|git| {
+            let (mut sources, mut is_resolved) = (Vec::new(), false);
+            for depth in SEARCH_DEPTHS {
+                if !is_resolved {
+                    let tip = git.fetch_last(depth)?;
+                    (sources, is_resolved) = all_coverage(layout, &mut git.files_at(&tip))?;
+                }
+            }
+            Ok(sources)
         })
     }
 }

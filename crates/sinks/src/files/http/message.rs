@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kollect_engine::{Destination, Envelope, Part, SinkError, checksum};
+use kollect_engine::{Coverage, Destination, Envelope, Export, Part, SinkError, checksum};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Request;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -12,9 +12,10 @@ use sha2::{Digest, Sha256};
 
 use super::body;
 use super::settings::Settings;
+use crate::coverage::InventoryCoverage;
 use crate::files::protocol::{Codec, Format};
 use crate::files::{Result, compression};
-use crate::parts::Piece;
+use crate::parts::{Piece, room_for_coverage};
 
 /// What is percent-encoded in a header: all but what a Kubernetes name or label value may have.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
@@ -23,19 +24,51 @@ type Headers = Vec<(&'static str, String)>;
 
 /// What the requests of one export share.
 pub(super) struct Message {
-    pub(super) settings: Arc<Settings>,
-    pub(super) destination: Destination,
-    pub(super) incomplete: Vec<String>,
-    pub(super) generation: i64,
-    pub(super) now: Timestamp,
-    pub(super) is_retraction: bool,
+    settings: Arc<Settings>,
+    destination: Destination,
+    incomplete: Vec<String>,
+    /// As much of the coverage as the body has room for.
+    coverage: InventoryCoverage,
+    /// The coverage of all targets together; `None` in a retraction.
+    summary: Option<Coverage>,
+    generation: i64,
+    now: Timestamp,
 }
 
 impl Message {
+    /// The message of an export, or with `None` of a retraction.
+    pub(super) fn new(
+        settings: Arc<Settings>,
+        destination: Destination,
+        export: Option<&Export<'_>>,
+        now: Timestamp,
+    ) -> Self {
+        // A receiver keeps the rows that it has of a target that is not known in full.
+        let coverage = export.map(|export| InventoryCoverage::of(export.snapshot, |_| true));
+        let mut message = Self {
+            settings,
+            destination,
+            incomplete: coverage.as_ref().map(InventoryCoverage::incomplete).unwrap_or_default(),
+            coverage: InventoryCoverage::default(),
+            summary: coverage.as_ref().map(InventoryCoverage::summary),
+            generation: export.map_or(0, |export| export.generation),
+            now,
+        };
+        if let Some((export, coverage)) =
+            export.zip(coverage).filter(|_| !message.settings.is_ndjson)
+        {
+            let limit = message.destination.max_part_bytes.unwrap_or(u64::MAX);
+            let room = room_for_coverage(message.envelope(None), export.snapshot.len(), limit);
+            message.coverage = coverage.fit(room);
+        }
+        message
+    }
+
     pub(super) fn envelope(&self, part: Option<Part>) -> Envelope<'_> {
         let (generation, exported_at) = (self.generation, self.now);
         let (cluster, incomplete) = (self.destination.cluster.trim(), &self.incomplete);
-        Envelope { generation, part, exported_at, cluster, incomplete }
+        let coverage = Some(&*self.coverage);
+        Envelope { generation, part, exported_at, cluster, incomplete, coverage }
     }
 
     /// Builds the request for one part. It blocks while it encodes the body once, to learn its
@@ -74,7 +107,8 @@ impl Message {
 
     /// The `Kollect-` headers, by name.
     fn description(&self, piece: &Piece) -> Headers {
-        let Self { destination, incomplete, generation, now, is_retraction, .. } = self;
+        let Self { destination, incomplete, summary, generation, now, .. } = self;
+        let confirmed_at = summary.as_ref().and_then(|it| it.confirmed_at);
         let escape = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
         let inventory = [&destination.inventory_namespace, &destination.inventory_name];
         let generation = if *generation == 0 { String::new() } else { generation.to_string() };
@@ -82,13 +116,15 @@ impl Message {
         let part = piece.part.map(|Part { index, total }| format!("{index}/{total}"));
         let mut headers = vec![
             ("kollect-cluster", escape(destination.cluster.trim())),
+            ("kollect-confirmed-at", confirmed_at.map(|it| it.to_string()).unwrap_or_default()),
+            ("kollect-coverage", summary.as_ref().map_or("", |it| it.state.as_str()).to_owned()),
             ("kollect-exported-at", now.to_string()),
             ("kollect-generation", generation),
             ("kollect-incomplete", incomplete.join(",")),
             ("kollect-inventory", inventory.map(|name| escape(name)).join("/")),
             ("kollect-item-count", piece.rows.len().to_string()),
             ("kollect-part", part.unwrap_or_default()),
-            ("kollect-retracted", if *is_retraction { "true" } else { "" }.to_owned()),
+            ("kollect-retracted", if summary.is_none() { "true" } else { "" }.to_owned()),
         ];
         headers.retain(|(_, value)| !value.is_empty());
         headers

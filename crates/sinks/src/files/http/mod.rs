@@ -76,14 +76,8 @@ impl HttpSink {
     /// Sends an export's parts in order, or with `None` a retraction. The first failure ends it.
     async fn send(&self, export: Option<&Export<'_>>, now: Timestamp) -> Result<Receipt> {
         let snapshot = export.map(|export| export.snapshot.clone()).unwrap_or_default();
-        let message = Arc::new(Message {
-            settings: Arc::clone(&self.settings),
-            destination: self.destination.clone(),
-            incomplete: snapshot.incomplete_targets(),
-            generation: export.map_or(0, |export| export.generation),
-            now,
-            is_retraction: export.is_none(),
-        });
+        let (settings, to) = (Arc::clone(&self.settings), self.destination.clone());
+        let message = Arc::new(Message::new(settings, to, export, now));
         let (whole, limit) = (Arc::clone(&message), self.destination.max_part_bytes);
         let pieces = move || split(snapshot.rows().cloned().collect(), whole.envelope(None), limit);
         for piece in blocking(pieces).await? {

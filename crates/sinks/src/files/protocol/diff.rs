@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::format::{Codec, DocumentInfo};
 use super::{Tally, parse};
+use crate::coverage::InventoryCoverage;
 
 /// Compares stored rows with a snapshot, one by one.
 pub(crate) struct RowDiff<'a> {
@@ -128,6 +129,12 @@ impl StoredDocument {
     pub(crate) fn cluster(&self) -> &str {
         let cluster = self.info.head.as_ref().and_then(|head| head.get("cluster"));
         cluster.and_then(Value::as_str).unwrap_or_default()
+    }
+
+    /// The envelope's coverage.
+    pub(crate) fn coverage(&self) -> InventoryCoverage {
+        let coverage = self.info.head.as_ref().and_then(|head| head.get("coverage"));
+        coverage.map(InventoryCoverage::parse).unwrap_or_default()
     }
 
     /// Whether writing these rows would change nothing but the time. A missing cluster label

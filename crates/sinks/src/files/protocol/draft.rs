@@ -1,6 +1,6 @@
 //! What planning starts from, and what a layout makes of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kollect_engine::{Export, Row};
 
@@ -57,6 +57,8 @@ pub(super) struct StoredRows {
     pub(super) carried: Vec<Row>,
     /// The number of unknown rows whose files stay as they are.
     pub(super) kept: u64,
+    /// The targets of those rows.
+    pub(super) kept_targets: BTreeSet<String>,
     /// The checksums of parts, by path.
     pub(super) checksums: BTreeMap<String, String>,
 }
@@ -66,5 +68,14 @@ impl Draft {
     pub(super) fn keep_row(&mut self, path: &str, holds: &Holds) {
         self.files.insert(path.to_owned(), holds.clone());
         self.rows.kept += 1;
+        self.rows.kept_targets.extend(holds.row().map(|row| row.target_name().to_owned()));
+    }
+}
+
+impl StoredRows {
+    /// The targets of all unknown rows.
+    pub(super) fn targets(&self) -> BTreeSet<&str> {
+        let kept = self.kept_targets.iter().map(String::as_str);
+        self.carried.iter().map(Row::target_name).chain(kept).collect()
     }
 }

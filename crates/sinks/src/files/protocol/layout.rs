@@ -157,6 +157,7 @@ impl Layout {
             exported_at: export.now,
             cluster: self.label(),
             incomplete: &[],
+            coverage: None,
         }
     }
 

@@ -5,6 +5,7 @@
 
 mod adoption;
 mod claims;
+mod confirmations;
 mod diff;
 mod documents;
 mod draft;
@@ -25,13 +26,14 @@ mod store;
 mod tally;
 mod tree;
 
+pub(super) use confirmations::RecordedCoverage;
 pub(super) use diff::{RowDiff, StoredDocument, may_hold_unknown_rows, merge};
 pub(super) use format::{Codec, DocumentInfo, Format};
 pub(super) use layout::{DocumentPaths, Layout};
 pub(super) use parse::{Take, invalid};
 pub(super) use paths::{RECORDS, expand, join_path, short_hash, split_path};
 pub(super) use plan::{Plan, StoredState};
-pub(super) use read_back::{read_file, unreadable};
+pub(super) use read_back::{all_coverage, read_file, unreadable};
 pub(super) use record::{Holds, Record};
 pub(super) use retraction::Retraction;
 pub(super) use sink::{Connection, FileSink, Storage};

@@ -70,14 +70,22 @@ pub(super) fn json_document(input: &mut dyn BufRead, take: Take<'_>) -> io::Resu
         match parser.deserialize_map(Object(take)) {
             Ok((fields, true)) => head = Some(fields),
             Ok((item, false)) => take(Value::Object(item)),
-            Err(error) if error.is_io() => return Err(error.into()),
-            Err(_) => return Err(invalid("it is not a JSON envelope or NDJSON".to_owned())),
+            Err(error) => return Err(json_failed(error)),
         }
     }
     Ok(head)
 }
 
-fn skip_blanks(input: &mut dyn BufRead) -> io::Result<Option<u8>> {
+/// The error for JSON that could not be read. The parser's own may quote content.
+pub(crate) fn json_failed(error: serde_json::Error) -> io::Error {
+    if error.is_io() {
+        return error.into();
+    }
+    invalid("it is not a JSON envelope or NDJSON".to_owned())
+}
+
+/// Gives the first byte that is not blank, and leaves it in the input.
+pub(crate) fn skip_blanks(input: &mut dyn BufRead) -> io::Result<Option<u8>> {
     loop {
         match input.fill_buf()?.first().copied() {
             Some(byte) if byte.is_ascii_whitespace() => input.consume(1),

@@ -12,7 +12,8 @@ use super::ownership::{admit, find_record};
 use super::paths::{RECORDS, ancestors};
 use super::record::{Files, Header, Holds, Record};
 use super::store::Store;
-use super::{Tally, adoption, claims, documents, tree};
+use super::{Tally, adoption, claims, confirmations, documents, tree};
+use crate::coverage::InventoryCoverage;
 use crate::files::Result;
 
 /// What the destination holds after an export. It spares the next one from reading.
@@ -55,6 +56,8 @@ pub(crate) struct Plan {
     pub(crate) tally: Tally,
     /// What the destination holds once the edits are stored.
     pub(crate) state: StoredState,
+    /// The coverage before the edits.
+    pub(crate) stored_coverage: InventoryCoverage,
     /// The files that are no longer owned, with what they hold.
     pub(super) leaving: Files,
     /// Whether the plan rests on what other records claim.
@@ -78,12 +81,16 @@ impl Plan {
                 // Files of another layout are left to the comparison, which can clear them away.
                 && (shape.mode != LayoutMode::Document || state.rows.kept == 0)
         };
-        let plan = match (export.step, state.filter(still_applies)) {
+        let mut plan = match (export.step, state.filter(still_applies)) {
             (Step::Changes(changes), Some(state)) => {
                 Self::follow(layout, export, changes, state, store)
             }
             _ => Self::compare(layout, export, store),
         }?;
+        if plan.is_empty() {
+            // Newer confirmations alone are not stored.
+            plan.state.record.coverage.clone_from(&plan.stored_coverage);
+        }
         let (writes, removals) = (plan.writes.len(), plan.removals.len());
         tracing::debug!(writes, removals, "planned the export");
         Ok(plan)
@@ -97,12 +104,16 @@ impl Plan {
         mut state: StoredState,
         store: &mut dyn Store,
     ) -> Result<Self> {
-        let shape = state.record.header.shape;
+        let (shape, stored) = (state.record.header.shape, state.record.coverage.clone());
         if shape.mode != LayoutMode::Document
             && let Some(draft) =
                 tree::apply(layout, shape, export, changes, &mut state.record.files)?
         {
-            return Ok(Self::writing(draft.writes, draft.tally, state));
+            let mut plan = Self::writing(draft.writes, draft.tally, state);
+            if plan.set_coverage(export, stored) {
+                plan.writes.push((layout.record_path.clone(), Content::Record));
+            }
+            return Ok(plan);
         }
         let StoredState { record: previous, rows, notes, .. } = state;
         let inputs = Inputs { layout, shape, export, previous: &previous.files };
@@ -112,6 +123,7 @@ impl Plan {
         };
         let mut plan = Self::from_draft(inputs, draft, previous.header.clone());
         plan.state.notes = notes;
+        plan.set_coverage(export, stored);
         let record = &plan.state.record;
         if !record.is_same(&previous) {
             plan.writes.push((layout.record_path.clone(), Content::Record));
@@ -156,8 +168,10 @@ impl Plan {
         plan.resumes_transit = !in_transit.is_empty();
         plan.removals = store.existing(plan.removals)?;
         let is_moved = *found_path != layout.record_path;
+        let has_new_state =
+            plan.set_coverage(export, found.map(|it| it.coverage.clone()).unwrap_or_default());
         // A restart alone is no reason for a commit.
-        if let Some(owner) = owner.filter(|_| plan.is_empty() && !is_moved) {
+        if let Some(owner) = owner.filter(|_| plan.is_empty() && !is_moved && !has_new_state) {
             plan.state.record.header.owner.process.clone_from(&owner.process);
         }
         let record = &plan.state.record;
@@ -197,16 +211,37 @@ impl Plan {
 
     /// A plan that removes nothing.
     fn writing(writes: Vec<(String, Content)>, tally: Tally, state: StoredState) -> Self {
-        let (removals, leaving) = Default::default();
+        let (removals, stored_coverage, leaving) = Default::default();
         Self {
             removals,
             writes,
             tally,
             state,
+            stored_coverage,
             leaving,
             read_records: false,
             resumes_transit: false,
         }
+    }
+
+    /// Works out the coverage that follows the `stored` one, and says whether its state differs.
+    fn set_coverage(&mut self, export: &Export<'_>, stored: InventoryCoverage) -> bool {
+        let (carried, mut known) = (self.state.rows.targets(), stored.clone());
+        carried.iter().for_each(|target| known.note_target(target));
+        let coverage = InventoryCoverage::of(export.snapshot, |target| carried.contains(target));
+        self.state.record.coverage = coverage.into_samples(export.snapshot, &known);
+        self.stored_coverage = stored;
+        !self.coverage().has_the_state_of(&self.stored_coverage)
+    }
+
+    /// The coverage after the edits.
+    pub(crate) fn coverage(&self) -> &InventoryCoverage {
+        &self.state.record.coverage
+    }
+
+    /// The trailer with the confirmations, for a commit of the edits.
+    pub(crate) fn trailer(&self, layout: &Layout, export: &Export<'_>) -> Option<String> {
+        confirmations::trailer(&layout.record_path, self.coverage(), export.snapshot)
     }
 
     /// Fails if another record claims one of this plan's files, and removes none that it claims.

@@ -1,19 +1,21 @@
-//! Reads one inventory's rows out of its files.
+//! Reads an inventory's rows out of its files, and the coverage out of all records.
 
 use std::io;
 
 use kollect_api::{LayoutContent, LayoutMode};
-use kollect_engine::{Key, Row, SinkError, Snapshot};
+use kollect_engine::{Key, Row, SinkError, Snapshot, SourceCoverage};
 
 use super::adoption::adopt;
 use super::claims;
+use super::confirmations::RecordedCoverage;
 use super::format::Codec;
 use super::layout::Layout;
 use super::ownership::find_record;
 use super::paths::split_path;
-use super::record::{Holds, Record};
+use super::record::{Files, Holds, Record};
 use super::shape::row_in;
 use super::store::Store;
+use crate::coverage::Sources;
 use crate::files::Result;
 use crate::reader::{Fidelity, Held, Reading};
 
@@ -65,6 +67,41 @@ pub(crate) fn inventories(layout: &Layout, store: &mut dyn Store) -> Result<Vec<
         }
     }
     Ok(keys)
+}
+
+/// The coverage of every inventory that has a record, and of the layout's own if it has files. Also
+/// says whether the store's history was long enough to find the newest confirmations.
+pub(crate) fn all_coverage(
+    layout: &Layout,
+    store: &mut dyn Store,
+) -> Result<(Vec<SourceCoverage>, bool)> {
+    let (mut sources, mut recorded) = (Sources::default(), RecordedCoverage::default());
+    let mut note_targets =
+        |cluster: &str, inventory: &str, files: &Files, store: &mut dyn Store| {
+            let mut note = |row: &Row| sources.note_target(cluster, inventory, row.target_name());
+            for (path, holds) in files {
+                holds.row().into_iter().for_each(&mut note);
+                if matches!(holds, Holds::Document) {
+                    store.rows(path, &*layout.codec, |row| note(&row))?;
+                }
+            }
+            Result::<()>::Ok(())
+        };
+    for path in store.records()? {
+        let Some(record) = Record::load(store, &path)? else { continue };
+        recorded.add(&path, &record);
+        if record.coverage.is_unrecorded() {
+            note_targets(&record.header.cluster, &record.header.inventory(), &record.files, store)?;
+        }
+    }
+    if find_record(layout, store)?.is_none() {
+        let to = &layout.destination;
+        let files = adopt(layout, layout.shape(&Snapshot::default(), None), i64::MAX, store)?;
+        let inventory = format!("{}/{}", to.inventory_namespace, to.inventory_name);
+        note_targets(&to.cluster, &inventory, &files, store)?;
+    }
+    let is_resolved = recorded.resolve(store, &mut sources);
+    Ok((sources.finish(), is_resolved))
 }
 
 /// Gives `visit` the rows of a file that a record lists. A file that is gone has none.

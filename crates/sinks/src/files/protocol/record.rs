@@ -1,4 +1,5 @@
-//! The ownership record: which files one inventory of one cluster wrote through one sink.
+//! The ownership record: which files one inventory of one cluster wrote through one sink, and
+//! their coverage.
 //!
 //! It is NDJSON: a header, then a line per file. Every later version keeps `version` in the header
 //! and `path` in the other lines, so that an older writer can still keep clear of a newer one.
@@ -11,10 +12,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::paths::{RECORDS, is_safe, tidy};
+use super::paths::{RECORDS, expand, is_safe, tidy};
 use super::shape::Shape;
 use super::store::Store;
-use crate::files::Result;
+use crate::coverage::InventoryCoverage;
+use crate::files::{Result, or};
 
 pub(crate) const VERSION: u64 = 1;
 /// What is percent-encoded in the path of a record.
@@ -34,6 +36,31 @@ pub(crate) struct Header {
     pub(crate) shape: Shape,
     /// The path template of the files. It is equal for two sinks that would write the same files.
     pub(crate) template: String,
+}
+
+impl Header {
+    /// `namespace/name`.
+    pub(crate) fn inventory(&self) -> String {
+        format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The path template, with the cluster and the inventory filled in.
+    pub(crate) fn path_pattern(&self) -> String {
+        expand(&self.template, |word| match word {
+            "cluster" => Some(or(&self.cluster, "default").to_owned()),
+            "namespace" => Some(self.namespace.clone()),
+            "name" => Some(self.name.clone()),
+            _ => None,
+        })
+    }
+}
+
+/// The header as it is written.
+#[derive(Serialize)]
+struct FirstLine<'a> {
+    #[serde(flatten)]
+    header: &'a Header,
+    coverage: &'a InventoryCoverage,
 }
 
 /// What an owned file holds.
@@ -82,6 +109,7 @@ pub(crate) type Files = BTreeMap<String, Holds>;
 #[derive(Debug)]
 pub(crate) struct Record {
     pub(crate) header: Header,
+    pub(crate) coverage: InventoryCoverage,
     pub(crate) files: Files,
     /// Carried rows, kept here while the parts that hold them are being replaced.
     pub(crate) in_transit: Vec<Row>,
@@ -89,7 +117,7 @@ pub(crate) struct Record {
 
 impl Record {
     pub(crate) fn new(header: Header, files: Files) -> Self {
-        Self { header, files, in_transit: Vec::new() }
+        Self { header, coverage: InventoryCoverage::default(), files, in_transit: Vec::new() }
     }
 
     /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
@@ -105,8 +133,9 @@ impl Record {
                 "{path} has version {version}, and this Kollect reads version {VERSION}; upgrade it"
             )));
         }
+        let coverage = InventoryCoverage::parse(&header["coverage"]);
         let Ok(header) = serde_json::from_value(header) else { return Ok(None) };
-        let mut record = Self::new(header, Files::new());
+        let mut record = Self { coverage, ..Self::new(header, Files::new()) };
         for line in lines {
             record.in_transit.extend(Row::from_item(&line["inTransit"]));
             record.files.extend(parse_file(line));
@@ -115,7 +144,8 @@ impl Record {
     }
 
     pub(crate) fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        serde_json::to_writer(&mut *out, &self.header)?;
+        let first = FirstLine { header: &self.header, coverage: &self.coverage };
+        serde_json::to_writer(&mut *out, &first)?;
         for (path, holds) in &self.files {
             out.write_all(b"\n{\"path\":")?;
             serde_json::to_writer(&mut *out, path)?;
@@ -130,11 +160,14 @@ impl Record {
         out.write_all(b"\n")
     }
 
-    /// Whether both would be stored alike.
+    /// Whether both would be stored alike, but for the times and wording of their coverage.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         let ours = self.files.iter().map(|(path, holds)| (path, holds.fields()));
         let theirs = other.files.iter().map(|(path, holds)| (path, holds.fields()));
-        self.header == other.header && ours.eq(theirs) && self.in_transit == other.in_transit
+        self.header == other.header
+            && self.coverage.has_the_state_of(&other.coverage)
+            && ours.eq(theirs)
+            && self.in_transit == other.in_transit
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Check, Export, Holder, Key, Receipt, Sink, Snapshot};
+use kollect_engine::{Check, Export, Holder, Key, Receipt, Sink, Snapshot, SourceCoverage};
 
 use super::layout::Layout;
 use super::retraction::Retraction;
@@ -27,6 +27,11 @@ pub(crate) trait Storage {
 
     /// Gives `work` a read-only view of the files as they are now.
     fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T>;
+
+    /// Reads the coverage of all inventories.
+    fn coverage(&mut self, layout: &Layout) -> Result<Vec<SourceCoverage>> {
+        self.view(|store| Ok(read_back::all_coverage(layout, store)?.0))
+    }
 }
 
 /// How async code reaches a [`Storage`].
@@ -107,5 +112,10 @@ impl<C: Connection> Reader for FileSink<C> {
         // A relative path from another folder must not pass for an empty repository.
         self.connection.require_existing()?;
         self.call(|it, layout| it.view(|store| read_back::inventories(layout, store))).await
+    }
+
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
+        self.connection.require_existing()?;
+        self.call(|it, layout| it.coverage(layout)).await
     }
 }

@@ -1,7 +1,8 @@
 //! Orders a plan's edits for a store that cannot make them all at once.
 //!
 //! The record lists a file from before it is written until after it is removed. So wherever an
-//! export stops, the next one finds every file of this one, and every row that was carried.
+//! export stops, the next one finds every file of this one, and every row that was carried. Its
+//! coverage gets worse before the rows are written, and better or newer only after.
 
 use std::io;
 
@@ -35,8 +36,15 @@ impl Plan {
 
     /// The record's content at a stage.
     pub(crate) fn record_at(&self, stage: Stage) -> io::Result<Vec<u8>> {
-        let Record { header, files, .. } = &self.state.record;
-        let mut record = Record::new(header.clone(), files.clone());
+        let Record { header, coverage, files, .. } = &self.state.record;
+        let documents = self.documents().count();
+        let coverage = match stage {
+            Stage::BeforeWriting if documents > 0 || self.superseded().next().is_some() => {
+                coverage.while_writing(&self.stored_coverage, documents > 1)
+            }
+            _ => coverage.clone(),
+        };
+        let mut record = Record { coverage, ..Record::new(header.clone(), files.clone()) };
         for path in self.superseded() {
             let holds = match stage {
                 Stage::BeforeWriting => self.leaving[path].clone(),
@@ -46,7 +54,7 @@ impl Plan {
             record.files.insert(path.clone(), holds);
         }
         // A row that moves from one part to another is in neither between the two writes.
-        if stage == Stage::BeforeWriting && (self.resumes_transit || self.documents().count() > 1) {
+        if stage == Stage::BeforeWriting && (self.resumes_transit || documents > 1) {
             record.in_transit = self.carried().to_vec();
         }
         let mut content = Vec::new();

@@ -68,6 +68,10 @@ pub(crate) trait Store {
         Ok(files)
     }
 
+    /// Gives `visit` the messages of the commits that led to the files, the nearest first, for as
+    /// long as it returns true and there are any.
+    fn commit_messages(&mut self, _visit: &mut dyn FnMut(&str) -> bool) {}
+
     /// Streams a file to `reader`, which is not called if there is no such file.
     fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()>;
 }

@@ -35,7 +35,7 @@ impl Tally {
         self.describe("Removed", row, String::new);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.written + self.deleted == 0
     }
 

@@ -34,9 +34,10 @@ pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn Store) -> Result<Draft
     // After a change of layout, the old documents stay for as long as a row in them is unknown.
     if !export.snapshot.is_complete() {
         let documents = documents::read(inputs, &mut diff, store)?;
-        let carried = if documents.is_empty() { 0 } else { diff.finish().0.len() };
-        if carried > 0 {
-            draft.rows.kept += carried as u64;
+        let carried = if documents.is_empty() { Vec::new() } else { diff.finish().0 };
+        if !carried.is_empty() {
+            draft.rows.kept += carried.len() as u64;
+            draft.rows.kept_targets.extend(carried.iter().map(|row| row.target_name().to_owned()));
             draft.files.extend(documents.into_keys().map(|path| (path.into(), Holds::Document)));
         }
     }

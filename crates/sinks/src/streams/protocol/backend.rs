@@ -54,7 +54,8 @@ impl Backend for StreamBackend {
         access: &Access,
     ) -> Result<Box<dyn Reader>> {
         let broker = (self.broker)(sink, Some(&to), &access.guard)?;
-        Ok(Box::new(StreamReader { source: EventSource::of(&to), broker }))
+        let shared = (self.broker)(sink, None, &access.guard)?;
+        Ok(Box::new(StreamReader { source: EventSource::of(&to), broker, shared }))
     }
 
     fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {

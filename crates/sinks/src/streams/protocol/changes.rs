@@ -2,7 +2,7 @@
 //!
 //! At its start the sink learns what consumers hold by reading the stream back. Where it cannot, it
 //! starts a new epoch: it sends every row with a new `epoch` attribute, and the `synced` event
-//! after them makes consumers drop the rows of earlier epochs.
+//! after them makes consumers drop the rows of earlier epochs. That event also has the coverage.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -20,6 +20,7 @@ use super::publisher::Publisher;
 use super::replay::Replay;
 use super::session::Session;
 use super::{Broker, Retention, Stream, too_large};
+use crate::coverage::InventoryCoverage;
 use crate::streams::Result;
 
 /// How long reading the whole stream may take. The other half of a step's deadline is left for
@@ -48,6 +49,7 @@ pub(super) struct ChangeStream {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
+    Update,
     Compare,
     Resend,
     Retract,
@@ -64,7 +66,7 @@ impl Sink for ChangeStream {
                 if !plan.carried.is_empty() || !session.refused.is_empty() {
                     self.forget_superseded(&mut session, &mut plan);
                 }
-                self.execute(session, plan, snapshot, false, now).await
+                self.execute(session, plan, snapshot, Purpose::Update, now).await
             }
             (Step::Resend, _) => self.compare(snapshot, Purpose::Resend, now).await,
             _ => self.compare(snapshot, Purpose::Compare, now).await,
@@ -132,7 +134,7 @@ impl ChangeStream {
             let plan = Plan::of_comparison(snapshot, session.published(&self.source, true));
             session.refused.clear();
             session.last_unknown.take_if(|_| purpose == Purpose::Retract);
-            return self.execute(session, plan, snapshot, true, now).await;
+            return self.execute(session, plan, snapshot, purpose, now).await;
         }
 
         let stream = Stream::required(&mut *self.broker).await?;
@@ -144,7 +146,7 @@ impl ChangeStream {
                 if let Some(replay) = outcome? {
                     self.admit(&replay, snapshot, purpose, earlier.is_some(), now)?;
                     let (session, plan) = self.resume(replay, stream, snapshot, purpose, now);
-                    return self.execute(session, plan, snapshot, true, now).await;
+                    return self.execute(session, plan, snapshot, purpose, now).await;
                 }
             } else if let Some(tail) = self.replay_tail(&stream, snapshot, TAIL_LIMIT).await? {
                 self.admit(&tail, snapshot, purpose, earlier.is_some(), now)?;
@@ -164,7 +166,7 @@ impl ChangeStream {
 
         let plan = Plan::of_comparison(snapshot, published.unwrap_or_default());
         let session = Session::new(stream, None, !is_permanent, now);
-        let mut receipt = self.execute(session, plan, snapshot, true, now).await?;
+        let mut receipt = self.execute(session, plan, snapshot, purpose, now).await?;
         if let (Some(stream), Some(session)) = (self.broker.describe(false).await?, &self.session)
             && matches!(stream.retention, Retention::Expiring(_))
             && session.has_lost_events(&stream)
@@ -264,7 +266,10 @@ impl ChangeStream {
                 partition.rows.iter().all(|(key, row)| row.epoch != *epoch || belongs(key, index))
             })
         });
-        let session = Session::new(stream, epoch, true, now);
+        // A new epoch may lack the rows that the stored coverage is about.
+        let coverage = epoch.as_ref().map(|_| replay.coverage()).unwrap_or_default();
+        let mut session = Session::new(stream, epoch, true, now);
+        session.coverage = coverage;
 
         let (mut published, mut missing_tombstones) = (Vec::new(), HashSet::new());
         for (index, partition) in replay.partitions.into_iter().enumerate() {
@@ -293,13 +298,14 @@ impl ChangeStream {
         plan.carried.retain(|published| !keys.contains(&self.source.key(&published.item.stored())));
     }
 
-    /// Sends the plan's events, then `synced` if asked, and keeps the session for the next step.
+    /// Sends the plan's events, then `synced` after a comparison or for a new state of the coverage,
+    /// and keeps the session for the next step.
     async fn execute(
         &mut self,
         mut session: Session,
         plan: Plan,
         snapshot: &Snapshot,
-        sends_synced: bool,
+        purpose: Purpose,
         now: Timestamp,
     ) -> Result<Receipt> {
         let owner = self.owner.get_or_insert_with(|| self.destination.first_owner());
@@ -307,8 +313,12 @@ impl ChangeStream {
         let (broker, source) = (&mut *self.broker, &self.source);
         let mut publisher = Publisher { broker, source, session: &mut session, shared };
         let written = publisher.send(&plan, self.tombstones).await?;
-        if sends_synced {
-            publisher.send_synced(snapshot).await?;
+        let coverage = match purpose {
+            Purpose::Retract => InventoryCoverage::default(),
+            _ => publisher.session.coverage_of(snapshot, &plan.carried),
+        };
+        if purpose != Purpose::Update || !coverage.has_the_state_of(&publisher.session.coverage) {
+            publisher.send_synced(snapshot, coverage).await?;
         }
         let mut receipt = Receipt {
             written,

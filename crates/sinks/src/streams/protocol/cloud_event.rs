@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use jiff::Timestamp;
 use kollect_engine::{Destination, Owner, Row, RowPattern, StoredRow};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Record, quoted};
@@ -15,6 +16,7 @@ pub(super) const UPSERTED: &str = "dev.kollect.row.upserted";
 pub(super) const DELETED: &str = "dev.kollect.row.deleted";
 pub(super) const SYNCED: &str = "dev.kollect.inventory.synced";
 
+const URI_START: &str = "urn:kollect:";
 const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// The CloudEvents `source` of one inventory, which tells its events from others in the stream.
@@ -50,6 +52,13 @@ pub(super) struct Event<'a> {
 }
 
 impl Event<'_> {
+    /// The cluster label and the inventory that its source names.
+    pub fn cluster_and_inventory(&self) -> Option<(String, String)> {
+        let (cluster, inventory) = self.source.strip_prefix(URI_START)?.split_once('/')?;
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        Some((decoded(cluster), decoded(inventory)))
+    }
+
     pub fn owner(&self) -> Owner {
         let [writer, source, process] =
             [&self.writer, &self.origin, &self.process].map(|it| it.to_string());
@@ -75,6 +84,9 @@ pub(super) struct Synced {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<u64>,
     pub unknown: Vec<RowPattern>,
+    /// The coverage of each target. A retraction has none.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub coverage: Value,
 }
 
 /// Encodes the attributes that all events of one step share, for [`EventSource::encode`].
@@ -93,7 +105,7 @@ impl EventSource {
         let escaped = parts.map(|part| utf8_percent_encode(part, ESCAPED_IN_URI).to_string());
         Self {
             prefix: parts.map(|part| segment(part)).join("/") + "/",
-            uri: format!("urn:kollect:{}", escaped.join("/")),
+            uri: format!("{URI_START}{}", escaped.join("/")),
         }
     }
 
@@ -164,6 +176,11 @@ pub(super) struct Identity {
 impl Item {
     pub fn parse(json: &str) -> Option<Self> {
         Some(Self::Text(Box::new((serde_json::from_str(json).ok()?, json.into()))))
+    }
+
+    /// Keeps only what the item is about.
+    pub fn parse_identity(json: &str) -> Option<Self> {
+        Some(Self::Text(Box::new((serde_json::from_str(json).ok()?, Box::default()))))
     }
 
     pub fn json(&self) -> &str {

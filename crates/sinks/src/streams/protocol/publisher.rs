@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 
 use kollect_engine::{Row, RowPattern, SinkError, Snapshot, Values};
+use serde_json::{Value, json};
 
 use super::broker::publish;
 use super::cloud_event::{CONTENT_TYPE, DELETED, EventSource, Item, SYNCED, Synced, UPSERTED};
 use super::plan::Plan;
 use super::session::Session;
 use super::{Broker, Message, Outcome};
+use crate::coverage::InventoryCoverage;
 use crate::streams::Result;
 
 const BATCH_MESSAGES: usize = 2048;
 const BATCH_BYTES: usize = 4 << 20;
+/// The room for the coverage in a `synced` event that was too large at first.
+const SHORT_COVERAGE_BYTES: usize = 2048;
 
 /// Sends the events of one step.
 pub(super) struct Publisher<'a> {
@@ -48,12 +52,20 @@ impl Publisher<'_> {
 
     /// Sends `synced` on every partition, unless the last ones said the same. All row events must
     /// have been stored by now, or consumers would drop rows that are still to come.
-    pub async fn send_synced(&mut self, snapshot: &Snapshot) -> Result<()> {
+    pub async fn send_synced(
+        &mut self,
+        snapshot: &Snapshot,
+        coverage: InventoryCoverage,
+    ) -> Result<()> {
         let unknown = unknown(snapshot, &self.session.refused);
-        if self.session.last_unknown.as_ref() == Some(&unknown) {
+        if self.session.last_unknown.as_ref() == Some(&unknown)
+            && self.session.coverage.has_the_state_of(&coverage)
+        {
             return Ok(());
         }
-        let synced = |unknown: Vec<RowPattern>| {
+        let synced = |unknown: Vec<RowPattern>, room: usize| {
+            let coverage = Some(coverage.fit(room)).filter(|it| !it.is_unrecorded());
+            let coverage: Value = json!(coverage);
             move |it: &mut Self, (partition, key): &(usize, String)| {
                 let data = Synced {
                     count: snapshot.len(),
@@ -61,20 +73,22 @@ impl Publisher<'_> {
                     partitions: it.session.since.len(),
                     since: it.session.since[*partition],
                     unknown: unknown.clone(),
+                    coverage: coverage.clone(),
                 };
                 let data = serde_json::to_string(&data).unwrap_or_default();
                 it.message(key.clone(), Some((SYNCED, &data)))
             }
         };
-        let too_large = self.send_each(&self.synced_keys(), synced(unknown.clone())).await?;
+        let room = self.session.stream.max_message_bytes / 2;
+        let too_large = self.send_each(&self.synced_keys(), synced(unknown.clone(), room)).await?;
         let whole_target = |pattern: &RowPattern| RowPattern {
             target_name: pattern.target_name.clone(),
             ..RowPattern::default()
         };
         let mut coarse = Vec::from_iter(unknown.iter().map(whole_target));
         coarse.dedup();
-        self.send_all(&too_large, synced(coarse)).await?;
-        self.session.last_unknown = Some(unknown);
+        self.send_all(&too_large, synced(coarse, room.min(SHORT_COVERAGE_BYTES))).await?;
+        (self.session.last_unknown, self.session.coverage) = (Some(unknown), coverage);
         Ok(())
     }
 

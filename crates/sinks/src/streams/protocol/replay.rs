@@ -1,13 +1,14 @@
 //! Reads a change stream from its start, as a consumer would.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use kollect_engine::{Holder, Owner, Row, Snapshot};
 use tracing::debug;
 
 use super::cloud_event::{DELETED, Entry, Event, EventSource, Item, SYNCED, Synced, UPSERTED};
-use super::{Broker, Record, Stream};
+use super::{Broker, Record, Retention, Stream};
+use crate::coverage::InventoryCoverage;
 use crate::reader::LastWriter;
 use crate::streams::Result;
 
@@ -32,6 +33,8 @@ pub(super) struct Partition {
     pub missing_tombstones: HashSet<String>,
     /// The epoch of the last `synced` event, and the offset at which that epoch began.
     synced: Option<(Arc<str>, u64)>,
+    /// The coverage in that event.
+    coverage: InventoryCoverage,
 }
 
 pub(super) struct Upsert {
@@ -51,14 +54,16 @@ impl Replay {
         known: &Snapshot,
         tombstones: bool,
     ) -> Result<Option<Self>> {
-        let mut replay = Self::default();
-        replay.partitions.resize_with(stream.offsets.len(), Partition::default);
+        let mut replay = Self::of(stream);
         if stream.offsets.iter().all(|offsets| offsets.is_empty()) {
             return Ok(Some(replay));
         }
         let known: HashMap<&str, &Row> = known.rows().map(|row| (row.json(), row)).collect();
+        let item = |data: &str| {
+            known.get(data).map(|row| Item::Row(Row::clone(row))).or_else(|| Item::parse(data))
+        };
         let mut visit = |record: Record<'_>| match source.decode(&record) {
-            Some(Entry::Event(event)) => replay.apply(&record, &event, &known, tombstones),
+            Some(Entry::Event(event)) => replay.apply(&record, &event, item, tombstones),
             Some(Entry::Tombstone(key)) => {
                 replay.partitions[record.partition].rows.remove(key);
                 replay.partitions[record.partition].missing_tombstones.remove(key);
@@ -69,6 +74,51 @@ impl Replay {
         let is_permitted = broker.read(&stream.offsets, &mut visit).await?;
         debug!(is_permitted, rows = replay.live_items().count(), "replayed");
         Ok(is_permitted.then_some(replay))
+    }
+
+    /// Reads what the stream says of each cluster label and inventory, without the items' values.
+    /// Gives `None` if that is not permitted.
+    pub async fn read_all(
+        broker: &mut dyn Broker,
+        stream: &Stream,
+    ) -> Result<Option<BTreeMap<(String, String), Self>>> {
+        let mut replays = BTreeMap::new();
+        let mut visit = |record: Record<'_>| {
+            if let Ok(event) = serde_json::from_slice::<Event>(record.value.unwrap_or_default())
+                && let Some(source) = event.cluster_and_inventory()
+            {
+                let replay = replays.entry(source).or_insert_with(|| Self::of(stream));
+                replay.apply(&record, &event, Item::parse_identity, false);
+            }
+        };
+        let is_empty = stream.offsets.iter().all(|offsets| offsets.is_empty());
+        let is_permitted = is_empty || broker.read(&stream.offsets, &mut visit).await?;
+        Ok(is_permitted.then_some(replays))
+    }
+
+    fn of(stream: &Stream) -> Self {
+        let partitions = stream.offsets.iter().map(|_| Partition::default()).collect();
+        Self { partitions, ..Self::default() }
+    }
+
+    /// The coverage in the last `synced` event. Each partition gets it, after all rows are stored.
+    pub fn coverage(&self) -> InventoryCoverage {
+        let first = self.partitions.iter().find(|partition| partition.synced.is_some());
+        first.map(|partition| partition.coverage.clone()).unwrap_or_default()
+    }
+
+    /// Whether the stream has dropped events of the newest epoch.
+    pub fn has_lost_events(&self, stream: &Stream) -> bool {
+        stream.retention != Retention::Permanent
+            && stream.offsets.iter().any(|offsets| offsets.start > 0)
+            && self.whole_epoch(stream).is_none()
+    }
+
+    /// Whether a partition has rows, and the newest epoch has yet to send its `synced` there.
+    pub fn awaits_synced(&self) -> bool {
+        let newest = self.epochs.iter().max();
+        let is_synced = |it: &Partition| it.synced.as_ref().map(|(epoch, _)| epoch) == newest;
+        self.partitions.iter().any(|partition| !partition.rows.is_empty() && !is_synced(partition))
     }
 
     /// The items that a consumer ends with.
@@ -106,7 +156,7 @@ impl Replay {
         &mut self,
         record: &Record<'_>,
         event: &Event<'_>,
-        known: &HashMap<&str, &Row>,
+        item: impl Fn(&str) -> Option<Item>,
         tombstones: bool,
     ) {
         let epoch = self.epochs.get(&*event.epoch).cloned().unwrap_or_else(|| {
@@ -123,8 +173,7 @@ impl Replay {
         let (key, data) = (&*event.subject, event.data.get());
         match &*event.type_ {
             UPSERTED => {
-                let shared = known.get(data).map(|row| Item::Row(Row::clone(row)));
-                let Some(item) = shared.or_else(|| Item::parse(data)) else { return };
+                let Some(item) = item(data) else { return };
                 partition.missing_tombstones.remove(key);
                 partition.rows.insert(key.to_owned(), Upsert { item, epoch, is_live: true });
             }
@@ -146,6 +195,7 @@ impl Replay {
                     }
                 }
                 partition.synced = Some((epoch, synced.since.unwrap_or(record.offset)));
+                partition.coverage = InventoryCoverage::parse(&synced.coverage);
             }
             _ => {}
         }

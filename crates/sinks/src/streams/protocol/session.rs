@@ -11,6 +11,7 @@ use super::broker::MAX_TAIL_MESSAGES;
 use super::cloud_event::{DELETED, Entry, EventSource, Item};
 use super::plan::Published;
 use super::{Broker, Record, Retention, Stream};
+use crate::coverage::InventoryCoverage;
 use crate::streams::Result;
 
 #[derive(Default)]
@@ -34,6 +35,8 @@ pub(super) struct Session {
     pub refused: BTreeMap<String, Row>,
     /// What the last `synced` events called unknown.
     pub last_unknown: Option<Vec<RowPattern>>,
+    /// The coverage in the epoch's last `synced` events.
+    pub coverage: InventoryCoverage,
     pub is_readable: bool,
     /// Some messages went unread, so the next comparison should read the stream back.
     pub has_skipped: bool,
@@ -71,6 +74,16 @@ impl Session {
             self.carried.iter().map(|published| (published.item.clone(), published.is_current));
         let published = |(item, was_sent)| Published { item, is_current: is_kept && was_sent };
         sent.chain(carried).map(published).collect()
+    }
+
+    /// The coverage of what consumers hold once the snapshot is sent, beside the `carried` items.
+    pub fn coverage_of(&self, snapshot: &Snapshot, carried: &[Published]) -> InventoryCoverage {
+        let carried =
+            HashSet::<_>::from_iter(carried.iter().map(|it| it.item.stored().target_name));
+        // They may also hold rows that the stream has lost or does not show.
+        InventoryCoverage::of(snapshot, |target| !self.reads_back() || carried.contains(target))
+            .refusing(self.refused.values().map(Row::target_name))
+            .into_samples(snapshot, &self.coverage)
     }
 
     /// Describes the stream again, sets `has_drifted` if need be, and says who else wrote.

@@ -11,7 +11,8 @@ use kollect_engine::{
 use super::broker::publish;
 use super::{Broker, Message, Outcome, Stream, quoted, too_large};
 use crate::blocking::blocking;
-use crate::parts::{Piece, split};
+use crate::coverage::InventoryCoverage;
+use crate::parts::{Piece, room_for_coverage, split, widest};
 use crate::streams::Result;
 
 /// Room for the text that numbers a part in its key.
@@ -29,7 +30,10 @@ pub(super) struct SnapshotStream {
 impl Sink for SnapshotStream {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
         let stream = Stream::required(&mut *self.broker).await?;
-        let refused = self.send(stream, export.snapshot, export.generation, export.now).await?;
+        // A consumer keeps the rows that it has of a target that is not known in full.
+        let coverage = InventoryCoverage::of(export.snapshot, |_| true);
+        let refused =
+            self.send(stream, export.snapshot, coverage, export.generation, export.now).await?;
         let (written, deleted) = match export.step {
             Step::Changes(changes) => {
                 let gone = changes.iter().filter(|it| matches!(it, Change::Removed(_))).count();
@@ -47,7 +51,7 @@ impl Sink for SnapshotStream {
 
     async fn retract(&mut self, now: Timestamp) -> Result<Receipt> {
         if let Some(stream) = self.broker.describe(false).await? {
-            self.send(stream, &Snapshot::default(), 0, now).await?;
+            self.send(stream, &Snapshot::default(), InventoryCoverage::default(), 0, now).await?;
         }
         Ok(self.base_receipt.clone())
     }
@@ -60,13 +64,15 @@ impl SnapshotStream {
         &mut self,
         mut stream: Stream,
         snapshot: &Snapshot,
+        coverage: InventoryCoverage,
         generation: i64,
         mut now: Timestamp,
     ) -> Result<Vec<String>> {
         'batch: loop {
             let mut batch = Batch {
                 destination: self.destination.clone(),
-                incomplete: snapshot.incomplete_targets(),
+                incomplete: Vec::new(),
+                coverage: coverage.clone(),
                 generation,
                 now,
             };
@@ -106,12 +112,13 @@ impl SnapshotStream {
 struct Batch {
     destination: Destination,
     incomplete: Vec<String>,
+    coverage: InventoryCoverage,
     generation: i64,
     now: Timestamp,
 }
 
 impl Batch {
-    /// Leaves out the rows that fit in no message, and counts their targets as incomplete.
+    /// Leaves out the rows that fit in no message, and gives their targets a gap.
     fn split(
         &mut self,
         snapshot: &Snapshot,
@@ -122,13 +129,13 @@ impl Batch {
         let limit = self.destination.max_part_bytes.map_or(room, |most| most.min(room));
 
         let targets = Vec::from_iter(snapshot.targets.keys().cloned());
-        let last = Some(Part { index: snapshot.len(), total: snapshot.len() });
-        let widest = Envelope { incomplete: &targets, ..self.envelope(last) }.size(1, 2);
+        let all_incomplete = Envelope { incomplete: &targets, ..self.envelope(None) };
+        let widest = widest(all_incomplete, snapshot.len() + 1).size(1, 2);
         let (rows, left_out): (Vec<Row>, Vec<Row>) =
             snapshot.rows().cloned().partition(|row| widest + row.json().len() as u64 <= limit);
-        self.incomplete.extend(left_out.iter().map(|row| row.target_name().to_owned()));
-        self.incomplete.sort();
-        self.incomplete.dedup();
+        let coverage = self.coverage.clone().refusing(left_out.iter().map(Row::target_name));
+        self.incomplete = coverage.incomplete();
+        self.coverage = coverage.fit(room_for_coverage(self.envelope(None), rows.len(), limit));
         let pieces = split(rows, self.envelope(None), Some(limit))?;
         Ok((pieces, left_out.iter().map(too_large).collect()))
     }
@@ -171,6 +178,7 @@ impl Batch {
             exported_at: self.now,
             cluster: &self.destination.cluster,
             incomplete: &self.incomplete,
+            coverage: Some(&self.coverage),
         }
     }
 }

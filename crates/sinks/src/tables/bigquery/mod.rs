@@ -3,6 +3,7 @@
 //! Queries cost money and reading metadata does not, so an idle binding reads only that.
 
 mod api;
+mod coverage;
 mod endpoint;
 mod error;
 mod jobs;

@@ -1,8 +1,9 @@
-//! Records who writes one binding's rows, in the description of an empty table of its own.
+//! Records who writes one binding's rows, and their coverage, in the description of an empty table.
 //!
 //! That is metadata, so it costs no query. Where the table cannot be created, a label on the rows'
 //! table says only that the command line wrote them.
 
+use futures::{StreamExt, TryStreamExt, stream};
 use kollect_engine::{ErrorClass, Owner, SinkError, Writer};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -10,21 +11,109 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use super::table::Table;
+use crate::coverage::InventoryCoverage;
 
-impl Table {
-    /// The record, if there is one that may be read.
-    pub async fn read_owner(&self) -> Result<Option<Owner>, SinkError> {
-        let table = unless_refused(self.api.get(self.owner_url()).await?.found())?.ok().flatten();
-        Ok(table.and_then(|table| serde_json::from_str(table["description"].as_str()?).ok()))
+const NAME_START: &str = "kollect_owner_";
+/// BigQuery's limit on a table's description, in characters.
+const LONGEST_DESCRIPTION: usize = 16_384;
+const PARALLEL_REQUESTS: usize = 8;
+
+/// The description of an owner's table. One from before coverage was kept has only the owner.
+pub(super) struct Record {
+    pub owner: Owner,
+    /// The table with the rows.
+    table: String,
+    pub cluster: String,
+    /// `namespace/name`.
+    pub inventory: String,
+    pub coverage: InventoryCoverage,
+}
+
+impl Record {
+    fn parse(description: &str) -> Option<Self> {
+        let fields: Value = serde_json::from_str(description).ok()?;
+        let [table, cluster, inventory] = ["table", "cluster", "inventory"]
+            .map(|name| fields[name].as_str().unwrap_or_default().to_owned());
+        let coverage = InventoryCoverage::parse(&fields["coverage"]);
+        Some(Self {
+            owner: serde_json::from_value(fields).ok()?,
+            table,
+            cluster,
+            inventory,
+            coverage,
+        })
     }
 
-    /// Writes the record. Returns a note if it cannot, which stops no export.
+    fn description(&self) -> String {
+        let mut fields = json!(self.owner);
+        fields["table"] = json!(self.table);
+        fields["cluster"] = json!(self.cluster);
+        fields["inventory"] = json!(self.inventory);
+        fields["coverage"] = json!(self.coverage);
+        fields.to_string()
+    }
+}
+
+impl Table {
+    /// This binding's record, with as much of the coverage as fits.
+    pub fn record(&self, owner: &Owner, coverage: &InventoryCoverage) -> Record {
+        let to = &self.settings.table.destination;
+        let mut record = Record {
+            owner: owner.clone(),
+            table: self.settings.items().to_owned(),
+            cluster: to.cluster.clone(),
+            inventory: format!("{}/{}", to.inventory_namespace, to.inventory_name),
+            coverage: InventoryCoverage::default(),
+        };
+        record.coverage =
+            coverage.fit(LONGEST_DESCRIPTION.saturating_sub(record.description().len()));
+        record
+    }
+
+    /// The stored record, if there is one that may be read.
+    pub async fn read_record(&self) -> Result<Option<Record>, SinkError> {
+        self.record_in(self.owner_table()).await
+    }
+
+    /// The records that name this table, if the dataset's tables may be listed.
+    pub async fn all_records(&self) -> Result<Vec<Record>, SinkError> {
+        let (mut names, mut token) = (Vec::new(), None::<String>);
+        loop {
+            let mut url = self.url(&["datasets", &self.settings.dataset, "tables"]);
+            url.query_pairs_mut().append_pair("maxResults", "1000");
+            url.query_pairs_mut().extend_pairs(token.iter().map(|token| ("pageToken", token)));
+            let Ok(page) = unless_refused(self.api.get(url).await?.json())? else { break };
+            let tables = page["tables"].as_array().into_iter().flatten();
+            let ids = tables.filter_map(|table| table["tableReference"]["tableId"].as_str());
+            names.extend(ids.filter(|id| id.starts_with(NAME_START)).map(str::to_owned));
+            token = page["nextPageToken"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+            if token.is_none() {
+                break;
+            }
+        }
+        let records = stream::iter(names).map(|name| self.record_in(name));
+        let records: Vec<_> = records.buffered(PARALLEL_REQUESTS).try_collect().await?;
+        Ok(records.into_iter().flatten().filter(|it| it.table == self.settings.items()).collect())
+    }
+
+    async fn record_in(&self, name: String) -> Result<Option<Record>, SinkError> {
+        let table = unless_refused(self.api.get(self.table_url(&name)).await?.found())?;
+        Ok(table.ok().flatten().and_then(|table| Record::parse(table["description"].as_str()?)))
+    }
+
+    /// Replaces a record that exists.
+    pub async fn update_record(&self, record: &Record) -> Result<(), SinkError> {
+        let table = json!({ "description": record.description() });
+        self.api.send_json(Method::PATCH, self.owner_url(), &table).await?.json().map(drop)
+    }
+
+    /// Writes the record of a new owner. Returns a note if it cannot, which stops no export.
     pub async fn write_owner(
         &self,
-        owner: &Owner,
+        record: &Record,
         is_labelled: bool,
     ) -> Result<Option<String>, SinkError> {
-        let table = json!({ "description": json!(owner).to_string() });
+        let table = json!({ "description": record.description() });
         let answer = self.api.send_json(Method::PATCH, self.owner_url(), &table).await?;
         let outcome = if answer.status != StatusCode::NOT_FOUND {
             answer.json().map(drop)
@@ -85,7 +174,7 @@ impl Table {
     }
 
     fn owner_table(&self) -> String {
-        format!("kollect_owner_{}", self.hash(&format!("{}/", self.settings.items())))
+        format!("{NAME_START}{}", self.hash(&format!("{}/", self.settings.items())))
     }
 
     fn owner_url(&self) -> Url {
@@ -101,7 +190,9 @@ impl Table {
 }
 
 /// Fails on an error that may pass, and gives any other back.
-fn unless_refused<T>(outcome: Result<T, SinkError>) -> Result<Result<T, SinkError>, SinkError> {
+pub(super) fn unless_refused<T>(
+    outcome: Result<T, SinkError>,
+) -> Result<Result<T, SinkError>, SinkError> {
     match outcome {
         Err(error) if error.class == ErrorClass::Transient => Err(error),
         other => Ok(other),

@@ -1,18 +1,22 @@
 //! A step on one binding's table, with as few billed queries as it can do with.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use kollect_api::Preview;
 use kollect_engine::{
-    Destination, Export, Holder, Key, Owner, ResolvedSink, Row, RowKey, SinkError, Snapshot, Step,
+    Destination, Export, Holder, Key, Owner, ResolvedSink, Row, RowKey, SinkError, Snapshot,
+    SourceCoverage, Step,
 };
 
 use super::api::Api;
+use super::coverage::Recorder;
 use super::settings::Settings;
 use super::table::{PendingJobs, Table, Version};
 use crate::backend::Access;
+use crate::coverage::InventoryCoverage;
 use crate::preview::Sample;
 use crate::reader::LastWriter;
 use crate::tables::connections::Shared;
@@ -41,6 +45,9 @@ pub(super) struct BigqueryStore {
     comparison: LastComparison,
     /// Why the owner could not be recorded.
     owner_note: Option<String>,
+    recorder: Recorder,
+    /// The rows that the table refuses.
+    refused: BTreeSet<RowKey>,
 }
 
 /// What tells whether another comparison would find anything.
@@ -61,6 +68,13 @@ impl BigqueryStore {
     /// Whether `found` is the table that this sink last saw, and not a new one of its name.
     fn is_same_table(&self, found: &Version) -> bool {
         self.version.as_ref().is_some_and(|version| version.created == found.created)
+    }
+
+    /// The coverage of the table once it holds a snapshot.
+    fn coverage_of(&self, snapshot: &Snapshot) -> InventoryCoverage {
+        InventoryCoverage::of(snapshot, |_| self.comparison.has_carried_rows)
+            .refusing(self.refused.iter().map(|key| key.target_name.as_str()))
+            .into_samples(snapshot, &self.recorder.stored())
     }
 
     /// The table, with the condition for the rows of a scope.
@@ -91,9 +105,18 @@ impl Store for BigqueryStore {
         let (settings, key) = (Settings::new(sink, to)?, Key::new(&sink.namespace, &sink.name));
         let api = apis.get(key, Api::new(sink, &access.guard)?, |a, b| a.sink == b.sink);
         let table = Table { api, settings, pending: pending.clone() };
-        let (purpose, now, first_step_at, version, exported, comparison, owner_note) =
-            Default::default();
-        Ok(Self { table, purpose, now, first_step_at, version, exported, comparison, owner_note })
+        Ok(Self {
+            table,
+            purpose: Purpose::default(),
+            now: Timestamp::default(),
+            first_step_at: None,
+            version: None,
+            exported: None,
+            comparison: LastComparison::default(),
+            owner_note: None,
+            recorder: Recorder::default(),
+            refused: BTreeSet::new(),
+        })
     }
 
     fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
@@ -177,17 +200,25 @@ impl Session for BigqueryStore {
         skips
     }
 
-    async fn claim(&mut self, owner: &Owner, _: &Snapshot) -> Result<bool> {
-        self.owner_note = self.table.write_owner(owner, self.is_labelled()).await?;
+    async fn claim(&mut self, owner: &Owner, snapshot: &Snapshot) -> Result<bool> {
+        let coverage = self.coverage_of(snapshot).while_writing(&self.recorder.stored(), false);
+        let record = self.table.record(owner, &coverage);
+        self.owner_note = self.table.write_owner(&record, self.is_labelled()).await?;
+        self.recorder.record = self.records_owner().then_some(record);
         Ok(self.records_owner())
     }
 
     async fn write(&mut self, plan: &Plan<'_>) -> Result<Outcome> {
         let outcome = self.table.merge_plan(plan, self.now).await?;
+        self.recorder.is_behind |= plan.compared || !plan.writes.is_empty();
         if plan.compared {
             let has_carried_rows = plan.findings.carried > 0;
             self.comparison = LastComparison { has_carried_rows, ..LastComparison::default() };
+            self.refused.clear();
+        } else if !self.refused.is_empty() {
+            plan.writes.iter().for_each(|it| _ = self.refused.remove(&it.key().into_owned()));
         }
+        self.refused.extend(outcome.refused.keys().cloned());
         let may_have_relabelled = plan.compared && (self.is_labelled() || !self.records_owner());
         if may_have_relabelled || !plan.writes.is_empty() {
             // A table that was replaced meanwhile must still look new to the next step.
@@ -201,6 +232,9 @@ impl Session for BigqueryStore {
         if self.purpose.is_export() {
             self.exported = Some(snapshot.clone());
         }
+        if self.exported.is_some() {
+            self.recorder.store(&self.table, &self.coverage_of(snapshot), self.now).await?;
+        }
         Ok(())
     }
 
@@ -209,7 +243,8 @@ impl Session for BigqueryStore {
     }
 
     fn notes(&self) -> Vec<String> {
-        self.settings().notes(true, self.owner_note.as_slice())
+        let notes = Vec::from_iter(self.owner_note.iter().chain(&self.recorder.note).cloned());
+        self.settings().notes(true, &notes)
     }
 }
 
@@ -217,9 +252,10 @@ impl Session for BigqueryStore {
 impl Statements for BigqueryStore {
     /// Reads the record. One that this sink could not replace is ignored until the next `scan`.
     async fn last_writer(&mut self) -> Result<LastWriter> {
-        let holder = match self.table.read_owner().await? {
+        self.recorder.record = self.table.read_record().await?.filter(|_| self.records_owner());
+        let holder = match &self.recorder.record {
             _ if !self.records_owner() => Holder::Nobody,
-            Some(owner) => Holder::Recorded(owner),
+            Some(record) => Holder::Recorded(record.owner.clone()),
             None if self.is_labelled() => Holder::command_line(),
             None => Holder::Nobody,
         };
@@ -252,13 +288,13 @@ impl Statements for BigqueryStore {
         Ok(None)
     }
 
-    /// Does nothing: writes to a status table would be billed.
+    /// Does nothing: writes to a status table would be billed. `commit` records the coverage.
     async fn report(&mut self, _: &Report<'_>) -> Result<()> {
         Ok(())
     }
 
-    async fn coverage(&mut self) -> Result<Vec<kollect_engine::SourceCoverage>> {
-        Err(SinkError::terminal("this sink's coverage cannot be read").into())
+    async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
+        Ok(if self.version.is_some() { self.table.all_coverage().await? } else { Vec::new() })
     }
 
     async fn delete_all(&mut self, scope: Scope) -> Result<u64> {

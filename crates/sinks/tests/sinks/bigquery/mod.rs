@@ -175,6 +175,15 @@ impl Fixture for Dataset {
     }
 }
 
+impl Readable for Dataset {
+    const IS_SAMPLE: bool = true;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.sink(json!({})), destination.clone()).unwrap()
+    }
+}
+
+coverage_suite!(Dataset);
 // The whole suite, but for the case that needs a check that counts rows.
 cases!(Dataset, crate::suite::basics:
     a_first_export_stores_every_row,

@@ -185,9 +185,58 @@ async fn the_record_of_the_owner_is_freed_of_its_datasets_expiry() {
     // The emulator keeps no expiry of a whole table, so only the request can tell.
     let front = db.front(|_, pass_on| pass_on());
     db.drive(json!({ "endpoint": front.url("") })).export(&three()).await;
-    let last = front.requests().into_iter().rfind(|it| it.method == "PATCH").unwrap();
+    let last = front
+        .requests()
+        .into_iter()
+        .rfind(|it| it.method == "PATCH" && body(it).get("description").is_none())
+        .unwrap();
     assert!(last.target.contains("/tables/kollect_owner_"), "{}", last.target);
     assert_eq!(String::from_utf8_lossy(&last.body), r#"{"expirationTime":null}"#);
+}
+
+#[tokio::test]
+async fn coverage_is_metadata_that_fits_and_is_not_updated_too_often() {
+    let Some(db) = Dataset::start() else { return };
+    let front = db.front(|_, pass_on| pass_on());
+    let descriptions = || {
+        let description = |it: &WebRequest| body(it)["description"].as_str().map(str::to_owned);
+        Vec::from_iter(front.requests().iter().filter_map(description))
+    };
+    let stored = async || db.reader(&home()).coverage().await.unwrap().remove(0).coverage;
+    let api = |image, time| coverage::confirmed(deployments(&[("api", image)]), time);
+    let mut sink = db.drive(json!({ "endpoint": front.url("") }));
+    sink.export(&api("api:1", 0)).await;
+    let updates = descriptions().len();
+    sink.export(&api("api:2", 1)).await;
+    assert_eq!(descriptions().len(), updates);
+    for clock in [INTERVAL, 2 * INTERVAL] {
+        sink.clock = clock;
+        sink.check().await;
+        assert_eq!(descriptions().len(), updates + 1);
+    }
+    assert_eq!(stored().await.confirmed_at, Some(at(1)));
+
+    let names = Vec::from_iter((0..100).map(|number| format!("{number:063}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    sink.export(&coverage::refused_in(api("api:2", 2), &names)).await;
+    assert_eq!(statements(&front), ["SELECT", "MERGE", "MERGE"]);
+    assert!(descriptions().iter().all(|text| text.len() <= 16_384));
+    let partial = stored().await;
+    assert_eq!((partial.state.as_str(), &partial.gaps[0].namespace), ("partial", &None));
+}
+
+#[tokio::test]
+async fn rows_without_a_record_are_unrecorded_and_other_tables_do_not_count() {
+    let Some(db) = Dataset::start() else { return };
+    let mut creator = db.drive(json!({}));
+    creator.export(&three()).await;
+    creator.retract().await;
+    db.drive(json!({ "bigquery": { "table": "other" } })).export(&three()).await;
+    db.insert(&destination("west", "all"), &item(&row("api", "api:1")));
+
+    let [source] = db.reader(&home()).coverage().await.unwrap().try_into().unwrap();
+    assert_eq!((&*source.cluster, &*source.target), ("west", "apps"));
+    assert_eq!(source.coverage.state.as_str(), "unrecorded");
 }
 
 #[tokio::test]
@@ -269,5 +318,7 @@ async fn a_row_that_no_query_could_return_is_not_stored() {
     let receipt = db.drive(json!({})).export(&Snapshot::from_rows(rows)).await;
     assert_eq!(receipt.refused, ["shop/huge: it is larger than the 20 MB that can be read back"]);
     assert_holds(&db, &home(), &deployments(&[("api", "api:1")]));
+    let sources = db.reader(&home()).coverage().await.unwrap();
+    assert_eq!(sources[0].coverage.gaps[0].reason, "RowsRefused");
     assert_eq!(db.items(&part).len(), 1);
 }

@@ -16,6 +16,12 @@ trait Variant {
 struct Suite<V>(Bucket, PhantomData<V>);
 
 impl<V: Variant> Suite<V> {
+    fn spec() -> Value {
+        let mut spec = encoded_as(V::FORMAT, V::COMPRESSION);
+        spec["pathTemplate"] = json!("{cluster}/{namespace}/{name}{extension}");
+        spec
+    }
+
     fn paths(&self, destination: &Destination) -> Vec<String> {
         let Destination { cluster, inventory_namespace: namespace, inventory_name: name, .. } =
             destination;
@@ -26,6 +32,14 @@ impl<V: Variant> Suite<V> {
         ];
         let is_its = |path: &String| starts.iter().any(|start| path.starts_with(start));
         self.0.documents().into_iter().filter(is_its).collect()
+    }
+}
+
+impl<V: Variant> Readable for Suite<V> {
+    const IS_SAMPLE: bool = true;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.0.sink(&Self::spec()), destination.clone()).unwrap()
     }
 }
 
@@ -40,9 +54,10 @@ impl<V: Variant> Fixture for Suite<V> {
     }
 
     fn open(&self, destination: &Destination) -> Box<dyn Sink> {
-        let mut spec = encoded_as(V::FORMAT, V::COMPRESSION);
-        spec["pathTemplate"] = json!("{cluster}/{namespace}/{name}{extension}");
-        self.0.open(&spec, Destination { max_part_bytes: V::MAX_PART_BYTES, ..destination.clone() })
+        self.0.open(
+            &Self::spec(),
+            Destination { max_part_bytes: V::MAX_PART_BYTES, ..destination.clone() },
+        )
     }
 
     fn items(&self, destination: &Destination) -> Vec<Value> {
@@ -86,6 +101,7 @@ macro_rules! variants {
             }
 
             sink_suite!(Suite<This>);
+            coverage_suite!(Suite<This>);
         }
     )+};
 }

@@ -25,7 +25,7 @@ async fn wherever_an_export_stops_no_unknown_row_is_lost_and_no_object_is_orphan
                 (is_edit && edits.fetch_add(1, Ordering::Relaxed) >= allowed)
                     .then(|| Response::error(403, "AccessDenied"))
             });
-            let snapshot = not_knowing_more_than(numbered(new));
+            let snapshot = listing(numbered(new));
             let finished = open().try_export(&snapshot).await.is_ok();
             // The next attempt gets as far as its record, and no further.
             google.intercept(|_, request| {
@@ -45,6 +45,49 @@ async fn wherever_an_export_stops_no_unknown_row_is_lost_and_no_object_is_orphan
             }
         }
     }
+}
+
+#[tokio::test]
+async fn wherever_an_export_stops_whole_coverage_is_true_of_the_objects() {
+    let (old, new) = (["c", "d", "e"], ["a", "b", "c", "d", "e"]);
+    for to in [home(), in_parts()] {
+        for allowed in 0.. {
+            let Some((bucket, google)) = Bucket::gcs() else { return };
+            let open = || Driver::new(bucket.open(&json!({}), to.clone()));
+            open().export(&coverage::confirmed(numbered(&old), 0)).await;
+
+            let edits = AtomicUsize::new(0);
+            google.intercept(move |_, request| {
+                let is_edit = matches!(request.method.as_str(), "PUT" | "DELETE");
+                (is_edit && edits.fetch_add(1, Ordering::Relaxed) >= allowed)
+                    .then(|| Response::error(403, "AccessDenied"))
+            });
+            let finished = open().try_export(&coverage::confirmed(numbered(&new), 1)).await.is_ok();
+
+            let mut reader = local_sinks().reader(&bucket.sink(&json!({})), to.clone()).unwrap();
+            let stored = reader.coverage().await.unwrap().remove(0).coverage;
+            let vouched_for = if stored.confirmed_at == Some(at(1)) { &new[..] } else { &old };
+            let names = bucket.names();
+            let has_all = vouched_for.iter().all(|name| names.iter().any(|it| it == name));
+            assert!(has_all || !stored.state.is_whole(), "after {allowed} edits");
+            if finished {
+                assert!(stored.state.is_whole() && stored.confirmed_at == Some(at(1)));
+                break;
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_change_of_state_writes_only_the_record() {
+    let Some((bucket, _)) = Bucket::gcs() else { return };
+    let mut sink = Driver::new(bucket.open(&json!({}), in_parts()));
+    sink.export(&coverage::confirmed(three(), 0)).await;
+    let before = bucket.marks();
+    sink.export(&coverage::refused_in(coverage::confirmed(three(), 1), &["billing"])).await;
+    let mut written = bucket.marks();
+    written.retain(|path, mark| before.get(path) != Some(mark));
+    assert_eq!(Vec::from_iter(written.keys()), [".kollect/east/shop/all/sink.record"]);
 }
 
 #[tokio::test]
@@ -92,8 +135,7 @@ async fn a_broken_download_does_not_pass_for_a_shorter_object() {
         google.intercept(move |google, request| {
             request.path.ends_with(broken).then(|| google.answer(request).cut_short())
         });
-        let outcome =
-            bucket.driver(&spec).try_export(&not_knowing_more_than(numbered(&["a"]))).await;
+        let outcome = bucket.driver(&spec).try_export(&listing(numbered(&["a"]))).await;
         assert_fails(outcome, ErrorClass::Transient, broken);
         assert_eq!(bucket.marks(), before);
     }
@@ -105,7 +147,7 @@ async fn a_damaged_object_is_replaced_only_when_every_row_is_known() {
     bucket.driver(&json!({})).export(&three()).await;
     for damage in [&b"PAR1 and no more"[..], b"\x1f\x8b\x08", b"a,b\n1,2\n", b"{\"items\":["] {
         bucket.put(DOCUMENT, damage);
-        let outcome = bucket.driver(&json!({})).try_export(&not_knowing_more_than(three())).await;
+        let outcome = bucket.driver(&json!({})).try_export(&listing(three())).await;
         assert_fails(outcome, ErrorClass::Transient, "cannot be read back");
         bucket.driver(&json!({})).export(&three()).await;
         assert_eq!(bucket.names(), ["api", "cache", "web"]);
@@ -173,7 +215,7 @@ async fn wherever_taking_a_cluster_label_stops_the_next_export_goes_on() {
             (is_edit && edits.fetch_add(1, Ordering::Relaxed) >= allowed)
                 .then(|| Response::error(403, "AccessDenied"))
         });
-        let snapshot = not_knowing_more_than(deployments(&[("api", "api:2")]));
+        let snapshot = listing(deployments(&[("api", "api:2")]));
         assert!(bucket.driver(&json!({})).try_export(&snapshot).await.is_err());
         google.recover();
         assert_eq!(bucket.driver(&json!({})).export(&snapshot).await.carried, 2);

@@ -13,7 +13,7 @@ async fn every_encoding_takes_over_the_unknown_rows_of_the_last_and_then_rests()
             [("gzip", ".gz"), ("zstd", ".zst"), ("snappy", ".sz"), ("none", "")]
         {
             let (spec, before) = (encoded_as(format, compression), bucket.marks());
-            let unknown = not_knowing_more_than(Snapshot::default());
+            let unknown = listing(Snapshot::default());
             assert_eq!(bucket.driver(&spec).export(&unknown).await.carried, 3, "{spec}");
             let path = match format {
                 "parquet" => PARQUET.to_owned(),
@@ -97,7 +97,7 @@ east,shop,all,shop,apps,shop,'=1+1,apps,v1,Deployment,uid-=1+1,'-1+1,"a,""b""
 ",2026-01-01T00:00:00.000000Z,"{""image"":""-1+1"",""version"":""a,\""b\""\n""}"
 "#
     );
-    bucket.driver(&json!({})).export(&not_knowing_more_than(Snapshot::default())).await;
+    bucket.driver(&json!({})).export(&listing(Snapshot::default())).await;
     assert_eq!(bucket.items(DOCUMENT), Vec::from_iter(snapshot.rows().map(item)));
 }
 

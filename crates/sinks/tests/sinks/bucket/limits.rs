@@ -66,7 +66,7 @@ async fn an_object_that_unpacks_to_an_endless_row_counts_as_damaged() {
     bucket.driver(&json!({})).export(&three()).await;
     let mebibyte = zstd::encode_all(&vec![b'x'; 1 << 20][..], 1).unwrap();
     bucket.put(DOCUMENT, &mebibyte.repeat(65));
-    let outcome = bucket.driver(&json!({})).try_export(&not_knowing_more_than(three())).await;
+    let outcome = bucket.driver(&json!({})).try_export(&listing(three())).await;
     assert_fails(outcome, ErrorClass::Transient, "a row is larger than 64 MiB");
 }
 
@@ -127,7 +127,7 @@ async fn rewritten_by_duckdb(columns: &str, options: &str) -> Option<(Bucket, Dr
 
 #[tokio::test]
 async fn a_row_group_is_read_in_every_compression_until_it_unpacks_too_far() {
-    let unknown = not_knowing_more_than(Snapshot::default());
+    let unknown = listing(Snapshot::default());
     for compression in ["snappy", "gzip", "zstd"] {
         let options = format!("COMPRESSION {compression}, PARQUET_VERSION V2");
         let Some((_bucket, mut sink)) = rewritten_by_duckdb("*", &options).await else { return };

@@ -22,6 +22,7 @@ use kollect_testbed::{Azurite, Minio, ObjectServer, program};
 use serde_json::{Value, json};
 
 use self::google::Google;
+use crate::suite::coverage::listing;
 use crate::suite::*;
 
 /// The default paths of [`home`].
@@ -157,13 +158,6 @@ fn encoded_as(format: &str, compression: &str) -> Value {
 /// [`home`], with parts that hold two of the usual rows.
 fn in_parts() -> Destination {
     Destination { max_part_bytes: Some(620), ..home() }
-}
-
-/// As after a restart, when the target `apps` has not been listed but for these rows.
-fn not_knowing_more_than(mut snapshot: Snapshot) -> Snapshot {
-    snapshot.targets.entry("apps".to_owned()).or_default().unknown =
-        kollect_engine::Unknown::everything();
-    snapshot
 }
 
 /// Over 9 MiB in any format without compression, so that it is uploaded in parts.

@@ -124,7 +124,7 @@ fn allow_edits(google: &Google, allowed: usize) {
 async fn wherever_a_move_stops_the_next_export_ends_with_each_row_once() {
     let Some(_) = program("duckdb") else { return };
     let spec = encoded_as("parquet", "none");
-    let snapshot = not_knowing_more_than(deployments(&[("api", "api:1"), ("new", "new:1")]));
+    let snapshot = listing(deployments(&[("api", "api:1"), ("new", "new:1")]));
     for (destination, has_record) in [(home(), true), (in_parts(), true), (in_parts(), false)] {
         for allowed in 0.. {
             let Some((bucket, google)) = Bucket::gcs() else { return };
@@ -172,7 +172,7 @@ async fn without_a_record_rows_are_taken_from_both_paths() {
     export_to_former_path(&bucket, home()).await;
     bucket.put(PARQUET, &moved);
     bucket.delete(RECORD);
-    open().export(&not_knowing_more_than(deployments(&[("api", "api:1")]))).await;
+    open().export(&listing(deployments(&[("api", "api:1")]))).await;
     assert_eq!(bucket.documents(), [PARQUET]);
     assert_eq!(bucket.names(), ["api", "cache", "new", "web"]);
 }

@@ -8,8 +8,14 @@ use super::*;
 /// The envelope as the Go operator writes it.
 fn go_document(snapshot: &Snapshot) -> Vec<u8> {
     let (mut document, rows) = (Vec::new(), Vec::from_iter(snapshot.rows()));
-    let envelope =
-        Envelope { generation: 1, part: None, exported_at: at(-60), cluster: "", incomplete: &[] };
+    let envelope = Envelope {
+        generation: 1,
+        part: None,
+        exported_at: at(-60),
+        cluster: "",
+        incomplete: &[],
+        coverage: None,
+    };
     envelope.write(rows.into_iter(), &mut document).unwrap();
     document
 }
@@ -41,7 +47,7 @@ async fn the_go_operators_document_is_kept_and_its_stale_parts_go() {
 async fn json_that_the_go_operator_wrote_in_place_of_the_format_is_replaced() {
     let Some((bucket, _)) = Bucket::gcs() else { return };
     bucket.put(DOCUMENT, &go_document(&three()));
-    let unknown = not_knowing_more_than(deployments(&[("api", "api:1")]));
+    let unknown = listing(deployments(&[("api", "api:1")]));
     bucket.driver(&encoded_as("csv", "gzip")).export(&unknown).await;
     assert_eq!(bucket.documents(), ["inventory/shop/all.csv.gz"]);
     assert_eq!(bucket.names(), ["api", "cache", "web"]);
@@ -65,7 +71,7 @@ async fn unknown_rows_come_from_the_newest_of_another_programs_parquet_generatio
     }
     let told = Destination { take_over: "unrecorded".into(), ..home() };
     let mut sink = bucket.open(&json!({ "objectStore": { "format": "parquet" } }), told);
-    export_generation(&mut *sink, &not_knowing_more_than(three()), 11).await.unwrap();
+    export_generation(&mut *sink, &listing(three()), 11).await.unwrap();
     assert_eq!(bucket.documents(), [PARQUET]);
     assert_eq!(bucket.names(), ["api", "cache", "kept", "web"]);
 }

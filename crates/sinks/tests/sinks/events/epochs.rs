@@ -72,6 +72,32 @@ pub async fn a_row_that_was_carried_into_a_new_epoch_is_sent_once_it_is_known(
     assert_eq!(followed(&[seen.clone(), log.since(&seen)].concat()), THREE);
 }
 
+pub async fn coverage_follows_its_rows_and_only_a_new_state_or_epoch_sends_it(
+    fixture: &Changes<impl Log>,
+) {
+    use crate::suite::coverage::{confirmed, refused_in};
+    let (log, mut sink) = (&fixture.0, Driver::open(fixture, &home()));
+    sink.export(&confirmed(three(), 0)).await;
+    let first = log.messages();
+    sink.export(&confirmed(three(), 1)).await;
+    sink.compare(&confirmed(three(), 2)).await;
+    assert!(log.since(&first).is_empty());
+
+    let partial =
+        |time| refused_in(confirmed(deployments(&[("api", "api:2")]), time), &["billing"]);
+    sink.export(&partial(3)).await;
+    let second = log.since(&first);
+    for message in &second {
+        let last = second.iter().rfind(|it| it.partition == message.partition).unwrap();
+        assert_eq!(last.value["data"]["coverage"]["apps"]["state"], "partial");
+    }
+
+    log.expire();
+    sink.compare(&partial(4)).await;
+    let [source] = fixture.reader(&home()).coverage().await.unwrap().try_into().unwrap();
+    assert_eq!((source.coverage.confirmed_at, source.coverage.gaps.len()), (Some(at(4)), 1));
+}
+
 pub async fn another_writer_is_noticed_by_a_check(log: &Changes<impl Log>) {
     let mut original = Driver::open(log, &home());
     original.export(&three()).await;

@@ -119,10 +119,19 @@ impl<L: Log, const LASTS: bool> Fixture for Changes<L, LASTS> {
     }
 }
 
+impl<L: Log> Readable for Changes<L> {
+    const IS_SAMPLE: bool = true;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.0.sink("Changes"), destination.clone()).unwrap()
+    }
+}
+
 /// The common suite and the cases of this folder. A stream has no lock, so a writer that was
 /// replaced is not locked out at once.
 macro_rules! event_suite {
     ($log:ty) => {
+        coverage_suite!(super::Changes<$log>, without_fresh_times);
         cases!(super::Changes<$log>, crate::suite::basics:
             a_first_export_stores_every_row,
             one_change_writes_one_row,
@@ -157,6 +166,7 @@ macro_rules! event_suite {
             a_restart_that_lists_slowly_sends_only_what_changed,
             a_row_that_was_carried_into_a_new_epoch_is_sent_once_it_is_known,
             another_writer_is_noticed_by_a_check,
+            coverage_follows_its_rows_and_only_a_new_state_or_epoch_sends_it,
         );
         cases!(super::Expiring<$log>, super::epochs:
             a_new_epoch_drops_what_is_gone_and_keeps_what_is_unknown,

@@ -16,6 +16,12 @@ pub async fn a_row_that_is_too_large_keeps_its_older_value_and_blocks_nothing(
     assert_eq!((receipt.written, receipt.refused.len()), (1, 2));
     assert!(receipt.refused[0].starts_with("shop/api: "), "{receipt:?}");
     assert_eq!(sink.export(&grown("web:3")).await.refused, receipt.refused);
+    let gaps = || {
+        let mut messages = log.messages();
+        messages.retain(|it| it.partition == 0);
+        of_type(&messages, "synced").last().unwrap()["data"]["coverage"]["apps"]["gaps"].clone()
+    };
+    assert_eq!(gaps()[0]["reason"], "RowsRefused");
 
     let mut sink = log.driver("Changes").starting_at(5);
     assert_eq!(sink.export(&grown("web:3")).await.refused, receipt.refused);
@@ -23,6 +29,7 @@ pub async fn a_row_that_is_too_large_keeps_its_older_value_and_blocks_nothing(
 
     let receipt = sink.export(&deployments(&[("api", "api:2"), ("web", "web:3")])).await;
     assert_eq!((effect(&receipt), receipt.refused.len()), ((1, 1), 0));
+    assert_eq!(gaps(), json!([]));
     let messages = log.messages();
     assert_eq!(followed(&messages), ["api=api:2", "web=web:3"]);
     let mut bare = item(&row("cache", ""));
@@ -34,7 +41,7 @@ pub async fn snapshots_are_split_to_fit(log: &Expiring<impl Log>) {
     let log = &log.0;
     let held = || images(follow_snapshots(&log.messages(), "east/shop/all").unwrap());
     let mut sink = log.driver("Snapshot");
-    sink.export(&three()).await;
+    sink.export(&coverage::confirmed(three(), 0)).await;
     let first = log.messages();
     let rows = Vec::from_iter(three().rows().map(item));
     let expected = json!({
@@ -44,6 +51,7 @@ pub async fn snapshots_are_split_to_fit(log: &Expiring<impl Log>) {
             "schemaVersion": "kollect.dev/v1alpha1", "checksum": kollect_engine::checksum(three().rows()),
             "generation": 1, "itemCount": 3, "exportedAt": "2026-01-01T00:00:00Z",
             "cluster": "east", "items": rows,
+            "coverage": { "apps": { "state": "current", "confirmedAt": at(0), "gaps": [] } },
         },
     });
     assert_eq!((first.len(), &first[0].value), (1, &expected));
@@ -57,6 +65,9 @@ pub async fn snapshots_are_split_to_fit(log: &Expiring<impl Log>) {
     let parts = log.since(&first);
     assert!(parts.iter().all(|it| it.value["payload"]["partTotal"] == parts.len()));
     assert_eq!(parts[0].value["payload"]["incomplete"], json!(["apps"]));
+    let gap =
+        |it: &BrokerMessage| it.value["payload"]["coverage"]["apps"]["gaps"][0]["reason"].clone();
+    assert_eq!([gap(&parts[0]), gap(&parts[1])], [json!("RowsRefused"), Value::Null]);
 
     sink.export(&three()).await;
     assert_eq!(held(), images(rows));

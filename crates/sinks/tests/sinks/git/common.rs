@@ -16,6 +16,19 @@ pub trait Variant {
 pub struct Git<V>(GitRepo, PhantomData<V>);
 
 impl<V: Variant> Git<V> {
+    fn sink(&self) -> ResolvedSink {
+        let spec = json!({
+            "pathTemplate": "{cluster}/{namespace}/{name}/rows{extension}",
+            "serialization": { "format": V::FORMAT },
+            "layout": {
+                "mode": V::MODE,
+                "pathTemplate": "{cluster}/{namespace}/{name}/{sourceName}{extension}",
+                "index": { "pathTemplate": "indexes/{cluster}/{namespace}/{name}{extension}" },
+            },
+        });
+        sink_at(&self.0.url(), spec)
+    }
+
     fn files(&self, destination: &Destination) -> Vec<String> {
         let Destination { cluster, inventory_namespace, inventory_name, .. } = destination;
         let cluster = if cluster.is_empty() { "default" } else { cluster };
@@ -37,6 +50,14 @@ impl<V: Variant> Git<V> {
     }
 }
 
+impl<V: Variant> Readable for Git<V> {
+    const IS_SAMPLE: bool = true;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.sink(), destination.clone()).unwrap()
+    }
+}
+
 impl<V: Variant> Fixture for Git<V> {
     const WRITES_SINGLE_ROWS: bool = false;
 
@@ -45,17 +66,8 @@ impl<V: Variant> Fixture for Git<V> {
     }
 
     fn open(&self, destination: &Destination) -> Box<dyn Sink> {
-        let spec = json!({
-            "pathTemplate": "{cluster}/{namespace}/{name}/rows{extension}",
-            "serialization": { "format": V::FORMAT },
-            "layout": {
-                "mode": V::MODE,
-                "pathTemplate": "{cluster}/{namespace}/{name}/{sourceName}{extension}",
-                "index": { "pathTemplate": "indexes/{cluster}/{namespace}/{name}{extension}" },
-            },
-        });
         let destination = Destination { max_part_bytes: V::MAX_PART_BYTES, ..destination.clone() };
-        local_sinks().open(&sink_at(&self.0.url(), spec), destination).unwrap()
+        local_sinks().open(&self.sink(), destination).unwrap()
     }
 
     fn items(&self, destination: &Destination) -> Vec<Value> {
@@ -100,6 +112,7 @@ macro_rules! document_suite {
             }
 
             sink_suite!(super::Git<Document>);
+            coverage_suite!(super::Git<Document>);
         }
     };
 }
@@ -121,6 +134,7 @@ macro_rules! tree_suite {
                 const MAX_PART_BYTES: Option<u64> = $max_part_bytes;
             }
 
+            coverage_suite!(super::Git<Tree>);
             cases!(super::Git<Tree>, crate::suite::basics:
                 a_first_export_stores_every_row,
                 one_change_writes_one_row,

@@ -78,7 +78,7 @@ async fn rows_that_come_back_equal_after_a_restart_make_no_commit() {
     open(&repo, &in_format("json"), &home()).export(&three()).await;
 
     let mut sink = open(&repo, &in_format("json"), &home()).starting_at(9);
-    sink.export(&unsure(Snapshot::default())).await;
+    sink.export(&listing(Snapshot::default())).await;
     assert_eq!(effect(&sink.export(&three()).await), (0, 0));
     sink.resend(&three()).await;
     assert_eq!(repo.commit_count(), 1);
@@ -107,7 +107,7 @@ async fn parts_fit_their_limit_and_stale_ones_go() {
     assert_eq!(count, 3);
 
     let mut restarted = open(&repo, &in_format("json"), &destination).starting_at(9);
-    assert_eq!(restarted.export(&unsure(Snapshot::default())).await.carried, 3);
+    assert_eq!(restarted.export(&listing(Snapshot::default())).await.carried, 3);
     assert_eq!(repo.commit_count(), 3);
 
     sink.export(&deployments(&[("api", "api:1")])).await;
@@ -137,7 +137,7 @@ async fn prune_decides_whether_earlier_generations_stay() {
 async fn a_new_path_or_format_moves_the_document_with_its_unknown_rows() {
     let repo = GitRepo::bare();
     open(&repo, &json!({}), &home()).export(&three()).await;
-    open(&repo, &in_format("ndjson"), &home()).export(&unsure(Snapshot::default())).await;
+    open(&repo, &in_format("ndjson"), &home()).export(&listing(Snapshot::default())).await;
 
     assert_eq!(data_files(&repo), ["inventory/shop/all.ndjson"]);
     assert_eq!(repo.file("inventory/shop/all.ndjson").unwrap().lines().count(), 3);
@@ -151,7 +151,7 @@ async fn a_damaged_document_is_replaced_only_when_everything_is_known() {
     for damage in ["<<<<<<< HEAD\n", "- not: a row\n", "{\"items\":["] {
         let damaged = format!("{damage}{intact}");
         repo.commit_file(DOCUMENT, Some(&damaged));
-        let outcome = open(&repo, &json!({}), &home()).try_export(&unsure(cart())).await;
+        let outcome = open(&repo, &json!({}), &home()).try_export(&listing(cart())).await;
         assert_fails(outcome, Transient, "all.yaml cannot be read back");
         assert_eq!(repo.file(DOCUMENT).unwrap(), damaged);
 
@@ -165,7 +165,7 @@ async fn a_document_larger_than_any_buffer_comes_back_whole() {
     let repo = GitRepo::bare();
     let rows = (0..40).map(|n| row(&format!("d{n}"), &format!("{n}").repeat(30_000)));
     open(&repo, &json!({}), &home()).export(&Snapshot::from_rows(rows)).await;
-    let receipt = open(&repo, &json!({}), &home()).export(&unsure(Snapshot::default())).await;
+    let receipt = open(&repo, &json!({}), &home()).export(&listing(Snapshot::default())).await;
     assert_eq!((receipt.carried, repo.commit_count()), (40, 1));
 }
 

@@ -2,6 +2,7 @@
 
 mod commits;
 mod common;
+mod coverage;
 mod documents;
 pub mod isolation;
 mod ownership;
@@ -13,12 +14,13 @@ mod yaml_text;
 use kollect_api::AddressPolicy;
 use kollect_engine::ErrorClass::{Conflict, Terminal, Transient};
 use kollect_engine::{
-    Backends, Check, Destination, Export, ObjectId, ResolvedSink, Snapshot, Step, Unknown, Writer,
+    Backends, Check, Destination, Export, ObjectId, ResolvedSink, Snapshot, Step, Writer,
 };
 use kollect_sinks::{LocalFiles, SinkEnvironment, Sinks};
 use kollect_testbed::GitRepo;
 use serde_json::{Value, json};
 
+use crate::suite::coverage::listing;
 use crate::suite::*;
 
 /// Where the default settings put [`home`]'s document and its record.
@@ -57,10 +59,4 @@ fn yaml(text: &str) -> Value {
 fn touched(repo: &GitRepo) -> Vec<String> {
     let paths = repo.git(&["show", "--format=", "--name-only", "--no-renames", "main"]);
     paths.lines().map(str::to_owned).collect()
-}
-
-/// The same rows, with nothing else known about target `apps`.
-fn unsure(mut snapshot: Snapshot) -> Snapshot {
-    snapshot.targets.entry("apps".to_owned()).or_default().unknown = Unknown::everything();
-    snapshot
 }

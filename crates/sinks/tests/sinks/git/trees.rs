@@ -76,11 +76,11 @@ async fn unknown_rows_keep_their_files_whatever_the_content() {
         open(&repo, &spec, &home()).export(&resources(&["api", "web"])).await;
 
         let mut sink = open(&repo, &spec, &home()).starting_at(9);
-        assert_eq!(sink.export(&unsure(resources(&[]))).await.carried, 2);
-        sink.export(&unsure(resources(&["api"]))).await;
+        assert_eq!(sink.export(&listing(resources(&[]))).await.carried, 2);
+        sink.export(&listing(resources(&["api"]))).await;
         assert_eq!(repo.commit_count(), 1);
 
-        sink.export(&unsure(resources(&["api", "new"]))).await;
+        sink.export(&listing(resources(&["api", "new"]))).await;
         assert_eq!(yaml(&repo.file(DOCUMENT).unwrap())["paths"].as_array().unwrap().len(), 3);
         assert_eq!(effect(&sink.compare(&resources(&["api", "new"])).await), (0, 1));
         assert_eq!(data_files(&repo), [API, "east/shop/deployment/new.yaml", DOCUMENT]);
@@ -94,7 +94,7 @@ async fn profiles_that_export_resources_make_a_tree_that_a_restart_does_not_flip
     assert_eq!(yaml(&repo.file(API).unwrap())["kind"], "Deployment");
 
     let mut sink = open(&repo, &json!({}), &home());
-    assert_eq!(sink.export(&unsure(Snapshot::default())).await.carried, 1);
+    assert_eq!(sink.export(&listing(Snapshot::default())).await.carried, 1);
     assert_eq!(repo.commit_count(), 1);
 
     sink.export(&three()).await;
@@ -110,7 +110,7 @@ async fn a_change_of_layout_keeps_the_old_files_while_their_rows_are_unknown() {
 
         let mut sink = open(&repo, &new, &home());
         let known = deployments(&[("api", "api:1")]);
-        assert_eq!(sink.export(&unsure(known.clone())).await.carried, 1);
+        assert_eq!(sink.export(&listing(known.clone())).await.carried, 1);
         assert!(repo.file(&old_file).unwrap().contains("web:1"));
         sink.compare(&known).await;
         assert_eq!((data_files(&repo).len(), repo.file(&old_file)), (1, None));
@@ -200,7 +200,7 @@ async fn a_takeover_adopts_what_the_index_lists_and_reports_the_rest() {
 
     let mut sink = open(&repo, &spec, &home()).starting_at(9);
     let one = deployments(&[("api", "api:1")]);
-    let receipt = sink.export(&unsure(one.clone())).await;
+    let receipt = sink.export(&listing(one.clone())).await;
     assert_eq!((receipt.carried, touched(&repo)), (2, vec![RECORD.to_owned()]));
     assert!(receipt.notes[0].contains("left 1 file(s)") && receipt.notes[0].contains("stray.yaml"));
 

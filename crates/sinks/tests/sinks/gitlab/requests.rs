@@ -1,7 +1,6 @@
 //! The life of a merge request, on the stand-in for GitLab.
 
 use kollect_engine::ErrorClass::{Conflict, Transient};
-use kollect_engine::Unknown;
 
 use super::*;
 
@@ -170,14 +169,39 @@ async fn a_merge_that_was_reverted_is_proposed_again() {
 #[tokio::test]
 async fn unknown_rows_are_carried_over_from_the_target() {
     let (gitlab, _) = merged_once().await;
-    let mut unsure = Snapshot::default();
-    unsure.targets.entry("apps".to_owned()).or_default().unknown = Unknown::everything();
+    let mut unsure = coverage::listing(Snapshot::default());
     let mut sink = open(&gitlab, json!({}));
     assert_eq!(sink.export(&unsure).await.carried, 1);
     assert_eq!(gitlab.states(), ["merged"]);
     unsure.targets.get_mut("apps").unwrap().put(row("web", "web:1"));
     sink.export(&unsure).await;
     assert_holds(&gitlab, &home(), &deployments(&[("api", "api:1"), ("web", "web:1")]));
+}
+
+#[tokio::test]
+async fn coverage_is_proposed_with_the_rows_and_counts_once_it_is_merged() {
+    let gitlab = Gitlab::start();
+    let stored = async || {
+        let sink = proposing(&gitlab.url(), TOKEN, json!({}));
+        let sources = local_sinks().reader(&sink, home()).unwrap().coverage().await.unwrap();
+        (sources[0].coverage.state.as_str(), sources[0].coverage.confirmed_at)
+    };
+    let mut sink = open(&gitlab, json!({}));
+    sink.export(&coverage::confirmed(api("api:1"), 0)).await;
+    sink.export(&coverage::confirmed(api("api:2"), 1)).await;
+    gitlab.project().merge(false, true);
+    assert_eq!(stored().await, ("sampled", Some(at(1))));
+
+    let partial =
+        |time| coverage::refused_in(coverage::confirmed(api("api:2"), time), &["billing"]);
+    sink.export(&partial(2)).await;
+    assert_eq!(stored().await, ("sampled", Some(at(1))));
+    sink.export(&coverage::confirmed(api("api:2"), 3)).await;
+    assert_eq!(gitlab.states(), ["merged", "closed"]);
+
+    sink.export(&partial(4)).await;
+    gitlab.project().merge(true, true);
+    assert_eq!(stored().await, ("partial", Some(at(4))));
 }
 
 #[tokio::test]

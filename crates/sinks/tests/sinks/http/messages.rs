@@ -46,7 +46,7 @@ fn assert_signed(request: &WebRequest, body: &[u8]) {
 async fn a_request_has_the_documented_body_and_headers() {
     let server = accepting();
     let mut sink = driver(&sink_at(&server.url("/in?key=k"), json!({})));
-    let receipt = sink.export(&deployments(&[("api", "api:1")])).await;
+    let receipt = sink.export(&coverage::confirmed(deployments(&[("api", "api:1")]), -1)).await;
     assert_eq!(receipt.location, server.url("/in"));
     assert_eq!(sink.check().await, Check::Drifted, "so that it is sent again");
 
@@ -56,7 +56,7 @@ async fn a_request_has_the_documented_body_and_headers() {
     );
     let checksum = sha256(items);
     let body = format!(
-        r#"{{"schemaVersion":"kollect.dev/v1alpha1","checksum":"{checksum}","generation":1,"itemCount":1,"exportedAt":"2026-01-01T00:00:00Z","cluster":"east","items":{items}}}"#
+        r#"{{"schemaVersion":"kollect.dev/v1alpha1","checksum":"{checksum}","generation":1,"itemCount":1,"exportedAt":"2026-01-01T00:00:00Z","cluster":"east","coverage":{{"apps":{{"confirmedAt":"2025-12-31T23:59:59Z","gaps":[],"state":"current"}}}},"items":{items}}}"#
     );
     let [mut request] = server.requests().try_into().unwrap();
     assert_eq!((&*request.method, &*request.target), ("POST", "/in?key=k"));
@@ -67,6 +67,8 @@ async fn a_request_has_the_documented_body_and_headers() {
         "content-type": "application/json",
         "idempotency-key": checksum,
         "kollect-cluster": "east",
+        "kollect-confirmed-at": "2025-12-31T23:59:59Z",
+        "kollect-coverage": "current",
         "kollect-exported-at": "2026-01-01T00:00:00Z",
         "kollect-generation": "1",
         "kollect-inventory": "shop/all",
@@ -100,6 +102,33 @@ async fn targets_that_may_lack_rows_are_named() {
     let request = &server.requests()[0];
     assert_eq!(lines(&request.body)[0]["incomplete"], json!(["apps", "jobs"]));
     assert_eq!(request.header("kollect-incomplete"), "apps,jobs");
+}
+
+#[tokio::test]
+async fn long_coverage_takes_the_first_part_or_is_shortened_and_never_stops_an_export() {
+    let names = Vec::from_iter((0..10).map(|number| format!("team-{number}")));
+    let names = Vec::from_iter(names.iter().map(String::as_str));
+    let snapshot = coverage::refused_in(coverage::confirmed(three(), 0), &names);
+    let mut gap_counts = BTreeSet::new();
+    for limit in (450..2700).step_by(50) {
+        let server = accepting();
+        let to = Destination { max_part_bytes: Some(limit), ..home() };
+        let sink = local_sinks().open(&sink_at(&server.url("/"), json!({})), to).unwrap();
+        Driver::new(sink).export(&snapshot).await;
+
+        let mut rows = 0;
+        for (index, request) in server.requests().iter().enumerate() {
+            let envelope = &lines(&request.body)[0];
+            assert!(request.body.len() as u64 <= limit, "{limit}");
+            assert_eq!(envelope["incomplete"], json!(["apps"]));
+            assert_eq!(request.header("kollect-coverage"), "partial");
+            assert!(index == 0 || envelope.get("coverage").is_none());
+            gap_counts.extend(envelope["coverage"]["apps"]["gaps"].as_array().map(Vec::len));
+            rows += envelope["items"].as_array().unwrap().len();
+        }
+        assert_eq!(rows, 3);
+    }
+    assert_eq!(gap_counts, [1, 10].into());
 }
 
 #[tokio::test]

@@ -105,4 +105,13 @@ impl Fixture for Database {
     }
 }
 
+impl Readable for Database {
+    const IS_SAMPLE: bool = false;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.sink(json!({})), destination.clone()).unwrap()
+    }
+}
+
 sink_suite!(Database);
+coverage_suite!(Database);

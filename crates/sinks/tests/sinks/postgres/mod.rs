@@ -155,5 +155,14 @@ impl Database for Postgres {
     }
 }
 
+impl Readable for Postgres {
+    const IS_SAMPLE: bool = false;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&sink_at(&self.dsn(), json!({})), destination.clone()).unwrap()
+    }
+}
+
 sink_suite!(Postgres);
+coverage_suite!(Postgres);
 database_suite!(Postgres);

@@ -135,5 +135,14 @@ impl Fixture for Sqlite {
     }
 }
 
+impl Readable for Sqlite {
+    const IS_SAMPLE: bool = false;
+
+    fn reader(&self, destination: &Destination) -> Box<dyn kollect_sinks::Reader> {
+        local_sinks().reader(&self.sink(json!({})), destination.clone()).unwrap()
+    }
+}
+
 sink_suite!(Sqlite);
+coverage_suite!(Sqlite);
 database_suite!(Sqlite);

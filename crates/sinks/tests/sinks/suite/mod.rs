@@ -1,7 +1,9 @@
 //! The behaviour that every sink has. A backend implements [`Fixture`] and calls `sink_suite!`.
+//! One that can be read back also implements [`Readable`] and calls `coverage_suite!`.
 
 mod awkward;
 pub mod basics;
+pub mod coverage;
 mod driver;
 pub mod fleet;
 pub mod random;
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 use kollect_engine::{Destination, Sink};
 use serde_json::Value;
 
+pub use coverage::Readable;
 pub use driver::*;
 pub use rows::*;
 
@@ -64,6 +67,25 @@ macro_rules! cases {
             }
         }
     )+};
+}
+
+/// Runs the cases about coverage for a [`Readable`] fixture.
+macro_rules! coverage_suite {
+    // A stream sends its coverage only with a new state or epoch.
+    ($fixture:ty, without_fresh_times) => {
+        cases!($fixture, $crate::suite::coverage:
+            states_gaps_and_limits_come_back,
+            a_change_of_state_alone_is_stored,
+            a_newer_confirmation_alone_rewrites_nothing,
+            a_target_that_fails_after_a_restart_is_stale,
+            a_target_stays_until_it_is_known_to_be_gone,
+            clusters_keep_their_own_coverage_until_they_retract,
+        );
+    };
+    ($fixture:ty) => {
+        coverage_suite!($fixture, without_fresh_times);
+        cases!($fixture, $crate::suite::coverage: a_write_of_rows_brings_its_confirmation);
+    };
 }
 
 /// Runs the whole suite for a fixture.

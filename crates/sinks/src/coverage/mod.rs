@@ -1,0 +1,7 @@
+//! Coverage as sinks without a status table store it, and as their readers gather it.
+
+mod inventory;
+mod sources;
+
+pub(crate) use inventory::{InventoryCoverage, without_targets};
+pub(crate) use sources::Sources;
