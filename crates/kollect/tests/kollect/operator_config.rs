@@ -53,7 +53,8 @@ fn editing_a_sink_or_its_secret_takes_effect() {
 fn a_broken_profile_keeps_the_rows_also_across_a_restart() {
     let (world, mut operator) = or_skip!(World::exporting("exportMinInterval: 1s"));
     world.audit_writes();
-    let commits = world.git.commit_count();
+    let commits_of_rows = || world.git.git(&["log", "--format=%H", "main", "--", ":!.kollect"]);
+    let before = commits_of_rows();
     let mistakes = [
         (profile("cel:object.spec.replicas >"), "InvalidProfile", "spec.attributes[0].path"),
         (
@@ -79,11 +80,17 @@ fn a_broken_profile_keeps_the_rows_also_across_a_restart() {
         wait_until(cause, || {
             world.condition("ktgt/apps", "Degraded")["message"].as_str().unwrap().contains(cause)
         });
+        wait_until("the commit of the coverage", || {
+            world.git.git(&["log", "-1", "--format=%b", "main"]).contains(reason)
+        });
+        let log = || world.git.git(&["log", "--format=%b", "main"]);
+        let commits = log();
         operator.kill();
         operator = world.operator("");
         world.wait_for_checks(3);
         assert_eq!(world.writes(), [""; 0], "after {reason}");
-        assert_eq!(world.git.commit_count(), commits, "after {reason}");
+        assert_eq!(log(), commits, "after {reason}");
+        assert_eq!(commits_of_rows(), before, "after {reason}");
     }
 
     world.kubectl("-n shop delete deployment web");

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
-use kollect_engine::{Coverage, CoverageState, Envelope, Gap, Snapshot, reason};
+use kollect_engine::{Coverage, CoverageState, Envelope, Gap, Snapshot, TargetRows, reason};
 use kollect_extract::write_canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -77,12 +77,14 @@ impl InventoryCoverage {
 
     /// Turns the snapshot's coverage into samples that take the place of the `stored` ones.
     ///
-    /// What is stored of a target stays while that is being listed or may yet appear. It is still
-    /// true of the rows, and so a restart changes nothing.
+    /// What is stored of a target stays while that is being listed or may yet appear, and after a
+    /// run for one namespace. It is still true of the rows, and so a restart changes nothing.
     pub fn into_samples(self, snapshot: &Snapshot, stored: &Self) -> Self {
         let sample = |(name, coverage): (String, Coverage)| {
             let sample = match stored.get(&name) {
-                Some(stored) if only_awaits_list(&coverage, stored) => stored.clone(),
+                Some(stored) if tells_no_more(&coverage, snapshot.targets.get(&name), stored) => {
+                    stored.clone()
+                }
                 stored => coverage.after(stored.and_then(|it| it.confirmed_at)).as_sample(),
             };
             (name, sample)
@@ -163,13 +165,20 @@ fn shortened(gap: &Gap) -> Gap {
     Gap::new(&gap.reason, TOO_LONG)
 }
 
-/// Whether a running writer is still listing the target, and knows of no fault that is not stored.
-fn only_awaits_list(coverage: &Coverage, stored: &Coverage) -> bool {
-    let follows_from_listing =
-        |gap: &Gap| [reason::LISTING, reason::PARTIAL].contains(&&*gap.reason);
-    !coverage.is_sample
-        && has(coverage, reason::LISTING)
-        && coverage.gaps.iter().all(|gap| follows_from_listing(gap) || has_gap(stored, gap))
+/// Whether the writer has not listed the target or looks at only a part of the stored rows, and
+/// knows of no fault that is not stored.
+fn tells_no_more(coverage: &Coverage, rows: Option<&TargetRows>, stored: &Coverage) -> bool {
+    let is_listing = !coverage.is_sample && has(coverage, reason::LISTING);
+    // What is unknown without a fault lies outside the namespace that was asked for.
+    let is_narrow = has(coverage, reason::PARTIAL)
+        && rows.is_some_and(|rows| rows.coverage.state.is_whole() && !rows.unknown.is_empty());
+    // A writer that has restarted meets only some of the faults that the last one did.
+    let still_fails = coverage.confirmed_at.is_none()
+        && coverage.state.min(stored.state) >= CoverageState::Stale
+        && !has(stored, reason::LISTING);
+    let is_no_fault = |gap: &Gap| [reason::LISTING, reason::PARTIAL].contains(&&*gap.reason);
+    (is_listing || is_narrow || still_fails)
+        && coverage.gaps.iter().all(|gap| is_no_fault(gap) || has_gap(stored, gap))
 }
 
 fn has(coverage: &Coverage, reason: &str) -> bool {

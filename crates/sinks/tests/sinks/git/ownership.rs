@@ -1,6 +1,7 @@
 //! Many writers in one repository.
 
 use super::*;
+use crate::suite::coverage::confirmed;
 
 fn by_cluster() -> Value {
     json!({ "pathTemplate": "{cluster}/{namespace}/{name}{extension}" })
@@ -15,8 +16,8 @@ fn named_sink(repo: &GitRepo, name: &str, spec: Value) -> Driver {
 async fn the_record_has_a_version_and_a_line_per_file() {
     let repo = GitRepo::bare();
     let spec = json!({ "layout": { "mode": "split" } });
-    open(&repo, &spec, &home()).export(&deployments(&[("api", "api:1")])).await;
-    let expected = r#"{"version":1,"cluster":"east","namespace":"shop","name":"all","sink":"sink","writer":"uid-of-all-in-east","source":"uid=cluster-east","shape":{"mode":"split","content":"item"},"template":"{cluster}/{sourceNamespace}/{kind}/{sourceName}.yaml"}
+    open(&repo, &spec, &home()).export(&confirmed(deployments(&[("api", "api:1")]), 0)).await;
+    let expected = r#"{"version":1,"cluster":"east","namespace":"shop","name":"all","sink":"sink","writer":"uid-of-all-in-east","source":"uid=cluster-east","shape":{"mode":"split","content":"item"},"template":"{cluster}/{sourceNamespace}/{kind}/{sourceName}.yaml","coverage":{"apps":{"state":"sampled","confirmedAt":"2026-01-01T00:00:00Z","gaps":[],"sample":true}}}
 {"path":"east/shop/deployment/api.yaml","holds":"row","targetNamespace":"shop","targetName":"apps","namespace":"shop","name":"api","group":"apps","version":"v1","kind":"Deployment","uid":"uid-api"}
 {"path":"inventory/shop/all.yaml","holds":"listing"}
 "#;

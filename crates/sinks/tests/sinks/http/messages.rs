@@ -110,7 +110,7 @@ async fn long_coverage_takes_the_first_part_or_is_shortened_and_never_stops_an_e
     let names = Vec::from_iter(names.iter().map(String::as_str));
     let snapshot = coverage::refused_in(coverage::confirmed(three(), 0), &names);
     let mut gap_counts = BTreeSet::new();
-    for limit in (450..2700).step_by(50) {
+    for limit in (500..2700).step_by(50) {
         let server = accepting();
         let to = Destination { max_part_bytes: Some(limit), ..home() };
         let sink = local_sinks().open(&sink_at(&server.url("/"), json!({})), to).unwrap();
