@@ -71,7 +71,8 @@ impl PipelineState {
                 .map_or(coverage.confirmed_at, |since| coverage.confirmed_at.min(Some(since)));
             coverage.at(Timestamp::now()).state
         });
-        of_targets.fold(of_sink, Ord::max)
+        // Sinks record an inventory without targets as failed.
+        of_targets.max().unwrap_or(CoverageState::Failed).max(of_sink)
     }
 
     /// Whether these targets have anything but failures. If not, they must not pass for empty.
