@@ -142,3 +142,13 @@ async fn a_sink_that_refuses_rows_degrades_its_inventory() {
     let binding = pipeline.state().plan.bindings().next().unwrap();
     assert_eq!(pipeline.state().coverage_in_sink(binding).as_str(), "partial");
 }
+
+#[test]
+fn an_inventory_without_targets_is_not_whole() {
+    let mut pipeline = Pipeline::new(Config::new(Settings::default()), Collector::default());
+    apply(&mut pipeline, Kind::DatabaseSink, json!({"type": "sqlite", "sqlite": {"path": "a.db"}}));
+    apply(&mut pipeline, Kind::Inventory, json!({"databaseSinkRefs": [{"name": "all"}]}));
+    pipeline.reconcile();
+    let binding = pipeline.state().plan.bindings().next().unwrap();
+    assert_eq!(pipeline.state().coverage_in_sink(binding).as_str(), "failed");
+}
