@@ -28,17 +28,33 @@ pub trait Database: Store {
         at: Option<Timestamp>,
         listener: Listener,
     ) -> Result<Reads, SinkError>;
+
+    /// The targets whose history has a gap, so that it may lack versions.
+    async fn past_gaps(&self) -> Result<Vec<PastGap>, SinkError>;
 }
 
 /// What a statement reads, by the database's plan for it.
-#[derive(Debug, PartialEq)]
-pub enum Reads {
-    /// Only what is recorded about the rows: status and coverage.
-    Coverage,
-    /// The views of these targets.
-    Targets(BTreeSet<String>),
-    /// The table itself, or something of which that cannot be told.
-    Anything,
+#[derive(Debug, Default)]
+pub struct Reads {
+    /// The targets whose views it reads. Empty if it may read the rows of any.
+    pub targets: BTreeSet<String>,
+    /// Whether it reads only what is recorded about the rows: status and coverage.
+    pub only_coverage: bool,
+    /// Whether it reads the versions of every time.
+    pub history: bool,
+    /// Whether it reads rows by a name that shows the present, whatever time was asked about.
+    pub present: bool,
+}
+
+/// The last time that a target was not whole.
+#[derive(Debug)]
+pub struct PastGap {
+    /// The cluster label, or empty.
+    pub cluster: String,
+    /// The target's name. Empty if the gap concerns all.
+    pub target: String,
+    /// When it ended.
+    pub ended_at: Timestamp,
 }
 
 /// Takes a statement's result as it arrives, until it has had enough.

@@ -28,7 +28,7 @@ mod store;
 mod streams;
 mod tables;
 
-pub use database::{Answer, Database, Listener, Reads, Relation};
+pub use database::{Answer, Database, Listener, PastGap, Reads, Relation};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
 pub use files::looks_like_formula;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use kollect_engine::{Coverage, CoverageState, Gap, Row, SinkError, SourceCoverage, reason};
-use kollect_sinks::{Field, StoredCoverage};
+use kollect_sinks::{Field, PastGap, StoredCoverage};
 use serde_json::{Value, json};
 
 pub use self::words::causes;
@@ -46,7 +46,7 @@ impl AnswerCoverage {
         sources.retain(|source| filter.admits(&Field::Cluster, &source.cluster));
         began_later.retain(|cluster| filter.admits(&Field::Cluster, cluster));
         let reporting = BTreeSet::from_iter(sources.iter().map(|source| source.cluster.clone()));
-        sources.retain(|source| filter.admits(&Field::Target, &source.target));
+        sources.retain(|it| is_of_every_target(it) || filter.admits(&Field::Target, &it.target));
         for SourceCoverage { coverage, .. } in &mut sources {
             coverage.narrow(|namespace| filter.admits(&Field::Namespace, namespace));
             question.max_age.into_iter().for_each(|limit| coverage.limit_age(limit, at));
@@ -54,8 +54,8 @@ impl AnswerCoverage {
 
         let needed = |field| filter.values(&field).into_iter().flatten();
         let present = BTreeSet::from_iter(sources.iter().map(|it| (&it.cluster, &it.target)));
-        let mut lacking = Vec::new();
-        for cluster in &reporting {
+        let (mut lacking, every_target) = (Vec::new(), String::new());
+        for cluster in reporting.iter().filter(|it| !present.contains(&(*it, &every_target))) {
             for target in needed(Field::Target).filter(|it| !present.contains(&(cluster, *it))) {
                 let message = "the cluster reports no such target; add it to an inventory of this \
                                sink there, or leave the cluster out with --cluster";
@@ -63,7 +63,10 @@ impl AnswerCoverage {
             }
         }
         for cluster in needed(Field::Cluster).filter(|it| !reporting.contains(*it)) {
-            let message = "nothing has this cluster label; `kollect status` lists those there are";
+            let message = match began_later.contains(cluster) {
+                true => "it began to report only after that time; ask about a later one",
+                false => "nothing has this cluster label; `kollect status` lists those there are",
+            };
             lacking.push(missing(cluster, "", reason::NOT_REPORTED, message));
         }
         sources.append(&mut lacking);
@@ -98,6 +101,17 @@ impl AnswerCoverage {
         json!({"whole": self.is_whole(), "at": self.at, "sources": sources, "notes": self.notes})
     }
 
+    /// Notes that the versions of some times may be missing. Every restart of a writer leaves such
+    /// a time, and the statement may not ask about it, so the answer stays whole.
+    pub(crate) fn note_past_gaps(&mut self, mut gaps: Vec<PastGap>, question: &Question) {
+        let filter = question.filter();
+        gaps.retain(|PastGap { cluster, target, .. }| {
+            filter.admits(&Field::Cluster, cluster)
+                && (target.is_empty() || filter.admits(&Field::Target, target))
+        });
+        self.notes.extend(notes::past_gaps(&gaps));
+    }
+
     /// Adds that something is damaged, so that any row of a cluster may be missing. The empty label
     /// stands for every cluster.
     pub(crate) fn add_damage(&mut self, cluster: &str, message: &str) {
@@ -130,7 +144,7 @@ impl AnswerCoverage {
         let has_target = sources.iter().any(|source| source.target == row.target_name());
         let is_blanket = |it: &&SourceCoverage| it.inventory.is_empty() && it.target.is_empty();
         let may_hold = |it: &&SourceCoverage| {
-            is_blanket(it)
+            is_of_every_target(it)
                 || it.target == row.target_name()
                 || !has_target && may_stand_in(&it.target)
         };
@@ -164,6 +178,11 @@ pub fn source_json(source: &SourceCoverage) -> Value {
     ];
     members.into_iter().for_each(|(name, value)| object[name] = value);
     object
+}
+
+/// Whether a source stands for targets that it does not name.
+fn is_of_every_target(SourceCoverage { target, coverage, .. }: &SourceCoverage) -> bool {
+    target.is_empty() && coverage.gaps.iter().all(|gap| gap.reason != reason::NO_TARGETS)
 }
 
 fn name(source: &SourceCoverage) -> [&str; 3] {

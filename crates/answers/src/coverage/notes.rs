@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kollect_engine::{CoverageState, NamespaceLimits, SourceCoverage, format_time, summarize};
+use kollect_sinks::PastGap;
 
 use super::words::{span, subject};
 
@@ -23,6 +24,15 @@ pub(super) fn of(
     });
     let notes = [samples(sources, at), unrecorded(sources), later, left_out(sources, namespace)];
     notes.into_iter().flatten().collect()
+}
+
+pub(super) fn past_gaps(gaps: &[PastGap]) -> Option<String> {
+    let end = format_time(gaps.iter().map(|gap| gap.ended_at).max()?);
+    let clusters = summarize(BTreeSet::from_iter(gaps.iter().map(|it| subject(&it.cluster))), ", ");
+    Some(format!(
+        "the history of {clusters} may lack versions from before {end}; the table \
+         `_coverage_history` has the times and causes"
+    ))
 }
 
 fn clusters<'a>(sources: impl Iterator<Item = &'a SourceCoverage>) -> BTreeSet<&'a str> {

@@ -5,7 +5,7 @@ mod past;
 
 use anyhow::bail;
 use jiff::Timestamp;
-use kollect_sinks::{Answer, Filter, Listener, Reads};
+use kollect_sinks::{Answer, Database, Filter, Listener, Reads};
 
 use self::fresh::Fresh;
 use crate::store::{Kind, Opened, open};
@@ -22,30 +22,51 @@ pub async fn query(
 ) -> anyhow::Result<Option<AnswerCoverage>> {
     let reads_past = question.at.is_some() || sql.to_ascii_lowercase().contains("_history");
     let listener = if reads_past { past::scrubbing(listener) } else { listener };
-    let now = || question.at.unwrap_or_else(Timestamp::now);
-    let (recorded, at, reads) = match open(question, kind(question)?).await? {
+    match open(question, kind(question)?).await? {
         Opened::Fresh(mut collection) => {
             let fresh = Fresh::collect(&mut collection).await?;
-            let (recorded, at) = (Ok(collection.coverage()), now());
+            let (recorded, now) = (Ok(collection.coverage()), Timestamp::now());
             if !collection.has_collected {
-                let cause = AnswerCoverage::new(recorded, question, at).first_cause();
+                let cause = AnswerCoverage::new(recorded, question, now).first_cause();
                 let cause = cause.unwrap_or_default();
                 bail!("nothing could be collected, so there is no answer: {cause}");
             }
             // Only what counts was collected.
-            (recorded, at, fresh.database()?.select(sql, &Filter::default(), None, listener).await?)
+            let reads = fresh.database()?.select(sql, &Filter::default(), None, listener).await?;
+            Ok(Some(AnswerCoverage::new(recorded, &of_targets(question, &reads), now)))
         }
-        stored => {
-            let database = stored.into_database()?;
-            let (recorded, at) = (database.coverage(question.at).await, now());
-            match database.select(sql, &question.filter(), question.at, listener).await? {
-                Reads::Coverage => return Ok(None),
-                reads => (recorded, at, reads),
-            }
-        }
-    };
-    let targets = if let Reads::Targets(names) = reads { Vec::from_iter(names) } else { vec![] };
-    Ok(Some(AnswerCoverage::new(recorded, &Question { targets, ..question.clone() }, at)))
+        stored => query_stored(&*stored.into_database()?, question, sql, listener).await,
+    }
+}
+
+async fn query_stored(
+    database: &dyn Database,
+    question: &Question,
+    sql: &str,
+    listener: Listener,
+) -> anyhow::Result<Option<AnswerCoverage>> {
+    let (recorded, now) = (database.coverage(question.at).await, Timestamp::now());
+    let reads = database.select(sql, &question.filter(), question.at, listener).await?;
+    if reads.only_coverage {
+        return Ok(None);
+    }
+    let mut question = of_targets(question, &reads);
+    let mut covered = AnswerCoverage::new(recorded, &question, question.at.unwrap_or(now));
+    // A statement that reads both the present and the history needs both to be whole.
+    if covered.is_whole() && question.at.map_or(reads.history, |_| reads.present) {
+        question.at = question.at.xor(Some(now));
+        let other = AnswerCoverage::new(database.coverage(question.at).await, &question, now);
+        covered = if other.is_whole() { covered } else { other };
+    }
+    if reads.history {
+        covered.note_past_gaps(database.past_gaps().await?, &question);
+    }
+    Ok(Some(covered))
+}
+
+/// The question, about the targets that a statement reads.
+fn of_targets(question: &Question, reads: &Reads) -> Question {
+    Question { targets: Vec::from_iter(reads.targets.iter().cloned()), ..question.clone() }
 }
 
 /// Gives `listener` a row for each column of each view and table.

@@ -80,6 +80,19 @@ fn what_is_not_there_does_not_pass_for_whole() {
 }
 
 #[test]
+fn a_source_without_a_name_stands_for_every_target_unless_it_has_none() {
+    let unnamed = |coverage| {
+        let source =
+            SourceCoverage { target: String::new(), coverage, ..source("east", Current, 0) };
+        ask(vec![source], |it| it.targets = list("images")).summary()
+    };
+    assert_eq!(unnamed(Coverage::default()), None);
+    assert!(unnamed(source("east", Stale, 3).coverage).unwrap().contains("3 hours ago"));
+    let none = Coverage::with_gap(CoverageState::Failed, Gap::new(reason::NO_TARGETS, "none"));
+    assert_eq!(unnamed(none).unwrap(), "east lacks target images");
+}
+
+#[test]
 fn a_hundred_clusters_still_take_one_short_line() {
     let sources = (0..100).map(|number| source(&format!("prod-{number}"), Stale, 3));
     let summary = ask(sources.collect(), |_| ()).summary().unwrap();

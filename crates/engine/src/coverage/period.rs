@@ -16,6 +16,8 @@ pub struct Period {
     pub first_confirmed_at: Option<Timestamp>,
     /// When the process started that recorded it. A single run has no such time.
     pub writer_started_at: Option<Timestamp>,
+    /// Whether the target had rows at the last report, which the history must then have too.
+    pub has_rows: bool,
     /// Its start.
     pub valid_from: Timestamp,
     /// Its end, which is not part of it. The last period has none.
@@ -25,8 +27,14 @@ pub struct Period {
 impl Period {
     /// The period that a writer begins with a report.
     pub fn new(coverage: Coverage, writer_started_at: Option<Timestamp>, now: Timestamp) -> Self {
-        let first_confirmed_at = coverage.confirmed_at;
-        Self { coverage, first_confirmed_at, writer_started_at, valid_from: now, valid_to: None }
+        Self {
+            first_confirmed_at: coverage.confirmed_at,
+            coverage,
+            writer_started_at,
+            has_rows: false,
+            valid_from: now,
+            valid_to: None,
+        }
     }
 
     /// The periods that take the place of this open one once `next` is reported, oldest first. One
@@ -47,7 +55,8 @@ impl Period {
         if is_same_state && (!is_confirmed || is_unbroken && !next.coverage.is_sample) {
             // A confirmation can go back: see `Coverage::outdates`.
             let first_confirmed_at = self.first_confirmed_at.min(next.first_confirmed_at);
-            return vec![Self { coverage: next.coverage, first_confirmed_at, ..self }];
+            let Self { coverage, has_rows, .. } = next;
+            return vec![Self { coverage, first_confirmed_at, has_rows, ..self }];
         }
         let has_missed_nothing = is_unbroken
             || is_same_process && next.coverage.confirmed_at <= self.coverage.confirmed_at;

@@ -72,7 +72,8 @@ pub struct Follower {
     live: Live,
     at: String,
     targets: BTreeMap<Key, Vec<Message>>,
-    bindings: BTreeMap<BindingId, (BindingHealth, Option<Timestamp>)>,
+    /// The health, the last write and the sink's notes.
+    bindings: BTreeMap<BindingId, (BindingHealth, Option<Timestamp>, Vec<String>)>,
 }
 
 impl Follower {
@@ -95,15 +96,19 @@ impl Follower {
         for binding in state.plan.bindings() {
             let (id, report) = (&binding.id, state.report(&binding.id).unwrap_or_default());
             let last_write = report.delivery.as_ref().and_then(|it| it.last_write);
-            let now = (BindingHealth::of(binding, &report), last_write);
-            if self.bindings.insert(id.clone(), now.clone()).as_ref() == Some(&now) {
+            let mut receipt = report.delivery.as_ref().map(|it| it.receipt.clone());
+            let notes = receipt.as_ref().map(|it| it.notes.clone()).unwrap_or_default();
+            let now = (BindingHealth::of(binding, &report), last_write, notes);
+            let told = self.bindings.insert(id.clone(), now.clone());
+            if told.as_ref() == Some(&now) {
                 continue;
             }
             match now.0 {
                 BindingHealth::Pending | BindingHealth::Retracted => {}
                 BindingHealth::Synced | BindingHealth::Incomplete(_) => {
-                    let receipt = report.delivery.iter().map(|delivery| &delivery.receipt);
-                    news.extend(receipt.flat_map(|it| messages::of_receipt(at, id, it)));
+                    let Some(receipt) = &mut receipt else { continue };
+                    receipt.notes.retain(|note| told.iter().all(|told| !told.2.contains(note)));
+                    news.extend(messages::of_receipt(at, id, receipt));
                 }
                 BindingHealth::Waiting(why) | BindingHealth::Paused(why) => {
                     news.push(messages::of_binding(Level::Warn, at, id, &why.message))

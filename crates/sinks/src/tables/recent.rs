@@ -8,7 +8,7 @@ use kollect_engine::RowKey;
 
 use super::plan::{Outcome, Plan, Write};
 
-/// How many steps are remembered. An earlier one's row stands in for a row that has been deleted.
+/// How many steps are remembered. An earlier one stands in for a step whose only row was deleted.
 const REMEMBERED: usize = 16;
 
 /// A row, and the least `exported_at` that it must have.
@@ -16,6 +16,8 @@ const REMEMBERED: usize = 16;
 pub(crate) struct WrittenRow {
     pub key: RowKey,
     pub exported_at: Timestamp,
+    /// Whether it is known to be the only row that was written at that time.
+    pub is_alone: bool,
 }
 
 /// One row of each of the last steps that wrote any, oldest first.
@@ -40,7 +42,11 @@ impl RecentWrites {
     pub fn note(&mut self, plan: &Plan<'_>, outcome: &Outcome, now: Timestamp) {
         let is_deletion = |write: &&Write<'_>| matches!(write, Write::Delete(_));
         for write in plan.writes.iter().filter(is_deletion) {
-            self.0.retain(|row| row.key.as_deref() != write.key());
+            let is_deleted = |row: &WrittenRow| row.key.as_deref() == write.key();
+            // The other rows of that step are newer than all earlier ones, and not remembered.
+            let lost = self.0.iter().rposition(|row| is_deleted(row) && !row.is_alone);
+            self.0.drain(..lost.unwrap_or_default());
+            self.0.retain(|row| !is_deleted(row));
         }
         let mut written = plan.writes.iter().filter(|write| !is_deletion(write));
         let is_exact = written.clone().count() as u64 == outcome.written;
@@ -49,7 +55,8 @@ impl RecentWrites {
             _ if !is_exact => self.clear(),
             Some(write) => {
                 self.0.retain(|row| row.exported_at <= now);
-                self.add(WrittenRow { key: write.key().into_owned(), exported_at: now });
+                let (key, is_alone) = (write.key().into_owned(), outcome.written == 1);
+                self.add(WrittenRow { key, exported_at: now, is_alone });
             }
             None => {}
         }

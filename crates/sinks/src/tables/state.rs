@@ -30,10 +30,10 @@ pub(crate) struct State {
     /// The notes of the last export.
     pub notes: Vec<String>,
     pub recent_writes: RecentWrites,
-    /// Whether the tables were found changed by someone else, and have not been compared since.
-    has_drifted: bool,
-    /// Whether the last comparison had to start the history again.
-    lacked_history: bool,
+    /// How the tables were found changed by someone else, if they have not been compared since.
+    drift: Option<String>,
+    /// What the last comparison had to put right.
+    repairs: Vec<String>,
     /// Stored rows less the snapshot's. `None` while only a comparison can tell what is stored.
     surplus: Option<i64>,
     /// Those of the last comparison.
@@ -52,8 +52,8 @@ impl State {
             has_written: false,
             notes: Vec::new(),
             recent_writes: RecentWrites::default(),
-            has_drifted: false,
-            lacked_history: false,
+            drift: None,
+            repairs: Vec::new(),
             surplus: None,
             findings: Findings::default(),
             refused: BTreeMap::new(),
@@ -123,16 +123,15 @@ impl State {
 
     /// Notes that someone else has changed the tables, so that only a comparison can tell how.
     pub fn note_drift(&mut self, cause: &str) {
-        tracing::warn!(
-            "the tables are not as the last export left them: {cause}; comparing every row"
-        );
-        (self.has_drifted, self.surplus) = (true, None);
+        let note = format!("the tables were not as the last export left them: {cause}");
+        tracing::warn!("{note}; comparing every row");
+        (self.drift, self.surplus) = (Some(note), None);
         self.recent_writes.clear();
     }
 
     /// Whether the rows may have been wrong for a while, should a comparison have to write any.
     pub fn may_be_behind(&self) -> bool {
-        self.has_drifted || !self.has_written
+        self.drift.is_some() || !self.has_written
     }
 
     /// The time before which closed versions are to be deleted, if that is due.
@@ -171,7 +170,8 @@ impl State {
         if plan.compared {
             self.findings.clone_from(&plan.findings);
             self.refused.clear();
-            (self.has_drifted, self.lacked_history) = (false, done.lacked_history);
+            self.repairs = Vec::from_iter(done.lacked_history.then(|| HISTORY_NOTE.to_owned()));
+            self.repairs.extend(self.drift.take());
         } else if !self.refused.is_empty() {
             for write in &plan.writes {
                 self.refused.remove(&write.key().into_owned());
@@ -186,14 +186,13 @@ impl State {
     /// The receipt of an export that has been committed.
     pub fn receipt(&self, done: &Outcome) -> Receipt {
         let duplicates = self.findings.duplicates.iter().map(|(_, refusal)| refusal);
-        let history_note = self.lacked_history.then(|| HISTORY_NOTE.to_owned());
         Receipt {
             written: done.written,
             deleted: done.deleted,
             carried: self.findings.carried,
             unseen: self.findings.unseen,
             refused: self.refused.values().chain(duplicates).cloned().collect(),
-            notes: self.notes.iter().cloned().chain(history_note).collect(),
+            notes: [&self.notes[..], &self.repairs].concat(),
             ..Receipt::default()
         }
     }

@@ -23,7 +23,7 @@ pub(crate) struct Report<'a> {
     pub owner: &'a Owner,
     /// An inventory without targets has one with an empty name, so that its writer is on record.
     pub targets: Vec<TargetStatus>,
-    /// Whether this writer's rows about other targets stay, because those may yet appear.
+    /// Whether the rows about other targets stay, because those may yet appear.
     pub keeps_other_targets: bool,
     /// Versions that closed before this time are deleted.
     pub expiry: Option<Timestamp>,

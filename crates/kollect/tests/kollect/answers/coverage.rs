@@ -95,6 +95,9 @@ fn a_fleet_says_what_it_covers(folder: &Folder, sink: &str, schema: &str, sql: i
     ask("-n shop", "WITH image AS (SELECT * FROM apps) SELECT * FROM image").succeeded();
     ask("-n shop", &count("image")).failed(1, &["west lacks target image"]);
 
+    // With a schema, a name shows the present whatever the time.
+    ask(&format!("--at {whole}"), &count(&format!("{schema}.items"))).failed(1, &[missing]);
+
     sql("CREATE VIEW mine AS SELECT * FROM items_v_apps; CREATE TABLE teams (team text)");
     ask("", &count("mine")).failed(1, &[missing]);
     ask("-n shop", &count("apps, teams")).succeeded();
@@ -122,6 +125,14 @@ fn a_fleet_says_what_it_covers(folder: &Folder, sink: &str, schema: &str, sql: i
     sql("UPDATE items SET payload = '[]' WHERE cluster = 'east' AND payload ->> 'name' = 'cart'");
     let found = diff(&format!("@{gap} @now --cluster east"), 2);
     assert_eq!((names(&found["removed"]), &found["equal"]), (String::new(), &json!(4)));
+
+    collect(folder, sink, "west", "shop/cart=1");
+    let lacks = "the history of west may lack versions from before";
+    ask("--cluster west", &count("apps_history")).failed(0, &[lacks]);
+    assert!(!ask("--cluster east", &count("apps_history")).stderr.contains("may lack"));
+    sql("DELETE FROM items_history WHERE cluster = 'west'");
+    ask("--cluster west", &count("apps")).succeeded();
+    ask("--cluster west", &count("apps_history")).failed(1, &["west has no history"]);
 
     for cluster in ["east", "west"] {
         run(&format!("forget --yes --cluster {cluster}")).succeeded();

@@ -84,7 +84,7 @@ impl Statements for MongoSession {
         Ok(newest.projection(doc! { "payload": 0 }).await?.and_then(|row| {
             let [target_name, uid] = ["target_name", "source_uid"].map(|it| text(&row, it));
             let key = RowKey { target_name, uid }.into_owned();
-            Some(WrittenRow { key, exported_at: time(&row, "exported_at")? })
+            Some(WrittenRow { key, exported_at: time(&row, "exported_at")?, is_alone: false })
         }))
     }
 
@@ -186,7 +186,9 @@ impl MongoSession {
         let names = Vec::from_iter(report.targets.iter().map(|target| &target.name));
         stale.insert("target_name", doc! { "$nin": names });
         if report.keeps_other_targets {
-            stale.extend(doc! { "$or": [{ "target_name": "" }, { "writer": { "$ne": writer } }] });
+            let passes_for_owner =
+                doc! { "writer": { "$ne": writer }, "checked_at": { "$gte": date(self.now) } };
+            stale.insert("$or", vec![doc! { "target_name": "" }, passes_for_owner]);
         }
         self.delete_many(&settings.tables.status, stale).await.map(drop)
     }

@@ -143,10 +143,19 @@ impl Layout {
         if self.allowed_upgrade(table).is_empty() {
             return Ok(self);
         }
-        transaction::begin(client, settings, Some(Lock::Definitions)).await?;
+        transaction::begin(client, settings, None).await?;
+        if let Err(error) = Self::run_upgrade(client, table).await {
+            tracing::debug!(%error, "the tables cannot be upgraded yet");
+            client.batch_execute("ROLLBACK").await?;
+        }
+        Self::read(client, settings).await
+    }
+
+    async fn run_upgrade(client: &Client, table: &TableSettings) -> Result<(), Failure> {
+        let lock = Lock::Definitions.statement(table);
+        client.batch_execute(&format!("SET LOCAL lock_timeout = '1s'; {lock}")).await?;
         let layout = Self::inspect(client, table).await?;
-        let mut sql =
-            format!("SET LOCAL lock_timeout = '1s'; {}", layout.allowed_upgrade(table).concat());
+        let mut sql = layout.allowed_upgrade(table).concat();
         let names = &table.tables;
         let created = [
             (&names.status, &names.coverage, layout.coverage.is_none()),
@@ -161,14 +170,7 @@ impl Layout {
             let parameters = [(&model as _, Type::TEXT), (&new as _, Type::TEXT)];
             sql += client.query_typed_one(SAME_GRANTS, &parameters).await?.try_get::<_, &str>(0)?;
         }
-        match client.batch_execute(&format!("{sql} COMMIT")).await {
-            Err(error) if error.as_db_error().is_some() => {
-                tracing::debug!(%error, "the tables cannot be upgraded yet");
-                client.batch_execute("ROLLBACK").await?;
-            }
-            outcome => outcome?,
-        }
-        Self::read(client, settings).await
+        Ok(client.batch_execute(&format!("{sql} COMMIT")).await?)
     }
 
     /// The statements of the upgrade that this role is to run itself.

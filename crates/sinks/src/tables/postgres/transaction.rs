@@ -33,8 +33,7 @@ pub(super) async fn begin(
     if let Some(lock) = lock {
         tracing::debug!(?lock, "waiting for an advisory lock");
     }
-    let key = lock.map(|lock| lock.key(&settings.table));
-    let lock = key.map(|key| format!("SELECT pg_advisory_xact_lock({key})"));
+    let lock = lock.map(|lock| lock.statement(&settings.table));
     // The driver sends each statement when it is first polled, without waiting for answers.
     // `try_join!` could report a later statement, which only failed because an earlier one had.
     let (begun, configured, tuned, locked) = futures::join!(
@@ -51,7 +50,8 @@ pub(super) async fn begin(
 }
 
 impl Lock {
-    fn key(self, table: &TableSettings) -> i64 {
+    /// The statement that waits for it, and holds it until the transaction ends.
+    pub fn statement(self, table: &TableSettings) -> String {
         let (items, to) = (table.qualified(&table.tables.items), &table.destination);
         let mut parts = vec!["kollect", &items];
         if let Self::Rows = self {
@@ -59,7 +59,8 @@ impl Lock {
             parts.extend(scope.map(String::as_str));
         }
         let digest = Sha256::digest(parts.join("\0"));
-        digest[..7].iter().fold(0, |key, byte| key << 8 | i64::from(*byte))
+        let key = digest[..7].iter().fold(0, |key, byte| key << 8 | i64::from(*byte));
+        format!("SELECT pg_advisory_xact_lock({key})")
     }
 }
 

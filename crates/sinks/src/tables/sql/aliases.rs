@@ -1,7 +1,5 @@
 //! The names that a person's statement may use: what they stand for, and which of them it reads.
 
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 use kollect_engine::SinkError;
 
@@ -54,13 +52,15 @@ pub(super) async fn reads<C: Connection>(
 
     let is_filtered = filter.conditions().next().is_some();
     let reads_an_alias = scans.iter().any(|scan| matches!(scan, Scan::Alias(_)));
-    let (mut targets, mut reads_rows, mut reads_coverage) = (BTreeSet::new(), false, false);
+    let (mut reads, mut reads_any_row) = (Reads::default(), false);
+    let tables = &catalog.settings.tables;
     for scan in &scans {
         let table = match scan {
             Scan::Alias(place) => {
                 let Some((_, known)) = mentioned.get(*place) else { continue };
                 if let Some(description) = &known.description {
-                    targets.insert(description.target.clone());
+                    reads.targets.insert(description.target.clone());
+                    reads.history |= known.history.is_none();
                     continue;
                 }
                 &known.entry.name
@@ -80,17 +80,17 @@ pub(super) async fn reads<C: Connection>(
             }
             Scan::Table(table) => table,
         };
-        let tables = &catalog.settings.tables;
-        match [&tables.status, &tables.coverage, &tables.coverage_history].contains(&table) {
-            true => reads_coverage = true,
-            false => reads_rows = true,
+        if [&tables.status, &tables.coverage, &tables.coverage_history].contains(&table) {
+            reads.only_coverage = true;
+            continue;
         }
+        reads_any_row = true;
+        reads.history |= *table == tables.history;
+        reads.present |= *table != tables.history && matches!(scan, Scan::Table(_));
     }
-    Ok(match (reads_rows, targets.is_empty()) {
-        (false, false) => Reads::Targets(targets),
-        (false, true) if reads_coverage => Reads::Coverage,
-        _ => Reads::Anything,
-    })
+    reads.only_coverage &= !reads_any_row && reads.targets.is_empty();
+    reads.targets.retain(|_| !reads_any_row);
+    Ok(reads)
 }
 
 /// Each name of a table or view that is somewhere in the text, be it as a column or in a string.

@@ -9,9 +9,9 @@ use super::catalog::Catalog;
 use super::connection::{Connection, Value};
 use super::periods::{self, EVERY_TARGET};
 use super::schema::SOURCE;
-use crate::StoredCoverage;
 use crate::tables::status::{StoredStatus, source_of};
 use crate::tables::store::Result;
+use crate::{PastGap, StoredCoverage};
 
 /// The values of the [`SOURCE`] columns.
 type Source = [String; 4];
@@ -68,12 +68,12 @@ pub(super) async fn read<C: Connection>(
 impl Facts {
     /// `None` if the source did not exist at that time.
     fn coverage_at(&self, at: Timestamp, now: Timestamp) -> Option<Coverage> {
-        if self.has_rows && !self.has_versions {
+        let period = self.period.as_ref().filter(|period| period.contains(at));
+        if !self.has_versions && (self.has_rows || period.is_some_and(|period| period.has_rows)) {
             let cause =
                 "its rows are not in the history; it was emptied, or history.enabled is not set";
             return Some(periods::missing(cause));
         }
-        let period = self.period.as_ref().filter(|period| period.contains(at));
         // A writer that records no periods may have carried on, as after a rollback.
         let unrecorded = self.status.as_ref().filter(|status| status.coverage.is_none());
         let is_left = |period: &&Period| {
@@ -91,6 +91,27 @@ impl Facts {
             _ => (self.had_rows_then || period.is_some()).then(Coverage::default),
         }
     }
+}
+
+/// Each source that has not always been whole, with the end of its last such period.
+pub(super) async fn past_gaps<C: Connection>(
+    session: &mut C,
+    catalog: &Catalog<'_>,
+) -> Result<Vec<PastGap>> {
+    let table = &catalog.settings.tables.coverage_history;
+    if !catalog.has(table) {
+        return Ok(Vec::new());
+    }
+    let sql = format!(
+        "SELECT cluster, nullif(target_name, '{EVERY_TARGET}'), {} FROM {}
+         WHERE state IN ('partial', 'stale', 'failed') GROUP BY 1, 2",
+        C::time_text("max(valid_to)"),
+        catalog.settings.qualified(table)
+    );
+    let gap = |[cluster, target, end]: [String; 3]| {
+        Some(PastGap { cluster, target, ended_at: end.parse().ok()? })
+    };
+    Ok(session.rows(&sql, &[]).await?.into_iter().filter_map(gap).collect())
 }
 
 async fn read_present<C: Connection>(

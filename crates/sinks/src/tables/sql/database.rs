@@ -15,8 +15,8 @@ use super::{aliases, coverage, rows};
 use crate::tables::reader::TableReader;
 use crate::tables::store::{Purpose, Result, Session, Store};
 use crate::{
-    Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, Reads,
-    Relation, StoredCoverage,
+    Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, PastGap,
+    Reads, Relation, StoredCoverage,
 };
 
 type Reading<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
@@ -45,6 +45,11 @@ impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
             })
         });
         running.await
+    }
+
+    async fn past_gaps(&self) -> Result<Vec<PastGap>, SinkError> {
+        read(&self.0, None, |session, catalog| Box::pin(coverage::past_gaps(session, catalog)))
+            .await
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::connection::{Connection, OWN, Value};
 use super::schema::{SOURCE, Usable};
-use crate::tables::status::Report;
+use crate::tables::status::{Report, TargetStatus};
 use crate::tables::store::Result;
 
 /// The `target_name` of the period for which the history of all of an inventory's rows is missing.
@@ -22,6 +22,8 @@ struct Details {
     coverage: Coverage,
     first_confirmed_at: Option<Timestamp>,
     writer_started_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    has_rows: bool,
 }
 
 /// The columns that [`parse`] takes.
@@ -34,9 +36,14 @@ pub(super) fn columns<C: Connection>() -> String {
 pub(super) fn parse([details, from, to]: [&str; 3]) -> Period {
     let (valid_from, valid_to) = (from.parse().unwrap_or_default(), to.parse().ok());
     match serde_json::from_str(details) {
-        Ok(Details { coverage, first_confirmed_at, writer_started_at }) => {
-            Period { coverage, first_confirmed_at, writer_started_at, valid_from, valid_to }
-        }
+        Ok(Details { coverage, first_confirmed_at, writer_started_at, has_rows }) => Period {
+            coverage,
+            first_confirmed_at,
+            writer_started_at,
+            has_rows,
+            valid_from,
+            valid_to,
+        },
         Err(_) => {
             let coverage = missing("the record of this time cannot be read");
             Period { valid_to, ..Period::new(coverage, None, valid_from) }
@@ -63,7 +70,10 @@ pub(super) async fn record<C: Connection>(
         columns::<C>()
     );
     let mut reported = Vec::from_iter(report.iter().flat_map(|report| &report.targets));
-    let begin = |coverage: &Coverage| Period::new(coverage.clone(), writer_started_at, now);
+    let begin = |status: &TargetStatus| Period {
+        has_rows: status.row_count > 0,
+        ..Period::new(status.coverage.clone(), writer_started_at, now)
+    };
     let mut periods = Vec::new();
     for [target, details, from, to] in session.rows(&sql, &[]).await? {
         let mut open = parse([&details, &from, &to]);
@@ -73,14 +83,27 @@ pub(super) async fn record<C: Connection>(
         let next = reported.iter().position(|status| status.name == target);
         let keeps = report.is_some_and(|it| it.keeps_other_targets) && !target.is_empty();
         let following = match next.map(|at| reported.swap_remove(at)) {
-            Some(status) => open.followed_by(begin(&status.coverage)),
+            Some(status) => open.followed_by(begin(status)),
             None if keeps => continue,
             None => open.closed_by(writer_started_at, now),
         };
         periods.extend(following.into_iter().map(|period| (target.clone(), period)));
     }
-    periods.extend(reported.iter().map(|status| (status.name.clone(), begin(&status.coverage))));
+    periods.extend(reported.iter().map(|status| (status.name.clone(), begin(status))));
     store(session, &table, periods, "").await
+}
+
+/// Whether a target that had rows has no version, as when the rows and the history were emptied.
+pub(super) async fn have_lost_versions<C: Connection>(session: &mut C) -> Result<bool> {
+    let Usable { periods: Some(table), history: Some(history), .. } = session.tables() else {
+        return Ok(false);
+    };
+    let sql = format!(
+        "SELECT '' FROM {table} AS open WHERE {OWN} AND valid_to IS NULL
+         AND coverage ->> 'hasRows' IS NOT NULL AND (SELECT 1 FROM {history}
+           WHERE {OWN} AND target_name = open.target_name ORDER BY source_uid LIMIT 1) IS NULL"
+    );
+    Ok(!session.rows::<1>(&sql, &[]).await?.is_empty())
 }
 
 /// Records that the history lacks rows of every time before `end`.
@@ -106,8 +129,14 @@ async fn store<C: Connection>(
 ) -> Result<()> {
     for periods in periods.chunks(BATCH) {
         let details = periods.iter().map(|(_, period)| {
-            let Period { coverage, first_confirmed_at, writer_started_at, .. } = period.clone();
-            serde_json::to_string(&Details { coverage, first_confirmed_at, writer_started_at })
+            let Period { coverage, first_confirmed_at, writer_started_at, has_rows, .. } =
+                period.clone();
+            serde_json::to_string(&Details {
+                coverage,
+                first_confirmed_at,
+                writer_started_at,
+                has_rows,
+            })
         });
         let details = details.collect::<Result<Vec<_>, _>>()?;
         let (mut rows, mut values) = (Vec::new(), Vec::new());

@@ -87,7 +87,8 @@ impl<C: Connection> Statements for C {
             self.tables().items
         );
         Ok(self.rows(&sql, &[]).await?.pop().and_then(|[target_name, uid, time]| {
-            Some(WrittenRow { key: RowKey { target_name, uid }, exported_at: time.parse().ok()? })
+            let key = RowKey { target_name, uid };
+            Some(WrittenRow { key, exported_at: time.parse().ok()?, is_alone: false })
         }))
     }
 
@@ -116,9 +117,11 @@ impl<C: Connection> Statements for C {
         let Some(status) = status else { return Ok(()) };
         let Owner { writer, source, process } = report.owner;
         let names = Vec::from_iter(report.targets.iter().map(|target| target.name.as_str()));
+        // An earlier writer's row still tells of the rows that stay, unless it would pass for the
+        // newest and so for the owner's.
         let delete_stale = format!(
             "DELETE FROM {status} WHERE {OWN} AND NOT (target_name {})
-             AND (NOT {} OR target_name = '' OR writer <> $5)",
+             AND (NOT {} OR target_name = '' OR writer <> $5 AND checked_at >= $4)",
             C::one_of("$9"),
             report.keeps_other_targets
         );
@@ -194,9 +197,10 @@ pub(crate) async fn record_history<C: Connection>(
     plan: &Plan<'_>,
 ) -> Result<bool> {
     if plan.compared || session.tables().history.is_none() {
+        let was_emptied = periods::have_lost_versions(session).await?;
         let [closed, opened] = update_versions(session, "", &[]).await?;
         let added = plan.writes.iter().filter(|write| matches!(write, Write::Add(_))).count();
-        let lacked_rows = opened > closed + added as u64;
+        let lacked_rows = was_emptied || opened > closed + added as u64;
         if lacked_rows {
             let cause = "the history of that time was lost, or was not kept";
             periods::record_missing(session, session.now(), cause).await?;

@@ -25,7 +25,7 @@ fn operator(cluster: &str, started: i64) -> Destination {
 }
 
 fn covered(mut snapshot: Snapshot, coverage: Coverage) -> Snapshot {
-    let target = snapshot.targets.get_mut("apps").unwrap();
+    let target = snapshot.targets.entry("apps".to_owned()).or_default();
     (target.state, target.coverage) = ("Collecting", coverage);
     snapshot
 }
@@ -197,6 +197,48 @@ pub async fn rows_from_a_backup_are_noticed_by_a_check_and_by_the_next_change(db
     confirm(&mut restarted, 20, rows("a2", "w2")).await;
     db.run(restore);
     assert_eq!(restarted.check().await, Check::Drifted);
+}
+
+pub async fn a_backup_is_noticed_whichever_row_of_a_step_has_left_since(db: &impl Database) {
+    db.drive(json!({}), &home()).export(&three()).await;
+    for left in ["j1", "j2"] {
+        let mut sink = db.drive(json!({}), &home()).starting_at(10);
+        sink.export(&deployments(&[("api", "a"), ("web", "w")])).await;
+        db.run("CREATE TABLE backup AS SELECT * FROM inventory_items");
+        sink.export(&deployments(&[("api", "a"), ("j1", "j"), ("j2", "j")])).await;
+        sink.export(&deployments(&[("api", "a"), (left, "j")])).await;
+        db.run(
+            "DELETE FROM inventory_items; INSERT INTO inventory_items SELECT * FROM backup;
+             DROP TABLE backup",
+        );
+        assert_eq!(sink.check().await, Check::Drifted);
+        let notes = sink.compare(&three()).await.notes;
+        assert!(notes[0].contains("not as the last export left them"), "{notes:?}");
+    }
+}
+
+pub async fn rows_that_are_emptied_with_their_history_spoil_the_past(db: &impl Database) {
+    confirm(&mut db.drive(with_history(), &operator("east", 0)), 0, three()).await;
+    db.run("DELETE FROM inventory_items; DELETE FROM inventory_items_history");
+    assert_eq!(states(db, Some(0)).await, ["east failed HistoryMissing"]);
+    confirm(&mut db.drive(with_history(), &operator("east", 10)), 10, three()).await;
+    assert_eq!(states(db, Some(0)).await, ["east failed HistoryMissing"]);
+
+    // A first row is no sign of a loss.
+    confirm(&mut db.drive(with_history(), &operator("west", 0)), 0, deployments(&[])).await;
+    confirm(&mut db.drive(with_history(), &operator("west", 0)), 20, three()).await;
+    assert_eq!(states(db, Some(10)).await[1..], ["west current"]);
+}
+
+pub async fn rows_that_a_takeover_keeps_stay_as_stale_as_they_were(db: &impl Database) {
+    confirm(&mut db.drive(json!({}), &home()), 0, three()).await;
+    let run = Destination { writer: Writer::CommandLine { take_over: true }, ..home() };
+    let mut other = covered(deployments(&[]), current(now()));
+    let target = other.targets.remove("apps").unwrap();
+    other.targets.insert("other".to_owned(), target);
+    other.other_targets_unknown = true;
+    db.drive(json!({}), &run).starting_at(now()).export(&other).await;
+    assert_eq!(states(db, None).await, ["east stale", "east current"]);
 }
 
 pub async fn a_history_that_was_emptied_starts_again_and_spoils_the_past(db: &impl Database) {
