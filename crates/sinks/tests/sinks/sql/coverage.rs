@@ -227,7 +227,7 @@ pub async fn rows_that_are_emptied_with_their_history_spoil_the_past(db: &impl D
     // A first row is no sign of a loss.
     confirm(&mut db.drive(with_history(), &operator("west", 0)), 0, deployments(&[])).await;
     confirm(&mut db.drive(with_history(), &operator("west", 0)), 20, three()).await;
-    assert_eq!(states(db, Some(10)).await[1..], ["west current"]);
+    assert_eq!(states(db, Some(10)).await[1..], ["west stale WriterSilent"]);
 }
 
 pub async fn rows_that_a_takeover_keeps_stay_as_stale_as_they_were(db: &impl Database) {
