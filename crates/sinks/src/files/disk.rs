@@ -7,13 +7,13 @@ use std::path::Path;
 
 use kollect_engine::SinkError;
 
-use super::protocol::{Entry, FileReader, Folder, Store};
+use super::protocol::{Entry, FileReader, FileView, Folder};
 use crate::files::Result;
 
 /// The files below one folder.
 pub(crate) struct Disk<'a>(pub(crate) &'a Path);
 
-impl Store for Disk<'_> {
+impl FileView for Disk<'_> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
         let folder = self.0.join(path);
         let entries = if_present(list(&folder)).map_err(|error| cannot_read(&folder, &error))?;

@@ -21,7 +21,7 @@ use serde_json::json;
 use super::disk::{Disk, if_present};
 use super::exports::scan;
 use super::protocol::{
-    Entry, Format, RowDiff, Store, StoredDocument, join_path, may_hold_unknown_rows, merge,
+    Entry, FileView, Format, RowDiff, StoredDocument, join_path, may_hold_unknown_rows, merge,
 };
 use crate::backend::{Access, Backend};
 use crate::blocking::{OwnedExport, blocking};
@@ -227,7 +227,7 @@ impl InventoryFile {
     fn admit(&self, export: &Export<'_>) -> Result<()> {
         let admission = self.destination.admit(&self.read_holder(), false, export.now)?;
         if admission.needs_uids() {
-            let (disk, mut uids): (&mut dyn Store, _) = (&mut Disk(&self.root), Vec::new());
+            let (disk, mut uids): (&mut dyn FileView, _) = (&mut Disk(&self.root), Vec::new());
             disk.rows(&self.relative, &Format::Json, |it| uids.push(it.object().uid().to_owned()))?;
             admission.check_uids(&uids, export.snapshot)?;
         }

@@ -10,7 +10,7 @@ use super::session::{LastExport, Session};
 use super::transfer::{Upload, upload};
 use super::view::{StoredRecord, View};
 use crate::files::Result;
-use crate::files::protocol::{Layout, Plan, Retraction, Stage, Storage, Store};
+use crate::files::protocol::{FileView, Layout, Plan, Retraction, Stage, Storage};
 
 impl Storage for Session {
     fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt> {
@@ -71,7 +71,7 @@ impl Storage for Session {
         Ok(retraction)
     }
 
-    fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T> {
+    fn view<T>(&mut self, work: impl FnOnce(&mut dyn FileView) -> Result<T>) -> Result<T> {
         work(&mut View::new(self))
     }
 }

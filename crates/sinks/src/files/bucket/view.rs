@@ -12,7 +12,7 @@ use super::client::{Client, Version};
 use super::session::Session;
 use super::transfer::download;
 use crate::files::Result;
-use crate::files::protocol::{Entry, FileReader, Folder, RECORDS, Store, split_path};
+use crate::files::protocol::{Entry, FileReader, FileView, Folder, RECORDS, split_path};
 
 /// The largest record. It is a few lines, but holds the carried rows while parts are replaced.
 const LARGEST_RECORD: usize = 256 << 20;
@@ -97,7 +97,7 @@ impl<'a> View<'a> {
     }
 }
 
-impl Store for View<'_> {
+impl FileView for View<'_> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
         if !self.folders.contains_key(path) {
             self.folders.insert(path.to_owned(), self.list(path)?);

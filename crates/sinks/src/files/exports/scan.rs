@@ -12,8 +12,8 @@ use super::loose::LooseFile;
 use crate::coverage::Sources;
 use crate::files::Result;
 use crate::files::protocol::{
-    Codec, Entry, Format, Holds, LARGEST_FILE, Record, RecordedCoverage, Store, join_path, parse,
-    read_file, unreadable,
+    Codec, Entry, FileView, Format, Holds, LARGEST_FILE, Record, RecordedCoverage, join_path,
+    parse, read_file, unreadable,
 };
 use crate::reader::Held;
 
@@ -27,7 +27,7 @@ const STARTS: [&str; 5] =
 /// Reads the file at `inside`, or everything below it, a row at a time. The store's root has the
 /// records. `root` is its path, which tells the inventory of a file that has no record.
 pub(crate) fn scan(
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     root: &Path,
     inside: &str,
     take: RowVisitor<'_>,
@@ -47,7 +47,7 @@ pub(crate) fn scan(
 }
 
 struct Scan<'a> {
-    store: &'a mut dyn Store,
+    store: &'a mut dyn FileView,
     take: RowVisitor<'a>,
     exported: Exported,
     sources: Sources,

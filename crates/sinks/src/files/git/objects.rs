@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::failure::cache_failed;
 use crate::files::Result;
-use crate::files::protocol::{Entry, FileReader, Folder, Store, split_path};
+use crate::files::protocol::{Entry, FileReader, FileView, Folder, split_path};
 
 /// The length of the longest object ID, a SHA-256.
 const LONGEST_ID: usize = 32;
@@ -81,7 +81,7 @@ pub(crate) fn read_object(
     answers.read_exact(&mut [0])
 }
 
-impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> Store for Objects<R> {
+impl<R: FnMut(&str, FileReader<'_>) -> Result<()>> FileView for Objects<R> {
     fn folder(&mut self, path: &str) -> Result<Folder> {
         Ok(Rc::clone(&self.tree(path)?.entries))
     }

@@ -12,7 +12,7 @@ use super::objects::{Objects, read_object};
 use super::process::{Children, Outcome, Running};
 use super::settings::Settings;
 use crate::files::Result;
-use crate::files::protocol::Store;
+use crate::files::protocol::FileView;
 
 /// The cache's ref for the last commit that was made, or fetched from the sink's branch.
 pub(super) const WORK_REF: &str = "refs/heads/work";
@@ -139,7 +139,7 @@ impl Repository<'_> {
     }
 
     /// The files of a commit that is in the cache.
-    pub(super) fn files_at(&self, tip: &Tip) -> impl Store + use<'_> {
+    pub(super) fn files_at(&self, tip: &Tip) -> impl FileView + use<'_> {
         let mut running = None;
         Objects::new(tip.clone(), move |name, reader| {
             let git = match &mut running {

@@ -16,7 +16,9 @@ use super::repository::{Push, Repository, Tip, WORK_REF, succeeded};
 use super::settings::Settings;
 use super::{local, version};
 use crate::files::Result;
-use crate::files::protocol::{Layout, Plan, Retraction, Storage, Store, StoredState, all_coverage};
+use crate::files::protocol::{
+    FileView, Layout, Plan, Retraction, Storage, StoredState, all_coverage,
+};
 
 /// How often a push is tried. Each lost race is another's success, so this many can push at once.
 const MOST_PUSHES: u32 = 40;
@@ -96,7 +98,7 @@ impl Storage for Session {
     }
 
     /// Fetches the branch and shows its tip. It never creates a repository.
-    fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T> {
+    fn view<T>(&mut self, work: impl FnOnce(&mut dyn FileView) -> Result<T>) -> Result<T> {
         self.open(|git| {
             let is_missing = local::creatable(git.settings).is_some();
             work(&mut git.files_at(&if is_missing { None } else { git.fetch_last(1)? }))

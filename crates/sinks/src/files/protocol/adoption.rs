@@ -4,11 +4,11 @@ use kollect_api::LayoutMode;
 use kollect_engine::Row;
 use serde_json::Value;
 
+use super::file_view::{Entry, FileView};
 use super::layout::Layout;
 use super::paths::{ANY_GENERATION, ANY_PART, Pattern, is_safe, join_path};
 use super::record::{Files, Holds, foreign_claims};
 use super::shape::Shape;
-use super::store::{Entry, Store};
 use crate::files::Result;
 
 /// Finds the files that can only be this inventory's: its documents, or its listings and what they
@@ -17,7 +17,7 @@ pub(super) fn adopt(
     layout: &Layout,
     shape: Shape,
     current: i64,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Files> {
     let mut files = Files::new();
     if shape.mode == LayoutMode::Document {
@@ -41,7 +41,7 @@ pub(super) fn adopt(
 }
 
 /// Finds the documents of every generation. All but the newest are archives.
-fn documents(layout: &Layout, current: i64, store: &mut dyn Store) -> Result<Files> {
+fn documents(layout: &Layout, current: i64, store: &mut dyn FileView) -> Result<Files> {
     let found = find_all(layout, Shape::DOCUMENT, store)?;
     // A generation above the current one is left from an earlier inventory of this name.
     let generations = found.iter().map(|(_, generation)| *generation);
@@ -57,7 +57,7 @@ fn documents(layout: &Layout, current: i64, store: &mut dyn Store) -> Result<Fil
 fn adopt_listing(
     layout: &Layout,
     path: String,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     files: &mut Files,
 ) -> Result<()> {
     let listing = store.value(&path)?;
@@ -79,7 +79,7 @@ fn adopt_listing(
 type Found = (String, Option<i64>);
 
 /// Finds the documents or indexes of a shape, in every part and generation.
-fn find_all(layout: &Layout, shape: Shape, store: &mut dyn Store) -> Result<Vec<Found>> {
+fn find_all(layout: &Layout, shape: Shape, store: &mut dyn FileView) -> Result<Vec<Found>> {
     let former = layout.paths.former_templates.iter().map(String::as_str);
     let is_document = shape.mode == LayoutMode::Document;
     let current = layout.index_template(shape).or(is_document.then_some(&layout.paths.template));
@@ -90,7 +90,7 @@ fn find_all(layout: &Layout, shape: Shape, store: &mut dyn Store) -> Result<Vec<
     Ok(found)
 }
 
-fn find(store: &mut dyn Store, pattern: &str) -> Result<Vec<Found>> {
+fn find(store: &mut dyn FileView, pattern: &str) -> Result<Vec<Found>> {
     let mut found = vec![(String::new(), None)];
     let mut names = pattern.split('/').peekable();
     while let Some(name_pattern) = names.next() {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use kollect_engine::{SinkError, Writer};
 
+use super::file_view::{Entry, FileView};
 use super::format::Codec;
 use super::layout::Layout;
 use super::paths::{ancestors, join_path, split_path};
 use super::record::{Files, foreign_claims};
-use super::store::{Entry, Store};
 use crate::files::Result;
 
 const NAMED_LEFTOVERS: usize = 5;
@@ -18,7 +18,7 @@ pub(super) fn check_all(
     ours: &[&str],
     files: &Files,
     removals: &mut Vec<String>,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<()> {
     let mut removable: BTreeSet<String> = removals.drain(..).collect();
     let mut conflict = None;
@@ -41,7 +41,7 @@ pub(super) fn check_all(
 pub(super) fn check_new<'a>(
     layout: &Layout,
     paths: impl Iterator<Item = &'a String>,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<bool> {
     for path in paths {
         if !store.has_file(path)? {
@@ -60,7 +60,7 @@ pub(super) fn check_new<'a>(
 
 /// Fails if writing a file would wipe out a folder, or a file where it needs a folder.
 /// `removals` is sorted.
-pub(super) fn check_room(path: &str, removals: &[String], store: &mut dyn Store) -> Result<()> {
+pub(super) fn check_room(path: &str, removals: &[String], store: &mut dyn FileView) -> Result<()> {
     if !store.has_folders() {
         return Ok(());
     }
@@ -90,7 +90,7 @@ pub(super) fn leftovers(
     layout: &Layout,
     files: &Files,
     removals: &[String],
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Vec<String>> {
     let folders: BTreeSet<_> = files.keys().map(|path| split_path(path).0).collect();
     let mut strays = BTreeSet::new();

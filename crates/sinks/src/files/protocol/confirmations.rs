@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use kollect_engine::Snapshot;
 
+use super::file_view::FileView;
 use super::record::Record;
-use super::store::Store;
 use crate::coverage::{InventoryCoverage, Sources};
 
 const TRAILER: &str = "Kollect-Confirmed: ";
@@ -57,7 +57,7 @@ impl RecordedCoverage {
 
     /// Adds it to `sources`, each target with the time of the last commit that names it. Says
     /// whether the store had that commit for every target.
-    pub(crate) fn resolve(mut self, store: &mut dyn Store, sources: &mut Sources) -> bool {
+    pub(crate) fn resolve(mut self, store: &mut dyn FileView, sources: &mut Sources) -> bool {
         if !self.is_resolved() {
             store.commit_messages(&mut |message| {
                 let trailers = message.lines().filter_map(|line| line.strip_prefix(TRAILER));

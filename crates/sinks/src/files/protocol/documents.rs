@@ -6,9 +6,9 @@ use kollect_engine::{Change, Row, RowKey, Step, checksum};
 
 use super::diff::{RowDiff, StoredDocument, may_hold_unknown_rows};
 use super::draft::{Content, Draft, Inputs, StoredRows};
+use super::file_view::FileView;
 use super::paths::Pattern;
 use super::record::Holds;
-use super::store::Store;
 use crate::files::Result;
 use crate::parts::Piece;
 
@@ -16,7 +16,7 @@ use crate::parts::Piece;
 pub(super) fn compare(
     inputs: Inputs<'_>,
     in_transit: &[Row],
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Draft> {
     let Inputs { layout, export, previous, .. } = inputs;
     let mut diff = RowDiff::new(export.snapshot, export.step);
@@ -108,7 +108,7 @@ fn add_parts(
 pub(super) fn read<'a>(
     Inputs { layout, export, previous, .. }: Inputs<'a>,
     diff: &mut RowDiff<'_>,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<BTreeMap<&'a str, StoredDocument>> {
     let mut documents = BTreeMap::new();
     for (path, _) in previous.iter().filter(|(_, holds)| matches!(holds, Holds::Document)) {

@@ -8,11 +8,11 @@ use kollect_engine::{Destination, Envelope, Export, Part, ResolvedSink, Row, Sin
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::file_view::FileView;
 use super::format::{Codec, Format};
 use super::paths::{ANY_GENERATION, ANY_PART, checked, expand, sanitise, tidy};
 use super::record;
 use super::shape::Shape;
-use super::store::Store;
 use crate::files::{Result, or};
 use crate::parts;
 use crate::preview::Sample;
@@ -266,7 +266,12 @@ impl Layout {
     }
 
     /// Whether the file at `path` holds the value of `json`, however its text is laid out.
-    pub(super) fn has_value(&self, store: &mut dyn Store, path: &str, json: &str) -> Result<bool> {
+    pub(super) fn has_value(
+        &self,
+        store: &mut dyn FileView,
+        path: &str,
+        json: &str,
+    ) -> Result<bool> {
         let text = self.format.encode(json);
         // Another writer may need more room for the same value, but not this much.
         let limit = text.len() * 4 + 4096;

@@ -8,18 +8,18 @@ use kollect_extract::write_canonical;
 use serde_json::{Map, Value, json};
 
 use super::draft::{Content, Draft, Inputs};
+use super::file_view::{FileView, LARGEST_FILE};
 use super::format::Format;
 use super::paths;
 use super::record::{Files, Holds};
 use super::shape::row_in;
-use super::store::{LARGEST_FILE, Store};
 use crate::files::Result;
 
 /// A listing's fields in their stored order. `exportedAt` is filled in last.
 type Fields = Vec<(&'static str, Value)>;
 
 /// Adds the listings to the draft of a tree.
-pub(super) fn add(inputs: Inputs<'_>, store: &mut dyn Store, draft: &mut Draft) -> Result<()> {
+pub(super) fn add(inputs: Inputs<'_>, store: &mut dyn FileView, draft: &mut Draft) -> Result<()> {
     let Inputs { layout, shape, export, previous } = inputs;
     let listings = || previous.iter().filter(|(_, holds)| matches!(holds, Holds::Listing));
     // A carried file need not hold its whole row, so checksums and sizes could come out otherwise
@@ -58,7 +58,7 @@ pub(super) fn add(inputs: Inputs<'_>, store: &mut dyn Store, draft: &mut Draft) 
 fn wanted(
     inputs: Inputs<'_>,
     files: &Files,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Vec<(String, Format, Fields)>> {
     let Inputs { layout, shape, export, .. } = inputs;
     let (mut carried, mut paths_of_rows) = (Vec::new(), HashMap::new());

@@ -1,6 +1,6 @@
 //! What every store of files has in common: layouts, formats, ownership, planning and reading back.
 //!
-//! A backend shows what it holds through a [`Store`], and carries out the [`Plan`] that comes back.
+//! A backend shows what it holds through a [`FileView`], and carries out the [`Plan`] that comes back.
 //! [`FileSink`] makes a sink and a reader of it. Nothing here does I/O of its own.
 
 mod adoption;
@@ -9,6 +9,7 @@ mod confirmations;
 mod diff;
 mod documents;
 mod draft;
+mod file_view;
 mod format;
 mod layout;
 mod listing;
@@ -22,12 +23,12 @@ mod retraction;
 mod shape;
 mod sink;
 mod staging;
-mod store;
 mod tally;
 mod tree;
 
 pub(super) use confirmations::RecordedCoverage;
 pub(super) use diff::{RowDiff, StoredDocument, may_hold_unknown_rows, merge};
+pub(super) use file_view::{Entry, FileReader, FileView, Folder, LARGEST_FILE};
 pub(super) use format::{Codec, DocumentInfo, Format};
 pub(super) use layout::{DocumentPaths, Layout};
 pub(super) use parse::{Take, invalid};
@@ -38,5 +39,4 @@ pub(super) use record::{Holds, Record};
 pub(super) use retraction::Retraction;
 pub(super) use sink::{Connection, FileSink, Storage};
 pub(super) use staging::Stage;
-pub(super) use store::{Entry, FileReader, Folder, LARGEST_FILE, Store};
 pub(super) use tally::Tally;

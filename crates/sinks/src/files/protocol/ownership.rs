@@ -3,17 +3,17 @@
 use kollect_engine::{Holder, Owner, Row, Writer};
 
 use super::draft::Inputs;
+use super::file_view::FileView;
 use super::layout::Layout;
 use super::paths::{join_path, split_path};
 use super::record::{Files, Header, Holds, Record, VERSION};
-use super::store::Store;
 use crate::files::Result;
 
 /// Finds the record of the stored files, and its path. It is the sink's own, or else that of a sink
 /// which wrote the same files for this inventory and is no longer bound, as after a rename.
 pub(super) fn find_record(
     layout: &Layout,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Option<(String, Record)>> {
     if let Some(record) = Record::load(store, &layout.record_path)? {
         return Ok(Some((layout.record_path.clone(), record)));
@@ -37,7 +37,7 @@ pub(super) fn find_record(
 /// files. All runs of the command line share one identity, so they must be told that it is theirs.
 fn record_without_label(
     layout: &Layout,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Option<(String, Record)>> {
     let writer = &layout.destination.writer;
     let may_claim =
@@ -55,7 +55,7 @@ fn record_without_label(
 }
 
 /// Who wrote the inventory's files, as far as a record tells.
-pub(crate) fn holder(layout: &Layout, store: &mut dyn Store) -> Result<Holder> {
+pub(crate) fn holder(layout: &Layout, store: &mut dyn FileView) -> Result<Holder> {
     let record = find_record(layout, store)?;
     Ok(record.map(|(_, record)| Holder::Recorded(record.header.owner)).unwrap_or_default())
 }
@@ -65,7 +65,7 @@ pub(crate) fn holder(layout: &Layout, store: &mut dyn Store) -> Result<Holder> {
 pub(super) fn admit(
     inputs: Inputs<'_>,
     owner: Option<&Owner>,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Header> {
     let Inputs { layout, shape, export, previous: files } = inputs;
     let destination = &layout.destination;
@@ -90,7 +90,7 @@ pub(super) fn admit(
     })
 }
 
-fn stored_uids(layout: &Layout, files: &Files, store: &mut dyn Store) -> Result<Vec<String>> {
+fn stored_uids(layout: &Layout, files: &Files, store: &mut dyn FileView) -> Result<Vec<String>> {
     let mut uids = Vec::new();
     let uid = |row: &Row| row.object().uid().to_owned();
     for (path, holds) in files {

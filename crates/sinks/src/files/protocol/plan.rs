@@ -7,11 +7,11 @@ use kollect_api::LayoutMode;
 use kollect_engine::{Change, Export, Receipt, Row, SinkError, Step};
 
 use super::draft::{Content, Draft, Inputs, StoredRows};
+use super::file_view::FileView;
 use super::layout::Layout;
 use super::ownership::{admit, find_record};
 use super::paths::{RECORDS, ancestors};
 use super::record::{Files, Header, Holds, Record};
-use super::store::Store;
 use super::{Tally, adoption, claims, confirmations, documents, tree};
 use crate::coverage::InventoryCoverage;
 use crate::files::Result;
@@ -72,7 +72,7 @@ impl Plan {
         layout: &Layout,
         export: &Export<'_>,
         state: Option<StoredState>,
-        store: &mut dyn Store,
+        store: &mut dyn FileView,
     ) -> Result<Self> {
         let still_applies = |state: &StoredState| {
             let shape = state.record.header.shape;
@@ -102,7 +102,7 @@ impl Plan {
         export: &Export<'_>,
         changes: &[Change],
         mut state: StoredState,
-        store: &mut dyn Store,
+        store: &mut dyn FileView,
     ) -> Result<Self> {
         let (shape, stored) = (state.record.header.shape, state.record.coverage.clone());
         if shape.mode != LayoutMode::Document
@@ -140,7 +140,7 @@ impl Plan {
     }
 
     /// Plans by reading all that is stored.
-    fn compare(layout: &Layout, export: &Export<'_>, store: &mut dyn Store) -> Result<Self> {
+    fn compare(layout: &Layout, export: &Export<'_>, store: &mut dyn FileView) -> Result<Self> {
         tracing::debug!("comparing the stored files with the snapshot");
         let (found_path, found) = find_record(layout, store)?.unzip();
         let (found_path, found) =
@@ -246,7 +246,7 @@ impl Plan {
 
     /// Fails if another record claims one of this plan's files, and removes none that it claims.
     /// Two writers that each ask after storing their record cannot both pass.
-    pub(crate) fn check_claims(&mut self, layout: &Layout, store: &mut dyn Store) -> Result<()> {
+    pub(crate) fn check_claims(&mut self, layout: &Layout, store: &mut dyn FileView) -> Result<()> {
         let files = &self.state.record.files;
         claims::check_all(&[&layout.record_path], files, &mut self.removals, store)
     }

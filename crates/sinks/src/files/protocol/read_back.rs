@@ -8,13 +8,13 @@ use kollect_engine::{Key, Row, SinkError, Snapshot, SourceCoverage};
 use super::adoption::adopt;
 use super::claims;
 use super::confirmations::RecordedCoverage;
+use super::file_view::FileView;
 use super::format::Codec;
 use super::layout::Layout;
 use super::ownership::find_record;
 use super::paths::split_path;
 use super::record::{Files, Holds, Record};
 use super::shape::row_in;
-use super::store::Store;
 use crate::coverage::Sources;
 use crate::files::Result;
 use crate::reader::{Fidelity, Held, Reading};
@@ -24,7 +24,7 @@ use crate::reader::{Fidelity, Held, Reading};
 pub(super) fn rows(
     layout: &Layout,
     expected: &Snapshot,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     visit: &mut dyn FnMut(Held),
 ) -> Result<Reading> {
     let found = find_record(layout, store)?.map(|(_, record)| record);
@@ -56,7 +56,7 @@ pub(super) fn rows(
 }
 
 /// The inventories whose records name the layout's cluster label.
-pub(crate) fn inventories(layout: &Layout, store: &mut dyn Store) -> Result<Vec<Key>> {
+pub(crate) fn inventories(layout: &Layout, store: &mut dyn FileView) -> Result<Vec<Key>> {
     let of_cluster = (0..3).fold(layout.record_path.as_str(), |path, _| split_path(path).0);
     let mut keys = Vec::new();
     for path in store.walk(of_cluster, |_, _| true)? {
@@ -73,11 +73,11 @@ pub(crate) fn inventories(layout: &Layout, store: &mut dyn Store) -> Result<Vec<
 /// says whether the store's history was long enough to find the newest confirmations.
 pub(crate) fn all_coverage(
     layout: &Layout,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<(Vec<SourceCoverage>, bool)> {
     let (mut sources, mut recorded) = (Sources::default(), RecordedCoverage::default());
     let mut note_targets =
-        |cluster: &str, inventory: &str, files: &Files, store: &mut dyn Store| {
+        |cluster: &str, inventory: &str, files: &Files, store: &mut dyn FileView| {
             let mut note = |row: &Row| sources.note_target(cluster, inventory, row.target_name());
             for (path, holds) in files {
                 holds.row().into_iter().for_each(&mut note);
@@ -109,7 +109,7 @@ pub(crate) fn read_file(
     codec: &dyn Codec,
     content: LayoutContent,
     (path, holds): (&str, &Holds),
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     visit: &mut dyn FnMut(Held),
 ) -> Result<()> {
     let held = |row, fidelity| match row {

@@ -12,9 +12,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::file_view::FileView;
 use super::paths::{RECORDS, expand, is_safe, tidy};
 use super::shape::Shape;
-use super::store::Store;
 use crate::coverage::InventoryCoverage;
 use crate::files::{Result, or};
 
@@ -121,7 +121,7 @@ impl Record {
     }
 
     /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
-    pub(crate) fn load(store: &mut dyn Store, path: &str) -> Result<Option<Self>> {
+    pub(crate) fn load(store: &mut dyn FileView, path: &str) -> Result<Option<Self>> {
         store.parse(path, |input| Self::parse(path, input))?.unwrap_or(Ok(None))
     }
 
@@ -208,7 +208,7 @@ fn encode(name: &str) -> String {
 
 /// Gives `visit` each file that a record other than `ours` claims, after that record's path.
 pub(super) fn foreign_claims(
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     ours: &[&str],
     mut visit: impl FnMut(&str, &str),
 ) -> Result<()> {

@@ -5,7 +5,7 @@ use kollect_engine::{Holder, Snapshot};
 
 use super::ownership::find_record;
 use super::record::{Files, Holds};
-use super::{Layout, Store, Tally, adoption, claims};
+use super::{FileView, Layout, Tally, adoption, claims};
 use crate::files::Result;
 
 /// The files to remove when an inventory is deleted.
@@ -18,7 +18,7 @@ pub(crate) struct Retraction {
 
 impl Retraction {
     /// Plans a retraction. It removes only what this writer's record lists, and the record last.
-    pub(crate) fn new(layout: &Layout, now: Timestamp, store: &mut dyn Store) -> Result<Self> {
+    pub(crate) fn new(layout: &Layout, now: Timestamp, store: &mut dyn FileView) -> Result<Self> {
         let mut retraction = Self::default();
         let Some((path, record)) = find_record(layout, store)? else {
             // With no record, nothing says which cluster wrote a file at this inventory's path.

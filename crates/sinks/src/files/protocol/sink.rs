@@ -6,9 +6,9 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{Check, Export, Holder, Key, Receipt, Sink, Snapshot, SourceCoverage};
 
+use super::file_view::FileView;
 use super::layout::Layout;
 use super::retraction::Retraction;
-use super::store::Store;
 use super::{ownership, read_back};
 use crate::blocking::OwnedExport;
 use crate::files::Result;
@@ -26,7 +26,7 @@ pub(crate) trait Storage {
     fn retract(&mut self, layout: &Layout, now: Timestamp) -> Result<Retraction>;
 
     /// Gives `work` a read-only view of the files as they are now.
-    fn view<T>(&mut self, work: impl FnOnce(&mut dyn Store) -> Result<T>) -> Result<T>;
+    fn view<T>(&mut self, work: impl FnOnce(&mut dyn FileView) -> Result<T>) -> Result<T>;
 
     /// Reads the coverage of all inventories.
     fn coverage(&mut self, layout: &Layout) -> Result<Vec<SourceCoverage>> {

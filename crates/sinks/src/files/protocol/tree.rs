@@ -7,17 +7,17 @@ use serde_json::{Map, Value};
 
 use super::diff::RowDiff;
 use super::draft::{Content, Draft, Inputs};
+use super::file_view::FileView;
 use super::format::Codec;
 use super::layout::Layout;
 use super::paths::{self, ancestors};
 use super::record::{Files, Holds};
 use super::shape::Shape;
-use super::store::Store;
 use super::{documents, listing};
 use crate::files::Result;
 
 /// Drafts the whole tree. A file is read only if `previous` does not know its value.
-pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn Store) -> Result<Draft> {
+pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn FileView) -> Result<Draft> {
     let Inputs { layout, shape, export, previous } = inputs;
     let mut draft = Draft::default();
     let mut diff = RowDiff::new(export.snapshot, export.step);

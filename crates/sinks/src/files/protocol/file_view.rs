@@ -31,7 +31,7 @@ pub(crate) enum Entry {
 pub(crate) type Folder = Rc<BTreeMap<String, Entry>>;
 
 /// A read-only view of stored files. Paths are relative and use `/`.
-pub(crate) trait Store {
+pub(crate) trait FileView {
     /// The entries of a folder; none if it is not one. The root is `""`.
     fn folder(&mut self, path: &str) -> Result<Folder>;
 
@@ -76,7 +76,7 @@ pub(crate) trait Store {
     fn read(&mut self, path: &str, reader: FileReader<'_>) -> Result<()>;
 }
 
-impl dyn Store + '_ {
+impl dyn FileView + '_ {
     /// Keeps the paths that are files. A folder that has taken a file's place is someone else's.
     pub(crate) fn existing(&mut self, paths: Vec<String>) -> Result<Vec<String>> {
         let mut files = Vec::with_capacity(paths.len());
