@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use kollect_api::{Kind, SinkFamily};
+use kollect_api::Kind;
 use kollect_engine::{
     Bindings, Collector, Config, Findings, InventoryPlan, Key, Plan, TARGET_GRACE,
 };
@@ -128,10 +128,10 @@ impl Pipeline {
         let starts_at_once = self.config.settings().policy.resources_arrive_late;
         self.exporting.retain(|key| plan.inventories.contains_key(key));
         let waiting = plan.inventories.iter().filter(|(key, _)| !self.exporting.contains(key));
-        // A database that has other inventories must record one that collects nothing, too.
+        // A sink that is read back and has other inventories must record one that collects nothing, too.
         let records_failure = |it: &InventoryPlan| {
             !self.exporting.is_empty()
-                && it.bindings.iter().all(|binding| binding.id.family == SinkFamily::Database)
+                && it.bindings.iter().all(|it| it.sink().is_ok_and(|it| it.spec.can_be_read_back()))
                 && state.has_listed(&it.members.targets)
         };
         let starting = waiting.filter(|(_, it)| {

@@ -11,6 +11,8 @@ pub(super) struct Batch {
     pub snapshot: Snapshot,
     /// What was printed last; empty at first.
     pub earlier: Snapshot,
+    /// The context's targets that collected nothing. Printed by themselves, they would look empty.
+    pub failed: Vec<Self>,
 }
 
 impl Batch {

@@ -57,16 +57,28 @@ impl Printer {
         self.csv_columns.get_or_insert_with(|| {
             cells::columns(&Vec::from_iter(each().map(|target| collector.snapshot(target))))
         });
-        let mut any = false;
+        let batch = |target: &Key, snapshot, earlier| {
+            let (context, cluster) = (context.to_owned(), cluster.to_owned());
+            Batch {
+                context,
+                cluster,
+                target: target.clone(),
+                snapshot,
+                earlier,
+                failed: Vec::new(),
+            }
+        };
+        let failed = each().filter(|target| !self.layout.watching && !state.has_collected(target));
+        let failed = failed.map(|one| batch(&one[0], collector.snapshot(one), Snapshot::default()));
+        let (mut failed, mut any) = (Vec::from_iter(failed), false);
         for one in each().filter(|target| state.is_ready(target)) {
             any = true;
             let (target, snapshot) = (one[0].clone(), collector.snapshot(one));
             let earlier =
                 self.printed.insert((context.to_owned(), target.clone()), snapshot.clone());
             if !earlier.as_ref().is_some_and(|earlier| snapshot.has_the_rows_of(earlier)) {
-                let earlier = earlier.unwrap_or_default();
-                let (context, cluster) = (context.to_owned(), cluster.to_owned());
-                self.pending.push(Batch { context, cluster, target, snapshot, earlier });
+                let batch = batch(&target, snapshot, earlier.unwrap_or_default());
+                self.pending.push(Batch { failed: std::mem::take(&mut failed), ..batch });
             }
         }
         any

@@ -43,6 +43,15 @@ pub(super) fn write_lines(batches: &[Batch], out: &mut impl Write) -> io::Result
 
 fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     let out = &mut SafeJson(out);
+    unclosed_record(batch, out)?;
+    for (index, failed) in batch.failed.iter().enumerate() {
+        out.write_all(if index > 0 { b"}," } else { br#","failed":["# })?;
+        unclosed_record(failed, out)?;
+    }
+    out.write_all(if batch.failed.is_empty() { b"}" } else { b"}]}" })
+}
+
+fn unclosed_record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     let targets = batch.snapshot.coverage(|_| false).into_iter();
     let coverage = targets.map(|(name, coverage)| (name, coverage.as_sample())).collect();
     let envelope = Envelope {
@@ -67,8 +76,7 @@ fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     }
     head.extend_from_slice(br#","envelope":"#);
     out.write_all(&head)?;
-    envelope.write(batch.snapshot.rows(), out)?;
-    out.write_all(b"}")
+    envelope.write(batch.snapshot.rows(), out)
 }
 
 /// Indents compact JSON as it passes, leaving the order of fields and every number as they are.

@@ -1,9 +1,12 @@
 //! What to store of an inventory's coverage, and when.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
-use kollect_engine::{Coverage, CoverageState, Envelope, Gap, Snapshot, TargetRows, reason};
+use kollect_engine::{
+    Coverage, CoverageState, Envelope, Gap, NamespaceLimits, Snapshot, TargetRows, reason,
+};
 use kollect_extract::write_canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -37,6 +40,14 @@ pub(crate) fn without_targets() -> Coverage {
     Coverage::with_gap(CoverageState::Failed, Gap::new(reason::NO_TARGETS, message))
 }
 
+/// Whether a snapshot has no row and no whole target. A document of it would pass for an empty
+/// inventory with whoever reads only rows.
+pub(crate) fn has_only_failures(snapshot: &Snapshot) -> bool {
+    snapshot.is_empty()
+        && !snapshot.is_complete()
+        && !snapshot.targets.values().any(|rows| rows.coverage.state.is_whole())
+}
+
 impl InventoryCoverage {
     /// The coverage of a sink that holds the snapshot. `carries` is as for [`Snapshot::coverage`].
     pub fn of(snapshot: &Snapshot, carries: impl Fn(&str) -> bool) -> Self {
@@ -45,6 +56,14 @@ impl InventoryCoverage {
             targets.insert(String::new(), without_targets());
         }
         Self(targets)
+    }
+
+    /// The samples that follow these, for files with the snapshot's rows and with earlier rows of
+    /// the `carried` targets.
+    pub fn after_export(&self, snapshot: &Snapshot, carried: &BTreeSet<&str>) -> Self {
+        let mut stored = self.clone();
+        carried.iter().for_each(|target| stored.note_target(target));
+        Self::of(snapshot, |target| carried.contains(target)).into_samples(snapshot, &stored)
     }
 
     /// Reads what was stored. Anything else counts as not recorded, and spoils nothing beside it.
@@ -79,14 +98,19 @@ impl InventoryCoverage {
     ///
     /// What is stored of a target stays while that is being listed or may yet appear, and after a
     /// run for one namespace. It is still true of the rows, and so a restart changes nothing.
+    /// Where earlier rows stay beside new ones, it leaves out only the namespaces that both do.
     pub fn into_samples(self, snapshot: &Snapshot, stored: &Self) -> Self {
         let sample = |(name, coverage): (String, Coverage)| {
-            let sample = match stored.get(&name) {
-                Some(stored) if tells_no_more(&coverage, snapshot.targets.get(&name), stored) => {
-                    stored.clone()
-                }
-                stored => coverage.after(stored.and_then(|it| it.confirmed_at)).as_sample(),
+            let Some(stored) = stored.get(&name) else { return (name, coverage.as_sample()) };
+            let mut sample = match tells_no_more(&coverage, snapshot.targets.get(&name), stored) {
+                true => stored.clone(),
+                false => coverage.clone().after(stored.confirmed_at).as_sample(),
             };
+            if has(&coverage, reason::PARTIAL) {
+                sample.limits = left_out_by_both(&stored.limits, &coverage.limits);
+            } else if coverage.confirmed_at.is_none() && stored.confirmed_at.is_some() {
+                sample.limits = Arc::clone(&stored.limits);
+            }
             (name, sample)
         };
         let mut samples = BTreeMap::from_iter(self.0.into_iter().map(sample));
@@ -158,6 +182,18 @@ impl InventoryCoverage {
         }
         Some(shorter).filter(fits).unwrap_or_default()
     }
+}
+
+/// The limits of the rows of two exports. Selectors cannot be joined, so the earlier ones stay.
+fn left_out_by_both(earlier: &NamespaceLimits, later: &NamespaceLimits) -> Arc<NamespaceLimits> {
+    let included = earlier.included_namespaces.as_ref().zip(later.included_namespaces.as_ref());
+    let mut excluded_namespaces = &earlier.excluded_namespaces | &later.excluded_namespaces;
+    excluded_namespaces.retain(|name| earlier.leaves_out(name) && later.leaves_out(name));
+    Arc::new(NamespaceLimits {
+        included_namespaces: included.map(|(earlier, later)| earlier | later),
+        excluded_namespaces,
+        namespace_selectors: earlier.namespace_selectors.clone(),
+    })
 }
 
 /// A gap that stands for this one and any others, and so concerns every namespace.

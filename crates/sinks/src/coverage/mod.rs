@@ -3,5 +3,5 @@
 mod inventory;
 mod sources;
 
-pub(crate) use inventory::{InventoryCoverage, without_targets};
+pub(crate) use inventory::{InventoryCoverage, has_only_failures, without_targets};
 pub(crate) use sources::Sources;

@@ -2,6 +2,8 @@
 //!
 //! The file is a JSON envelope, which YAML parsers read too. It is replaced in one step, and only
 //! when a row or the state of its coverage differs. Its owner is in `.<name>.owner` beside it.
+//!
+//! An inventory that has never collected anything has `<name>.failed` instead, with no rows.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
@@ -19,13 +21,13 @@ use kollect_engine::{
 use serde_json::json;
 
 use super::disk::{Disk, if_present};
-use super::exports::scan;
+use super::exports::{FAILED_ENDING, scan};
 use super::protocol::{
     Entry, FileView, Format, RowDiff, StoredDocument, join_path, may_hold_unknown_rows, merge,
 };
 use crate::backend::{Access, Backend};
 use crate::blocking::{OwnedExport, blocking};
-use crate::coverage::InventoryCoverage;
+use crate::coverage::has_only_failures;
 use crate::files::Result;
 use crate::reader::{Held, Reader, Reading, Visitor};
 
@@ -73,12 +75,12 @@ impl Sink for InventoryFile {
     }
 
     async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check> {
-        let now = self.call(|file| Ok(file.fingerprint())).await?;
+        let now = self.call(|file| Ok(file.present().fingerprint())).await?;
         Ok(if now.is_some() && now == self.left { Check::Intact } else { Check::Drifted })
     }
 
     async fn retract(&mut self, _: Timestamp) -> Result<Receipt> {
-        self.call(Self::delete).await
+        self.call(|file| file.present().delete()).await
     }
 }
 
@@ -108,7 +110,7 @@ impl Reader for InventoryFile {
     }
 
     async fn holder(&mut self) -> Result<Holder> {
-        self.call(|file| Ok(file.read_holder())).await
+        self.call(|file| Ok(file.present().read_holder())).await
     }
 
     /// Lists the inventory of every file, since only reading one tells its cluster label.
@@ -118,7 +120,9 @@ impl Reader for InventoryFile {
             for namespace in disk.folder("inventory")?.keys() {
                 let files = disk.folder(&format!("inventory/{namespace}"))?;
                 let files = files.iter().filter(|(_, entry)| **entry == Entry::File);
-                let names = files.filter_map(|(name, _)| name.strip_suffix(".yaml"));
+                let names = files.filter_map(|(name, _)| {
+                    name.strip_suffix(".yaml").or(name.strip_suffix(FAILED_ENDING))
+                });
                 keys.extend(names.map(|name| Key::new(namespace, name)));
             }
             Ok(keys)
@@ -172,6 +176,29 @@ impl InventoryFile {
     fn write(&self, export: &Export<'_>) -> Result<(Receipt, Option<Fingerprint>)> {
         fs::create_dir_all(self.folder()).map_err(|error| self.failed(error))?;
         let _lock = self.lock()?;
+        let failure = self.failure();
+        if !self.path.exists() && has_only_failures(export.snapshot) {
+            return failure.write_locked(export);
+        }
+        let written = self.write_locked(export)?;
+        if_present(fs::remove_file(&failure.path)).map_err(|error| failure.failed(error))?;
+        Ok(written)
+    }
+
+    /// The file that stands in for this one until something has been collected.
+    fn failure(&self) -> Self {
+        let relative = self.relative.strip_suffix(".yaml").unwrap_or(&self.relative);
+        let relative = format!("{relative}{FAILED_ENDING}");
+        Self { path: self.root.join(&relative), relative, ..self.clone() }
+    }
+
+    /// This file, or the one that stands in for it if only that exists.
+    fn present(&self) -> Self {
+        let stands_in = |failure: &Self| !self.path.exists() && failure.path.exists();
+        Some(self.failure()).filter(stands_in).unwrap_or_else(|| self.clone())
+    }
+
+    fn write_locked(&self, export: &Export<'_>) -> Result<(Receipt, Option<Fingerprint>)> {
         let (cluster, location) = (&self.destination.cluster, self.location());
         let may_take_over = self.destination.writer == Writer::CommandLine { take_over: true };
         let mut diff = RowDiff::new(export.snapshot, export.step);
@@ -203,7 +230,8 @@ impl InventoryFile {
         let (carried, tally) = diff.finish();
         let rows = merge(export.snapshot, &carried);
         let stored_coverage = stored.as_ref().map(StoredDocument::coverage).unwrap_or_default();
-        let coverage = coverage_after(&stored_coverage, export.snapshot, &carried);
+        let carried_targets = BTreeSet::from_iter(carried.iter().map(Row::target_name));
+        let coverage = stored_coverage.after_export(export.snapshot, &carried_targets);
         let envelope = Envelope {
             generation: 0,
             part: None,
@@ -336,17 +364,6 @@ impl InventoryFile {
             _ => SinkError::transient(message),
         }
     }
-}
-
-/// The coverage of a file with the snapshot's rows and the carried ones.
-fn coverage_after(
-    stored: &InventoryCoverage,
-    snapshot: &Snapshot,
-    carried: &[Row],
-) -> InventoryCoverage {
-    let carried = BTreeSet::from_iter(carried.iter().map(Row::target_name));
-    InventoryCoverage::of(snapshot, |target| carried.contains(target))
-        .into_samples(snapshot, stored)
 }
 
 /// Finds the folder that holds a cluster's `inventory/`.

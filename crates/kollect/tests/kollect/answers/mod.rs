@@ -4,6 +4,7 @@
 mod backends;
 mod coverage;
 mod diff;
+mod file_coverage;
 mod fleet;
 mod forget;
 mod query;

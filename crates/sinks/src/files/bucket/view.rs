@@ -12,7 +12,7 @@ use super::client::{Client, Version};
 use super::session::Session;
 use super::transfer::download;
 use crate::files::Result;
-use crate::files::protocol::{Entry, FileReader, FileView, Folder, RECORDS, split_path};
+use crate::files::protocol::{Entry, FileReader, FileView, Folder, RECORDS, names_in, split_path};
 
 /// The largest record. It is a few lines, but holds the carried rows while parts are replaced.
 const LARGEST_RECORD: usize = 256 << 20;
@@ -66,11 +66,10 @@ impl<'a> View<'a> {
         let client = &self.session.client;
         let (mut all, mut unseen) = (Vec::new(), Vec::new());
         // Some tools store an empty object under a folder's name.
-        for object in self.session.wait(client.list_deep(RECORDS))?.iter().filter(|it| it.size > 0)
-        {
-            let Some(path) = client.path(&object.location).filter(|it| is_record(it)) else {
-                continue;
-            };
+        for object in &self.session.wait(client.list_deep(RECORDS))? {
+            let counts =
+                |path: &String| object.size > 0 && is_record(path) || names_in(path).is_some();
+            let Some(path) = client.path(&object.location).filter(counts) else { continue };
             let seen = self.records.get(&path).and_then(Option::as_ref);
             if !seen.is_some_and(|seen| seen.version.is_same(&Version::of(object))) {
                 unseen.push(path.clone());

@@ -24,7 +24,7 @@ pub struct Exported {
 
 impl Exported {
     /// Passes on a row of a cluster, or adds a doubt for what is damaged.
-    pub fn add(&mut self, cluster: &str, held: Held, visit: RowVisitor<'_>) {
+    pub(crate) fn add(&mut self, cluster: &str, held: Held, visit: RowVisitor<'_>) {
         match held {
             Held::Damaged(place) => self.doubts.push(format!("{place} holds what is not a row")),
             Held::Row(row, fidelity) => {

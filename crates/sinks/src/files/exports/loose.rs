@@ -65,6 +65,7 @@ impl<'a> LooseFile<'a> {
                 Some(envelope) => {
                     self.enter_record(&fields);
                     self.add(envelope);
+                    fields.remove("failed").into_iter().for_each(|records| self.add(records));
                 }
                 None => {
                     let items = fields.remove("items");
@@ -140,6 +141,7 @@ impl<'de> Visitor<'de> for Streamed<'_, '_> {
                     is_record = true;
                     file.enter_record(&fields);
                 }
+                "failed" if is_record => {}
                 // As Kollect writes them, and when sorted, the label and the count come first.
                 "items" if fields.contains_key("itemCount") => {
                     let label = fields.get("cluster").and_then(Value::as_str);

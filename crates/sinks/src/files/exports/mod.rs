@@ -10,7 +10,7 @@ use std::{fs, io};
 
 pub use self::found::{Exported, RowVisitor};
 pub use self::revision::read_revision;
-pub(super) use self::scan::scan;
+pub(super) use self::scan::{FAILED_ENDING, scan};
 use super::disk::{Disk, cannot_read};
 use super::protocol::RECORDS;
 use crate::files::Result;

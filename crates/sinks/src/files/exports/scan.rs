@@ -17,7 +17,9 @@ use crate::files::protocol::{
 };
 use crate::reader::Held;
 
-const TEXT_ENDINGS: [&str; 5] = [".json", ".ndjson", ".jsonl", ".yaml", ".yml"];
+/// The ending of an envelope that only tells why an inventory has no rows.
+pub(crate) const FAILED_ENDING: &str = ".failed";
+const TEXT_ENDINGS: [&str; 6] = [FAILED_ENDING, ".json", ".ndjson", ".jsonl", ".yaml", ".yml"];
 const TABLE_ENDINGS: [&str; 2] = [".csv", ".parquet"];
 const ARCHIVE_ENDINGS: [&str; 3] = [".gz", ".zst", ".sz"];
 /// How what Kollect writes starts, once quotes, brackets and blanks are left out.
@@ -60,7 +62,7 @@ impl Scan<'_> {
         let below = join_path(inside, "");
         let (mut paths, mut coverage) = (HashSet::new(), RecordedCoverage::default());
         for record_path in store.records()? {
-            let Some(mut record) = Record::load(*store, &record_path)? else { continue };
+            let Some(mut record) = coverage.load(*store, &record_path)? else { continue };
             // A tree whose targets all fail has no file, and must not go unmentioned.
             let would_be_here =
                 record.files.is_empty() && record.header.path_pattern().starts_with(&below);
@@ -71,7 +73,7 @@ impl Scan<'_> {
             if record.files.is_empty() && !would_be_here {
                 continue;
             }
-            coverage.add(&record_path, &record);
+            coverage.add(*store, &record_path, &record)?;
             let Record { header, files, .. } = record;
             let (cluster, inventory) = (&header.cluster, header.inventory());
             exported.is_found = true;
@@ -94,6 +96,8 @@ impl Scan<'_> {
                 paths.insert(path);
             }
         }
+        exported.doubts.extend(coverage.doubts());
+        exported.is_found |= !exported.doubts.is_empty();
         coverage.resolve(*store, sources);
         Ok(paths)
     }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kollect_engine::{Change, Row, RowKey, Step, checksum};
+use kollect_engine::{Change, Row, RowKey, Step, Writer, checksum};
 
 use super::diff::{RowDiff, StoredDocument, may_hold_unknown_rows};
 use super::draft::{Content, Draft, Inputs, StoredRows};
 use super::file_view::FileView;
 use super::paths::Pattern;
 use super::record::Holds;
+use crate::coverage::has_only_failures;
 use crate::files::Result;
 use crate::parts::Piece;
 
@@ -32,6 +33,11 @@ pub(super) fn compare(
         }
     }
     (draft.rows.carried, draft.tally) = diff.finish();
+    // The command line stores a failure in the record alone, since a document would look empty.
+    let is_operator = matches!(layout.destination.writer, Writer::Inventory(_));
+    if !is_operator && previous.is_empty() && has_only_failures(export.snapshot) {
+        return Ok(draft);
+    }
 
     let is_resend = layout.rewrites_on_request && matches!(export.step, Step::Resend);
     add_parts(inputs, &mut draft, |path, piece, _| {

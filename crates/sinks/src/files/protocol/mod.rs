@@ -35,7 +35,7 @@ pub(super) use parse::{Take, invalid};
 pub(super) use paths::{RECORDS, expand, join_path, short_hash, split_path};
 pub(super) use plan::{Plan, StoredState};
 pub(super) use read_back::{all_coverage, read_file, unreadable};
-pub(super) use record::{Holds, Record};
+pub(super) use record::{Holds, Record, names_in};
 pub(super) use retraction::Retraction;
 pub(super) use sink::{Connection, FileSink, Storage};
 pub(super) use staging::Stage;

@@ -226,10 +226,8 @@ impl Plan {
 
     /// Works out the coverage that follows the `stored` one, and says whether its state differs.
     fn set_coverage(&mut self, export: &Export<'_>, stored: InventoryCoverage) -> bool {
-        let (carried, mut known) = (self.state.rows.targets(), stored.clone());
-        carried.iter().for_each(|target| known.note_target(target));
-        let coverage = InventoryCoverage::of(export.snapshot, |target| carried.contains(target));
-        self.state.record.coverage = coverage.into_samples(export.snapshot, &known);
+        let carried = self.state.rows.targets();
+        self.state.record.coverage = stored.after_export(export.snapshot, &carried);
         self.stored_coverage = stored;
         !self.coverage().has_the_state_of(&self.stored_coverage)
     }

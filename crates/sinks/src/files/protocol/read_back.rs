@@ -88,8 +88,8 @@ pub(crate) fn all_coverage(
             Result::<()>::Ok(())
         };
     for path in store.records()? {
-        let Some(record) = Record::load(store, &path)? else { continue };
-        recorded.add(&path, &record);
+        let Some(record) = recorded.load(store, &path)? else { continue };
+        recorded.add(store, &path, &record)?;
         if record.coverage.is_unrecorded() {
             note_targets(&record.header.cluster, &record.header.inventory(), &record.files, store)?;
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
 use kollect_engine::{Owner, Row, SinkError};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -42,6 +42,11 @@ impl Header {
     /// `namespace/name`.
     pub(crate) fn inventory(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+
+    /// The cluster label and the inventory.
+    pub(super) fn names(&self) -> (String, String) {
+        (self.cluster.clone(), self.inventory())
     }
 
     /// The path template, with the cluster and the inventory filled in.
@@ -113,21 +118,24 @@ pub(crate) struct Record {
     pub(crate) files: Files,
     /// Carried rows, kept here while the parts that hold them are being replaced.
     pub(crate) in_transit: Vec<Row>,
+    /// Whether a line could not be read, so that a file may be missing from `files`.
+    pub(super) is_damaged: bool,
 }
 
 impl Record {
     pub(crate) fn new(header: Header, files: Files) -> Self {
-        Self { header, coverage: InventoryCoverage::default(), files, in_transit: Vec::new() }
+        let (coverage, in_transit, is_damaged) = Default::default();
+        Self { header, coverage, files, in_transit, is_damaged }
     }
 
-    /// Reads a record. One that was damaged by hand counts as absent, and is written anew.
+    /// Reads a record. One whose header is damaged counts as absent, and is written anew.
     pub(crate) fn load(store: &mut dyn FileView, path: &str) -> Result<Option<Self>> {
         store.parse(path, |input| Self::parse(path, input))?.unwrap_or(Ok(None))
     }
 
     fn parse(path: &str, input: &mut dyn BufRead) -> Result<Option<Self>> {
         let mut lines = json_lines(input);
-        let header = lines.next().unwrap_or_default();
+        let header = lines.find(Value::is_object).unwrap_or_default();
         if let Some(version) = header["version"].as_u64().filter(|version| *version > VERSION) {
             return Err(SinkError::terminal(format!(
                 "{path} has version {version}, and this Kollect reads version {VERSION}; upgrade it"
@@ -137,8 +145,10 @@ impl Record {
         let Ok(header) = serde_json::from_value(header) else { return Ok(None) };
         let mut record = Self { coverage, ..Self::new(header, Files::new()) };
         for line in lines {
-            record.in_transit.extend(Row::from_item(&line["inTransit"]));
-            record.files.extend(parse_file(line));
+            let (row, file) = (Row::from_item(&line["inTransit"]), parse_file(line));
+            record.is_damaged |= row.is_none() && file.is_none();
+            record.in_transit.extend(row);
+            record.files.extend(file);
         }
         Ok(Some(record))
     }
@@ -168,13 +178,26 @@ impl Record {
             && self.coverage.has_the_state_of(&other.coverage)
             && ours.eq(theirs)
             && self.in_transit == other.in_transit
+            && self.is_damaged == other.is_damaged
+    }
+
+    /// The files that should hold rows and are gone.
+    pub(super) fn missing_files(&self, store: &mut dyn FileView) -> Result<Vec<&String>> {
+        let mut missing = Vec::new();
+        for (path, holds) in &self.files {
+            if !matches!(holds, Holds::Archive | Holds::Listing) && !store.has_file(path)? {
+                missing.push(path);
+            }
+        }
+        Ok(missing)
     }
 }
 
-/// The lines that are JSON objects.
+/// The lines that are not blank. One that is not JSON is null.
 fn json_lines(input: &mut dyn BufRead) -> impl Iterator<Item = Value> {
     let lines = input.split(b'\n').map_while(Result::ok);
-    lines.filter_map(|line| serde_json::from_slice(&line).ok().filter(Value::is_object))
+    let lines = lines.filter(|line| !line.trim_ascii().is_empty());
+    lines.map(|line| serde_json::from_slice(&line).unwrap_or_default())
 }
 
 fn parse_file(mut line: Value) -> Option<(String, Holds)> {
@@ -196,6 +219,16 @@ fn parse_file(mut line: Value) -> Option<(String, Holds)> {
 /// percent-encoded, so that no two bindings share a path.
 pub(super) fn path_of(names: [&str; 4], extension: &str) -> String {
     tidy(&format!("{RECORDS}/{}{extension}", names.map(encode).join("/")), extension)
+}
+
+/// The cluster label and the inventory in a path, if a record could have that path. A cluster
+/// without a label is `default` there.
+pub(crate) fn names_in(path: &str) -> Option<(String, String)> {
+    let names = Vec::from_iter(path.split('/'));
+    let [RECORDS, cluster, namespace, name, sink] = names[..] else { return None };
+    let [cluster, namespace, name] =
+        [cluster, namespace, name].map(|name| percent_decode_str(name).decode_utf8_lossy());
+    (!sink.starts_with('.')).then(|| (cluster.into_owned(), format!("{namespace}/{name}")))
 }
 
 fn encode(name: &str) -> String {

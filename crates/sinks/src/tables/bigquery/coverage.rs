@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use kollect_engine::{SinkError, SourceCoverage};
+use serde_json::Value;
 
 use super::owner::{Record, unless_refused};
 use super::table::Table;
@@ -35,7 +36,7 @@ impl Recorder {
         coverage: &InventoryCoverage,
         now: Timestamp,
     ) -> Result<(), SinkError> {
-        let next = self.record.as_ref().map(|stored| table.record(&stored.owner, coverage));
+        let next = self.record.as_ref().map(|it| table.record(&it.owner, &it.created, coverage));
         if let Some(next) = next.filter(|it| !it.coverage.has_the_state_of(&self.stored())) {
             let refusal = unless_refused(self.replace(table, next, now).await)?.err();
             self.note = refusal.map(|it| format!("the coverage was not recorded: {it}"));
@@ -54,7 +55,7 @@ impl Recorder {
         let has_paused = self.written_at.is_none_or(|at| now.duration_since(at) >= SHORTEST_PAUSE);
         if let Some(stored) = self.record.as_ref().filter(|_| self.is_behind && has_paused) {
             // The older times are still true, and a failed step would cost a billed comparison.
-            let next = table.record(&stored.owner, coverage);
+            let next = table.record(&stored.owner, &stored.created, coverage);
             if let Err(error) = self.replace(table, next, now).await {
                 tracing::debug!(%error, "the confirmations are left for the next check");
             }
@@ -69,7 +70,8 @@ impl Recorder {
         next: Record,
         now: Timestamp,
     ) -> Result<(), SinkError> {
-        if table.read_record().await?.is_some_and(|stored| stored.owner == next.owner) {
+        if table.read_record(&next.created).await?.is_some_and(|stored| stored.owner == next.owner)
+        {
             table.update_record(&next).await?;
             (self.record, self.written_at, self.is_behind) = (Some(next), Some(now), false);
         }
@@ -79,9 +81,9 @@ impl Recorder {
 
 impl Table {
     /// The coverage of every cluster and inventory. Only a query finds the rows that have no record.
-    pub async fn all_coverage(&self) -> Result<Vec<SourceCoverage>, SinkError> {
+    pub async fn all_coverage(&self, created: &Value) -> Result<Vec<SourceCoverage>, SinkError> {
         let mut sources = Sources::default();
-        for record in self.all_records().await? {
+        for record in self.all_records(created).await? {
             sources.add(&record.cluster, &record.inventory, &record.coverage);
         }
         let sql = format!(

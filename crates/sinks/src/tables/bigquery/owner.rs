@@ -4,7 +4,7 @@
 //! table says only that the command line wrote them.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kollect_engine::{ErrorClass, Owner, SinkError, Writer};
+use kollect_engine::{Coverage, CoverageState, ErrorClass, Gap, Owner, SinkError, Writer, reason};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -17,12 +17,15 @@ const NAME_START: &str = "kollect_owner_";
 /// BigQuery's limit on a table's description, in characters.
 const LONGEST_DESCRIPTION: usize = 16_384;
 const PARALLEL_REQUESTS: usize = 8;
+const TABLE_IS_NEW: &str = "the table was made anew after its last export; export again";
 
 /// The description of an owner's table. One from before coverage was kept has only the owner.
 pub(super) struct Record {
     pub owner: Owner,
     /// The table with the rows.
     table: String,
+    /// When that table was created.
+    pub created: Value,
     pub cluster: String,
     /// `namespace/name`.
     pub inventory: String,
@@ -30,14 +33,22 @@ pub(super) struct Record {
 }
 
 impl Record {
-    fn parse(description: &str) -> Option<Self> {
+    /// Reads a description, for the table of rows that was `created` then.
+    fn parse(description: &str, created: &Value) -> Option<Self> {
         let fields: Value = serde_json::from_str(description).ok()?;
         let [table, cluster, inventory] = ["table", "cluster", "inventory"]
             .map(|name| fields[name].as_str().unwrap_or_default().to_owned());
-        let coverage = InventoryCoverage::parse(&fields["coverage"]);
+        let mut coverage = InventoryCoverage::parse(&fields["coverage"]);
+        // An owner's table outlives the table with the rows.
+        if fields["tableCreated"] != *created {
+            let gap = Gap::new(reason::NOT_REPORTED, TABLE_IS_NEW);
+            let lost = Coverage::with_gap(CoverageState::Failed, gap).as_sample();
+            coverage.values_mut().for_each(|it| *it = lost.clone());
+        }
         Some(Self {
             owner: serde_json::from_value(fields).ok()?,
             table,
+            created: created.clone(),
             cluster,
             inventory,
             coverage,
@@ -47,6 +58,7 @@ impl Record {
     fn description(&self) -> String {
         let mut fields = json!(self.owner);
         fields["table"] = json!(self.table);
+        fields["tableCreated"] = self.created.clone();
         fields["cluster"] = json!(self.cluster);
         fields["inventory"] = json!(self.inventory);
         fields["coverage"] = json!(self.coverage);
@@ -56,11 +68,12 @@ impl Record {
 
 impl Table {
     /// This binding's record, with as much of the coverage as fits.
-    pub fn record(&self, owner: &Owner, coverage: &InventoryCoverage) -> Record {
+    pub fn record(&self, owner: &Owner, created: &Value, coverage: &InventoryCoverage) -> Record {
         let to = &self.settings.table.destination;
         let mut record = Record {
             owner: owner.clone(),
             table: self.settings.items().to_owned(),
+            created: created.clone(),
             cluster: to.cluster.clone(),
             inventory: format!("{}/{}", to.inventory_namespace, to.inventory_name),
             coverage: InventoryCoverage::default(),
@@ -71,18 +84,18 @@ impl Table {
     }
 
     /// The stored record, if there is one that may be read.
-    pub async fn read_record(&self) -> Result<Option<Record>, SinkError> {
-        self.record_in(self.owner_table()).await
+    pub async fn read_record(&self, created: &Value) -> Result<Option<Record>, SinkError> {
+        Ok(unless_refused(self.record_in(self.owner_table(), created).await)?.ok().flatten())
     }
 
-    /// The records that name this table, if the dataset's tables may be listed.
-    pub async fn all_records(&self) -> Result<Vec<Record>, SinkError> {
+    /// The records that name this table. It fails if any may not be read, which could hide a gap.
+    pub async fn all_records(&self, created: &Value) -> Result<Vec<Record>, SinkError> {
         let (mut names, mut token) = (Vec::new(), None::<String>);
         loop {
             let mut url = self.url(&["datasets", &self.settings.dataset, "tables"]);
             url.query_pairs_mut().append_pair("maxResults", "1000");
             url.query_pairs_mut().extend_pairs(token.iter().map(|token| ("pageToken", token)));
-            let Ok(page) = unless_refused(self.api.get(url).await?.json())? else { break };
+            let page = needing("bigquery.tables.list", self.api.get(url).await?.json())?;
             let tables = page["tables"].as_array().into_iter().flatten();
             let ids = tables.filter_map(|table| table["tableReference"]["tableId"].as_str());
             names.extend(ids.filter(|id| id.starts_with(NAME_START)).map(str::to_owned));
@@ -91,14 +104,15 @@ impl Table {
                 break;
             }
         }
-        let records = stream::iter(names).map(|name| self.record_in(name));
+        let records = stream::iter(names).map(|name| self.record_in(name, created));
         let records: Vec<_> = records.buffered(PARALLEL_REQUESTS).try_collect().await?;
         Ok(records.into_iter().flatten().filter(|it| it.table == self.settings.items()).collect())
     }
 
-    async fn record_in(&self, name: String) -> Result<Option<Record>, SinkError> {
-        let table = unless_refused(self.api.get(self.table_url(&name)).await?.found())?;
-        Ok(table.ok().flatten().and_then(|table| Record::parse(table["description"].as_str()?)))
+    async fn record_in(&self, name: String, created: &Value) -> Result<Option<Record>, SinkError> {
+        let table = self.api.get(self.table_url(&name)).await?.found();
+        let table = needing("bigquery.tables.get", table)?;
+        Ok(table.and_then(|table| Record::parse(table["description"].as_str()?, created)))
     }
 
     /// Replaces a record that exists.
@@ -187,6 +201,14 @@ impl Table {
             format!("{prefix}{}/{}/{}", to.inventory_namespace, to.inventory_name, to.cluster);
         hex::encode(&Sha256::digest(rows)[..16])
     }
+}
+
+/// Makes a refusal name the right that reading the records takes.
+fn needing<T>(right: &str, outcome: Result<T, SinkError>) -> Result<T, SinkError> {
+    unless_refused(outcome)?.map_err(|refusal| {
+        let message = format!("reading the coverage needs {right} on the dataset: {refusal}");
+        SinkError { message, ..refusal }
+    })
 }
 
 /// Fails on an error that may pass, and gives any other back.

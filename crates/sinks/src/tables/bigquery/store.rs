@@ -10,6 +10,7 @@ use kollect_engine::{
     Destination, Export, Holder, Key, Owner, ResolvedSink, Row, RowKey, SinkError, Snapshot,
     SourceCoverage, Step,
 };
+use serde_json::Value;
 
 use super::api::Api;
 use super::coverage::Recorder;
@@ -63,6 +64,11 @@ struct LastComparison {
 impl BigqueryStore {
     fn is_labelled(&self) -> bool {
         self.version.as_ref().is_some_and(|version| version.is_labelled)
+    }
+
+    /// When the table that this sink last saw was created.
+    fn created(&self) -> &Value {
+        self.version.as_ref().map_or(&Value::Null, |version| &version.created)
     }
 
     /// Whether `found` is the table that this sink last saw, and not a new one of its name.
@@ -202,7 +208,7 @@ impl Session for BigqueryStore {
 
     async fn claim(&mut self, owner: &Owner, snapshot: &Snapshot) -> Result<bool> {
         let coverage = self.coverage_of(snapshot).while_writing(&self.recorder.stored(), false);
-        let record = self.table.record(owner, &coverage);
+        let record = self.table.record(owner, self.created(), &coverage);
         self.owner_note = self.table.write_owner(&record, self.is_labelled()).await?;
         self.recorder.record = self.records_owner().then_some(record);
         Ok(self.records_owner())
@@ -252,7 +258,8 @@ impl Session for BigqueryStore {
 impl Statements for BigqueryStore {
     /// Reads the record. One that this sink could not replace is ignored until the next `scan`.
     async fn last_writer(&mut self) -> Result<LastWriter> {
-        self.recorder.record = self.table.read_record().await?.filter(|_| self.records_owner());
+        self.recorder.record =
+            self.table.read_record(self.created()).await?.filter(|_| self.records_owner());
         let holder = match &self.recorder.record {
             _ if !self.records_owner() => Holder::Nobody,
             Some(record) => Holder::Recorded(record.owner.clone()),
@@ -294,7 +301,8 @@ impl Statements for BigqueryStore {
     }
 
     async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
-        Ok(if self.version.is_some() { self.table.all_coverage().await? } else { Vec::new() })
+        let Some(version) = &self.version else { return Ok(Vec::new()) };
+        Ok(self.table.all_coverage(&version.created).await?)
     }
 
     async fn delete_all(&mut self, scope: Scope) -> Result<u64> {

@@ -322,3 +322,48 @@ async fn a_row_that_no_query_could_return_is_not_stored() {
     assert_eq!(sources[0].coverage.gaps[0].reason, "RowsRefused");
     assert_eq!(db.items(&part).len(), 1);
 }
+
+#[tokio::test]
+async fn coverage_that_may_not_be_read_is_an_error_that_names_the_right() {
+    let Some(db) = Dataset::start() else { return };
+    db.drive(json!({})).export(&coverage::confirmed(three(), 0)).await;
+    for (path, right) in
+        [("/tables?", "bigquery.tables.list"), ("/tables/kollect_owner_", "bigquery.tables.get")]
+    {
+        let front = db.front(move |request, pass_on| match request.target.contains(path) {
+            true => refusal(403, "accessDenied", "Access Denied"),
+            false => pass_on(),
+        });
+        let sink = db.sink(json!({ "endpoint": front.url("") }));
+        assert_fails(
+            local_sinks().reader(&sink, home()).unwrap().coverage().await,
+            Terminal,
+            right,
+        );
+    }
+}
+
+#[tokio::test]
+async fn coverage_does_not_outlive_its_table() {
+    let Some(db) = Dataset::start() else { return };
+    let (rows, west) = (coverage::confirmed(three(), 0), destination("west", "all"));
+    let states = async || {
+        let sources = db.reader(&home()).coverage().await.unwrap();
+        Vec::from_iter(sources.iter().map(|it| it.coverage.state.as_str()))
+    };
+    let mut east = db.drive(json!({}));
+    east.export(&rows).await;
+    Driver::open(&db, &west).export(&rows).await;
+    // The emulator's times are whole seconds.
+    let second = jiff::Timestamp::now().as_second();
+    kollect_testbed::wait_until("the next second", || jiff::Timestamp::now().as_second() > second);
+    db.emulator.api("DELETE", TABLE, &Value::Null);
+    east.compare(&rows).await;
+    assert_eq!(states().await, ["sampled", "failed"]);
+
+    let mut restarted = Driver::open(&db, &west).starting_at(100);
+    restarted.export(&coverage::listing(Snapshot::default())).await;
+    assert_eq!(states().await, ["sampled", "failed"]);
+    restarted.compare(&rows).await;
+    assert_eq!(states().await, ["sampled", "sampled"]);
+}

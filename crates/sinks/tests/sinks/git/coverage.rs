@@ -117,3 +117,55 @@ async fn a_record_without_readable_coverage_is_unrecorded_until_the_next_export(
         assert_eq!(of_sink(&repo, spec).await[0].coverage.state, Sampled);
     }
 }
+
+#[tokio::test]
+async fn a_damaged_record_or_a_missing_file_is_a_failure_until_the_next_export() {
+    let (row, document) = ("east/shop/deployment/api.yaml", "east/rows.yaml");
+    let one_file = json!({ "pathTemplate": "{cluster}/rows{extension}" });
+    type Damage = fn(String) -> Option<String>;
+    let damages: [(_, _, Damage); 5] = [
+        (tree(), RECORD, |_| Some(String::new())),
+        (one_file.clone(), RECORD, |text| Some(text.replacen('{', "", 1))),
+        (tree(), RECORD, |text| Some(text[..text.len() - 9].to_owned())),
+        (tree(), row, |_| None),
+        (one_file, document, |_| None),
+    ];
+    for (spec, path, damage) in damages {
+        let repo = GitRepo::bare();
+        open(&repo, &spec, &home()).export(&api("api:1", 0)).await;
+        open(&repo, &spec, &destination("west", "all")).export(&api("api:1", 0)).await;
+        repo.commit_file(".kollect/README.md", Some("Not a record"));
+        repo.commit_file(path, damage(repo.file(path).unwrap()).as_deref());
+
+        let read = read_revision(Path::new(&folder(&repo)), "main", None, "", &mut |_, _, _| {});
+        let exported = read.unwrap();
+        assert!(matches!(&exported.doubts[..], [it] if it.contains(path)), "{exported:?}");
+        for sources in [exported.coverage, of_sink(&repo, spec.clone()).await] {
+            let failed = sources.iter().find(|it| it.coverage.state == Failed).unwrap();
+            assert_eq!((&*failed.cluster, &*failed.inventory), ("east", "shop/all"));
+            assert_eq!(failed.coverage.gaps[0].reason, reason::SOURCE_UNREADABLE);
+        }
+        if path != RECORD {
+            assert_eq!(at_revision(&repo, "main", "west")[0].coverage.state, Sampled);
+        }
+
+        open(&repo, &spec, &home()).export(&api("api:1", 0)).await;
+        assert!(at_revision(&repo, "main", "").iter().all(|it| it.coverage.state == Sampled));
+    }
+}
+
+#[tokio::test]
+async fn a_revert_takes_back_the_confirmation() {
+    let (repo, checkout) = (GitRepo::bare(), tempfile::tempdir().unwrap());
+    let mut sink = open(&repo, &tree(), &home());
+    sink.export(&api("api:1", 0)).await;
+    sink.export(&api("api:2", 1)).await;
+    let checkout = checkout.path().to_str().unwrap();
+    repo.git(&["clone", "--branch", "main", &repo.url(), checkout]);
+    repo.git(&["-C", checkout, "revert", "--no-edit", "HEAD"]);
+    repo.git(&["-C", checkout, "push"]);
+    assert_eq!(of_sink(&repo, tree()).await[0].coverage.confirmed_at, Some(at(0)));
+
+    open(&repo, &tree(), &home()).starting_at(2).export(&api("api:2", 2)).await;
+    assert_eq!(of_sink(&repo, tree()).await[0].coverage.confirmed_at, Some(at(2)));
+}
