@@ -12,12 +12,14 @@ use super::loose::LooseFile;
 use crate::coverage::Sources;
 use crate::files::Result;
 use crate::files::protocol::{
-    Codec, Entry, Format, Holds, LARGEST_FILE, Record, RecordedCoverage, Store, join_path, parse,
-    read_file, unreadable,
+    Codec, Entry, FileView, Format, Holds, LARGEST_FILE, Record, RecordedCoverage, join_path,
+    parse, read_file, unreadable,
 };
 use crate::reader::Held;
 
-const TEXT_ENDINGS: [&str; 5] = [".json", ".ndjson", ".jsonl", ".yaml", ".yml"];
+/// The ending of an envelope that only tells why an inventory has no rows.
+pub(crate) const FAILED_ENDING: &str = ".failed";
+const TEXT_ENDINGS: [&str; 6] = [FAILED_ENDING, ".json", ".ndjson", ".jsonl", ".yaml", ".yml"];
 const TABLE_ENDINGS: [&str; 2] = [".csv", ".parquet"];
 const ARCHIVE_ENDINGS: [&str; 3] = [".gz", ".zst", ".sz"];
 /// How what Kollect writes starts, once quotes, brackets and blanks are left out.
@@ -27,7 +29,7 @@ const STARTS: [&str; 5] =
 /// Reads the file at `inside`, or everything below it, a row at a time. The store's root has the
 /// records. `root` is its path, which tells the inventory of a file that has no record.
 pub(crate) fn scan(
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
     root: &Path,
     inside: &str,
     take: RowVisitor<'_>,
@@ -47,7 +49,7 @@ pub(crate) fn scan(
 }
 
 struct Scan<'a> {
-    store: &'a mut dyn Store,
+    store: &'a mut dyn FileView,
     take: RowVisitor<'a>,
     exported: Exported,
     sources: Sources,
@@ -60,7 +62,7 @@ impl Scan<'_> {
         let below = join_path(inside, "");
         let (mut paths, mut coverage) = (HashSet::new(), RecordedCoverage::default());
         for record_path in store.records()? {
-            let Some(mut record) = Record::load(*store, &record_path)? else { continue };
+            let Some(mut record) = coverage.load(*store, &record_path)? else { continue };
             // A tree whose targets all fail has no file, and must not go unmentioned.
             let would_be_here =
                 record.files.is_empty() && record.header.path_pattern().starts_with(&below);
@@ -71,7 +73,7 @@ impl Scan<'_> {
             if record.files.is_empty() && !would_be_here {
                 continue;
             }
-            coverage.add(&record_path, &record);
+            coverage.add(*store, &record_path, &record)?;
             let Record { header, files, .. } = record;
             let (cluster, inventory) = (&header.cluster, header.inventory());
             exported.is_found = true;
@@ -94,6 +96,8 @@ impl Scan<'_> {
                 paths.insert(path);
             }
         }
+        exported.doubts.extend(coverage.doubts());
+        exported.is_found |= !exported.doubts.is_empty();
         coverage.resolve(*store, sources);
         Ok(paths)
     }

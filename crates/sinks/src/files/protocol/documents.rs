@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kollect_engine::{Change, Row, RowKey, Step, checksum};
+use kollect_engine::{Change, Row, RowKey, Step, Writer, checksum};
 
 use super::diff::{RowDiff, StoredDocument, may_hold_unknown_rows};
 use super::draft::{Content, Draft, Inputs, StoredRows};
+use super::file_view::FileView;
 use super::paths::Pattern;
 use super::record::Holds;
-use super::store::Store;
+use crate::coverage::has_only_failures;
 use crate::files::Result;
 use crate::parts::Piece;
 
@@ -16,7 +17,7 @@ use crate::parts::Piece;
 pub(super) fn compare(
     inputs: Inputs<'_>,
     in_transit: &[Row],
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<Draft> {
     let Inputs { layout, export, previous, .. } = inputs;
     let mut diff = RowDiff::new(export.snapshot, export.step);
@@ -32,6 +33,11 @@ pub(super) fn compare(
         }
     }
     (draft.rows.carried, draft.tally) = diff.finish();
+    // The command line stores a failure in the record alone, since a document would look empty.
+    let is_operator = matches!(layout.destination.writer, Writer::Inventory(_));
+    if !is_operator && previous.is_empty() && has_only_failures(export.snapshot) {
+        return Ok(draft);
+    }
 
     let is_resend = layout.rewrites_on_request && matches!(export.step, Step::Resend);
     add_parts(inputs, &mut draft, |path, piece, _| {
@@ -108,7 +114,7 @@ fn add_parts(
 pub(super) fn read<'a>(
     Inputs { layout, export, previous, .. }: Inputs<'a>,
     diff: &mut RowDiff<'_>,
-    store: &mut dyn Store,
+    store: &mut dyn FileView,
 ) -> Result<BTreeMap<&'a str, StoredDocument>> {
     let mut documents = BTreeMap::new();
     for (path, _) in previous.iter().filter(|(_, holds)| matches!(holds, Holds::Document)) {
