@@ -128,7 +128,7 @@ impl Pipeline {
         let starts_at_once = self.config.settings().policy.resources_arrive_late;
         self.exporting.retain(|key| plan.inventories.contains_key(key));
         let waiting = plan.inventories.iter().filter(|(key, _)| !self.exporting.contains(key));
-        // A sink that is read back and has other inventories must record one that collects nothing, too.
+        // A readable sink that has other inventories must record one that collects nothing, too.
         let records_failure = |it: &InventoryPlan| {
             !self.exporting.is_empty()
                 && it.bindings.iter().all(|it| it.sink().is_ok_and(|it| it.spec.can_be_read_back()))

@@ -9,7 +9,7 @@ use tracing::{Instrument, Span, debug};
 
 use crate::{
     Backends, BindingPlan, Change, Check, Collector, Destination, ErrorClass, Export, Intent,
-    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step, TargetRows,
+    Problem, Receipt, ResolvedSink, Sink, SinkError, Snapshot, Step, TargetRows, Unknown,
 };
 
 /// How long a sink call may take, plus a millisecond per row that it may have to write.
@@ -192,11 +192,30 @@ pub async fn export_once(
     collector: &Collector,
     binding: &BindingPlan,
 ) -> Result<Receipt, Problem> {
+    export_sample(backends, collector, binding, binding.snapshot(collector)).await
+}
+
+/// Stores only the present coverage, as [`export_once`] does. Every stored row is unknown, and stays.
+pub async fn export_coverage(
+    backends: &Arc<dyn Backends>,
+    collector: &Collector,
+    binding: &BindingPlan,
+) -> Result<Receipt, Problem> {
+    let mut snapshot = Snapshot { other_targets_unknown: true, ..binding.snapshot(collector) };
+    snapshot.targets.values_mut().for_each(|rows| rows.unknown = Unknown::everything());
+    export_sample(backends, collector, binding, snapshot).await
+}
+
+async fn export_sample(
+    backends: &Arc<dyn Backends>,
+    collector: &Collector,
+    binding: &BindingPlan,
+    mut snapshot: Snapshot,
+) -> Result<Receipt, Problem> {
     if let Intent::Pause(problem) = &binding.intent {
         return Err(problem.clone());
     }
     let sink = binding.sink.as_ref().map_err(Problem::clone)?;
-    let mut snapshot = binding.snapshot(collector);
     for TargetRows { coverage, .. } in snapshot.targets.values_mut() {
         *coverage = std::mem::take(coverage).as_sample();
         coverage.interval_seconds = binding.declared_period.map(|period| period.as_secs_f64());

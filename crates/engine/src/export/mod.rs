@@ -9,6 +9,6 @@ mod schedule;
 mod supervisor;
 
 pub use bindings::Bindings;
-pub use exporter::export_once;
+pub use exporter::{export_coverage, export_once};
 pub use observer::{ExportEvent, Observer};
 pub use report::{BindingReport, BindingState, Delivery};

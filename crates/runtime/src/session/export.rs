@@ -7,8 +7,8 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 use kollect_api::{PathValues, SinkFamily, render_path};
 use kollect_engine::{
-    Backends, BindingId, BindingPlan, Envelope, ErrorClass, Export, Holder, Intent, Receipt,
-    ResolvedSink, SinkError, Snapshot, Step, Unknown, export_once,
+    Backends, BindingId, BindingPlan, Envelope, ErrorClass, Holder, Intent, Receipt, ResolvedSink,
+    SinkError, Snapshot, export_coverage, export_once,
 };
 use kollect_sinks::Sinks;
 use tokio::task::JoinSet;
@@ -19,8 +19,7 @@ use crate::readback::{Finding, ReadBack, in_time};
 
 /// How long all sinks together get to say whose data they hold.
 const OWNER_PATIENCE: Duration = Duration::from_secs(10);
-/// How long one sink gets for a dry run, or to record a failure.
-const PATIENCE: Duration = Duration::from_secs(120);
+const DRY_RUN_PATIENCE: Duration = Duration::from_secs(120);
 const NOTHING_COLLECTED: &str =
     "nothing could be collected, so its stored rows are left as they are";
 
@@ -72,7 +71,7 @@ impl Session {
     /// Stores the coverage of the inventories that collected nothing, in each sink that took another
     /// and can be read back. Answers from there would otherwise pass for whole.
     async fn record_failures(&self, outcomes: &Outcomes<Receipt>) {
-        let state = self.state();
+        let (state, sinks): (_, Arc<dyn Backends>) = (self.state(), self.sinks.clone());
         let has = |binding: &BindingPlan, is_wanted: fn(&Result<Receipt, String>) -> bool| {
             outcomes.iter().any(|(id, outcome)| *id == binding.id && is_wanted(outcome))
         };
@@ -82,24 +81,11 @@ impl Session {
         for binding in state.plan.bindings().filter(|it| can_be_read_back(it)) {
             if has(binding, |outcome| outcome.as_ref().is_err_and(|it| it == NOTHING_COLLECTED))
                 && written.contains(&spec(binding))
-                && let Err(problem) = in_time(PATIENCE, self.record_failure(binding)).await
+                && let Err(problem) = export_coverage(&sinks, &state.collector, binding).await
             {
                 tracing::warn!("{} to {}: {problem}", binding.id.inventory, binding.id);
             }
         }
-    }
-
-    /// Exports a binding's coverage alone: every stored row counts as unknown, and so stays.
-    async fn record_failure(&self, binding: &BindingPlan) -> Result<Receipt, SinkError> {
-        let collector = &self.state().collector;
-        let mut snapshot = Snapshot { other_targets_unknown: true, ..binding.snapshot(collector) };
-        for rows in snapshot.targets.values_mut() {
-            rows.unknown = Unknown::everything();
-            rows.coverage = std::mem::take(&mut rows.coverage).as_sample();
-        }
-        let (step, generation, now) = (Step::Compare, binding.generation, collector.now());
-        let mut sink = self.sinks.open(sink_of(binding)?, binding.destination().clone())?;
-        sink.export(&Export { snapshot: &snapshot, step, generation, now }).await
     }
 
     /// Reads the sinks, and tells what [`export`](Self::export) would do. It changes nothing.
@@ -120,7 +106,7 @@ impl Session {
             let refusal = sink_of(binding).and_then(open).err();
             let effect = match refusal.clone() {
                 Some(refusal) => Err(refusal),
-                None => in_time(PATIENCE, effect(&self.sinks, binding, &snapshot)).await,
+                None => in_time(DRY_RUN_PATIENCE, effect(&self.sinks, binding, &snapshot)).await,
             };
             let dry_run = DryRun {
                 path: document_path(binding),

@@ -95,22 +95,12 @@ impl InventoryCoverage {
     }
 
     /// Turns the snapshot's coverage into samples that take the place of the `stored` ones.
-    ///
-    /// What is stored of a target stays while that is being listed or may yet appear, and after a
-    /// run for one namespace. It is still true of the rows, and so a restart changes nothing.
-    /// Where earlier rows stay beside new ones, it leaves out only the namespaces that both do.
     pub fn into_samples(self, snapshot: &Snapshot, stored: &Self) -> Self {
         let sample = |(name, coverage): (String, Coverage)| {
-            let Some(stored) = stored.get(&name) else { return (name, coverage.as_sample()) };
-            let mut sample = match tells_no_more(&coverage, snapshot.targets.get(&name), stored) {
-                true => stored.clone(),
-                false => coverage.clone().after(stored.confirmed_at).as_sample(),
+            let sample = match stored.get(&name) {
+                Some(stored) => sample_after(stored, &coverage, snapshot.targets.get(&name)),
+                None => coverage.as_sample(),
             };
-            if has(&coverage, reason::PARTIAL) {
-                sample.limits = left_out_by_both(&stored.limits, &coverage.limits);
-            } else if coverage.confirmed_at.is_none() && stored.confirmed_at.is_some() {
-                sample.limits = Arc::clone(&stored.limits);
-            }
             (name, sample)
         };
         let mut samples = BTreeMap::from_iter(self.0.into_iter().map(sample));
@@ -184,6 +174,35 @@ impl InventoryCoverage {
     }
 }
 
+/// The sample of a target that takes the place of the `stored` one.
+///
+/// What is stored stays while the target is being listed, and after a run for one namespace. It is
+/// still true of the rows, and so a restart changes nothing. Where earlier rows stay beside new ones,
+/// it leaves out only the namespaces that both do.
+pub(crate) fn sample_after(
+    stored: &Coverage,
+    coverage: &Coverage,
+    rows: Option<&TargetRows>,
+) -> Coverage {
+    let mut sample = match tells_no_more(coverage, rows, stored) {
+        true => stored.clone(),
+        false => coverage.clone().after(stored.confirmed_at).as_sample(),
+    };
+    if has(coverage, reason::PARTIAL) {
+        sample.limits = left_out_by_both(&stored.limits, &coverage.limits);
+    } else if coverage.confirmed_at.is_none() && stored.confirmed_at.is_some() {
+        sample.limits = Arc::clone(&stored.limits);
+    }
+    sample
+}
+
+/// Whether rows stay that are unknown without a fault, as they lie outside the namespace that was
+/// asked for.
+pub(crate) fn is_narrow(coverage: &Coverage, rows: Option<&TargetRows>) -> bool {
+    has(coverage, reason::PARTIAL)
+        && rows.is_some_and(|rows| rows.coverage.state.is_whole() && !rows.unknown.is_empty())
+}
+
 /// The limits of the rows of two exports. Selectors cannot be joined, so the earlier ones stay.
 fn left_out_by_both(earlier: &NamespaceLimits, later: &NamespaceLimits) -> Arc<NamespaceLimits> {
     let included = earlier.included_namespaces.as_ref().zip(later.included_namespaces.as_ref());
@@ -205,15 +224,12 @@ fn shortened(gap: &Gap) -> Gap {
 /// knows of no fault that is not stored.
 fn tells_no_more(coverage: &Coverage, rows: Option<&TargetRows>, stored: &Coverage) -> bool {
     let is_listing = !coverage.is_sample && has(coverage, reason::LISTING);
-    // What is unknown without a fault lies outside the namespace that was asked for.
-    let is_narrow = has(coverage, reason::PARTIAL)
-        && rows.is_some_and(|rows| rows.coverage.state.is_whole() && !rows.unknown.is_empty());
     // A writer that has restarted meets only some of the faults that the last one did.
     let still_fails = coverage.confirmed_at.is_none()
         && coverage.state.min(stored.state) >= CoverageState::Stale
         && !has(stored, reason::LISTING);
     let is_no_fault = |gap: &Gap| [reason::LISTING, reason::PARTIAL].contains(&&*gap.reason);
-    (is_listing || is_narrow || still_fails)
+    (is_listing || is_narrow(coverage, rows) || still_fails)
         && coverage.gaps.iter().all(|gap| is_no_fault(gap) || has_gap(stored, gap))
 }
 

@@ -3,5 +3,7 @@
 mod inventory;
 mod sources;
 
-pub(crate) use inventory::{InventoryCoverage, has_only_failures, without_targets};
+pub(crate) use inventory::{
+    InventoryCoverage, has_only_failures, is_narrow, sample_after, without_targets,
+};
 pub(crate) use sources::Sources;

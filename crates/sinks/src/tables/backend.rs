@@ -6,7 +6,7 @@ use kollect_api::Preview;
 use kollect_engine::{Destination, ResolvedSink, Sink, SinkError};
 
 use super::reader::TableReader;
-use super::store::{Purpose, Session, Store};
+use super::store::{Purpose, Session, TableStore};
 use crate::backend::{Access, Backend, takes_no_sql};
 use crate::preview::Sample;
 use crate::{Database, Reader};
@@ -14,14 +14,14 @@ use crate::{Database, Reader};
 type Result<T> = std::result::Result<T, SinkError>;
 
 /// The backend whose stores are of type `S`.
-pub(super) fn of<S: Store>() -> Box<dyn Backend> {
+pub(super) fn of<S: TableStore>() -> Box<dyn Backend> {
     Box::new(TableBackend::<S>(S::Shared::default()))
 }
 
-struct TableBackend<S: Store>(S::Shared);
+struct TableBackend<S: TableStore>(S::Shared);
 
 #[async_trait]
-impl<S: Store> Backend for TableBackend<S> {
+impl<S: TableStore> Backend for TableBackend<S> {
     fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
         S::new(&self.0, sink, to, access).map(super::sink::open)
     }

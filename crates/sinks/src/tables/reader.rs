@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use jiff::Timestamp;
 use kollect_engine::{Holder, Key, SinkError, Snapshot, SourceCoverage};
 
-use super::store::{Found, Purpose, Session, Statements, Store};
+use super::store::{Found, Purpose, Session, Statements, TableStore};
 use super::takeover::Scope;
 use crate::reader::{Held, LastWriter, Reader, Reading, Visitor};
 
@@ -12,7 +12,7 @@ use crate::reader::{Held, LastWriter, Reader, Reading, Visitor};
 pub(crate) struct TableReader<S>(pub S);
 
 #[async_trait]
-impl<S: Store> Reader for TableReader<S> {
+impl<S: TableStore> Reader for TableReader<S> {
     async fn read(&mut self, _: &Snapshot, mut visit: Visitor) -> Result<Reading, SinkError> {
         let running = self.0.run(Purpose::Read, Timestamp::now(), move |session| {
             Box::pin(async move {

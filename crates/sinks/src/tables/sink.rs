@@ -9,15 +9,16 @@ use tracing::debug;
 
 use super::plan::{Outcome, Plan, Planner};
 use super::state::State;
-use super::status::Report;
-use super::store::{Found, Purpose, Result, Session, Store};
+use super::status::{Report, TargetStatus};
+use super::store::{Found, Purpose, Result, Session, TableStore};
 use super::takeover::Scope;
 use crate::blocking::OwnedExport;
+use crate::coverage::{is_narrow, sample_after};
 
 const MISCOUNTED: &str = "they hold another number of rows";
 
 /// Makes a sink of a store.
-pub(crate) fn open(store: impl Store) -> Box<dyn Sink> {
+pub(crate) fn open(store: impl TableStore) -> Box<dyn Sink> {
     Box::new(TableSink { state: State::new(Arc::clone(store.settings())), store })
 }
 
@@ -28,7 +29,7 @@ struct TableSink<S> {
 }
 
 #[async_trait]
-impl<S: Store> Sink for TableSink<S> {
+impl<S: TableStore> Sink for TableSink<S> {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt, SinkError> {
         let purpose = self.state.changes(export).map_or(Purpose::Compare, |_| Purpose::Update);
         let (owned, mut state) = (OwnedExport::of(export), self.state.clone());
@@ -138,7 +139,8 @@ async fn export_rows(
         }
         is_miscounted = !state.expects(&counts, snapshot);
         if let Some(counts) = counts.filter(|_| !is_miscounted) {
-            let report = state.report(&admission.owner, snapshot, &counts, now);
+            let mut report = state.report(&admission.owner, snapshot, &counts, now);
+            keep_wider_coverage(session, state, snapshot, &mut report).await?;
             session.report(&Report { was_repaired, ..report }).await?;
         }
         state.note_report(snapshot, now);
@@ -156,6 +158,29 @@ async fn export_rows(
     let (written, deleted) =
         (compared.written + outcome.written, compared.deleted + outcome.deleted);
     Ok(Receipt { written, deleted, ..compared })
+}
+
+/// After a run for one namespace, keeps the coverage that is stored, which is of all the rows.
+async fn keep_wider_coverage(
+    session: &mut impl Session,
+    state: &State,
+    snapshot: &Snapshot,
+    report: &mut Report<'_>,
+) -> Result<()> {
+    let is_of_a_part = |it: &&mut TargetStatus| {
+        it.coverage.is_sample && is_narrow(&it.coverage, snapshot.targets.get(&it.name))
+    };
+    let narrow = Vec::from_iter(report.targets.iter_mut().filter(is_of_a_part));
+    let stored = if narrow.is_empty() { Vec::new() } else { session.coverage().await? };
+    let to = &state.settings.destination;
+    let inventory = format!("{}/{}", to.inventory_namespace, to.inventory_name);
+    for TargetStatus { name, coverage, .. } in narrow {
+        let own = [&to.cluster, &inventory, name];
+        if let Some(it) = stored.iter().find(|it| [&it.cluster, &it.inventory, &it.target] == own) {
+            *coverage = sample_after(&it.coverage, coverage, snapshot.targets.get(name));
+        }
+    }
+    Ok(())
 }
 
 /// Notes a drift unless the newest write is still there, and says whether it is.

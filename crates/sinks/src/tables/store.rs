@@ -23,7 +23,7 @@ use crate::reader::{Fidelity, LastWriter};
 
 /// One binding's tables in one database.
 #[async_trait]
-pub(crate) trait Store: Sized + Send + Sync + 'static {
+pub(crate) trait TableStore: Sized + Send + Sync + 'static {
     /// What the stores of one process have in common, such as their connections.
     type Shared: Default + Send + Sync;
     type Session: Session;
@@ -197,7 +197,7 @@ impl<S, T, F: FnOnce(&mut S) -> Pending<'_, T> + Send + 'static> Work<S, T> for 
 
 type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
-/// A [`SinkError`], or a driver's error that [`Store::run`] has yet to classify.
+/// A [`SinkError`], or a driver's error that [`TableStore::run`] has yet to classify.
 pub(crate) type Failure = Box<dyn Error + Send + Sync>;
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;

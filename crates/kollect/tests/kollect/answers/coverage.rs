@@ -130,6 +130,14 @@ fn a_fleet_says_what_it_covers(folder: &Folder, sink: &str, schema: &str, sql: i
     let lacks = "the history of west may lack versions from before";
     ask("--cluster west", &count("apps_history")).failed(0, &[lacks]);
     assert!(!ask("--cluster east", &count("apps_history")).stderr.contains("may lack"));
+    // A run for one namespace leaves the others as they were, and as of their time.
+    let before = json(run("status --cluster east --target apps --format json"), 0);
+    folder
+        .run("collect --config config --from objects.yaml --prune -n shop --cluster-name east")
+        .succeeded();
+    let after = json(run("status --cluster east --target apps --format json"), 0);
+    assert_eq!(after["rows"], before["rows"]);
+
     sql("DELETE FROM items_history WHERE cluster = 'west'");
     ask("--cluster west", &count("apps")).succeeded();
     ask("--cluster west", &count("apps_history")).failed(1, &["west has no history"]);

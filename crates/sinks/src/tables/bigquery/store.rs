@@ -26,7 +26,7 @@ use crate::tables::plan::{Outcome, Plan, StoredItem};
 use crate::tables::settings::TableSettings;
 use crate::tables::status::{Report, RowCounts};
 use crate::tables::store::{
-    Found, Purpose, Result, Session, Statements, Store, Visit, Work, classify,
+    Found, Purpose, Result, Session, Statements, TableStore, Visit, Work, classify,
 };
 use crate::tables::takeover::{PART_SUFFIX, Scope, refuse_part_name};
 
@@ -98,7 +98,7 @@ impl BigqueryStore {
 }
 
 #[async_trait]
-impl Store for BigqueryStore {
+impl TableStore for BigqueryStore {
     type Shared = (Shared<Api>, PendingJobs);
     type Session = Self;
 

@@ -26,7 +26,7 @@ use crate::tables::names::KEY;
 use crate::tables::plan::{Outcome, Plan};
 use crate::tables::settings::TableSettings;
 use crate::tables::status::Report;
-use crate::tables::store::{Found, Purpose, Result, Session, Statements, Store, Work};
+use crate::tables::store::{Found, Purpose, Result, Session, Statements, TableStore, Work};
 use crate::tables::takeover::{Scope, refuse_part_name};
 
 #[derive(Clone)]
@@ -49,7 +49,7 @@ pub(super) struct MongoSession {
 }
 
 #[async_trait]
-impl Store for MongoStore {
+impl TableStore for MongoStore {
     type Shared = Shared<Pool>;
     type Session = MongoSession;
 

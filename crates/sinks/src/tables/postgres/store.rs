@@ -30,7 +30,7 @@ use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::Usable;
-use crate::tables::store::{Failure, Found, Purpose, Result, Session, Store, Work};
+use crate::tables::store::{Failure, Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
 
 #[derive(Clone)]
@@ -70,7 +70,7 @@ enum Transaction {
 }
 
 #[async_trait]
-impl Store for PostgresStore {
+impl TableStore for PostgresStore {
     type Shared = Shared<Pool>;
     type Session = PostgresSession;
 

@@ -13,7 +13,7 @@ use super::connection::{Connection, Query};
 use super::periods::EVERY_TARGET;
 use super::{aliases, coverage, rows};
 use crate::tables::reader::TableReader;
-use crate::tables::store::{Purpose, Result, Session, Store};
+use crate::tables::store::{Purpose, Result, Session, TableStore};
 use crate::{
     Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, PastGap,
     Reads, Relation, StoredCoverage,
@@ -22,7 +22,7 @@ use crate::{
 type Reading<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 #[async_trait]
-impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
+impl<S: TableStore<Session: Connection> + Clone> Database for TableReader<S> {
     async fn relations(&self) -> Result<Vec<Relation>, SinkError> {
         read(&self.0, None, |_, catalog| Box::pin(async { Ok(catalog.relations()?) })).await
     }
@@ -54,7 +54,7 @@ impl<S: Store<Session: Connection> + Clone> Database for TableReader<S> {
 }
 
 #[async_trait]
-impl<S: Store<Session: Connection> + Clone> crate::Store for TableReader<S> {
+impl<S: TableStore<Session: Connection> + Clone> crate::Store for TableReader<S> {
     async fn coverage(&self, at: Option<Timestamp>) -> Result<StoredCoverage, SinkError> {
         read(&self.0, at, move |session, catalog| Box::pin(coverage::read(session, catalog, at)))
             .await
@@ -122,7 +122,7 @@ impl<S: Store<Session: Connection> + Clone> crate::Store for TableReader<S> {
 }
 
 /// Runs `work` in a transaction, once it is clear that the table exists and knows of `at`.
-async fn read<S: Store<Session: Connection> + Clone, T: Send + 'static>(
+async fn read<S: TableStore<Session: Connection> + Clone, T: Send + 'static>(
     store: &S,
     at: Option<Timestamp>,
     work: impl for<'a> FnOnce(&'a mut S::Session, &'a Catalog<'a>) -> Reading<'a, T> + Send + 'static,

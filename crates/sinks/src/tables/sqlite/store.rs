@@ -27,7 +27,7 @@ use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::{Usable, upgrade_note};
 use crate::tables::sql::statements::record_history;
-use crate::tables::store::{Found, Purpose, Result, Session, Store, Work};
+use crate::tables::store::{Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
 use crate::{Database, Fidelity};
 
@@ -57,7 +57,7 @@ pub(super) struct SqliteSession {
 }
 
 #[async_trait]
-impl Store for SqliteStore {
+impl TableStore for SqliteStore {
     /// The open files. A file's bindings take turns with it, instead of polling SQLite's lock.
     type Shared = Shared<Mutex<File>, DatabasePath>;
     type Session = SqliteSession;
