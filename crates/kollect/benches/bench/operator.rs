@@ -23,7 +23,7 @@ impl Operator {
             .plane
             .try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &crds);
         applied.map_err(|error| anyhow!(error))?;
-        api.plane.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
+        api.plane.wait_for_crds();
         Ok(())
     }
 

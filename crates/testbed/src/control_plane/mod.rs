@@ -109,6 +109,11 @@ impl ControlPlane {
         self.servers.kubectl(arguments, stdin)
     }
 
+    /// Waits until every CRD is established.
+    pub fn wait_for_crds(&self) {
+        self.servers.wait_for_crds();
+    }
+
     /// Applies YAML manifests, by default in the namespace `default`. Panics if one is refused.
     #[track_caller]
     pub fn apply(&self, manifests: &str) {

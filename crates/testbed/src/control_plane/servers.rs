@@ -116,13 +116,19 @@ impl Servers {
 
     fn install(&self, crds: &str) {
         self.kubectl(&["apply", "--server-side", "--validate=false", "-f", "-"], crds).unwrap();
-        self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "").unwrap();
+        self.wait_for_crds();
         wait_until("the CRDs' group", || api_groups(&self.client) != self.empty.api_groups);
         let _ = fs::remove_dir_all(self.file(KUBECTL_CACHE));
     }
 
     fn checkpoint(&self) -> Checkpoint {
         Checkpoint { api_groups: api_groups(&self.client), objects: self.etcd.back_up() }
+    }
+
+    pub fn wait_for_crds(&self) {
+        // kubectl fails at once on a CRD whose conditions are still null.
+        let wait = ["wait", "--for=condition=Established", "crd", "--all"];
+        wait_until("the CRDs", || self.kubectl(&wait, "").is_ok());
     }
 
     pub fn kubectl(&self, arguments: &[&str], stdin: &str) -> Result<String, String> {

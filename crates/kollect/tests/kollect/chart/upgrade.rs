@@ -55,7 +55,7 @@ fn a_release_of_the_go_chart_is_upgraded_in_place_and_its_old_crds_are_reported(
     crds.extend(monitoring.map(|kind| foreign_crd("monitoring.coreos.com", kind)));
     let crds = json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string();
     cluster.try_kubectl(&["create", "-f", "-"], &crds).unwrap();
-    cluster.kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
+    cluster.wait_for_crds();
 
     folder.write("values.yaml", VALUES);
     let go_chart = repository().join("crates/kollect/tests/kollect/chart/go_chart");

@@ -163,7 +163,7 @@ fn a_whole_deployment_reaches_git_without_its_credentials_and_with_its_settings(
 fn annotations_urls_and_helm_values_reach_git_scrubbed_until_the_opt_in_asks_for_one_value() {
     let world = or_skip!(World::start());
     world.cluster.apply(APPLICATION_CRD);
-    world.kubectl("wait --for=condition=Established crd/applications.argoproj.io");
+    world.cluster.wait_for_crds();
     let annotations = "{name: annotations, path: $.metadata.annotations}";
     let applications = profile_and_target(
         "apps",

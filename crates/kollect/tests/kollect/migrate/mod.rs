@@ -68,7 +68,7 @@ fn migrate_check_foretells_what_an_upgrade_would_do() {
     scene.check("alice", "").failed(2, &["has no Kollect CRDs", "--context"]);
 
     cluster.kubectl(&["create", "-f", schemas.to_str().unwrap()]);
-    cluster.kubectl(&["wait", "--for=condition=Established", "--timeout=2m", "crd", "--all"]);
+    cluster.wait_for_crds();
     a_plain_installation(&scene);
     values::expressions(&scene);
     targets::selection(&scene);

@@ -30,7 +30,7 @@ pub fn start(schemas: &Path, samples: &Samples, suffix: &str) -> anyhow::Result<
 pub fn install_go_crds(api: &Api, schemas: &Path) -> anyhow::Result<()> {
     let apply = ["apply", "--server-side", "--force-conflicts", "-f", &schemas.to_string_lossy()];
     api.plane.try_kubectl(&apply, "").map_err(|error| anyhow!(error))?;
-    api.plane.kubectl(&["wait", "--for=condition=Established", "--timeout=2m", "crd", "--all"]);
+    api.plane.wait_for_crds();
     Ok(())
 }
 
