@@ -131,7 +131,7 @@ impl Pipeline {
         // A readable sink that has other inventories must record one that collects nothing, too.
         let records_failure = |it: &InventoryPlan| {
             !self.exporting.is_empty()
-                && it.bindings.iter().all(|it| it.sink().is_ok_and(|it| it.spec.can_be_read_back()))
+                && it.bindings.iter().all(|binding| binding.can_be_read_back())
                 && state.has_listed(&it.members.targets)
         };
         let starting = waiting.filter(|(_, it)| {

@@ -99,7 +99,7 @@ fn normalised(value: Value) -> Value {
 impl Held {
     /// Decodes a row that is stored under a key. It is damaged if it is about another object.
     pub(crate) fn keyed(key: RowKey<&str>, payload: &str, fidelity: Fidelity) -> Self {
-        let row = serde_json::from_str(payload).ok().and_then(|item| Row::from_item(&item));
+        let row = Row::from_json(payload);
         match row.filter(|row| RowKey::of(row) == key) {
             Some(row) => Self::Row(row, fidelity),
             None => Self::Damaged(key.to_string()),

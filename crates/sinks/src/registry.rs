@@ -129,7 +129,7 @@ impl Backends for Sinks {
         }
         let filter = Filter::default()
             .with(Field::Cluster, [&to.cluster])
-            .with(Field::Inventory, [format!("{}/{}", to.inventory_namespace, to.inventory_name)])
+            .with(Field::Inventory, [to.inventory()])
             .with(Field::Target, [&row.target_name])
             .with(Field::Uid, [&row.uid]);
         let page = Page { after: None, limit: NonZeroUsize::new(MOST_VERSIONS) };

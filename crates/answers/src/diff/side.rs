@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
-use kollect_engine::{Row, SinkError, SourceCoverage};
+use kollect_engine::{Row, SinkError};
 use kollect_sinks::{Exported, Fidelity, RowVisitor, read_path, read_revision};
 
 use super::place::Place;
@@ -155,9 +155,7 @@ impl Side {
         read: impl FnOnce(RowVisitor<'_>) -> Result<Exported, SinkError>,
     ) -> anyhow::Result<Self> {
         let (filter, mut sorter) = (question.filter(), Sorter::default());
-        let mut unrecorded = BTreeSet::new();
         let exported = read(&mut |cluster, row, kept| {
-            unrecorded.insert((cluster.to_owned(), row.target_name().to_owned()));
             if filter.admits(&Field::Cluster, cluster)
                 && filter.admits(&Field::Target, row.target_name())
                 && filter.admits(&Field::Namespace, row.object().namespace())
@@ -165,25 +163,11 @@ impl Side {
                 sorter.add(cluster, row, kept);
             }
         })?;
-        let Exported { mut clusters, coverage: mut sources, doubts, is_found, .. } = exported;
+        let Exported { mut clusters, coverage: sources, doubts, is_found } = exported;
         if !is_found {
             bail!("there is no export in it; to collect from manifests, write from:PATH");
         }
-        // An export may have neither rows nor coverage.
-        let mut bare = clusters.clone();
-        unrecorded.iter().for_each(|(cluster, _)| _ = bare.remove(cluster));
-        for source in &mut sources {
-            source.coverage = std::mem::take(&mut source.coverage).as_sample();
-            unrecorded.remove(&(source.cluster.clone(), source.target.clone()));
-            bare.remove(&source.cluster);
-            clusters.insert(source.cluster.clone());
-        }
-        unrecorded.extend(bare.into_iter().map(|cluster| (cluster, String::new())));
-        sources.extend(unrecorded.into_iter().map(|(cluster, target)| SourceCoverage {
-            cluster,
-            target,
-            ..SourceCoverage::default()
-        }));
+        clusters.extend(sources.iter().map(|source| source.cluster.clone()));
         let recorded = StoredCoverage { sources, ..StoredCoverage::default() };
         let mut side = Self::new(Ok(recorded), clusters, sorter.finish()?, question);
         doubts.iter().for_each(|doubt| side.coverage.add_damage("", doubt));

@@ -117,7 +117,7 @@ fn write_run(rows: Vec<Labelled>) -> io::Result<Run> {
         let mut cells = line.splitn(3, '\t');
         let fidelity = *FIDELITIES.get(cells.next()?.parse::<usize>().ok()?)?;
         let cluster = serde_json::from_str(cells.next()?).ok()?;
-        Some((cluster, Row::from_item(&serde_json::from_str(cells.next()?).ok()?)?, fidelity))
+        Some((cluster, Row::from_json(cells.next()?)?, fidelity))
     };
     let lines = BufReader::new(file).lines();
     Ok(Box::new(lines.map(move |line| decode(&line?).ok_or(io::ErrorKind::InvalidData.into()))))

@@ -167,6 +167,11 @@ impl Coverage {
         self.gaps.push(gap);
     }
 
+    /// Whether it has this gap, however that is worded.
+    pub fn has_gap(&self, gap: &Gap) -> bool {
+        self.gaps.iter().any(|own| own.identity() == gap.identity())
+    }
+
     /// Drops the gaps in namespaces that are not wanted. Partial coverage may so become whole.
     pub fn narrow(&mut self, is_wanted: impl Fn(&str) -> bool) {
         let had_gaps = !self.gaps.is_empty();
@@ -185,6 +190,11 @@ impl Coverage {
             && self.gaps.iter().map(Gap::identity).eq(other.gaps.iter().map(Gap::identity))
     }
 
+    /// Whether both have the same state and interval, so that one only confirms the other anew.
+    pub(crate) fn continues(&self, other: &Self) -> bool {
+        self.has_the_state_of(other) && self.interval_seconds == other.interval_seconds
+    }
+
     /// Whether a sink that writes rows must also store this in place of `stored`.
     ///
     /// A confirmation goes back when new rows come from a watch that is behind the others, and the
@@ -193,8 +203,7 @@ impl Coverage {
     pub fn outdates(&self, stored: &Self) -> bool {
         let times = self.confirmed_at.zip(stored.confirmed_at);
         let ahead = times.map_or(0.0, |(ours, theirs)| ours.duration_since(theirs).as_secs_f64());
-        !self.has_the_state_of(stored)
-            || self.interval_seconds != stored.interval_seconds
+        !self.continues(stored)
             || ahead < 0.0
             || self.interval_seconds.is_some_and(|interval| ahead >= interval)
     }

@@ -1,6 +1,7 @@
 //! The history of one target's coverage. It grows with changes of state and with samples.
 
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
 
 use super::{Coverage, CoverageState, Gap};
 use crate::reason;
@@ -8,19 +9,26 @@ use crate::reason;
 const SILENT: &str = "the writer was not running, could not reach the sink, or found it changed";
 
 /// A span of time in which a target's coverage had one state.
-#[derive(Clone, Debug, PartialEq)]
+///
+/// Its JSON leaves out its start and its end, which are stored in columns.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Period {
     /// The state, with the newest confirmation of the period.
+    #[serde(flatten)]
     pub coverage: Coverage,
     /// The earliest confirmation of the period.
     pub first_confirmed_at: Option<Timestamp>,
     /// When the process started that recorded it. A single run has no such time.
     pub writer_started_at: Option<Timestamp>,
     /// Whether the target had rows at the last report, which the history must then have too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_rows: bool,
     /// Its start.
+    #[serde(skip)]
     pub valid_from: Timestamp,
     /// Its end, which is not part of it. The last period has none.
+    #[serde(skip)]
     pub valid_to: Option<Timestamp>,
 }
 
@@ -49,8 +57,7 @@ impl Period {
         }
         let is_same_process = self.writer_started_at == next.writer_started_at;
         let is_unbroken = is_same_process && !self.has_lapsed(next.valid_from);
-        let is_same_state = self.coverage.has_the_state_of(&next.coverage)
-            && self.coverage.interval_seconds == next.coverage.interval_seconds;
+        let is_same_state = next.coverage.continues(&self.coverage);
         let is_confirmed = self.coverage.state < CoverageState::Stale;
         if is_same_state && (!is_confirmed || is_unbroken && !next.coverage.is_sample) {
             // A confirmation can go back: see `Coverage::outdates`.

@@ -13,8 +13,9 @@ use tokio::time::{Instant, sleep_until};
 use tracing::{debug, info, warn};
 
 use super::exporter::{Exporter, StepKind};
-use super::schedule::{SHORTEST_CHECK_INTERVAL, Schedule};
+use super::schedule::Schedule;
 use super::{BindingReport, BindingState, Delivery, ExportEvent, Observer};
+use crate::plan::SHORTEST_CHECK_INTERVAL;
 use crate::{
     Backends, Backoff, BindingPlan, Check, Collector, Destination, ErrorClass, Intent, Problem,
     SinkError, SizeGates, Snapshot, reason,

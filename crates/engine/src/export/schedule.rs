@@ -1,14 +1,10 @@
 //! The work that falls due for a binding with time alone, while nothing changes.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::exporter::StepKind;
-use crate::plan::COMPARISON_INTERVAL;
+use crate::plan::{COMPARISON_INTERVAL, SHORTEST_CHECK_INTERVAL};
 use crate::{BindingPlan, TARGET_GRACE};
-
-pub(super) const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
 /// When a binding next checks its sink, and when it exports without a change.
 pub(super) struct Schedule {

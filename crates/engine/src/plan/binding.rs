@@ -16,6 +16,7 @@ use crate::{
 };
 
 pub(crate) const DEFAULT_INTERVAL: Duration = Duration::from_secs(30);
+pub(crate) const SHORTEST_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// How often a sink is compared in full, whatever its interval.
 pub(crate) const COMPARISON_INTERVAL: Duration = Duration::from_secs(3600);
 
@@ -84,6 +85,11 @@ impl BindingPlan {
         self.sink.as_ref().is_ok_and(|sink| sink.spec.type_.is_object_store())
     }
 
+    /// Whether the sink can be used, and read back.
+    pub fn can_be_read_back(&self) -> bool {
+        self.sink.as_ref().is_ok_and(|sink| sink.spec.can_be_read_back())
+    }
+
     /// Whether the sink cannot be read back, so that it cannot keep rows that are unknown.
     pub(crate) fn is_write_only(&self) -> bool {
         self.sink.as_ref().is_ok_and(|sink| !sink.spec.can_be_read_back())
@@ -93,7 +99,7 @@ impl BindingPlan {
     /// waits out the batch window holds that up.
     pub(crate) fn confirmation_interval(&self) -> Duration {
         let interval = if self.interval.is_zero() { COMPARISON_INTERVAL } else { self.interval };
-        interval.max(self.batch_window).max(Duration::from_secs(1))
+        interval.max(self.batch_window).max(SHORTEST_CHECK_INTERVAL)
     }
 
     /// Why a write-only sink is not sent this snapshot yet. Its receiver would take rows that are

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use kollect_api::{SinkFamily, SinkSpec, keys};
 
 pub use binding::{BindingId, BindingPlan, Intent};
-pub(crate) use binding::{COMPARISON_INTERVAL, DEFAULT_INTERVAL};
+pub(crate) use binding::{COMPARISON_INTERVAL, DEFAULT_INTERVAL, SHORTEST_CHECK_INTERVAL};
 pub use connection_test::TestPlan;
 pub use gates::SizeGates;
 pub use inventory::InventoryPlan;

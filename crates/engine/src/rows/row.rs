@@ -133,6 +133,11 @@ impl Row {
         row
     }
 
+    /// Reads back an item from its JSON text, or `None` if the text is not one.
+    pub fn from_json(item: &str) -> Option<Self> {
+        Self::from_item(&serde_json::from_str(item).ok()?)
+    }
+
     /// Reads back an item that a sink stored, or `None` if the value is not one.
     pub fn from_item(item: &Value) -> Option<Self> {
         let text = |field: &str| item.get(field).and_then(Value::as_str);

@@ -271,10 +271,7 @@ impl Snapshot {
     pub fn has_the_coverage_of(&self, other: &Self) -> bool {
         let mut targets = self.targets.values().zip(other.targets.values());
         self.targets.keys().eq(other.targets.keys())
-            && targets.all(|(ours, theirs)| {
-                ours.coverage.has_the_state_of(&theirs.coverage)
-                    && ours.coverage.interval_seconds == theirs.coverage.interval_seconds
-            })
+            && targets.all(|(ours, theirs)| ours.coverage.continues(&theirs.coverage))
     }
 
     /// Whether a stored row that this snapshot lacks must be left alone.

@@ -115,6 +115,11 @@ impl Destination {
             max_part_bytes: None,
         }
     }
+
+    /// The inventory as readers name it: `namespace/name`.
+    pub fn inventory(&self) -> String {
+        format!("{}/{}", self.inventory_namespace, self.inventory_name)
+    }
 }
 
 /// The writer that a destination records, so that two cannot fight over it.

@@ -96,9 +96,8 @@ impl Follower {
         for binding in state.plan.bindings() {
             let (id, report) = (&binding.id, state.report(&binding.id).unwrap_or_default());
             let last_write = report.delivery.as_ref().and_then(|it| it.last_write);
-            let mut receipt = report.delivery.as_ref().map(|it| it.receipt.clone());
-            let notes = receipt.as_ref().map(|it| it.notes.clone()).unwrap_or_default();
-            let now = (BindingHealth::of(binding, &report), last_write, notes);
+            let notes = report.delivery.as_ref().map(|it| it.receipt.notes.clone());
+            let now = (BindingHealth::of(binding, &report), last_write, notes.unwrap_or_default());
             let told = self.bindings.insert(id.clone(), now.clone());
             if told.as_ref() == Some(&now) {
                 continue;
@@ -106,9 +105,10 @@ impl Follower {
             match now.0 {
                 BindingHealth::Pending | BindingHealth::Retracted => {}
                 BindingHealth::Synced | BindingHealth::Incomplete(_) => {
-                    let Some(receipt) = &mut receipt else { continue };
+                    let Some(delivery) = &report.delivery else { continue };
+                    let mut receipt = delivery.receipt.clone();
                     receipt.notes.retain(|note| told.iter().all(|told| !told.2.contains(note)));
-                    news.extend(messages::of_receipt(at, id, receipt));
+                    news.extend(messages::of_receipt(at, id, &receipt));
                 }
                 BindingHealth::Waiting(why) | BindingHealth::Paused(why) => {
                     news.push(messages::of_binding(Level::Warn, at, id, &why.message))

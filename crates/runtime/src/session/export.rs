@@ -78,7 +78,7 @@ impl Session {
         let spec = |binding: &BindingPlan| binding.sink().ok().map(|sink| sink.spec.clone());
         let written = state.plan.bindings().filter(|it| has(it, Result::is_ok));
         let written = Vec::from_iter(written.map(|binding| spec(binding)));
-        for binding in state.plan.bindings().filter(|it| can_be_read_back(it)) {
+        for binding in state.plan.bindings().filter(|it| it.can_be_read_back()) {
             if has(binding, |outcome| outcome.as_ref().is_err_and(|it| it == NOTHING_COLLECTED))
                 && written.contains(&spec(binding))
                 && let Err(problem) = export_coverage(&sinks, &state.collector, binding).await
@@ -166,10 +166,6 @@ fn is_conflict(error: &SinkError) -> bool {
     error.class == ErrorClass::Conflict
 }
 
-fn can_be_read_back(binding: &BindingPlan) -> bool {
-    binding.sink().is_ok_and(|sink| sink.spec.can_be_read_back())
-}
-
 fn sink_of(binding: &BindingPlan) -> Result<&ResolvedSink, SinkError> {
     Ok(binding.sink().map_err(|problem| SinkError::terminal(&problem.message))?)
 }
@@ -195,7 +191,7 @@ async fn effect(
     binding: &BindingPlan,
     snapshot: &Snapshot,
 ) -> Result<Option<Receipt>, SinkError> {
-    if !can_be_read_back(binding) {
+    if !binding.can_be_read_back() {
         return Ok(None);
     }
     let destination = binding.destination();

@@ -120,11 +120,11 @@ impl InventoryCoverage {
             let gap = Gap::new(reason::LISTING, BEING_WRITTEN);
             let first = || Coverage::with_gap(CoverageState::Failed, gap.clone()).as_sample();
             let mut coverage = stored.get(name).cloned().unwrap_or_else(first);
-            let new_gaps = next.gaps.iter().filter(|gap| !has_gap(&coverage, gap));
+            let new_gaps = next.gaps.iter().filter(|gap| !coverage.has_gap(gap));
             let new_gaps = Vec::from_iter(new_gaps.cloned());
             coverage.gaps.extend(new_gaps);
             coverage.state = coverage.state.max(next.state);
-            if (hides_rows || coverage.limits != next.limits) && !has_gap(&coverage, &gap) {
+            if (hides_rows || coverage.limits != next.limits) && !coverage.has_gap(&gap) {
                 coverage.add_gap(gap);
             }
             (name.clone(), coverage)
@@ -161,16 +161,19 @@ impl InventoryCoverage {
             write_canonical(&mut json, &json!(it));
             json.len() <= room
         };
-        let one_gap = |gaps: &[Gap]| Vec::from_iter(gaps.first().map(shortened));
         let mut shorter = self.clone();
-        if !fits(&shorter) {
-            shorter.values_mut().for_each(|it| it.gaps = one_gap(&it.gaps));
+        if fits(&shorter) {
+            return shorter;
         }
-        if !fits(&shorter) {
-            let gaps = Vec::from_iter(self.values().find_map(|it| it.gaps.first()).map(shortened));
-            shorter = Self([(String::new(), Coverage { gaps, ..self.summary() })].into());
+        shorter
+            .values_mut()
+            .for_each(|it| it.gaps = Vec::from_iter(it.gaps.first().map(shortened)));
+        if fits(&shorter) {
+            return shorter;
         }
-        Some(shorter).filter(fits).unwrap_or_default()
+        let gaps = Vec::from_iter(self.values().find_map(|it| it.gaps.first()).map(shortened));
+        let summary = Self([(String::new(), Coverage { gaps, ..self.summary() })].into());
+        Some(summary).filter(fits).unwrap_or_default()
     }
 }
 
@@ -230,17 +233,9 @@ fn tells_no_more(coverage: &Coverage, rows: Option<&TargetRows>, stored: &Covera
         && !has(stored, reason::LISTING);
     let is_no_fault = |gap: &Gap| [reason::LISTING, reason::PARTIAL].contains(&&*gap.reason);
     (is_listing || is_narrow(coverage, rows) || still_fails)
-        && coverage.gaps.iter().all(|gap| is_no_fault(gap) || has_gap(stored, gap))
+        && coverage.gaps.iter().all(|gap| is_no_fault(gap) || stored.has_gap(gap))
 }
 
 fn has(coverage: &Coverage, reason: &str) -> bool {
     coverage.gaps.iter().any(|gap| gap.reason == reason)
-}
-
-/// Whether it has this gap, however that is worded.
-fn has_gap(coverage: &Coverage, gap: &Gap) -> bool {
-    let is_it = |it: &Gap| {
-        (&it.namespace, &it.kind, &it.reason) == (&gap.namespace, &gap.kind, &gap.reason)
-    };
-    coverage.gaps.iter().any(is_it)
 }

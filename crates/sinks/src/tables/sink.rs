@@ -173,7 +173,7 @@ async fn keep_wider_coverage(
     let narrow = Vec::from_iter(report.targets.iter_mut().filter(is_of_a_part));
     let stored = if narrow.is_empty() { Vec::new() } else { session.coverage().await? };
     let to = &state.settings.destination;
-    let inventory = format!("{}/{}", to.inventory_namespace, to.inventory_name);
+    let inventory = to.inventory();
     for TargetStatus { name, coverage, .. } in narrow {
         let own = [&to.cluster, &inventory, name];
         if let Some(it) = stored.iter().find(|it| [&it.cluster, &it.inventory, &it.target] == own) {

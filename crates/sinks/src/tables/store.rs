@@ -195,7 +195,7 @@ pub(crate) trait Work<S, T>: FnOnce(&mut S) -> Pending<'_, T> + Send + 'static {
 
 impl<S, T, F: FnOnce(&mut S) -> Pending<'_, T> + Send + 'static> Work<S, T> for F {}
 
-type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
+pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 /// A [`SinkError`], or a driver's error that [`TableStore::run`] has yet to classify.
 pub(crate) type Failure = Box<dyn Error + Send + Sync>;

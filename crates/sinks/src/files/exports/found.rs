@@ -14,7 +14,7 @@ pub type RowVisitor<'a> = &'a mut dyn FnMut(&str, Row, Fidelity);
 pub struct Exported {
     /// The labels of the rows, and of exports that have none.
     pub clusters: BTreeSet<String>,
-    /// The coverage of each target of each export.
+    /// A sample for each target of each export. Rows and exports without one are `unrecorded`.
     pub coverage: Vec<SourceCoverage>,
     /// What is damaged, so that any row may be missing.
     pub doubts: Vec<String>,

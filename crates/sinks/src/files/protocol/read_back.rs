@@ -97,8 +97,7 @@ pub(crate) fn all_coverage(
     if find_record(layout, store)?.is_none() {
         let to = &layout.destination;
         let files = adopt(layout, layout.shape(&Snapshot::default(), None), i64::MAX, store)?;
-        let inventory = format!("{}/{}", to.inventory_namespace, to.inventory_name);
-        note_targets(&to.cluster, &inventory, &files, store)?;
+        note_targets(&to.cluster, &to.inventory(), &files, store)?;
     }
     let is_resolved = recorded.resolve(store, &mut sources);
     Ok((sources.finish(), is_resolved))

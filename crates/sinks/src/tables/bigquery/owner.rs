@@ -75,7 +75,7 @@ impl Table {
             table: self.settings.items().to_owned(),
             created: created.clone(),
             cluster: to.cluster.clone(),
-            inventory: format!("{}/{}", to.inventory_namespace, to.inventory_name),
+            inventory: to.inventory(),
             coverage: InventoryCoverage::default(),
         };
         record.coverage =

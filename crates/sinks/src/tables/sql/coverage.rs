@@ -8,7 +8,8 @@ use kollect_engine::{Coverage, CoverageState, Period};
 use super::catalog::Catalog;
 use super::connection::{Connection, Value};
 use super::periods::{self, EVERY_TARGET};
-use super::schema::SOURCE;
+use super::rows::valid_at;
+use super::schema::{SOURCE, agree_in};
 use crate::tables::status::{StoredStatus, source_of};
 use crate::tables::store::Result;
 use crate::{PastGap, StoredCoverage};
@@ -163,8 +164,7 @@ async fn read_past<C: Connection>(
     facts: &mut BTreeMap<Source, Facts>,
 ) -> Result<()> {
     let (settings, at) = (catalog.settings, [Value::Time(Some(at.into()))]);
-    let same = SOURCE.split(", ").map(|column| format!("past.{column} = sources.{column}"));
-    let same = Vec::from_iter(same).join(" AND ");
+    let same = agree_in(SOURCE, "past", "sources");
     if catalog.has(&settings.tables.coverage_history) {
         let table = settings.qualified(&settings.tables.coverage_history);
         let sql = format!(
@@ -181,9 +181,10 @@ async fn read_past<C: Connection>(
     }
     let history = settings.qualified(&settings.tables.history);
     let sql = format!(
-        "{} SELECT {SOURCE}, (SELECT 'yes' FROM {history} AS past WHERE {same} AND valid_from <= $5
-           AND (valid_to IS NULL OR valid_to > $5) ORDER BY source_uid LIMIT 1) FROM sources",
-        sources::<C>(&history)
+        "{} SELECT {SOURCE}, (SELECT 'yes' FROM {history} AS past WHERE {same} AND {}
+           ORDER BY source_uid LIMIT 1) FROM sources",
+        sources::<C>(&history),
+        valid_at("$5")
     );
     for [a, b, c, d, then] in session.rows(&sql, &at).await? {
         let own = facts.entry([a, b, c, d]).or_default();

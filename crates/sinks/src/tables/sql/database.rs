@@ -1,7 +1,6 @@
 //! Answers a person's SQL, and the questions of a reader, each in one read-only transaction.
 
 use std::collections::BTreeMap;
-use std::pin::Pin;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -13,13 +12,11 @@ use super::connection::{Connection, Query};
 use super::periods::EVERY_TARGET;
 use super::{aliases, coverage, rows};
 use crate::tables::reader::TableReader;
-use crate::tables::store::{Purpose, Result, Session, TableStore};
+use crate::tables::store::{Pending, Purpose, Result, Session, TableStore};
 use crate::{
     Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, PastGap,
     Reads, Relation, StoredCoverage,
 };
-
-type Reading<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
 #[async_trait]
 impl<S: TableStore<Session: Connection> + Clone> Database for TableReader<S> {
@@ -125,7 +122,7 @@ impl<S: TableStore<Session: Connection> + Clone> crate::Store for TableReader<S>
 async fn read<S: TableStore<Session: Connection> + Clone, T: Send + 'static>(
     store: &S,
     at: Option<Timestamp>,
-    work: impl for<'a> FnOnce(&'a mut S::Session, &'a Catalog<'a>) -> Reading<'a, T> + Send + 'static,
+    work: impl for<'a> FnOnce(&'a mut S::Session, &'a Catalog<'a>) -> Pending<'a, T> + Send + 'static,
 ) -> Result<T, SinkError> {
     let (mut store, settings) = (store.clone(), Arc::clone(store.settings()));
     let running = store.run(Purpose::Read, Timestamp::now(), move |session| {

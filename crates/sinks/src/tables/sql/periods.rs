@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use kollect_engine::{Coverage, CoverageState, Gap, Period, reason};
-use serde::{Deserialize, Serialize};
 
 use super::connection::{Connection, OWN, Value};
 use super::schema::{SOURCE, Usable};
@@ -14,18 +13,6 @@ pub(super) const EVERY_TARGET: &str = "*";
 /// The most periods in one statement, whose parameters are limited.
 const BATCH: usize = 200;
 
-/// What the column `coverage` holds.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Details {
-    #[serde(flatten)]
-    coverage: Coverage,
-    first_confirmed_at: Option<Timestamp>,
-    writer_started_at: Option<Timestamp>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    has_rows: bool,
-}
-
 /// The columns that [`parse`] takes.
 pub(super) fn columns<C: Connection>() -> String {
     let [from, to] = ["valid_from", "valid_to"].map(C::time_text);
@@ -35,20 +22,9 @@ pub(super) fn columns<C: Connection>() -> String {
 /// Reads a period. One that someone has broken vouches for nothing.
 pub(super) fn parse([details, from, to]: [&str; 3]) -> Period {
     let (valid_from, valid_to) = (from.parse().unwrap_or_default(), to.parse().ok());
-    match serde_json::from_str(details) {
-        Ok(Details { coverage, first_confirmed_at, writer_started_at, has_rows }) => Period {
-            coverage,
-            first_confirmed_at,
-            writer_started_at,
-            has_rows,
-            valid_from,
-            valid_to,
-        },
-        Err(_) => {
-            let coverage = missing("the record of this time cannot be read");
-            Period { valid_to, ..Period::new(coverage, None, valid_from) }
-        }
-    }
+    let broken =
+        |_| Period::new(missing("the record of this time cannot be read"), None, valid_from);
+    Period { valid_from, valid_to, ..serde_json::from_str(details).unwrap_or_else(broken) }
 }
 
 /// The coverage of a time whose rows are not in the history.
@@ -128,16 +104,7 @@ async fn store<C: Connection>(
     condition: &str,
 ) -> Result<()> {
     for periods in periods.chunks(BATCH) {
-        let details = periods.iter().map(|(_, period)| {
-            let Period { coverage, first_confirmed_at, writer_started_at, has_rows, .. } =
-                period.clone();
-            serde_json::to_string(&Details {
-                coverage,
-                first_confirmed_at,
-                writer_started_at,
-                has_rows,
-            })
-        });
+        let details = periods.iter().map(|(_, period)| serde_json::to_string(period));
         let details = details.collect::<Result<Vec<_>, _>>()?;
         let (mut rows, mut values) = (Vec::new(), Vec::new());
         for ((target, period), details) in periods.iter().zip(&details) {

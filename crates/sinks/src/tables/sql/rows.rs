@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kollect_engine::{Change, Row, RowVersion};
 
 use super::connection::{Connection, EachRow, Value};
+use super::schema::agree_in;
 use crate::tables::names::KEY;
 use crate::tables::store::{Result, Session};
 use crate::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page};
@@ -119,10 +120,6 @@ fn entry<T>(cluster: &str, inventory: &str, value: T) -> Entry<T> {
     Entry { cluster: cluster.to_owned(), inventory: inventory.to_owned(), value }
 }
 
-fn decode(payload: &str) -> Option<Row> {
-    Row::from_item(&serde_json::from_str(payload).ok()?)
-}
-
 pub(super) async fn page<C: Connection + Session>(
     session: &mut C,
     filter: &Filter,
@@ -166,7 +163,7 @@ pub(super) async fn page<C: Connection + Session>(
     );
     let take = &mut |[_, _, cluster, _, _, _, _, target, inventory, uid, payload]: [&str; 11]| {
         let damaged = || Held::Damaged(format!("target {target}, UID {uid}"));
-        let held = decode(payload).map_or_else(damaged, |row| Held::Row(row, C::FIDELITY));
+        let held = Row::from_json(payload).map_or_else(damaged, |row| Held::Row(row, C::FIDELITY));
         visit(entry(cluster, inventory, held));
     };
     read_page(session, &sql, &parameters, page, keys.len(), take).await
@@ -210,7 +207,7 @@ pub(super) async fn versions<C: Connection>(
     let mut versions = Vec::new();
     let take = &mut |[from, _, to, cluster, inventory, payload]: [&str; 6]| {
         let (valid_from, valid_to) = (from.parse().unwrap_or_default(), to.parse().ok());
-        let version = decode(payload).map(|row| RowVersion { row, valid_from, valid_to });
+        let version = Row::from_json(payload).map(|row| RowVersion { row, valid_from, valid_to });
         versions.extend(version.map(|version| entry(cluster, inventory, version)));
     };
     let next = read_page(session, &sql, &parameters, page, 2, take).await?;
@@ -228,7 +225,6 @@ pub(super) async fn changes<C: Connection>(
 ) -> Result<u64> {
     let mut parameters = Parameters::default();
     let (since, until) = (parameters.time(since), parameters.time(until));
-    let same_key = Vec::from_iter(KEY.split(", ").map(|it| format!("other.{it} = own.{it}")));
     let order = IDENTITY[..7].iter().map(|key| format!("{key} {}", C::BYTE_ORDER));
     let sql = format!(
         "SELECT {time}, label, inventory, earlier, later FROM (
@@ -246,16 +242,16 @@ pub(super) async fn changes<C: Connection>(
         time = C::time_text("moment"),
         identity = Parameters::identity::<C>(),
         history = history(session),
-        same_key = same_key.join(" AND "),
+        same_key = agree_in(KEY, "other", "own"),
         admitted = parameters.admitted::<C>(filter),
         order = Vec::from_iter(order).join(", "),
     );
     let mut damaged = 0;
     let take = &mut |[time, cluster, inventory, before, after]: [&str; 5]| {
         let change = match (before, after) {
-            ("", after) => decode(after).map(Change::Added),
-            (before, "") => decode(before).map(Change::Removed),
-            _ => (decode(before).zip(decode(after)))
+            ("", after) => Row::from_json(after).map(Change::Added),
+            (before, "") => Row::from_json(before).map(Change::Removed),
+            _ => (Row::from_json(before).zip(Row::from_json(after)))
                 .map(|(before, after)| Change::Changed { before, after }),
         };
         match time.parse().ok().zip(change) {

@@ -10,6 +10,12 @@ use crate::tables::status::{PARTIAL_STATES, UNDECLARED_INTERVAL};
 /// The columns that name one target of one binding. Every table's key starts with them.
 pub(super) const SOURCE: &str = "inventory_namespace, inventory_name, cluster, target_name";
 
+/// The condition that the rows called `one` and `other` agree in a list of columns.
+pub(super) fn agree_in(columns: &str, one: &str, other: &str) -> String {
+    let equal = columns.split(", ").map(|column| format!("{one}.{column} = {other}.{column}"));
+    Vec::from_iter(equal).join(" AND ")
+}
+
 /// Which of a binding's tables there are for a session to use.
 #[derive(Default)]
 pub(crate) struct Existing {

@@ -8,7 +8,7 @@ use kollect_engine::{Holder, Key, Owner, RowKey, SourceCoverage};
 
 use super::catalog::Catalog;
 use super::connection::{Connection, OWN, Value};
-use super::schema::{SOURCE, Usable};
+use super::schema::{SOURCE, Usable, agree_in};
 use super::{coverage, periods};
 use crate::reader::LastWriter;
 use crate::tables::names::KEY;
@@ -94,7 +94,7 @@ impl<C: Connection> Statements for C {
 
     async fn coverage(&mut self) -> Result<Vec<SourceCoverage>> {
         let catalog = Catalog { settings: &self.settings(), entries: self.catalog().await? };
-        catalog.relations()?;
+        catalog.known()?;
         Ok(coverage::read(self, &catalog, None).await?.sources)
     }
 
@@ -224,8 +224,7 @@ async fn update_versions<C: Connection>(
     values: &[Value<'_>],
 ) -> Result<[u64; 2]> {
     let Usable { items, history: Some(history), .. } = session.tables() else { return Ok([0; 2]) };
-    let same_key = Vec::from_iter(KEY.split(", ").map(|it| format!("item.{it} = past.{it}")));
-    let (same_key, greatest) = (same_key.join(" AND "), C::GREATEST);
+    let (same_key, greatest) = (agree_in(KEY, "item", "past"), C::GREATEST);
     let close = format!(
         "UPDATE {history} AS past SET valid_to = {greatest}($4, valid_from)
          WHERE {OWN} {filter} AND valid_to IS NULL AND payload IS DISTINCT FROM
