@@ -45,6 +45,24 @@ spec:
                 items:
                   description: One value to read from each object.
                   properties:
+                    fields:
+                      description: "For a `list` of maps: the keys of its elements. The attribute then has a database view with a row per element, and tables print a line per element."
+                      items:
+                        description: One key of the maps in a list attribute.
+                        properties:
+                          name:
+                            description: The key. Unique within the attribute.
+                            type: string
+                          type:
+                            description: "As an attribute's `type`: it types the column, and converts nothing."
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
                     name:
                       description: Key of the value in the row. Unique within the profile.
                       type: string
@@ -54,7 +72,7 @@ spec:
                         evaluated, instead of counting the object as failed.
                       type: boolean
                     path:
-                      description: "Where the value comes from: a JSONPath such as `{.spec.replicas}`, a CEL expression such as `cel:object.spec.replicas > 1`, or a field of a Helm release Secret such as `helm:release.chartVersion`."
+                      description: "Where the value comes from: a JSONPath such as `{.spec.replicas}`, a CEL expression such as `cel:object.spec.replicas > 1`, a field of a Helm release such as `helm:release.chartVersion`, or a built-in value such as `builtin:containers`."
                       type: string
                     type:
                       description: "`string`, `int`, `float`, `bool`, `timestamp`, `list` or `map`. It types the attribute's column in database views. `list` also wraps a lone value in a list; the others convert nothing."
@@ -286,6 +304,11 @@ spec:
           spec:
             description: The profile to apply, and the objects to apply it to.
             properties:
+              currentHelmRevisions:
+                description: >-
+                  Leaves out the past revisions of Helm releases. Of each release it keeps the
+                  newest revision and the newest that is deployed, and none once it is uninstalled.
+                type: boolean
               excludedNamespaces:
                 description: >-
                   Never collects from these namespaces, nor from the operator's
@@ -3056,6 +3079,11 @@ spec:
           spec:
             description: The profile to apply, and the objects to apply it to.
             properties:
+              currentHelmRevisions:
+                description: >-
+                  Leaves out the past revisions of Helm releases. Of each release it keeps the
+                  newest revision and the newest that is deployed, and none once it is uninstalled.
+                type: boolean
               excludedNamespaces:
                 description: >-
                   Never collects from these namespaces, nor from the operator's

@@ -50,7 +50,8 @@ pub use limits::Limits;
 pub use operator::OperatorSettings;
 pub use path_template::{DEFAULT_PATH_TEMPLATE, PathError, PathValues, render_path};
 pub use profile::{
-    Attribute, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus, Prune,
+    Attribute, ElementField, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus,
+    Prune,
 };
 pub use reference::{Gvk, ProfileRef, SecretRef, SinkRef};
 pub use resource::*;

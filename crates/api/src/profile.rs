@@ -23,17 +23,30 @@ objects! {
         /// Key of the value in the row. Unique within the profile.
         name: String,
         /// Where the value comes from: a JSONPath such as `{.spec.replicas}`, a CEL expression such
-        /// as `cel:object.spec.replicas > 1`, or a field of a Helm release Secret such as
-        /// `helm:release.chartVersion`.
+        /// as `cel:object.spec.replicas > 1`, a field of a Helm release such as
+        /// `helm:release.chartVersion`, or a built-in value such as `builtin:containers`.
         path: String,
         /// `string`, `int`, `float`, `bool`, `timestamp`, `list` or `map`. It types the attribute's
         /// column in database views. `list` also wraps a lone value in a list; the others convert
         /// nothing.
         #[serde(rename = "type")]
         type_?: String,
+        /// For a `list` of maps: the keys of its elements. The attribute then has a database view
+        /// with a row per element, and tables print a line per element.
+        #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+        fields?: Vec<ElementField>,
         /// Leaves the attribute out of the row when it has no value or cannot be evaluated, instead
         /// of counting the object as failed.
         optional?: bool,
+    }
+
+    /// One key of the maps in a list attribute.
+    pub struct ElementField {
+        /// The key. Unique within the attribute.
+        name: String,
+        /// As an attribute's `type`: it types the column, and converts nothing.
+        #[serde(rename = "type")]
+        type_?: String,
     }
 
     /// How a copy of the object is put in its row.

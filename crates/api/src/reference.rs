@@ -59,6 +59,21 @@ objects! {
 }
 
 impl Gvk {
+    /// Stands for any group, version or kind.
+    pub const ANY: &str = "*";
+
+    /// Whether it has a wildcard, and so stands for those kinds of a source that it matches.
+    pub fn is_pattern(&self) -> bool {
+        [&self.group, &self.version, &self.kind].iter().any(|part| *part == Self::ANY)
+    }
+
+    /// Whether it names this kind, at whatever version, or matches it by a wildcard.
+    pub fn matches_kind(&self, group: &str, kind: &str) -> bool {
+        let is = |own: &str, other: &str| own == Self::ANY || own.eq_ignore_ascii_case(other);
+        let is_core = |group: &str| group.is_empty() || group.eq_ignore_ascii_case("core");
+        (is(&self.group, group) || is_core(&self.group) && is_core(group)) && is(&self.kind, kind)
+    }
+
     /// Whether this is the core Secret kind, in any spelling that discovery might accept.
     pub fn is_secret(&self) -> bool {
         let group = self.group.trim();

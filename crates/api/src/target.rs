@@ -33,6 +33,9 @@ objects! {
         /// `kollect.dev/watch: disabled`. `OptIn` collects only where that label is `enabled`.
         #[serde(default)]
         watch_mode: WatchMode,
+        /// Leaves out the past revisions of Helm releases. Of each release it keeps the newest
+        /// revision and the newest that is deployed, and none once it is uninstalled.
+        current_helm_revisions?: bool,
         /// Stops collecting. The rows already exported stay as they are.
         suspend?: bool,
     }
@@ -65,6 +68,9 @@ objects! {
         /// `kollect.dev/watch: disabled`. `OptIn` collects only where that label is `enabled`.
         /// Default: `All`.
         watch_mode?: WatchMode,
+        /// Leaves out the past revisions of Helm releases. Of each release it keeps the newest
+        /// revision and the newest that is deployed, and none once it is uninstalled.
+        current_helm_revisions?: bool,
         /// Stops collecting. The rows already exported stay as they are.
         suspend?: bool,
     }
@@ -162,6 +168,7 @@ impl From<ClusterTargetSpec> for TargetSpec {
             names: spec.names,
             resource_rules: spec.resource_rules,
             watch_mode: spec.watch_mode,
+            current_helm_revisions: spec.current_helm_revisions,
             suspend: spec.suspend,
         }
     }

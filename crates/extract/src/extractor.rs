@@ -120,6 +120,11 @@ impl Extractor {
         self.reads.namespace
     }
 
+    /// Whether more than the team depends on the Namespace.
+    pub fn needs_namespace(&self) -> bool {
+        self.reads.namespace
+    }
+
     /// Whether the output for a Secret may depend on the opt-in.
     pub fn reads_secret_data(&self) -> bool {
         self.reads_secret_data

@@ -136,7 +136,13 @@ impl Twin {
         let attributes = &mut self.0.spec.attributes;
         let name = attributes.len().to_string();
         let (path, type_) = (path.to_owned(), type_.to_owned());
-        attributes.push(Attribute { name: name.clone(), path, type_, optional: true });
+        attributes.push(Attribute {
+            name: name.clone(),
+            path,
+            type_,
+            fields: Vec::new(),
+            optional: true,
+        });
         Some(name)
     }
 }

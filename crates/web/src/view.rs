@@ -124,8 +124,8 @@ impl View {
     pub fn columns(&self) -> Vec<Column> {
         let mut columns: Vec<Column> = Vec::new();
         for (_, rows) in self.targets() {
-            let resource = (rows.resource_attribute.as_deref())
-                .map(|name| Column { name: name.to_owned(), type_: "map".to_owned() });
+            let resource =
+                (rows.resource_attribute.as_deref()).map(|name| Column::new(name, "map"));
             for column in rows.columns.iter().cloned().chain(resource) {
                 if columns.iter().all(|known| known.name != column.name) {
                     columns.push(column);

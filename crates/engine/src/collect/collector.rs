@@ -41,6 +41,8 @@ struct State {
     kinds: KindStatuses,
     /// Why the source as a whole is not followed, and since when.
     source_error: Option<(Problem, Timestamp)>,
+    /// What the source holds but could not read, which may be objects of any target.
+    unread: Vec<Problem>,
     demands: watch::Sender<Demands>,
     revision: u64,
     has_tenants: bool,
@@ -169,6 +171,16 @@ impl Collector {
         let error = problem.map(|problem| (problem, since));
         if state.source_error != error {
             state.source_error = error;
+            state.notify_all();
+        }
+    }
+
+    /// Records what the source holds but could not read, such as a damaged file in a folder. While
+    /// there is any, no target is more than `partial`.
+    pub fn set_unread(&self, problems: Vec<Problem>) {
+        let mut state = self.lock();
+        if state.unread != problems {
+            state.unread = problems;
             state.notify_all();
         }
     }
@@ -364,10 +376,15 @@ impl BindingPlan {
 }
 
 impl State {
-    /// The source's error, if it is news about this target, whose coverage it then makes stale.
+    /// The source's fault, if it is news about this target, whose coverage it then lowers.
     fn source_error_of(&self, target: &TargetState, coverage: &mut Coverage) -> Option<&Problem> {
-        let applies = target.plan.collection.is_ok() && coverage.state < CoverageState::Stale;
-        let (problem, since) = self.source_error.as_ref().filter(|_| applies)?;
+        if target.plan.collection.is_err() || coverage.state >= CoverageState::Stale {
+            return None;
+        }
+        coverage.gaps.extend(self.unread.iter().map(Into::into));
+        let Some((problem, since)) = &self.source_error else {
+            return self.unread.first().inspect(|_| coverage.state = CoverageState::Partial);
+        };
         coverage.state = CoverageState::Stale;
         coverage.confirmed_at = coverage.confirmed_at.min(Some(*since));
         coverage.gaps.insert(0, problem.into());

@@ -10,6 +10,7 @@ mod collector;
 mod coverage;
 mod demand;
 mod explain;
+mod helm_revisions;
 mod kind_status;
 mod listing;
 mod observed;

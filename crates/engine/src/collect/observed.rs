@@ -4,6 +4,7 @@ use kollect_extract::Subject;
 use serde_json::Value;
 
 use super::demand::Part;
+use super::helm_revisions::Revision;
 use crate::{ObjectId, Problem, Row, reason};
 
 /// An object that a list or a watch delivered.
@@ -20,6 +21,8 @@ pub(super) enum Outcome {
     Row {
         row: Row,
         embedded_nothing: bool,
+        /// Set where the row counts only while it is a current revision of a Helm release.
+        revision: Option<Revision>,
     },
     /// Gone, or not selected.
     Absent,
@@ -85,7 +88,8 @@ impl ObservedObject {
             }
             Ok(row) => {
                 feed.breaker.note(&self.id, None);
-                Outcome::Row { row, embedded_nothing }
+                let revision = feed.current_helm_revisions.then(|| Revision::of(object)).flatten();
+                Outcome::Row { row, embedded_nothing, revision }
             }
             Err(error) if error.is_cost_limit() => too_costly(error.to_string()),
             Err(error) => Outcome::failed(&error.to_string()),

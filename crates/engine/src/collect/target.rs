@@ -10,6 +10,7 @@ use kollect_extract::SecretAccess;
 
 use super::KindId;
 use super::demand::{FeedState, Part};
+use super::helm_revisions::HelmRevisions;
 use super::kind_status::KindStatuses;
 use super::observed::Outcome;
 use crate::plan::SecretOptIn;
@@ -54,6 +55,7 @@ pub(super) struct TargetState {
     pub own_watches: BTreeSet<KindId>,
     /// The namespaces where a limited Secret opt-in holds for every object.
     pub opt_in_namespaces: Option<Arc<BTreeSet<Arc<str>>>>,
+    helm_revisions: HelmRevisions,
     holds_secret_data: bool,
     holds_secret_copies: bool,
     /// Whether rows were deleted with their opt-in, which a sink may still hold.
@@ -78,6 +80,7 @@ impl TargetState {
             embeds_nothing: false,
             own_watches: BTreeSet::new(),
             opt_in_namespaces: None,
+            helm_revisions: HelmRevisions::default(),
             holds_secret_data: false,
             holds_secret_copies: false,
             has_withdrawn_secrets: false,
@@ -269,11 +272,16 @@ impl TargetState {
     /// Stores, deletes or keeps an object's row, and says whether a sink could notice.
     pub fn record(&mut self, feed: &Feed, object: &ObjectId, outcome: Outcome) -> bool {
         match outcome {
-            Outcome::Row { row, embedded_nothing } => {
+            Outcome::Row { row, embedded_nothing, revision } => {
                 self.embeds_nothing |= embedded_nothing;
-                self.clear_failure(object) | self.rows.put(row)
+                let Self { helm_revisions, rows, .. } = self;
+                let changed = match revision {
+                    Some(revision) => helm_revisions.put(revision, row, rows),
+                    None => helm_revisions.forget(object, rows) | rows.put(row),
+                };
+                self.clear_failure(object) | changed
             }
-            Outcome::Absent => self.clear_failure(object) | self.rows.remove(object),
+            Outcome::Absent => self.delete(object),
             Outcome::Failed(problem) => {
                 // A stored row may date from when the opt-in was given, and must not outlive it.
                 if !(feed.access == SecretAccess::Guarded && feed.reads_secret_data()) {
@@ -304,13 +312,20 @@ impl TargetState {
         range: impl RangeBounds<ObjectId> + Clone,
         goes: impl Fn(&GroupKind, &ObjectId) -> bool,
     ) {
-        let rows = self.rows.range(range.clone()).map(|row| (row.kind(), row.object()));
+        let rows = self.rows.range(range.clone()).chain(self.helm_revisions.range(range.clone()));
+        let rows = rows.map(|row| (row.kind(), row.object()));
         let failures = self.failures.range(range).map(|(object, (kind, _))| (kind, object));
         let objects = rows.chain(failures).filter(|(kind, object)| goes(kind, object));
         for object in Vec::from_iter(objects.map(|(_, object)| object.clone())) {
-            self.clear_failure(&object);
-            self.rows.remove(&object);
+            self.delete(&object);
         }
+    }
+
+    /// Deletes an object's row and failure, and says whether it had either.
+    fn delete(&mut self, object: &ObjectId) -> bool {
+        self.clear_failure(object)
+            | self.helm_revisions.forget(object, &mut self.rows)
+            | self.rows.remove(object)
     }
 
     fn clear_failure(&mut self, object: &ObjectId) -> bool {

@@ -53,8 +53,10 @@ impl Profile {
         };
         let attributes = || profile.spec.attributes.iter();
         let mut paths = attributes().filter_map(|it| Path::compile(&it.path).ok());
-        let columns =
-            attributes().map(|it| Column { name: it.name.clone(), type_: it.type_.clone() });
+        let columns = attributes().map(|it| Column {
+            fields: it.fields.iter().map(|field| Column::new(&field.name, &field.type_)).collect(),
+            ..Column::new(&it.name, &it.type_)
+        });
         Self {
             gvk: profile.spec.target_gvk.clone(),
             columns: columns.collect(),

@@ -19,6 +19,8 @@ pub struct Settings {
     pub only_namespace: Option<String>,
     /// Redacted on top of the built-in keys.
     pub scrub_keys: Vec<String>,
+    /// The labels or annotations that `builtin:team` reads, in order.
+    pub team_keys: Vec<String>,
     /// Used by inventories without `oversize`.
     pub default_oversize: Oversize,
     /// An inventory with more rows is not exported.
@@ -82,6 +84,8 @@ impl Settings {
     pub const MAX_EXPORT_BYTES: i64 = Limits::DEFAULT_MAX_EXPORT_BYTES;
     /// The default of `--max-inventory-rows`.
     pub const MAX_INVENTORY_ROWS: usize = 2_000_000;
+    /// The default of `--team-key`.
+    pub const TEAM_KEY: &str = "team";
     /// The default of `--max-row-bytes`.
     pub const MAX_ROW_BYTES: usize = 4 << 20;
 
@@ -104,6 +108,7 @@ impl Default for Settings {
             default_excluded_namespaces: Vec::new(),
             only_namespace: None,
             scrub_keys: Vec::new(),
+            team_keys: vec![Self::TEAM_KEY.to_owned()],
             default_oversize: Oversize::Fail,
             max_inventory_rows: Self::MAX_INVENTORY_ROWS,
             max_row_bytes: Self::MAX_ROW_BYTES,

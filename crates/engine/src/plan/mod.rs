@@ -132,7 +132,7 @@ impl Plan {
         named_namespaces(self.targets.values().map(|target| &**target))
     }
 
-    /// Whether a selector or expression looks at a namespace's labels or annotations.
+    /// Whether a namespace's labels or annotations decide more than the team of its objects.
     pub fn reads_namespace_labels(&self) -> bool {
         self.collections().any(|collection| collection.filter.reads_labels())
             || self.feeds().any(|feed| feed.reads_namespace_labels())

@@ -177,6 +177,7 @@ fn collection(
             },
             selection: selection(target, &kind),
             watch_mode: target.spec.watch_mode,
+            current_helm_revisions: target.spec.current_helm_revisions,
             namespace_rules: kind
                 .is_namespace()
                 .then(|| (filter.clone(), Arc::clone(allowed_scope))),

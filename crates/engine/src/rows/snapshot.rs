@@ -15,12 +15,21 @@ use crate::{Coverage, CoverageState, Gap, GroupKind, reason};
 static NO_ROWS: LazyLock<TargetRows> = LazyLock::new(TargetRows::default);
 
 /// An attribute as the profile declares it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Column {
     /// The attribute's key.
     pub name: String,
     /// The profile's `type`, which is free text and may be empty.
     pub type_: String,
+    /// The keys of its elements, if it is a list that declares them.
+    pub fields: Vec<Column>,
+}
+
+impl Column {
+    /// A column that declares no fields.
+    pub fn new(name: &str, type_: &str) -> Self {
+        Self { name: name.to_owned(), type_: type_.to_owned(), fields: Vec::new() }
+    }
 }
 
 /// One target's share of a snapshot. Clones share their rows.

@@ -28,6 +28,7 @@ pub(crate) struct Feed {
     pub access: SecretAccess,
     pub selection: Selection,
     pub watch_mode: WatchMode,
+    pub current_helm_revisions: bool,
     /// Set for the kind Namespace, whose objects must pass the target's rules for namespaces.
     pub namespace_rules: Option<(NamespaceFilter, Arc<AllowedScope>)>,
     pub max_row_bytes: usize,
@@ -205,8 +206,12 @@ impl Feed {
 
     /// A selector that the API server can apply without hiding anything from this feed.
     pub fn server_side_selector(&self) -> String {
-        match &self.selection {
-            Selection::Plain { labels: Some(selector), .. } => selector.to_query(),
+        match (&self.selection, self.rules()) {
+            (Selection::Plain { labels: Some(selector), .. }, _) => selector.to_query(),
+            (_, [only]) => {
+                let ResourceRule { match_labels, match_expressions, .. } = only.source.clone();
+                LabelSelector { match_labels, match_expressions }.to_query()
+            }
             _ => String::new(),
         }
     }
@@ -217,7 +222,7 @@ impl Feed {
     }
 
     pub fn reads_namespace_labels(&self) -> bool {
-        self.selects_by_namespace() || self.extractor.code.reads_namespace()
+        self.selects_by_namespace() || self.extractor.code.needs_namespace()
     }
 
     pub fn selects_by_namespace(&self) -> bool {

@@ -89,7 +89,8 @@ async fn load_namespaces(cluster: &Cluster, config: &mut Config) -> anyhow::Resu
     Ok(false)
 }
 
-/// Reads one Namespace. One that the user may not read has no labels, if the plan needs none.
+/// Reads one Namespace. One that the user may not read has no labels, if the plan needs them
+/// for no more than the team.
 pub async fn load_namespace(
     cluster: &Cluster,
     name: &str,
@@ -106,7 +107,7 @@ pub async fn load_namespace(
         ),
         MirrorEvent::Failed(_) => {
             tracing::warn!(
-                "you may not read Namespace {name}, so a kollect.dev/watch marker on it is not seen"
+                "you may not read Namespace {name}, so a team or a kollect.dev/watch marker on it is not seen"
             );
             MirrorEvent::Listed(vec![json!({"metadata": {"name": name}})])
         }

@@ -27,7 +27,7 @@ pub async fn the_documented_queries_answer_their_questions<D: Database>(db: &D) 
         let object = ObjectId::new("shop", "checkout", "uid");
         let mut snapshot =
             Snapshot::from_rows([row_of("deployments", object, &json!({ "image": image }))]);
-        let column = Column { name: "image".into(), type_: "string".into() };
+        let column = Column::new("image", "string");
         snapshot.targets.get_mut("deployments").unwrap().columns = [column].into();
         snapshot
     };

@@ -11,8 +11,7 @@ const FIXED: &str =
 
 /// Declares the attributes of every target, as names and types.
 pub fn declaring(mut snapshot: Snapshot, attributes: &[(&str, &str)]) -> Snapshot {
-    let column =
-        |(name, type_): &(&str, &str)| Column { name: (*name).into(), type_: (*type_).into() };
+    let column = |(name, type_): &(&str, &str)| Column::new(name, type_);
     for target in snapshot.targets.values_mut() {
         target.columns = attributes.iter().map(column).collect();
     }
