@@ -72,7 +72,7 @@ spec:
                         evaluated, instead of counting the object as failed.
                       type: boolean
                     path:
-                      description: "Where the value comes from: a JSONPath such as `{.spec.replicas}`, a CEL expression such as `cel:object.spec.replicas > 1`, a field of a Helm release such as `helm:release.chartVersion`, or a built-in value such as `builtin:containers`."
+                      description: "Where the value comes from: a JSONPath such as `{.spec.replicas}`, a CEL expression such as `cel:object.spec.replicas > 1`, or a field of a Helm release such as `helm:release.chartVersion`."
                       type: string
                     type:
                       description: "`string`, `int`, `float`, `bool`, `timestamp`, `list` or `map`. It types the attribute's column in database views. `list` also wraps a lone value in a list; the others convert nothing."

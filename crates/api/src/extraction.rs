@@ -6,7 +6,8 @@ use crate::profile::default_copy_key;
 use crate::{Export, ExportInclude, ExportMode, KollectProfile, keys};
 
 impl KollectProfile {
-    /// What to extract from each object. `extra_scrub_keys` are the operator's own.
+    /// What to extract from each object. `extra_scrub_keys` are the operator's own. It has no
+    /// team keys, which are the operator's too.
     pub fn extractor_spec(&self, extra_scrub_keys: &[String]) -> ExtractorSpec {
         let export = self.spec.export.as_ref();
         let prune = export.and_then(|export| export.prune.as_ref());
@@ -23,6 +24,7 @@ impl KollectProfile {
                 .filter(|export| export.mode == ExportMode::Resource)
                 .map(resource_export),
             scrub_keys: extra_scrub_keys.iter().chain(own_scrub_keys).cloned().collect(),
+            team_keys: Vec::new(),
             allows_secrets: self.allows_secret_extraction(),
         }
     }

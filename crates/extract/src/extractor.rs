@@ -9,7 +9,7 @@ use crate::expr::Reads;
 use crate::path::Language;
 use crate::views::Views;
 use crate::{
-    ExtractError, ExtractorSpec, Fields, Finding, Subject, limits, scrub, subject,
+    ExtractError, ExtractorSpec, Fields, Finding, Subject, limits, scrub, subject, team,
     write_canonical_str,
 };
 
@@ -19,6 +19,7 @@ pub struct Extractor {
     /// The attributes, sorted by name as the output is.
     outputs: BTreeMap<String, Output>,
     scrub_keys: Vec<String>,
+    team_keys: Vec<String>,
     allows_secrets: bool,
     /// What expressions read, and so what is scrubbed.
     reads: Reads,
@@ -84,6 +85,10 @@ impl Extractor {
                 Output::Attribute(attribute) => attribute.language.add_reads(&mut reads),
             }
         }
+        if reads.team {
+            team::add_reads(&spec.team_keys, &mut reads.fields);
+            team::add_reads(&spec.team_keys, &mut reads.namespace_fields);
+        }
         let mut fields = reads.fields.clone();
         if release_fields != Fields::default() {
             fields.add(&["data", "release"]);
@@ -95,6 +100,7 @@ impl Extractor {
         Ok(Self {
             outputs,
             scrub_keys: scrub::normalize_keys(&spec.scrub_keys),
+            team_keys: spec.team_keys.clone(),
             allows_secrets: spec.allows_secrets,
             // `reads` lacks `data.release`, which Helm fields may read without the opt-in.
             reads_secret_data: reads_release_secrets || subject::reaches_guarded(&reads.fields),
@@ -115,9 +121,9 @@ impl Extractor {
         &self.fields
     }
 
-    /// Whether some expression reads `namespaceObject`.
+    /// Whether some expression reads `namespaceObject` or `team`.
     pub fn reads_namespace(&self) -> bool {
-        self.reads.namespace
+        self.reads.namespace || self.reads.team
     }
 
     /// Whether more than the team depends on the Namespace.
@@ -136,8 +142,9 @@ impl Extractor {
         subject: &Subject<'_>,
         out: &mut Vec<u8>,
     ) -> Result<Extracted, ExtractError> {
-        let Self { reads, release_fields, scrub_keys, allows_secrets, .. } = self;
-        let views = Views::new(subject, reads, release_fields, scrub_keys, *allows_secrets);
+        let Self { reads, release_fields, scrub_keys, team_keys, allows_secrets, .. } = self;
+        let views =
+            Views::new(subject, reads, release_fields, scrub_keys, team_keys, *allows_secrets);
         let mut extracted = Extracted::default();
         let row_start = out.len();
         out.push(b'{');

@@ -46,7 +46,7 @@ impl Path {
         }
         let mut warning = None;
         let language = if source.starts_with(CEL_PREFIX) {
-            Language::Cel(Program::compile(source, CEL_PREFIX.len(), Variables::Object)?)
+            Language::Cel(Program::compile(source, CEL_PREFIX.len(), Variables::Attribute)?)
         } else if source.starts_with(helm::PREFIX) {
             Language::Helm(ReleaseField::compile(source)?)
         } else {

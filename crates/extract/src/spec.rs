@@ -9,6 +9,8 @@ pub struct ExtractorSpec {
     pub resource: Option<ResourceExport>,
     /// Keys to redact, besides the built-in ones.
     pub scrub_keys: Vec<String>,
+    /// The labels or annotations that CEL's `team` reads, in order.
+    pub team_keys: Vec<String>,
     /// The Secret opt-in. On any kind, a path that ends at one value then exports it unscrubbed.
     pub allows_secrets: bool,
 }

@@ -16,6 +16,7 @@ pub(crate) struct Views<'a> {
     pub(crate) subject: &'a Subject<'a>,
     reads: &'a Reads,
     release_fields: &'a Fields,
+    team_keys: &'a [String],
     /// The object and its Namespace.
     scrubbed: OnceCell<[Cow<'a, Value>; 2]>,
     unscrubbed: OnceCell<[Value; 2]>,
@@ -30,6 +31,7 @@ impl<'a> Views<'a> {
         reads: &'a Reads,
         release_fields: &'a Fields,
         scrub_keys: &'a [String],
+        team_keys: &'a [String],
         allows_secrets: bool,
     ) -> Self {
         Self {
@@ -42,6 +44,7 @@ impl<'a> Views<'a> {
             subject,
             reads,
             release_fields,
+            team_keys,
             scrubbed: OnceCell::new(),
             unscrubbed: OnceCell::new(),
             release: OnceCell::new(),
@@ -56,7 +59,7 @@ impl<'a> Views<'a> {
                 self.scrubber.view(self.subject.namespace(), &self.reads.namespace_fields),
             ]
         });
-        Bindings::new(object, namespace)
+        Bindings { team_keys: self.team_keys, ..Bindings::new(object, namespace) }
     }
 
     /// Whether a view that was made so far has something redacted.
@@ -70,7 +73,7 @@ impl<'a> Views<'a> {
         let [object, namespace] = self.unscrubbed.get_or_init(|| {
             [self.subject.object(), self.subject.namespace()].map(scrub::without_copies)
         });
-        Bindings::new(object, namespace)
+        Bindings { team_keys: self.team_keys, ..Bindings::new(object, namespace) }
     }
 
     pub(crate) fn unscrubbed_release(&self) -> Result<&Value, EvalError> {

@@ -43,7 +43,8 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub fn compile(profile: &KollectProfile, settings: &Settings) -> Self {
-        let source = profile.extractor_spec(&settings.scrub_keys);
+        let mut source = profile.extractor_spec(&settings.scrub_keys);
+        source.team_keys.clone_from(&settings.team_keys);
         let resource_attribute = source.resource.as_ref().map(|export| export.key.as_str().into());
         let extractor = compile_extractor(source.clone());
         let without_opt_in = if source.allows_secrets {

@@ -19,7 +19,7 @@ pub struct Settings {
     pub only_namespace: Option<String>,
     /// Redacted on top of the built-in keys.
     pub scrub_keys: Vec<String>,
-    /// The labels or annotations that `builtin:team` reads, in order.
+    /// The labels or annotations that CEL's `team` reads, in order.
     pub team_keys: Vec<String>,
     /// Used by inventories without `oversize`.
     pub default_oversize: Oversize,

@@ -13,6 +13,7 @@ use super::pattern::Pattern;
 use super::value::{Key, Text, Val, content, expected};
 use crate::EvalError;
 use crate::limits::Budget;
+use crate::team::team;
 
 pub(super) type Evaluated<'a> = Result<Val<'a>, EvalError>;
 
@@ -59,9 +60,11 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     }
 
     fn global(&self, global: Global) -> Val<'a> {
-        match (global, self.bindings.entry) {
-            (Global::Object, _) => Val::of_json(self.bindings.object),
-            (Global::Namespace, _) => Val::of_json(self.bindings.namespace),
+        let Bindings { object, namespace, team_keys, entry } = self.bindings;
+        match (global, entry) {
+            (Global::Object, _) => Val::of_json(object),
+            (Global::Namespace, _) => Val::of_json(namespace),
+            (Global::Team, _) => Val::of_json(team(object, namespace, team_keys)),
             (Global::EntryPath, Some(entry)) => Val::String(Text::Borrowed(entry.path)),
             (Global::EntryKey, Some(entry)) => Val::String(Text::Borrowed(entry.key)),
             (Global::EntryValue, Some(entry)) => Val::of_json(entry.value),
@@ -73,9 +76,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         let operand = self.eval(operand)?;
         let key = self.eval(key_node)?;
         self.budget.scan(key.text_bytes())?;
-        // Once a chain of lookups is optional, the rest of it is too.
+        // Once a chain of lookups is optional, the rest of it is too. To Kubernetes, a field that
+        // is null is an absent one.
         if optional || matches!(operand, Val::Optional(_)) {
-            return Ok(Val::optional(member(&operand, &key)));
+            return Ok(Val::optional(member(&operand, &key).filter(|it| !matches!(it, Val::Null))));
         }
         member(&operand, &key).ok_or_else(|| missing(&operand, &key, key_node))
     }

@@ -30,7 +30,9 @@ pub(crate) use reads::Reads;
 pub(crate) enum Variables {
     /// `object` and `namespaceObject`.
     Object,
-    /// Also `path`, `key` and `value`.
+    /// Those and `team`.
+    Attribute,
+    /// Those and `path`, `key` and `value`.
     MapEntry,
 }
 
@@ -39,6 +41,7 @@ pub(crate) enum Variables {
 pub(crate) struct Bindings<'a> {
     pub(crate) object: &'a Value,
     pub(crate) namespace: &'a Value,
+    pub(crate) team_keys: &'a [String],
     pub(crate) entry: Option<Entry<'a>>,
 }
 
@@ -52,7 +55,7 @@ pub(crate) struct Entry<'a> {
 
 impl<'a> Bindings<'a> {
     pub(crate) fn new(object: &'a Value, namespace: &'a Value) -> Self {
-        Self { object, namespace, entry: None }
+        Self { object, namespace, team_keys: &[], entry: None }
     }
 }
 

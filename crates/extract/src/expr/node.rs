@@ -72,6 +72,7 @@ pub(super) enum Constant {
 pub(super) enum Global {
     Object,
     Namespace,
+    Team,
     EntryPath,
     EntryKey,
     EntryValue,

@@ -6,6 +6,7 @@
 
 use cel::common::ast::operators;
 
+use super::functions::fields_read_by;
 use super::node::{Constant, Global, Loop, LoopKind, Node};
 use crate::Fields;
 use crate::fields::{Extent, MAX_DEPTH, MAX_PLACES};
@@ -18,6 +19,8 @@ pub(crate) struct Reads {
     /// Whether `namespaceObject` is named.
     pub(crate) namespace: bool,
     pub(crate) namespace_fields: Fields,
+    /// Whether `team` is named. Which fields that reads depends on the team's keys.
+    pub(crate) team: bool,
     /// Whether `path`, `key` or `value` is named.
     pub(crate) entry: bool,
     /// Whether text is decoded or a map built, which may show what scrubbing the object did not see.
@@ -35,6 +38,7 @@ impl Reads {
     pub(crate) fn merge(&mut self, other: &Self) {
         self.fields.merge(&other.fields);
         self.namespace |= other.namespace;
+        self.team |= other.team;
         self.namespace_fields.merge(&other.namespace_fields);
     }
 }
@@ -46,6 +50,12 @@ struct Place<'a> {
     keys: Vec<&'a str>,
     /// The value may be an element of the list there, not only the list itself.
     in_list: bool,
+}
+
+impl<'a> Place<'a> {
+    fn below(&self, keys: &[&'a str]) -> Self {
+        Self { keys: [&self.keys, keys].concat(), in_list: false, ..*self }
+    }
 }
 
 type Places<'a> = Vec<Place<'a>>;
@@ -77,12 +87,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn field(&mut self, operand: &'a Node, key: &'a str) -> Places<'a> {
-        let child = |place: Place<'a>| Place {
-            keys: [place.keys, vec![key]].concat(),
-            in_list: false,
-            ..place
-        };
-        let places: Places<'a> = self.places(operand).into_iter().map(child).collect();
+        let places: Places<'a> = self.places(operand).iter().map(|it| it.below(&[key])).collect();
         self.read(&places, Extent::Shape);
         places
     }
@@ -106,6 +111,10 @@ impl<'a> Analysis<'a> {
             Node::Global(Global::Namespace) => {
                 self.reads.namespace = true;
                 vec![Place { in_namespace: true, ..Place::default() }]
+            }
+            Node::Global(Global::Team) => {
+                self.reads.team = true;
+                Vec::new()
             }
             Node::Global(Global::EntryPath | Global::EntryKey | Global::EntryValue) => {
                 self.reads.entry = true;
@@ -175,7 +184,15 @@ impl<'a> Analysis<'a> {
     }
 
     fn call(&mut self, name: &str, args: &'a [Node]) -> Places<'a> {
-        self.reads.may_uncover |= name == "base64.decode";
+        self.reads.may_uncover |= matches!(name, "base64.decode" | "image" | "containers");
+        if let Some(fields) = fields_read_by(name) {
+            let objects = self.union(args);
+            for keys in fields {
+                let below = Vec::from_iter(objects.iter().map(|place| place.below(&keys)));
+                self.read(&below, Extent::Whole);
+            }
+            return Vec::new();
+        }
         match (name, args) {
             ("size", [operand]) => self.consume([operand], Extent::Keys),
             ("type" | "hasValue", [operand])

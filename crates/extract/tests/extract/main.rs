@@ -18,3 +18,4 @@ mod projection;
 mod scrubbing;
 mod secrets;
 mod support;
+mod workloads;

@@ -15,16 +15,18 @@ mod strings;
 mod time;
 mod url;
 mod version;
+mod workload;
 
 use std::ops::RangeInclusive;
 
 pub(super) use convert::{to_bool, to_text};
+pub(super) use workload::fields_read_by;
 
 use super::value::{List, Val};
 use crate::EvalError;
 use crate::limits::Budget;
 
-const FAMILIES: [&[Function]; 12] = [
+const FAMILIES: [&[Function]; 13] = [
     operators::FUNCTIONS,
     convert::FUNCTIONS,
     strings::FUNCTIONS,
@@ -37,6 +39,7 @@ const FAMILIES: [&[Function]; 12] = [
     url::FUNCTIONS,
     network::FUNCTIONS,
     version::FUNCTIONS,
+    workload::FUNCTIONS,
 ];
 
 /// As many as any function takes.

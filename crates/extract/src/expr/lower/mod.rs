@@ -18,8 +18,9 @@ use crate::limits::{self, Budget};
 
 type Lowered<T = Node> = Result<T, CompileError>;
 
-/// The variables. The first two are always in scope, the others only for a map entry.
-const GLOBALS: [(&str, Global); 5] = [
+/// The variables. Each of [`Variables`] is a run of them.
+const GLOBALS: [(&str, Global); 6] = [
+    ("team", Global::Team),
     ("object", Global::Object),
     ("namespaceObject", Global::Namespace),
     ("path", Global::EntryPath),
@@ -38,7 +39,11 @@ pub(super) struct Lowering<'a> {
 
 impl<'a> Lowering<'a> {
     pub(super) fn new(positions: &'a Positions<'a>, variables: Variables) -> Self {
-        let globals = if variables == Variables::MapEntry { &GLOBALS[..] } else { &GLOBALS[..2] };
+        let globals = match variables {
+            Variables::Attribute => &GLOBALS[..3],
+            Variables::Object => &GLOBALS[1..3],
+            Variables::MapEntry => &GLOBALS[1..],
+        };
         let budget = Budget::new(limits::STEPS);
         Self { positions, globals, locals: Vec::new(), depth: 0, budget }
     }
