@@ -46,6 +46,8 @@ confineTargets: false
 defaultIncludedNamespaces: []
 defaultExcludedNamespaces: []
 scrubKeys: []
+# The labels or annotations that name a team; the first that is set counts. Empty is [team].
+teamKeys: []
 
 clusterName: ""
 # Fail or Allow. Empty is Fail.

@@ -706,6 +706,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
+                    items:
+                      type: string
+                    type: array
                   tenantNamespaces:
                     description: With `--tenant-mode`, the only namespaces that targets collect from.
                     items:
@@ -1049,6 +1054,11 @@ spec:
                     type: string
                   scrubKeys:
                     description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
                     items:
                       type: string
                     type: array
@@ -1603,6 +1613,11 @@ spec:
                     type: string
                   scrubKeys:
                     description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
                     items:
                       type: string
                     type: array
@@ -2162,6 +2177,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
+                    items:
+                      type: string
+                    type: array
                   tenantNamespaces:
                     description: With `--tenant-mode`, the only namespaces that targets collect from.
                     items:
@@ -2670,6 +2690,11 @@ spec:
                     type: string
                   scrubKeys:
                     description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
                     items:
                       type: string
                     type: array
@@ -3489,6 +3514,11 @@ spec:
                     items:
                       type: string
                     type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
+                    items:
+                      type: string
+                    type: array
                   tenantNamespaces:
                     description: With `--tenant-mode`, the only namespaces that targets collect from.
                     items:
@@ -3909,6 +3939,11 @@ spec:
                     type: string
                   scrubKeys:
                     description: Its `--scrub-keys`.
+                    items:
+                      type: string
+                    type: array
+                  teamKeys:
+                    description: Its `--team-key`, unless that is the default.
                     items:
                       type: string
                     type: array

@@ -61,6 +61,7 @@ kollect{{ regexReplaceAll "y$" . "ie" }}s
   "default-included-namespaces" (join "," $values.defaultIncludedNamespaces)
   "default-excluded-namespaces" (join "," $values.defaultExcludedNamespaces)
   "scrub-keys" (join "," $values.scrubKeys)
+  "team-key" (join "," $values.teamKeys)
   "cluster-name" $values.clusterName
   "default-oversize" $values.defaultOversize
   "allow-private-sinks" $values.allowPrivateSinks

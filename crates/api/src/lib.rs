@@ -62,3 +62,4 @@ pub use target::{
     ClusterTargetSpec, CoverageGap, ResourceRule, TargetCoverage, TargetSpec, TargetStatus,
     WatchMode,
 };
+pub use validate::{label_key, label_value};

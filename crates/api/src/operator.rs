@@ -21,6 +21,8 @@ objects! {
         default_excluded_namespaces?: Option<Vec<String>>,
         /// Its `--scrub-keys`.
         scrub_keys?: Option<Vec<String>>,
+        /// Its `--team-key`, unless that is the default.
+        team_keys?: Option<Vec<String>>,
         /// Its `--max-inventory-rows`.
         max_inventory_rows?: Option<i64>,
         /// Its `--max-row-bytes`.

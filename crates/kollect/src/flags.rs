@@ -202,6 +202,9 @@ pub struct CollectionFlags {
     /// Keys to redact besides the built-in ones
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     scrub_keys: Option<Vec<String>>,
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = team_key)]
+    #[arg(help = format!("The labels or annotations that name a team; the first that is set counts [default: {}]", Settings::TEAM_KEY))]
+    team_key: Option<Vec<String>>,
     #[arg(long, value_name = "N", value_parser = value_parser!(i64).range(0..))]
     #[arg(help = format!("An inventory with more rows is not exported [default: {}]", Settings::MAX_INVENTORY_ROWS))]
     max_inventory_rows: Option<i64>,
@@ -218,10 +221,19 @@ impl CollectionFlags {
             default_included_namespaces: self.default_included_namespaces.as_deref().map(tidy),
             default_excluded_namespaces: self.default_excluded_namespaces.as_deref().map(tidy),
             scrub_keys: self.scrub_keys.as_deref().map(tidy),
+            team_keys: self.team_key.as_deref().map(tidy),
             max_inventory_rows: self.max_inventory_rows,
             max_row_bytes: self.max_row_bytes,
             ..OperatorSettings::default()
         }
+    }
+}
+
+/// Reads an entry of `--team-key`, which may be empty as in every list.
+fn team_key(entry: &str) -> Result<String, String> {
+    match entry.trim() {
+        "" => Ok(String::new()),
+        key => kollect_api::label_key(key),
     }
 }
 

@@ -17,6 +17,7 @@ mod target;
 
 use std::time::Duration;
 
+pub use self::selector::{label_key, label_value};
 use crate::{
     ClusterInventorySpec, ClusterScopeSpec, ClusterTargetSpec, ConnectionTestSpec,
     DatabaseSinkSpec, EventSinkSpec, FieldError, FieldErrorClass, GoDuration, InventorySpec, Kind,

@@ -66,19 +66,31 @@ impl Verdict {
     }
 
     fn label_key(&mut self, field: &str, key: &str) {
-        let name = match key.split_once('/') {
-            Some((prefix, name)) if is_dns_subdomain(prefix) => name,
-            _ => key,
-        };
-        if name.is_empty() || !is_label_word(name) {
-            let rule = format!("{WORD_RULE}, optionally after a prefix such as `example.com/`");
-            self.error(field, format!("{key:?} is not a label key: use {rule}"));
-        }
+        label_key(key).err().into_iter().for_each(|cause| self.error(field, cause));
     }
 
     fn label_value(&mut self, field: &str, value: &str) {
-        if !is_label_word(value) {
-            self.error(field, format!("{value:?} is not a label value: use {WORD_RULE}"));
-        }
+        label_value(value).err().into_iter().for_each(|cause| self.error(field, cause));
+    }
+}
+
+/// Reads the key of a label or an annotation.
+pub fn label_key(key: &str) -> Result<String, String> {
+    let name = match key.split_once('/') {
+        Some((prefix, name)) if is_dns_subdomain(prefix) => name,
+        _ => key,
+    };
+    if name.is_empty() || !is_label_word(name) {
+        let rule = format!("{WORD_RULE}, optionally after a prefix such as `example.com/`");
+        return Err(format!("{key:?} is not a label key: use {rule}"));
+    }
+    Ok(key.to_owned())
+}
+
+/// Reads the value of a label.
+pub fn label_value(value: &str) -> Result<String, String> {
+    match is_label_word(value) {
+        true => Ok(value.to_owned()),
+        false => Err(format!("{value:?} is not a label value: use {WORD_RULE}")),
     }
 }

@@ -50,13 +50,16 @@ fn no_flag_is_repeated_and_one_that_is_given_wins() {
     world.apply(&[labels, resource("Target", "apps", "profileRef: apps"), export(&world)]);
     run(&world, "verify").failed(1, &["no operator has published its settings"]);
 
-    let flags = "--scrub-keys app --default-excluded-namespaces lab --max-row-bytes 9000";
+    let flags = "--scrub-keys app --default-excluded-namespaces lab --max-row-bytes 9000 \
+        --team-key example.com/owner,squad --team-key team";
+    run(&world, "verify --team-key team,a/b/c").failed(2, &["\"a/b/c\" is not a label key"]);
     let mut operator = world.operator(&format!("--cluster-name eu {flags}"));
     wait_for_rows(&world, &["eu shop"]);
     assert_eq!(
         published(&world, "ktgt/apps"),
         json!({"namespace": "default", "watchesAllNamespaces": true, "clusterName": "eu",
             "scrubKeys": ["app"], "defaultExcludedNamespaces": ["lab"],
+            "teamKeys": ["example.com/owner", "squad", "team"],
             "maxInventoryRows": 2_000_000, "maxRowBytes": 9000})
     );
     let verified = run(&world, "verify").succeeded();

@@ -33,6 +33,7 @@ pub fn published_in(namespace: &str, settings: &Settings) -> OperatorSettings {
             .or_else(|| unless_empty(included.clone())),
         default_excluded_namespaces: unless_empty(in_reach(&settings.default_excluded_namespaces)),
         scrub_keys: unless_empty(settings.scrub_keys.clone()),
+        team_keys: Some(settings.team_keys.clone()).filter(|keys| *keys != [Settings::TEAM_KEY]),
         max_inventory_rows: Some(settings.max_inventory_rows.try_into().unwrap_or(i64::MAX)),
         max_row_bytes: Some(settings.max_row_bytes.try_into().unwrap_or(i64::MAX)),
     }
@@ -60,6 +61,7 @@ pub fn overlay(base: Settings, layer: &OperatorSettings) -> Settings {
         default_excluded_namespaces: (layer.default_excluded_namespaces)
             .unwrap_or(base.default_excluded_namespaces),
         scrub_keys: layer.scrub_keys.unwrap_or(base.scrub_keys),
+        team_keys: layer.team_keys.unwrap_or(base.team_keys),
         max_inventory_rows: limit(layer.max_inventory_rows, base.max_inventory_rows),
         max_row_bytes: limit(layer.max_row_bytes, base.max_row_bytes),
         ..base
