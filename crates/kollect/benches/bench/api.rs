@@ -30,31 +30,50 @@ impl Api {
 
     /// Creates objects, several at a time, under the field manager of `kubectl apply`.
     pub fn create(&self, objects: impl IntoIterator<Item = Value>) -> anyhow::Result<()> {
+        self.send_all(objects, |client, object| async move {
+            let path = collection(&object) + "?fieldManager=kubectl-client-side-apply";
+            client.post(&path, &object).await
+        })
+    }
+
+    /// Merges each object's status into the stored one, several at a time, as the kubelet.
+    pub fn update_statuses(&self, objects: impl IntoIterator<Item = Value>) -> anyhow::Result<()> {
+        self.send_all(objects, |client, object| async move {
+            let path = format!("{}/status?fieldManager=kubelet", path_of(&object));
+            client.patch(&path, &json!({"status": object["status"]})).await
+        })
+    }
+
+    fn send_all<Reply: Future<Output = Result<Value, ApiError>> + Send + 'static>(
+        &self,
+        objects: impl IntoIterator<Item = Value>,
+        send: impl Fn(Cluster, Value) -> Reply,
+    ) -> anyhow::Result<()> {
         self.runtime.block_on(async {
-            let mut requests = JoinSet::<Result<(), ApiError>>::new();
+            let mut requests = JoinSet::new();
             for object in objects {
                 if requests.len() == PARALLEL_REQUESTS {
                     requests.join_next().await.transpose()?.transpose()?;
                 }
-                let path = collection(&object) + "?fieldManager=kubectl-client-side-apply";
-                let client = self.client.clone();
-                requests.spawn(async move { client.post(&path, &object).await.map(drop) });
+                requests.spawn(send(self.client.clone(), object));
             }
-            Ok(requests.join_all().await.into_iter().collect::<Result<(), _>>()?)
+            Ok(requests.join_all().await.into_iter().try_for_each(|reply| reply.map(drop))?)
         })
     }
 
     /// Merges `object` into the stored object of its name, and returns on the server's reply.
     pub fn update(&self, object: &Value) -> anyhow::Result<()> {
-        let name = object["metadata"]["name"].as_str().unwrap_or_default();
-        self.runtime
-            .block_on(self.client.patch(&format!("{}/{name}", collection(object)), object))?;
+        self.runtime.block_on(self.client.patch(&path_of(object), object))?;
         Ok(())
     }
 }
 
 pub fn namespace(index: usize) -> String {
     format!("team-{index:03}")
+}
+
+fn path_of(object: &Value) -> String {
+    format!("{}/{}", collection(object), object["metadata"]["name"].as_str().unwrap_or_default())
 }
 
 /// The path of the collection that an object belongs to.

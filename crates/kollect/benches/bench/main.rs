@@ -9,6 +9,7 @@ mod manifests;
 mod object_file;
 mod operator;
 mod peers;
+mod pods;
 mod scratch;
 mod usage;
 

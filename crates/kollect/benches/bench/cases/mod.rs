@@ -1,6 +1,7 @@
 //! A case sets up its own servers, checks that the product's values are right, and gives figures.
 
 mod cold;
+mod containers;
 mod events;
 mod git_tree;
 mod go_operator;
@@ -28,6 +29,7 @@ pub const CASES: &[Case] = &[
     go_operator::CASE,
     go_operator::AT_RANDOM,
     takeover::CASE,
+    containers::CASE,
     large_objects::CASE,
     many_targets::CASE,
     postgres::CASE,

@@ -93,8 +93,8 @@ spec:
   containers: [{name: app, image: "cart:2"}]
 status:
   phase: Running
-  initContainerStatuses: [{name: migrate, imageID: "docker-pullable://flyway@sha256:bb"}]
-  containerStatuses: [{name: app, imageID: "example.com/cart@sha256:aa"}]
+  initContainerStatuses: [{name: migrate, imageID: "docker-pullable://flyway@sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"}]
+  containerStatuses: [{name: app, imageID: "example.com/cart@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}]
 ---
 apiVersion: v1
 kind: Pod
@@ -185,37 +185,3 @@ spec:
   names: {kind: Certificate, plural: certificates}
   versions: [{name: v1beta1, served: false, storage: false}, {name: v1, served: true, storage: true}]
 status: {storedVersions: [v1beta1, v1]}
----
-apiVersion: cert-manager.io/v1
-kind: Certificate
-metadata: {name: front, namespace: shop}
-spec:
-  secretName: shop-tls
-  dnsNames: [shop.example.com]
-  issuerRef: {kind: ClusterIssuer, name: acme}
-status:
-  notAfter: "2026-03-01T00:00:00Z"
-  renewalTime: "2026-01-30T00:00:00Z"
-  conditions: [{type: Ready, status: "True"}]
----
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: cart, namespace: argocd}
-spec:
-  project: shop
-  source: {repoURL: "https://ci:hunter2@git.example.com/shop.git", path: cart, targetRevision: main}
-  destination: {server: "https://kubernetes.default.svc", namespace: shop}
-status:
-  sync: {status: Synced, revision: 0a1b2c}
-  health: {status: Healthy}
-  summary: {images: ["cart:2"]}
----
-apiVersion: argoproj.io/v1alpha1
-kind: Application
-metadata: {name: db, namespace: argocd}
-spec:
-  project: shop
-  sources:
-    - {repoURL: "https://charts.example.com", chart: postgres, targetRevision: 16.1.0}
-    - {repoURL: "git@git.example.com:values.git", ref: values}
-  destination: {name: prod}

@@ -1,4 +1,4 @@
-# What each preset gives for objects.yaml, by Kind/name. Null attributes are left out.
+# What each preset gives for objects.yaml and custom.yaml, by Kind/name. Null attributes are left out.
 images:
   CronJob/nightly: {team: storefront, images: ["backup:3", "busybox:1.37"]}
   DaemonSet/logs: {team: platform, images: ["vector:0.40"]}
@@ -6,6 +6,7 @@ images:
   Job/once: {team: storefront, images: ["fix:1"]}
   ReplicaSet/lone: {team: storefront, images: ["lone:1"]}
   ReplicationController/old: {team: storefront, images: ["old:1"]}
+  Rollout/search: {team: storefront, images: ["ghcr.io/acme/search:4"]}
   StatefulSet/db: {team: storefront, images: ["postgres:17"]}
 workloads:
   CronJob/nightly: {team: storefront, images: ["backup:3", "busybox:1.37"]}
@@ -19,6 +20,7 @@ workloads:
   Job/once: {team: storefront, images: ["fix:1"]}
   ReplicaSet/lone: {team: storefront, replicas: 1, ready: 0, images: ["lone:1"]}
   ReplicationController/old: {team: storefront, replicas: 1, images: ["old:1"]}
+  Rollout/search: {team: storefront, replicas: 2, ready: 1, images: ["ghcr.io/acme/search:4"]}
   StatefulSet/db: {team: storefront, images: ["postgres:17"]}
 running-images:
   Pod/cart-5d9c-x7k2p:
@@ -27,9 +29,11 @@ running-images:
     node: worker-1
     phase: Running
     images: ["cart:2", "flyway:10"]
-    digests: ["example.com/cart@sha256:aa", "flyway@sha256:bb"]
-  Pod/db-0: {team: storefront, owner: StatefulSet/db, phase: Pending, images: ["postgres:17"], digests: []}
-  Pod/debug: {team: storefront, images: [busybox], digests: []}
+    digests:
+      - example.com/cart@sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa
+      - flyway@sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb
+  Pod/db-0: {team: storefront, owner: StatefulSet/db, phase: Pending, images: ["postgres:17"], digests: [null]}
+  Pod/debug: {team: storefront, images: [busybox], digests: [null]}
 ingresses:
   Ingress/front:
     team: storefront
@@ -89,6 +93,7 @@ argo-applications:
     sync: Synced
     health: Healthy
     repositories: ["https://git.example.com/shop.git"]
+    charts: [null]
     targets: [main]
     revisions: [0a1b2c]
     destination: https://kubernetes.default.svc
@@ -97,6 +102,88 @@ argo-applications:
   Application/db:
     project: shop
     repositories: ["https://charts.example.com", "git@git.example.com:values.git"]
+    charts: [postgres, null]
     targets: [16.1.0, HEAD]
     revisions: []
     destination: prod
+gateway-routes:
+  HTTPRoute/front:
+    {team: storefront, hosts: [shop.example.com], gateways: [gateways/edge, shop/inner], services: [shop/cart, id/auth], accepted: true}
+  GRPCRoute/orders: {team: storefront, hosts: [], gateways: [shop/inner], services: [shop/orders]}
+flux-helm-releases:
+  HelmRelease/cache:
+    team: storefront
+    ready: false
+    suspended: false
+    release: cache
+    release_namespace: shop
+    chart: valkey
+    wanted_version: 2.x
+    chart_version: 2.0.0
+    app_version: "8.1"
+    source: HelmRepository/flux-system/charts
+  HelmRelease/queue:
+    {team: storefront, ready: false, suspended: true, release: data-queue, release_namespace: data, source: OCIRepository/shop/queue}
+flux-kustomizations:
+  Kustomization/apps:
+    team: storefront
+    ready: true
+    suspended: false
+    source: GitRepository/shop/fleet
+    path: ./prod
+    revision: main@sha1:0a1b2c
+    attempted_revision: main@sha1:0a1b2c
+containers:
+  Job/nightly-2901: {owner: CronJob/nightly}
+  ReplicaSet/cart-5d9c: {owner: Deployment/cart}
+  CronJob/nightly:
+    team: storefront
+    containers:
+      - {container: dump, role: app, image: "backup:3", registry: docker.io, repository: library/backup, tag: "3", digest: null}
+      - {container: wait, role: init, image: "busybox:1.37", registry: docker.io, repository: library/busybox, tag: "1.37", digest: null}
+  DaemonSet/logs:
+    team: platform
+    containers:
+      - {container: agent, role: app, image: "vector:0.40", registry: docker.io, repository: library/vector, tag: "0.40", digest: null}
+  Deployment/cart:
+    team: storefront
+    containers:
+      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null}
+      - {container: proxy, role: app, image: "envoy:1.31", registry: docker.io, repository: library/envoy, tag: "1.31", digest: null}
+      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: null}
+      - {container: warm, role: init, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null}
+  Job/once:
+    team: storefront
+    containers:
+      - {container: fix, role: app, image: "fix:1", registry: docker.io, repository: library/fix, tag: "1", digest: null}
+  Pod/cart-5d9c-x7k2p:
+    team: storefront
+    owner: ReplicaSet/cart-5d9c
+    containers:
+      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: "sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}
+      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: "sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"}
+  Pod/db-0:
+    team: storefront
+    owner: StatefulSet/db
+    containers:
+      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null}
+  Pod/debug:
+    team: storefront
+    containers:
+      - {container: sh, role: app, image: "busybox", registry: docker.io, repository: library/busybox, tag: "latest", digest: null}
+  ReplicaSet/lone:
+    team: storefront
+    containers:
+      - {container: app, role: app, image: "lone:1", registry: docker.io, repository: library/lone, tag: "1", digest: null}
+  ReplicationController/old:
+    team: storefront
+    containers:
+      - {container: app, role: app, image: "old:1", registry: docker.io, repository: library/old, tag: "1", digest: null}
+  Rollout/search:
+    team: storefront
+    containers:
+      - {container: app, role: app, image: "ghcr.io/acme/search:4", registry: ghcr.io, repository: acme/search, tag: "4", digest: null}
+  StatefulSet/db:
+    team: storefront
+    containers:
+      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null}

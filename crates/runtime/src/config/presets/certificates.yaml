@@ -4,11 +4,11 @@ metadata:
   name: certificates
   namespace: kollect-system
 spec:
-  targetGVK: {group: cert-manager.io, version: v1, kind: Certificate}
+  targetGVK: {group: cert-manager.io, version: "*", kind: Certificate}
   attributes:
     - name: team
       type: string
-      path: cel:object.metadata.?labels.team.or(namespaceObject.metadata.?labels.team)
+      path: cel:team
       optional: true
     - name: ready
       type: bool

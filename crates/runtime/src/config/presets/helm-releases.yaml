@@ -8,7 +8,7 @@ spec:
   attributes:
     - name: team
       type: string
-      path: cel:object.metadata.?labels.team.or(namespaceObject.metadata.?labels.team)
+      path: cel:team
       optional: true
     - name: release
       type: string
@@ -31,6 +31,10 @@ spec:
     - name: deployed
       type: timestamp
       path: helm:release.lastDeployed
+    # Flux keeps a release in the namespace of its HelmRelease, wherever it installs it.
+    - name: release_namespace
+      type: string
+      path: helm:release.namespace
 ---
 apiVersion: kollect.dev/v1alpha1
 kind: KollectTarget
@@ -39,7 +43,12 @@ metadata:
   namespace: kollect-system
 spec:
   profileRef: helm-releases
-  labelSelector:
-    matchLabels: {owner: helm}
-    matchExpressions:
-      - {key: status, operator: NotIn, values: [superseded, uninstalled]}
+  currentHelmRevisions: true
+  resourceRules:
+    - gvk: {group: "", version: v1, kind: Secret}
+      matchLabels: {owner: helm}
+      matchExpressions: [{key: status, operator: NotIn, values: [superseded]}]
+    # Where HELM_DRIVER is configmap.
+    - gvk: {group: "", version: v1, kind: ConfigMap}
+      matchLabels: {owner: helm}
+      matchExpressions: [{key: status, operator: NotIn, values: [superseded]}]

@@ -8,7 +8,7 @@ spec:
   attributes:
     - name: team
       type: string
-      path: cel:object.metadata.?labels.team.or(namespaceObject.metadata.?labels.team)
+      path: cel:team
       optional: true
     - name: class
       type: string
@@ -19,12 +19,13 @@ spec:
     - name: tls_hosts
       type: list
       path: cel:object.spec.?tls.orValue([]).map(t, t.?hosts.orValue([])).flatten().distinct()
+    # Before v1, a backend had a `serviceName`, and the default one was `spec.backend`.
     - name: services
       type: list
       path: |-
-        cel:(object.spec.?rules.orValue([]).map(r, r.?http.paths.orValue([])).flatten()
-          .map(p, p.?backend.service.name) + [object.spec.?defaultBackend.service.name])
-          .unwrapOpt().distinct()
+        cel:(object.spec.?rules.orValue([]).map(r, r.?http.paths.orValue([])).flatten().map(p, p.?backend)
+          + [object.spec.?defaultBackend, object.spec.?backend])
+          .unwrapOpt().map(b, b.?service.name.or(b.?serviceName)).unwrapOpt().distinct()
     - name: addresses
       type: list
       path: cel:object.?status.loadBalancer.ingress.orValue([]).map(i, i.?ip.or(i.?hostname)).unwrapOpt()

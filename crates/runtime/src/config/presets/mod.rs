@@ -23,11 +23,13 @@ macro_rules! presets {
 }
 
 const PRESETS: &[Preset] = presets! {
+    "containers": "Every container of workloads and Pods, with its image in parts",
     "workloads": "Workloads of every kind, with replicas and images",
     "images": "The images of every workload, init containers too",
     "running-images": "Pods, with image digests and owner",
     "helm-releases": "Helm releases, with chart and app versions",
     "ingresses": "Ingresses, with hosts and backends",
+    "gateway-routes": "Gateway API routes, with hosts, gateways and backends",
     "services": "Services, with ports and addresses",
     "namespaces": "Namespaces, with team and Pod Security level",
     "nodes": "Nodes, with versions and capacity",
@@ -35,6 +37,8 @@ const PRESETS: &[Preset] = presets! {
     "crds": "CustomResourceDefinitions, with versions",
     "certificates": "cert-manager Certificates, with expiry",
     "argo-applications": "Argo CD Applications, with sources and health",
+    "flux-helm-releases": "Flux HelmReleases, with chart versions and sources",
+    "flux-kustomizations": "Flux Kustomizations, with revisions and sources",
 };
 
 impl Preset {

@@ -8,7 +8,7 @@ spec:
   attributes:
     - name: team
       type: string
-      path: $.metadata.labels.team
+      path: cel:team
     - name: phase
       type: string
       path: $.status.phase

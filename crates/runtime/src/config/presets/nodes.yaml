@@ -15,8 +15,9 @@ spec:
     - name: roles
       type: list
       path: |-
-        cel:object.metadata.?labels.orValue({})
+        cel:(object.metadata.?labels.orValue({})
           .filter(key, key.startsWith('node-role.kubernetes.io/')).map(key, key.split('/')[1])
+          + [?object.metadata.?labels['kubernetes.io/role']]).filter(role, role != '').distinct().sort()
     - name: kubelet
       type: string
       path: $.status.nodeInfo.kubeletVersion

@@ -9,11 +9,13 @@ spec:
     - name: role
       type: string
       path: cel:object.?roleRef.optMap(r, r.kind + '/' + r.name)
+    # A ServiceAccount that names no namespace is in the binding's. Users and groups have none.
     - name: subjects
       type: list
       path: |-
-        cel:object.?subjects.optMap(all, all == null ? [] : all.map(s,
-          s.kind + '/' + s.?namespace.optMap(n, n + '/').orValue('') + s.name))
+        cel:object.?subjects.optMap(all, all.map(s, s.kind + '/' + (s.kind != 'ServiceAccount' ? ''
+          : optional.ofNonZeroValue(s.?namespace.orValue('')).or(object.metadata.?namespace)
+            .optMap(n, n + '/').orValue('')) + s.name))
     - name: rules
       type: list
       path: $.rules

@@ -8,7 +8,7 @@ spec:
   attributes:
     - name: team
       type: string
-      path: cel:object.metadata.?labels.team.or(namespaceObject.metadata.?labels.team)
+      path: cel:team
       optional: true
     - name: type
       type: string
