@@ -27,6 +27,7 @@ mod registry;
 mod store;
 mod streams;
 mod tables;
+mod workload;
 
 pub use database::{Answer, Database, Listener, PastGap, Reads, Relation};
 pub use environment::{LocalFiles, SinkEnvironment};
@@ -38,3 +39,4 @@ pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};
 pub use registry::Sinks;
 pub use store::{Entry, EntryVisitor, Store, StoredCoverage};
+pub use workload::{OWNER, has_workloads, workload};

@@ -4,7 +4,7 @@ import * as address from "./address.js";
 import { read } from "./api.js";
 import { h, part, render } from "./dom.js";
 import { attribute, attributeId } from "./fields.js";
-import { age, none, pieces, text } from "./format.js";
+import { age, isMap, none, pieces, text } from "./format.js";
 
 const REFRESH_MILLISECONDS = 2000;
 const dialog = part("detail", HTMLDialogElement);
@@ -104,6 +104,22 @@ function isNested(value) {
 }
 
 /**
+ * @param {unknown} value
+ */
+function isFlatMap(value) {
+  return isMap(value) && !Object.values(value).some(isNested);
+}
+
+/**
+ * One element of a list, with a line per field.
+ * @param {Record<string, unknown>} map
+ */
+function element(map) {
+  const shown = (/** @type {unknown} */ value) => (value === null ? none() : h("span.value", {}, text(value)));
+  return h("div.element", {}, definitions(Object.entries(map).map(([key, value]) => [key, shown(value)])));
+}
+
+/**
  * Plain values link to the rows that share them.
  * @param {Item} item
  */
@@ -112,6 +128,7 @@ function attributes(item) {
   const describe = (name, value) => {
     if (pieces(value).length === 0) return none();
     const values = [value].flat();
+    if (Array.isArray(value) && value.every(isFlatMap)) return value.map(element);
     if (values.some(isNested)) return h("pre", {}, text(value, 2));
     return values.map((one) => {
       const href = address.filtered(attributeId(name), "=", String(one ?? ""));

@@ -37,11 +37,12 @@ export function fieldsOf({ columns, targets }) {
     member("namespace", "Namespace"),
     member("kind", "Kind"),
     ...(targets.length > 1 ? [member("targetName", "Target")] : []),
-    ...columns.map(({ name, type }) => ({
+    ...columns.map(({ name, type, fields }) => ({
       id: attributeId(name),
       title: attributeId(name),
       isAttribute: true,
       isNumeric: ["int", "float"].includes(type),
+      keys: fields?.map((field) => field.name),
       read: (/** @type {Item} */ item) => attribute(item, name),
     })),
   ];

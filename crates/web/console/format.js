@@ -55,13 +55,32 @@ export function text(value, indent) {
 }
 
 /**
+ * @param {unknown} value
+ * @returns {value is Record<string, unknown>}
+ */
+export function isMap(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/**
  * A list's elements, a map's entries, or the value itself; nothing if it is empty.
  * @param {unknown} value
+ * @param {string[]} [keys] The list's fields. An element then shows their values alone.
  * @returns {string[]}
  */
-export function pieces(value) {
+export function pieces(value, keys) {
   if (value === undefined || value === null || value === "") return [];
-  if (Array.isArray(value)) return value.map((element) => text(element));
+  if (Array.isArray(value)) return value.map((element) => (isMap(element) && line(element, keys)) || text(element));
   if (typeof value !== "object") return [text(value)];
   return Object.entries(value).map(([key, member]) => `${text(key)}=${text(member)}`);
+}
+
+/**
+ * What is set in an element of a list, on one line.
+ * @param {Record<string, unknown>} element
+ * @param {string[]} [keys]
+ */
+function line(element, keys) {
+  const set = (keys ?? Object.keys(element)).filter((key) => Object.hasOwn(element, key) && element[key] !== null);
+  return set.map((key) => (keys ? "" : `${text(key)}=`) + text(element[key])).join(" · ");
 }

@@ -50,7 +50,7 @@ function title({ id, title, isNumeric }) {
  * @param {Item} item
  */
 function cell(field, item) {
-  const all = pieces(field.read(item));
+  const all = pieces(field.read(item), field.keys);
   const shown = all.slice(0, PIECES_IN_A_CELL).map((piece) => piece.slice(0, LONGEST_PIECE));
   const more = all.length - shown.length;
   return h(

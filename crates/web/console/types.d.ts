@@ -19,7 +19,7 @@ interface Summary {
 }
 
 interface Columns {
-  columns: { name: string; type: string }[];
+  columns: { name: string; type: string; fields?: { name: string; type: string }[] }[];
   targets: { namespace: string; name: string }[];
 }
 
@@ -84,6 +84,8 @@ interface Field {
   title: string;
   isAttribute: boolean;
   isNumeric: boolean;
+  /** The keys of a list's elements, in the order of the profile. */
+  keys?: string[];
   read(item: Item): unknown;
 }
 

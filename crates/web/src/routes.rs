@@ -13,7 +13,7 @@ use axum::middleware::{Next, from_fn, map_response};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use kollect_api::{API_VERSION, Kind};
-use kollect_engine::RowKey;
+use kollect_engine::{Column, RowKey};
 use serde_json::json;
 use tracing::{debug, instrument};
 
@@ -120,14 +120,22 @@ async fn changes(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Respon
 
 async fn columns(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
     let view = api.view(&headers, &*query(&api, &uri)?).await?;
-    let columns = view.columns().into_iter().map(|it| json!({"name": it.name, "type": it.type_}));
+    let columns = view.columns();
     let targets =
         view.targets().map(|(key, _)| json!({"namespace": key.namespace, "name": key.name}));
     Ok(chunks::json(&json!({
         "schemaVersion": API_VERSION,
-        "columns": Vec::from_iter(columns),
+        "columns": Vec::from_iter(columns.iter().map(column_json)),
         "targets": Vec::from_iter(targets),
     })))
+}
+
+fn column_json(column: &Column) -> serde_json::Value {
+    let mut object = json!({"name": column.name, "type": column.type_});
+    if !column.fields.is_empty() {
+        object["fields"] = column.fields.iter().map(column_json).collect();
+    }
+    object
 }
 
 async fn count(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {

@@ -6,7 +6,7 @@ use kollect_extract::{Extractor, ExtractorSpec, ResourceExport};
 
 use super::{Limits, Verdict, indexed};
 use crate::extraction::resource_export;
-use crate::{Export, ExportMode, KollectProfile, ProfileSpec, keys};
+use crate::{Attribute, Export, ExportMode, KollectProfile, ProfileSpec, keys};
 
 const ATTRIBUTE_TYPES: [&str; 7] = ["string", "int", "float", "bool", "timestamp", "list", "map"];
 const MAX_METRIC_LABELS: usize = 5;
@@ -16,17 +16,34 @@ pub(crate) fn check(profile: &KollectProfile, _: &Limits, verdict: &mut Verdict)
     verdict.gvk("spec.targetGVK", &spec.target_gvk);
     compile(&profile.extractor_spec(&[]), verdict);
     for (field, attribute) in indexed("spec.attributes", &spec.attributes) {
-        let type_ = attribute.type_.as_str();
-        if !type_.is_empty() && !ATTRIBUTE_TYPES.contains(&type_) {
-            let effect = format!("{type_:?} is ignored; use one of {}", ATTRIBUTE_TYPES.join(", "));
-            verdict.warn(&format!("{field}.type"), effect);
-        }
+        check_type(&field, &attribute.type_, verdict);
+        check_fields(&field, attribute, verdict);
     }
     if let Some(export) = spec.export.as_ref().filter(|e| e.mode == ExportMode::Attributes) {
         check_export_without_copy(spec, export, verdict);
     }
     check_metrics(spec, verdict);
     check_secret_opt_ins(profile, verdict);
+}
+
+fn check_type(field: &str, type_: &str, verdict: &mut Verdict) {
+    if !type_.is_empty() && !ATTRIBUTE_TYPES.contains(&type_) {
+        let effect = format!("{type_:?} is ignored; use one of {}", ATTRIBUTE_TYPES.join(", "));
+        verdict.warn(&format!("{field}.type"), effect);
+    }
+}
+
+fn check_fields(field: &str, attribute: &Attribute, verdict: &mut Verdict) {
+    let list = format!("{field}.fields");
+    if !attribute.fields.is_empty() && attribute.type_ != "list" {
+        verdict.error(&list, "only a list has fields; set the attribute's type to list");
+    }
+    let fields = || indexed(&list, &attribute.fields);
+    verdict.unique(fields().map(|(field, it)| (format!("{field}.name"), &it.name)));
+    for (field, it) in fields() {
+        verdict.required(&format!("{field}.name"), &it.name);
+        check_type(&field, &it.type_, verdict);
+    }
 }
 
 fn compile(spec: &ExtractorSpec, verdict: &mut Verdict) {

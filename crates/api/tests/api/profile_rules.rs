@@ -43,6 +43,29 @@ fn a_profile_that_cannot_extract_is_refused() {
 }
 
 #[test]
+fn fields_need_a_list_and_names_of_their_own() {
+    let start = format!("{ON_PODS} attributes:");
+    let list = |rest: &str| format!("[{{name: a, path: $.a, {rest}}}]");
+    assert_refusals(
+        Kind::Profile,
+        &start,
+        &[
+            (&list("type: list, fields: [{name: a, type: int}, {name: b}]"), ""),
+            (&list("fields: [{name: a}]"), "spec.attributes[0].fields"),
+            (&list("type: map, fields: [{name: a}]"), "spec.attributes[0].fields"),
+            (&list("type: list, fields: [{name: ''}]"), "spec.attributes[0].fields[0].name"),
+            (
+                &list("type: list, fields: [{name: a}, {name: a}]"),
+                "spec.attributes[0].fields[1].name",
+            ),
+        ],
+    );
+    let unknown = list("type: list, fields: [{name: a, type: integer}]");
+    let warnings = verdict(Kind::Profile, &format!("{{{start} {unknown}}}")).warnings;
+    assert_eq!(fields(&warnings), ["spec.attributes[0].fields[0].type"]);
+}
+
+#[test]
 fn metrics_must_name_attributes() {
     let attributes = "abcdef".chars().map(|name| format!("{{name: {name}, path: $.x}},"));
     assert_refusals(

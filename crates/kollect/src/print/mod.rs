@@ -5,6 +5,7 @@
 pub mod answer;
 mod cells;
 pub mod coverage;
+mod narrow;
 mod notes;
 pub mod output;
 mod printer;

@@ -7,14 +7,14 @@ use clap::ValueEnum;
 use kollect_engine::{Key, Snapshot};
 use kollect_runtime::Session;
 
-use super::cells::{self, Batch};
+use super::cells::{self, Batch, Content};
 use super::{records, rows, spreadsheet};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// Aligned columns, one table per target
     Table,
-    /// One line per row, one column per attribute
+    /// One line per row or list element, one column per attribute
     Csv,
     /// One record per target and line
     Ndjson,
@@ -32,7 +32,7 @@ pub struct Printer {
     layout: rows::Layout,
     printed: BTreeMap<(String, Key), Snapshot>,
     pending: Vec<Batch>,
-    csv_columns: Option<Vec<String>>,
+    csv_columns: Option<Vec<Content>>,
     has_printed: bool,
 }
 
@@ -55,7 +55,8 @@ impl Printer {
         let collector = &state.collector;
         let each = || self.targets.chunks(1);
         self.csv_columns.get_or_insert_with(|| {
-            cells::columns(&Vec::from_iter(each().map(|target| collector.snapshot(target))))
+            let snapshots = Vec::from_iter(each().map(|target| collector.snapshot(target)));
+            cells::columns(&snapshots, cells::only_list)
         });
         let batch = |target: &Key, snapshot, earlier| {
             let (context, cluster) = (context.to_owned(), cluster.to_owned());

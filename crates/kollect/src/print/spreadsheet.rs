@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use kollect_sinks::looks_like_formula;
 use serde_json::Value;
 
-use super::cells::{self, Batch};
+use super::cells::{self, Batch, Content};
 use super::text::{is_active, spelled_out};
 
 const IDENTITY: [&str; 9] = [
@@ -20,12 +20,23 @@ const IDENTITY: [&str; 9] = [
     "uid",
 ];
 
-/// Writes the heading: the identity of a row, and then these attributes.
-pub(super) fn write_heading(columns: &[String], watching: bool, out: impl Write) -> io::Result<()> {
+/// Writes the heading: the identity of a row, and then these columns.
+pub(super) fn write_heading(
+    columns: &[Content],
+    watching: bool,
+    out: impl Write,
+) -> io::Result<()> {
     // An attribute called `name` must not pass for the object's.
-    let title = |name: &String| match IDENTITY.contains(&name.as_str()) || name == "change" {
-        true => format!("attributes.{name}"),
-        false => as_text(name),
+    let is_taken = |name: &str| {
+        IDENTITY.contains(&name)
+            || name == "change"
+            || name == "workload" && columns.contains(&Content::Workload)
+    };
+    let title = |content: &Content| match content {
+        Content::Workload => "workload".to_owned(),
+        Content::Attribute(name) if is_taken(name) => format!("attributes.{name}"),
+        Content::Attribute(name) => as_text(name),
+        Content::Field { list, key } => as_text(&format!("{list}.{key}")),
     };
     let leading = watching.then_some("change").into_iter().chain(IDENTITY).map(as_text);
     let mut csv = Csv::new(out);
@@ -33,22 +44,22 @@ pub(super) fn write_heading(columns: &[String], watching: bool, out: impl Write)
     csv.flush()
 }
 
-/// Writes a line for each row that was not printed yet.
+/// Writes the lines of each row that was not printed yet.
 pub(super) fn write_rows(
     batch: &Batch,
-    columns: &[String],
+    columns: &[Content],
     watching: bool,
     out: impl Write,
 ) -> io::Result<()> {
     let mut csv = Csv::new(out);
-    for (change, row, values) in batch.changes().iter().map(cells::unpack) {
+    batch.each_line(columns, cells::only_list, |change, row, values| {
         let (object, gvk) = (row.object(), row.gvk());
         let place = [&batch.cluster, row.target_namespace(), row.target_name()];
         let object =
             [object.namespace(), object.name(), &gvk.group, &gvk.version, &gvk.kind, object.uid()];
         let leading = watching.then_some(change).into_iter().chain(place).chain(object);
-        csv.line(leading.map(as_text).chain(columns.iter().map(|name| cell(&values[name]))))?;
-    }
+        csv.line(leading.map(as_text).chain(values.into_iter().map(cell)))
+    })?;
     csv.flush()
 }
 

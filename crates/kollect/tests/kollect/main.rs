@@ -16,6 +16,8 @@ mod connection_tests;
 mod console;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod coverage;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod elements;
 mod explain;
 mod init;
 #[cfg(feature = "postgres")]

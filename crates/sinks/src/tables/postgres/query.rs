@@ -62,6 +62,10 @@ pub(super) async fn scans(
     };
     let (mut nodes, mut scans) = (vec![&plan[0]["Plan"]], Vec::new());
     while let Some(node) = nodes.pop() {
+        // What a view's subqueries read is still planned there.
+        if node["Subplan Name"].as_str().is_some_and(|name| name.contains(STAND_IN)) {
+            continue;
+        }
         nodes.extend(node["Plans"].as_array().into_iter().flatten());
         let place = node["CTE Name"].as_str().and_then(|name| name.strip_prefix(STAND_IN));
         scans.extend(place.and_then(|place| place.parse().ok()).map(Scan::Alias));

@@ -30,6 +30,7 @@ use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::Usable;
+use crate::tables::sql::select::Dialect;
 use crate::tables::store::{Failure, Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
 
@@ -229,9 +230,7 @@ impl Connection for PostgresSession {
 
     const BYTE_ORDER: &str = "COLLATE \"C\"";
 
-    fn literal(text: &str) -> String {
-        views::literal(text)
-    }
+    const DIALECT: Dialect = views::DIALECT;
 
     fn member(name: &str) -> String {
         format!("(payload ->> '{name}')")

@@ -9,12 +9,24 @@ use tokio_postgres::{Client, Error};
 use super::settings::Settings;
 use super::transaction::{self, Lock};
 use crate::tables::settings::TableSettings;
-use crate::tables::sql::views::{ValueType, View, ViewColumn, views_of};
+use crate::tables::sql::description::ValueType;
+use crate::tables::sql::select::Dialect;
+use crate::tables::sql::views::{View, views_of};
 use crate::tables::store::Failure;
 
 /// RFC 3339, within what `timestamptz` takes. Only the length of the month is left to test.
 const TIME_PATTERN: &str = "^(?!0000)[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])\
     T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[+-](0[0-9]|1[0-4]):[0-5][0-9])$";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    literal,
+    member: |name| format!("payload ->> '{name}'"),
+    attribute: |key, value_type| typed("payload -> 'attributes'", key, value_type),
+    elements: |list| format!("jsonb_array_elements({list}) WITH ORDINALITY AS element (value, n)"),
+    position: "element.n",
+    field: |key, value_type| typed("element.value", key, value_type),
+    owners,
+};
 
 /// Whatever has a view's name.
 struct Existing {
@@ -34,7 +46,7 @@ pub(super) async fn update(
     let mut notes = Vec::new();
     for view in &views {
         let comment = existing.get(&view.name).map(|it| it.comment.as_str());
-        if matches!(view.wanted_columns(comment), Ok(None)) {
+        if matches!(view.wanted(comment), Ok(None)) {
             continue;
         }
         transaction::begin(client, settings, Some(Lock::Definitions)).await?;
@@ -61,21 +73,20 @@ async fn define(
     view: &View<'_>,
 ) -> Result<Option<String>, Error> {
     let existing = look_up(client, settings, std::slice::from_ref(view)).await?.remove(&view.name);
-    let columns = match view.wanted_columns(existing.as_ref().map(|it| it.comment.as_str())) {
-        Ok(Some(columns)) => columns,
+    let description = match view.wanted(existing.as_ref().map(|it| it.comment.as_str())) {
+        Ok(Some(description)) => description,
         Ok(None) => return Ok(None),
         Err(note) => return Ok(Some(note)),
     };
     let options = existing.and_then(|existing| existing.options);
-    let field = |name: &str| format!("payload ->> '{name}'");
     let sql = format!(
         "SET LOCAL lock_timeout = '1s';
          CREATE OR REPLACE VIEW {name} {options} AS {select};
          COMMENT ON VIEW {name} IS {comment}",
         name = settings.qualified(&view.name),
         options = options.map(|options| format!("WITH ({options})")).unwrap_or_default(),
-        select = view.select(&settings.qualified(view.table), &columns, field, expression, literal),
-        comment = literal(&view.comment(&columns)),
+        select = DIALECT.select(&description, &settings.qualified(view.table), view.times, &[]),
+        comment = literal(&description.comment()),
     );
     client.batch_execute(&sql).await.map(|()| None)
 }
@@ -100,14 +111,13 @@ async fn look_up(
         .collect()
 }
 
-/// Reads an attribute as its type. Only nested `CASE`s make a test run before its cast.
-fn expression(column: &ViewColumn) -> String {
-    let key = literal(&column.attribute);
-    let json = format!("(payload -> 'attributes' -> {key})");
-    let text = format!("(payload -> 'attributes' ->> {key})");
+/// Reads a key of a map as its type. Only nested `CASE`s make a test run before its cast.
+fn typed(map: &str, key: &str, value_type: ValueType) -> String {
+    let key = literal(key);
+    let (json, text) = (format!("({map} -> {key})"), format!("({map} ->> {key})"));
     let number = format!("{text}::numeric");
     let when = |test: String, then: String| format!("CASE WHEN {test} THEN {then} END");
-    let (json_type, value) = match column.value_type {
+    let (json_type, value) = match value_type {
         ValueType::Any => return text,
         ValueType::String => ("string", text),
         ValueType::Bool => ("boolean", format!("{text}::boolean")),
@@ -132,7 +142,22 @@ fn expression(column: &ViewColumn) -> String {
     when(format!("jsonb_typeof({json}) = '{json_type}'"), value)
 }
 
+/// Looks a key up in one JSON object, of the rows that own others. A join would compare each row
+/// with every other while Postgres has no statistics for them, and takes them for few.
+fn owners(rows: &str, key: &str) -> String {
+    format!(
+        r#"(SELECT version ->> 0 AS owner, (version ->> 0) COLLATE "C" AS sort_key,
+        (version ->> 1)::timestamptz AS since, (version ->> 2)::timestamptz AS until
+      FROM jsonb_array_elements((SELECT jsonb_object_agg(key, versions) FROM (
+        SELECT key COLLATE "C", jsonb_agg(version) FILTER (WHERE version IS NOT NULL) AS versions
+        FROM ({rows}) AS owned, LATERAL (VALUES
+          (object_key, jsonb_build_array(owner, since, until)), (owner_key, NULL)) AS named (key, version)
+        WHERE key IS NOT NULL GROUP BY 1 HAVING count(version) BETWEEN 1 AND count(*) - 1
+      ) AS owning) -> {key}) AS found (version)) AS owners"#
+    )
+}
+
 /// Quotes text, so that it means the same whatever `standard_conforming_strings` says.
-pub(super) fn literal(text: &str) -> String {
+fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('\0', "\u{fffd}"))
 }

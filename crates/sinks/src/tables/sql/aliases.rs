@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use kollect_engine::SinkError;
 
-use super::catalog::{Catalog, Known};
+use super::catalog::{Catalog, CatalogEntry, Known};
 use super::connection::{Alias, Connection, Scan};
 use super::rows;
+use super::select::Times;
 use crate::tables::names::quote;
 use crate::tables::store::Result;
 use crate::{Field, Filter, Reads};
@@ -19,16 +20,34 @@ pub(super) fn of<C: Connection>(
 ) -> Result<Vec<Alias>, SinkError> {
     let (known, mut aliases) = (catalog.known()?, Vec::new());
     for (name, known) in mentioned(&known, sql) {
-        let mut conditions = narrowing::<C>(catalog, known, filter);
-        let select = match at.zip(known.history.as_deref()) {
-            Some((at, history)) => {
-                conditions.push(rows::valid_at(&format!("'{at:.6}'")));
-                as_present(catalog, &known.entry.name, history)?
-            }
-            None if conditions.is_empty() && *name == known.entry.name => continue,
-            None => all_of(catalog, known),
+        let (entry, at) = (known.entry, at.filter(|_| known.history.is_some()));
+        let valid = at.map(|at| rows::valid_at(&format!("'{at:.6}'")));
+        let conditions = |namespace| {
+            Vec::from_iter(narrowing::<C>(filter, namespace).into_iter().chain(valid.clone()))
         };
-        let select = format!("{select} WHERE {}", rows::all(&conditions));
+        let on_table = || conditions(Some(rows::namespace::<C>()));
+        let own = match known.description {
+            Some(_) => conditions(Some("namespace".to_owned())),
+            None if catalog.has_column(&entry.name, "payload") => on_table(),
+            None => conditions(None),
+        };
+        let past = at.and(known.history.as_deref()).map(|it| counterpart(catalog, entry, it));
+        let tables = &catalog.settings.tables;
+        let select = match (known.description.as_ref(), past.transpose()?) {
+            _ if own.is_empty() && *name == entry.name => continue,
+            // The conditions must also hold for the owners, which the stored view takes from every
+            // cluster and time.
+            (Some(view), past) if view.has_workload() && !own.is_empty() => {
+                let (table, times) = match (past, &known.history) {
+                    (Some(_), _) => (&tables.history, Times::One),
+                    (None, Some(_)) => (&tables.items, Times::Present),
+                    (None, None) => (&tables.history, Times::Every),
+                };
+                C::DIALECT.select(view, &catalog.settings.qualified(table), times, &on_table())
+            }
+            (_, Some(past)) => format!("{} WHERE {}", as_present(catalog, past), rows::all(&own)),
+            (_, None) => format!("{} WHERE {}", all_of(catalog, known), rows::all(&own)),
+        };
         aliases.push(Alias { name: quote(name), select });
     }
     Ok(aliases)
@@ -107,29 +126,31 @@ fn all_of(catalog: &Catalog<'_>, known: &Known<'_>) -> String {
     format!("SELECT * FROM {}", catalog.settings.qualified(&known.entry.name))
 }
 
-/// The conditions that hold a table or view to the clusters and namespaces of a filter.
-fn narrowing<C: Connection>(
-    catalog: &Catalog<'_>,
-    known: &Known<'_>,
-    filter: &Filter,
-) -> Vec<String> {
-    let namespace = match known.description {
-        Some(_) => Some("namespace".to_owned()),
-        None => catalog.has_column(&known.entry.name, "payload").then(rows::namespace::<C>),
-    };
+/// The conditions that hold a table or view to the clusters and namespaces of a filter, given the
+/// expression for its namespace.
+fn narrowing<C: Connection>(filter: &Filter, namespace: Option<String>) -> Vec<String> {
     let condition = |(field, column): (Field, Option<String>)| {
-        let values = filter.values(&field)?.iter().map(|value| C::literal(value));
+        let values = filter.values(&field)?.iter().map(|value| (C::DIALECT.literal)(value));
         Some(rows::one_of(&column?, values))
     };
     let columns = [(Field::Cluster, Some("cluster".to_owned())), (Field::Namespace, namespace)];
     columns.into_iter().filter_map(condition).collect()
 }
 
-/// The `SELECT` on `history` that has the columns of `present`.
-fn as_present(catalog: &Catalog<'_>, present: &str, history: &str) -> Result<String, SinkError> {
-    let history = catalog.entry(history).ok_or_else(|| {
+/// The table or view called `history`, which has the history of `present`.
+fn counterpart<'a>(
+    catalog: &'a Catalog<'_>,
+    present: &CatalogEntry,
+    history: &str,
+) -> Result<&'a CatalogEntry, SinkError> {
+    let present = &present.name;
+    catalog.entry(history).ok_or_else(|| {
         SinkError::terminal(format!("{present} has no counterpart {history} over the history"))
-    })?;
+    })
+}
+
+/// The `SELECT` on `history` that has the columns of the present.
+fn as_present(catalog: &Catalog<'_>, history: &CatalogEntry) -> String {
     let columns = history.columns.iter().filter_map(|(name, _)| match name.as_str() {
         "valid_from" => Some("valid_from AS exported_at".to_owned()),
         "valid_to" => None,
@@ -137,5 +158,5 @@ fn as_present(catalog: &Catalog<'_>, present: &str, history: &str) -> Result<Str
         name => Some(quote(name)),
     });
     let (columns, table) = (Vec::from_iter(columns), catalog.settings.qualified(&history.name));
-    Ok(format!("SELECT {} FROM {table}", columns.join(", ")))
+    format!("SELECT {} FROM {table}", columns.join(", "))
 }

@@ -2,9 +2,8 @@
 
 use kollect_engine::SinkError;
 
-use super::views::{Description, view_name};
+use super::description::Description;
 use crate::Relation;
-use crate::tables::names::word;
 use crate::tables::settings::TableSettings;
 
 /// A table or view, as the database describes it.
@@ -28,7 +27,7 @@ pub(super) struct Known<'a> {
     pub short_name: Option<String>,
     /// The table or view that has its history, if it shows the present.
     pub history: Option<String>,
-    /// Set for a target's view.
+    /// Set for a view of a target, or of one of its lists.
     pub description: Option<Description>,
 }
 
@@ -66,14 +65,17 @@ impl Catalog<'_> {
                 tables.items
             )));
         }
+        let views =
+            self.entries.iter().filter_map(|it| Some((it, Description::find(&it.comment)?)));
+        let mut views = Vec::from_iter(views);
+        // A target's view has the first claim to a short name.
+        views.sort_by_key(|(entry, description)| (description.list.is_some(), &entry.name));
         let mut known: Vec<Known<'_>> = Vec::new();
-        for entry in &self.entries {
-            let Some(description) = Description::find(&entry.comment) else { continue };
-            let target = &description.target;
-            let (short_name, history) = match view_name(&tables.history, target) {
-                history if entry.name == history => (format!("{}_history", word(target)), None),
-                history if entry.name == view_name(&tables.items, target) => {
-                    (word(target), Some(history))
+        for (entry, description) in views {
+            let (short_name, history) = match description.view_name(&tables.history) {
+                history if entry.name == history => (description.short_name("_history"), None),
+                history if entry.name == description.view_name(&tables.items) => {
+                    (description.short_name(""), Some(history))
                 }
                 _ => continue,
             };

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use super::catalog::CatalogEntry;
 use super::schema::Usable;
+use super::select::Dialect;
 use crate::tables::settings::TableSettings;
 use crate::tables::store::Result;
 use crate::tables::takeover::Scope;
@@ -45,8 +46,8 @@ pub(crate) trait Connection: Send {
     /// What follows text, to compare it byte by byte.
     const BYTE_ORDER: &str;
 
-    /// Quotes text, for the places that take no parameter.
-    fn literal(text: &str) -> String;
+    /// The expressions for views.
+    const DIALECT: Dialect;
 
     /// The expression for a member of `payload` as text. It is NULL if the payload is broken.
     fn member(name: &str) -> String;

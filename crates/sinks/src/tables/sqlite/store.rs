@@ -26,6 +26,7 @@ use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
 use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
 use crate::tables::sql::schema::{Usable, upgrade_note};
+use crate::tables::sql::select::Dialect;
 use crate::tables::sql::statements::record_history;
 use crate::tables::store::{Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
@@ -243,9 +244,7 @@ impl Connection for SqliteSession {
 
     const BYTE_ORDER: &str = "COLLATE BINARY";
 
-    fn literal(text: &str) -> String {
-        views::literal(text)
-    }
+    const DIALECT: Dialect = views::DIALECT;
 
     fn member(name: &str) -> String {
         format!("CASE WHEN json_valid(payload) THEN CAST(payload ->> '$.{name}' AS text) END")

@@ -5,7 +5,22 @@ use rusqlite::{Connection, OptionalExtension};
 
 use crate::tables::names::quote;
 use crate::tables::settings::TableSettings;
-use crate::tables::sql::views::{ValueType, View, ViewColumn, views_of};
+use crate::tables::sql::description::{Description, ValueType};
+use crate::tables::sql::select::Dialect;
+use crate::tables::sql::views::{View, views_of};
+
+/// The element if it is a map. Any other value may be text that is no JSON.
+const ELEMENT: &str = "CASE element.type WHEN 'object' THEN element.value END";
+
+pub(super) const DIALECT: Dialect = Dialect {
+    literal,
+    member: |name| format!("json_extract(payload, '$.{name}')"),
+    attribute: |key, value_type| expression("payload", "$.attributes", key, value_type),
+    elements: |list| format!("json_each({list}) AS element"),
+    position: "element.key + 1",
+    field: |key, value_type| expression(ELEMENT, "$", key, value_type),
+    owners,
+};
 
 /// Creates and widens views, and gives a note for each one that it cannot.
 pub(super) fn update(
@@ -19,43 +34,44 @@ pub(super) fn update(
     for view in views_of(snapshot, settings) {
         let existing: Option<String> =
             lookup.query_row([&view.name], |row| row.get(0)).optional()?;
-        match view.wanted_columns(existing.as_deref()) {
+        match view.wanted(existing.as_deref()) {
             Ok(None) => {}
-            Ok(Some(columns)) => connection.execute_batch(&definition(&view, &columns))?,
+            Ok(Some(wanted)) => connection.execute_batch(&definition(&view, &wanted))?,
             Err(note) => notes.push(note),
         }
     }
     Ok(notes)
 }
 
-fn definition(view: &View<'_>, columns: &[ViewColumn]) -> String {
-    let field = |name: &str| format!("json_extract(payload, '$.{name}')");
-    let select = view.select(&quote(view.table), columns, field, expression, literal);
-    let (name, comment) = (quote(&view.name), view.comment(columns));
+fn definition(view: &View<'_>, description: &Description) -> String {
+    let select = DIALECT.select(description, &quote(view.table), view.times, &[]);
+    let (name, comment) = (quote(&view.name), description.comment());
     format!("DROP VIEW IF EXISTS {name};\nCREATE VIEW {name} AS /* {comment} */\n{select}")
 }
 
-fn expression(column: &ViewColumn) -> String {
-    let attribute = &column.attribute;
-    if !attribute.is_empty() && attribute.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c))
-    {
-        let arguments = format!(r#"(payload, '$.attributes."{attribute}"')"#);
-        return typed(
-            column,
-            &format!("json_type{arguments}"),
-            &format!("json_extract{arguments}"),
-        );
-    }
-    // A JSON path cannot spell every key.
+/// Looks a key up in an automatic index. `DISTINCT` makes SQLite keep the rows, and it indexes them
+/// because it expects `json_each` to give many.
+fn owners(rows: &str, key: &str) -> String {
     format!(
-        "(SELECT {} FROM json_each(payload, '$.attributes') WHERE key = {})",
-        typed(column, "type", "value"),
-        literal(attribute)
+        "json_each('[0]') CROSS JOIN (SELECT DISTINCT object_key, owner, owner AS sort_key, since, until
+      FROM ({rows})) AS owners ON object_key = {key}"
     )
 }
 
-fn typed(column: &ViewColumn, json_type: &str, value: &str) -> String {
-    let (fits, result) = match column.value_type {
+/// Reads a key of the map at a `path` in `json` as its type.
+fn expression(json: &str, path: &str, key: &str, value_type: ValueType) -> String {
+    if !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-./".contains(c)) {
+        let arguments = format!(r#"({json}, '{path}."{key}"')"#);
+        let [json_type, value] = ["json_type", "json_extract"].map(|it| format!("{it}{arguments}"));
+        return typed(value_type, &json_type, &value);
+    }
+    // A JSON path cannot spell every key.
+    let (value, key) = (typed(value_type, "type", "value"), literal(key));
+    format!("(SELECT {value} FROM json_each({json}, '{path}') WHERE key = {key})")
+}
+
+fn typed(value_type: ValueType, json_type: &str, value: &str) -> String {
+    let (fits, result) = match value_type {
         ValueType::Any => return value.to_owned(),
         ValueType::String => ("= 'text'".to_owned(), value.to_owned()),
         // An integer past 64 bits is read as a real.
@@ -77,6 +93,6 @@ fn typed(column: &ViewColumn, json_type: &str, value: &str) -> String {
     format!("CASE WHEN {json_type} {fits} THEN {result} END")
 }
 
-pub(super) fn literal(text: &str) -> String {
+fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''").replace('\0', "' || char(0) || '"))
 }

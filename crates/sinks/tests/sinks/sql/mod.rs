@@ -1,6 +1,7 @@
 //! What Postgres and SQLite both do beyond the common suite.
 
 pub mod coverage;
+pub mod elements;
 pub mod history;
 pub mod tables;
 pub mod views;
@@ -95,6 +96,14 @@ macro_rules! database_suite {
             retention_removes_only_closed_versions,
             history_starts_from_the_rows_that_are_there,
             versions_never_overlap_when_the_clock_goes_back,
+        );
+        cases!($fixture, $crate::sql::elements:
+            each_element_has_a_row_and_what_does_not_fit_reads_as_null,
+            any_name_of_a_list_or_field_gets_a_view_and_a_column,
+            views_of_elements_only_gain_columns,
+            the_view_and_the_resolver_find_the_same_workloads,
+            a_version_has_the_workload_of_its_time,
+            workloads_take_time_in_proportion_to_the_rows,
         );
         cases!($fixture, $crate::sql::views:
             a_value_that_does_not_fit_reads_as_null,
