@@ -8,12 +8,15 @@ use unicode_width::UnicodeWidthStr;
 
 /// A column is added only if no cell is then cut to less than this.
 const READABLE: usize = 32;
+/// The workload is worth cutting the others further, to the least that `table` allows.
+const NARROWEST: usize = 14;
 const GAP: usize = 3;
 
 /// How much a column is needed, from most to least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Need {
     Always,
+    Workload,
     Field,
     Attribute,
     /// A list, or what another column says in short.
@@ -26,15 +29,19 @@ pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
     let Some(room) = terminal_width() else { return Vec::new() };
     let mut widths = vec![0; needs.len()];
     for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
-        *cell = short_digests(cell);
-        widths[column] = cell.width().min(READABLE).max(widths[column]);
+        if let Some(short) = short_digest(cell) {
+            *cell = short;
+        }
+        widths[column] = cell.width().max(widths[column]);
     }
     let mut by_need = Vec::from_iter(0..needs.len());
     by_need.sort_by_key(|column| needs[*column]);
-    let (mut shown, mut used) = (vec![false; needs.len()], 0);
+    let mut shown = vec![false; needs.len()];
     for column in by_need {
-        shown[column] = needs[column] == Need::Always || used + widths[column] <= room;
-        used += if shown[column] { widths[column] + GAP } else { 0 };
+        let cap = if needs[column] == Need::Workload { NARROWEST } else { READABLE };
+        let taken = widths.iter().zip(&shown).filter(|(_, shown)| **shown);
+        let used: usize = taken.map(|(width, _)| cap.min(*width) + GAP).sum();
+        shown[column] = needs[column] == Need::Always || used + cap.min(widths[column]) <= room;
     }
     let mut hidden = lines.iter_mut().map(|line| {
         let mut shown = shown.iter();
@@ -45,19 +52,14 @@ pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
     headings
 }
 
-/// Keeps the first digits of each digest, which tell it from others. In an image, that leaves room
-/// for the tag.
-fn short_digests(cell: &str) -> String {
-    let mut parts = cell.split("sha256:");
-    let mut short = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let is_digest = part.bytes().take_while(u8::is_ascii_hexdigit).count() == 64;
-        if !(is_digest && short.ends_with('@')) {
-            short.push_str("sha256:");
-        }
-        short.extend(if is_digest { [&part[..8], "…", &part[64..]] } else { [part, "", ""] });
-    }
-    short
+/// Keeps the first digits of a digest, which tell it from others. After a tag it keeps none, as a
+/// cell that is cut shows only its end.
+fn short_digest(cell: &str) -> Option<String> {
+    let (start, digits) = cell.rsplit_once("sha256:")?;
+    let has_tag = start.ends_with('@') && start.rsplit('/').next()?.contains(':');
+    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
+        if has_tag { format!("{start}…") } else { format!("{start}sha256:{}…", &digits[..8]) }
+    })
 }
 
 fn terminal_width() -> Option<usize> {

@@ -113,7 +113,7 @@ fn need(content: &Content, columns: &[Content], declared: &[&Column]) -> Need {
     let main = keys.clone().find(|key| *key == "image").or_else(|| keys.next());
     let is_list = |name: &str| declared.iter().any(|it| it.name == name && it.type_ == "list");
     match content {
-        Content::Workload => Need::Always,
+        Content::Workload => Need::Workload,
         Content::Field { key, .. } if main == Some(key) => Need::Always,
         Content::Field { key, .. } if main == Some("image") && IMAGE_PARTS.contains(&&**key) => {
             Need::Detail
