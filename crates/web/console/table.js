@@ -54,7 +54,7 @@ function cell(field, item) {
   const shown = all.slice(0, PIECES_IN_A_CELL).map((piece) => piece.slice(0, LONGEST_PIECE));
   const more = all.length - shown.length;
   return h(
-    `td${field.isAttribute ? ".value" : ""}${field.isNumeric ? ".numeric" : ""}`,
+    `td${field.isAttribute ? ".value" : ""}${field.isNumeric ? ".numeric" : ""}${field.keys ? ".elements" : ""}`,
     {},
     all.length === 0 && none(),
     shown.map((piece) => h("div.piece", { title: piece }, piece)),

@@ -146,9 +146,9 @@ fn a_terminal_shows_the_workload_and_the_image_before_all_else() {
     let line = format!("NO_COLOR=1 $KOLLECT {COLLECT}");
     let show = |columns| Terminal::run(&folder, columns, &line).map(|it| words(&it.finish().1));
     let narrow = or_skip!(show(80));
-    assert_eq!(narrow[0], "NAMESPACE NAME WORKLOAD CONTAINER ROLE IMAGE");
-    assert_eq!(narrow[1], "shop cart-5d9c-x7 Rollout/cart app app nginx:1.25@…");
-    assert!(narrow[2].contains("no room for KIND, TEAM, OWNER, REPOSITORY, TAG, DIGEST"));
+    assert_eq!(narrow[0], "NAMESPACE KIND NAME WORKLOAD CONTAINER ROLE IMAGE");
+    assert_eq!(narrow[1], "shop Pod cart-5d9c-x7 Rollout/cart app app nginx:1.25@…");
+    assert!(narrow[2].contains("no room for TEAM, OWNER, REPOSITORY, TAG, DIGEST"));
     assert_eq!(or_skip!(show(45))[0], "NAMESPACE NAME IMAGE");
     let wide = or_skip!(show(200));
     assert!(wide.len() == 2 && wide[1].ends_with(" 1.25 sha256:01234567…"), "{wide:?}");
