@@ -1,0 +1,70 @@
+//! Chooses what a terminal shows of a table with a line per element.
+//!
+//! Such a table has many columns, and the last are not the least useful, as `table` takes them to be.
+
+use std::io::{self, IsTerminal};
+
+use unicode_width::UnicodeWidthStr;
+
+/// A column is added only if no cell is then cut to less than this.
+const READABLE: usize = 32;
+/// The workload is worth cutting the others further, to the least that `table` allows.
+const NARROWEST: usize = 14;
+const GAP: usize = 3;
+
+/// How much a column is needed, from most to least.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    Always,
+    Workload,
+    Field,
+    Attribute,
+    /// A list, or what another column says in short.
+    Detail,
+}
+
+/// On a terminal, shortens digests and removes the columns that have no room, whose headings it
+/// gives. The first line is the heading.
+pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
+    let Some(room) = terminal_width() else { return Vec::new() };
+    let mut widths = vec![0; needs.len()];
+    for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
+        if let Some(short) = short_digest(cell) {
+            *cell = short;
+        }
+        widths[column] = cell.width().max(widths[column]);
+    }
+    let mut by_need = Vec::from_iter(0..needs.len());
+    by_need.sort_by_key(|column| needs[*column]);
+    let mut shown = vec![false; needs.len()];
+    for column in by_need {
+        let cap = if needs[column] == Need::Workload { NARROWEST } else { READABLE };
+        let taken = widths.iter().zip(&shown).filter(|(_, shown)| **shown);
+        let used: usize = taken.map(|(width, _)| cap.min(*width) + GAP).sum();
+        shown[column] = needs[column] == Need::Always || used + cap.min(widths[column]) <= room;
+    }
+    let mut hidden = lines.iter_mut().map(|line| {
+        let mut shown = shown.iter();
+        Vec::from_iter(line.extract_if(.., |_| shown.next() == Some(&false)))
+    });
+    let headings = hidden.next().unwrap_or_default();
+    hidden.for_each(drop);
+    headings
+}
+
+/// Keeps the first digits of a digest, which tell it from others. After a tag it keeps none, as a
+/// cell that is cut shows only its end.
+fn short_digest(cell: &str) -> Option<String> {
+    let (start, digits) = cell.rsplit_once("sha256:")?;
+    let has_tag = start.ends_with('@') && start.rsplit('/').next()?.contains(':');
+    (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
+        if has_tag { format!("{start}…") } else { format!("{start}sha256:{}…", &digits[..8]) }
+    })
+}
+
+fn terminal_width() -> Option<usize> {
+    let stdout = Some(io::stdout()).filter(IsTerminal::is_terminal)?;
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || terminal_size::terminal_size_of(stdout).map(|(width, _)| width.0.into());
+    asked.filter(|columns| *columns > 0).or_else(measured)
+}
