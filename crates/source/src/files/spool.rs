@@ -17,29 +17,37 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// small key, and a value that need not be parsed to read the keys. Its offset names it.
 pub(super) struct Spool<Key> {
     file: BufWriter<SpooledTempFile>,
+    length: u64,
     key: PhantomData<Key>,
 }
 
 impl<Key: Serialize + DeserializeOwned> Spool<Key> {
     pub(super) fn new() -> Self {
         let file = SpooledTempFile::new(IN_MEMORY_BYTES);
-        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), key: PhantomData }
+        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), length: 0, key: PhantomData }
     }
 
-    pub(super) fn push(&mut self, key: &Key, value: &Value) -> Result<(), FileError> {
-        self.write_line(key).and_then(|()| self.write_line(value)).map_err(FileError::Spool)
+    /// Adds a record, and gives its offset.
+    pub(super) fn push(&mut self, key: &Key, value: &Value) -> Result<u64, FileError> {
+        let offset = self.length;
+        self.write_line(key).and_then(|()| self.write_line(value)).map_err(FileError::Spool)?;
+        Ok(offset)
     }
 
-    /// Hands over the offset, key and JSON text of each record, in order.
+    /// Hands over the offset, key and JSON text of the record at each of `offsets`.
     pub(super) fn replay(
         &mut self,
+        offsets: &[u64],
         mut on_record: impl FnMut(u64, Key, &[u8]) -> Result<(), FileError>,
     ) -> Result<(), FileError> {
         let mut reader = self.reader(0, BUFFER_BYTES)?;
-        let (mut offset, mut key, mut value) = (0, Vec::new(), Vec::new());
-        while read_line(&mut reader, &mut key)? && read_line(&mut reader, &mut value)? {
+        let (mut at, mut key, mut value) = (0, Vec::new(), Vec::new());
+        for &offset in offsets {
+            reader.seek_relative(offset as i64 - at as i64).map_err(FileError::Spool)?;
+            read_line(&mut reader, &mut key)?;
+            read_line(&mut reader, &mut value)?;
             on_record(offset, parse(&key)?, value.trim_ascii_end())?;
-            offset += (key.len() + value.len()) as u64;
+            at = offset + (key.len() + value.len()) as u64;
         }
         Ok(())
     }
@@ -51,11 +59,17 @@ impl<Key: Serialize + DeserializeOwned> Spool<Key> {
     }
 
     fn write_line(&mut self, value: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut self.file, value)?;
-        self.file.write_all(b"\n")
+        let mut line = serde_json::to_vec(value)?;
+        line.push(b'\n');
+        self.length += line.len() as u64;
+        self.file.write_all(&line)
     }
 
-    fn reader(&mut self, offset: u64, capacity: usize) -> Result<BufReader<impl Read>, FileError> {
+    fn reader(
+        &mut self,
+        offset: u64,
+        capacity: usize,
+    ) -> Result<BufReader<impl Read + Seek>, FileError> {
         self.file.seek(SeekFrom::Start(offset)).map_err(FileError::Spool)?;
         Ok(BufReader::with_capacity(capacity, self.file.get_mut()))
     }
@@ -66,7 +80,7 @@ pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, FileError> {
     serde_json::from_slice(json).map_err(|_| FileError::Spool(io::ErrorKind::InvalidData.into()))
 }
 
-fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<bool, FileError> {
+fn read_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> Result<(), FileError> {
     line.clear();
-    Ok(reader.read_until(b'\n', line).map_err(FileError::Spool)? > 0)
+    reader.read_until(b'\n', line).map(drop).map_err(FileError::Spool)
 }

@@ -2,9 +2,12 @@
 //!
 //! Both sort a list of digests, which takes 24 bytes for each object, and only while it runs.
 
+use std::collections::HashSet;
+
 use sha2::{Digest, Sha256};
 
-use super::StoredKind;
+use super::store::{Key, Store, StoredKind};
+use crate::files::spool::Spool;
 use crate::files::warnings::Warnings;
 use crate::files::{FileError, Problem};
 
@@ -40,36 +43,41 @@ fn repeats(entries: &mut [Entry]) -> Vec<(&Entry, &Entry)> {
 /// Lets the last of an object's appearances win, as applying them in order would.
 pub(super) fn supersede_repeats(
     kind: &mut StoredKind,
+    spool: &mut Spool<Key>,
     warnings: &mut Warnings,
 ) -> Result<(), FileError> {
     let mut entries = Vec::new();
-    kind.replay(|offset, key, _| {
+    kind.replay(spool, |offset, key, _| {
         entries.push(Entry::new(&[&key.namespace.unwrap_or_default(), &key.name], 0, offset));
         Ok(())
     })?;
+    let mut superseded = HashSet::new();
     for (earlier, later) in repeats(&mut entries) {
-        kind.superseded.insert(earlier.offset);
-        let (earlier, later) = (kind.key_at(earlier.offset)?, kind.key_at(later.offset)?);
+        superseded.insert(earlier.offset);
+        let (earlier, later) =
+            (kind.key_at(spool, earlier.offset)?, kind.key_at(spool, later.offset)?);
         let (earlier, later) = (earlier.place(), later.place());
         warnings.push(format!("{later}: this object replaces the same one at {earlier}"));
     }
+    kind.offsets.retain(|offset| !superseded.contains(offset));
     Ok(())
 }
 
 /// Fails if two different objects share a UID. Rows are keyed by it, so one would be lost.
-pub(super) fn refuse_shared_uids(kinds: &mut [StoredKind]) -> Result<(), FileError> {
+pub(super) fn refuse_shared_uids(store: &mut Store) -> Result<(), FileError> {
+    let (spool, kinds) = (&mut store.spool, Vec::from_iter(store.kinds.values()));
     let mut entries = Vec::new();
-    for (index, kind) in kinds.iter_mut().enumerate() {
-        kind.replay(|offset, key, _| {
+    for (index, kind) in kinds.iter().enumerate() {
+        kind.replay(spool, |offset, key, _| {
             entries.extend(key.uid.map(|uid| Entry::new(&[&uid], index, offset)));
             Ok(())
         })?;
     }
     for (a, b) in repeats(&mut entries) {
-        let (kind_a, kind_b) = (a.kind as usize, b.kind as usize);
-        let (a, b) = (kinds[kind_a].key_at(a.offset)?, kinds[kind_b].key_at(b.offset)?);
+        let (kind_a, kind_b) = (kinds[a.kind as usize], kinds[b.kind as usize]);
+        let (a, b) = (kind_a.key_at(spool, a.offset)?, kind_b.key_at(spool, b.offset)?);
         // One object can be served by two groups, as an Event is.
-        let is_same_object = kinds[kind_a].name.kind == kinds[kind_b].name.kind
+        let is_same_object = kind_a.gvk.kind.eq_ignore_ascii_case(&kind_b.gvk.kind)
             && (&a.namespace, &a.name) == (&b.namespace, &b.name);
         if !is_same_object {
             return Err(Problem::SharedUid(a.place()).at(b.place()));

@@ -2,27 +2,28 @@
 
 mod duplicates;
 mod scopes;
+mod store;
 
 use std::collections::{BTreeMap, HashSet};
 
 use kollect_api::Gvk;
 use kollect_extract::Fields;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::decode::decode;
-use super::spool::{self, Spool};
+use super::spool;
 use super::warnings::Warnings;
 use super::{Document, FileError, Input, Place, Problem, read_input, text_of, with_paths};
 use crate::uid::stable_uid;
 use scopes::{GroupKind, Scopes};
+use store::{Key, Store};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// The objects of some kinds, read once and kept outside memory.
-#[derive(Default)]
 pub struct Manifests {
-    kinds: Vec<StoredKind>,
+    wanted: Vec<Gvk>,
+    store: Store,
     scopes: Scopes,
     namespaces: BTreeMap<String, Value>,
     undefined_namespaces: HashSet<String>,
@@ -30,8 +31,9 @@ pub struct Manifests {
 }
 
 impl Manifests {
-    /// Reads `inputs` and keeps the objects of the `wanted` kinds, in any version, reduced to
-    /// `fields`. Namespaced objects without a namespace are put in `default_namespace`.
+    /// Reads `inputs` and keeps the objects of the `wanted` kinds, which may be patterns, in any
+    /// version, reduced to `fields`. Namespaced objects without a namespace are put in
+    /// `default_namespace`.
     pub fn read(
         inputs: &[Input],
         wanted: &[Gvk],
@@ -40,7 +42,7 @@ impl Manifests {
     ) -> Result<Self, FileError> {
         let identity = ["metadata.name", "metadata.namespace", "metadata.uid"];
         let fields = with_paths(fields.clone(), &identity);
-        let mut manifests = Self::wanting(wanted, default_namespace);
+        let mut manifests = Self::wanting(wanted);
         let mut warnings = Warnings::default();
         for input in inputs {
             let summary = read_input(input, &fields, &mut |document, json| {
@@ -58,13 +60,12 @@ impl Manifests {
                 namespace_object(name, &Value::Null)
             });
         }
-        for kind in &mut manifests.kinds {
-            if !manifests.scopes.is_namespaced(&kind.name) {
-                kind.default_namespace = None;
-            }
-            duplicates::supersede_repeats(kind, &mut warnings)?;
+        for (name, kind) in &mut manifests.store.kinds {
+            let is_namespaced = manifests.scopes.is_namespaced(name);
+            kind.default_namespace = is_namespaced.then(|| default_namespace.to_owned());
+            duplicates::supersede_repeats(kind, &mut manifests.store.spool, &mut warnings)?;
         }
-        duplicates::refuse_shared_uids(&mut manifests.kinds)?;
+        duplicates::refuse_shared_uids(&mut manifests.store)?;
         manifests.warnings.extend(warnings.into_lines());
         Ok(manifests)
     }
@@ -79,12 +80,19 @@ impl Manifests {
         &self.undefined_namespaces
     }
 
+    /// Each wanted kind that has an object, as its first object names it.
+    pub fn kinds(&self) -> Vec<Gvk> {
+        self.store.kinds.values().map(|kind| kind.gvk.clone()).collect()
+    }
+
     /// Hands over each object of a wanted kind, with its name, UID and, if it has one, namespace.
     pub fn for_each(&mut self, gvk: &Gvk, f: &mut dyn FnMut(Value)) -> Result<(), FileError> {
+        if !self.wants(gvk) {
+            return Err(FileError::KindNotRead(gvk.kind.clone()));
+        }
         let name = GroupKind::new(&gvk.group, &gvk.kind);
-        let kind = self.kinds.iter_mut().find(|kind| kind.name == name);
-        let kind = kind.ok_or_else(|| FileError::KindNotRead(gvk.kind.clone()))?;
-        kind.replay(|_, key, json| {
+        let Some(kind) = self.store.kinds.get(&name) else { return Ok(()) };
+        kind.replay(&mut self.store.spool, |_, key, json| {
             let mut object = spool::parse(json)?;
             complete(&mut object, key, &name);
             f(object);
@@ -103,19 +111,19 @@ impl Manifests {
         &self.warnings
     }
 
-    fn wanting(wanted: &[Gvk], default_namespace: &str) -> Self {
-        let mut kinds = Vec::<StoredKind>::new();
-        for name in wanted.iter().map(|gvk| GroupKind::new(&gvk.group, &gvk.kind)) {
-            if kinds.iter().all(|kind| kind.name != name) {
-                kinds.push(StoredKind {
-                    name,
-                    spool: Spool::new(),
-                    default_namespace: Some(default_namespace.to_owned()),
-                    superseded: HashSet::new(),
-                });
-            }
+    fn wanting(wanted: &[Gvk]) -> Self {
+        Self {
+            wanted: wanted.to_vec(),
+            store: Store::new(),
+            scopes: Scopes::default(),
+            namespaces: BTreeMap::new(),
+            undefined_namespaces: HashSet::new(),
+            warnings: Vec::new(),
         }
-        Self { kinds, ..Self::default() }
+    }
+
+    fn wants(&self, gvk: &Gvk) -> bool {
+        self.wanted.iter().any(|wanted| wanted.matches_kind(&gvk.group, &gvk.kind))
     }
 
     fn add(
@@ -124,7 +132,8 @@ impl Manifests {
         json: &[u8],
         warnings: &mut Warnings,
     ) -> Result<(), FileError> {
-        let name = GroupKind::of(&value);
+        let gvk = gvk_of(&value);
+        let name = GroupKind::new(&gvk.group, &gvk.kind);
         let decode = |paths: &[&str]| decode(&with_paths(Fields::default(), paths), json, &place);
         if name.is_crd() {
             self.scopes.define(&decode(&["spec.group", "spec.names.kind", "spec.scope"])?);
@@ -137,9 +146,9 @@ impl Manifests {
         }
         self.scopes.observe(&name, text_of(&value["metadata"]["namespace"]));
 
-        let Some(kind) = self.kinds.iter_mut().find(|kind| kind.name == name) else {
+        if !self.wants(&gvk) {
             return Ok(());
-        };
+        }
         let Some(name) = metadata_text(&value, "name", &place)? else {
             warnings.push(format!("{place}: passed over, as the object has no name"));
             return Ok(());
@@ -147,58 +156,14 @@ impl Manifests {
         let namespace = metadata_text(&value, "namespace", &place)?;
         let uid = metadata_text(&value, "uid", &place)?;
         let key = Key { namespace, name, uid, file: place.file.to_string(), line: place.line };
-        kind.spool.push(&key, &value)
+        self.store.push(gvk, &key, &value)
     }
 }
 
-struct StoredKind {
-    name: GroupKind,
-    spool: Spool<Key>,
-    /// `None` once the kind is known to be cluster-scoped.
-    default_namespace: Option<String>,
-    /// The offsets of objects that appear again later.
-    superseded: HashSet<u64>,
-}
-
-impl StoredKind {
-    /// Like [`Spool::replay`], for the objects that count, in the namespaces that they end up in.
-    fn replay(
-        &mut self,
-        mut on_object: impl FnMut(u64, Key, &[u8]) -> Result<(), FileError>,
-    ) -> Result<(), FileError> {
-        self.spool.replay(|offset, key, json| {
-            if self.superseded.contains(&offset) {
-                return Ok(());
-            }
-            on_object(offset, key.scoped(self.default_namespace.as_deref()), json)
-        })
-    }
-
-    fn key_at(&mut self, offset: u64) -> Result<Key, FileError> {
-        Ok(self.spool.key_at(offset)?.scoped(self.default_namespace.as_deref()))
-    }
-}
-
-/// Which object a record holds, and where it came from.
-#[derive(Serialize, Deserialize)]
-struct Key {
-    namespace: Option<String>,
-    name: String,
-    uid: Option<String>,
-    file: String,
-    line: u64,
-}
-
-impl Key {
-    fn scoped(mut self, default_namespace: Option<&str>) -> Self {
-        let own = self.namespace.take();
-        self.namespace = default_namespace.map(|default| own.unwrap_or_else(|| default.to_owned()));
-        self
-    }
-
-    fn place(&self) -> Place {
-        Place { file: self.file.as_str().into(), line: self.line }
-    }
+fn gvk_of(object: &Value) -> Gvk {
+    let text = |member| object[member].as_str().unwrap_or_default();
+    let (group, version) = text("apiVersion").split_once('/').unwrap_or(("", text("apiVersion")));
+    Gvk { group: group.to_owned(), version: version.to_owned(), kind: text("kind").to_owned() }
 }
 
 /// Adds what an API server would have added.

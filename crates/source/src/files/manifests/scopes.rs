@@ -49,7 +49,7 @@ const BUILT_IN: &[(&str, &[&str])] = &[
 ];
 
 /// A kind in any version, in lower case, with `""` for the core group.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct GroupKind {
     pub(super) group: String,
     pub(super) kind: String,
@@ -59,12 +59,6 @@ impl GroupKind {
     pub(super) fn new(group: &str, kind: &str) -> Self {
         let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
         Self { group: group.to_ascii_lowercase(), kind: kind.to_ascii_lowercase() }
-    }
-
-    pub(super) fn of(object: &Value) -> Self {
-        let api_version = object["apiVersion"].as_str().unwrap_or_default();
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        Self::new(group, object["kind"].as_str().unwrap_or_default())
     }
 
     pub(super) fn is_namespace(&self) -> bool {

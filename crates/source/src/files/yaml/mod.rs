@@ -66,8 +66,10 @@ fn top_level_mapping(
     while let Some(key) = builder.key(&mut members)? {
         match builder.events.next()? {
             Event::SequenceStart { anchor_id: 0, .. } if key.is("items") => {
-                let spool = items.insert(Spool::new());
-                builder.each_element(|line, item| spool.push(&line, &item))?;
+                let (spool, offsets) = items.insert((Spool::new(), Vec::new()));
+                builder.each_element(|line, item| {
+                    spool.push(&line, &item).map(|it| offsets.push(it))
+                })?;
                 members.values.insert("items".to_owned(), Value::Array(Vec::new()));
             }
             event => {
@@ -81,23 +83,29 @@ fn top_level_mapping(
 
     let is_manifest = members.has("apiVersion") && members.has("kind");
     let mut object = builder.finish(members, is_manifest)?;
-    let Some(mut items) = items else { return objects.value(&to_json(&object), line, None) };
+    let Some((mut items, offsets)) = items else {
+        return objects.value(&to_json(&object), line, None);
+    };
     let header = Header::of(&to_json(&object));
     let header = header.map_err(|error| Problem::from(error).at(objects.file.place(line)))?;
     if header.is_list() {
         let list = objects.begin_list(&header, line)?;
-        return items.replay(|_, line, item| objects.value(item, line, Some(&list)));
+        return items.replay(&offsets, |_, line, item| objects.value(item, line, Some(&list)));
     }
     if header.problem().is_none() {
-        object["items"] = own_items(&mut items, objects)?;
+        object["items"] = own_items(&mut items, &offsets, objects)?;
     }
     objects.value(&to_json(&object), line, None)
 }
 
 /// The `items` of an object that turned out not to be a list.
-fn own_items(items: &mut Spool<u64>, objects: &Objects<'_>) -> Result<Value, FileError> {
+fn own_items(
+    items: &mut Spool<u64>,
+    offsets: &[u64],
+    objects: &Objects<'_>,
+) -> Result<Value, FileError> {
     let mut values = Vec::new();
-    items.replay(|offset, line, item| {
+    items.replay(offsets, |offset, line, item| {
         if offset > MAX_PIECE_BYTES as u64 {
             return Err(Problem::TooLarge.at(objects.file.place(line)));
         }

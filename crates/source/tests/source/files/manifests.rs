@@ -52,6 +52,23 @@ fn objects_are_completed_as_a_server_would() {
 }
 
 #[test]
+fn a_pattern_keeps_every_kind_that_it_matches() {
+    let named = |api_version, kind, name| object(api_version, kind, json!({"name": name}));
+    let objects = [
+        named("x.io/v2", "Widget", "a"),
+        named("x.io/v1", "Gadget", "b"),
+        named("y.io/v1", "Widget", "c"),
+        named("x.io/v1", "Widget", "d"),
+    ];
+    let mut manifests = load(&objects, &[gvk("x.io", "*"), gvk("", "Pod")]).unwrap();
+    let kinds = Vec::from_iter(manifests.kinds().iter().map(Gvk::to_string));
+    assert_eq!(kinds, ["x.io/v1 Gadget", "x.io/v2 Widget"]);
+    let widgets = all(&mut manifests, &gvk("x.io", "widget"));
+    assert_eq!(Vec::from_iter(widgets.iter().map(|it| &it["metadata"]["name"])), ["a", "d"]);
+    assert!(all(&mut manifests, &gvk("x.io", "Absent")).is_empty());
+}
+
+#[test]
 fn namespaces_exist_when_defined_or_mentioned() {
     let defined = json!({"name": "shop", "labels": {"team": "a"}, "annotations": {"b": "c"}});
     let objects = [
