@@ -34,7 +34,9 @@ pub(super) fn find(
         }
     })?;
     let object = found.ok_or_else(|| {
-        anyhow!("the input holds no {} {key}; check the name and --namespace", gvk.kind)
+        let unread = summarize(manifests.unread().iter().map(|it| &it.path), ", ");
+        let doubt = if unread.is_empty() { unread } else { format!(", unless it is in {unread}") };
+        anyhow!("the input holds no {} {key}{doubt}; check the name and --namespace", gvk.kind)
     })?;
     for config in &mut resources.configs {
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());

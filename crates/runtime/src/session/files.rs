@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use kollect_api::Gvk;
 use kollect_engine::{
-    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, Problem, SourceId,
-    WatchScope, reason,
+    Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, Problem, Seen,
+    SourceId, WatchScope, reason, summarize,
 };
 use kollect_extract::Fields;
-use kollect_source::files::{Input, Manifests, fingerprint};
+use kollect_source::files::{Input, Manifests, Unread, fingerprint};
 
 use crate::config::{SourceOptions, input_at};
 use crate::pipeline::Pipeline;
@@ -21,6 +21,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_INTERVAL: Duration = Duration::from_secs(5);
 /// How long files may go on changing, and so stay unread, before that is a fault.
 const LONGEST_CHANGE: Duration = Duration::from_secs(10);
+/// How many unread files are named with their cause: in warnings, and in each target's coverage.
+const MOST_WARNINGS: usize = 100;
+const MOST_GAPS: usize = 10;
 
 #[derive(Clone)]
 pub struct Files {
@@ -29,6 +32,19 @@ pub struct Files {
     /// Whether to warn of each kind that is absent. A preset names every kind that might be
     /// there; a target of the user's, those that should be.
     expects_every_kind: bool,
+}
+
+/// What one load leaves for the next.
+struct Loaded {
+    /// Whether the input stands for the whole source, as long as all of it can be read.
+    prunes: bool,
+    manifests: Option<Manifests>,
+}
+
+impl Loaded {
+    fn nothing(pipeline: &Pipeline) -> Self {
+        Self { prunes: pipeline.config().seen.is_none(), manifests: None }
+    }
 }
 
 impl Files {
@@ -48,15 +64,19 @@ impl Files {
         default_namespace: &str,
     ) -> anyhow::Result<Manifests> {
         let manifests = Manifests::read(&self.inputs, kinds, fields, default_namespace)?;
-        manifests.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+        warnings_of(&manifests).iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(manifests)
     }
 
     /// Makes the collector hold what the files hold. Input with an error changes nothing.
     pub fn load(&self, pipeline: &mut Pipeline) -> anyhow::Result<()> {
+        self.load_after(&mut Loaded::nothing(pipeline), pipeline)
+    }
+
+    fn load_after(&self, last: &mut Loaded, pipeline: &mut Pipeline) -> anyhow::Result<()> {
         let (state, mut outcome) = (Arc::clone(pipeline.state()), Ok(()));
         pipeline.update(|config| {
-            outcome = self.feed(&state.collector, &state.plan, config);
+            outcome = self.feed(&state.collector, &state.plan, config, last);
             outcome.is_ok()
         });
         // Only now that the collector has their rows may the sinks hear which objects and
@@ -71,9 +91,22 @@ impl Files {
         collector: &Collector,
         wanted: &Plan,
         config: &mut Config,
+        last: &mut Loaded,
     ) -> anyhow::Result<()> {
         let (kinds, read_at) = (Vec::from_iter(wanted.kinds()), collector.now());
-        let mut manifests = self.read(&kinds, &wanted.fields(), &self.default_namespace)?;
+        let (earlier, fields) = (last.manifests.as_mut(), wanted.fields());
+        let mut manifests =
+            Manifests::read_after(earlier, &self.inputs, &kinds, &fields, &self.default_namespace)?;
+        let told = last.manifests.as_ref().map(warnings_of).unwrap_or_default();
+        let news = warnings_of(&manifests).into_iter().filter(|warning| !told.contains(warning));
+        news.for_each(|warning| tracing::warn!("{warning}"));
+        let is_whole = manifests.unread().is_empty();
+        if last.prunes {
+            config.seen = (!is_whole).then(Seen::default);
+        }
+        if !is_whole {
+            collector.set_unread(problems_of(manifests.unread()));
+        }
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
         config.source = SourceId::files();
         if let Some(seen) = &mut config.seen {
@@ -88,10 +121,14 @@ impl Files {
         for demand in demands().values() {
             let mut listing = Listing::full(collector, demand, &WatchScope::Cluster).as_of(read_at);
             let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
+            // Such an object may go unselected only for the values that it lacks.
+            let partly_encrypted = manifests.partly_encrypted(&demand.gvk);
             manifests.for_each(&demand.gvk, &mut |object| {
                 found = true;
                 let observed = ObservedObject::of(object);
-                if let Some(seen) = &mut config.seen {
+                if let Some(seen) = &mut config.seen
+                    && !partly_encrypted.contains(observed.id.name())
+                {
                     seen.insert(&kind, observed.id.namespace(), observed.id.name());
                 }
                 listing.accept(&observed);
@@ -104,6 +141,8 @@ impl Files {
         if self.expects_every_kind || absent.len() == demands().len() {
             absent.iter().for_each(|gvk| tracing::warn!("the input holds no {gvk}"));
         }
+        collector.set_unread(problems_of(manifests.unread()));
+        last.manifests = Some(manifests);
         Ok(())
     }
 
@@ -117,7 +156,8 @@ impl Files {
             bail!("cannot follow standard input; give --from a file or folder");
         }
         let mut loaded = fingerprint(&self.inputs).ok();
-        self.load(pipeline)?;
+        let (mut last, mut loaded_at) = (Loaded::nothing(pipeline), Instant::now());
+        self.load_after(&mut last, pipeline)?;
         let (mut previous, mut failure) = (loaded, None::<(Option<u64>, Instant)>);
         let (mut polled_at, mut steady_at) = (Instant::now(), Instant::now());
         Ok(move |pipeline: &mut Pipeline| {
@@ -133,13 +173,16 @@ impl Files {
             let is_steady = now == std::mem::replace(&mut previous, now);
             let has_failed =
                 failure.is_some_and(|(it, at)| it == now && at.elapsed() < RETRY_INTERVAL);
-            if now.is_some() && now == loaded {
+            let is_due = loaded_at.elapsed() > RETRY_INTERVAL
+                && last.manifests.as_ref().is_some_and(Manifests::may_read_more_later);
+            if now.is_some() && now == loaded && !is_due {
                 let demands = Arc::clone(&collector.demands().borrow());
                 demands.keys().for_each(|kind| collector.confirm(kind, &WatchScope::Cluster, time));
                 collector.set_source_error(None);
             } else if is_steady && !has_failed {
-                (loaded, failure) = match self.load(pipeline) {
+                (loaded, failure) = match self.load_after(&mut last, pipeline) {
                     Ok(()) => {
+                        loaded_at = Instant::now();
                         collector.set_source_error(None);
                         (now, None)
                     }
@@ -157,4 +200,17 @@ impl Files {
             }
         })
     }
+}
+
+fn warnings_of(manifests: &Manifests) -> Vec<String> {
+    [manifests.warnings(), &Unread::causes(manifests.unread(), MOST_WARNINGS)].concat()
+}
+
+/// One problem that sums up what is unread, and then the first causes.
+fn problems_of(unread: &[Unread]) -> Vec<Problem> {
+    let paths = summarize(unread.iter().map(|it| &it.path), ", ");
+    let summary = format!("rows may be missing, and stored ones stay, as this is unread: {paths}");
+    let summary = (!unread.is_empty()).then_some(summary);
+    let messages = summary.into_iter().chain(Unread::causes(unread, MOST_GAPS));
+    messages.map(|message| Problem::new(reason::SOURCE_UNREADABLE, message)).collect()
 }

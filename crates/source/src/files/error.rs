@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Input, MAX_DEPTH, Place};
+use super::{Input, MAX_DEPTH, Place, Unread};
 use crate::list_scanner::{MAX_PIECE_BYTES, ScanError};
 
 /// Why an input cannot be read in full.
@@ -24,6 +24,31 @@ pub enum FileError {
         /// What, and what to do about it.
         problem: Problem,
     },
+    /// A link that may have led to a folder leads nowhere.
+    #[error("{0}: passed over, as the link leads nowhere; mend or remove it")]
+    DeadLink(String),
+    /// A folder is input to kustomize.
+    #[error(
+        "{file}: a kustomization is not rendered, so its files and bases are not read; run \
+         `kubectl kustomize {} | kollect collect … --from -`",
+        shell_word(folder)
+    )]
+    Kustomization {
+        /// The kustomization.
+        file: String,
+        /// Its folder.
+        folder: String,
+    },
+    /// A folder is input to Helm.
+    #[error(
+        "{0}: a Helm chart is not rendered, so its files are not read; run \
+         `helm template {word} | kollect collect … --from -`",
+        word = shell_word(.0)
+    )]
+    Chart(String),
+    /// Every file that may hold objects is unread.
+    #[error("nothing could be read: {}", Unread::causes(.0, 100).join("\n  "))]
+    NothingRead(Vec<Unread>),
     /// There is not even an empty list.
     #[error(
         "{0} holds no Kubernetes object; check the path or the command that produced it, or pass \
@@ -38,6 +63,26 @@ pub enum FileError {
     KindNotRead(String),
 }
 
+impl FileError {
+    /// The error that a read of `file` carries, or else the system's.
+    pub(super) fn of_io(file: &str, error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::Read { file: file.to_owned(), error })
+    }
+
+    /// Whether the same read may work later, with no change to the file.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self, Self::Read { error, .. } if error.kind() != io::ErrorKind::PermissionDenied)
+    }
+}
+
+/// A path as one argument of a shell command.
+fn shell_word(path: &str) -> String {
+    if path.chars().all(|it| it.is_alphanumeric() || "/._-".contains(it)) {
+        return path.to_owned();
+    }
+    format!("'{}'", path.replace('\'', r"'\''"))
+}
+
 /// What is wrong at one place in a file.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each variant is described by its message")]
@@ -49,8 +94,27 @@ pub enum Problem {
          of the input"
     )]
     Yaml(String),
-    #[error("this is not UTF-8 or UTF-16 text; decompress or convert the file")]
+    #[error("this is not UTF-8 or UTF-16 text; decrypt, decompress or convert the file")]
     NotText,
+    #[error("this is encrypted with SOPS; pipe in the output of `sops decrypt`")]
+    Encrypted,
+    #[error(
+        "values that are collected are encrypted with SOPS, and count as absent; pipe in the \
+         output of `sops decrypt`"
+    )]
+    EncryptedValues,
+    #[error(
+        "the kustomization of this folder does not list this file, so `kubectl kustomize` leaves \
+         it out; list it under resources, or move it out of that folder"
+    )]
+    NotInKustomization,
+    #[error(
+        "the support bundle lacks objects, for the reasons in this file; make it again with the \
+         rights to list them"
+    )]
+    BundleErrors,
+    #[error("this container's log has no END line, so the dump is truncated; produce it again")]
+    LogWithoutEnd,
     #[error("the JSON ends too early, so the file is truncated; produce it again")]
     Truncated,
     #[error(

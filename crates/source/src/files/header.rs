@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 
-use super::Problem;
+use super::{Problem, sops};
 use crate::list_scanner::{ListScanner, Piece, ScanError};
 
 /// The `apiVersion` and `kind` of a list's items that have none of their own.
@@ -20,7 +20,14 @@ pub(super) struct Header {
     pub(super) has_name: bool,
     /// `items` is an array, or the `null` that Go writes for an empty one.
     pub(super) has_items: bool,
-    has_manifest_body: bool,
+    has_metadata: bool,
+    /// `metadata` has what only Kubernetes puts there.
+    has_kubernetes_metadata: bool,
+    /// There are members besides `items` and `metadata`.
+    has_other_members: bool,
+    has_spec_or_data: bool,
+    /// `data` is what SOPS makes of a file whose format it does not know.
+    is_encrypted: bool,
     has_continue_token: bool,
     is_failure: bool,
 }
@@ -39,17 +46,22 @@ impl Header {
 
     pub(super) fn note(&mut self, piece: Piece<'_>) {
         let Piece::Field { name, value } = piece else { return };
-        self.has_manifest_body |= matches!(name, "metadata" | "spec" | "data");
+        self.has_metadata |= name == "metadata";
+        self.has_spec_or_data |= matches!(name, "spec" | "data");
+        self.has_other_members |= !matches!(name, "items" | "metadata");
         match name {
             "apiVersion" => self.api_version = text(value),
             "kind" => self.kind = text(value),
             "items" => self.has_items = value == b"null",
+            "data" => self.is_encrypted = text(value).is_some_and(|it| sops::is_ciphertext(&it)),
             "status" => self.is_failure = value == b"\"Failure\"",
             "metadata" => {
                 let members: HashMap<String, &RawValue> =
                     serde_json::from_slice(value).unwrap_or_default();
                 let has = |name| members.get(name).and_then(|it| text(it.get().as_bytes()));
                 self.has_name = has("name").is_some();
+                self.has_kubernetes_metadata =
+                    ["namespace", "uid", "resourceVersion"].into_iter().any(|it| has(it).is_some());
                 self.has_continue_token = has("continue").is_some();
             }
             _ => {}
@@ -65,14 +77,28 @@ impl Header {
                 && (kind.ends_with("List") || self.has_items && self.api_version.is_some())
         };
         self.kind.as_deref().is_some_and(|kind| kind == "List" || has_the_shape(kind))
+            || self.is_bare_list()
+    }
+
+    /// Whether this is a list without a type, as Go programs write one.
+    pub(super) fn is_bare_list(&self) -> bool {
+        self.has_items && !self.has_name && !self.has_other_members
+    }
+
+    /// Whether this has the name and the content of an object, whatever else it lacks.
+    pub(super) fn resembles_an_object(&self) -> bool {
+        self.has_name && (self.has_spec_or_data || self.has_kubernetes_metadata)
     }
 
     /// Checks that a list is whole, and gives the type of its items unless it is a plain `List`.
     pub(super) fn item_type(&self) -> Result<Option<ItemType>, Problem> {
-        let api_version = self.api_version.clone().ok_or(Problem::MissingApiVersion)?;
         if self.has_continue_token {
             return Err(Problem::OnePage);
         }
+        if self.is_bare_list() {
+            return Ok(None);
+        }
+        let api_version = self.api_version.clone().ok_or(Problem::MissingApiVersion)?;
         if !self.has_items {
             return Err(Problem::ListWithoutItems);
         }
@@ -90,9 +116,10 @@ impl Header {
             (Some(_), Some(_)) => None,
             (None, Some(_)) => Some(Problem::MissingApiVersion),
             // kubectl prints `kind` after `items`, so this is what its output is when cut short.
-            (Some(_), None) if self.has_items || self.has_manifest_body => {
+            (Some(_), None) if self.has_items || self.has_metadata || self.has_spec_or_data => {
                 Some(Problem::MissingKind)
             }
+            (None, None) if self.is_encrypted => Some(Problem::Encrypted),
             (_, None) => Some(Problem::NotAnObject),
         }
     }

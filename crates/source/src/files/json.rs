@@ -11,6 +11,7 @@ use super::decode::check_syntax;
 use super::header::Header;
 use super::objects::{List, Objects};
 use super::text::{Text, count_lines};
+use super::tool_output::{self, MAX_LINE_BYTES};
 use super::walk::InputFile;
 use super::{FileError, Problem};
 use crate::list_scanner::{ListScanner, MAX_PIECE_BYTES, Piece, ScanError};
@@ -30,6 +31,9 @@ pub(super) fn read_while_json(
         let before = reader.at;
         let Some(first) = reader.skip(u8::is_ascii_whitespace)? else { return Ok(None) };
         let is_json = reader.is_at_json(first)?;
+        if !is_json && reader.skip_tool_output()? {
+            continue;
+        }
         objects.begin_text(is_json);
         if !is_json {
             // The indentation matters to YAML.
@@ -83,6 +87,20 @@ impl Reader<'_> {
         let is_json_array =
             |byte: u8| first == b'[' && byte != b'#' && self.file.is_named_as_json();
         Ok(next.is_none_or(|byte| b"\"}]".contains(&byte) || is_json_array(byte)))
+    }
+
+    /// Passes over what a tool has printed here, and says whether there was any.
+    fn skip_tool_output(&mut self) -> Result<bool, FileError> {
+        let (start, mut line) = (self.at, Vec::new());
+        let read = self.text.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line);
+        self.at.offset += read.map_err(|error| self.file.read_error(error))? as u64;
+        let Some(skipped) = tool_output::skip(&line, self.text, || self.file.place(start.line))?
+        else {
+            return self.rewind(start).map(|()| false);
+        };
+        self.at.offset += skipped.bytes;
+        self.at.line += 1 + skipped.lines;
+        Ok(true)
     }
 
     /// Reads one top-level object: once for its header, then as a list or as a single object.

@@ -5,6 +5,7 @@
 //! for a cluster.
 //!
 //! An object that is missed loses its rows, so whatever may be a damaged manifest is an error.
+//! [`Manifests`] goes on past such a file in a folder, and says that it is unread.
 
 mod decode;
 mod error;
@@ -12,8 +13,12 @@ mod header;
 mod json;
 mod manifests;
 mod objects;
+mod sops;
 mod spool;
+mod support_bundle;
 mod text;
+mod tool_output;
+mod unrendered;
 mod walk;
 mod warnings;
 mod yaml;
@@ -26,11 +31,12 @@ use kollect_extract::Fields;
 use serde_json::Value;
 
 pub use error::{FileError, Problem};
-pub use manifests::Manifests;
+pub use manifests::{Manifests, Unread};
 pub use walk::fingerprint;
 pub use yaml::Outline;
 
 use objects::{Objects, OnObject};
+use walk::InputFile;
 use warnings::Warnings;
 
 /// The deepest nesting in an object, which is what serde_json decodes.
@@ -97,28 +103,37 @@ pub fn read_documents(
     fields: &Fields,
     on_document: &mut dyn FnMut(Document) -> Result<(), FileError>,
 ) -> Result<Summary, FileError> {
-    read_input(input, fields, &mut |document, _| on_document(document))
-}
-
-fn read_input(
-    input: &Input,
-    fields: &Fields,
-    on_object: OnObject<'_>,
-) -> Result<Summary, FileError> {
     let fields = with_paths(fields.clone(), &["apiVersion", "kind"]);
-    let mut warnings = Warnings::default();
-    let mut summary = Summary::default();
-    for file in walk::files(input, &mut warnings)? {
-        let mut objects = Objects::new(&file, &fields, on_object, &mut warnings);
-        let mut text = text::open(&file.input).map_err(|error| file.read_error(error))?;
-        if let Some(line) = json::read_while_json(&mut text, &mut objects)? {
-            text.get_mut().stop_recording();
-            yaml::read(text, line, &mut objects)?;
+    let walk::Tree { files, failures, mut warnings, .. } = walk::tree(input)?;
+    for failure in failures {
+        match failure {
+            FileError::DeadLink(_) => warnings.push(failure.to_string()),
+            failure => return Err(failure),
         }
-        objects.finish(&mut summary)?;
+    }
+    let mut summary = Summary::default();
+    for file in &files {
+        read_file(file, &fields, &mut |it, _| on_document(it), &mut summary, &mut warnings)?;
     }
     summary.warnings = warnings.into_lines();
     Ok(summary)
+}
+
+/// Hands over the objects of one file, and counts them in `summary` if all of it could be read.
+fn read_file(
+    file: &InputFile,
+    fields: &Fields,
+    on_object: OnObject<'_>,
+    summary: &mut Summary,
+    warnings: &mut Warnings,
+) -> Result<(), FileError> {
+    let mut objects = Objects::new(file, fields, on_object, warnings);
+    let mut text = text::open(&file.input).map_err(|error| file.read_error(error))?;
+    if let Some(line) = json::read_while_json(&mut text, &mut objects)? {
+        text.get_mut().stop_recording();
+        yaml::read(text, line, &mut objects)?;
+    }
+    objects.finish(summary)
 }
 
 fn with_paths(mut fields: Fields, dotted_paths: &[&str]) -> Fields {

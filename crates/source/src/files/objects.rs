@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::decode::{check_syntax, decode};
 use super::header::{Header, ItemType};
+use super::support_bundle::BundleFile;
 use super::text::count_lines;
 use super::walk::InputFile;
 use super::warnings::Warnings;
@@ -19,6 +20,8 @@ pub(super) type OnObject<'a> = &'a mut dyn FnMut(Document, &[u8]) -> Result<(), 
 pub(super) struct List {
     item_type: Option<ItemType>,
     depth: usize,
+    /// Whether it says that it is a list of objects, so that any other item is an error.
+    is_declared: bool,
 }
 
 /// Receives the values of one file, and passes on those that are Kubernetes objects.
@@ -51,7 +54,7 @@ impl<'a> Objects<'a> {
             documents: 0,
             lists: 0,
             non_manifest_line: None,
-            may_be_other_file: file.is_from_folder,
+            may_be_other_file: file.is_from_folder(),
             is_blank: true,
         }
     }
@@ -65,16 +68,24 @@ impl<'a> Objects<'a> {
         }
     }
 
+    /// Notes a document that is just text. No tool's settings look like that, but an error
+    /// message, ASCII-armoured ciphertext and a Git LFS pointer do.
+    pub(super) fn begin_plain_text(&mut self) {
+        self.may_be_other_file &= self.file.is_tool_settings();
+    }
+
     /// Notes a top-level array. In a folder an empty one is no sign of a manifest.
     pub(super) fn begin_array(&mut self) {
-        self.lists += u64::from(!self.file.is_from_folder);
+        self.lists += u64::from(!self.file.is_from_folder());
     }
 
     /// Checks a list whose items the caller will pass to [`Self::value`].
     pub(super) fn begin_list(&mut self, header: &Header, line: u64) -> Result<List, FileError> {
         let item_type = header.item_type().map_err(|problem| problem.at(self.file.place(line)))?;
-        self.lists += 1;
-        Ok(List { item_type, depth: 1 })
+        let is_declared = !header.is_bare_list();
+        // Without a type it says no more than an array does.
+        self.lists += u64::from(is_declared || !self.file.is_from_folder());
+        Ok(List { item_type, depth: 1, is_declared })
     }
 
     /// Takes the JSON text of a top-level value, or of an item of `list`.
@@ -93,7 +104,11 @@ impl<'a> Objects<'a> {
             return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
         }
         let mut value = decode(self.fields, json, &place)?;
-        if let Some(item_type) = list.and_then(|list| list.item_type.as_ref()) {
+        let by_place = match &self.file.in_bundle {
+            Some(BundleFile::Objects(item_type)) => Some(item_type),
+            _ => None,
+        };
+        if let Some(item_type) = list.and_then(|list| list.item_type.as_ref()).or(by_place) {
             fill_type(&mut value, item_type);
         }
         let kind = text_of(&value["kind"]);
@@ -111,6 +126,11 @@ impl<'a> Objects<'a> {
                 {
                     return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
                 }
+                Some(Problem::NotAnObject)
+                    if header.resembles_an_object() && !self.file.is_tool_settings() =>
+                {
+                    return Err(Problem::MissingKind.at(place));
+                }
                 Some(problem) if !is_typed => return self.refuse_or_pass_over(problem, line, list),
                 _ => {}
             }
@@ -127,7 +147,7 @@ impl<'a> Objects<'a> {
             return Err(Problem::NotAnObject.at(self.file.place(line)));
         }
         // An empty file is what a failed command leaves behind its `>`.
-        if self.is_blank && self.file.is_from_folder && !self.file.is_tool_settings() {
+        if self.is_blank && self.file.is_from_folder() && !self.file.is_tool_settings() {
             if self.file.has_extension(&["json"]) {
                 return Err(Problem::Truncated.at(self.file.place(1)));
             }
@@ -146,7 +166,8 @@ impl<'a> Objects<'a> {
         line: u64,
         list: Option<&List>,
     ) -> Result<(), FileError> {
-        if problem != Problem::NotAnObject || list.is_some() || !self.may_be_other_file {
+        let is_declared = list.is_some_and(|list| list.is_declared);
+        if problem != Problem::NotAnObject || is_declared || !self.may_be_other_file {
             return Err(problem.at(self.file.place(line)));
         }
         self.non_manifest_line.get_or_insert(line);

@@ -13,23 +13,37 @@ use super::FileError;
 const IN_MEMORY_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Holds records, which are all pushed before any is read. Each is two lines of compact JSON: a
-/// small key, and a value that need not be parsed to read the keys. Its offset names it.
+/// Holds records. Each is two lines of compact JSON: a small key,
+/// and a value that need not be parsed to read the keys. Its offset names it.
 pub(super) struct Spool<Key> {
     file: BufWriter<SpooledTempFile>,
     length: u64,
+    is_at_end: bool,
     key: PhantomData<Key>,
 }
 
 impl<Key: Serialize + DeserializeOwned> Spool<Key> {
     pub(super) fn new() -> Self {
         let file = SpooledTempFile::new(IN_MEMORY_BYTES);
-        Self { file: BufWriter::with_capacity(BUFFER_BYTES, file), length: 0, key: PhantomData }
+        Self {
+            file: BufWriter::with_capacity(BUFFER_BYTES, file),
+            length: 0,
+            is_at_end: true,
+            key: PhantomData,
+        }
+    }
+
+    /// The offset of the next record.
+    pub(super) fn length(&self) -> u64 {
+        self.length
     }
 
     /// Adds a record, and gives its offset.
     pub(super) fn push(&mut self, key: &Key, value: &Value) -> Result<u64, FileError> {
         let offset = self.length;
+        if !std::mem::replace(&mut self.is_at_end, true) {
+            self.file.seek(SeekFrom::Start(offset)).map_err(FileError::Spool)?;
+        }
         self.write_line(key).and_then(|()| self.write_line(value)).map_err(FileError::Spool)?;
         Ok(offset)
     }
@@ -70,6 +84,7 @@ impl<Key: Serialize + DeserializeOwned> Spool<Key> {
         offset: u64,
         capacity: usize,
     ) -> Result<BufReader<impl Read + Seek>, FileError> {
+        self.is_at_end = false;
         self.file.seek(SeekFrom::Start(offset)).map_err(FileError::Spool)?;
         Ok(BufReader::with_capacity(capacity, self.file.get_mut()))
     }

@@ -5,11 +5,13 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use walkdir::WalkDir;
 
+use super::support_bundle::BundleFile;
+use super::unrendered::KUSTOMIZATION_NAMES;
 use super::warnings::Warnings;
 use super::{FileError, Input, Place};
 
@@ -19,13 +21,23 @@ const MANIFEST_EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "ndjson", "jsonl"
 pub(super) struct InputFile {
     pub(super) input: Input,
     pub(super) name: Arc<str>,
-    /// Found in a folder rather than named by the user, so it may have some other purpose.
-    pub(super) is_from_folder: bool,
+    /// Its path without links, if it was found in a folder.
+    pub(super) canonical: Option<PathBuf>,
+    pub(super) in_bundle: Option<BundleFile>,
 }
 
 impl InputFile {
-    pub(super) fn new(input: Input, is_from_folder: bool) -> Self {
-        Self { name: input.to_string().into(), input, is_from_folder }
+    pub(super) fn new(input: Input, canonical: Option<PathBuf>) -> Self {
+        let in_bundle = match &input {
+            Input::Path(path) => BundleFile::at(path),
+            Input::Stdin => None,
+        };
+        Self { name: input.to_string().into(), input, canonical, in_bundle }
+    }
+
+    /// Found in a folder rather than named by the user, so it may have some other purpose.
+    pub(super) fn is_from_folder(&self) -> bool {
+        self.canonical.is_some()
     }
 
     pub(super) fn place(&self, line: u64) -> Place {
@@ -44,12 +56,24 @@ impl InputFile {
     /// without being manifests.
     pub(super) fn is_tool_settings(&self) -> bool {
         let stem = Path::new(&*self.name).file_stem().unwrap_or_default().to_string_lossy();
-        stem.split(['-', '_', '.']).any(|word| word == "values" || word == "kustomization")
+        let mut words = stem.split(['-', '_', '.']);
+        words.any(|word| word == "values" || word.eq_ignore_ascii_case("kustomization"))
     }
 
     pub(super) fn read_error(&self, error: io::Error) -> FileError {
-        error.downcast().unwrap_or_else(|error| read_error(Path::new(&*self.name), error))
+        FileError::of_io(&self.name, error)
     }
+}
+
+/// What an input consists of.
+#[derive(Default)]
+pub(super) struct Tree {
+    pub(super) files: Vec<InputFile>,
+    /// Each folder as it was found and without links, the outer before the inner.
+    pub(super) folders: Vec<(PathBuf, PathBuf)>,
+    /// The files and folders in it that cannot be reached.
+    pub(super) failures: Vec<FileError>,
+    pub(super) warnings: Warnings,
 }
 
 /// A digest of the paths, sizes and times of the files that would be read, which a change of their
@@ -57,7 +81,9 @@ impl InputFile {
 pub fn fingerprint(inputs: &[Input]) -> Result<u64, FileError> {
     let mut hasher = DefaultHasher::new();
     for input in inputs {
-        for file in files(input, &mut Warnings::default())? {
+        let tree = tree(input)?;
+        tree.failures.iter().for_each(|failure| failure.to_string().hash(&mut hasher));
+        for file in tree.files {
             let Input::Path(path) = &file.input else { continue };
             let metadata = fs::metadata(path).map_err(|error| read_error(path, error))?;
             // The target counts too, because a ConfigMap mount changes by swapping a link.
@@ -69,18 +95,19 @@ pub fn fingerprint(inputs: &[Input]) -> Result<u64, FileError> {
     Ok(hasher.finish())
 }
 
-pub(super) fn files(input: &Input, warnings: &mut Warnings) -> Result<Vec<InputFile>, FileError> {
+pub(super) fn tree(input: &Input) -> Result<Tree, FileError> {
     match input {
-        Input::Path(path) if path.is_dir() => files_under(path, warnings),
-        _ => Ok(vec![InputFile::new(input.clone(), false)]),
+        Input::Path(path) if path.is_dir() => tree_under(path),
+        _ => Ok(Tree { files: vec![InputFile::new(input.clone(), None)], ..Tree::default() }),
     }
 }
 
-fn files_under(root: &Path, warnings: &mut Warnings) -> Result<Vec<InputFile>, FileError> {
+fn tree_under(root: &Path) -> Result<Tree, FileError> {
+    fs::read_dir(root).map_err(|error| read_error(root, error))?;
     let is_hidden = |path: &Path| {
         path != root && path.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"."))
     };
-    let mut files = Vec::new();
+    let mut tree = Tree::default();
     let mut seen = HashSet::new();
     let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
     let mut entries = walk.into_iter().filter_entry(|entry| !is_hidden(entry.path()));
@@ -89,43 +116,57 @@ fn files_under(root: &Path, warnings: &mut Warnings) -> Result<Vec<InputFile>, F
             Ok(entry) => entry,
             Err(error) if error.path().is_some_and(is_hidden) => continue,
             Err(error) => {
-                pass_over_or_fail(error, root, warnings)?;
+                tree.note(error, root);
                 continue;
             }
         };
         let (path, file_type) = (entry.path(), entry.file_type());
-        if !file_type.is_dir() && !has_extension(path, &MANIFEST_EXTENSIONS) {
+        if !file_type.is_dir() && !is_read(path) {
             continue;
         }
-        // Links can lead to one place in many ways. It is read the first time only.
-        let is_new = seen.insert(fs::canonicalize(path).map_err(|error| read_error(path, error))?);
-        if file_type.is_dir() {
-            if !is_new {
-                entries.skip_current_dir();
+        let canonical = match fs::canonicalize(path) {
+            Ok(canonical) => canonical,
+            Err(error) => {
+                tree.failures.push(read_error(path, error));
+                continue;
             }
+        };
+        // Links can lead to one place in many ways. It is read the first time only.
+        let is_new = seen.insert(canonical.clone());
+        if file_type.is_dir() && is_new {
+            tree.folders.push((entry.into_path(), canonical));
+        } else if file_type.is_dir() {
+            entries.skip_current_dir();
         } else if !file_type.is_file() {
-            warnings.push(format!("{}: passed over, as it is not a regular file", path.display()));
+            let path = path.display();
+            tree.warnings.push(format!("{path}: passed over, as it is not a regular file"));
         } else if is_new {
-            files.push(InputFile::new(Input::Path(entry.into_path()), true));
+            tree.files.push(InputFile::new(Input::Path(entry.into_path()), Some(canonical)));
         }
     }
-    Ok(files)
+    Ok(tree)
 }
 
-fn pass_over_or_fail(
-    error: walkdir::Error,
-    root: &Path,
-    warnings: &mut Warnings,
-) -> Result<(), FileError> {
-    let path = error.path().unwrap_or(root).to_owned();
-    // Without a cause it is a link back to a folder that is being read, so nothing is missed.
-    let Some(error) = error.into_io_error() else { return Ok(()) };
-    let is_broken_link = path.is_symlink() && error.kind() != io::ErrorKind::PermissionDenied;
-    if !is_broken_link || has_extension(&path, &MANIFEST_EXTENSIONS) {
-        return Err(read_error(&path, error));
+impl Tree {
+    fn note(&mut self, error: walkdir::Error, root: &Path) {
+        let path = error.path().unwrap_or(root).to_owned();
+        // Without a cause it is a link back to a folder that is being read, so nothing is missed.
+        let Some(error) = error.into_io_error() else { return };
+        let is_broken_link = path.is_symlink() && error.kind() != io::ErrorKind::PermissionDenied;
+        let dead_link = FileError::DeadLink(path.display().to_string());
+        if !is_broken_link || is_read(&path) {
+            self.failures.push(read_error(&path, error));
+        } else if path.extension().is_none() {
+            self.failures.push(dead_link);
+        } else {
+            self.warnings.push(dead_link.to_string());
+        }
     }
-    warnings.push(format!("{}: passed over, as the link leads nowhere", path.display()));
-    Ok(())
+}
+
+fn is_read(file: &Path) -> bool {
+    has_extension(file, &MANIFEST_EXTENSIONS)
+        || KUSTOMIZATION_NAMES.iter().any(|name| file.ends_with(name))
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

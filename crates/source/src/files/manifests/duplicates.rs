@@ -1,13 +1,14 @@
-//! Finds objects that appear twice, and UIDs that are used twice.
+//! Finds objects that appear twice or also in an earlier reading, and UIDs that are used twice.
 //!
-//! Both sort a list of digests, which takes 24 bytes for each object, and only while it runs.
+//! Each works on digests, which take about 24 bytes for each object, and only while it runs.
 
 use std::collections::HashSet;
 
 use sha2::{Digest, Sha256};
 
+use super::scopes::GroupKind;
 use super::store::{Key, Store, StoredKind};
-use crate::files::spool::Spool;
+use crate::files::spool::{self, Spool};
 use crate::files::warnings::Warnings;
 use crate::files::{FileError, Problem};
 
@@ -20,15 +21,19 @@ struct Entry {
 
 impl Entry {
     fn new(parts: &[&str], kind: usize, offset: u64) -> Self {
-        let mut hasher = Sha256::new();
-        for part in parts {
-            hasher.update(part.len().to_le_bytes());
-            hasher.update(part);
-        }
-        let mut digest = [0; 12];
-        digest.copy_from_slice(&hasher.finalize()[..12]);
-        Self { digest, kind: kind as u32, offset }
+        Self { digest: digest(parts), kind: kind as u32, offset }
     }
+}
+
+fn digest(parts: &[&str]) -> [u8; 12] {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(part.len().to_le_bytes());
+        hasher.update(part);
+    }
+    let mut digest = [0; 12];
+    digest.copy_from_slice(&hasher.finalize()[..12]);
+    digest
 }
 
 /// Each entry with the next one of the same digest, in the order of the input.
@@ -60,6 +65,31 @@ pub(super) fn supersede_repeats(
         warnings.push(format!("{later}: this object replaces the same one at {earlier}"));
     }
     kind.offsets.retain(|offset| !superseded.contains(offset));
+    Ok(())
+}
+
+/// Adds each object of `earlier` whose name and UID no object of `store` has.
+pub(super) fn add_missing(store: &mut Store, earlier: &mut Store) -> Result<(), FileError> {
+    let digests = |kind: &GroupKind, key: &Key| {
+        let namespace = key.namespace.as_deref().unwrap_or_default();
+        let name = digest(&[&kind.group, &kind.kind, namespace, &key.name]);
+        [Some(name), key.uid.as_deref().map(|uid| digest(&[uid]))].into_iter().flatten()
+    };
+    let mut present = HashSet::new();
+    for (name, kind) in &store.kinds {
+        kind.replay(&mut store.spool, |_, key, _| {
+            present.extend(digests(name, &key));
+            Ok(())
+        })?;
+    }
+    for (name, kind) in &earlier.kinds {
+        kind.replay(&mut earlier.spool, |_, key, json| {
+            if digests(name, &key).any(|digest| present.contains(&digest)) {
+                return Ok(());
+            }
+            store.push(kind.gvk.clone(), &key, &spool::parse(json)?)
+        })?;
+    }
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Files in place of a cluster: their objects as an API server would hold them.
 
 mod duplicates;
+mod reading;
 mod scopes;
 mod store;
 
@@ -10,15 +11,42 @@ use kollect_api::Gvk;
 use kollect_extract::Fields;
 use serde_json::{Value, json};
 
-use super::decode::decode;
 use super::spool;
 use super::warnings::Warnings;
-use super::{Document, FileError, Input, Place, Problem, read_input, text_of, with_paths};
+use super::{FileError, Input, with_paths};
 use crate::uid::stable_uid;
 use scopes::{GroupKind, Scopes};
 use store::{Key, Store};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+
+/// A file or folder that may hold objects or values which were not read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unread {
+    /// The path as the user would write it.
+    pub path: String,
+    /// The place, the cause and the remedy.
+    pub cause: String,
+}
+
+impl Unread {
+    /// The first causes, and then how many more there are.
+    pub fn causes(all: &[Self], limit: usize) -> Vec<String> {
+        let more = all.len().saturating_sub(limit);
+        let more = (more > 0).then(|| format!("{more} more files or folders are not read"));
+        all.iter().take(limit).map(|it| it.cause.clone()).chain(more).collect()
+    }
+
+    fn of(error: FileError) -> Self {
+        let path = match &error {
+            FileError::Content { place, .. } => &*place.file,
+            FileError::Read { file, .. } | FileError::Kustomization { file, .. } => file,
+            FileError::DeadLink(path) | FileError::Chart(path) => path,
+            _ => "",
+        };
+        Self { path: path.to_owned(), cause: error.to_string() }
+    }
+}
 
 /// The objects of some kinds, read once and kept outside memory.
 pub struct Manifests {
@@ -28,46 +56,77 @@ pub struct Manifests {
     namespaces: BTreeMap<String, Value>,
     undefined_namespaces: HashSet<String>,
     warnings: Vec<String>,
+    unread: Vec<Unread>,
+    may_read_more_later: bool,
+    partly_encrypted: BTreeMap<GroupKind, HashSet<String>>,
 }
 
 impl Manifests {
     /// Reads `inputs` and keeps the objects of the `wanted` kinds, which may be patterns, in any
     /// version, reduced to `fields`. Namespaced objects without a namespace are put in
     /// `default_namespace`.
+    ///
+    /// What cannot be read in a folder is [`unread`](Self::unread), and no error unless it is all.
     pub fn read(
         inputs: &[Input],
         wanted: &[Gvk],
         fields: &Fields,
         default_namespace: &str,
     ) -> Result<Self, FileError> {
-        let identity = ["metadata.name", "metadata.namespace", "metadata.uid"];
-        let fields = with_paths(fields.clone(), &identity);
-        let mut manifests = Self::wanting(wanted);
-        let mut warnings = Warnings::default();
-        for input in inputs {
-            let summary = read_input(input, &fields, &mut |document, json| {
-                manifests.add(document, json, &mut warnings)
-            })?;
-            if summary.documents + summary.lists == 0 {
-                return Err(FileError::NoDocument(input.clone()));
-            }
-            manifests.warnings.extend(summary.warnings);
-        }
+        Self::read_after(None, inputs, wanted, fields, default_namespace)
+    }
 
+    /// Like [`read`](Self::read). While anything is unread, it also keeps the objects and
+    /// Namespaces of an `earlier` reading that it lacks, as they may be in there.
+    pub fn read_after(
+        earlier: Option<&mut Self>,
+        inputs: &[Input],
+        wanted: &[Gvk],
+        fields: &Fields,
+        default_namespace: &str,
+    ) -> Result<Self, FileError> {
+        let identity =
+            ["apiVersion", "kind", "metadata.name", "metadata.namespace", "metadata.uid"];
+        let mut manifests = Self::wanting(wanted);
+        manifests.add_inputs(inputs, &with_paths(fields.clone(), &identity))?;
+        let earlier = earlier.filter(|_| !manifests.unread.is_empty());
+        if let Some(earlier) = &earlier {
+            manifests.keep_scopes_and_namespaces(earlier);
+        }
         for name in manifests.scopes.mentioned_namespaces(default_namespace) {
             manifests.namespaces.entry(name.to_owned()).or_insert_with(|| {
                 manifests.undefined_namespaces.insert(name.to_owned());
                 namespace_object(name, &Value::Null)
             });
         }
-        for (name, kind) in &mut manifests.store.kinds {
-            let is_namespaced = manifests.scopes.is_namespaced(name);
-            kind.default_namespace = is_namespaced.then(|| default_namespace.to_owned());
+        manifests.place_objects(default_namespace);
+        let mut warnings = Warnings::default();
+        for kind in manifests.store.kinds.values_mut() {
             duplicates::supersede_repeats(kind, &mut manifests.store.spool, &mut warnings)?;
         }
         duplicates::refuse_shared_uids(&mut manifests.store)?;
         manifests.warnings.extend(warnings.into_lines());
+        if let Some(earlier) = earlier {
+            duplicates::add_missing(&mut manifests.store, &mut earlier.store)?;
+            manifests.place_objects(default_namespace);
+        }
         Ok(manifests)
+    }
+
+    /// What may hold objects that are missing here.
+    pub fn unread(&self) -> &[Unread] {
+        &self.unread
+    }
+
+    /// Whether something is unread for a cause that can pass with no change to the files.
+    pub fn may_read_more_later(&self) -> bool {
+        self.may_read_more_later
+    }
+
+    /// The names of a kind's objects that lack values because they are encrypted.
+    pub fn partly_encrypted(&self, gvk: &Gvk) -> HashSet<String> {
+        let names = self.partly_encrypted.get(&GroupKind::new(&gvk.group, &gvk.kind));
+        names.cloned().unwrap_or_default()
     }
 
     /// A Namespace with name, labels and annotations for each one that is defined or mentioned.
@@ -87,7 +146,7 @@ impl Manifests {
 
     /// Hands over each object of a wanted kind, with its name, UID and, if it has one, namespace.
     pub fn for_each(&mut self, gvk: &Gvk, f: &mut dyn FnMut(Value)) -> Result<(), FileError> {
-        if !self.wants(gvk) {
+        if !self.wants(&scopes::in_present_group(gvk)) {
             return Err(FileError::KindNotRead(gvk.kind.clone()));
         }
         let name = GroupKind::new(&gvk.group, &gvk.kind);
@@ -113,12 +172,15 @@ impl Manifests {
 
     fn wanting(wanted: &[Gvk]) -> Self {
         Self {
-            wanted: wanted.to_vec(),
+            wanted: wanted.iter().map(scopes::in_present_group).collect(),
             store: Store::new(),
             scopes: Scopes::default(),
             namespaces: BTreeMap::new(),
             undefined_namespaces: HashSet::new(),
             warnings: Vec::new(),
+            unread: Vec::new(),
+            may_read_more_later: false,
+            partly_encrypted: BTreeMap::new(),
         }
     }
 
@@ -126,44 +188,24 @@ impl Manifests {
         self.wanted.iter().any(|wanted| wanted.matches_kind(&gvk.group, &gvk.kind))
     }
 
-    fn add(
-        &mut self,
-        Document { value, place }: Document,
-        json: &[u8],
-        warnings: &mut Warnings,
-    ) -> Result<(), FileError> {
-        let gvk = gvk_of(&value);
-        let name = GroupKind::new(&gvk.group, &gvk.kind);
-        let decode = |paths: &[&str]| decode(&with_paths(Fields::default(), paths), json, &place);
-        if name.is_crd() {
-            self.scopes.define(&decode(&["spec.group", "spec.names.kind", "spec.scope"])?);
-        } else if name.is_namespace()
-            && let Some(namespace) = metadata_text(&value, "name", &place)?
-        {
-            let defined = decode(&["metadata.labels", "metadata.annotations"])?;
-            let object = namespace_object(&namespace, &defined["metadata"]);
-            self.namespaces.insert(namespace, object);
+    fn place_objects(&mut self, default_namespace: &str) {
+        for (name, kind) in &mut self.store.kinds {
+            let is_namespaced = self.scopes.is_namespaced(name);
+            kind.default_namespace = is_namespaced.then(|| default_namespace.to_owned());
         }
-        self.scopes.observe(&name, text_of(&value["metadata"]["namespace"]));
-
-        if !self.wants(&gvk) {
-            return Ok(());
-        }
-        let Some(name) = metadata_text(&value, "name", &place)? else {
-            warnings.push(format!("{place}: passed over, as the object has no name"));
-            return Ok(());
-        };
-        let namespace = metadata_text(&value, "namespace", &place)?;
-        let uid = metadata_text(&value, "uid", &place)?;
-        let key = Key { namespace, name, uid, file: place.file.to_string(), line: place.line };
-        self.store.push(gvk, &key, &value)
     }
-}
 
-fn gvk_of(object: &Value) -> Gvk {
-    let text = |member| object[member].as_str().unwrap_or_default();
-    let (group, version) = text("apiVersion").split_once('/').unwrap_or(("", text("apiVersion")));
-    Gvk { group: group.to_owned(), version: version.to_owned(), kind: text("kind").to_owned() }
+    fn keep_scopes_and_namespaces(&mut self, earlier: &Self) {
+        for kind in earlier.store.kinds.keys() {
+            self.scopes.assume(kind, earlier.scopes.is_namespaced(kind));
+        }
+        for (name, namespace) in &earlier.namespaces {
+            self.namespaces.entry(name.clone()).or_insert_with(|| {
+                self.undefined_namespaces.extend(earlier.undefined_namespaces.get(name).cloned());
+                namespace.clone()
+            });
+        }
+    }
 }
 
 /// Adds what an API server would have added.
@@ -199,15 +241,4 @@ fn labels_of_namespace(name: &str, own: Option<&Value>) -> Value {
     let mut labels = own.and_then(Value::as_object).cloned().unwrap_or_default();
     labels.insert(NAME_LABEL.to_owned(), name.into());
     labels.into()
-}
-
-fn metadata_text(
-    object: &Value,
-    member: &'static str,
-    place: &Place,
-) -> Result<Option<String>, FileError> {
-    match &object["metadata"][member] {
-        value @ (Value::Null | Value::String(_)) => Ok(text_of(value).map(str::to_owned)),
-        _ => Err(Problem::NotAString(member).at(place.clone())),
-    }
 }

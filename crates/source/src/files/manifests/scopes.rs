@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use kollect_api::Gvk;
 use serde_json::Value;
 
 /// Every group of Kubernetes itself, with its cluster-scoped kinds. The rest are namespaced.
@@ -32,7 +33,7 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("coordination.k8s.io", &[]),
     ("discovery.k8s.io", &[]),
     ("events.k8s.io", &[]),
-    ("extensions", &["PodSecurityPolicy"]),
+    ("extensions", &[]),
     ("flowcontrol.apiserver.k8s.io", &["FlowSchema", "PriorityLevelConfiguration"]),
     ("internal.apiserver.k8s.io", &["StorageVersion"]),
     ("networking.k8s.io", &["IPAddress", "IngressClass", "ServiceCIDR"]),
@@ -48,7 +49,37 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("storagemigration.k8s.io", &["StorageVersionMigration"]),
 ];
 
-/// A kind in any version, in lower case, with `""` for the core group.
+/// The kinds that Kubernetes moved out of the group `extensions`, with their present groups.
+const MOVED: &[(&str, &str)] = &[
+    ("DaemonSet", "apps"),
+    ("Deployment", "apps"),
+    ("Ingress", "networking.k8s.io"),
+    ("NetworkPolicy", "networking.k8s.io"),
+    ("PodSecurityPolicy", "policy"),
+    ("ReplicaSet", "apps"),
+];
+
+fn present_group<'a>(group: &'a str, kind: &str) -> &'a str {
+    let is_it = |(own, _): &&(&str, &str)| {
+        group.eq_ignore_ascii_case("extensions") && own.eq_ignore_ascii_case(kind)
+    };
+    MOVED.iter().find(is_it).map_or(group, |(_, present)| present)
+}
+
+pub(super) fn in_present_group(gvk: &Gvk) -> Gvk {
+    Gvk { group: present_group(&gvk.group, &gvk.kind).to_owned(), ..gvk.clone() }
+}
+
+/// An object's kind, in its present group.
+pub(super) fn gvk_of(object: &Value) -> Gvk {
+    let (api_version, kind) = (object["apiVersion"].as_str(), object["kind"].as_str());
+    let (api_version, kind) = (api_version.unwrap_or_default(), kind.unwrap_or_default());
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let group = present_group(group, kind).to_owned();
+    Gvk { group, version: version.to_owned(), kind: kind.to_owned() }
+}
+
+/// A kind in any version, in lower case and in its present group, with `""` for the core group.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct GroupKind {
     pub(super) group: String,
@@ -57,7 +88,8 @@ pub(super) struct GroupKind {
 
 impl GroupKind {
     pub(super) fn new(group: &str, kind: &str) -> Self {
-        let group = if group.eq_ignore_ascii_case("core") { "" } else { group };
+        let group =
+            if group.eq_ignore_ascii_case("core") { "" } else { present_group(group, kind) };
         Self { group: group.to_ascii_lowercase(), kind: kind.to_ascii_lowercase() }
     }
 
@@ -101,6 +133,21 @@ impl Scopes {
             Some(name) => drop(observed.namespaces.insert(name.to_owned())),
             None => observed.some_have_none = true,
         }
+    }
+
+    /// Adds what a later file says.
+    pub(super) fn extend(&mut self, later: Self) {
+        self.defined.extend(later.defined);
+        for (kind, later) in later.observed {
+            let observed = self.observed.entry(kind).or_default();
+            observed.namespaces.extend(later.namespaces);
+            observed.some_have_none |= later.some_have_none;
+        }
+    }
+
+    /// Settles the scope of a kind that no CRD defines.
+    pub(super) fn assume(&mut self, kind: &GroupKind, is_namespaced: bool) {
+        self.defined.entry(kind.clone()).or_insert(is_namespaced);
     }
 
     /// A kind that nothing is known about counts as namespaced, as most are.

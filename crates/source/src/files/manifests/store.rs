@@ -27,6 +27,14 @@ impl Store {
         kind.or_insert_with(new).offsets.push(offset);
         Ok(())
     }
+
+    /// Drops the objects that were pushed since the spool had this length.
+    pub(super) fn forget_from(&mut self, length: u64) {
+        self.kinds.retain(|_, kind| {
+            kind.offsets.truncate(kind.offsets.partition_point(|offset| *offset < length));
+            !kind.offsets.is_empty()
+        });
+    }
 }
 
 pub(super) struct StoredKind {

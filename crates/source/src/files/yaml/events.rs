@@ -9,13 +9,18 @@ use serde_saphyr::granit_parser::{BufferedInput, ErrorKind, Event, Parser, optio
 
 use crate::files::text::Text;
 use crate::files::walk::InputFile;
-use crate::files::{FileError, MAX_DEPTH, Problem};
+use crate::files::{FileError, MAX_DEPTH, Problem, tool_output};
 use crate::list_scanner::MAX_PIECE_BYTES;
+
+/// Stands for a lone `-` on its way through the parser, which refuses `[a, -]` although kubectl
+/// reads it. Unicode sets this noncharacter aside for use inside programs.
+const LONE_DASH: char = '\u{fdd0}';
 
 /// The state that `Events` shares with its `Characters`, which the parser owns.
 #[derive(Default)]
 pub(super) struct Progress {
     bytes_since_event: Cell<usize>,
+    has_lone_dash: Cell<bool>,
     /// Why the characters ended early.
     failure: Cell<Option<FileError>>,
 }
@@ -44,7 +49,13 @@ impl<'a> Events<'a> {
             return Err(failure);
         }
         match next {
-            Some(Ok((event, span))) => {
+            Some(Ok((mut event, span))) => {
+                if let Event::Scalar { value, .. } = &mut event
+                    && self.progress.has_lone_dash.get()
+                    && value.contains(LONE_DASH)
+                {
+                    *value = value.replace(LONE_DASH, "-").into();
+                }
                 self.line = self.lines_before + span.start.line() as u64;
                 Ok(event)
             }
@@ -104,6 +115,12 @@ impl Characters<'_> {
         bounded.read_until(b'\n', &mut bytes).map_err(|error| self.file.read_error(error))?;
 
         let place = || self.file.place(self.next_line);
+        if let Some(skipped) = tool_output::skip(&bytes, &mut self.text, place)? {
+            // Empty lines keep the parser's count of lines right.
+            self.line = "\n".repeat(1 + skipped.lines as usize);
+            self.next_line += 1 + skipped.lines;
+            return Ok(());
+        }
         self.progress.bytes_since_event.update(|before| before + bytes.len());
         if self.progress.bytes_since_event.get() > MAX_PIECE_BYTES {
             return Err(Problem::TooLarge.at(place()));
@@ -126,7 +143,15 @@ impl Iterator for Characters<'_> {
             self.progress.failure.set(Some(failure));
         }
         let character = self.line[self.at..].chars().next()?;
+        let before = &self.line[..self.at];
         self.at += character.len_utf8();
+        if character == '-'
+            && self.line[self.at..].starts_with([',', ']', '}'])
+            && (before.is_empty() || before.ends_with([' ', '\t', '[', '{', ',', ':']))
+        {
+            self.progress.has_lone_dash.set(true);
+            return Some(LONE_DASH);
+        }
         Some(character)
     }
 }

@@ -8,14 +8,17 @@ mod outline;
 mod scalar;
 mod tree;
 
+use std::path::Path;
+
 use serde_json::Value;
 use serde_saphyr::granit_parser::Event;
 
 use super::header::Header;
 use super::objects::Objects;
 use super::spool::{self, Spool};
-use super::text::Text;
-use super::{FileError, Problem};
+use super::text::{self, Text};
+use super::walk::InputFile;
+use super::{FileError, Input, Problem};
 use crate::list_scanner::MAX_PIECE_BYTES;
 use events::{Events, Progress};
 pub use outline::Outline;
@@ -41,6 +44,17 @@ pub(super) fn read(
     }
 }
 
+/// The first document of a file, whatever it holds.
+pub(super) fn first_document(path: &Path) -> Result<Value, FileError> {
+    let (file, progress) =
+        (InputFile::new(Input::Path(path.to_owned()), None), Progress::default());
+    let text = text::open(&file.input).map_err(|error| file.read_error(error))?;
+    let mut builder = Builder::new(Events::new(text, &file, 1, &progress));
+    while !matches!(builder.events.next()?, Event::DocumentStart { .. }) {}
+    let event = builder.events.next()?;
+    builder.value(event, 0)
+}
+
 fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), FileError> {
     let event = builder.events.next()?;
     let line = builder.events.line();
@@ -50,7 +64,13 @@ fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), 
             objects.begin_array();
             builder.each_element(|line, item| objects.value(&to_json(&item), line, None))
         }
-        event => objects.value(&to_json(&builder.value(event, 0)?), line, None),
+        event => {
+            let value = builder.value(event, 0)?;
+            if value.is_string() {
+                objects.begin_plain_text();
+            }
+            objects.value(&to_json(&value), line, None)
+        }
     }
 }
 

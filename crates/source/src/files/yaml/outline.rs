@@ -24,7 +24,7 @@ struct Node {
 impl Outline {
     /// Reads as much of a file as is YAML. A pipe cannot be read twice, so its outline is empty.
     pub fn of(path: &Path) -> Self {
-        let file = InputFile::new(Input::Path(path.to_owned()), false);
+        let file = InputFile::new(Input::Path(path.to_owned()), None);
         let mut outline = Self::default();
         let Some(Ok(text)) = path.is_file().then(|| text::open(&file.input)) else {
             return outline;
