@@ -35,3 +35,15 @@ fn joined_manifests_are_refused_with_the_line_and_no_row_is_lost() {
     let validation = folder.run("validate --config config");
     assert!(validation.code != 0 && validation.stderr.contains(&place), "{validation:?}");
 }
+
+#[test]
+fn joined_lists_and_a_comment_that_swallows_the_next_kind_are_refused() {
+    let folder = Folder::new();
+    let list = "apiVersion: v1\nitems: []\nkind: List\n";
+    let cart = bare(&deployment("shop", "cart", "app:1"));
+    let glued = "# no line breakkind: Deployment\napiVersion: apps/v1\nmetadata: {name: search}\n";
+    for input in [list.repeat(2), cart + glued] {
+        let mut collect = folder.command("collect --preset images --from -");
+        Run::of(&mut collect, &input).failed(2, &["this key is given twice"]);
+    }
+}

@@ -17,6 +17,7 @@ mod console;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod coverage;
 mod explain;
+mod file_formats;
 mod init;
 #[cfg(feature = "postgres")]
 mod joined_manifests;
@@ -51,4 +52,6 @@ mod support;
 #[cfg(feature = "buckets")]
 mod tenancy;
 mod terminal;
+mod unread_files;
+mod unrendered_files;
 mod validate;

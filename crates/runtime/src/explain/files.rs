@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{anyhow, bail};
 use kollect_engine::{Key, Namespace, Plan, summarize};
 use kollect_extract::Fields;
+use kollect_source::files::Unread;
 
 use super::{Object, Request, Resources, versions_for};
 use crate::kinds::{self, NamedKind};
@@ -34,7 +35,7 @@ pub(super) fn find(
         }
     })?;
     let object = found.ok_or_else(|| {
-        let unread = summarize(manifests.unread().iter().map(|it| &it.path), ", ");
+        let unread = Unread::paths(manifests.unread());
         let doubt = if unread.is_empty() { unread } else { format!(", unless it is in {unread}") };
         anyhow!("the input holds no {} {key}{doubt}; check the name and --namespace", gvk.kind)
     })?;

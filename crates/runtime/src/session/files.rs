@@ -8,7 +8,7 @@ use anyhow::bail;
 use kollect_api::Gvk;
 use kollect_engine::{
     Collector, Config, GroupKind, Listing, Namespace, ObservedObject, Plan, Problem, Seen,
-    SourceId, WatchScope, reason, summarize,
+    SourceId, WatchScope, reason,
 };
 use kollect_extract::Fields;
 use kollect_source::files::{Input, Manifests, Unread, fingerprint};
@@ -208,8 +208,8 @@ fn warnings_of(manifests: &Manifests) -> Vec<String> {
 
 /// One problem that sums up what is unread, and then the first causes.
 fn problems_of(unread: &[Unread]) -> Vec<Problem> {
-    let paths = summarize(unread.iter().map(|it| &it.path), ", ");
-    let summary = format!("rows may be missing, and stored ones stay, as this is unread: {paths}");
+    let paths = Unread::paths(unread);
+    let summary = format!("cannot read {paths}, so rows may be missing and stored ones stay");
     let summary = (!unread.is_empty()).then_some(summary);
     let messages = summary.into_iter().chain(Unread::causes(unread, MOST_GAPS));
     messages.map(|message| Problem::new(reason::SOURCE_UNREADABLE, message)).collect()

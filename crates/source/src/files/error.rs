@@ -47,7 +47,7 @@ pub enum FileError {
     )]
     Chart(String),
     /// Every file that may hold objects is unread.
-    #[error("nothing could be read: {}", Unread::causes(.0, 100).join("\n  "))]
+    #[error("nothing could be read: {}", first_and_others(.0))]
     NothingRead(Vec<Unread>),
     /// There is not even an empty list.
     #[error(
@@ -72,6 +72,14 @@ impl FileError {
     /// Whether the same read may work later, with no change to the file.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self, Self::Read { error, .. } if error.kind() != io::ErrorKind::PermissionDenied)
+    }
+}
+
+fn first_and_others(unread: &[Unread]) -> String {
+    match unread {
+        [] => String::new(),
+        [only] => only.cause.clone(),
+        [first, others @ ..] => format!("{}. Also unread: {}", first.cause, Unread::paths(others)),
     }
 }
 

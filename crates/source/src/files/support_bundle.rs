@@ -53,6 +53,8 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 pub(super) enum BundleFile {
     /// Objects, which older bundles write without their type.
     Objects(ItemType),
+    /// Objects of a CRD in this group.
+    CustomResources(String),
     /// Why objects of this type could not be listed.
     Errors(ItemType),
     /// Why some custom resources could not be listed, by the name of their CRD.
@@ -72,8 +74,12 @@ impl BundleFile {
             ["custom-resources", "custom-resources-errors.json"] => {
                 Some(Self::CustomResourceErrors)
             }
-            ["custom-resources", ..] if !is_json => {
-                path.with_extension("json").is_file().then_some(Self::Other)
+            ["custom-resources", ..] if !is_json && path.with_extension("json").is_file() => {
+                Some(Self::Other)
+            }
+            ["custom-resources", crd, _] => Some(Self::CustomResources(group_of(crd)?.to_owned())),
+            ["custom-resources", file] => {
+                Some(Self::CustomResources(group_of(file.rsplit_once('.')?.0)?.to_owned()))
             }
             _ if !is_json => None,
             ["groups.json" | "resources.json"]
@@ -89,28 +95,38 @@ impl BundleFile {
         }
     }
 
-    /// Whether the file at `path` records that the bundle lacks objects of a `wanted` kind.
-    pub(super) fn reports_a_loss(&self, path: &Path, wanted: &[Gvk]) -> bool {
+    /// Whether the file at `path` holds objects that are needed for the `wanted` kinds, or says
+    /// that the bundle lacks some.
+    pub(super) fn matters(&self, path: &Path, wanted: &[Gvk]) -> bool {
+        let is_of = |gvk: &Gvk, group: &str| gvk.matches_kind(group, &gvk.kind);
         match self {
-            Self::Objects(_) | Self::Other => false,
-            Self::Errors(ItemType { api_version, kind }) => {
+            Self::Other => false,
+            Self::Objects(ItemType { kind, .. }) if kind == "Namespace" => true,
+            Self::Objects(ItemType { api_version, kind })
+            | Self::Errors(ItemType { api_version, kind }) => {
                 let group = api_version.split_once('/').map_or("", |(group, _)| group);
                 wanted.iter().any(|gvk| gvk.matches_kind(group, kind))
             }
+            Self::CustomResources(group) => wanted.iter().any(|gvk| is_of(gvk, group)),
             Self::CustomResourceErrors => {
                 let errors = serde_json::from_slice(&fs::read(path).unwrap_or_default());
                 let Ok::<BTreeMap<String, IgnoredAny>, _>(errors) = errors else { return true };
                 // A key is `plural.group`, maybe with `/namespace`, or else a step that failed.
                 errors.keys().any(|key| {
                     let crd = key.split(['/', ' ']).next().unwrap_or_default();
-                    wanted.iter().any(|gvk| match crd.split_once('.') {
-                        Some((_, group)) => gvk.matches_kind(group, &gvk.kind),
+                    wanted.iter().any(|gvk| match group_of(crd) {
+                        Some(group) => is_of(gvk, group),
                         None => gvk.group.contains(['.', '*']),
                     })
                 })
             }
         }
     }
+}
+
+/// The group in the name of a CRD.
+fn group_of(crd: &str) -> Option<&str> {
+    crd.split_once('.').map(|(_, group)| group)
 }
 
 fn type_of(name: &str) -> Option<ItemType> {

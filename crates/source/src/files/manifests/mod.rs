@@ -8,6 +8,7 @@ mod store;
 use std::collections::{BTreeMap, HashSet};
 
 use kollect_api::Gvk;
+use kollect_engine::summarize;
 use kollect_extract::Fields;
 use serde_json::{Value, json};
 
@@ -30,6 +31,11 @@ pub struct Unread {
 }
 
 impl Unread {
+    /// The first paths, and how many more there are.
+    pub fn paths(all: &[Self]) -> String {
+        summarize(all.iter().map(|it| &it.path), ", ")
+    }
+
     /// The first causes, and then how many more there are.
     pub fn causes(all: &[Self], limit: usize) -> Vec<String> {
         let more = all.len().saturating_sub(limit);

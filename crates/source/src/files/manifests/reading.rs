@@ -82,11 +82,15 @@ impl Manifests {
         }
         if let Input::Path(path) = &file.input {
             match &file.in_bundle {
-                None | Some(BundleFile::Objects(_)) => {}
-                Some(other) if other.reports_a_loss(path, &self.wanted) => {
+                Some(it) if file.is_from_folder() && !it.matters(path, &self.wanted) => {
+                    // To the wanted kinds, it is an empty list.
+                    summary.lists += u64::from(matches!(it, BundleFile::Objects(_)));
+                    return Ok(());
+                }
+                Some(BundleFile::Errors(_) | BundleFile::CustomResourceErrors) => {
                     return Err(Problem::BundleErrors.at(file.place(1)));
                 }
-                Some(_) => return Ok(()),
+                _ => {}
             }
             if !file.is_from_folder() {
                 unrendered::check_named(path)?.into_iter().for_each(|it| warnings.push(it));

@@ -7,20 +7,17 @@ use std::mem;
 
 use serde_saphyr::granit_parser::{BufferedInput, ErrorKind, Event, Parser, options};
 
+use super::stand_ins::{restore, stand_in};
 use crate::files::text::Text;
 use crate::files::walk::InputFile;
 use crate::files::{FileError, MAX_DEPTH, Problem, tool_output};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
-/// Stands for a lone `-` on its way through the parser, which refuses `[a, -]` although kubectl
-/// reads it. Unicode sets this noncharacter aside for use inside programs.
-const LONE_DASH: char = '\u{fdd0}';
-
 /// The state that `Events` shares with its `Characters`, which the parser owns.
 #[derive(Default)]
 pub(super) struct Progress {
     bytes_since_event: Cell<usize>,
-    has_lone_dash: Cell<bool>,
+    has_stand_ins: Cell<bool>,
     /// Why the characters ended early.
     failure: Cell<Option<FileError>>,
 }
@@ -51,10 +48,10 @@ impl<'a> Events<'a> {
         match next {
             Some(Ok((mut event, span))) => {
                 if let Event::Scalar { value, .. } = &mut event
-                    && self.progress.has_lone_dash.get()
-                    && value.contains(LONE_DASH)
+                    && self.progress.has_stand_ins.get()
+                    && let Some(written) = restore(value)
                 {
-                    *value = value.replace(LONE_DASH, "-").into();
+                    *value = written.into();
                 }
                 self.line = self.lines_before + span.start.line() as u64;
                 Ok(event)
@@ -145,13 +142,7 @@ impl Iterator for Characters<'_> {
         let character = self.line[self.at..].chars().next()?;
         let before = &self.line[..self.at];
         self.at += character.len_utf8();
-        if character == '-'
-            && self.line[self.at..].starts_with([',', ']', '}'])
-            && (before.is_empty() || before.ends_with([' ', '\t', '[', '{', ',', ':']))
-        {
-            self.progress.has_lone_dash.set(true);
-            return Some(LONE_DASH);
-        }
-        Some(character)
+        let stand_in = stand_in(before, character, &self.line[self.at..]);
+        Some(stand_in.inspect(|_| self.progress.has_stand_ins.set(true)).unwrap_or(character))
     }
 }

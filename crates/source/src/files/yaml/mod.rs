@@ -6,6 +6,7 @@
 mod events;
 mod outline;
 mod scalar;
+mod stand_ins;
 mod tree;
 
 use std::path::Path;
