@@ -2,7 +2,9 @@
 
 use std::io;
 
-use super::{Input, MAX_DEPTH, Place, Unread};
+use kollect_engine::summarize;
+
+use super::{Input, MAX_DEPTH, Place};
 use crate::list_scanner::{MAX_PIECE_BYTES, ScanError};
 
 /// Why an input cannot be read in full.
@@ -72,6 +74,39 @@ impl FileError {
     /// Whether the same read may work later, with no change to the file.
     pub(super) fn may_pass(&self) -> bool {
         matches!(self, Self::Read { error, .. } if error.kind() != io::ErrorKind::PermissionDenied)
+    }
+}
+
+/// A file or folder that may hold objects or values which were not read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unread {
+    /// The path as the user would write it.
+    pub path: String,
+    /// The place, the cause and the remedy.
+    pub cause: String,
+}
+
+impl Unread {
+    /// The first paths, and how many more there are.
+    pub fn paths(all: &[Self]) -> String {
+        summarize(all.iter().map(|it| &it.path), ", ")
+    }
+
+    /// The first causes, and then how many more there are.
+    pub fn causes(all: &[Self], limit: usize) -> Vec<String> {
+        let more = all.len().saturating_sub(limit);
+        let more = (more > 0).then(|| format!("{more} more files or folders are not read"));
+        all.iter().take(limit).map(|it| it.cause.clone()).chain(more).collect()
+    }
+
+    pub(super) fn of(error: FileError) -> Self {
+        let path = match &error {
+            FileError::Content { place, .. } => &*place.file,
+            FileError::Read { file, .. } | FileError::Kustomization { file, .. } => file,
+            FileError::DeadLink(path) | FileError::Chart(path) => path,
+            _ => "",
+        };
+        Self { path: path.to_owned(), cause: error.to_string() }
     }
 }
 

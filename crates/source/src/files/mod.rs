@@ -30,8 +30,8 @@ use std::sync::Arc;
 use kollect_extract::Fields;
 use serde_json::Value;
 
-pub use error::{FileError, Problem};
-pub use manifests::{Manifests, Unread};
+pub use error::{FileError, Problem, Unread};
+pub use manifests::Manifests;
 pub use walk::fingerprint;
 pub use yaml::Outline;
 

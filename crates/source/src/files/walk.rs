@@ -11,11 +11,13 @@ use std::sync::Arc;
 use walkdir::WalkDir;
 
 use super::support_bundle::BundleFile;
-use super::unrendered::KUSTOMIZATION_NAMES;
 use super::warnings::Warnings;
 use super::{FileError, Input, Place};
 
 const MANIFEST_EXTENSIONS: [&str; 5] = ["yaml", "yml", "json", "ndjson", "jsonl"];
+/// The file names that kustomize looks for.
+pub(super) const KUSTOMIZATION_NAMES: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// One file to read.
 pub(super) struct InputFile {

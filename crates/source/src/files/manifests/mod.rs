@@ -8,51 +8,17 @@ mod store;
 use std::collections::{BTreeMap, HashSet};
 
 use kollect_api::Gvk;
-use kollect_engine::summarize;
 use kollect_extract::Fields;
 use serde_json::{Value, json};
 
 use super::spool;
 use super::warnings::Warnings;
-use super::{FileError, Input, with_paths};
+use super::{FileError, Input, Unread, with_paths};
 use crate::uid::stable_uid;
 use scopes::{GroupKind, Scopes};
 use store::{Key, Store};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
-
-/// A file or folder that may hold objects or values which were not read.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Unread {
-    /// The path as the user would write it.
-    pub path: String,
-    /// The place, the cause and the remedy.
-    pub cause: String,
-}
-
-impl Unread {
-    /// The first paths, and how many more there are.
-    pub fn paths(all: &[Self]) -> String {
-        summarize(all.iter().map(|it| &it.path), ", ")
-    }
-
-    /// The first causes, and then how many more there are.
-    pub fn causes(all: &[Self], limit: usize) -> Vec<String> {
-        let more = all.len().saturating_sub(limit);
-        let more = (more > 0).then(|| format!("{more} more files or folders are not read"));
-        all.iter().take(limit).map(|it| it.cause.clone()).chain(more).collect()
-    }
-
-    fn of(error: FileError) -> Self {
-        let path = match &error {
-            FileError::Content { place, .. } => &*place.file,
-            FileError::Read { file, .. } | FileError::Kustomization { file, .. } => file,
-            FileError::DeadLink(path) | FileError::Chart(path) => path,
-            _ => "",
-        };
-        Self { path: path.to_owned(), cause: error.to_string() }
-    }
-}
 
 /// The objects of some kinds, read once and kept outside memory.
 pub struct Manifests {

@@ -7,14 +7,15 @@ use serde_json::Value;
 
 use super::scopes::{GroupKind, Scopes};
 use super::store::Key;
-use super::{Manifests, Unread, namespace_object};
+use super::{Manifests, namespace_object};
 use crate::files::decode::decode;
 use crate::files::support_bundle::BundleFile;
 use crate::files::unrendered::{self, Role, Unrendered};
 use crate::files::walk::{self, InputFile};
 use crate::files::warnings::Warnings;
 use crate::files::{
-    Document, FileError, Input, Place, Problem, Summary, read_file, sops, text_of, with_paths,
+    Document, FileError, Input, Place, Problem, Summary, Unread, read_file, sops, text_of,
+    with_paths,
 };
 
 /// The annotation of an object that kustomize leaves out of its output.

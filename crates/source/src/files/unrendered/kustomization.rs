@@ -6,10 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::settings_in;
+use crate::files::walk::KUSTOMIZATION_NAMES;
 
-/// The file names that kustomize looks for.
-pub(in crate::files) const NAMES: [&str; 3] =
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const RESOURCE_FIELDS: [&str; 2] = ["resources", "bases"];
 /// The other fields that can name a folder.
 const FOLDER_FIELDS: [&str; 4] = ["components", "generators", "transformers", "validators"];
@@ -26,11 +24,13 @@ pub(super) struct Kustomization {
 
 impl Kustomization {
     pub(super) fn in_folder(folder: &Path) -> Option<Self> {
-        NAMES.iter().find_map(|name| Self::at(&folder.join(name)))
+        KUSTOMIZATION_NAMES.iter().find_map(|name| Self::at(&folder.join(name)))
     }
 
     pub(super) fn at(file: &Path) -> Option<Self> {
-        if !NAMES.iter().any(|name| file.ends_with(name)) || file.symlink_metadata().is_err() {
+        if !KUSTOMIZATION_NAMES.iter().any(|name| file.ends_with(name))
+            || file.symlink_metadata().is_err()
+        {
             return None;
         }
         let settings = settings_in(file);

@@ -14,7 +14,6 @@ use serde_json::Value;
 use super::walk::{InputFile, Tree};
 use super::{FileError, Input, yaml};
 use kustomization::Kustomization;
-pub(super) use kustomization::NAMES as KUSTOMIZATION_NAMES;
 
 /// What a file is to kustomize and Helm.
 #[derive(Clone, Copy, PartialEq, Eq)]
