@@ -19,6 +19,7 @@ mod coverage;
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod elements;
 mod explain;
+mod file_formats;
 mod init;
 #[cfg(feature = "postgres")]
 mod joined_manifests;
@@ -53,4 +54,6 @@ mod support;
 #[cfg(feature = "buckets")]
 mod tenancy;
 mod terminal;
+mod unread_files;
+mod unrendered_files;
 mod validate;

@@ -1,72 +1,104 @@
 //! Files in place of a cluster: their objects as an API server would hold them.
 
 mod duplicates;
+mod reading;
 mod scopes;
+mod store;
 
 use std::collections::{BTreeMap, HashSet};
 
 use kollect_api::Gvk;
 use kollect_extract::Fields;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::decode::decode;
-use super::spool::{self, Spool};
+use super::spool;
 use super::warnings::Warnings;
-use super::{Document, FileError, Input, Place, Problem, read_input, text_of, with_paths};
+use super::{FileError, Input, Unread, with_paths};
 use crate::uid::stable_uid;
 use scopes::{GroupKind, Scopes};
+use store::{Key, Store};
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 /// The objects of some kinds, read once and kept outside memory.
-#[derive(Default)]
 pub struct Manifests {
-    kinds: Vec<StoredKind>,
+    wanted: Vec<Gvk>,
+    store: Store,
     scopes: Scopes,
     namespaces: BTreeMap<String, Value>,
     undefined_namespaces: HashSet<String>,
     warnings: Vec<String>,
+    unread: Vec<Unread>,
+    may_read_more_later: bool,
+    partly_encrypted: BTreeMap<GroupKind, HashSet<String>>,
 }
 
 impl Manifests {
-    /// Reads `inputs` and keeps the objects of the `wanted` kinds, in any version, reduced to
-    /// `fields`. Namespaced objects without a namespace are put in `default_namespace`.
+    /// Reads `inputs` and keeps the objects of the `wanted` kinds, which may be patterns, in any
+    /// version, reduced to `fields`. Namespaced objects without a namespace are put in
+    /// `default_namespace`.
+    ///
+    /// What cannot be read in a folder is [`unread`](Self::unread), and no error unless it is all.
     pub fn read(
         inputs: &[Input],
         wanted: &[Gvk],
         fields: &Fields,
         default_namespace: &str,
     ) -> Result<Self, FileError> {
-        let identity = ["metadata.name", "metadata.namespace", "metadata.uid"];
-        let fields = with_paths(fields.clone(), &identity);
-        let mut manifests = Self::wanting(wanted, default_namespace);
-        let mut warnings = Warnings::default();
-        for input in inputs {
-            let summary = read_input(input, &fields, &mut |document, json| {
-                manifests.add(document, json, &mut warnings)
-            })?;
-            if summary.documents + summary.lists == 0 {
-                return Err(FileError::NoDocument(input.clone()));
-            }
-            manifests.warnings.extend(summary.warnings);
-        }
+        Self::read_after(None, inputs, wanted, fields, default_namespace)
+    }
 
+    /// Like [`read`](Self::read). While anything is unread, it also keeps the objects and
+    /// Namespaces of an `earlier` reading that it lacks, as they may be in there.
+    pub fn read_after(
+        earlier: Option<&mut Self>,
+        inputs: &[Input],
+        wanted: &[Gvk],
+        fields: &Fields,
+        default_namespace: &str,
+    ) -> Result<Self, FileError> {
+        let identity =
+            ["apiVersion", "kind", "metadata.name", "metadata.namespace", "metadata.uid"];
+        let mut manifests = Self::wanting(wanted);
+        manifests.add_inputs(inputs, &with_paths(fields.clone(), &identity))?;
+        let earlier = earlier.filter(|_| !manifests.unread.is_empty());
+        if let Some(earlier) = &earlier {
+            manifests.keep_scopes_and_namespaces(earlier);
+        }
         for name in manifests.scopes.mentioned_namespaces(default_namespace) {
             manifests.namespaces.entry(name.to_owned()).or_insert_with(|| {
                 manifests.undefined_namespaces.insert(name.to_owned());
                 namespace_object(name, &Value::Null)
             });
         }
-        for kind in &mut manifests.kinds {
-            if !manifests.scopes.is_namespaced(&kind.name) {
-                kind.default_namespace = None;
-            }
-            duplicates::supersede_repeats(kind, &mut warnings)?;
+        manifests.place_objects(default_namespace);
+        let mut warnings = Warnings::default();
+        for kind in manifests.store.kinds.values_mut() {
+            duplicates::supersede_repeats(kind, &mut manifests.store.spool, &mut warnings)?;
         }
-        duplicates::refuse_shared_uids(&mut manifests.kinds)?;
+        duplicates::refuse_shared_uids(&mut manifests.store)?;
         manifests.warnings.extend(warnings.into_lines());
+        if let Some(earlier) = earlier {
+            duplicates::add_missing(&mut manifests.store, &mut earlier.store)?;
+            manifests.place_objects(default_namespace);
+        }
         Ok(manifests)
+    }
+
+    /// What may hold objects that are missing here.
+    pub fn unread(&self) -> &[Unread] {
+        &self.unread
+    }
+
+    /// Whether something is unread for a cause that can pass with no change to the files.
+    pub fn may_read_more_later(&self) -> bool {
+        self.may_read_more_later
+    }
+
+    /// The names of a kind's objects that lack values because they are encrypted.
+    pub fn partly_encrypted(&self, gvk: &Gvk) -> HashSet<String> {
+        let names = self.partly_encrypted.get(&GroupKind::new(&gvk.group, &gvk.kind));
+        names.cloned().unwrap_or_default()
     }
 
     /// A Namespace with name, labels and annotations for each one that is defined or mentioned.
@@ -79,12 +111,19 @@ impl Manifests {
         &self.undefined_namespaces
     }
 
+    /// Each wanted kind that has an object, as its first object names it.
+    pub fn kinds(&self) -> Vec<Gvk> {
+        self.store.kinds.values().map(|kind| kind.gvk.clone()).collect()
+    }
+
     /// Hands over each object of a wanted kind, with its name, UID and, if it has one, namespace.
     pub fn for_each(&mut self, gvk: &Gvk, f: &mut dyn FnMut(Value)) -> Result<(), FileError> {
+        if !self.wants(&scopes::in_present_group(gvk)) {
+            return Err(FileError::KindNotRead(gvk.kind.clone()));
+        }
         let name = GroupKind::new(&gvk.group, &gvk.kind);
-        let kind = self.kinds.iter_mut().find(|kind| kind.name == name);
-        let kind = kind.ok_or_else(|| FileError::KindNotRead(gvk.kind.clone()))?;
-        kind.replay(|_, key, json| {
+        let Some(kind) = self.store.kinds.get(&name) else { return Ok(()) };
+        kind.replay(&mut self.store.spool, |_, key, json| {
             let mut object = spool::parse(json)?;
             complete(&mut object, key, &name);
             f(object);
@@ -103,101 +142,41 @@ impl Manifests {
         &self.warnings
     }
 
-    fn wanting(wanted: &[Gvk], default_namespace: &str) -> Self {
-        let mut kinds = Vec::<StoredKind>::new();
-        for name in wanted.iter().map(|gvk| GroupKind::new(&gvk.group, &gvk.kind)) {
-            if kinds.iter().all(|kind| kind.name != name) {
-                kinds.push(StoredKind {
-                    name,
-                    spool: Spool::new(),
-                    default_namespace: Some(default_namespace.to_owned()),
-                    superseded: HashSet::new(),
-                });
-            }
+    fn wanting(wanted: &[Gvk]) -> Self {
+        Self {
+            wanted: wanted.iter().map(scopes::in_present_group).collect(),
+            store: Store::new(),
+            scopes: Scopes::default(),
+            namespaces: BTreeMap::new(),
+            undefined_namespaces: HashSet::new(),
+            warnings: Vec::new(),
+            unread: Vec::new(),
+            may_read_more_later: false,
+            partly_encrypted: BTreeMap::new(),
         }
-        Self { kinds, ..Self::default() }
     }
 
-    fn add(
-        &mut self,
-        Document { value, place }: Document,
-        json: &[u8],
-        warnings: &mut Warnings,
-    ) -> Result<(), FileError> {
-        let name = GroupKind::of(&value);
-        let decode = |paths: &[&str]| decode(&with_paths(Fields::default(), paths), json, &place);
-        if name.is_crd() {
-            self.scopes.define(&decode(&["spec.group", "spec.names.kind", "spec.scope"])?);
-        } else if name.is_namespace()
-            && let Some(namespace) = metadata_text(&value, "name", &place)?
-        {
-            let defined = decode(&["metadata.labels", "metadata.annotations"])?;
-            let object = namespace_object(&namespace, &defined["metadata"]);
-            self.namespaces.insert(namespace, object);
+    fn wants(&self, gvk: &Gvk) -> bool {
+        self.wanted.iter().any(|wanted| wanted.matches_kind(&gvk.group, &gvk.kind))
+    }
+
+    fn place_objects(&mut self, default_namespace: &str) {
+        for (name, kind) in &mut self.store.kinds {
+            let is_namespaced = self.scopes.is_namespaced(name);
+            kind.default_namespace = is_namespaced.then(|| default_namespace.to_owned());
         }
-        self.scopes.observe(&name, text_of(&value["metadata"]["namespace"]));
-
-        let Some(kind) = self.kinds.iter_mut().find(|kind| kind.name == name) else {
-            return Ok(());
-        };
-        let Some(name) = metadata_text(&value, "name", &place)? else {
-            warnings.push(format!("{place}: passed over, as the object has no name"));
-            return Ok(());
-        };
-        let namespace = metadata_text(&value, "namespace", &place)?;
-        let uid = metadata_text(&value, "uid", &place)?;
-        let key = Key { namespace, name, uid, file: place.file.to_string(), line: place.line };
-        kind.spool.push(&key, &value)
-    }
-}
-
-struct StoredKind {
-    name: GroupKind,
-    spool: Spool<Key>,
-    /// `None` once the kind is known to be cluster-scoped.
-    default_namespace: Option<String>,
-    /// The offsets of objects that appear again later.
-    superseded: HashSet<u64>,
-}
-
-impl StoredKind {
-    /// Like [`Spool::replay`], for the objects that count, in the namespaces that they end up in.
-    fn replay(
-        &mut self,
-        mut on_object: impl FnMut(u64, Key, &[u8]) -> Result<(), FileError>,
-    ) -> Result<(), FileError> {
-        self.spool.replay(|offset, key, json| {
-            if self.superseded.contains(&offset) {
-                return Ok(());
-            }
-            on_object(offset, key.scoped(self.default_namespace.as_deref()), json)
-        })
     }
 
-    fn key_at(&mut self, offset: u64) -> Result<Key, FileError> {
-        Ok(self.spool.key_at(offset)?.scoped(self.default_namespace.as_deref()))
-    }
-}
-
-/// Which object a record holds, and where it came from.
-#[derive(Serialize, Deserialize)]
-struct Key {
-    namespace: Option<String>,
-    name: String,
-    uid: Option<String>,
-    file: String,
-    line: u64,
-}
-
-impl Key {
-    fn scoped(mut self, default_namespace: Option<&str>) -> Self {
-        let own = self.namespace.take();
-        self.namespace = default_namespace.map(|default| own.unwrap_or_else(|| default.to_owned()));
-        self
-    }
-
-    fn place(&self) -> Place {
-        Place { file: self.file.as_str().into(), line: self.line }
+    fn keep_scopes_and_namespaces(&mut self, earlier: &Self) {
+        for kind in earlier.store.kinds.keys() {
+            self.scopes.assume(kind, earlier.scopes.is_namespaced(kind));
+        }
+        for (name, namespace) in &earlier.namespaces {
+            self.namespaces.entry(name.clone()).or_insert_with(|| {
+                self.undefined_namespaces.extend(earlier.undefined_namespaces.get(name).cloned());
+                namespace.clone()
+            });
+        }
     }
 }
 
@@ -234,15 +213,4 @@ fn labels_of_namespace(name: &str, own: Option<&Value>) -> Value {
     let mut labels = own.and_then(Value::as_object).cloned().unwrap_or_default();
     labels.insert(NAME_LABEL.to_owned(), name.into());
     labels.into()
-}
-
-fn metadata_text(
-    object: &Value,
-    member: &'static str,
-    place: &Place,
-) -> Result<Option<String>, FileError> {
-    match &object["metadata"][member] {
-        value @ (Value::Null | Value::String(_)) => Ok(text_of(value).map(str::to_owned)),
-        _ => Err(Problem::NotAString(member).at(place.clone())),
-    }
 }

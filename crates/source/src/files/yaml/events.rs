@@ -7,15 +7,17 @@ use std::mem;
 
 use serde_saphyr::granit_parser::{BufferedInput, ErrorKind, Event, Parser, options};
 
+use super::stand_ins::{restore, stand_in};
 use crate::files::text::Text;
 use crate::files::walk::InputFile;
-use crate::files::{FileError, MAX_DEPTH, Problem};
+use crate::files::{FileError, MAX_DEPTH, Problem, tool_output};
 use crate::list_scanner::MAX_PIECE_BYTES;
 
 /// The state that `Events` shares with its `Characters`, which the parser owns.
 #[derive(Default)]
 pub(super) struct Progress {
     bytes_since_event: Cell<usize>,
+    has_stand_ins: Cell<bool>,
     /// Why the characters ended early.
     failure: Cell<Option<FileError>>,
 }
@@ -44,7 +46,13 @@ impl<'a> Events<'a> {
             return Err(failure);
         }
         match next {
-            Some(Ok((event, span))) => {
+            Some(Ok((mut event, span))) => {
+                if let Event::Scalar { value, .. } = &mut event
+                    && self.progress.has_stand_ins.get()
+                    && let Some(written) = restore(value)
+                {
+                    *value = written.into();
+                }
                 self.line = self.lines_before + span.start.line() as u64;
                 Ok(event)
             }
@@ -104,6 +112,12 @@ impl Characters<'_> {
         bounded.read_until(b'\n', &mut bytes).map_err(|error| self.file.read_error(error))?;
 
         let place = || self.file.place(self.next_line);
+        if let Some(skipped) = tool_output::skip(&bytes, &mut self.text, place)? {
+            // Empty lines keep the parser's count of lines right.
+            self.line = "\n".repeat(1 + skipped.lines as usize);
+            self.next_line += 1 + skipped.lines;
+            return Ok(());
+        }
         self.progress.bytes_since_event.update(|before| before + bytes.len());
         if self.progress.bytes_since_event.get() > MAX_PIECE_BYTES {
             return Err(Problem::TooLarge.at(place()));
@@ -126,7 +140,9 @@ impl Iterator for Characters<'_> {
             self.progress.failure.set(Some(failure));
         }
         let character = self.line[self.at..].chars().next()?;
+        let before = &self.line[..self.at];
         self.at += character.len_utf8();
-        Some(character)
+        let stand_in = stand_in(before, character, &self.line[self.at..]);
+        Some(stand_in.inspect(|_| self.progress.has_stand_ins.set(true)).unwrap_or(character))
     }
 }

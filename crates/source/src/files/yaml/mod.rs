@@ -6,7 +6,10 @@
 mod events;
 mod outline;
 mod scalar;
+mod stand_ins;
 mod tree;
+
+use std::path::Path;
 
 use serde_json::Value;
 use serde_saphyr::granit_parser::Event;
@@ -14,8 +17,9 @@ use serde_saphyr::granit_parser::Event;
 use super::header::Header;
 use super::objects::Objects;
 use super::spool::{self, Spool};
-use super::text::Text;
-use super::{FileError, Problem};
+use super::text::{self, Text};
+use super::walk::InputFile;
+use super::{FileError, Input, Problem};
 use crate::list_scanner::MAX_PIECE_BYTES;
 use events::{Events, Progress};
 pub use outline::Outline;
@@ -41,6 +45,17 @@ pub(super) fn read(
     }
 }
 
+/// The first document of a file, whatever it holds.
+pub(super) fn first_document(path: &Path) -> Result<Value, FileError> {
+    let (file, progress) =
+        (InputFile::new(Input::Path(path.to_owned()), None), Progress::default());
+    let text = text::open(&file.input).map_err(|error| file.read_error(error))?;
+    let mut builder = Builder::new(Events::new(text, &file, 1, &progress));
+    while !matches!(builder.events.next()?, Event::DocumentStart { .. }) {}
+    let event = builder.events.next()?;
+    builder.value(event, 0)
+}
+
 fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), FileError> {
     let event = builder.events.next()?;
     let line = builder.events.line();
@@ -50,7 +65,13 @@ fn document(builder: &mut Builder<'_>, objects: &mut Objects<'_>) -> Result<(), 
             objects.begin_array();
             builder.each_element(|line, item| objects.value(&to_json(&item), line, None))
         }
-        event => objects.value(&to_json(&builder.value(event, 0)?), line, None),
+        event => {
+            let value = builder.value(event, 0)?;
+            if value.is_string() {
+                objects.begin_plain_text();
+            }
+            objects.value(&to_json(&value), line, None)
+        }
     }
 }
 
@@ -66,8 +87,10 @@ fn top_level_mapping(
     while let Some(key) = builder.key(&mut members)? {
         match builder.events.next()? {
             Event::SequenceStart { anchor_id: 0, .. } if key.is("items") => {
-                let spool = items.insert(Spool::new());
-                builder.each_element(|line, item| spool.push(&line, &item))?;
+                let (spool, offsets) = items.insert((Spool::new(), Vec::new()));
+                builder.each_element(|line, item| {
+                    spool.push(&line, &item).map(|it| offsets.push(it))
+                })?;
                 members.values.insert("items".to_owned(), Value::Array(Vec::new()));
             }
             event => {
@@ -81,23 +104,29 @@ fn top_level_mapping(
 
     let is_manifest = members.has("apiVersion") && members.has("kind");
     let mut object = builder.finish(members, is_manifest)?;
-    let Some(mut items) = items else { return objects.value(&to_json(&object), line, None) };
+    let Some((mut items, offsets)) = items else {
+        return objects.value(&to_json(&object), line, None);
+    };
     let header = Header::of(&to_json(&object));
     let header = header.map_err(|error| Problem::from(error).at(objects.file.place(line)))?;
     if header.is_list() {
         let list = objects.begin_list(&header, line)?;
-        return items.replay(|_, line, item| objects.value(item, line, Some(&list)));
+        return items.replay(&offsets, |_, line, item| objects.value(item, line, Some(&list)));
     }
     if header.problem().is_none() {
-        object["items"] = own_items(&mut items, objects)?;
+        object["items"] = own_items(&mut items, &offsets, objects)?;
     }
     objects.value(&to_json(&object), line, None)
 }
 
 /// The `items` of an object that turned out not to be a list.
-fn own_items(items: &mut Spool<u64>, objects: &Objects<'_>) -> Result<Value, FileError> {
+fn own_items(
+    items: &mut Spool<u64>,
+    offsets: &[u64],
+    objects: &Objects<'_>,
+) -> Result<Value, FileError> {
     let mut values = Vec::new();
-    items.replay(|offset, line, item| {
+    items.replay(offsets, |offset, line, item| {
         if offset > MAX_PIECE_BYTES as u64 {
             return Err(Problem::TooLarge.at(objects.file.place(line)));
         }
