@@ -143,7 +143,7 @@ pub fn lasting_gap(coverage: &Coverage) -> Option<&Gap> {
 pub fn unseen_rows(count: u64) -> String {
     format!(
         "{count} stored row(s) stay, as the input lacks their objects or Namespaces; if it is \
-         the whole cluster, pass --prune to delete them"
+         the whole cluster and all of it can be read, --prune deletes them"
     )
 }
 

@@ -237,7 +237,10 @@ impl Audit {
 
         let ReadBack { reading, equal, mut findings, has_common_row, .. } =
             ReadBack::of(&mut *reader, &snapshot).await?;
+        let mut gaps = snapshot.targets.values().flat_map(|rows| &rows.coverage.gaps);
+        let has_unread = gaps.any(|gap| gap.reason == reason::SOURCE_UNREADABLE);
         findings.retain(|finding| match (finding, only_namespace) {
+            (Finding::Extra(_), _) if has_unread => false,
             (Finding::Extra(row), Some(only)) => row.object().namespace() == only,
             _ => true,
         });

@@ -383,7 +383,10 @@ impl State {
         }
         coverage.gaps.extend(self.unread.iter().map(Into::into));
         let Some((problem, since)) = &self.source_error else {
-            return self.unread.first().inspect(|_| coverage.state = CoverageState::Partial);
+            // A gap of the target's own stays the one that is reported.
+            let was_whole = coverage.state.is_whole();
+            let unread = self.unread.first().inspect(|_| coverage.state = CoverageState::Partial);
+            return unread.filter(|_| was_whole);
         };
         coverage.state = CoverageState::Stale;
         coverage.confirmed_at = coverage.confirmed_at.min(Some(*since));

@@ -111,6 +111,16 @@ fn an_encrypted_label_does_not_delete_the_row_that_it_selects() {
 }
 
 #[test]
+fn an_unread_file_does_not_hide_a_failing_object() {
+    let folder = shop();
+    folder.write("tree/locked.yaml", LOCKED);
+    folder.write("tree/web.yaml", deployment("shop", "web", "web:1").replace("containers", "x"));
+    let image = profile("cel:object.spec.template.spec.containers[0].image");
+    folder.write("config/all.yaml", image + &resource("Target", "apps", "profileRef: apps"));
+    folder.run(COLLECT).failed(1, &["tree/locked.yaml:1", "ExtractionFailed"]);
+}
+
+#[test]
 fn every_answer_says_what_is_unread_within_bounds() {
     let folder = shop();
     (0..150).for_each(|index| folder.write(&format!("tree/locked-{index:03}.yaml"), LOCKED));
@@ -149,8 +159,7 @@ fn no_sink_loses_a_row_to_prune_and_each_records_the_gap() {
         let status = folder.run(&format!("status --config config --sink {sink}")).failed(1, &[]);
         assert!(format!("{status:?}").contains("tree/web.yaml"), "{status:?}");
     }
-    let verify = folder.run("verify --config config --from tree");
-    assert!(verify.code != 0 && verify.stderr.contains("tree/web.yaml"), "{verify:?}");
+    folder.run("verify --config config --from tree").failed(2, &["tree/web.yaml"]);
 
     // It starts without the row, which only the sinks have.
     let mut serve = folder.spawn("serve --config config --from tree --prune --port 0");
