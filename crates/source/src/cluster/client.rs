@@ -17,7 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tracing::{debug, instrument};
 
 use super::kubeconfig::read_token_file;
-use super::{ApiError, ConnectError, ConnectOptions, connect};
+use super::{ApiError, ConnectError, ConnectOptions, connect, transport};
 
 pub(super) const JSON: &str = "application/json";
 const AGENT: &str = concat!("kollect/", env!("CARGO_PKG_VERSION"));
@@ -80,8 +80,6 @@ impl Cluster {
     pub async fn connect(options: &ConnectOptions) -> Result<Self, ConnectError> {
         let (mut config, context) = connect::configure(options)?;
         config.connect_timeout = Some(Duration::from_secs(10));
-        config.read_timeout = None;
-        config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(AGENT)));
         let shared = Arc::new(Shared {
             config,
@@ -259,7 +257,7 @@ impl Cluster {
         // kube runs a credential plugin here, and panics on some of what one can print.
         let build = spawn_blocking(move || {
             read_token_file(&mut config.auth_info);
-            kube::Client::try_from(config).map_err(ApiError::from)
+            transport::client(&config)
         });
         let unusable =
             |_| ApiError::Credentials("the credential plugin's token is malformed".into());

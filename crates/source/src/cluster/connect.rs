@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use kube::config::Kubeconfig;
-
-use super::kubeconfig::{self, listed_files};
+use super::kubeconfig::{Kubeconfig, listed_files, usual_file};
 use super::{ConnectError, context};
 
 /// Which cluster to talk to.
@@ -20,16 +18,13 @@ impl ConnectOptions {
     /// Options that prefer `~/.kube/config` to the pod's service account, as kubectl does. A job in
     /// one cluster may have been given that file for another.
     pub fn like_kubectl(kubeconfig: Option<PathBuf>, context: Option<String>) -> Self {
-        let usual = || {
-            let file = std::env::home_dir()?.join(".kube/config");
-            (listed_files().is_empty() && file.is_file()).then_some(file)
-        };
+        let usual = || usual_file().filter(|file| listed_files().is_empty() && file.is_file());
         Self { kubeconfig: kubeconfig.or_else(usual), context }
     }
 
     /// The names of all contexts in the kubeconfig.
     pub fn contexts(&self) -> Result<Vec<String>, ConnectError> {
-        Ok(self.read()?.contexts.into_iter().map(|context| context.name).collect())
+        Ok(self.read()?.contexts())
     }
 
     /// The context that a connection would use, or `None` for the pod's service account.
@@ -49,20 +44,27 @@ impl ConnectOptions {
 
     fn read(&self) -> Result<Kubeconfig, ConnectError> {
         let files = self.kubeconfig.clone().map_or_else(listed_files, |file| vec![file]);
-        Ok(kubeconfig::read(&files)?)
+        Kubeconfig::read(&files)
     }
 
     /// The name of the context to use, which must exist.
     fn choose(&self, kubeconfig: &Kubeconfig) -> Result<String, ConnectError> {
-        let names = || kubeconfig.contexts.iter().map(|known| &known.name);
-        let context = self.context.as_ref().or(kubeconfig.current_context.as_ref());
-        context.filter(|name| names().any(|known| known == *name)).cloned().ok_or_else(|| {
-            let known = kollect_engine::summarize(names(), ", ");
-            ConnectError::Kubeconfig(match context {
-                Some(name) => format!("the kubeconfig has no context {name:?}; it has: {known}"),
-                None => format!("the kubeconfig has no current context; choose one of: {known}"),
+        let names = kubeconfig.contexts();
+        let context = self.context.as_deref().or(kubeconfig.current_context());
+        context
+            .filter(|name| names.iter().any(|known| known == name))
+            .map(str::to_owned)
+            .ok_or_else(|| {
+                let known = kollect_engine::summarize(&names, ", ");
+                ConnectError::Kubeconfig(match context {
+                    Some(name) => {
+                        format!("the kubeconfig has no context {name:?}; it has: {known}")
+                    }
+                    None => {
+                        format!("the kubeconfig has no current context; choose one of: {known}")
+                    }
+                })
             })
-        })
     }
 }
 
@@ -73,7 +75,7 @@ pub(super) fn configure(options: &ConnectOptions) -> Result<(kube::Config, Strin
     }
     let kubeconfig = options.read()?;
     let context = options.choose(&kubeconfig)?;
-    let mut config = context::settings(kubeconfig, &context)?;
+    let mut config = context::settings(&kubeconfig, &context)?;
     if let Ok(pod) = kube::Config::incluster() {
         config.default_namespace = pod.default_namespace;
     }

@@ -3,23 +3,64 @@
 //! kube's own conversion cannot be kept from reading `NO_PROXY`, and fails on entries that kubectl
 //! passes over, such as the empty one in `,localhost`.
 
-use kube::config::{ExecAuthCluster, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Cluster, ExecAuthCluster, KubeconfigError};
 use pem::Pem;
+use serde::Deserialize;
 
+use super::kubeconfig::Kubeconfig;
 use super::{ConnectError, proxy};
 
-pub(super) fn settings(kubeconfig: Kubeconfig, name: &str) -> Result<kube::Config, ConnectError> {
-    let Kubeconfig { contexts, clusters, auth_infos, .. } = kubeconfig;
-    let context = contexts.into_iter().find(|it| it.name == name).and_then(|it| it.context);
-    let context = context.ok_or_else(|| KubeconfigError::LoadContext(name.to_owned()))?;
-    let cluster =
-        clusters.into_iter().find(|it| it.name == context.cluster).and_then(|it| it.cluster);
-    let cluster = cluster.ok_or(KubeconfigError::LoadClusterOfContext(context.cluster))?;
-    let user = auth_infos.into_iter().find(|it| Some(&it.name) == context.user.as_ref());
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Context {
+    cluster: String,
+    user: String,
+    namespace: Option<String>,
+}
+
+pub(super) fn settings(kubeconfig: &Kubeconfig, name: &str) -> Result<kube::Config, ConnectError> {
+    let context: Context = kubeconfig.entry("context", name)?.unwrap_or_default();
+    let cluster: Cluster = kubeconfig.entry("cluster", &context.cluster)?.ok_or_else(|| {
+        ConnectError::Kubeconfig(format!(
+            "the kubeconfig's context {name:?} names no cluster that it has; set one with \
+             `kubectl config set-context`"
+        ))
+    })?;
+    let mut user: AuthInfo = kubeconfig.entry("user", &context.user)?.unwrap_or_default();
     // This conversion loads the authority's certificates, from a file or from base64.
     let loaded = ExecAuthCluster::try_from(&cluster)?;
 
-    let mut config = kube::Config::new(server(cluster.server.as_deref(), name)?);
+    let mut server = cluster.server.ok_or(KubeconfigError::MissingClusterUrl)?;
+    if !server.contains("://") {
+        if loaded.certificate_authority_data.is_some()
+            || loaded.insecure_skip_tls_verify == Some(true)
+        {
+            return Err(ConnectError::Kubeconfig(format!(
+                "the server of the kubeconfig's context {name:?} has no scheme; begin it with https://"
+            )));
+        }
+        // kubectl takes it for plain HTTP, as `kubectl proxy` serves, and sends no credentials.
+        server.insert_str(0, "http://");
+        let AuthInfo {
+            impersonate,
+            impersonate_uid,
+            impersonate_groups,
+            impersonate_user_extra,
+            ..
+        } = user;
+        user = AuthInfo {
+            impersonate,
+            impersonate_uid,
+            impersonate_groups,
+            impersonate_user_extra,
+            ..AuthInfo::default()
+        };
+    }
+    // kubectl runs no plugin for a user who has a certificate.
+    user.exec
+        .take_if(|_| user.client_certificate.is_some() || user.client_certificate_data.is_some());
+
+    let mut config = kube::Config::new(server.parse().map_err(KubeconfigError::ParseClusterUrl)?);
     config.default_namespace = context.namespace.unwrap_or(config.default_namespace);
     config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref())?;
     config.root_cert =
@@ -27,23 +68,11 @@ pub(super) fn settings(kubeconfig: Kubeconfig, name: &str) -> Result<kube::Confi
     config.accept_invalid_certs = cluster.insecure_skip_tls_verify.unwrap_or(false);
     config.disable_compression = cluster.disable_compression.unwrap_or(false);
     config.tls_server_name = cluster.tls_server_name;
-    config.auth_info = user.and_then(|it| it.auth_info).unwrap_or_default();
+    config.auth_info = user;
     if let Some(plugin) = config.auth_info.exec.as_mut().filter(|it| it.provide_cluster_info) {
         plugin.cluster = Some(loaded);
     }
     Ok(config)
-}
-
-fn server(address: Option<&str>, context: &str) -> Result<http::Uri, ConnectError> {
-    let address = address.ok_or(KubeconfigError::MissingClusterUrl)?;
-    let server: http::Uri = address.parse().map_err(KubeconfigError::ParseClusterUrl)?;
-    // kube would panic at the first request.
-    if server.scheme().is_none() {
-        return Err(ConnectError::Kubeconfig(format!(
-            "the server of the kubeconfig's context {context:?} has no scheme; begin it with https://"
-        )));
-    }
-    Ok(server)
 }
 
 fn certificates(text: &[u8]) -> Result<Vec<Vec<u8>>, ConnectError> {
@@ -77,7 +106,9 @@ mod tests {
             "clusters": [{"name": "bank", "cluster": {}}, {"name": "shop", "cluster": cluster}],
             "users": [{"name": "me", "user": user}],
         });
-        let config = settings(serde_json::from_value(kubeconfig).unwrap(), "prod").unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, kubeconfig.to_string()).unwrap();
+        let config = settings(&Kubeconfig::read(&[file.path().into()]).unwrap(), "prod").unwrap();
         assert_eq!(config.cluster_url, "https://192.0.2.1:6443/");
         assert_eq!(config.default_namespace, "web");
         assert_eq!(config.root_cert, Some(vec![vec![1, 2, 3]]));

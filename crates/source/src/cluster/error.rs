@@ -1,12 +1,14 @@
 //! How setting up the client, or a request to the API server, can fail.
 
 use std::error::Error;
+use std::io;
 use std::iter::successors;
 use std::time::Duration;
 
 use kollect_engine::{Problem, reason};
 use kube::client::AuthError;
 use kube::config::KubeconfigError;
+use rustls::CertificateError;
 
 use crate::list_scanner::ScanError;
 
@@ -24,10 +26,6 @@ pub enum ConnectError {
 impl From<KubeconfigError> for ConnectError {
     fn from(error: KubeconfigError) -> Self {
         Self::Kubeconfig(match error {
-            // The parser's message quotes the file, tokens included.
-            KubeconfigError::Parse(_) => {
-                "the kubeconfig is not valid YAML; `kubectl config view` shows where".to_owned()
-            }
             KubeconfigError::ReadConfig(cause, path) => format!(
                 "cannot read the kubeconfig {}: {cause}; name one with --kubeconfig or KUBECONFIG",
                 path.display()
@@ -54,6 +52,9 @@ pub enum ApiError {
     /// There was no connection, or it broke off.
     #[error("the API server cannot be reached: {0}")]
     Transport(String),
+    /// The server's certificate is not one that the client trusts.
+    #[error("the API server's certificate is not trusted: {0}")]
+    Certificate(String),
     /// The client could not get credentials.
     #[error("no credentials for the API server: {0}")]
     Credentials(String),
@@ -95,6 +96,10 @@ impl ApiError {
             Self::Transport(_) | Self::Silent(_) => {
                 (reason::CLUSTER_UNREACHABLE, "check the server's address and the network")
             }
+            Self::Certificate(_) => (
+                reason::CLUSTER_UNREACHABLE,
+                "check the kubeconfig's certificate-authority and tls-server-name",
+            ),
             _ => (
                 reason::CLUSTER_UNREACHABLE,
                 "check the health of the API server and of the kind's API service",
@@ -112,17 +117,38 @@ impl From<ScanError> for ApiError {
 
 impl From<kube::Error> for ApiError {
     fn from(error: kube::Error) -> Self {
-        let causes = || successors(Some(&error as &dyn Error), |&cause| cause.source());
-        match (&error, causes().find_map(|cause| cause.downcast_ref::<AuthError>())) {
-            // kube's message quotes the proxy's URL, password included.
-            (kube::Error::ProxyProtocolUnsupported { .. }, _) => Self::Transport(
-                "its proxy's URL must begin with http://, https:// or socks5://".to_owned(),
-            ),
-            // The deepest cause does not name the certificate's or the key's file.
-            (kube::Error::InferKubeconfig(cause), _) => Self::Credentials(cause.to_string()),
-            (_, Some(cause)) => Self::Credentials(without_plugin_output(cause)),
-            (_, None) => Self::Transport(causes().last().unwrap_or(&error).to_string()),
+        let causes = || successors(Some(&error as &dyn Error), |&cause| cause_of(cause));
+        if let Some(cause) = causes().find_map(|cause| cause.downcast_ref::<AuthError>()) {
+            return Self::Credentials(without_plugin_output(cause));
         }
+        match causes().find_map(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::InvalidCertificate(fault)) => Self::Certificate(in_words(fault)),
+            _ => Self::Transport(causes().last().unwrap_or(&error).to_string()),
+        }
+    }
+}
+
+/// The next cause. The `source` of an I/O error would pass over the error that it wraps.
+fn cause_of<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as _),
+        None => error.source(),
+    }
+}
+
+/// What is wrong with a certificate. For these, rustls gives only the name of a variant.
+fn in_words(fault: &CertificateError) -> String {
+    match fault {
+        CertificateError::UnknownIssuer | CertificateError::BadSignature => {
+            "no trusted authority has issued it".to_owned()
+        }
+        CertificateError::Expired => "it has expired".to_owned(),
+        CertificateError::NotValidYet => "it is not valid yet".to_owned(),
+        CertificateError::InvalidPurpose => "it is not for a server".to_owned(),
+        CertificateError::Other(cause) => {
+            format!("it is no server's certificate from a trusted authority ({cause})")
+        }
+        other => other.to_string(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Discovery, lists and watches on a Kubernetes API server.
 //!
-//! kube provides the connection and its credentials. The loops are our own: they stream lists,
+//! kube provides the credentials. The loops are our own: they stream lists,
 //! give every request a deadline, and never take an error for an empty answer.
 
 mod client;
@@ -15,6 +15,8 @@ mod mirror;
 mod proxy;
 mod query;
 mod stream;
+mod tls;
+mod transport;
 mod watch;
 
 pub use client::{Cluster, Monitor, Timing};

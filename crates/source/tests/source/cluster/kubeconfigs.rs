@@ -47,13 +47,29 @@ async fn the_token_is_the_one_that_kubectl_sends() {
 }
 
 #[tokio::test]
+async fn a_server_without_a_scheme_gets_plain_http_and_no_credentials() {
+    let server = server();
+    let cluster = json!({"server": format!("127.0.0.1:{}/prefix/", server.port())});
+    assert_eq!(request(cluster, json!({"token": "inline", "as": "alice"})).await, Ok(json!({})));
+    let sent = server.requests().pop().unwrap();
+    assert_eq!((&*sent.target, sent.header("impersonate-user")), ("/prefix/version", "alice"));
+    assert!(!sent.headers.contains_key("authorization"));
+}
+
+#[tokio::test]
 async fn a_refusal_names_its_cause_and_no_password() {
     let server = server();
     let (address, usual) =
         (format!("127.0.0.1:{}", server.port()), json!({"server": server.url("")}));
     let proxy = format!("ftp://me:hunter2@{address}");
     for (cluster, user, expected) in [
-        (json!({"server": address}), json!({}), "begin it with https://"),
+        (
+            json!({"server": address, "insecure-skip-tls-verify": true}),
+            json!({}),
+            "begin it with https://",
+        ),
+        (usual.clone(), json!({"exec": {"args": "hunter2"}}), "`exec.args` of the user \"me\""),
+        (usual.clone(), json!({"client-certificate-data": "hunter2"}), "is not base64"),
         (json!({"server": server.url(""), "proxy-url": proxy}), json!({}), "proxy's URL"),
         (json!({"server": server.url(""), "proxy-url": "me:hunter2@a b"}), json!({}), "not a URL"),
         (
