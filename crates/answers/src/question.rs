@@ -54,6 +54,7 @@ impl Question {
         if !database.names_one() && !source.has_config() && !source.from.is_empty() {
             bail!("--from needs --preset NAME or --config DIR, to say what to collect");
         }
+        source.refuse_selector_on_stored_rows()?;
         let locates_sink = database.sink.is_some() || !database.names_one() && !source.has_config();
         if !source.from.is_empty() || !source.contexts.is_empty() && !locates_sink {
             bail!(

@@ -31,6 +31,7 @@ mod resource;
 mod schema;
 mod scope;
 mod selector;
+mod selector_syntax;
 mod sink;
 mod target;
 mod validate;
@@ -62,4 +63,4 @@ pub use target::{
     ClusterTargetSpec, CoverageGap, ResourceRule, TargetCoverage, TargetSpec, TargetStatus,
     WatchMode,
 };
-pub use validate::{label_key, label_value};
+pub use validate::label_key;

@@ -39,6 +39,16 @@ impl LabelSelector {
             && self.match_expressions.iter().all(|requirement| requirement.matches(&get))
     }
 
+    /// All of its conditions, with each of `match_labels` as an `In`.
+    pub fn requirements(&self) -> impl Iterator<Item = SelectorRequirement> {
+        let labels = self.match_labels.iter().map(|(key, value)| SelectorRequirement {
+            key: key.clone(),
+            operator: "In".to_owned(),
+            values: vec![value.clone()],
+        });
+        labels.chain(self.match_expressions.iter().cloned())
+    }
+
     /// The API server's `labelSelector` syntax, not yet percent-encoded.
     ///
     /// The syntax has no quoting: this means the same as [`matches`](Self::matches) only for a

@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use tempfile::SpooledTempFile;
 
 use crate::flags::QuestionFlags;
+use crate::format::FormatFlag;
 use crate::print::answer::{Format, exit_code, show, write_change};
-use crate::print::{SafeJson, Style, coverage, printable};
+use crate::print::{SafeJson, Style, coverage, printable, write_yaml_item, yaml};
 
-/// How many bytes of one list in JSON wait in memory. The rest waits in a temporary file.
+/// How many bytes of one list of a document wait in memory. The rest waits in a temporary file.
 const LIST_BYTES: usize = 1 << 20;
 const KINDS: [&str; 3] = ["added", "removed", "changed"];
 
@@ -30,13 +31,14 @@ Each side is one of:
   context:NAME            a fresh collection with --config or --preset
   from:PATH               the same, from manifests
 
-TIME is `now`, `yesterday`, how long ago (90m, 2d), 2026-03-01T14:30:00Z, or a local date and time.
+TIME is `now`, `yesterday`, how long ago (90m, 2d), 2026-03-01T14:30:00Z, a local date and time, or
+a time of day (14:00).
 
 Examples:
   kollect diff inventory.db@yesterday inventory.db
   kollect diff context:staging context:prod --preset images
   kollect diff git:HEAD~5 git:HEAD --repo inventory/
-  kollect diff cluster:prod@2h cluster:prod --postgres '${env:DATABASE_URL}' --format json
+  kollect diff cluster:prod@2h cluster:prod --postgres '${env:DATABASE_URL}' -o json
 
 Exit codes:
   0  equal
@@ -64,9 +66,8 @@ pub struct Flags {
     /// Only the rows of these targets; may be a list
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     target: Vec<String>,
-    /// How the result is printed
-    #[arg(long, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
 
     #[command(flatten)]
     question: QuestionFlags,
@@ -79,9 +80,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         ignored: flags.ignore,
         question: Question { targets: flags.target, ..flags.question.question() },
     };
-    let report = match flags.format {
+    if !request.sides.iter().all(|it| it.starts_with("context:") || it.starts_with("from:")) {
+        request.question.source.refuse_selector_on_stored_rows()?;
+    }
+    let report = match flags.format.or(Format::Text) {
         Format::Text => print_text(&request).await?,
-        Format::Json => print_json(&request).await?,
+        format => print_document(&request, format == Format::Yaml).await?,
     };
     for (name, side) in request.sides.iter().zip(&report.coverage) {
         coverage::report(&format!("{name}: "), side, true);
@@ -106,41 +110,56 @@ async fn print_text(request: &Request) -> anyhow::Result<Report> {
     Ok(report)
 }
 
-/// The items of one kind as JSON, which wait until the document is printed.
+/// The items of one kind as JSON or YAML, which wait until the document is printed.
 struct List {
     items: BufWriter<SpooledTempFile>,
+    is_yaml: bool,
     is_empty: bool,
     outcome: io::Result<()>,
 }
 
 impl List {
-    fn new() -> Self {
+    fn new(is_yaml: bool) -> Self {
         let items = BufWriter::new(SpooledTempFile::new(LIST_BYTES));
-        Self { items, is_empty: true, outcome: Ok(()) }
+        Self { items, is_yaml, is_empty: true, outcome: Ok(()) }
     }
 
     fn add(&mut self, item: &Value) {
-        let comma = if std::mem::take(&mut self.is_empty) { "" } else { "," };
         if self.outcome.is_ok() {
-            self.outcome = write!(SafeJson(&mut self.items), "{comma}\n    {}", indented(item, 4));
+            self.outcome = self.write(item);
         }
     }
 
-    /// What goes between the brackets.
+    fn write(&mut self, item: &Value) -> io::Result<()> {
+        let is_first = std::mem::take(&mut self.is_empty);
+        if self.is_yaml {
+            self.items.write_all(if is_first { b"\n" } else { b"" })?;
+            return write_yaml_item(&yaml(item)?, &mut self.items);
+        }
+        let start = if is_first { '[' } else { ',' };
+        write!(SafeJson(&mut self.items), "{start}\n    {}", indented(item, 4))
+    }
+
+    /// What follows the list's name.
     fn finish(mut self) -> io::Result<SpooledTempFile> {
         self.outcome?;
-        self.items.write_all(if self.is_empty { b"" } else { b"\n  " })?;
+        self.items.write_all(match (self.is_yaml, self.is_empty) {
+            (true, true) => b" []\n",
+            (true, false) => b"",
+            (false, true) => b"[]",
+            (false, false) => b"\n  ]",
+        })?;
         let mut items = self.items.into_inner().map_err(|error| error.into_error())?;
         items.rewind().map(|()| items)
     }
 }
 
-async fn print_json(request: &Request) -> anyhow::Result<Report> {
+async fn print_document(request: &Request, is_yaml: bool) -> anyhow::Result<Report> {
     let visit = |lists: &mut [List; 3], difference: Difference| {
         let of_its_kind = KINDS.iter().zip(lists).filter(|(kind, _)| **kind == difference.kind());
         of_its_kind.for_each(|(_, list)| list.add(&to_json(&difference)));
     };
-    let (report, lists) = diff(request, KINDS.map(|_| List::new()), visit).await?;
+    let (report, lists) = diff(request, KINDS.map(|_| List::new(is_yaml)), visit).await?;
     let lists = lists.into_iter().map(List::finish).collect::<io::Result<Vec<_>>>();
     let lists = lists.map_err(|error| anyhow!("cannot keep the differences in TMPDIR: {error}"))?;
 
@@ -154,14 +173,22 @@ async fn print_json(request: &Request) -> anyhow::Result<Report> {
         ("coverage", json!({"whole": report.is_whole(), "before": before, "after": after})),
     ];
     show(|out| {
+        if is_yaml {
+            for (name, value) in members {
+                write!(out, "{}", yaml(&json!({name: value}))?)?;
+            }
+            return KINDS.iter().zip(lists).try_for_each(|(kind, mut items)| {
+                write!(out, "{kind}:")?;
+                io::copy(&mut items, out).map(drop)
+            });
+        }
         for (place, (name, value)) in members.iter().enumerate() {
             let start = if place == 0 { '{' } else { ',' };
             write!(SafeJson(&mut *out), "{start}\n  \"{name}\": {}", indented(value, 2))?;
         }
         for (kind, mut items) in KINDS.iter().zip(lists) {
-            write!(out, ",\n  \"{kind}\": [")?;
+            write!(out, ",\n  \"{kind}\": ")?;
             io::copy(&mut items, out)?;
-            write!(out, "]")?;
         }
         writeln!(out, "\n}}")
     })?;

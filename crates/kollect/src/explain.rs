@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::ensure;
 use clap::Args;
 use kollect_engine::{Evaluation, Key, Verdict, summarize};
 use kollect_runtime::explain::{Report, Request, TargetReport, explain};
@@ -10,7 +11,8 @@ use kollect_runtime::session::prefix;
 use serde_json::{Value, json};
 
 use crate::flags::SourceFlags;
-use crate::print::answer::{COULD_NOT_TELL, Format, show, show_json};
+use crate::format::FormatFlag;
+use crate::print::answer::{COULD_NOT_TELL, Format, show, show_document};
 use crate::print::{Style, printable, value_text};
 
 const NOT_COLLECTED: u8 = 1;
@@ -24,21 +26,21 @@ that their operator has published.
 Examples:
   kollect explain deployment/cart -n shop
   kollect explain deploy/cart -n shop --config config/ --context 'prod-*'
-  kollect explain node/worker-1 --preset nodes --format json
+  kollect explain node/worker-1 --preset nodes -o json
 
 Exit codes:
   0  it is in an inventory
   1  it is in none
   2  could not tell",
-    mut_arg("namespace", |flag| flag.help("The object's namespace [default: the context's]"))
+    mut_arg("namespace", |flag| flag.help("The object's namespace [default: the context's]")),
+    mut_arg("all_namespaces", |flag| flag.hide(true))
 )]
 pub struct Flags {
     /// The object, as in deployment/cart
     #[arg(value_name = "KIND/NAME", value_parser = kind_and_name)]
     object: (String, String),
-    /// How the answer is printed
-    #[arg(long, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
 
     #[command(flatten)]
     source: SourceFlags,
@@ -51,18 +53,26 @@ fn kind_and_name(text: &str) -> Result<(String, String), &'static str> {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
+    ensure!(
+        !flags.source.all_namespaces.is_set,
+        "as in kubectl, an object cannot be found by name across all namespaces; name its own with -n"
+    );
     let ((kind, name), source) = (flags.object, flags.source.options());
+    ensure!(
+        source.selector.is_empty() || source.has_config(),
+        "--selector narrows the targets of --preset or --config, and not the operator's; drop it"
+    );
     let outcomes = explain(&Request { kind, name, source }).await?;
     outcomes.iter().filter_map(|it| it.as_ref().err()).for_each(|it| tracing::error!("{it}"));
     let reports = || outcomes.iter().flatten();
-    match flags.format {
-        Format::Json => show_json(&reports().map(as_json).collect())?,
+    match flags.format.or(Format::Text) {
         Format::Text => show(|out| {
             reports().enumerate().try_for_each(|(index, report)| {
                 write!(out, "{}", if index > 0 { "\n" } else { "" })?;
                 write_report(report, outcomes.len() > 1, out)
             })
         })?,
+        format => show_document(format, &reports().map(as_json).collect())?,
     }
     let codes = outcomes.iter().map(|outcome| match outcome {
         Ok(report) if report.in_inventory => 0,

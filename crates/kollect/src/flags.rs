@@ -8,12 +8,13 @@ use clap::builder::{
 };
 use clap::{Arg, ArgAction, Args, value_parser};
 use kollect_answers::{DatabaseOptions, Question};
-use kollect_api::OperatorSettings;
+use kollect_api::{LabelSelector, OperatorSettings};
 use kollect_engine::Settings;
 use kollect_runtime::config::{ExportOptions, OperatorOptions, Preset, SourceOptions};
 
 #[derive(Args, Clone)]
 #[group(skip)]
+#[command(mut_arg("all_namespaces", |it| it.help_heading("Source")))]
 pub struct SourceFlags {
     /// Profiles, targets, and optionally inventories, sinks and Secrets; may be repeated
     #[arg(long, value_name = "DIR|FILE", help_heading = "What to collect")]
@@ -35,6 +36,11 @@ pub struct SourceFlags {
     /// This namespace only; what sinks hold of others is left as it is
     #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new(), help_heading = "Source")]
     namespace: Option<String>,
+    #[command(flatten)]
+    pub all_namespaces: AllNamespacesFlag,
+    /// Only objects with these labels: app=cart, tier!=db, 'env in (dev,test)', team or '!team'
+    #[arg(long, short = 'l', value_name = "SELECTOR", help_heading = "Source")]
+    selector: Option<LabelSelector>,
 
     #[command(flatten)]
     collection: CollectionFlags,
@@ -48,20 +54,27 @@ impl SourceFlags {
             from: self.from,
             kubeconfig: self.kubeconfig,
             contexts: self.context,
-            namespace: self.namespace,
+            namespace: self.namespace.filter(|_| !self.all_namespaces.is_set),
+            selector: self.selector.unwrap_or_default(),
             settings: self.collection.given(),
             on_progress: Some(crate::print::show_progress),
         }
     }
 }
 
+/// kubectl's `-A`, which goes wherever `--namespace` does.
+#[derive(Args, Clone)]
+#[group(skip)]
+pub struct AllNamespacesFlag {
+    /// Every namespace, as is the default; it wins over --namespace
+    #[arg(id = "all_namespaces", long = "all-namespaces", short = 'A')]
+    pub is_set: bool,
+}
+
 /// Where `collect` and `serve` export to.
 #[derive(Args, Clone)]
 #[group(skip)]
 pub struct ExportFlags {
-    /// Write to a folder, in place of the configured sinks
-    #[arg(long, short, value_name = "DIR", help_heading = "Destination")]
-    output: Option<PathBuf>,
     /// Write to a SQLite database, with history and views, in place of the configured sinks
     #[arg(long, value_name = "FILE", help_heading = "Destination")]
     sqlite: Option<PathBuf>,
@@ -74,14 +87,9 @@ pub struct ExportFlags {
 }
 
 impl ExportFlags {
-    pub fn is_to_stdout(&self) -> bool {
-        self.output.as_ref().is_some_and(|path| path == "-")
-    }
-
-    pub fn options(&self) -> ExportOptions {
-        let Self { output, sqlite, take_over, prune } = self.clone();
-        let without_configured = self.is_to_stdout();
-        let folder = output.filter(|_| !without_configured);
+    /// The options with a folder to write to, and with or without the configured sinks.
+    pub fn options(&self, folder: Option<PathBuf>, without_configured: bool) -> ExportOptions {
+        let Self { sqlite, take_over, prune } = self.clone();
         ExportOptions { folder, sqlite, without_configured, take_over, prune, only_reads: false }
     }
 }
@@ -288,15 +296,12 @@ pub fn dns_label(name: &str) -> Result<String, String> {
     Ok(name.to_owned())
 }
 
-/// Reads `key=value`, with no character that a URL or a selector would read as more than text.
+/// Reads a selector for a new target, which takes only `key=value`.
 #[cfg(feature = "cluster")]
-pub fn label_pair(text: &str) -> Result<(String, String), String> {
-    let is_plain =
-        |part: &str| part.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    match text.trim().split_once('=') {
-        Some((key, value)) if !key.is_empty() && is_plain(key) && is_plain(value) => {
-            Ok((key.to_owned(), value.to_owned()))
-        }
-        _ => Err("write a label as key=value, such as team=payments".to_owned()),
+pub fn labels(text: &str) -> Result<kollect_runtime::draft::Labels, String> {
+    let selector: LabelSelector = text.parse()?;
+    if !selector.match_expressions.is_empty() {
+        return Err("give only key=value, and add matchExpressions to the target afterwards".into());
     }
+    Ok(selector.match_labels)
 }

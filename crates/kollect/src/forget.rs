@@ -16,7 +16,8 @@ use kollect_sinks::{SinkEnvironment, Sinks};
 use serde_json::{Value, json};
 
 use crate::flags::{DatabaseFlags, OperatorFlags};
-use crate::print::answer::{Format, show_json, show_table};
+use crate::format::OutputFlags;
+use crate::print::answer::{Format, show_document, show_table};
 use crate::print::printable;
 
 /// The exit code when something of the cluster is left.
@@ -40,6 +41,7 @@ Exit codes:
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
+#[command(mut_arg("output", |it| it.help("A format, or a folder that `collect --output` wrote")))]
 pub struct Flags {
     /// The cluster label to remove; '' for what was stored without one
     #[arg(long, value_name = "NAME", value_parser = crate::flags::cluster_label)]
@@ -50,21 +52,17 @@ pub struct Flags {
     /// Only show what would go
     #[arg(long, conflicts_with = "yes")]
     dry_run: bool,
-    /// How the result is printed
-    #[arg(long, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    output: OutputFlags<Format>,
     /// The configuration that has the sinks; may be repeated
-    #[arg(long, value_name = "DIR|FILE", conflicts_with_all = ["database", "output"])]
+    #[arg(long, value_name = "DIR|FILE", conflicts_with = "database")]
     config: Vec<PathBuf>,
     /// The kubeconfig [default: KUBECONFIG, then ~/.kube/config]
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["config", "database", "output"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["config", "database"])]
     kubeconfig: Option<PathBuf>,
     /// The context whose cluster has the sinks [default: the current one]
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["config", "database", "output"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["config", "database"])]
     context: Option<String>,
-    /// A folder that `collect --output` wrote
-    #[arg(long, short, value_name = "DIR", conflicts_with = "sink")]
-    output: Option<PathBuf>,
 
     #[command(flatten)]
     database: DatabaseFlags,
@@ -73,11 +71,11 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let cluster = &flags.cluster;
+    let (cluster, format) = (&flags.cluster, flags.output.format()?.unwrap_or(Format::Text));
     let survey = survey(&flags).await?;
     let (holdings, mut errors) = (&survey.holdings, survey.errors.clone());
     errors.iter().for_each(|error| tracing::error!("{error}"));
-    if flags.format == Format::Text && !holdings.is_empty() {
+    if format == Format::Text && !holdings.is_empty() {
         show_table(["SINK", "INVENTORY", "ROWS", "LOCATION"], holdings.iter().map(line))?;
     }
     let seen = holdings.iter().filter_map(|holding| holding.writer_seen).max();
@@ -90,7 +88,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         tracing::warn!("{writer} last wrote at {seen}; if it still runs, it will again");
     }
 
-    let proceeds = !holdings.is_empty() && !flags.dry_run && (flags.yes || confirm(&flags)?);
+    let proceeds =
+        !holdings.is_empty() && !flags.dry_run && (flags.yes || confirm(&flags, format)?);
     let mut entries = Vec::from_iter(holdings.iter().map(to_json));
     for (holding, entry) in holdings.iter().zip(&mut entries).filter(|_| proceeds) {
         let at = format!("{} in {}", holding.inventory, holding.name);
@@ -109,8 +108,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if holdings.is_empty() && errors.is_empty() {
         tracing::info!("nothing was found under the cluster label {cluster:?}");
     }
-    if flags.format == Format::Json {
-        show_json(&json!({"cluster": cluster, "sinks": entries, "errors": errors}))?;
+    if format != Format::Text {
+        show_document(format, &json!({"cluster": cluster, "sinks": entries, "errors": errors}))?;
     }
     let is_done = errors.is_empty() && (proceeds || flags.dry_run || holdings.is_empty());
     Ok(ExitCode::from(if is_done { 0 } else { LEFT }))
@@ -120,7 +119,13 @@ async fn survey(flags: &Flags) -> anyhow::Result<Survey> {
     let database = flags.database.options();
     database.check_table()?;
     let mut named = Vec::from_iter(database.named_sink()?);
-    if let Some(path) = flags.output.clone() {
+    if let Some(path) = flags.output.folder() {
+        let names_cluster = flags.kubeconfig.is_some() || flags.context.is_some();
+        if names_cluster || !flags.config.is_empty() || database.sink.is_some() {
+            bail!(
+                "--output DIR goes with none of --config, --kubeconfig, --context and --sink; drop it or them"
+            );
+        }
         if !path.is_dir() {
             bail!("{} is not a folder", path.display());
         }
@@ -148,8 +153,8 @@ async fn survey(flags: &Flags) -> anyhow::Result<Survey> {
     Ok(survey)
 }
 
-fn confirm(flags: &Flags) -> anyhow::Result<bool> {
-    if !io::stdin().is_terminal() || flags.format == Format::Json {
+fn confirm(flags: &Flags, format: Format) -> anyhow::Result<bool> {
+    if !io::stdin().is_terminal() || format != Format::Text {
         tracing::error!("nothing was deleted; pass --yes to go on without a question");
         return Ok(false);
     }

@@ -5,10 +5,12 @@
 mod admission;
 mod collect;
 mod completion;
+mod crds;
 mod diff;
 mod explain;
 mod flags;
 mod forget;
+mod format;
 #[cfg(feature = "cluster")]
 mod init;
 #[cfg(feature = "cluster")]
@@ -30,7 +32,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::print::answer::{COULD_NOT_TELL, show};
+use crate::print::answer::COULD_NOT_TELL;
 use crate::print::{Level, note};
 
 /// What runs where, in which version, since when: Kubernetes inventories in Git and SQL.
@@ -81,8 +83,7 @@ enum Command {
     #[command(subcommand, after_help = "Example:\n  kollect migrate check")]
     Migrate(migrate::Command),
     /// Print the CustomResourceDefinitions
-    #[command(after_help = "Example:\n  kollect crds | kubectl apply --server-side -f -")]
-    Crds,
+    Crds(crds::Flags),
 }
 
 fn main() -> ExitCode {
@@ -113,13 +114,6 @@ fn main() -> ExitCode {
     })
 }
 
-fn print_crds() -> anyhow::Result<ExitCode> {
-    let documents = kollect_api::crds().into_iter().map(|crd| serde_saphyr::to_string(&crd));
-    let documents = documents.collect::<Result<Vec<_>, _>>()?;
-    show(|out| documents.iter().try_for_each(|text| write!(out, "---\n{text}")))?;
-    Ok(ExitCode::SUCCESS)
-}
-
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Collect(flags) => process::run(collect::run(flags)),
@@ -140,6 +134,6 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completion(flags) => completion::run(&flags, Arguments::command()),
         #[cfg(feature = "cluster")]
         Command::Migrate(command) => process::run(migrate::run(command)),
-        Command::Crds => print_crds(),
+        Command::Crds(flags) => crds::run(&flags),
     }
 }

@@ -11,8 +11,9 @@ use kollect_source::cluster::{Cluster, ConnectOptions};
 use serde_json::{Value, json};
 
 use crate::flags::switch;
+use crate::format::FormatFlag;
 use crate::operator::SettingsFlags;
-use crate::print::answer::{COULD_NOT_TELL, Format, show, show_json};
+use crate::print::answer::{COULD_NOT_TELL, Format, show, show_document};
 use crate::print::printable;
 
 const DIFFERENT: u8 = 1;
@@ -42,9 +43,8 @@ pub struct Flags {
     /// The namespace that the operator runs in
     #[arg(long, value_name = "NAME", default_value = OPERATOR_NAMESPACE)]
     operator_namespace: String,
-    /// How to print the findings
-    #[arg(long, default_value = "text")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
 
     #[command(flatten)]
     operator: SettingsFlags,
@@ -55,11 +55,11 @@ pub async fn run(Command::Check(flags): Command) -> anyhow::Result<ExitCode> {
         Cluster::connect(&ConnectOptions::like_kubectl(flags.kubeconfig, flags.context)).await?;
     let settings = flags.operator.settings(&flags.operator_namespace);
     let (findings, resources) = kollect_migrate::check(cluster, settings).await?;
-    match flags.format {
+    match flags.format.or(Format::Text) {
         Format::Text => show(|out| text(out, &findings))?,
-        Format::Json => {
+        format => {
             let findings = Vec::from_iter(findings.iter().map(as_json));
-            show_json(&json!({"resources": resources, "findings": findings}))?;
+            show_document(format, &json!({"resources": resources, "findings": findings}))?;
         }
     }
     let count = |effect: Effect| findings.iter().filter(|found| found.effect == effect).count();

@@ -10,6 +10,7 @@ use kollect_answers::Question;
 use kollect_answers::query::{list_views, query};
 
 use crate::flags::QuestionFlags;
+use crate::format::FormatFlag;
 use crate::print::coverage;
 use crate::print::output::{Format, Output};
 
@@ -22,7 +23,7 @@ Examples:
   kollect query --preset images --context 'prod-*' \\
     \"SELECT cluster, team, name FROM images WHERE images LIKE '%nginx:1.25%'\"
   kollect query --sqlite inventory.db --at '2026-03-01 14:30' 'SELECT * FROM images'
-  kollect query --sink warehouse --format csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'
+  kollect query --sink warehouse -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'
 
 Exit codes:
   0  the answer is whole
@@ -35,12 +36,11 @@ Exit codes:
 pub struct Flags {
     /// One SELECT, or - to read it from standard input [default: list the views]
     sql: Option<String>,
-    /// The rows of that time: 2026-03-01T14:30:00Z, a local date and time, or how long ago (90m, 2d)
+    /// The rows of that time: 2026-03-01T14:30:00Z, a local date or time (14:00), or how long ago (90m, 2d)
     #[arg(long, value_name = "TIME", value_parser = kollect_answers::parse_time, requires = "sql")]
     at: Option<Timestamp>,
-    /// How the answer is printed
-    #[arg(long, default_value = "table")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
 
     #[command(flatten)]
     question: QuestionFlags,
@@ -48,7 +48,7 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let question = Question { at: flags.at, ..flags.question.question() };
-    let output = Output::new(flags.format);
+    let output = Output::new(flags.format.or(Format::Table));
     let covered = match flags.sql.as_deref().map(statement).transpose()? {
         Some(sql) => query(&question, &sql, output.listener()).await?,
         None => list_views(&question, output.listener()).await.map(|()| None)?,

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -10,13 +11,13 @@ use anyhow::{Context, anyhow, bail};
 use clap::Args;
 use kollect_operator::read_api::{Token, listen};
 use kollect_operator::serve::BindAddress;
-use kollect_runtime::config::ExportOptions;
 use kollect_runtime::session;
 use kollect_web::{LocalHost, ReadApi, only_as_localhost};
 use tokio::time::sleep;
 
 use crate::collect::watch::{Follower, REFRESH};
 use crate::flags::{ExportFlags, SourceFlags};
+use crate::format::names_a_format;
 use crate::process;
 
 const TOKEN_VARIABLE: &str = "KOLLECT_SERVE_TOKEN";
@@ -36,6 +37,9 @@ pub struct Flags {
     #[arg(long, short, default_value_t = 8082)]
     port: u16,
 
+    /// Write to a folder, in place of the configured sinks
+    #[arg(long, short, value_name = "DIR", help_heading = "Destination")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     exports: ExportFlags,
     /// Leave the configured sinks alone
@@ -47,11 +51,13 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    if flags.exports.is_to_stdout() {
-        bail!("serve prints no rows; give --output a folder, or run kollect collect --watch");
+    if flags.output.as_ref().is_some_and(|it| it == "-" || names_a_format(it.as_os_str())) {
+        bail!(
+            "serve prints no rows; give --output a folder such as ./rows, or run kollect collect --watch"
+        );
     }
     let (token, fragment) = token()?;
-    let exports = ExportOptions { without_configured: flags.no_export, ..flags.exports.options() };
+    let exports = flags.exports.options(flags.output, flags.no_export);
     let sessions = session::open(&flags.source.options(), &exports)?;
     let Ok([session]) = <[_; 1]>::try_from(sessions) else {
         bail!("serve shows one cluster; name one --context, or ask several with kollect query");

@@ -12,7 +12,8 @@ use kollect_sinks::Answer;
 use serde_json::{Value, json};
 
 use crate::flags::QuestionFlags;
-use crate::print::answer::{show, show_json, show_table};
+use crate::format::FormatFlag;
+use crate::print::answer::{show, show_json, show_table, show_yaml};
 use crate::print::output::{Format, Output};
 use crate::print::{coverage, printable};
 
@@ -35,15 +36,14 @@ Exit codes:
 #[command(after_help = AFTER_HELP)]
 #[command(mut_arg("namespace", |it| it.help("Only the gaps that concern this namespace")))]
 pub struct Flags {
-    /// The coverage of that time: 2026-03-01T14:30:00Z, a local date and time, or how long ago (2d)
+    /// The coverage of that time: 2026-03-01T14:30:00Z, a local date or time (14:00), or how long ago (2d)
     #[arg(long, value_name = "TIME", value_parser = kollect_answers::parse_time)]
     at: Option<Timestamp>,
     /// Only these targets, which every cluster must have; may be a list
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     target: Vec<String>,
-    /// How the answer is printed
-    #[arg(long, default_value = "table")]
-    format: Format,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
 
     #[command(flatten)]
     question: QuestionFlags,
@@ -54,12 +54,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let covered = status(&question).await?;
     let (sources, mut columns) =
         (&covered.sources, vec!["cluster", "inventory", "target", "state", "confirmedAt", "cause"]);
-    match flags.format {
+    let document =
+        || json!({"coverage": covered.to_json(), "rows": Vec::from_iter(sources.iter().map(row))});
+    match flags.format.or(Format::Table) {
         Format::Table => show_sources(sources)?,
-        Format::Json => {
-            let rows = Vec::from_iter(sources.iter().map(row));
-            show_json(&json!({"coverage": covered.to_json(), "rows": rows}))?;
-        }
+        Format::Json => show_json(&document())?,
+        Format::Yaml => show_yaml(&document())?,
         format => {
             columns.extend((format == Format::Ndjson).then_some("gaps"));
             let heading = Answer::Columns(columns.iter().map(|&name| name.to_owned()).collect());

@@ -13,7 +13,8 @@ use kollect_runtime::verify::{Audit, Finding, Request, verify};
 use serde_json::{Value, json};
 
 use crate::flags::{OperatorFlags, SourceFlags};
-use crate::print::answer::{Format, exit_code, show, show_json, write_change};
+use crate::format::OutputFlags;
+use crate::print::answer::{Format, exit_code, show, show_document, write_change};
 use crate::print::{Style, printable};
 
 /// How many rows of one sink a person is shown.
@@ -26,7 +27,7 @@ the settings that their operator has published. --namespace then chooses among t
 Examples:
   kollect verify                                      what the operator wrote
   kollect verify --wait 30s --sink warehouse          on a cluster that keeps changing
-  kollect verify --config config/ --format json       what `kollect collect` wrote
+  kollect verify --config config/ -o json             what `kollect collect` wrote
   kollect verify --preset images --sqlite inventory.db
 
 Exit codes:
@@ -35,7 +36,8 @@ Exit codes:
   2  could not tell";
 
 #[derive(Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = AFTER_HELP, mut_arg("selector", |it| it.hide(true)))]
+#[command(mut_arg("output", |it| it.help("A format, or a folder to check in place of the configured sinks")))]
 pub struct Flags {
     /// Only these inventories; may be a list
     #[arg(long, value_name = "[NAMESPACE/]NAME", value_delimiter = ',')]
@@ -46,12 +48,8 @@ pub struct Flags {
     /// Compare again for up to this long, and report only the rows that were wrong every time
     #[arg(long, value_name = "DURATION")]
     wait: Option<SignedDuration>,
-    /// How the result is printed
-    #[arg(long, default_value = "text")]
-    format: Format,
-    /// Check this folder in place of the configured sinks
-    #[arg(long, short, value_name = "DIR")]
-    output: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputFlags<Format>,
     /// Check this SQLite database in place of the configured sinks
     #[arg(long, value_name = "FILE")]
     sqlite: Option<PathBuf>,
@@ -63,11 +61,12 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let source = flags.source.options();
+    let (source, format) = (flags.source.options(), flags.output.format()?);
+    source.refuse_selector_on_stored_rows()?;
     let request = Request {
         operator: flags.operator.options(&source.settings),
         source,
-        folder: flags.output,
+        folder: flags.output.folder(),
         sqlite: flags.sqlite,
         inventories: flags.inventory,
         sinks: flags.sink,
@@ -75,13 +74,16 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     };
     let report = verify(&request).await?;
     report.failures.iter().for_each(|failure| tracing::error!("{failure}"));
-    match flags.format {
+    match format.unwrap_or(Format::Text) {
         Format::Text => show(|out| report.audits.iter().try_for_each(|it| write(it, out)))?,
-        Format::Json => show_json(&json!({
-            "result": report.verdict().name(),
-            "errors": report.failures,
-            "sinks": Vec::from_iter(report.audits.iter().map(to_json)),
-        }))?,
+        format => show_document(
+            format,
+            &json!({
+                "result": report.verdict().name(),
+                "errors": report.failures,
+                "sinks": Vec::from_iter(report.audits.iter().map(to_json)),
+            }),
+        )?,
     }
     if report.compared_nothing() {
         bail!("no inventory is bound to a sink that can be read back, so nothing was compared");

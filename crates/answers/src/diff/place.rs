@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{anyhow, bail};
 use jiff::Timestamp;
+use kollect_runtime::config::label_of;
 
 use crate::time;
 
@@ -25,13 +26,14 @@ impl Place {
         } else if Path::new(text).exists() {
             return Ok(Self::Path(text.into(), None));
         }
+        // So may labels and revisions, as in `admin@prod` and `main@{1}`, unless a time follows it.
+        let has_name = text.starts_with("cluster:") || text.starts_with("git:");
         let (text, at) = match text.rsplit_once('@').map(|(start, at)| (start, at, time::parse(at)))
         {
             // The present needs no history.
             Some((start, "now", _)) => (start, None),
             Some((start, _, Ok(at))) => (start, Some(at)),
-            // Git has its own uses for the sign, such as `main@{1}`.
-            Some((start, at, Err(cause))) if !(at.starts_with('{') || start == "git:") => {
+            Some((_, at, Err(cause))) if time::is_time(at) || !has_name => {
                 return Err(anyhow!(cause));
             }
             _ if text.is_empty() => bail!("a side must not be empty"),
@@ -42,7 +44,7 @@ impl Place {
             let name = if name.is_empty() { "HEAD" } else { name }.to_owned();
             Self::Revision { name, inside: inside.to_owned(), at }
         } else if let Some(label) = text.strip_prefix("cluster:") {
-            Self::Database { cluster: Some(label.to_owned()), at }
+            Self::Database { cluster: Some(label_of(label)), at }
         } else if text.is_empty() {
             Self::Database { cluster: None, at }
         } else {

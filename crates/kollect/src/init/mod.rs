@@ -12,12 +12,14 @@ use anyhow::{anyhow, bail};
 use clap::Args;
 use kollect_engine::Key;
 use kollect_runtime::catalog::Catalog;
-use kollect_runtime::draft::{Draft, Suggestion};
+use kollect_runtime::draft::{Draft, Labels, Suggestion};
 use kollect_source::cluster::{Cluster, ConnectOptions};
+use serde_json::json;
 
 use self::wizard::example;
-use crate::flags::{dns_label, label_pair};
-use crate::print::answer::{show, show_table};
+use crate::flags::{AllNamespacesFlag, dns_label, labels};
+use crate::format::FormatFlag;
+use crate::print::answer::{Format, show, show_document, show_table};
 use crate::print::printable;
 use crate::program;
 
@@ -32,6 +34,8 @@ Examples:
   kollect init --kind deployments -n shop
   kollect init --kind certificates --suggest
   kollect init --kind pods --attribute image --attribute 'ip=$.status.podIP' --name pod-images")]
+#[command(mut_arg("all_namespaces", |it| it.requires("kind").help_heading(BY_FLAGS)))]
+#[command(mut_arg("format", |it| it.requires("suggest").help("How --suggest prints").help_heading(BY_FLAGS)))]
 pub struct Flags {
     /// The kubeconfig [default: KUBECONFIG, then ~/.kube/config]
     #[arg(long, value_name = "FILE")]
@@ -49,12 +53,14 @@ pub struct Flags {
     /// Only these namespaces [default: all]
     #[arg(long, short, value_name = "LIST", value_delimiter = ',', value_parser = dns_label, requires = "kind", help_heading = BY_FLAGS)]
     namespace: Vec<String>,
+    #[command(flatten)]
+    all_namespaces: AllNamespacesFlag,
     /// Only namespaces with these labels
-    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label_pair, requires = "kind", help_heading = BY_FLAGS)]
-    namespace_selector: Vec<(String, String)>,
+    #[arg(long, value_name = "SELECTOR", value_parser = labels, requires = "kind", help_heading = BY_FLAGS)]
+    namespace_selector: Vec<Labels>,
     /// Only objects with these labels
-    #[arg(long, short = 'l', value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label_pair, requires = "kind", help_heading = BY_FLAGS)]
-    selector: Vec<(String, String)>,
+    #[arg(long, short = 'l', value_name = "SELECTOR", value_parser = labels, requires = "kind", help_heading = BY_FLAGS)]
+    selector: Vec<Labels>,
     /// Only objects with these names
     #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "kind", help_heading = BY_FLAGS)]
     names: Vec<String>,
@@ -64,6 +70,8 @@ pub struct Flags {
     /// Print the suggestions, and write nothing
     #[arg(long, requires = "kind", conflicts_with_all = ["attribute", "name", "force"], help_heading = BY_FLAGS)]
     suggest: bool,
+    #[command(flatten)]
+    format: FormatFlag<Format>,
     /// A suggestion, or a path of your own; may be repeated [default: the likeliest suggestions]
     #[arg(long, short, value_name = "NAME[=PATH]", requires = "kind", help_heading = BY_FLAGS)]
     attribute: Vec<String>,
@@ -95,7 +103,12 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.suggest {
         let line =
             |it: &Suggestion| [it.name.clone(), it.type_.into(), it.path.clone(), example(it)];
-        show_table(["NAME", "TYPE", "PATH", "EXAMPLE"], suggestions.iter().map(line))?;
+        let entry = |[name, type_, path, example]: [String; 4]| json!({"name": name, "type": type_, "path": path, "example": example});
+        let lines = suggestions.iter().map(line);
+        match flags.format.or(Format::Text) {
+            Format::Text => show_table(["NAME", "TYPE", "PATH", "EXAMPLE"], lines)?,
+            format => show_document(format, &lines.map(entry).collect())?,
+        }
         return Ok(ExitCode::SUCCESS);
     }
     draft.attributes = match flags.attribute.as_slice() {
@@ -121,9 +134,11 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
 fn selection(catalog: &Catalog, kind: &str, flags: &Flags) -> anyhow::Result<Draft> {
     let mut draft = Draft::new(catalog.find(kind)?.clone());
     draft.name = flags.name.clone().unwrap_or(draft.name);
-    draft.namespaces.clone_from(&flags.namespace);
-    draft.namespace_labels = flags.namespace_selector.iter().cloned().collect();
-    draft.labels = flags.selector.iter().cloned().collect();
+    if !flags.all_namespaces.is_set {
+        draft.namespaces.clone_from(&flags.namespace);
+    }
+    draft.namespace_labels = flags.namespace_selector.iter().flat_map(Labels::clone).collect();
+    draft.labels = flags.selector.iter().flat_map(Labels::clone).collect();
     draft.names.clone_from(&flags.names);
     let narrows = !(draft.namespaces.is_empty() && draft.namespace_labels.is_empty());
     if narrows && !draft.kind.is_namespaced {

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::prompt::{ask, cancel, choose, confirm, index, list, say, words};
 use super::write::Files;
-use crate::flags::{dns_label, label_pair};
+use crate::flags::{self, dns_label};
 use crate::print::{printable, shortened, value_text};
 use crate::process;
 
@@ -69,7 +69,9 @@ pub async fn run(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
 }
 
 fn labels() -> anyhow::Result<Labels> {
-    ask("Labels, as key=value:", "", |answer| words(answer, label_pair).map(Labels::from_iter))
+    ask("Labels, as key=value:", "", |answer| {
+        words(answer, flags::labels).map(|each| each.into_iter().flatten().collect())
+    })
 }
 
 async fn namespaces(cluster: &Cluster, draft: &mut Draft) -> anyhow::Result<()> {

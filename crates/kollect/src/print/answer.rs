@@ -1,13 +1,13 @@
-//! Prints the answer of a command, as text or as JSON.
+//! Prints the answer of a command, as text, JSON or YAML.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::ValueEnum;
 use kollect_runtime::difference::{FieldChange, Verdict};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{SafeJson, printable, table};
+use super::{SafeJson, printable, table, yaml};
 
 /// The exit code of every error, which is never taken for an answer.
 pub const COULD_NOT_TELL: u8 = 2;
@@ -15,9 +15,12 @@ pub const COULD_NOT_TELL: u8 = 2;
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
     /// Lines for people
+    #[value(alias = "table")]
     Text,
     /// One document for scripts
     Json,
+    /// The same document as YAML
+    Yaml,
 }
 
 pub fn exit_code(verdict: Verdict) -> ExitCode {
@@ -62,4 +65,19 @@ pub fn show_json(document: &Value) -> io::Result<()> {
         serde_json::to_writer_pretty(SafeJson(&mut *out), document)?;
         writeln!(out)
     })
+}
+
+pub fn show_yaml(document: &Value) -> io::Result<()> {
+    let text = yaml(document)?;
+    show(|out| out.write_all(text.as_bytes()))
+}
+
+/// Shows a document for scripts: as YAML if that is the format, and else as JSON.
+pub fn show_document(format: Format, document: &Value) -> io::Result<()> {
+    if format == Format::Yaml { show_yaml(document) } else { show_json(document) }
+}
+
+/// Shows manifests as one JSON document that `kubectl apply` takes.
+pub fn show_manifest_list(items: Vec<Value>) -> io::Result<()> {
+    show_json(&json!({"apiVersion": "v1", "kind": "List", "items": items}))
 }

@@ -1,6 +1,7 @@
 //! Terminal output: data on standard output, everything else on standard error.
 //!
-//! Cluster data reaches either only through [`note`], [`table`], [`printable`] or [`SafeJson`].
+//! Cluster data reaches either only through [`note`], [`table`], [`printable`], [`SafeJson`] or
+//! [`yaml`].
 
 pub mod answer;
 mod cells;
@@ -16,6 +17,7 @@ mod spreadsheet;
 mod style;
 mod table;
 mod text;
+mod yaml;
 
 use std::io::{self, BufWriter, StdoutLock};
 
@@ -26,8 +28,9 @@ pub use spreadsheet::Csv;
 pub use style::Style;
 #[cfg(feature = "cluster")]
 pub use table::shortened;
-pub use table::table;
+pub use table::{keep_tables_whole, table};
 pub use text::{SafeJson, printable, value_text};
+pub use yaml::{write_yaml_item, yaml};
 
 /// Standard output, buffered, so flush it. Pass its errors up as they are, and a closed pipe ends the run quietly.
 pub fn stdout() -> BufWriter<StdoutLock<'static>> {

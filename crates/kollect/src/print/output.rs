@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::ValueEnum;
 use kollect_sinks::{Answer, Listener};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Csv, SafeJson, printable, table, value_text};
+use super::{Csv, SafeJson, printable, table, value_text, write_yaml_item, yaml};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -22,6 +22,8 @@ pub enum Format {
     Json,
     /// One object per line
     Ndjson,
+    /// The document of json, as YAML
+    Yaml,
 }
 
 pub struct Output(Arc<Mutex<State>>);
@@ -76,7 +78,7 @@ impl State {
             (Answer::Columns(names), Format::Csv) => {
                 self.csv.values(&Vec::from_iter(names.into_iter().map(Value::String)))?;
             }
-            (Answer::Columns(names), Format::Json | Format::Ndjson) => {
+            (Answer::Columns(names), Format::Json | Format::Ndjson | Format::Yaml) => {
                 // An object cannot have one key twice.
                 for mut name in names {
                     while self.columns.contains(&name) {
@@ -101,6 +103,13 @@ impl State {
                 self.write_object(&cells)?;
                 writeln!(self.out)?;
             }
+            (Answer::Row(cells), Format::Yaml) => {
+                self.rows += 1;
+                // One member at a time, to keep the order of the columns.
+                let members = self.columns.iter().zip(cells);
+                let members = members.map(|(name, cell)| yaml(&json!({name: cell})));
+                write_yaml_item(&members.collect::<io::Result<String>>()?, &mut self.out)?;
+            }
         }
         Ok(())
     }
@@ -117,7 +126,8 @@ impl State {
             Format::Table => table(std::mem::take(&mut self.table), &mut self.out)?,
             Format::Json => self.out.write_all(if self.rows == 0 { b"[]\n" } else { b"\n]\n" })?,
             Format::Csv => self.csv.flush()?,
-            Format::Markdown | Format::Ndjson => {}
+            Format::Yaml if self.rows == 0 => self.out.write_all(b"[]\n")?,
+            Format::Markdown | Format::Ndjson | Format::Yaml => {}
         }
         self.out.flush()
     }

@@ -1,6 +1,7 @@
 //! Aligned columns. A terminal gets what fits it, and a pipe gets everything.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -14,6 +15,13 @@ const NARROWEST_COLUMN: usize = 14;
 const TALLEST_CELL: usize = 6;
 const GAP: usize = 3;
 
+static FITS_TERMINAL: AtomicBool = AtomicBool::new(true);
+
+/// From now on gives a terminal all that a pipe gets.
+pub fn keep_tables_whole() {
+    FITS_TERMINAL.store(false, Ordering::Relaxed);
+}
+
 /// Writes the lines, of which the first is the heading, to standard output. Cells may hold anything.
 pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
@@ -23,7 +31,7 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
             *width = cell.width().max(*width);
         }
     }
-    let room = terminal_width();
+    let room = terminal_width().filter(|_| FITS_TERMINAL.load(Ordering::Relaxed));
     match room {
         Some(room) => fit(&mut widths, room),
         None => widths.iter_mut().for_each(|width| *width = WIDEST_COLUMN.min(*width)),
@@ -45,7 +53,7 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
     {
         out.flush()?;
         let hidden = hidden.join(", ");
-        tracing::warn!("no room for {hidden}; to see everything, add `| less -S`");
+        tracing::warn!("no room for {hidden}; to see everything, add `-o wide`");
     }
     Ok(())
 }

@@ -23,6 +23,9 @@ mod file_formats;
 mod init;
 #[cfg(feature = "postgres")]
 mod joined_manifests;
+mod kubeconfigs;
+#[cfg(feature = "sqlite")]
+mod kubectl_habits;
 mod layering;
 mod leaders;
 mod manual;

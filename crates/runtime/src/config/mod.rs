@@ -12,6 +12,7 @@ mod operators;
 mod options;
 mod presets;
 mod published;
+mod selector;
 mod setup;
 
 pub use documents::variable_name;
@@ -27,5 +28,5 @@ pub(crate) use operators::Operated;
 pub use options::{ExportOptions, OperatorOptions, SourceOptions, TARGET_PATH, input_at};
 pub use presets::{OPERATOR_NAMESPACE, Preset};
 pub use published::{overlay, published_in, publishes_settings};
-pub(crate) use setup::{configure, label_of};
-pub use setup::{plan_of_files, with_users_limits};
+pub(crate) use setup::configure;
+pub use setup::{label_of, plan_of_files, with_users_limits};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use kollect_api::{AddressPolicy, Folder, OperatorSettings, SinkSpec};
+use kollect_api::{AddressPolicy, Folder, LabelSelector, OperatorSettings, SinkSpec};
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::files::Input;
 
@@ -31,6 +31,8 @@ pub struct SourceOptions {
     pub contexts: Vec<String>,
     /// The only namespace to look at.
     pub namespace: Option<String>,
+    /// The labels that objects must have, besides those that a target asks for.
+    pub selector: LabelSelector,
     /// The settings that shape rows, as far as the user gave them.
     pub settings: OperatorSettings,
     /// Is told how far a collection is, and the empty text when a part of it has ended.
@@ -41,6 +43,16 @@ impl SourceOptions {
     /// Whether files or presets say what to collect.
     pub fn has_config(&self) -> bool {
         !self.config.is_empty() || !self.presets.is_empty()
+    }
+
+    /// Fails if there is a selector, for a command that is about to read stored rows.
+    pub fn refuse_selector_on_stored_rows(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.selector.is_empty(),
+            "stored rows have no labels, so --selector narrows only a fresh collection with \
+             --preset or --config; drop it, or narrow with --namespace"
+        );
+        Ok(())
     }
 
     /// Whether `contexts` may stand for several, however many they match today.

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::documents::{Document, Documents};
 use super::options::{ExportOptions, SourceOptions, target_path};
 use super::published::overlay;
+use super::selector::narrow;
 
 const FAMILIES: [(SinkFamily, &str); 3] = [
     (SinkFamily::Snapshot, "snapshotSinkRefs"),
@@ -68,6 +69,9 @@ pub fn configure(
 
     let mut resources: Vec<Document> =
         documents.0.iter().filter(|it| it.kind.is_some()).cloned().collect();
+    for target in resources.iter_mut().filter(|it| it.kind.is_some_and(Kind::is_target)) {
+        narrow(&mut target.object, &options.selector);
+    }
     if per_target {
         resources.retain(|resource| !is_scope(resource));
         resources.extend(borrowed_profiles(documents));
@@ -90,6 +94,13 @@ pub fn configure(
         }
     }
     insert_all(&mut config, &resources)?;
+    if !options.selector.is_empty() && Plan::of(&config).bindings().next().is_some() {
+        bail!(
+            "--selector goes with no export, since a sink would take the matching rows for all \
+             and delete the others; only print them, as with `collect -o wide` or \
+             `serve --no-export`, or give the target a labelSelector"
+        );
+    }
     for key in config.wanted_secrets() {
         let missing = "is not in --config; add it, with values such as ${env:NAME}";
         let state = match documents.find(None, &key) {

@@ -61,6 +61,7 @@ fn values_reach_the_objects_and_bad_ones_are_refused() {
 clusterName: 'eu:1#a'
 defaultOversize: Allow
 confineTargets: true
+teamKeys: [example.com/owner, team]
 allowSinkCidrs: [100.64.0.0/10]
 allowCrossNamespaceSecrets: true
 dataVolume: {emptyDir: {}}
@@ -91,6 +92,7 @@ webhooks: {certManager: {create: false}}
     for flag in ["--cluster-name=eu:1#a", "--data-dir=/data", "--inventory-http-port=9000"] {
         assert!(flags.contains(flag), "{flags}");
     }
+    assert!(flags.contains("--team-key=example.com/owner,team"), "{flags}");
     let (pod, own_secret) = (&deployment["spec"]["template"], "webhook-server-cert");
     assert_eq!(deployment["metadata"]["namespace"], "123");
     assert_eq!(container(deployment)["image"], concat!("kollect:v", env!("CARGO_PKG_VERSION")));
