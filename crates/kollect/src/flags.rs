@@ -295,13 +295,3 @@ pub fn dns_label(name: &str) -> Result<String, String> {
     }
     Ok(name.to_owned())
 }
-
-/// Reads a selector for a new target, which takes only `key=value`.
-#[cfg(feature = "cluster")]
-pub fn labels(text: &str) -> Result<kollect_runtime::draft::Labels, String> {
-    let selector: LabelSelector = text.parse()?;
-    if !selector.match_expressions.is_empty() {
-        return Err("give only key=value, and add matchExpressions to the target afterwards".into());
-    }
-    Ok(selector.match_labels)
-}

@@ -66,15 +66,18 @@ pub async fn diff<T: Send + 'static>(
         Side::open(text, question, repository).await.map_err(|error| anyhow!("{text}: {error}"))
     };
     let mut sides: [Side; 2] = tokio::try_join!(open(before), open(after))?.into();
-    let (ignored, namespace) = (ignored.clone(), question.source.namespace.clone());
+    let (ignored, source) = (ignored.clone(), &question.source);
+    let narrowing = match &source.namespace {
+        _ if !source.selector.is_empty() => Some("that --selector matches".to_owned()),
+        namespace => namespace.as_ref().map(|only| format!("in namespace {only}")),
+    };
     let comparing = tokio::task::spawn_blocking(move || {
         let counts = pairs::compare(&mut sides, &ignored, &mut |it| visit(&mut output, it))?;
         let coverage = sides.map(|side| side.coverage);
         let mut report = Report { counts, coverage, nothing_compared: None };
-        report.nothing_compared =
-            namespace.filter(|_| counts == Counts::default() && report.is_whole()).map(|only| {
-                format!("neither side has a row in namespace {only}, so nothing was compared")
-            });
+        report.nothing_compared = narrowing
+            .filter(|_| counts == Counts::default() && report.is_whole())
+            .map(|only| format!("neither side has a row {only}, so nothing was compared"));
         Ok((report, output))
     });
     comparing.await?

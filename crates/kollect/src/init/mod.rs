@@ -10,14 +10,15 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 use clap::Args;
+use kollect_api::LabelSelector;
 use kollect_engine::Key;
 use kollect_runtime::catalog::Catalog;
-use kollect_runtime::draft::{Draft, Labels, Suggestion};
+use kollect_runtime::draft::{Draft, Suggestion};
 use kollect_source::cluster::{Cluster, ConnectOptions};
 use serde_json::json;
 
 use self::wizard::example;
-use crate::flags::{AllNamespacesFlag, dns_label, labels};
+use crate::flags::{AllNamespacesFlag, dns_label};
 use crate::format::FormatFlag;
 use crate::print::answer::{Format, show, show_document, show_table};
 use crate::print::printable;
@@ -56,11 +57,11 @@ pub struct Flags {
     #[command(flatten)]
     all_namespaces: AllNamespacesFlag,
     /// Only namespaces with these labels
-    #[arg(long, value_name = "SELECTOR", value_parser = labels, requires = "kind", help_heading = BY_FLAGS)]
-    namespace_selector: Vec<Labels>,
+    #[arg(long, value_name = "SELECTOR", requires = "kind", help_heading = BY_FLAGS)]
+    namespace_selector: Vec<LabelSelector>,
     /// Only objects with these labels
-    #[arg(long, short = 'l', value_name = "SELECTOR", value_parser = labels, requires = "kind", help_heading = BY_FLAGS)]
-    selector: Vec<Labels>,
+    #[arg(long, short = 'l', value_name = "SELECTOR", requires = "kind", help_heading = BY_FLAGS)]
+    selector: Vec<LabelSelector>,
     /// Only objects with these names
     #[arg(long, value_name = "LIST", value_delimiter = ',', requires = "kind", help_heading = BY_FLAGS)]
     names: Vec<String>,
@@ -137,8 +138,8 @@ fn selection(catalog: &Catalog, kind: &str, flags: &Flags) -> anyhow::Result<Dra
     if !flags.all_namespaces.is_set {
         draft.namespaces.clone_from(&flags.namespace);
     }
-    draft.namespace_labels = flags.namespace_selector.iter().flat_map(Labels::clone).collect();
-    draft.labels = flags.selector.iter().flat_map(Labels::clone).collect();
+    draft.namespace_labels = all_of(&flags.namespace_selector)?;
+    draft.labels = all_of(&flags.selector)?;
     draft.names.clone_from(&flags.names);
     let narrows = !(draft.namespaces.is_empty() && draft.namespace_labels.is_empty());
     if narrows && !draft.kind.is_namespaced {
@@ -146,6 +147,12 @@ fn selection(catalog: &Catalog, kind: &str, flags: &Flags) -> anyhow::Result<Dra
         bail!("a {kind} is in no namespace; drop --namespace and --namespace-selector");
     }
     Ok(draft)
+}
+
+/// The selector that matches what all of these match.
+fn all_of(selectors: &[LabelSelector]) -> anyhow::Result<LabelSelector> {
+    let queries = selectors.iter().filter(|it| !it.is_empty()).map(LabelSelector::to_query);
+    Vec::from_iter(queries).join(",").parse().map_err(anyhow::Error::msg)
 }
 
 async fn suggestions(

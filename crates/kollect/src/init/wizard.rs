@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use kollect_api::LabelSelector;
 use kollect_engine::{Key, Task, summarize};
 use kollect_runtime::Glob;
 use kollect_runtime::catalog::Catalog;
-use kollect_runtime::draft::{Draft, Labels, Suggestion, namespaces_with};
+use kollect_runtime::draft::{Draft, Suggestion, namespaces_with};
 use kollect_source::cluster::Cluster;
 use serde_json::Value;
 
 use super::prompt::{ask, cancel, choose, confirm, index, list, say, words};
 use super::write::Files;
-use crate::flags::{self, dns_label};
+use crate::flags::dns_label;
 use crate::print::{printable, shortened, value_text};
 use crate::process;
 
@@ -68,9 +69,10 @@ pub async fn run(cluster: &Cluster, folder: &Path) -> anyhow::Result<()> {
     files.save()
 }
 
-fn labels() -> anyhow::Result<Labels> {
-    ask("Labels, as key=value:", "", |answer| {
-        words(answer, flags::labels).map(|each| each.into_iter().flatten().collect())
+fn labels() -> anyhow::Result<LabelSelector> {
+    ask("Labels, as in app=cart,tier!=db:", "", |answer| match answer.trim() {
+        "" => Err("give at least one".to_owned()),
+        selector => selector.parse(),
     })
 }
 
@@ -92,7 +94,7 @@ async fn namespaces(cluster: &Cluster, draft: &mut Draft) -> anyhow::Result<()> 
 }
 
 async fn by_pattern(cluster: &Cluster) -> anyhow::Result<Option<Vec<String>>> {
-    let all = namespaces_with(&Labels::new(), cluster).await;
+    let all = namespaces_with(&LabelSelector::default(), cluster).await;
     let Ok(all) = all.inspect_err(|error| say(&format!("  {error}"))) else { return Ok(None) };
     let matched = ask("Pattern, such as team-*:", "", |pattern| {
         let pattern = Glob::new(pattern).map_err(|error| error.to_string())?;

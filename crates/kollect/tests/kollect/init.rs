@@ -64,6 +64,18 @@ fn by_flags(folder: &Folder) {
     let mode = folder.path("collect-config/target.yaml").metadata().unwrap().permissions().mode();
     assert_eq!(mode & 0o777, 0o600);
 
+    init("--output-dir narrow -l tier!=db -l !team,app=cart -A -n team-a").succeeded();
+    let target: Value = serde_saphyr::from_str(&folder.read("narrow/target.yaml")).unwrap();
+    let expressions = json!([
+        {"key": "tier", "operator": "NotIn", "values": ["db"]},
+        {"key": "team", "operator": "DoesNotExist"},
+    ]);
+    assert_eq!(
+        target["spec"]["labelSelector"],
+        json!({"matchLabels": {"app": "cart"}, "matchExpressions": expressions})
+    );
+    assert!(target["spec"]["includedNamespaces"].is_null(), "{target}");
+
     init("-a imgae").failed(2, &["not a suggestion", "image"]);
     init("-a x=cel:objet").failed(2, &["attribute x"]);
     init("-a image -a twice=cel:object.spec.replicas*2")

@@ -217,6 +217,8 @@ fn a_selector_neither_writes_nor_reads_stored_rows() {
     }
     folder.run(diff).failed(0, &["4 equal"]);
     run("diff from:objects.yaml from:objects.yaml --config config").failed(0, &["1 equal"]);
+    let mistyped = "diff from:objects.yaml from:objects.yaml --config config -l teir=db";
+    folder.run(mistyped).failed(2, &["nothing was compared"]);
 }
 
 #[test]

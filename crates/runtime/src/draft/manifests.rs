@@ -1,8 +1,6 @@
 //! The choices made so far, and the manifests that they give.
 
-use std::collections::BTreeMap;
-
-use kollect_api::{API_VERSION, Kind, keys};
+use kollect_api::{API_VERSION, Kind, LabelSelector, keys};
 use kollect_engine::{Config, Settings};
 use kollect_extract::Path;
 use serde_json::{Value, json};
@@ -10,9 +8,6 @@ use serde_json::{Value, json};
 use super::suggest::Suggestion;
 use crate::config::OPERATOR_NAMESPACE;
 use crate::kinds::NamedKind;
-
-/// Labels that must all match.
-pub type Labels = BTreeMap<String, String>;
 
 /// The choices for a profile and its target. An empty list or map narrows nothing.
 #[derive(Clone, Default)]
@@ -24,9 +19,9 @@ pub struct Draft {
     /// Only these namespaces.
     pub namespaces: Vec<String>,
     /// Only namespaces with these labels.
-    pub namespace_labels: Labels,
+    pub namespace_labels: LabelSelector,
     /// Only objects with these labels.
-    pub labels: Labels,
+    pub labels: LabelSelector,
     /// Only objects with these names.
     pub names: Vec<String>,
     /// What to extract.
@@ -79,8 +74,7 @@ impl Draft {
     }
 
     fn target(&self) -> Value {
-        let selector =
-            |labels: &Labels| (!labels.is_empty()).then(|| json!({"matchLabels": labels}));
+        let selector = |labels: &LabelSelector| (!labels.is_empty()).then(|| json!(labels));
         let spec = json!({
             "profileRef": self.name,
             "includedNamespaces": self.namespaces,

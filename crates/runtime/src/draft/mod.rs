@@ -4,6 +4,6 @@ mod manifests;
 mod sample;
 mod suggest;
 
-pub use manifests::{Draft, Labels};
+pub use manifests::Draft;
 pub use sample::namespaces_with;
 pub use suggest::Suggestion;

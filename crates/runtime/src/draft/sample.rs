@@ -1,11 +1,12 @@
 //! Live objects that a draft would collect.
 
 use anyhow::anyhow;
+use kollect_api::LabelSelector;
 use kollect_engine::Key;
 use kollect_source::cluster::{Cluster, Query};
 use serde_json::Value;
 
-use super::manifests::{Draft, Labels};
+use super::manifests::Draft;
 use crate::catalog::elements;
 
 impl Draft {
@@ -37,7 +38,10 @@ impl Draft {
 }
 
 /// The names of the namespaces with these labels.
-pub async fn namespaces_with(labels: &Labels, cluster: &Cluster) -> anyhow::Result<Vec<String>> {
+pub async fn namespaces_with(
+    labels: &LabelSelector,
+    cluster: &Cluster,
+) -> anyhow::Result<Vec<String>> {
     let all = first_page(cluster, Query::new("", "v1", "namespaces"), labels, 0, "namespaces");
     Ok(all.await?.iter().map(|namespace| Key::of(namespace).name).collect())
 }
@@ -46,12 +50,11 @@ pub async fn namespaces_with(labels: &Labels, cluster: &Cluster) -> anyhow::Resu
 async fn first_page(
     cluster: &Cluster,
     query: Query,
-    labels: &Labels,
+    labels: &LabelSelector,
     limit: usize,
     what: &str,
 ) -> anyhow::Result<Vec<Value>> {
-    let selector = Vec::from_iter(labels.iter().map(|(key, value)| format!("{key}={value}")));
-    let url = query.url(&[("labelSelector", &selector.join(",")), ("limit", &limit.to_string())]);
+    let url = query.url(&[("labelSelector", &labels.to_query()), ("limit", &limit.to_string())]);
     let page = cluster.get(&url).await.map_err(|error| anyhow!(error.problem(what)))?;
     Ok(elements(&page["items"]).cloned().collect())
 }
