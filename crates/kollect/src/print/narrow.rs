@@ -2,15 +2,12 @@
 //!
 //! Such a table has many columns, and the last are not the least useful, as `table` takes them to be.
 
-use std::io::{self, IsTerminal};
-
 use unicode_width::UnicodeWidthStr;
+
+use super::table::{GAP, NARROWEST_COLUMN, terminal_width};
 
 /// A column is added only if no cell is then cut to less than this.
 const READABLE: usize = 32;
-/// The workload is worth cutting the others further, to the least that `table` allows.
-const NARROWEST: usize = 14;
-const GAP: usize = 3;
 
 /// How much a column is needed, from most to least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,7 +35,8 @@ pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
     by_need.sort_by_key(|column| needs[*column]);
     let mut shown = vec![false; needs.len()];
     for column in by_need {
-        let cap = if needs[column] == Need::Workload { NARROWEST } else { READABLE };
+        // The workload is worth cutting the others further.
+        let cap = if needs[column] == Need::Workload { NARROWEST_COLUMN } else { READABLE };
         let taken = widths.iter().zip(&shown).filter(|(_, shown)| **shown);
         let used: usize = taken.map(|(width, _)| cap.min(*width) + GAP).sum();
         shown[column] = needs[column] == Need::Always || used + cap.min(widths[column]) <= room;
@@ -60,11 +58,4 @@ fn short_digest(cell: &str) -> Option<String> {
     (digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
         if has_tag { format!("{start}…") } else { format!("{start}sha256:{}…", &digits[..8]) }
     })
-}
-
-fn terminal_width() -> Option<usize> {
-    let stdout = Some(io::stdout()).filter(IsTerminal::is_terminal)?;
-    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let measured = || terminal_size::terminal_size_of(stdout).map(|(width, _)| width.0.into());
-    asked.filter(|columns| *columns > 0).or_else(measured)
 }

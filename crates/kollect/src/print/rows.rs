@@ -48,7 +48,7 @@ impl Layout {
             if !hidden.is_empty() {
                 out.flush()?;
                 let hidden = hidden.join(", ");
-                tracing::warn!("no room for {hidden}; to see everything, add `| less -S`");
+                tracing::warn!("no room for {hidden}; to see everything, add `-o wide`");
             }
             if self.titled {
                 writeln!(out)?;

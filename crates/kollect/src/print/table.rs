@@ -10,10 +10,10 @@ use super::{Style, printable};
 /// In a pipe a longer cell only widens its own line.
 const WIDEST_COLUMN: usize = 72;
 /// A terminal loses its last columns rather than have all of them cut to less.
-const NARROWEST_COLUMN: usize = 14;
+pub(super) const NARROWEST_COLUMN: usize = 14;
 /// The lines that a list in a cell may take on a terminal.
 const TALLEST_CELL: usize = 6;
-const GAP: usize = 3;
+pub(super) const GAP: usize = 3;
 
 static FITS_TERMINAL: AtomicBool = AtomicBool::new(true);
 
@@ -31,7 +31,7 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
             *width = cell.width().max(*width);
         }
     }
-    let room = terminal_width().filter(|_| FITS_TERMINAL.load(Ordering::Relaxed));
+    let room = terminal_width();
     match room {
         Some(room) => fit(&mut widths, room),
         None => widths.iter_mut().for_each(|width| *width = WIDEST_COLUMN.min(*width)),
@@ -58,8 +58,10 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
     Ok(())
 }
 
-fn terminal_width() -> Option<usize> {
-    let stdout = Some(io::stdout()).filter(IsTerminal::is_terminal)?;
+/// The width that a table must fit, if any.
+pub(super) fn terminal_width() -> Option<usize> {
+    let stdout = Some(io::stdout())
+        .filter(|it| it.is_terminal() && FITS_TERMINAL.load(Ordering::Relaxed))?;
     let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     let measured = || terminal_size::terminal_size_of(stdout).map(|(width, _)| width.0.into());
     asked.filter(|columns| *columns > 0).or_else(measured)

@@ -80,7 +80,7 @@ fn a_tree_with_nothing_readable_and_a_damaged_configuration_are_refused() {
 }
 
 #[test]
-fn an_object_with_encrypted_values_is_collected_without_them() {
+fn an_object_with_encrypted_values_is_collected_unless_they_are_read() {
     let folder = shop();
     let secret = "---\napiVersion: v1\nkind: Secret\nmetadata: {name: login}\ndata: {a: b64}\n";
     let web = deployment("shop", "web", "web:1");
@@ -91,7 +91,7 @@ fn an_object_with_encrypted_values_is_collected_without_them() {
 
     folder.write("tree/web.yaml", encrypted(&web, &["\"web:1\""]));
     let run = collect().failed(1, &["tree/web.yaml:2: values that are collected are encrypted"]);
-    assert_eq!(run.items()[1]["attributes"], json!({"image": null}));
+    assert_eq!(run.names(), ["shop/cart"]);
 }
 
 #[test]

@@ -121,14 +121,10 @@ impl Files {
         for demand in demands().values() {
             let mut listing = Listing::full(collector, demand, &WatchScope::Cluster).as_of(read_at);
             let (kind, mut found) = (GroupKind::of(&demand.gvk), false);
-            // Such an object may go unselected only for the values that it lacks.
-            let partly_encrypted = manifests.partly_encrypted(&demand.gvk);
             manifests.for_each(&demand.gvk, &mut |object| {
                 found = true;
                 let observed = ObservedObject::of(object);
-                if let Some(seen) = &mut config.seen
-                    && !partly_encrypted.contains(observed.id.name())
-                {
+                if let Some(seen) = &mut config.seen {
                     seen.insert(&kind, observed.id.namespace(), observed.id.name());
                 }
                 listing.accept(&observed);

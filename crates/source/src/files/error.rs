@@ -142,8 +142,8 @@ pub enum Problem {
     #[error("this is encrypted with SOPS; pipe in the output of `sops decrypt`")]
     Encrypted,
     #[error(
-        "values that are collected are encrypted with SOPS, and count as absent; pipe in the \
-         output of `sops decrypt`"
+        "values that are collected are encrypted with SOPS, so their object is left out; pipe in \
+         the output of `sops decrypt`"
     )]
     EncryptedValues,
     #[error(

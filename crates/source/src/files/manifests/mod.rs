@@ -30,7 +30,6 @@ pub struct Manifests {
     warnings: Vec<String>,
     unread: Vec<Unread>,
     may_read_more_later: bool,
-    partly_encrypted: BTreeMap<GroupKind, HashSet<String>>,
 }
 
 impl Manifests {
@@ -95,12 +94,6 @@ impl Manifests {
         self.may_read_more_later
     }
 
-    /// The names of a kind's objects that lack values because they are encrypted.
-    pub fn partly_encrypted(&self, gvk: &Gvk) -> HashSet<String> {
-        let names = self.partly_encrypted.get(&GroupKind::new(&gvk.group, &gvk.kind));
-        names.cloned().unwrap_or_default()
-    }
-
     /// A Namespace with name, labels and annotations for each one that is defined or mentioned.
     pub fn namespaces(&self) -> impl Iterator<Item = &Value> {
         self.namespaces.values()
@@ -152,7 +145,6 @@ impl Manifests {
             warnings: Vec::new(),
             unread: Vec::new(),
             may_read_more_later: false,
-            partly_encrypted: BTreeMap::new(),
         }
     }
 

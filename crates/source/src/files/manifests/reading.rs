@@ -26,7 +26,7 @@ const LOCAL_CONFIG: &str = "config.kubernetes.io/local-config";
 struct Pending {
     scopes: Scopes,
     namespaces: BTreeMap<String, Value>,
-    /// The first object that lacks values because they are encrypted.
+    /// The first object that is left out because values of it are encrypted.
     encrypted: Option<Place>,
 }
 
@@ -159,8 +159,8 @@ impl Manifests {
 
         let Some(name) = metadata_text(&value, "name", &place)? else { return Ok(Some(place)) };
         if sops::remove_ciphertext(&mut value, json) {
-            pending.encrypted.get_or_insert_with(|| place.clone());
-            self.partly_encrypted.entry(kind).or_default().insert(name.clone());
+            pending.encrypted.get_or_insert(place);
+            return Ok(None);
         }
         let namespace = metadata_text(&value, "namespace", &place)?;
         let uid = metadata_text(&value, "uid", &place)?;
