@@ -181,7 +181,7 @@ spec:
                     description: Kind, such as `Deployment`.
                     type: string
                   version:
-                    description: API version, such as `v1`.
+                    description: API version, such as `v1`. `*` is the version that the server prefers.
                     type: string
                 required:
                 - version
@@ -309,6 +309,24 @@ spec:
                   Leaves out the past revisions of Helm releases. Of each release it keeps the
                   newest revision and the newest that is deployed, and none once it is uninstalled.
                 type: boolean
+              excludedKinds:
+                description: >-
+                  Kinds that no `*` in the profile's `targetGVK` or in a rule matches. They are
+                  not listed.
+                items:
+                  description: A kind at any version. `*` stands for any group or kind.
+                  properties:
+                    group:
+                      description: API group, such as `apps`. Leave it out for the core group.
+                      type: string
+                    kind:
+                      description: Kind, such as `Lease`.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               excludedNamespaces:
                 description: >-
                   Never collects from these namespaces, nor from the operator's
@@ -439,7 +457,7 @@ spec:
               resourceRules:
                 description: Collects the objects that match at least one of these rules.
                 items:
-                  description: Matches the objects of one kind for which all of its conditions hold.
+                  description: Matches the objects of a kind for which all of its conditions hold.
                   properties:
                     gvk:
                       description: >-
@@ -455,7 +473,7 @@ spec:
                           description: Kind, such as `Deployment`.
                           type: string
                         version:
-                          description: API version, such as `v1`.
+                          description: API version, such as `v1`. `*` is the version that the server prefers.
                           type: string
                       required:
                       - version
@@ -2987,7 +3005,7 @@ spec:
                   The only kinds that targets may collect. Letter case is ignored; there are no
                   wildcards.
                 items:
-                  description: A kind of Kubernetes object.
+                  description: "A kind of Kubernetes object. In a profile or a rule, `*` in any field makes it a pattern: it stands for the served kinds that it matches, which may be none."
                   properties:
                     group:
                       description: >-
@@ -2998,7 +3016,7 @@ spec:
                       description: Kind, such as `Deployment`.
                       type: string
                     version:
-                      description: API version, such as `v1`.
+                      description: API version, such as `v1`. `*` is the version that the server prefers.
                       type: string
                   required:
                   - version
@@ -3109,6 +3127,24 @@ spec:
                   Leaves out the past revisions of Helm releases. Of each release it keeps the
                   newest revision and the newest that is deployed, and none once it is uninstalled.
                 type: boolean
+              excludedKinds:
+                description: >-
+                  Kinds that no `*` in the profile's `targetGVK` or in a rule matches. They are
+                  not listed.
+                items:
+                  description: A kind at any version. `*` stands for any group or kind.
+                  properties:
+                    group:
+                      description: API group, such as `apps`. Leave it out for the core group.
+                      type: string
+                    kind:
+                      description: Kind, such as `Lease`.
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               excludedNamespaces:
                 description: >-
                   Never collects from these namespaces, nor from the operator's
@@ -3248,7 +3284,7 @@ spec:
               resourceRules:
                 description: Collects the objects that match at least one of these rules.
                 items:
-                  description: Matches the objects of one kind for which all of its conditions hold.
+                  description: Matches the objects of a kind for which all of its conditions hold.
                   properties:
                     gvk:
                       description: >-
@@ -3264,7 +3300,7 @@ spec:
                           description: Kind, such as `Deployment`.
                           type: string
                         version:
-                          description: API version, such as `v1`.
+                          description: API version, such as `v1`. `*` is the version that the server prefers.
                           type: string
                       required:
                       - version
@@ -4087,7 +4123,7 @@ spec:
                   The only kinds that cluster targets may collect. Letter case is ignored; there
                   are no wildcards.
                 items:
-                  description: A kind of Kubernetes object.
+                  description: "A kind of Kubernetes object. In a profile or a rule, `*` in any field makes it a pattern: it stands for the served kinds that it matches, which may be none."
                   properties:
                     group:
                       description: >-
@@ -4098,7 +4134,7 @@ spec:
                       description: Kind, such as `Deployment`.
                       type: string
                     version:
-                      description: API version, such as `v1`.
+                      description: API version, such as `v1`. `*` is the version that the server prefers.
                       type: string
                   required:
                   - version

@@ -54,7 +54,7 @@ pub use profile::{
     Attribute, ElementField, Export, ExportInclude, ExportMode, Metric, ProfileSpec, ProfileStatus,
     Prune,
 };
-pub use reference::{Gvk, ProfileRef, SecretRef, SinkRef};
+pub use reference::{Gvk, KindRef, ProfileRef, SecretRef, SinkRef};
 pub use resource::*;
 pub use scope::{ClusterScopeSpec, ScopeSpec};
 pub use selector::{LabelSelector, SelectorRequirement};

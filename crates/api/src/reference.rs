@@ -8,14 +8,23 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::GoDuration;
 
 objects! {
-    /// A kind of Kubernetes object.
+    /// A kind of Kubernetes object. In a profile or a rule, `*` in any field makes it a pattern:
+    /// it stands for the served kinds that it matches, which may be none.
     #[derive(PartialOrd, Ord, Hash)]
     pub struct Gvk {
         /// API group, such as `apps`. Leave it out for the core group (Pod, Service, ConfigMap).
         group?: String,
-        /// API version, such as `v1`.
+        /// API version, such as `v1`. `*` is the version that the server prefers.
         version: String,
         /// Kind, such as `Deployment`.
+        kind: String,
+    }
+
+    /// A kind at any version. `*` stands for any group or kind.
+    pub struct KindRef {
+        /// API group, such as `apps`. Leave it out for the core group.
+        group?: String,
+        /// Kind, such as `Lease`.
         kind: String,
     }
 
@@ -74,11 +83,28 @@ impl Gvk {
         (is(&self.group, group) || is_core(&self.group) && is_core(group)) && is(&self.kind, kind)
     }
 
+    /// Whether it names or matches this kind at this version.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.matches_kind(&other.group, &other.kind)
+            && (self.version == Self::ANY || self.version == other.version)
+    }
+
+    /// The group as the API server spells it: in lower case, and empty for the core group.
+    pub fn api_group(&self) -> String {
+        Some(self.group.to_ascii_lowercase()).filter(|group| group != "core").unwrap_or_default()
+    }
+
     /// Whether this is the core Secret kind, in any spelling that discovery might accept.
     pub fn is_secret(&self) -> bool {
         let group = self.group.trim();
         (group.is_empty() || group.eq_ignore_ascii_case("core"))
             && self.kind.trim().eq_ignore_ascii_case("Secret")
+    }
+}
+
+impl From<&KindRef> for Gvk {
+    fn from(KindRef { group, kind }: &KindRef) -> Self {
+        Self { group: group.clone(), version: Self::ANY.to_owned(), kind: kind.clone() }
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Condition, Gvk, LabelSelector, OperatorSettings, ProfileRef, SelectorRequirement};
+use crate::{
+    Condition, Gvk, KindRef, LabelSelector, OperatorSettings, ProfileRef, SelectorRequirement,
+};
 
 objects! {
     /// The profile to apply, and the objects to apply it to.
@@ -29,6 +31,9 @@ objects! {
         /// Collects the objects that match at least one of these rules.
         #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         resource_rules?: Vec<ResourceRule>,
+        /// Kinds that no `*` in the profile's `targetGVK` or in a rule matches. They are not listed.
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+        excluded_kinds?: Vec<KindRef>,
         /// `All` collects every selected object unless it or its namespace has the label
         /// `kollect.dev/watch: disabled`. `OptIn` collects only where that label is `enabled`.
         #[serde(default)]
@@ -64,6 +69,9 @@ objects! {
         /// Collects the objects that match at least one of these rules.
         #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         resource_rules?: Vec<ResourceRule>,
+        /// Kinds that no `*` in the profile's `targetGVK` or in a rule matches. They are not listed.
+        #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
+        excluded_kinds?: Vec<KindRef>,
         /// `All` collects every selected object unless it or its namespace has the label
         /// `kollect.dev/watch: disabled`. `OptIn` collects only where that label is `enabled`.
         /// Default: `All`.
@@ -75,7 +83,7 @@ objects! {
         suspend?: bool,
     }
 
-    /// Matches the objects of one kind for which all of its conditions hold.
+    /// Matches the objects of a kind for which all of its conditions hold.
     pub struct ResourceRule {
         /// The kind to match. If it is not the profile's kind, the profile is applied to it too.
         gvk: Gvk,
@@ -167,6 +175,7 @@ impl From<ClusterTargetSpec> for TargetSpec {
             label_selector: spec.label_selector,
             names: spec.names,
             resource_rules: spec.resource_rules,
+            excluded_kinds: spec.excluded_kinds,
             watch_mode: spec.watch_mode,
             current_helm_revisions: spec.current_helm_revisions,
             suspend: spec.suspend,

@@ -35,6 +35,29 @@ impl AllowedScope {
         ))
     }
 
+    /// What is left of a pattern: the permitted kinds that it matches, or itself if no limit names
+    /// kinds. A kind that is no pattern is left as it is.
+    pub fn narrow<'a>(&'a self, gvk: &'a Gvk) -> Vec<&'a Gvk> {
+        let mut lists = self.limits.iter().map(|limit| &limit.spec.allowed_gvks);
+        let Some(named) = lists.find(|list| gvk.is_pattern() && !list.is_empty()) else {
+            return vec![gvk];
+        };
+        let is_left = |it: &&Gvk| {
+            let is_of_version =
+                gvk.version == Gvk::ANY || gvk.version.eq_ignore_ascii_case(&it.version);
+            !it.is_pattern()
+                && is_of_version
+                && gvk.matches_kind(&it.group, &it.kind)
+                && self.refuses_gvk(it).is_none()
+        };
+        named.iter().filter(is_left).collect()
+    }
+
+    /// Why a kind may not be named. A pattern is never refused: it matches only what is permitted.
+    pub fn refuses_naming(&self, gvk: &Gvk) -> Option<String> {
+        self.refuses_gvk(gvk).filter(|_| !gvk.is_pattern())
+    }
+
     pub fn permits_namespace(&self, namespace: &str) -> bool {
         self.limit_on_namespace(namespace).is_none()
     }

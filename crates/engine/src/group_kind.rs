@@ -24,6 +24,16 @@ impl GroupKind {
         &self.0
     }
 
+    /// The group in lower case.
+    pub(crate) fn group(&self) -> &str {
+        self.0.split_once('.').map_or("", |(_, group)| group)
+    }
+
+    /// Whether a pattern matches it at some version.
+    pub(crate) fn is_matched_by(&self, pattern: &Gvk) -> bool {
+        self.0.split_once('.').is_some_and(|(kind, group)| pattern.matches_kind(group, kind))
+    }
+
     pub(crate) fn is_namespace(&self) -> bool {
         &*self.0 == "namespace."
     }

@@ -40,6 +40,7 @@ pub use namespace::{Namespace, Namespaces};
 pub use plan::*;
 pub use problem::{Problem, reason, summarize};
 pub use rows::*;
+pub use select::ServedKind;
 pub use sink::*;
 pub use task::Task;
 

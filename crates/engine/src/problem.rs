@@ -13,6 +13,7 @@ pub mod reason {
         CONNECTION_TEST_FAILED = "ConnectionTestFailed",
         DELETED = "Deleted",
         DESTINATION_CONFLICT = "DestinationConflict",
+        DISCOVERY_FAILED = "DiscoveryFailed",
         EXPORT_FAILED = "ExportFailed",
         EXPORT_TERMINAL = "ExportTerminal",
         EXTRACTION_FAILED = "ExtractionFailed",

@@ -35,6 +35,8 @@ pub struct NamedKind {
     pub short_names: Vec<String>,
     /// Whether its objects are in namespaces. A guess says that they are.
     pub is_namespaced: bool,
+    /// Whether it can be watched. A guess says that it can.
+    pub is_watchable: bool,
 }
 
 impl NamedKind {
@@ -48,11 +50,11 @@ impl NamedKind {
         };
         let short = SHORT_NAMES.iter().filter(|(kind, _)| kind.eq_ignore_ascii_case(&lower));
         let short_names = short.map(|(_, name)| (*name).to_owned()).collect();
-        Self { gvk: gvk.clone(), plural, short_names, is_namespaced: true }
+        Self { gvk: gvk.clone(), plural, short_names, is_namespaced: true, is_watchable: true }
     }
 
     /// Whether it goes by this word, as in `deploy`, `Deployment` or `deployments.apps`.
-    fn is_called(&self, word: &str) -> bool {
+    pub(crate) fn is_called(&self, word: &str) -> bool {
         let (name, group) =
             word.split_once('.').map_or((word, None), |(name, group)| (name, Some(group)));
         let mut names = [&self.gvk.kind, &self.plural].into_iter().chain(&self.short_names);

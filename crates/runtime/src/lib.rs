@@ -14,6 +14,7 @@ pub mod difference;
 #[cfg(feature = "cluster")]
 pub mod draft;
 pub mod explain;
+mod file_kinds;
 pub mod forget;
 mod glob;
 mod health;

@@ -59,6 +59,13 @@ impl Verdict {
                 self.error(&format!("{field}.{part}"), format!("must not contain `/`; {remedy}"));
             }
         }
+        for (part, text) in [("group", &gvk.group), ("version", &gvk.version), ("kind", &gvk.kind)]
+        {
+            if text.contains(Gvk::ANY) && text != Gvk::ANY {
+                let message = "`*` cannot stand for a part of a name; write `*` alone, or the name";
+                self.error(&format!("{field}.{part}"), message);
+            }
+        }
     }
 
     /// A list with no empty or repeated entry.

@@ -1,7 +1,7 @@
 //! Rules for KollectScope and KollectClusterScope.
 
 use super::{Limits, Verdict, indexed};
-use crate::{ClusterScopeSpec, Resource, Spec};
+use crate::{ClusterScopeSpec, Gvk, Resource, Spec};
 
 pub(crate) fn check<S>(scope: &Resource<S>, _: &Limits, verdict: &mut Verdict)
 where
@@ -9,7 +9,11 @@ where
 {
     let spec: ClusterScopeSpec = scope.spec.clone().into();
     for (field, gvk) in indexed("spec.allowedGVKs", &spec.allowed_gvks) {
-        verdict.gvk(&field, gvk);
+        if gvk.to_string().contains(Gvk::ANY) {
+            verdict.warn(&field, "allows nothing, since a scope has no wildcards; name each kind");
+        } else {
+            verdict.gvk(&field, gvk);
+        }
     }
     verdict.set("spec.allowedNamespaces", &spec.allowed_namespaces);
     verdict.set("spec.deniedNamespaces", &spec.denied_namespaces);

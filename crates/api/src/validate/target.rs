@@ -29,6 +29,9 @@ fn check_filters(spec: &TargetSpec, verdict: &mut Verdict) {
     }
     verdict.selector("spec.labelSelector", spec.label_selector.as_ref());
     check_rules(&spec.resource_rules, verdict);
+    for (field, kind) in indexed("spec.excludedKinds", &spec.excluded_kinds) {
+        verdict.gvk(&field, &kind.into());
+    }
     if !spec.resource_rules.is_empty() {
         let ignored = "is ignored because resourceRules is set";
         if spec.label_selector.as_ref().is_some_and(|selector| !selector.is_empty()) {

@@ -92,11 +92,11 @@ impl Config {
         };
         refuse("spec.profileRef.namespace".into(), allowed.refuses_reference(&target.profile));
         for (index, rule) in target.spec.resource_rules.iter().enumerate() {
-            refuse(format!("spec.resourceRules[{index}].gvk"), allowed.refuses_gvk(&rule.gvk));
+            refuse(format!("spec.resourceRules[{index}].gvk"), allowed.refuses_naming(&rule.gvk));
         }
         let profile = self.profiles.get(&target.profile).and_then(|entry| entry.value.as_ref());
         if let Some(profile) = profile.filter(|_| target.rules.is_empty()) {
-            refuse("spec.profileRef".into(), allowed.refuses_gvk(&profile.gvk));
+            refuse("spec.profileRef".into(), allowed.refuses_naming(&profile.gvk));
         }
         for (index, name) in target.spec.included_namespaces.iter().enumerate() {
             refuse(format!("spec.includedNamespaces[{index}]"), allowed.refuses_namespace(name));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kollect_api::{Gvk, Kind};
 
 use crate::config::{Inventory, Target, secrets_of};
-use crate::select::NamespaceFilter;
+use crate::select::{NamespaceFilter, is_only_for_namespaced};
 use crate::{Config, GroupKind, Key, Members, Problem};
 
 /// All that one target would list, within its scopes.
@@ -13,7 +13,7 @@ use crate::{Config, GroupKind, Key, Members, Problem};
 pub struct Lists {
     /// The target.
     pub target: Key,
-    /// Its kinds, each with whether it is collected if it proves to be cluster-scoped.
+    /// Its kinds and patterns, each with whether it is collected if it proves to be cluster-scoped.
     pub kinds: Vec<(Gvk, bool)>,
     /// Set when a profile that does not exist yet could name any kind in other namespaces.
     pub missing_profile: Option<Key>,
@@ -83,20 +83,31 @@ impl Config {
 
     fn lists(&self, key: &Key, target: &Target) -> Result<Lists, Problem> {
         let allowed = self.allowed_for_target(key)?;
-        let namespaces = NamespaceFilter::new(&target.spec, &self.settings).at_most(&allowed);
+        let filter = NamespaceFilter::new(&target.spec, &self.settings);
+        let namespaces = filter.at_most(&allowed);
         let stays_in_own = (namespaces.as_ref()).is_some_and(|namespaces| {
             namespaces.iter().all(|name| name == key.resource_namespace())
         });
         let has_profile = self.profiles.get(&target.profile).is_some_and(|it| it.value.is_some());
-        let permitted =
-            self.kinds_of(key).into_iter().filter(|it| allowed.refuses_gvk(it).is_none());
         // Tenant mode makes no cluster-wide request, not even for Namespaces.
-        let lists_cluster_wide = |gvk: &Gvk| {
-            !self.settings.tenant_mode && allowed.permits_cluster_scoped(&GroupKind::of(gvk))
+        let lists_cluster_wide = |named: &Gvk, kind: &GroupKind| {
+            !self.settings.tenant_mode
+                && allowed.permits_cluster_scoped(kind)
+                && !is_only_for_namespaced(named, kind, &filter, &allowed)
         };
+        let (mut kinds, namespace) = (Vec::new(), GroupKind::new("", "Namespace"));
+        for named in
+            self.kinds_of(key).into_iter().filter(|it| allowed.refuses_naming(it).is_none())
+        {
+            for gvk in allowed.narrow(named) {
+                let is_cluster_wide = lists_cluster_wide(named, &GroupKind::of(gvk))
+                    || namespace.is_matched_by(gvk) && lists_cluster_wide(named, &namespace);
+                kinds.push((gvk.clone(), is_cluster_wide));
+            }
+        }
         Ok(Lists {
             target: key.clone(),
-            kinds: permitted.map(|gvk| (gvk.clone(), lists_cluster_wide(gvk))).collect(),
+            kinds,
             missing_profile: (!has_profile && !stays_in_own).then(|| target.profile.clone()),
             namespaces,
         })

@@ -1,6 +1,7 @@
 //! The rows of all targets, behind one short-lived lock.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -8,12 +9,15 @@ use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::demand::Part;
-use super::kind_status::KindStatuses;
+use super::kind_status::{KindStatuses, WatchError};
 use super::observed::Outcome;
 use super::rollup::RollupRows;
 use super::slow_tenants::{SLOW, SlowTenants};
 use super::target::TargetState;
-use super::{Demand, Demands, KindId, ObservedObject, TargetReport, WatchScope};
+use super::{
+    Demand, Demands, Discovered, GroupDemand, GroupDemands, KindId, ObservedObject, TargetReport,
+    WatchScope,
+};
 use crate::plan::DEFAULT_INTERVAL;
 use crate::select::Feed;
 use crate::{
@@ -44,6 +48,7 @@ struct State {
     /// What the source holds but could not read, which may be objects of any target.
     unread: Vec<Problem>,
     demands: watch::Sender<Demands>,
+    group_demands: watch::Sender<GroupDemands>,
     revision: u64,
     has_tenants: bool,
     slow_tenants: SlowTenants,
@@ -119,6 +124,9 @@ impl Collector {
     pub fn list_again(&self) {
         let mut guard = self.lock();
         let state = &mut *guard;
+        // The kinds that it has discovered may be behind too.
+        state.kinds.groups.clear();
+        state.group_demands.send_replace(GroupDemands::new());
         for target in state.targets.values_mut() {
             target.retire_parts();
             target.whole_before_edit = None;
@@ -135,6 +143,56 @@ impl Collector {
         self.lock().demands.subscribe()
     }
 
+    /// The groups whose kinds a source is to tell.
+    pub fn group_demands(&self) -> watch::Receiver<GroupDemands> {
+        self.lock().group_demands.subscribe()
+    }
+
+    /// Records which kinds a group had at `time`, or why the source gives no answer. Patterns then
+    /// match those kinds, and the rows of any that are gone are deleted. `epoch` is the demand's.
+    pub fn set_discovered(
+        &self,
+        group: &str,
+        epoch: u64,
+        time: Timestamp,
+        outcome: Result<Discovered, Problem>,
+    ) {
+        let mut guard = self.lock();
+        let state = &mut *guard;
+        let is_demanded =
+            state.group_demands.borrow().get(group).is_some_and(|it| it.epoch == epoch);
+        let Some(status) = state.kinds.groups.get(group).filter(|_| is_demanded) else { return };
+        let is_new = outcome.as_ref().is_ok_and(|answer| status.answer.as_ref() != Some(answer));
+        let is_concerned = |it: &&mut TargetState| {
+            is_new && it.patterns.iter().any(|patterns| patterns.groups().contains(group))
+        };
+        let mut concerned = Vec::from_iter(state.targets.values_mut().filter(is_concerned));
+        concerned.iter_mut().for_each(|target| target.prepare_edit(&state.kinds));
+        let Some(status) = state.kinds.groups.get_mut(group) else { return };
+        let error = outcome.as_ref().err().cloned();
+        let error = error.map(|problem| WatchError { problem, confirmed_at: status.confirmed_at });
+        let is_news = std::mem::replace(&mut status.error, error) != status.error;
+        if let Ok(answer) = outcome {
+            if !answer.failed.contains_key(group) {
+                status.confirmed_at = Some(time);
+            }
+            status.answer = Some(answer);
+        }
+        concerned.iter_mut().for_each(|target| target.configure(&state.namespaces, &state.kinds));
+        if is_new {
+            state.publish_demands();
+        } else if is_news {
+            state.notify_all();
+        }
+    }
+
+    /// Records that nothing at all has changed in the source up to `time`.
+    pub fn confirm_all(&self, time: Timestamp) {
+        let KindStatuses { kinds, groups } = &mut self.lock().kinds;
+        kinds.values_mut().for_each(|status| status.confirm(&WatchScope::Cluster, time));
+        groups.values_mut().for_each(|status| status.confirmed_at = Some(time));
+    }
+
     /// Records whether a kind is namespaced, which its demand needs in order to name namespaces.
     /// Gives the revision from which it does, or `None` if the kind is no longer demanded.
     pub fn discovered(&self, kind: &KindId, namespaced: bool) -> Option<u64> {
@@ -142,16 +200,21 @@ impl Collector {
         let state = &mut *guard;
         let status = state.kinds.get_mut(kind)?;
         status.answered_at = Some(self.now());
-        let earlier = status.namespaced.replace(namespaced);
+        status.namespaced = Some(namespaced);
+        let mut is_news = false;
         for target in state.targets.values_mut() {
-            if target.feeds.iter().any(|feed| feed.kind == *kind) {
-                if earlier == Some(!namespaced) {
-                    target.delete_other_scope(kind, namespaced);
-                }
-                target.configure(&state.namespaces, &state.kinds);
+            let Some(feed) = target.feeds.iter().find(|feed| feed.kind == *kind) else { continue };
+            match feed.namespaced {
+                Some(earlier) if earlier == namespaced => continue,
+                Some(_) => target.delete_other_scope(kind, namespaced),
+                None => {}
             }
+            target.configure(&state.namespaces, &state.kinds);
+            is_news = true;
         }
-        state.publish_demands();
+        if is_news {
+            state.publish_demands();
+        }
         state.demands.borrow().get(kind).map(|demand| demand.revision)
     }
 
@@ -315,7 +378,7 @@ impl Collector {
         for (part, outcome) in outcomes.into_iter().filter(|(part, _)| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
             let was_failing = !target.failures.is_empty();
-            if target.record(&part.feed, object, outcome) && notify {
+            if target.record(part, object, outcome) && notify {
                 if let Some(sender) = state.changes.get(part.tenant()) {
                     sender.send_replace(());
                 }
@@ -334,24 +397,29 @@ impl Collector {
         confirms: Option<(KindId, WatchScope, Timestamp)>,
         exists: impl Fn(&Arc<Part>, &ObjectId) -> bool,
     ) {
-        let mut state = self.lock();
+        let mut guard = self.lock();
+        let state = &mut *guard;
         if let Some((kind, scope, time)) = confirms
             && let Some(status) = state.kinds.get_mut(&kind)
         {
             status.confirm(&scope, time);
         }
-        let mut listed = BTreeSet::new();
+        let mut listed = BTreeMap::new();
         for part in parts.filter(|part| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
             let own = part.feed.origin.kind();
-            target.delete_in(&part.namespace, |kind, object| kind == own && !exists(part, object));
+            if part.may_have_rows.load(Ordering::Relaxed) {
+                target.delete_in(&part.namespace, |kind, object| {
+                    kind == own && !exists(part, object)
+                });
+            }
             part.mark_listed();
-            listed.insert(&part.feed.target);
+            listed.insert(&part.feed.target, &part.feed);
         }
-        for key in listed {
+        for (key, feed) in listed {
             if let Some(target) = state.targets.get_mut(key) {
-                target.delete_replaced_kinds();
-                target.update_unknown();
+                target.update_gap(feed);
+                target.conclude(&state.kinds);
             }
         }
         state.notify_all();
@@ -420,7 +488,7 @@ impl State {
                 *interval = target.interval.min(*interval);
             }
         }
-        self.kinds.retain(|kind, _| feeds.contains_key(kind));
+        self.kinds.kinds.retain(|kind, _| feeds.contains_key(kind));
         let earlier = Arc::clone(&self.demands.borrow());
         let mut demands = BTreeMap::new();
         self.revision += 1;
@@ -429,12 +497,30 @@ impl State {
             let Some(demand) = Demand::of(&feeds, interval, self.revision, epoch) else { continue };
             let same = earlier.get(kind).filter(|earlier| earlier.asks_the_same_as(&demand));
             demands.insert(kind.clone(), same.map_or_else(|| Arc::new(demand), Arc::clone));
-            self.kinds.entry(kind.clone()).or_default();
+            self.kinds.kinds.entry(kind.clone()).or_default();
         }
         if !demands.values().map(Arc::as_ptr).eq(earlier.values().map(Arc::as_ptr)) {
             self.demands.send_replace(Arc::new(demands));
         }
+        self.publish_group_demands();
         self.notify_all();
+    }
+
+    fn publish_group_demands(&mut self) {
+        let (earlier, mut demands) = (self.group_demands.borrow().clone(), GroupDemands::new());
+        for TargetState { patterns, interval, .. } in self.targets.values() {
+            for group in patterns.iter().flat_map(|patterns| patterns.groups()) {
+                let epoch = earlier.get(&group).map_or(self.revision, |earlier| earlier.epoch);
+                self.kinds.groups.entry(group.clone()).or_default();
+                let demand =
+                    demands.entry(group).or_insert(GroupDemand { interval: *interval, epoch });
+                demand.interval = demand.interval.min(*interval);
+            }
+        }
+        self.kinds.groups.retain(|group, _| demands.contains_key(group));
+        if demands != earlier {
+            self.group_demands.send_replace(demands);
+        }
     }
 
     fn notify_all(&mut self) {

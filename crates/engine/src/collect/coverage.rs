@@ -6,8 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::WatchScope;
-use super::kind_status::KindStatuses;
+use super::kind_status::{KindStatuses, WatchError};
+use super::refusals::refusal_of_kinds;
 use super::target::TargetState;
+use crate::rows::KindGap;
 use crate::{Coverage, CoverageState, Gap, NamespaceLimits, ObjectId, reason, summarize};
 
 /// The most gaps that name a namespace. One more, without a namespace, then stands for the rest.
@@ -23,6 +25,13 @@ impl Oldest {
     fn add(&mut self, time: Timestamp) {
         self.0 = Some(self.0.map_or(time, |oldest| oldest.min(time)));
     }
+}
+
+/// How far discovery is confirmed, in the groups that answer and in those that no longer do.
+#[derive(Default)]
+struct GroupTimes {
+    answering: Oldest,
+    failing: Oldest,
 }
 
 impl TargetState {
@@ -46,10 +55,11 @@ impl TargetState {
     }
 
     fn judge_parts(&self, kinds: &KindStatuses) -> (CoverageState, Option<Timestamp>, Vec<Gap>) {
-        let mut gaps = Vec::from_iter(self.denial(kinds).iter().map(Gap::from));
+        let mut gaps = Vec::from_iter(self.denial().iter().map(Gap::from));
         let (mut followed, mut refused) = (Oldest::default(), Oldest::default());
-        let mut is_lost = false;
-        for feed in &self.feeds {
+        let (mut is_lost, mut listing) = (false, 0);
+        let discovered_at = self.judge_groups(kinds, &mut gaps, &mut is_lost);
+        for (feed, (_, unlisted)) in self.feeds.iter().zip(&self.rows.unknown.kinds) {
             let Some(status) = kinds.get(&feed.kind) else { continue };
             let gap = |namespace: Option<&str>, gap: Gap| Gap {
                 namespace: namespace.filter(|name| !name.is_empty()).map(str::to_owned),
@@ -60,13 +70,19 @@ impl TargetState {
             for (scope, error) in feed.errors(status) {
                 is_lost |= !error.needs_action();
                 is_blocked |= *scope == WatchScope::Cluster;
-                gaps.push(gap(scope.namespace(), (&error.problem).into()));
+                if !feed.is_refused_among_many(error) {
+                    gaps.push(gap(scope.namespace(), (&error.problem).into()));
+                }
             }
             // What is being listed for an edit or a new namespace was not wanted before. So the
             // rows are still whole as of the confirmation that they had then.
             let mut await_list = |namespace, followed: &mut Oldest| match self.whole_before_edit {
                 Some(time) => followed.add(time),
-                None => gaps.push(gap(namespace, Gap::new(reason::LISTING, "it is being listed"))),
+                None if listing > MOST_GAPS => {}
+                None => {
+                    listing += 1;
+                    gaps.push(gap(namespace, Gap::new(reason::LISTING, "it is being listed")));
+                }
             };
             let Some(parts) = &feed.parts else {
                 if !is_blocked {
@@ -77,7 +93,9 @@ impl TargetState {
             if let Some(time) = status.answered_at.filter(|_| parts.is_empty()) {
                 followed.add(time);
             }
-            for (namespace, part) in parts {
+            let is_listed = matches!(unlisted, KindGap::In(namespaces) if namespaces.is_empty());
+            let distinct = if is_listed && status.is_uniform() { 1 } else { parts.len() };
+            for (namespace, part) in parts.iter().take(distinct) {
                 let confirmed = status.confirmed_in(namespace).filter(|_| part.is_listed());
                 let error = status.error_in(namespace);
                 let before_error = error.and_then(|error| error.confirmed_at);
@@ -90,6 +108,22 @@ impl TargetState {
             }
         }
         gaps.extend(self.failure_gaps().take(MOST_GAPS + 1));
+        for (scope, refused) in self.refused_kinds(kinds).into_iter().take(MOST_GAPS + 1) {
+            let gap = Gap::from(&refusal_of_kinds(&refused, scope.namespace()));
+            gaps.extend(refused.into_iter().take(MOST_GAPS + 1).map(|kind| Gap {
+                namespace: scope.namespace().map(str::to_owned),
+                kind: Some(kind.to_owned()),
+                ..gap.clone()
+            }));
+        }
+        // Discovery confirms by itself only that there is no kind to collect.
+        if let Some(time) = discovered_at.answering.0 {
+            match followed.0.is_some() || self.feeds.is_empty() {
+                true => followed.add(time),
+                false => refused.0 = refused.0.map(|own| own.min(time)),
+            }
+        }
+        discovered_at.failing.0.into_iter().for_each(|time| refused.add(time));
         match (followed.0, refused.0.or(self.whole_before_edit)) {
             (Some(time), _) if is_lost => (CoverageState::Stale, Some(time), gaps),
             (Some(time), _) if gaps.is_empty() => (CoverageState::Current, Some(time), gaps),
@@ -113,6 +147,32 @@ impl TargetState {
                 (earlier.map_or(CoverageState::Failed, |_| CoverageState::Stale), earlier, gaps)
             }
         }
+    }
+
+    /// Adds the gaps of the groups that its patterns ask about, and tells how far those are confirmed.
+    fn judge_groups(
+        &self,
+        kinds: &KindStatuses,
+        gaps: &mut Vec<Gap>,
+        is_lost: &mut bool,
+    ) -> GroupTimes {
+        let mut times = GroupTimes::default();
+        let Some(patterns) = &self.patterns else { return times };
+        for (group, status) in patterns.statuses(kinds) {
+            let has_failed = status.answer.iter().any(|answer| answer.failed.contains_key(group));
+            let is_refused = status.error.as_ref().is_some_and(WatchError::needs_action);
+            *is_lost |= status.error.is_some() && !is_refused;
+            gaps.extend(status.error.iter().map(|error| Gap::from(&error.problem)));
+            match (status.confirmed_at, self.whole_before_edit) {
+                (Some(time), _) if has_failed || is_refused => times.failing.add(time),
+                (Some(time), _) => times.answering.add(time),
+                (None, _) if has_failed || status.error.is_some() => {}
+                (None, Some(time)) => times.answering.add(time),
+                (None, None) => gaps.push(Gap::new(reason::LISTING, "it is being listed")),
+            }
+        }
+        gaps.extend(patterns.failed_groups(kinds).into_iter().map(Gap::from));
+        times
     }
 
     /// A gap for each namespace with objects that fail. It reads only the first few of each.
@@ -147,7 +207,7 @@ impl TargetState {
             limits = collection.filter.limits(&self.plan.allowed_scope);
             let opted_out = parts().filter(|(_, part)| part.placement.has_opted_out());
             limits.excluded_namespaces.extend(opted_out.map(|(name, _)| name.to_string()));
-            let selectors = collection.feeds.iter().flat_map(|feed| feed.namespace_selectors());
+            let selectors = self.feeds.iter().flat_map(|state| state.feed.namespace_selectors());
             limits.namespace_selectors.extend(selectors);
         }
         limits

@@ -10,10 +10,31 @@ use kollect_extract::Fields;
 
 use crate::plan::named_namespaces;
 use crate::select::{Feed, Placement};
-use crate::{GroupKind, TargetPlan, identity_fields};
+use crate::{GroupKind, ServedKind, TargetPlan, identity_fields};
 
 /// One [`Demand`] per kind. An unchanged demand keeps its `Arc`.
 pub type Demands = Arc<BTreeMap<KindId, Arc<Demand>>>;
+
+/// The API groups whose kinds a source is to tell, by name. `*` asks for all of them.
+pub type GroupDemands = BTreeMap<String, GroupDemand>;
+
+/// How a group's kinds are wanted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GroupDemand {
+    /// The shortest interval at which a sink is told that its rows are still current.
+    pub interval: Duration,
+    /// The revision since which the group has been demanded without a break.
+    pub epoch: u64,
+}
+
+/// A kind that is collected because a pattern matches it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct MatchedKind {
+    /// The kind as discovery told it.
+    pub served: ServedKind,
+    /// Whether only `kind: "*"` matches it, so that there may be hundreds beside it.
+    pub is_one_of_many: bool,
+}
 
 /// A kind at one version, however it is spelled. All targets on it share one watch, except those of
 /// a tenant that slowed it down.
@@ -67,12 +88,20 @@ pub(super) struct Part {
     pub placement: Placement,
     listed: AtomicBool,
     retired: AtomicBool,
+    /// Unset while the target surely has no row of this kind here, which spares a search for them.
+    pub may_have_rows: AtomicBool,
 }
 
 impl Part {
-    pub fn new(feed: &Arc<Feed>, namespace: &Arc<str>, placement: Placement) -> Arc<Self> {
+    pub fn new(
+        feed: &Arc<Feed>,
+        namespace: &Arc<str>,
+        placement: Placement,
+        may_have_rows: bool,
+    ) -> Arc<Self> {
         let (feed, namespace) = (Arc::clone(feed), Arc::clone(namespace));
-        Arc::new(Self { feed, namespace, placement, listed: false.into(), retired: false.into() })
+        let (listed, retired, may_have_rows) = (false.into(), false.into(), may_have_rows.into());
+        Arc::new(Self { feed, namespace, placement, listed, retired, may_have_rows })
     }
 
     /// The namespace of its target.
@@ -107,6 +136,8 @@ pub struct Demand {
     pub id: KindId,
     /// The kind as one of the targets spells it.
     pub gvk: Gvk,
+    /// Set if no target names the kind.
+    pub matched: Option<MatchedKind>,
     /// What to decode of each object.
     pub fields: Fields,
     /// A label selector that every target shares, or empty.
@@ -128,6 +159,9 @@ pub struct Demand {
 pub(super) struct FeedState {
     pub feed: Arc<Feed>,
     pub kind: KindId,
+    pub matched: Option<MatchedKind>,
+    /// Whether the parts are those of a namespaced kind.
+    pub namespaced: Option<bool>,
     /// Its parts by namespace. `None` until it is known whether the kind is namespaced.
     pub parts: Option<BTreeMap<Arc<str>, Arc<Part>>>,
 }
@@ -149,13 +183,16 @@ impl Demand {
                 label_selector.clear();
             }
             for (namespace, part) in state.parts.iter().flatten() {
-                routes.entry(Arc::clone(namespace)).or_default().push(Arc::clone(part));
+                let route = routes.entry(Arc::clone(namespace));
+                route.or_insert_with(|| Vec::with_capacity(1)).push(Arc::clone(part));
             }
         }
+        let matched = feeds.iter().map(|(state, _)| state.matched.as_ref());
         let plans = feeds.iter().map(|(_, plan)| *plan);
         Some(Self {
             id: first.kind.clone(),
             gvk: first.feed.origin.gvk().clone(),
+            matched: matched.min_by_key(|it| it.map(|it| it.is_one_of_many)).flatten().cloned(),
             fields,
             label_selector,
             named_namespaces: named_namespaces(plans.clone()).map(|names| names.len()),
@@ -165,6 +202,11 @@ impl Demand {
             epoch,
             routes,
         })
+    }
+
+    /// Whether it is demanded only by `kind: "*"`, so that there may be hundreds beside it.
+    pub fn is_one_of_many(&self) -> bool {
+        self.matched.as_ref().is_some_and(|matched| matched.is_one_of_many)
     }
 
     /// The namespaces that some target wants; the empty name stands for a cluster-scoped kind.
@@ -193,6 +235,7 @@ impl Demand {
         let (ours, theirs) = (self.routes.values().flatten(), other.routes.values().flatten());
         ours.map(Arc::as_ptr).eq(theirs.map(Arc::as_ptr))
             && self.named_namespaces == other.named_namespaces
+            && self.matched == other.matched
             && self.label_selector == other.label_selector
             && self.interval == other.interval
             && self.fields == other.fields

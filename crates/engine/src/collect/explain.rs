@@ -9,12 +9,12 @@ use kollect_api::Gvk;
 use kollect_extract::{AttributeSpec, Extractor, ExtractorSpec, Subject};
 use serde_json::Value;
 
-use super::kind_status::KindStatus;
+use super::kind_status::{GroupStatus, KindStatus, KindStatuses};
 use super::observed::Outcome;
 use super::target::TargetState;
-use super::{KindId, ObservedObject};
+use super::{Discovered, KindId, ObservedObject};
 use crate::select::Candidate;
-use crate::{Config, GroupKind, Key, Namespace, Plan, metadata};
+use crate::{Config, GroupKind, Key, Namespace, Plan, ServedKind, metadata};
 
 /// What becomes of the object's row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +50,8 @@ pub struct Evaluation {
 }
 
 impl Config {
-    /// Explains what a target makes of a whole object, which is of one of its
-    /// [kinds](Self::kinds_of). `plan` is this configuration's, and holds the object's namespace.
+    /// Explains what a target makes of a whole object, which is at the
+    /// [version](Self::version_for) that it asks for. `plan` is this configuration's, and holds the object's namespace.
     pub fn explain(&self, plan: &Plan, target: &Key, gvk: &Gvk, object: &Value) -> Explanation {
         let bare = |verdict, reason| Explanation { verdict, reason, attributes: Vec::new() };
         let Some(planned) = plan.targets.get(target) else {
@@ -68,9 +68,17 @@ impl Config {
         let name = observed.id.namespace();
         let status = KindStatus { namespaced: Some(!name.is_empty()), ..KindStatus::default() };
         let mut state = TargetState::new(planned);
-        state.configure(&self.namespaces, &BTreeMap::from([(KindId::of(gvk), status)]));
+        let served =
+            ServedKind { gvk: gvk.clone(), plural: String::new(), namespaced: !name.is_empty() };
+        let groups = collection.patterns.iter().flat_map(|it| it.groups()).map(|group| {
+            let answer = Some(Discovered { kinds: vec![served.clone()], ..Discovered::default() });
+            (group, GroupStatus { answer, ..GroupStatus::default() })
+        });
+        let kinds = BTreeMap::from([(KindId::of(gvk), status)]);
+        state.configure(&self.namespaces, &KindStatuses { kinds, groups: groups.collect() });
         let Some(placed) = state.feeds.iter().find(|placed| placed.kind == KindId::of(gvk)) else {
-            let refusal = planned.allowed_scope.refuses_gvk(gvk);
+            let refusal = (planned.allowed_scope.refuses_gvk(gvk))
+                .or_else(|| collection.patterns.as_ref()?.judge(&served).err());
             return bare(
                 Verdict::Excluded,
                 refusal.unwrap_or_else(|| format!("it does not collect {gvk}")),

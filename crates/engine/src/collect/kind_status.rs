@@ -9,9 +9,43 @@ use jiff::Timestamp;
 use super::demand::FeedState;
 use super::{KindId, WatchScope};
 use crate::rows::KindGap;
-use crate::{Problem, reason};
+use crate::{Problem, ServedKind, reason};
 
-pub(super) type KindStatuses = BTreeMap<KindId, KindStatus>;
+/// The status of each demanded kind and group.
+#[derive(Debug, Default)]
+pub(super) struct KindStatuses {
+    pub kinds: BTreeMap<KindId, KindStatus>,
+    pub groups: BTreeMap<String, GroupStatus>,
+}
+
+impl KindStatuses {
+    pub fn get(&self, kind: &KindId) -> Option<&KindStatus> {
+        self.kinds.get(kind)
+    }
+
+    pub fn get_mut(&mut self, kind: &KindId) -> Option<&mut KindStatus> {
+        self.kinds.get_mut(kind)
+    }
+}
+
+/// A source's answer about the kinds of one group, or of all.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Discovered {
+    /// Each kind once per version, with its preferred version first.
+    pub kinds: Vec<ServedKind>,
+    /// The groups that exist but did not tell their kinds.
+    pub failed: BTreeMap<String, Problem>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct GroupStatus {
+    /// The latest answer. It stands while the source is lost.
+    pub answer: Option<Discovered>,
+    /// When the group's kinds were last asked for with success.
+    pub confirmed_at: Option<Timestamp>,
+    /// Why the source gives no answer now.
+    pub error: Option<WatchError>,
+}
 
 /// Why a list or watch does not work.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +97,11 @@ impl KindStatus {
     pub fn confirmed_in(&self, namespace: &Arc<str>) -> Option<Timestamp> {
         let own = self.confirmed.get(&WatchScope::Namespace(Arc::clone(namespace)));
         own.max(self.confirmed.get(&WatchScope::Cluster)).copied()
+    }
+
+    /// Whether the same holds of every namespace.
+    pub fn is_uniform(&self) -> bool {
+        self.errors.keys().chain(self.confirmed.keys()).all(|scope| *scope == WatchScope::Cluster)
     }
 
     /// Why a namespace is not followed.

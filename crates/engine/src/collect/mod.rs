@@ -5,23 +5,29 @@
 //! outside the collector's lock, so a result may arrive after the configuration that asked for it
 //! is gone. Each therefore carries its [`Part`](demand::Part), and those of a retired part are
 //! ignored.
+//!
+//! For a target with wildcards, the source first tells which kinds it has in the [`GroupDemands`].
 
+mod aliases;
 mod collector;
 mod coverage;
 mod demand;
+mod discovery;
 mod explain;
 mod helm_revisions;
 mod kind_status;
 mod listing;
 mod observed;
+mod refusals;
 mod report;
 mod rollup;
 mod slow_tenants;
 mod target;
 
 pub use collector::Collector;
-pub use demand::{Demand, Demands, KindId, WatchScope};
+pub use demand::{Demand, Demands, GroupDemand, GroupDemands, KindId, MatchedKind, WatchScope};
 pub use explain::{Evaluation, Explanation, Verdict};
+pub use kind_status::Discovered;
 pub use listing::Listing;
 pub use observed::ObservedObject;
 pub use report::TargetReport;

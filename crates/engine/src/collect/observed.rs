@@ -14,6 +14,8 @@ pub struct ObservedObject {
     pub id: ObjectId,
     /// Its demanded fields, with `apiVersion` and `kind`; or why they could not be decoded.
     pub object: Result<Value, String>,
+    /// Whether the server gave it no UID, as with computed objects. No pattern collects those.
+    pub lacks_uid: bool,
 }
 
 /// What an object means to one part.
@@ -40,12 +42,16 @@ impl ObservedObject {
     /// Takes the identity from the object's metadata.
     pub fn of(object: Value) -> Self {
         let text = |field: &str| object["metadata"][field].as_str().unwrap_or_default();
-        Self { id: ObjectId::new(text("namespace"), text("name"), text("uid")), object: Ok(object) }
+        let id = ObjectId::new(text("namespace"), text("name"), text("uid"));
+        Self { id, object: Ok(object), lacks_uid: false }
     }
 
     /// Decides whether the part selects the object, and if so extracts its row.
     pub(super) fn evaluate(&self, part: &Part, scratch: &mut Vec<u8>) -> Outcome {
         let feed = &part.feed;
+        if self.lacks_uid && feed.is_matched {
+            return Outcome::Absent;
+        }
         // A Secret that cannot be decoded does not show that it is shared.
         if feed.withholds(self.object.as_ref().unwrap_or(&Value::Null), &part.placement).is_some() {
             return Outcome::Absent;

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::WatchScope;
+use super::demand::FeedState;
 use super::kind_status::{KindStatuses, WatchError};
+use super::refusals::refusal_of_kinds;
 use super::target::TargetState;
 use crate::{Coverage, CoverageState, Problem, format_time, reason, summarize};
 
@@ -85,6 +87,7 @@ impl TargetState {
     /// Says where the Secret opt-in does not hold, without naming the objects of others.
     fn beyond_opt_in(&self) -> Vec<String> {
         let describe = |of_secrets: bool| {
+            let limit = self.plan.opt_in_limit.as_ref()?;
             let feeds = self.feeds.iter();
             let namespaces: BTreeSet<&str> = feeds
                 .filter(|state| state.feed.origin.gvk().is_secret() == of_secrets)
@@ -92,8 +95,7 @@ impl TargetState {
                 .filter(|(_, part)| part.placement.limits_opt_in())
                 .map(|(name, _)| if name.is_empty() { "cluster-scoped objects" } else { &**name })
                 .collect();
-            let limit = self.plan.opt_in_limit.as_ref().filter(|_| !namespaces.is_empty())?;
-            Some(limit.describe(of_secrets, namespaces))
+            (!namespaces.is_empty()).then(|| limit.describe(of_secrets, namespaces))
         };
         [true, false].into_iter().filter_map(describe).collect()
     }
@@ -118,9 +120,10 @@ impl TargetState {
     }
 
     fn is_listing(&self, kinds: &KindStatuses, stops: fn(&WatchError) -> bool) -> bool {
-        self.feeds.iter().zip(&self.rows.unknown.kinds).any(|(state, (_, gap))| {
-            kinds.get(&state.kind).is_none_or(|status| status.is_listing(gap, stops))
-        })
+        self.patterns.iter().any(|patterns| patterns.awaits_discovery(kinds, stops))
+            || self.feeds.iter().zip(&self.rows.unknown.kinds).any(|(state, (_, gap))| {
+                kinds.get(&state.kind).is_none_or(|status| status.is_listing(gap, stops))
+            })
     }
 
     /// The gravest of its gaps, but for lists that are still running.
@@ -137,13 +140,30 @@ impl TargetState {
             return Some(with_kept_rows(problem));
         }
         let mut errors = self.watch_errors(kinds);
-        let blocking = errors.find(|(scope, error)| {
-            **scope == WatchScope::Cluster || error.problem.reason != reason::SCOPE_FORBIDDEN
+        let blocking = errors.find(|(state, scope, error)| {
+            !state.is_refused_among_many(error)
+                && (**scope == WatchScope::Cluster
+                    || error.problem.reason != reason::SCOPE_FORBIDDEN)
         });
-        (self.denial(kinds))
-            .or_else(|| blocking.map(|(_, error)| with_kept_rows(&error.problem)))
+        let of_discovery = || {
+            let patterns = self.patterns.as_ref()?;
+            let error = patterns.statuses(kinds).find_map(|(_, status)| status.error.as_ref());
+            error.map(|error| &error.problem).or(patterns.failed_groups(kinds).first().copied())
+        };
+        let of_many_kinds = || {
+            let refused = self.refused_kinds(kinds);
+            let is_anywhere = refused.contains_key(&WatchScope::Cluster);
+            let namespaces =
+                refused.keys().filter_map(|it| it.namespace()).filter(|_| !is_anywhere);
+            let names = BTreeSet::from_iter(refused.values().flatten().copied());
+            (!names.is_empty()).then(|| refusal_of_kinds(&names, namespaces))
+        };
+        (self.denial())
+            .or_else(|| blocking.map(|(.., error)| with_kept_rows(&error.problem)))
+            .or_else(|| of_discovery().map(with_kept_rows))
             .or_else(|| {
-                refusal(&self.forbidden_namespaces(kinds))
+                of_many_kinds()
+                    .or_else(|| refusal(&self.forbidden_namespaces(kinds)))
                     .filter(|_| self.settled)
                     .as_ref()
                     .map(with_kept_rows)
@@ -153,8 +173,8 @@ impl TargetState {
 
     fn forbidden_namespaces(&self, kinds: &KindStatuses) -> Vec<String> {
         let mut namespaces: Vec<&str> = (self.watch_errors(kinds))
-            .filter(|(_, error)| error.problem.reason == reason::SCOPE_FORBIDDEN)
-            .filter_map(|(scope, _)| scope.namespace())
+            .filter(|(.., error)| error.problem.reason == reason::SCOPE_FORBIDDEN)
+            .filter_map(|(_, scope, _)| scope.namespace())
             .collect();
         namespaces.sort_unstable();
         namespaces.dedup();
@@ -162,12 +182,12 @@ impl TargetState {
     }
 
     /// What it names although a scope forbids it.
-    pub(super) fn denial(&self, kinds: &KindStatuses) -> Option<Problem> {
+    pub(super) fn denial(&self) -> Option<Problem> {
         if let Some(denied) = &self.plan.collection.as_ref().ok()?.denied {
             return Some(denied.clone());
         }
         let refusal = (self.feeds.iter())
-            .filter(|state| kinds.get(&state.kind).is_some_and(|it| it.namespaced == Some(false)))
+            .filter(|state| !state.feed.is_matched && state.namespaced == Some(false))
             .find_map(|it| self.plan.allowed_scope.refuses_cluster_scoped(it.feed.origin.gvk()))?;
         Some(Problem::new(reason::SCOPE_GVK_DENIED, refusal))
     }
@@ -185,8 +205,10 @@ impl TargetState {
     fn watch_errors<'a>(
         &'a self,
         kinds: &'a KindStatuses,
-    ) -> impl Iterator<Item = (&'a WatchScope, &'a WatchError)> {
+    ) -> impl Iterator<Item = (&'a FeedState, &'a WatchScope, &'a WatchError)> {
         let statuses = self.feeds.iter().filter_map(|state| Some((state, kinds.get(&state.kind)?)));
-        statuses.flat_map(|(state, status)| state.errors(status))
+        statuses.flat_map(|(state, status)| {
+            state.errors(status).map(move |(scope, error)| (state, scope, error))
+        })
     }
 }

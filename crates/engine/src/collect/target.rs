@@ -3,19 +3,21 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeBounds;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kollect_extract::SecretAccess;
 
-use super::KindId;
+use super::aliases::Aliases;
 use super::demand::{FeedState, Part};
 use super::helm_revisions::HelmRevisions;
 use super::kind_status::KindStatuses;
 use super::observed::Outcome;
+use super::{KindId, MatchedKind};
 use crate::plan::SecretOptIn;
 use crate::rows::KindGap;
-use crate::select::Feed;
+use crate::select::{Feed, Patterns};
 use crate::{
     CoverageState, GroupKind, NamespaceLimits, Namespaces, ObjectId, Problem, TargetPlan,
     TargetRows,
@@ -27,12 +29,27 @@ impl FeedState {
         let parts = self.parts.as_ref();
         parts.is_some_and(|parts| parts.is_empty() || parts.values().any(|part| part.is_listed()))
     }
+
+    /// What has not been listed.
+    fn gap(&self) -> KindGap {
+        let Some(parts) = &self.parts else { return KindGap::Everywhere };
+        let unlisted = parts.values().filter(|part| !part.is_listed());
+        KindGap::In(unlisted.map(|part| Arc::clone(&part.namespace)).collect())
+    }
+}
+
+/// The feeds of the kinds that a target names.
+fn named(feeds: &[FeedState]) -> impl Iterator<Item = &Arc<Feed>> {
+    feeds.iter().map(|state| &state.feed).filter(|feed| !feed.is_matched)
 }
 
 pub(super) struct TargetState {
     pub plan: Arc<TargetPlan>,
     pub rows: TargetRows,
+    /// Those of the kinds that it names, and then of those that its patterns match.
     pub feeds: Vec<FeedState>,
+    /// The patterns that its feeds were made for.
+    pub patterns: Option<Arc<Patterns>>,
     /// The objects whose extraction fails.
     pub failures: BTreeMap<ObjectId, (GroupKind, Problem)>,
     /// The namespaces that its own filters match.
@@ -56,6 +73,11 @@ pub(super) struct TargetState {
     /// The namespaces where a limited Secret opt-in holds for every object.
     pub opt_in_namespaces: Option<Arc<BTreeSet<Arc<str>>>>,
     helm_revisions: HelmRevisions,
+    aliases: Aliases,
+    /// The kinds of which it has had rows or failures.
+    recorded_kinds: BTreeSet<GroupKind>,
+    /// Whether its kinds have changed since it last deleted the rows of others.
+    has_new_kinds: bool,
     holds_secret_data: bool,
     holds_secret_copies: bool,
     /// Whether rows were deleted with their opt-in, which a sink may still hold.
@@ -80,7 +102,11 @@ impl TargetState {
             embeds_nothing: false,
             own_watches: BTreeSet::new(),
             opt_in_namespaces: None,
+            patterns: None,
             helm_revisions: HelmRevisions::default(),
+            aliases: Aliases::default(),
+            recorded_kinds: BTreeSet::new(),
+            has_new_kinds: false,
             holds_secret_data: false,
             holds_secret_copies: false,
             has_withdrawn_secrets: false,
@@ -102,12 +128,13 @@ impl TargetState {
         self.delete_forbidden_rows(&plan);
         self.delete_unshared_secrets(namespaces);
         let earlier = std::mem::take(&mut self.feeds);
+        let patterns = plan.collection.as_ref().ok().and_then(|it| it.patterns.clone());
         match &plan.collection {
             Ok(collection) => {
                 self.rows.columns = Arc::clone(&collection.columns);
                 self.rows.resource_attribute.clone_from(&collection.resource_attribute);
                 self.rows.selects_by_namespace = collection.filter.reads_labels()
-                    || collection.feeds.iter().any(|feed| feed.selects_by_namespace());
+                    || collection.feeds_and_template().any(|feed| feed.selects_by_namespace());
                 let matched = namespaces
                     .iter()
                     .filter(|(_, namespace)| collection.filter.matches(&namespace.object));
@@ -119,15 +146,20 @@ impl TargetState {
                 for namespace in &was_effective - &self.effective {
                     self.delete_in(&namespace, |_, _| true);
                 }
-                for feed in &collection.feeds {
+                let named = collection.feeds.iter().map(|feed| (Arc::clone(feed), None));
+                let matched = patterns.iter().flat_map(|it| it.feeds(&collection.feeds, kinds));
+                for (feed, matched) in named.chain(matched) {
                     let kind = feed.origin.kind();
                     self.holds_secret_data |=
                         feed.access == SecretAccess::Allowed && feed.reads_secret_data();
                     self.holds_secret_copies |=
                         kind.is_secret() && collection.resource_attribute.is_some();
-                    let (state, unselected) = self.make_parts(feed, &earlier, namespaces, kinds);
-                    for namespace in unselected {
-                        self.delete_in(&namespace, |other, _| other == kind);
+                    let (state, unselected) =
+                        self.make_parts(&feed, matched, &earlier, namespaces, kinds);
+                    if self.recorded_kinds.contains(kind) {
+                        for namespace in unselected {
+                            self.delete_in(&namespace, |other, _| other == kind);
+                        }
                     }
                     self.feeds.push(state);
                 }
@@ -135,17 +167,27 @@ impl TargetState {
             }
             Err(_) => self.rows.unknown.other_kinds = true,
         }
-        if !earlier.iter().map(|state| &state.feed).eq(self.feeds.iter().map(|state| &state.feed)) {
+        let is_edited = self.patterns != patterns || !named(&earlier).eq(named(&self.feeds));
+        if is_edited {
             self.settled = false;
             self.embeds_nothing = false;
             self.rows.unknown.other_kinds = true;
-            let is_wanted = |kind| self.feeds.iter().any(|it| it.feed.origin.kind() == kind);
-            self.holds_replaced_kinds = self.rows.rows().any(|row| !is_wanted(row.kind()));
         }
+        let undiscovered = patterns.as_ref().map(|it| it.undiscovered(kinds)).unwrap_or_default();
+        if is_edited
+            || self.rows.unknown.undiscovered != undiscovered
+            || !earlier.iter().map(|it| &it.feed).eq(self.feeds.iter().map(|it| &it.feed))
+        {
+            let wanted = BTreeSet::from_iter(self.feeds.iter().map(|it| it.feed.origin.kind()));
+            self.holds_replaced_kinds = self.rows.rows().any(|row| !wanted.contains(row.kind()));
+            self.has_new_kinds = true;
+        }
+        (self.patterns, self.rows.unknown.undiscovered) = (patterns, undiscovered);
         self.retire_unused(&earlier);
         self.rows.unknown.outside_namespace.clone_from(&plan.only_namespace);
-        self.delete_replaced_kinds();
-        self.update_unknown();
+        let gaps = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), state.gap()));
+        self.rows.unknown.kinds = gaps.collect();
+        self.conclude(kinds);
     }
 
     /// Deletes the rows that a scope or a withdrawn opt-in forbids, even if the target is stopped.
@@ -185,6 +227,7 @@ impl TargetState {
     fn make_parts(
         &self,
         feed: &Arc<Feed>,
+        matched: Option<MatchedKind>,
         earlier: &[FeedState],
         namespaces: &Namespaces,
         kinds: &KindStatuses,
@@ -197,13 +240,15 @@ impl TargetState {
         }
         let same = same.filter(|state| state.kind == kind);
         let namespaced = kinds.get(&kind).and_then(|status| status.namespaced);
+        let namespaced = namespaced.or(matched.as_ref().map(|matched| matched.served.namespaced));
+        let may_have_rows = self.recorded_kinds.contains(feed.origin.kind());
         let allows_cluster = self.plan.allowed_scope.permits_cluster_scoped(feed.origin.kind());
         let wanted: Vec<Arc<str>> = match namespaced {
             Some(true) => self.effective.iter().cloned().collect(),
             Some(false) if allows_cluster => vec!["".into()],
             _ => Vec::new(),
         };
-        let (mut parts, mut unselected) = (BTreeMap::new(), Vec::new());
+        let (mut parts, mut unselected) = (Vec::new(), Vec::new());
         for namespace in wanted {
             let Some(placement) = feed.place(namespaces.get(&namespace)) else {
                 unselected.push(namespace);
@@ -212,16 +257,18 @@ impl TargetState {
             let kept = same.and_then(|state| state.parts.as_ref()?.get(&namespace));
             let part = match kept.filter(|part| part.placement == placement) {
                 Some(part) => Arc::clone(part),
-                None => Part::new(feed, &namespace, placement),
+                None => Part::new(feed, &namespace, placement, may_have_rows),
             };
-            parts.insert(namespace, part);
+            parts.push((namespace, part));
         }
-        (FeedState { feed: Arc::clone(feed), kind, parts: namespaced.map(|_| parts) }, unselected)
+        let parts = namespaced.map(|_| BTreeMap::from_iter(parts));
+        (FeedState { feed: Arc::clone(feed), kind, matched, namespaced, parts }, unselected)
     }
 
     /// Gives up all parts, so that results still to come for them are ignored.
     pub fn retire_parts(&mut self) {
         let earlier = std::mem::take(&mut self.feeds);
+        self.patterns = None;
         self.retire_unused(&earlier);
     }
 
@@ -237,31 +284,40 @@ impl TargetState {
         }
     }
 
-    /// Deletes the rows of kinds that it no longer collects, once all that it does collect are
-    /// confirmed. Until then a new kind may be a typing error, and so may one that a scope denies.
-    pub fn delete_replaced_kinds(&mut self) {
-        let collects = self.plan.collection.as_ref().is_ok_and(|it| !it.lacks_a_kind);
-        if self.rows.unknown.other_kinds
-            && collects
-            && self.feeds.iter().all(FeedState::is_confirmed)
-        {
-            (self.rows.unknown.other_kinds, self.holds_replaced_kinds) = (false, false);
-            let wanted = Vec::from_iter(self.feeds.iter().map(|it| it.feed.origin.kind().clone()));
-            self.delete_within(.., |kind, _| !wanted.contains(kind));
+    /// Deletes the rows of kinds that it no longer collects, once all that it names are confirmed.
+    /// Until then a new kind may be a typing error, and so may one that a scope denies.
+    fn delete_replaced_kinds(&mut self, kinds: &KindStatuses) {
+        let is_certain = || {
+            self.plan.collection.as_ref().is_ok_and(|it| !it.lacks_a_kind)
+                && self.feeds.iter().all(|state| state.feed.is_matched || state.is_confirmed())
+                && !self.patterns.iter().any(|it| it.awaits_discovery(kinds, |_| false))
+        };
+        let is_due = if self.rows.unknown.other_kinds { is_certain() } else { self.has_new_kinds };
+        if !is_due {
+            return;
+        }
+        (self.rows.unknown.other_kinds, self.holds_replaced_kinds) = (false, false);
+        self.has_new_kinds = false;
+        let wanted = self.feeds.iter().map(|it| (it.feed.origin.kind().clone(), it.namespaced));
+        let (wanted, unknown) = (BTreeMap::from_iter(wanted), self.rows.unknown.clone());
+        self.delete_within(.., |kind, object| match wanted.get(kind) {
+            // Its CRD may have been replaced while its group was undiscovered.
+            Some(namespaced) => *namespaced == Some(object.namespace().is_empty()),
+            None => !unknown.covers_uncollected(kind),
+        });
+    }
+
+    /// Brings the unknown in line with what has been listed of one feed.
+    pub fn update_gap(&mut self, feed: &Arc<Feed>) {
+        let mut gaps = self.feeds.iter().zip(&mut self.rows.unknown.kinds);
+        if let Some((state, (_, gap))) = gaps.find(|(state, _)| Arc::ptr_eq(&state.feed, feed)) {
+            *gap = state.gap();
         }
     }
 
-    /// Brings the unknown in line with what has been listed.
-    pub fn update_unknown(&mut self) {
-        let gap = |state: &FeedState| match &state.parts {
-            None => KindGap::Everywhere,
-            Some(parts) => {
-                let unlisted = parts.values().filter(|part| !part.is_listed());
-                KindGap::In(unlisted.map(|part| Arc::clone(&part.namespace)).collect())
-            }
-        };
-        let kinds = self.feeds.iter().map(|state| (state.feed.origin.kind().clone(), gap(state)));
-        self.rows.unknown.kinds = kinds.collect();
+    /// Acts on what is known now: deletes the rows of replaced kinds, and ends an edit.
+    pub fn conclude(&mut self, kinds: &KindStatuses) {
+        self.delete_replaced_kinds(kinds);
         self.whole_before_edit.take_if(|_| self.rows.unknown.is_empty());
         self.has_withdrawn_secrets &= !self.rows.unknown.is_empty();
         self.rows.unknown.secrets_forbidden = self.has_withdrawn_secrets
@@ -270,25 +326,30 @@ impl TargetState {
     }
 
     /// Stores, deletes or keeps an object's row, and says whether a sink could notice.
-    pub fn record(&mut self, feed: &Feed, object: &ObjectId, outcome: Outcome) -> bool {
+    pub fn record(&mut self, part: &Part, object: &ObjectId, outcome: Outcome) -> bool {
+        let (feed, kind) = (&part.feed, part.feed.origin.kind());
+        if !matches!(outcome, Outcome::Absent) && !part.may_have_rows.swap(true, Ordering::Relaxed)
+        {
+            self.recorded_kinds.insert(kind.clone());
+        }
         match outcome {
             Outcome::Row { row, embedded_nothing, revision } => {
                 self.embeds_nothing |= embedded_nothing;
-                let Self { helm_revisions, rows, .. } = self;
+                let Self { helm_revisions, aliases, rows, .. } = self;
                 let changed = match revision {
                     Some(revision) => helm_revisions.put(revision, row, rows),
-                    None => helm_revisions.forget(object, rows) | rows.put(row),
+                    None => helm_revisions.forget(object, rows) | aliases.put(row, rows),
                 };
                 self.clear_failure(object) | changed
             }
-            Outcome::Absent => self.delete(object),
+            Outcome::Absent => self.delete(kind, object),
             Outcome::Failed(problem) => {
                 // A stored row may date from when the opt-in was given, and must not outlive it.
                 if !(feed.access == SecretAccess::Guarded && feed.reads_secret_data()) {
                     self.rows.unknown.objects.insert(object.uid().into());
                     self.rows.failing.insert(object.clone());
                 }
-                let failure = (feed.origin.kind().clone(), problem);
+                let failure = (kind.clone(), problem);
                 self.failures.insert(object.clone(), failure).is_none()
             }
         }
@@ -313,19 +374,20 @@ impl TargetState {
         goes: impl Fn(&GroupKind, &ObjectId) -> bool,
     ) {
         let rows = self.rows.range(range.clone()).chain(self.helm_revisions.range(range.clone()));
-        let rows = rows.map(|row| (row.kind(), row.object()));
+        let rows =
+            rows.chain(self.aliases.range(range.clone())).map(|row| (row.kind(), row.object()));
         let failures = self.failures.range(range).map(|(object, (kind, _))| (kind, object));
         let objects = rows.chain(failures).filter(|(kind, object)| goes(kind, object));
-        for object in Vec::from_iter(objects.map(|(_, object)| object.clone())) {
-            self.delete(&object);
+        for (kind, object) in Vec::from_iter(objects.map(|(kind, it)| (kind.clone(), it.clone()))) {
+            self.delete(&kind, &object);
         }
     }
 
     /// Deletes an object's row and failure, and says whether it had either.
-    fn delete(&mut self, object: &ObjectId) -> bool {
+    fn delete(&mut self, kind: &GroupKind, object: &ObjectId) -> bool {
         self.clear_failure(object)
             | self.helm_revisions.forget(object, &mut self.rows)
-            | self.rows.remove(object)
+            | self.aliases.delete(kind, object, &mut self.rows)
     }
 
     fn clear_failure(&mut self, object: &ObjectId) -> bool {

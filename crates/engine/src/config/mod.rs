@@ -182,6 +182,22 @@ impl Config {
         Vec::from_iter(profile.map(|profile| &profile.gvk))
     }
 
+    /// The version at which a target asks for a kind, by its name or by a pattern. `preferred` is
+    /// the kind at the version that the source prefers.
+    pub fn version_for(&self, target: &Key, preferred: &Gvk) -> Option<Gvk> {
+        let mut kinds = self.kinds_of(target);
+        kinds.retain(|own| own.matches_kind(&preferred.group, &preferred.kind));
+        if let Some(named) = kinds.iter().find(|own| !own.is_pattern()) {
+            return Some((*named).clone());
+        }
+        let allowed = self.allowed_for_target(target).unwrap_or_default();
+        let mut left = Vec::from_iter(kinds.iter().flat_map(|pattern| allowed.narrow(pattern)));
+        left.retain(|own| own.matches_kind(&preferred.group, &preferred.kind));
+        let other = left.first().filter(|_| !left.iter().any(|own| own.matches(preferred)));
+        let version = other.map_or(&preferred.version, |own| &own.version).clone();
+        (!kinds.is_empty()).then(|| Gvk { version, ..preferred.clone() })
+    }
+
     pub(crate) fn target(&self, key: &Key) -> Option<&Target> {
         self.targets.get(&key.resource())?.value.as_ref()
     }

@@ -114,9 +114,10 @@ impl Plan {
         }
     }
 
-    /// The kinds that targets collect.
+    /// The kinds that targets name, and their patterns.
     pub fn kinds(&self) -> BTreeSet<kollect_api::Gvk> {
-        self.feeds().map(|feed| feed.origin.gvk().clone()).collect()
+        let patterns = self.collections().flat_map(|it| &it.patterns).flat_map(|it| &it.gvks);
+        self.targets.values().flat_map(|target| target.kinds()).chain(patterns).cloned().collect()
     }
 
     /// All that any target reads of any object.
@@ -143,6 +144,6 @@ impl Plan {
     }
 
     fn feeds(&self) -> impl Iterator<Item = &Arc<crate::select::Feed>> {
-        self.collections().flat_map(|collection| &collection.feeds)
+        self.collections().flat_map(Collection::feeds_and_template)
     }
 }

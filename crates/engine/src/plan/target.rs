@@ -8,7 +8,7 @@ use kollect_extract::SecretAccess;
 
 use crate::allowed_scope::AllowedScope;
 use crate::config::{Entry, Profile, Target};
-use crate::select::{CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Selection};
+use crate::select::{CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Patterns, Selection};
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
@@ -41,7 +41,7 @@ impl TargetPlan {
         self.collection.as_ref().err()
     }
 
-    /// The kinds that it collects.
+    /// The kinds that it collects by name.
     pub fn kinds(&self) -> impl Iterator<Item = &Gvk> {
         self.collection.iter().flat_map(|it| &it.feeds).map(|feed| feed.origin.gvk())
     }
@@ -73,13 +73,22 @@ pub(crate) enum SecretOptIn {
 #[derive(Debug, PartialEq)]
 pub(crate) struct Collection {
     pub filter: NamespaceFilter,
+    /// One for each kind that it names.
     pub feeds: Vec<Arc<Feed>>,
+    pub patterns: Option<Arc<Patterns>>,
     pub columns: Arc<[Column]>,
     pub resource_attribute: Option<Arc<str>>,
     /// It names something that a scope forbids; the rest is collected.
     pub denied: Option<Problem>,
     /// Whether a scope forbids one of its kinds, which then has no feed.
     pub lacks_a_kind: bool,
+}
+
+impl Collection {
+    /// The feeds of the named kinds, and the template of those that patterns match.
+    pub fn feeds_and_template(&self) -> impl Iterator<Item = &Arc<Feed>> {
+        self.feeds.iter().chain(self.patterns.iter().map(|patterns| &patterns.template))
+    }
 }
 
 /// Plans one target. With `replacement`, that profile's attributes are read in place of its own.
@@ -149,7 +158,6 @@ fn collection(
     let profile = replacement.map_or(Ok(own), |replacement| usable_profile(config, replacement))?;
     let (extractor, without_opt_in) = (profile.extractors.as_ref())
         .ok_or_else(|| Problem::new(reason::INVALID_PROFILE, "the profile does not compile"))?;
-    let limit = opt_in_limit(config, key, profile);
 
     let filter = NamespaceFilter::new(&target.spec, &config.settings);
     let refusal = |gvk: &Gvk| {
@@ -157,36 +165,46 @@ fn collection(
         let tenant = "the operator's --tenant-mode cannot list Namespaces; collect another kind";
         allowed_scope.refuses_gvk(gvk).or_else(|| needs_wide_list.then(|| tenant.to_owned()))
     };
+    let (patterns, kinds): (Vec<&Gvk>, Vec<&Gvk>) =
+        kinds(target, &own.gvk, profile)?.into_iter().partition(|gvk| gvk.is_pattern());
     let (permitted, forbidden): (Vec<&Gvk>, Vec<&Gvk>) =
-        kinds(target, &own.gvk, profile)?.into_iter().partition(|gvk| refusal(gvk).is_none());
+        kinds.into_iter().partition(|gvk| refusal(gvk).is_none());
     let denied_kind = forbidden.iter().find_map(|gvk| refusal(gvk));
     let mut named = target.spec.included_namespaces.iter();
     let denied_namespace = named.find_map(|name| allowed_scope.refuses_namespace(name));
-    let feed = |gvk: &Gvk| {
-        let kind = GroupKind::of(gvk);
-        Arc::new(Feed {
-            target: key.clone(),
-            origin: Origin::new(key.resource_namespace(), &key.name, gvk.clone()),
-            extractor: Arc::clone(extractor),
-            opt_in_limit: limit.clone(),
-            extractor_without_opt_in: Arc::clone(without_opt_in),
-            access: match (gvk.is_secret(), profile.allows_secrets) {
-                (false, _) => SecretAccess::NotSecret,
-                (true, false) => SecretAccess::Guarded,
-                (true, true) => SecretAccess::Allowed,
-            },
-            selection: selection(target, &kind),
-            watch_mode: target.spec.watch_mode,
-            current_helm_revisions: target.spec.current_helm_revisions,
-            namespace_rules: kind
-                .is_namespace()
-                .then(|| (filter.clone(), Arc::clone(allowed_scope))),
-            max_row_bytes: config.settings.max_row_bytes,
-            breaker: CircuitBreaker::default(),
-        })
+    let template = Feed {
+        target: key.clone(),
+        origin: Origin::new(key.resource_namespace(), &key.name, Gvk::default()),
+        extractor: Arc::clone(extractor),
+        opt_in_limit: opt_in_limit(config, key, profile),
+        extractor_without_opt_in: Arc::clone(without_opt_in),
+        access: if profile.allows_secrets { SecretAccess::Allowed } else { SecretAccess::Guarded },
+        selection: selection(target),
+        watch_mode: target.spec.watch_mode,
+        current_helm_revisions: target.spec.current_helm_revisions,
+        is_matched: false,
+        namespace_rules: Some((filter.clone(), Arc::clone(allowed_scope))),
+        max_row_bytes: config.settings.max_row_bytes,
+        breaker: CircuitBreaker::default(),
     };
+    let excluded = Vec::from_iter(target.spec.excluded_kinds.iter().map(Gvk::from));
+    let feed = |gvk: &Gvk| {
+        let is_excluded = excluded.iter().any(|it| it.matches_kind(&gvk.group, &gvk.kind));
+        Arc::new(template.for_kind(gvk, is_excluded))
+    };
+    let feeds = permitted.into_iter().map(feed).collect();
+    let patterns = (!patterns.is_empty()).then(|| Patterns {
+        gvks: patterns.into_iter().cloned().collect(),
+        excluded,
+        template: Arc::new(Feed { is_matched: true, ..template }),
+        filter: filter.clone(),
+        allowed_scope: Arc::clone(allowed_scope),
+        would_copy_secrets: profile.resource_attribute.is_some() && !profile.allows_secret_export,
+        tenant_mode: config.settings.tenant_mode,
+    });
     Ok(Collection {
-        feeds: permitted.into_iter().map(feed).collect(),
+        feeds,
+        patterns: patterns.map(Arc::new),
         columns: Arc::clone(&profile.columns),
         resource_attribute: profile.resource_attribute.clone(),
         denied: (denied_kind.map(|why| Problem::new(reason::SCOPE_GVK_DENIED, why)))
@@ -211,7 +229,7 @@ pub(super) fn usable_profile<'a>(config: &'a Config, key: &Key) -> Result<&'a Pr
     })
 }
 
-/// The kinds of the target's rules, or else `own`. Fails if `profile` may not be applied to one.
+/// The kinds and patterns of the target's rules, or else `own`. Fails if `profile` may not be applied to one.
 fn kinds<'a>(target: &'a Target, own: &'a Gvk, profile: &Profile) -> Result<Vec<&'a Gvk>, Problem> {
     let leaks = |gvk: &Gvk| {
         gvk.is_secret() && profile.resource_attribute.is_some() && !profile.allows_secret_export
@@ -232,7 +250,10 @@ fn kinds<'a>(target: &'a Target, own: &'a Gvk, profile: &Profile) -> Result<Vec<
         if leaks(&rule.gvk) {
             return Err(invalid(leak));
         }
-        match kinds.iter().find(|earlier| GroupKind::of(earlier) == GroupKind::of(&rule.gvk)) {
+        let is_same = |earlier: &&&Gvk| {
+            !earlier.is_pattern() && GroupKind::of(earlier) == GroupKind::of(&rule.gvk)
+        };
+        match kinds.iter().find(is_same).filter(|_| !rule.gvk.is_pattern()) {
             None => kinds.push(&rule.gvk),
             Some(earlier) if earlier.version == rule.gvk.version => {}
             Some(earlier) => {
@@ -245,11 +266,10 @@ fn kinds<'a>(target: &'a Target, own: &'a Gvk, profile: &Profile) -> Result<Vec<
     Ok(kinds)
 }
 
-fn selection(target: &Target, kind: &GroupKind) -> Selection {
+fn selection(target: &Target) -> Selection {
     if target.rules.is_empty() {
         let names = target.spec.names.iter().cloned().collect();
         return Selection::Plain { names, labels: target.spec.label_selector.clone() };
     }
-    let rules = target.rules.iter().filter(|rule| GroupKind::of(&rule.source.gvk) == *kind);
-    Selection::Rules(rules.cloned().collect())
+    Selection::Rules(target.rules.clone())
 }

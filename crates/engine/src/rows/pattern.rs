@@ -55,7 +55,8 @@ impl RowPattern {
 
 impl Snapshot {
     /// Patterns that together match every row for which [`Snapshot::is_unknown`] holds. They do
-    /// not tell what a scope forbids or a rollup leaves out, so they may match such rows too.
+    /// not tell what a scope forbids, what a rollup leaves out, or which group's kinds are
+    /// undiscovered, so they may match more.
     pub fn unknown_patterns(&self) -> Vec<RowPattern> {
         if self.seen.is_some() {
             return vec![RowPattern::default()];
@@ -88,7 +89,7 @@ impl Unknown {
             let group_kind = Some(any_of([kind.as_str()]));
             patterns.push(RowPattern { group_kind, namespace, ..RowPattern::target(target) });
         }
-        if self.other_kinds {
+        if self.has_unnamed_kinds() {
             patterns.push(kinds_but(&self.kinds));
         }
         if !self.objects.is_empty() {

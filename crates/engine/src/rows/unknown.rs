@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use imbl::OrdSet;
+use kollect_api::Gvk;
 
 use super::StoredRow;
 use crate::allowed_scope::AllowedScope;
@@ -37,6 +38,9 @@ pub struct Unknown {
     /// Whether kinds without an entry are unknown too. They are until the configured kinds have
     /// been listed, so that a mistyped kind deletes nothing.
     pub(crate) other_kinds: bool,
+    /// The patterns whose kinds discovery has not told. A kind without an entry that one of them
+    /// matches is unknown.
+    pub(crate) undiscovered: Arc<[Gvk]>,
     /// UIDs of objects that exist but whose extraction fails.
     pub(crate) objects: OrdSet<Arc<str>>,
     /// Set when only one namespace was looked at.
@@ -71,7 +75,7 @@ impl Unknown {
 
     /// Whether everything is known.
     pub fn is_empty(&self) -> bool {
-        !self.other_kinds
+        !self.has_unnamed_kinds()
             && self.objects.is_empty()
             && self.outside_namespace.is_none()
             && self.kinds.iter().all(|(_, gap)| matches!(gap, KindGap::In(set) if set.is_empty()))
@@ -106,15 +110,25 @@ impl Unknown {
         match self.gap(&kind) {
             Some(KindGap::Everywhere) => true,
             Some(KindGap::In(namespaces)) => namespaces.contains(row.namespace),
-            None => self.other_kinds,
+            None => self.covers_uncollected(&kind),
         }
+    }
+
+    /// Whether a kind without an entry is unknown.
+    pub(crate) fn covers_uncollected(&self, kind: &GroupKind) -> bool {
+        self.other_kinds || self.undiscovered.iter().any(|pattern| kind.is_matched_by(pattern))
+    }
+
+    /// Whether any kind without an entry may be unknown.
+    pub(super) fn has_unnamed_kinds(&self) -> bool {
+        self.other_kinds || !self.undiscovered.is_empty()
     }
 
     /// Whether all that is unlisted lies in namespaces that `is_named` holds for. It gets the empty
     /// name for what may lie anywhere.
     pub(crate) fn lies_within(&self, is_named: impl Fn(&str) -> bool) -> bool {
         self.outside_namespace.is_none()
-            && (!self.other_kinds || is_named(""))
+            && (!self.has_unnamed_kinds() || is_named(""))
             && self.kinds.iter().all(|(_, gap)| match gap {
                 KindGap::Everywhere => is_named(""),
                 KindGap::In(namespaces) => namespaces.iter().all(|name| is_named(name)),
@@ -123,8 +137,8 @@ impl Unknown {
 
     /// Whether two targets could have rows of the same kind.
     pub(crate) fn may_share_a_kind(&self, other: &Self) -> bool {
-        self.other_kinds
-            || other.other_kinds
+        self.has_unnamed_kinds()
+            || other.has_unnamed_kinds()
             || self.kinds.iter().any(|(kind, _)| other.gap(kind).is_some())
     }
 
@@ -146,10 +160,14 @@ impl Unknown {
             (_, Some(KindGap::Everywhere)) => false,
             (KindGap::In(before), Some(KindGap::In(now))) => lost_any(before, now),
             (KindGap::Everywhere, Some(KindGap::In(_))) => true,
-            (_, None) => !self.other_kinds,
+            (_, None) => !self.covers_uncollected(kind),
         };
-        let gained_a_kind = self.kinds.iter().any(|(kind, _)| earlier.gap(kind).is_none());
-        earlier.other_kinds && (!self.other_kinds || gained_a_kind)
+        let is_gained = |(kind, _): &(GroupKind, KindGap)| {
+            earlier.covers_uncollected(kind) && earlier.gap(kind).is_none()
+        };
+        earlier.other_kinds && !self.other_kinds
+            || self.kinds.iter().any(is_gained)
+            || earlier.undiscovered.iter().any(|pattern| !self.undiscovered.contains(pattern))
             || lost_any(&earlier.objects, &self.objects)
             || earlier.outside_namespace != self.outside_namespace
             || earlier.allowed_scope != self.allowed_scope

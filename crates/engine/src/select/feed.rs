@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use kollect_api::{LabelSelector, ResourceRule, WatchMode};
+use kollect_api::{Gvk, LabelSelector, ResourceRule, WatchMode};
 use kollect_extract::{EvalError, Fields, Predicate, SecretAccess, Subject};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::{CircuitBreaker, NamespaceFilter, OptInLimit};
 use crate::allowed_scope::AllowedScope;
 use crate::config::{Compiled, SharedExtractor};
 use crate::metadata::{SHARED_WITH, label, name};
-use crate::{Key, Namespace, Origin};
+use crate::{GroupKind, Key, Namespace, Origin};
 
 /// How one target selects and extracts the objects of one kind. Equal feeds give equal rows, so an
 /// edit that leaves a feed equal needs no new list.
@@ -29,13 +29,15 @@ pub(crate) struct Feed {
     pub selection: Selection,
     pub watch_mode: WatchMode,
     pub current_helm_revisions: bool,
+    /// Whether the target collects the kind by a pattern, and does not name it.
+    pub is_matched: bool,
     /// Set for the kind Namespace, whose objects must pass the target's rules for namespaces.
     pub namespace_rules: Option<(NamespaceFilter, Arc<AllowedScope>)>,
     pub max_row_bytes: usize,
     pub breaker: CircuitBreaker,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Selection {
     /// By `spec.names`, of which none allows all, and `spec.labelSelector`.
     Plain { names: BTreeSet<String>, labels: Option<LabelSelector> },
@@ -90,6 +92,34 @@ impl Placement {
 }
 
 impl Feed {
+    /// Makes one kind's feed from a template, which has all of a target's rules, its rules for
+    /// namespaces, and its access to Secrets. Rules with a pattern do not apply to a kind that
+    /// `is_excluded`.
+    pub fn for_kind(&self, gvk: &Gvk, is_excluded: bool) -> Self {
+        let applies = |own: &Gvk| {
+            own.matches_kind(&gvk.group, &gvk.kind) && !(is_excluded && own.is_pattern())
+        };
+        let selection = match &self.selection {
+            Selection::Rules(rules) => Selection::Rules(
+                rules.iter().filter(|it| applies(&it.source.gvk)).cloned().collect(),
+            ),
+            plain => plain.clone(),
+        };
+        let is_namespace = GroupKind::of(gvk).is_namespace();
+        Self {
+            target: self.target.clone(),
+            origin: Origin::new(self.target.resource_namespace(), &self.target.name, gvk.clone()),
+            extractor: Arc::clone(&self.extractor),
+            opt_in_limit: self.opt_in_limit.clone(),
+            extractor_without_opt_in: Arc::clone(&self.extractor_without_opt_in),
+            access: if gvk.is_secret() { self.access } else { SecretAccess::NotSecret },
+            selection,
+            namespace_rules: self.namespace_rules.as_ref().filter(|_| is_namespace).cloned(),
+            breaker: CircuitBreaker::default(),
+            ..*self
+        }
+    }
+
     /// What the feed's rows depend on in a namespace, or `None` if no rule applies there.
     /// Cluster-scoped objects pass no namespace.
     pub fn place(&self, namespace: Option<&Arc<Namespace>>) -> Option<Placement> {

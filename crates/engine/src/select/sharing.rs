@@ -3,6 +3,8 @@
 //! Whoever writes the profile sets the opt-in, so it cannot speak for another namespace. The owner
 //! of an object or of its Namespace agrees with `kollect.dev/allowed-namespaces`.
 
+use std::sync::Arc;
+
 use kollect_api::keys;
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ use crate::{Key, Namespace, Settings, summarize};
 /// Limits an opt-in to the target's own namespace and to what is shared with that.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct OptInLimit {
-    own: String,
+    own: Arc<str>,
 }
 
 impl OptInLimit {
@@ -20,12 +22,12 @@ impl OptInLimit {
     pub fn of(target: &Key, settings: &Settings) -> Option<Self> {
         let own = target.resource_namespace();
         (settings.confine_secrets && !own.is_empty() && own != settings.own_namespace)
-            .then(|| Self { own: own.to_owned() })
+            .then(|| Self { own: own.into() })
     }
 
     /// Whether the opt-in holds for every object in this namespace.
     pub fn admits_namespace(&self, namespace: &Namespace) -> bool {
-        name(&namespace.object) == self.own || self.admits_object(&namespace.object)
+        name(&namespace.object) == &*self.own || self.admits_object(&namespace.object)
     }
 
     /// Whether the object's own annotation lists the target's namespace.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use kollect_api::Gvk;
 use kollect_engine::{Key, Lists, Settings, summarize};
-use kollect_source::cluster::{Cluster, find_resource};
+use kollect_source::cluster::{Cluster, Resource, find_resource};
 use serde_json::Value;
 
 use super::caller::Caller;
@@ -17,7 +17,7 @@ pub(super) struct Rights<'a> {
     settings: &'a Settings,
     caller: Caller<'a>,
     /// What discovery answered, by kind.
-    served: BTreeMap<String, Value>,
+    served: BTreeMap<Gvk, Option<Resource>>,
 }
 
 /// A resource, in the terms of RBAC, that a target would list.
@@ -126,25 +126,32 @@ impl<'a> Rights<'a> {
     }
 
     /// Finds a kind as collection does. One that is not found may come to be any resource, and so
-    /// be collected across the cluster if the target `is_cluster_wide`.
+    /// be collected across the cluster if the target `is_cluster_wide`. So may what a pattern will
+    /// match, within its group.
     async fn discover(&mut self, gvk: &Gvk, is_cluster_wide: bool) -> Need {
-        let group = Some(gvk.group.to_ascii_lowercase()).filter(|it| it != "core");
-        let (group, what) = (group.unwrap_or_default(), gvk.to_string());
-        if !self.served.contains_key(&what) {
-            let found = find_resource(self.cluster, &group, &gvk.version, &gvk.kind).await;
-            self.served.insert(what.clone(), found.ok().flatten().unwrap_or_default());
+        let (group, what) = (gvk.api_group(), gvk.to_string());
+        let is_one_kind = group != Gvk::ANY && gvk.kind != Gvk::ANY;
+        if is_one_kind && !self.served.contains_key(gvk) {
+            self.served.insert(gvk.clone(), find_resource(self.cluster, gvk).await.ok().flatten());
         }
-        let found = self.served.get(&what).unwrap_or(&Value::Null);
-        match found["name"].as_str().map(str::to_owned) {
-            Some(resource) => {
-                Need { what, group, resource, is_cluster_scoped: found["namespaced"] != true }
-            }
-            None => Need {
-                what: format!("{gvk}, which is not served and so may be any resource,"),
-                group: "*".to_owned(),
-                resource: "*".to_owned(),
-                is_cluster_scoped: is_cluster_wide,
+        let any_resource = |what, group| Need {
+            what,
+            group,
+            resource: "*".to_owned(),
+            is_cluster_scoped: is_cluster_wide,
+        };
+        match self.served.get(gvk).and_then(Option::as_ref) {
+            Some(Resource { kind, .. }) => Need {
+                what,
+                group,
+                resource: kind.plural.clone(),
+                is_cluster_scoped: !kind.namespaced,
             },
+            None if is_one_kind => any_resource(
+                format!("{gvk}, which is not served and so may be any resource,"),
+                if gvk.is_pattern() { group } else { "*".to_owned() },
+            ),
+            None => any_resource(format!("{gvk}, with the kinds that come later,"), group),
         }
     }
 }

@@ -109,15 +109,11 @@ fn add_up(targets: &[&Target<'_>]) -> BTreeMap<String, Sums> {
         for target in users {
             // Rows that are unknown are not zero rows.
             let known = target.plan.kinds().filter(|_| target.rows.is_complete());
-            let mut kinds = Vec::from_iter(known);
-            for row in target.rows.rows() {
-                if !kinds.contains(&row.gvk()) {
-                    kinds.push(row.gvk());
-                }
-            }
-            for gvk in kinds {
+            let mut kinds = BTreeMap::from_iter(known.map(|gvk| (gvk, Vec::new())));
+            target.rows.rows().for_each(|row| kinds.entry(row.gvk()).or_default().push(row));
+            for (gvk, rows) in kinds {
                 let sums = all.entry(format!("{}/{}/{}", gvk.group, gvk.version, gvk.kind));
-                let rows = target.rows.rows().filter(|row| row.gvk() == gvk);
+                let rows = rows.into_iter();
                 let rows = rows.filter(|row| users.len() == 1 || seen.insert((gvk, row.object())));
                 sums.or_default().add(formulas, rows);
             }

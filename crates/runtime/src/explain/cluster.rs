@@ -55,6 +55,7 @@ pub(super) async fn find(
         }
     }
 
+    let suits_patterns = kind.is_watchable && object["metadata"]["uid"].is_string();
     let mut versions = BTreeMap::from([(gvk.version.clone(), Ok(object))]);
     for own in versions_for(&resources.configs, &gvk) {
         if versions.contains_key(&own.version) {
@@ -68,7 +69,7 @@ pub(super) async fn find(
         };
         versions.insert(own.version.clone(), object);
     }
-    Ok((Object { gvk, key, versions }, resources))
+    Ok((Object { gvk, key, suits_patterns, versions }, resources))
 }
 
 /// Reads the cluster's resources, with the settings and the status that their operators give them.

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::anyhow;
 use kollect_api::{Gvk, TargetStatus};
-use kollect_engine::{Config, GroupKind, Key, Plan};
+use kollect_engine::{Config, Key, Plan};
 
 pub use self::report::{Report, TargetReport};
 use crate::config::{ExportOptions, SourceOptions};
@@ -40,20 +40,17 @@ struct Resources {
 struct Object {
     gvk: Gvk,
     key: Key,
+    /// Whether its kind can be watched and it has a UID, without which no pattern collects it.
+    suits_patterns: bool,
     /// The object at each version that a target asks for, or why it cannot be read at that one.
     versions: BTreeMap<String, Result<serde_json::Value, String>>,
-}
-
-/// The version at which a target asks for this kind.
-fn version_for<'a>(config: &'a Config, target: &Key, gvk: &Gvk) -> Option<&'a Gvk> {
-    config.kinds_of(target).into_iter().find(|own| GroupKind::of(own) == GroupKind::of(gvk))
 }
 
 /// The versions at which targets ask for this kind.
 fn versions_for(configs: &[Config], gvk: &Gvk) -> BTreeSet<Gvk> {
     let of = |config| {
         let targets = Plan::of(config).targets.into_keys();
-        targets.filter_map(move |target| version_for(config, &target, gvk).cloned())
+        targets.filter_map(move |target| Config::version_for(config, &target, gvk))
     };
     configs.iter().flat_map(of).collect()
 }

@@ -3,7 +3,7 @@
 use kollect_api::{ConditionStatus, CoverageGap, TargetStatus};
 use kollect_engine::{Config, Explanation, Intent, Key, Plan, Verdict, reason};
 
-use super::{Object, Resources, version_for};
+use super::{Object, Resources};
 use crate::status::conditions::{DEGRADED, SINK_REACHABLE, find};
 
 /// A gap with one of these reasons keeps no object out that the target's own judgement collects.
@@ -93,10 +93,15 @@ impl TargetReport {
         let coverage = status.and_then(|status| status.as_ref()?.coverage.as_ref());
         let failing =
             |reason| Explanation { verdict: Verdict::Failing, reason, attributes: Vec::new() };
-        let explanation = match version_for(config, key, &object.gvk) {
-            Some(gvk) => match object.versions.get(&gvk.version)? {
-                Ok(value) => config.explain(plan, key, gvk, value),
-                Err(cause) => failing(cause.clone()),
+        let excluded = |reason| Explanation { verdict: Verdict::Excluded, ..failing(reason) };
+        let explanation = match config.version_for(key, &object.gvk) {
+            Some(gvk) => match (object.versions.get(&gvk.version)?, config.kinds_of(key).contains(&&gvk)) {
+                (Ok(_), false) if !object.suits_patterns => excluded(
+                    "`*` matches only objects that can be watched and have a UID; name its kind and version".to_owned(),
+                ),
+                (Ok(value), _) => config.explain(plan, key, &gvk, value),
+                (Err(cause), false) => excluded(cause.clone()),
+                (Err(cause), true) => failing(cause.clone()),
             },
             None if config.kinds_of(key).is_empty() => failing(planned.problem()?.message.clone()),
             None => return None,

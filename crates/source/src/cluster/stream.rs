@@ -2,7 +2,7 @@
 //! edited profile or a new namespace needs while the watch goes on.
 
 use std::pin::pin;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use kollect_engine::{
     Backoff, Collector, Demand, Listing, ObservedObject, WatchScope, identity_fields,
 };
 use serde_json::Value;
-use tokio::sync::{Semaphore, watch as channel};
+use tokio::sync::{Notify, Semaphore, watch as channel};
 use tokio::time::{Instant, sleep};
 use tracing::{debug, instrument};
 
@@ -45,22 +45,44 @@ pub enum Follow {
     Forever,
 }
 
-/// What all streams of one kind share.
-pub(super) struct KindStreams {
+/// What all kinds share.
+pub(super) struct Source {
     pub cluster: Cluster,
     pub collector: Collector,
-    pub resource: Resource,
     pub follow: Follow,
+    /// Limits how many of the kinds that `kind: "*"` matches are listed at once. Slow tenants have
+    /// the second, so that they hold up nobody else.
+    pub list_permits: [Semaphore; 2],
+    /// How many such kinds there are.
+    pub many_kinds: AtomicUsize,
+    /// Notified when a kind that a pattern matched is not found.
+    pub kind_gone: Notify,
+}
+
+impl Source {
+    /// How long each of so many watches lasts. Its end confirms it, and one may be missed within
+    /// three intervals.
+    pub fn lifetime(&self, interval: Duration, streams: usize) -> Duration {
+        let least = LIFETIME_PER_STREAM.saturating_mul(streams.try_into().unwrap_or(u32::MAX));
+        let wanted = (interval * 2 / 3).max(least.min(USUAL_LIFETIME));
+        wanted.min(self.cluster.timing.watch).max(Duration::from_secs(1))
+    }
+}
+
+/// What all streams of one kind share.
+pub(super) struct KindStreams {
+    pub source: Arc<Source>,
+    pub resource: Resource,
     pub demands: channel::Receiver<Arc<Demand>>,
     /// Limits how many namespaces are listed at once.
     pub list_permits: Semaphore,
     /// How many streams there are.
-    pub count: AtomicU32,
+    pub count: AtomicUsize,
 }
 
 /// Why a stream gave up. Its kind must be discovered again, or watched per namespace.
 pub(super) enum Exit {
-    NotServed,
+    NotServed(ApiError),
     ForbiddenClusterWide,
 }
 
@@ -73,7 +95,7 @@ struct Backfill<'a> {
 impl KindStreams {
     /// Lists and watches one scope, and starts again after each failure.
     #[instrument(name = "watch", level = "debug", skip_all,
-        fields(kind = %self.resource.gvk, namespace = scope.namespace()))]
+        fields(kind = %self.resource.kind.gvk, namespace = scope.namespace()))]
     pub async fn run_stream(&self, scope: &WatchScope) -> Exit {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
         let mut failures = 0;
@@ -83,37 +105,61 @@ impl KindStreams {
             if let Some(since) = working_since {
                 failures = 0;
                 // A watch that keeps failing after a few seconds must not cost a list each time.
-                if outcome.is_ok() || since.elapsed() > self.cluster.timing.watch {
+                if outcome.is_ok() || since.elapsed() > self.source.cluster.timing.watch {
                     backoff.reset();
                 }
             }
             let Err(error) = outcome else { continue };
             failures += 1;
             debug!(%error, expired = error.is(410), failures, "list or watch failed");
-            if error.is(403) && self.resource.namespaced && *scope == WatchScope::Cluster {
+            if error.is(403) && *scope == WatchScope::Cluster && self.may_split() {
                 return Exit::ForbiddenClusterWide;
             }
             if error.is(404) || error == ApiError::Rescoped {
-                // The kind's other streams end with this one.
-                self.report(&WatchScope::Cluster, Some(&error));
-                return Exit::NotServed;
+                return Exit::NotServed(error);
             }
             let tolerated =
                 if error.is(410) { EXPIRIES_BEFORE_REPORT } else { FAILURES_BEFORE_REPORT };
             if error.is_persistent() || failures >= tolerated {
                 self.report(scope, Some(&error));
             }
-            // However many namespaces refuse, their retries stay at a few per second.
-            let refusals = if error.is(403) { self.demand().namespaces().len() as u64 } else { 0 };
+            // However many namespaces and kinds refuse, their retries stay at a few per second.
+            let refusals = if error.is(403) { self.streams() as u64 } else { 0 };
             back_off(backoff.fail() + Duration::from_millis(100 * refusals)).await;
         }
     }
 
+    /// Whether a refused cluster-wide stream is replaced by one per namespace. With hundreds of
+    /// kinds, that is done only for namespaces that were named, or for a few.
+    fn may_split(&self) -> bool {
+        let demand = self.demand();
+        self.resource.kind.namespaced
+            && (!demand.is_one_of_many()
+                || demand.named_namespaces.is_some()
+                || demand.namespaces().len() <= FEW_NAMESPACES)
+    }
+
+    /// About how many streams there are of this kind, and of those that are collected with it.
+    fn streams(&self) -> usize {
+        let is_one_of_many = self.demands.borrow().is_one_of_many();
+        let kinds = if is_one_of_many { self.source.many_kinds.load(Ordering::Relaxed) } else { 1 };
+        kinds * self.count.load(Ordering::Relaxed).max(1)
+    }
+
+    /// Waits for its turn to list, which lasts until the result is dropped.
+    async fn turn_to_list(&self) -> impl Sized {
+        let (own, demand) = (self.list_permits.acquire().await, self.demand());
+        let shared = &self.source.list_permits[usize::from(demand.id.serves_slow_tenant())];
+        let is_limited = demand.is_one_of_many();
+        drop(demand);
+        (own, OptionFuture::from(is_limited.then(|| shared.acquire())).await)
+    }
+
     /// Whether RBAC now allows one stream for all namespaces.
     pub async fn may_read_cluster_wide(&self) -> bool {
-        let query = &self.resource.query;
+        let query = &self.resource.query();
         let may = async |parameters: &[(&str, &str)]| {
-            self.cluster.open(&query.url(parameters), query.accept(false)).await.is_ok()
+            self.source.cluster.open(&query.url(parameters), query.accept(false)).await.is_ok()
         };
         may(&[("limit", "1")]).await
             && (!self.resource.watchable
@@ -124,16 +170,14 @@ impl KindStreams {
         Arc::clone(&self.demands.borrow())
     }
 
-    /// How long a watch lasts. Its end confirms it, and one may be missed within three intervals.
+    /// How long a watch lasts.
     pub fn lifetime(&self) -> Duration {
-        let least = (LIFETIME_PER_STREAM * self.count.load(Ordering::Relaxed)).min(USUAL_LIFETIME);
-        let wanted = (self.demands.borrow().interval * 2 / 3).max(least);
-        wanted.min(self.cluster.timing.watch).max(Duration::from_secs(1))
+        self.source.lifetime(self.demand().interval, self.streams())
     }
 
-    fn report(&self, scope: &WatchScope, error: Option<&ApiError>) {
-        let problem = error.map(|error| error.problem(&self.resource.gvk.to_string()));
-        self.collector.set_watch_error(&self.demand().id, scope, problem);
+    pub fn report(&self, scope: &WatchScope, error: Option<&ApiError>) {
+        let problem = error.map(|error| error.problem(&self.resource.kind.gvk.to_string()));
+        self.source.collector.set_watch_error(&self.demand().id, scope, problem);
     }
 
     /// Lists once, then watches. `Ok` asks for another list although nothing failed.
@@ -144,13 +188,13 @@ impl KindStreams {
         scope: &WatchScope,
         working_since: &mut Option<Instant>,
     ) -> Result<(), ApiError> {
-        let permit = self.list_permits.acquire().await;
+        let permit = self.turn_to_list().await;
         let mut demands = self.demands.clone();
         let demand = Arc::clone(&demands.borrow_and_update());
-        let mut listing = Listing::full(&self.collector, &demand, scope);
+        let mut listing = Listing::full(&self.source.collector, &demand, scope);
         let accept =
             |json: &[u8]| self.decode(&demand, json).map(|observed| listing.accept(&observed));
-        let version = list(&self.cluster, &self.query(&demand, scope), None, accept).await?;
+        let version = list(&self.source.cluster, &self.query(&demand, scope), None, accept).await?;
         drop(permit);
 
         listing.finish();
@@ -160,14 +204,14 @@ impl KindStreams {
                 Instant::now()
             });
         };
-        if self.follow == Follow::Forever && self.resource.watchable {
+        if self.source.follow == Follow::Forever && self.resource.watchable {
             return self.watch(scope, demand, demands, version, mark_working).await;
         }
         mark_working();
-        if self.follow == Follow::Once {
+        if self.source.follow == Follow::Once {
             return std::future::pending().await;
         }
-        let pause = self.lifetime().min(self.cluster.timing.watch / 2);
+        let pause = self.lifetime().min(self.source.cluster.timing.watch / 2);
         let _ = tokio::time::timeout(pause, demands.changed()).await;
         Ok(())
     }
@@ -182,7 +226,7 @@ impl KindStreams {
         mut mark_working: impl FnMut(),
     ) -> Result<(), ApiError> {
         let open = |query: &Query, version: &str| {
-            watch(&self.cluster, query, version, self.lifetime()).boxed()
+            watch(&self.source.cluster, query, version, self.lifetime()).boxed()
         };
         let patience = || self.lifetime() * 2 + CONFIRMATION_SLACK;
         let mut events = open(&self.query(&demand, scope), &version);
@@ -193,7 +237,7 @@ impl KindStreams {
                 event = events.try_next() => {
                     let Some((event, new_version)) = event? else { return Ok(()) };
                     if let Event::Confirmed(time) = event {
-                        self.collector.confirm(&demand.id, scope, time);
+                        self.source.collector.confirm(&demand.id, scope, time);
                         unconfirmed.set(sleep(patience()));
                         if std::mem::take(&mut is_reported) {
                             self.report(scope, None);
@@ -237,9 +281,9 @@ impl KindStreams {
         let (Event::Applied(json) | Event::Deleted(json)) = &event else { return Ok(()) };
         let observed = self.decode(demand, json.get().as_bytes())?;
         if matches!(event, Event::Deleted(_)) {
-            self.collector.delete(demand, &observed.id);
+            self.source.collector.delete(demand, &observed.id);
         } else {
-            self.collector.observe(demand, &observed);
+            self.source.collector.observe(demand, &observed);
         }
         if let Some(backfill) = backfill {
             with_listing(&backfill.listing, |listing| listing.touch(&observed.id));
@@ -255,21 +299,22 @@ impl KindStreams {
         version: &str,
     ) -> Option<Backfill<'_>> {
         let unlisted = demand.unlisted(scope);
-        let narrow = self.resource.namespaced && unlisted.len() <= FEW_NAMESPACES;
+        let narrow = self.resource.kind.namespaced && unlisted.len() <= FEW_NAMESPACES;
         let first = unlisted.first()?;
         let scope = if narrow { WatchScope::Namespace(Arc::clone(first)) } else { scope.clone() };
         let listing =
-            Arc::new(Mutex::new(Some(Listing::backfill(&self.collector, demand, &scope))));
+            Arc::new(Mutex::new(Some(Listing::backfill(&self.source.collector, demand, &scope))));
         let (shared, demand, version) =
             (Arc::clone(&listing), Arc::clone(demand), version.to_owned());
         let pages = async move {
-            let _permit = self.list_permits.acquire().await;
+            let _permit = self.turn_to_list().await;
             let accept = |json: &[u8]| {
                 let observed = self.decode(&demand, json)?;
                 with_listing(&shared, |listing| listing.accept(&observed));
                 Ok(())
             };
-            list(&self.cluster, &self.query(&demand, &scope), Some(&version), accept).await?;
+            list(&self.source.cluster, &self.query(&demand, &scope), Some(&version), accept)
+                .await?;
             let listing = shared.lock().unwrap_or_else(PoisonError::into_inner).take();
             listing.into_iter().for_each(Listing::finish);
             Ok(())
@@ -278,7 +323,7 @@ impl KindStreams {
     }
 
     fn query(&self, demand: &Demand, scope: &WatchScope) -> Query {
-        let mut query = self.resource.query.clone();
+        let mut query = self.resource.query();
         query.label_selector.clone_from(&demand.label_selector);
         query.metadata_only = demand.fields.is_metadata_only();
         match scope {
@@ -296,7 +341,7 @@ impl KindStreams {
                 (identity_fields().decode(json).unwrap_or_default(), Some(error.to_string()))
             }
         };
-        let gvk = &self.resource.gvk;
+        let gvk = &self.resource.kind.gvk;
         let metadata = &object["metadata"];
         let Some(name) = metadata["name"].as_str() else {
             return Err(ApiError::Malformed("an object has no name".to_owned()));
@@ -304,10 +349,11 @@ impl KindStreams {
         let namespace = metadata["namespace"].as_str().unwrap_or_default();
         // The CRD was replaced by one of the other scope. Its objects would match no target, and so
         // their rows would be deleted.
-        if namespace.is_empty() == self.resource.namespaced {
+        if namespace.is_empty() == self.resource.kind.namespaced {
             return Err(ApiError::Rescoped);
         }
-        if metadata["uid"].as_str().is_none_or(str::is_empty) {
+        let lacks_uid = metadata["uid"].as_str().is_none_or(str::is_empty);
+        if lacks_uid {
             // Computed resources, such as metrics, have none.
             object["metadata"]["uid"] = stable_uid(&gvk.group, &gvk.kind, namespace, name).into();
         }
@@ -317,9 +363,9 @@ impl KindStreams {
             "" => gvk.version.as_str().into(),
             group => format!("{group}/{}", gvk.version).into(),
         };
-        let observed = ObservedObject::of(object);
+        let observed = ObservedObject { lacks_uid, ..ObservedObject::of(object) };
         Ok(match undecodable {
-            Some(cause) => ObservedObject { id: observed.id, object: Err(cause) },
+            Some(cause) => ObservedObject { object: Err(cause), ..observed },
             None => observed,
         })
     }

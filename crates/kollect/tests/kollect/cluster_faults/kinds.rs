@@ -96,11 +96,11 @@ fn rows_stay_when_their_version_is_no_longer_served() {
     serve_widgets(&world, false);
     let names_the_others = || {
         let message = world.wait_for_condition("ktgt/widgets", "Ready", "False/KindNotServed");
-        message.contains("use one of: v2") && message.contains("Rows are kept")
+        message.contains("use one of: example.com/v2") && message.contains("Rows are kept")
     };
     wait_until("the served versions in the status", names_the_others);
     let run = collect(&world, world.cluster.kubeconfig(), &widgets());
-    assert_eq!(run.failed(2, &["use one of: v2"]).stdout, "");
+    assert_eq!(run.failed(2, &["use one of: example.com/v2"]).stdout, "");
 
     running.kill();
     world.apply(&[deployment("shop", "web", "web:2")]);

@@ -34,6 +34,7 @@ const PRESETS: &[Preset] = presets! {
     "namespaces": "Namespaces, with team and Pod Security level",
     "nodes": "Nodes, with versions and capacity",
     "rbac": "Roles, ClusterRoles and their bindings",
+    "resources": "Objects of every kind, by their metadata",
     "crds": "CustomResourceDefinitions, with versions",
     "certificates": "cert-manager Certificates, with expiry",
     "argo-applications": "Argo CD Applications, with sources and health",
