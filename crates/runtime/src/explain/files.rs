@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
+use kollect_api::Gvk;
 use kollect_engine::{Key, Namespace, Plan, summarize};
 use kollect_extract::Fields;
 use kollect_source::files::Unread;
@@ -20,13 +21,21 @@ pub(super) fn find(
     let named = BTreeSet::from_iter(resources.configs.iter().flat_map(|config| {
         Plan::of(config).targets.into_keys().flat_map(|key| config.kinds_of(&key))
     }));
-    let named = Vec::from_iter(named.into_iter().map(NamedKind::guess));
+    // Patterns stand for the kinds that the files hold.
+    let mut read = Vec::from_iter(named.into_iter().cloned());
+    let is_called = |gvk: &Gvk| NamedKind::guess(gvk).is_called(&wanted.kind);
+    let mut named = Vec::from_iter(read.iter().filter(|it| !it.is_pattern()).map(NamedKind::guess));
+    let known = summarize(read.iter().map(|it| NamedKind::guess(it).full_name()), ", ");
+    read.retain(|gvk| gvk.is_pattern() || is_called(gvk));
+    let namespace = wanted.source.namespace.as_deref().unwrap_or("default");
+    let mut manifests = files.read(&read, &Fields::everything(), namespace)?;
+    named.extend(manifests.kinds().iter().map(NamedKind::guess));
     let Some(NamedKind { gvk, .. }) = kinds::find(&named, &wanted.kind)?.cloned() else {
-        let known = summarize(named.iter().map(NamedKind::full_name), ", ");
+        if read.iter().any(|gvk| gvk.kind == Gvk::ANY || is_called(gvk)) {
+            bail!("the input holds no kind called {:?} that a target collects", wanted.kind);
+        }
         bail!("no target collects a kind called {:?}; they collect: {known}", wanted.kind);
     };
-    let namespace = wanted.source.namespace.as_deref().unwrap_or("default");
-    let mut manifests = files.read(std::slice::from_ref(&gvk), &Fields::everything(), namespace)?;
     let key = Key::new(if manifests.is_namespaced(&gvk) { namespace } else { "" }, &wanted.name);
     let mut found = None;
     manifests.for_each(&gvk, &mut |object| {
@@ -45,5 +54,5 @@ pub(super) fn find(
     // Files hold an object at one version, which stands for all.
     let versions = versions_for(&resources.configs, &gvk).into_iter();
     let versions = versions.map(|own| (own.version, Ok(object.clone()))).collect();
-    Ok((Object { gvk, key, versions }, resources))
+    Ok((Object { gvk, key, suits_patterns: true, versions }, resources))
 }

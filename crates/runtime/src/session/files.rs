@@ -113,6 +113,7 @@ impl Files {
             seen.undefined_namespaces = Arc::new(manifests.undefined_namespaces().clone());
         }
         collector.configure(&Plan::of(config));
+        crate::file_kinds::discover(collector, &manifests, &kinds, read_at);
         let demands = || Arc::clone(&collector.demands().borrow());
         for (kind, demand) in demands().iter() {
             collector.discovered(kind, manifests.is_namespaced(&demand.gvk));
@@ -172,8 +173,7 @@ impl Files {
             let is_due = loaded_at.elapsed() > RETRY_INTERVAL
                 && last.manifests.as_ref().is_some_and(Manifests::may_read_more_later);
             if now.is_some() && now == loaded && !is_due {
-                let demands = Arc::clone(&collector.demands().borrow());
-                demands.keys().for_each(|kind| collector.confirm(kind, &WatchScope::Cluster, time));
+                collector.confirm_all(time);
                 collector.set_source_error(None);
             } else if is_steady && !has_failed {
                 (loaded, failure) = match self.load_after(&mut last, pipeline) {
