@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kollect_api::{Kind, KollectProfile};
+use kollect_api::{Gvk, Kind, KollectProfile};
 use kollect_engine::{GroupKind, Problem, TargetReport, reason, summarize};
 
 use super::finding::Effect::{Change, Delete, Note, Stop, Unknown};
@@ -136,8 +136,15 @@ fn new_rows(forecast: &Forecast<'_>, target: &Live, found: &mut Findings) {
     let Some(KollectProfile { spec, .. }) = profile else { return };
     let (rows, kind) = (forecast.rows(&target.key), GroupKind::of(&spec.target_gvk));
     if let others @ 1.. = rows.rows().filter(|row| GroupKind::of(row.gvk()) != kind).count() {
-        let message = "its resourceRules for other kinds than the profile's take effect";
-        found.add(Change, "OtherKinds", message).in_rows(others).prevented_by("remove those rules");
+        let (message, remedy) =
+            match spec.target_gvk.kind == Gvk::ANY || spec.target_gvk.group == Gvk::ANY {
+                true => ("the `*` in its profile's targetGVK takes effect", "name one kind"),
+                false => (
+                    "its resourceRules for other kinds than the profile's take effect",
+                    "remove those rules",
+                ),
+            };
+        found.add(Change, "OtherKinds", message).in_rows(others).prevented_by(remedy);
     }
     let unplaced = rows.in_namespace("").filter(|row| GroupKind::of(row.gvk()) == kind).count();
     let was_the_same = target.kind == Kind::Target && namespaces_before(target).contains("default");

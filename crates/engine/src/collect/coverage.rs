@@ -1,11 +1,13 @@
 //! Works out a target's coverage from what has been listed, what fails, and what was confirmed.
 
+use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use super::WatchScope;
+use super::demand::FeedState;
 use super::kind_status::{KindStatuses, WatchError};
 use super::refusals::refusal_of_kinds;
 use super::target::TargetState;
@@ -66,9 +68,11 @@ impl TargetState {
                 kind: Some(feed.feed.origin.gvk().kind.clone()),
                 ..gap
             };
+            // Among hundreds of kinds, one that fails is a gap. Discovery tells if all are lost.
+            let is_local = |error: &WatchError| error.needs_action() || feed.is_one_of_many();
             let mut is_blocked = false;
             for (scope, error) in feed.errors(status) {
-                is_lost |= !error.needs_action();
+                is_lost |= !is_local(error);
                 is_blocked |= *scope == WatchScope::Cluster;
                 if !feed.is_refused_among_many(error) {
                     gaps.push(gap(scope.namespace(), (&error.problem).into()));
@@ -100,7 +104,7 @@ impl TargetState {
                 let error = status.error_in(namespace);
                 let before_error = error.and_then(|error| error.confirmed_at);
                 match (error, confirmed.map(|time| before_error.unwrap_or(time).min(time))) {
-                    (Some(error), Some(time)) if error.needs_action() => refused.add(time),
+                    (Some(error), Some(time)) if is_local(error) => refused.add(time),
                     (_, Some(time)) => followed.add(time),
                     (Some(_), None) => {}
                     (None, None) => await_list(Some(namespace), &mut followed),
@@ -116,9 +120,10 @@ impl TargetState {
                 ..gap.clone()
             }));
         }
-        // Discovery confirms by itself only that there is no kind to collect.
+        // Discovery confirms by itself only that there is nothing to list.
+        let has_no_part = |feed: &FeedState| feed.parts.as_ref().is_some_and(BTreeMap::is_empty);
         if let Some(time) = discovered_at.answering.0 {
-            match followed.0.is_some() || self.feeds.is_empty() {
+            match followed.0.is_some() || self.feeds.iter().all(has_no_part) {
                 true => followed.add(time),
                 false => refused.0 = refused.0.map(|own| own.min(time)),
             }
@@ -196,7 +201,7 @@ impl TargetState {
     /// The rules that limit its namespaces, with the namespaces that have opted out.
     pub(super) fn namespace_limits(&self) -> NamespaceLimits {
         let parts = || self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
-        let is_cluster_scoped = |state: &super::demand::FeedState| {
+        let is_cluster_scoped = |state: &FeedState| {
             state.parts.as_ref().is_some_and(|parts| parts.contains_key(""))
                 && !state.feed.origin.kind().is_namespace()
         };

@@ -166,6 +166,13 @@ pub(super) struct FeedState {
     pub parts: Option<BTreeMap<Arc<str>, Arc<Part>>>,
 }
 
+impl FeedState {
+    /// Whether only `kind: "*"` matches its kind.
+    pub fn is_one_of_many(&self) -> bool {
+        self.matched.as_ref().is_some_and(|matched| matched.is_one_of_many)
+    }
+}
+
 impl Demand {
     /// Merges the feeds of one kind, each with the plan of its target.
     pub(super) fn of(

@@ -11,8 +11,7 @@ use crate::{Problem, reason, summarize};
 impl FeedState {
     /// Whether this error of the feed is told together with the like of other kinds.
     pub fn is_refused_among_many(&self, error: &WatchError) -> bool {
-        error.problem.reason == reason::SCOPE_FORBIDDEN
-            && self.matched.as_ref().is_some_and(|matched| matched.is_one_of_many)
+        error.problem.reason == reason::SCOPE_FORBIDDEN && self.is_one_of_many()
     }
 }
 

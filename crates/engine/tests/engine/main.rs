@@ -8,6 +8,7 @@ mod log;
 mod memory_sink;
 mod ownership;
 mod partial_input;
+mod patterns;
 mod pipeline;
 mod rig;
 mod rollups;

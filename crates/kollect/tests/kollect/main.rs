@@ -26,6 +26,7 @@ mod joined_manifests;
 mod kubeconfigs;
 #[cfg(feature = "sqlite")]
 mod kubectl_habits;
+mod kind_patterns;
 mod layering;
 mod leaders;
 mod manual;

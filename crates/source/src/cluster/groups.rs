@@ -43,7 +43,7 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
     let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
     let (mut told, mut is_second_look) = (Discovered::default(), false);
     loop {
-        let (kind_gone, time) = (source.kind_gone.notified(), collector.now());
+        let (rediscover, time) = (source.rediscover.notified(), collector.now());
         let found = ask(cluster, &group).await;
         let is_final = match &found {
             Ok(found) => found.failed.values().any(|it| matches!(it, ApiError::Silent(_))),
@@ -75,7 +75,7 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
         collector.set_discovered(&group, demand.epoch, time, outcome);
         tokio::select! {
             () = sleep(pause), if source.follow == Follow::Forever => {}
-            () = kind_gone => sleep(SECOND_LOOK).await,
+            () = rediscover => sleep(SECOND_LOOK).await,
         }
     }
 }

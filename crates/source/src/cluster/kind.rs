@@ -35,7 +35,7 @@ pub async fn collect(cluster: Cluster, collector: Collector, follow: Follow) {
         follow,
         list_permits: [(); 2].map(|()| Semaphore::new(CONCURRENT_KINDS)),
         many_kinds: 0.into(),
-        kind_gone: Notify::new(),
+        rediscover: Notify::new(),
     });
     tokio::join!(follow_groups(&source), follow_kinds(&source));
 }
@@ -121,7 +121,7 @@ async fn run_kind(source: Arc<Source>, demands: watch::Receiver<Arc<Demand>>) {
                     backoff.reset();
                 }
                 if let Some(error) = not_served {
-                    source.kind_gone.notify_waiters();
+                    source.rediscover.notify_waiters();
                     if kind.demand().matched.is_some() && error.is(404) {
                         sleep(REMOVAL_GRACE).await;
                     }

@@ -55,8 +55,8 @@ pub(super) struct Source {
     pub list_permits: [Semaphore; 2],
     /// How many such kinds there are.
     pub many_kinds: AtomicUsize,
-    /// Notified when a kind that a pattern matched is not found.
-    pub kind_gone: Notify,
+    /// Notified when a kind starts to fail in a way that discovery may explain.
+    pub rediscover: Notify,
 }
 
 impl Source {
@@ -120,6 +120,9 @@ impl KindStreams {
             }
             let tolerated =
                 if error.is(410) { EXPIRIES_BEFORE_REPORT } else { FAILURES_BEFORE_REPORT };
+            if failures == tolerated && !error.is(403) {
+                self.source.rediscover.notify_waiters();
+            }
             if error.is_persistent() || failures >= tolerated {
                 self.report(scope, Some(&error));
             }

@@ -12,6 +12,7 @@ mod million;
 mod parquet;
 mod postgres;
 mod read_api;
+mod resources;
 mod soak;
 mod takeover;
 
@@ -32,6 +33,7 @@ pub const CASES: &[Case] = &[
     containers::CASE,
     large_objects::CASE,
     many_targets::CASE,
+    resources::CASE,
     postgres::CASE,
     events::CASE,
     git_tree::CASE,

@@ -73,6 +73,20 @@ pub fn a_tenant_collects_only_what_it_could_list(world: &World) {
     let unserved = of("Unserved").replace("[north]", "[south]");
     assert_verdicts(&[("Target", &unserved, "may be any resource, across the cluster")]);
 
+    // A pattern needs the right for the kinds that come later, in its group.
+    let pattern = |namespace: &str, group: &str, kind: &str| {
+        let rule = format!("{{gvk: {{group: '{group}', version: '*', kind: '{kind}'}}}}");
+        format!("profileRef: pods, includedNamespaces: [{namespace}], resourceRules: [{rule}]")
+    };
+    assert_verdicts(&[
+        ("Target", &pattern("north", "", "Pod"), ""),
+        ("Target", &pattern("south", "*", "*"), ""),
+        ("Target", &pattern("north", "*", "*"), "come later, in namespace north"),
+        ("Target", &pattern("north", "*", "Pod"), "may not list * there"),
+        ("Target", &pattern("south", "example.com", "Widget"), "may not list *.example.com"),
+        ("Target", &pattern("north", "", "Po*"), "cannot stand for a part of a name"),
+    ]);
+
     // What an administrator has set up, the tenant can neither send on nor change.
     let in_north = |kind: &str, name: &str, spec: &str| {
         resource(kind, &format!("{name}, namespace: north, finalizers: [example.com/hold]"), spec)

@@ -7,16 +7,8 @@ spec:
   # While the attributes read only metadata, the server sends nothing else.
   targetGVK: {group: "*", version: "*", kind: "*"}
   attributes:
-    - name: team
-      type: string
-      path: cel:object.metadata.?labels.team.or(namespaceObject.metadata.?labels.team)
-      optional: true
-    - name: owner
-      type: string
-      path: |-
-        cel:object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
-          .map(o, o.kind + '/' + o.name)[?0]
-      optional: true
+    - {name: team, type: string, path: "cel:team", optional: true}
+    - {name: owner, type: string, path: "cel:owner(object)", optional: true}
     - {name: labels, type: map, path: $.metadata.labels, optional: true}
     - {name: created, type: timestamp, path: $.metadata.creationTimestamp, optional: true}
 ---

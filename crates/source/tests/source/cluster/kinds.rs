@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::scene::{IMPATIENT, ROWS, Scene};
 
-fn install(scene: &Scene, group: &str, scope: &str) {
+pub fn install(scene: &Scene, group: &str, scope: &str) {
     scene.cluster.apply(&format!(
         "apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -109,6 +109,23 @@ fn a_discovery_that_makes_no_sense_is_not_blamed_on_the_profile() {
     let mut scene = scene!("nonsense");
     scene.proxy.always(Request::is_discovery, Reply::Body("{}"));
     assert_eq!(scene.run_once().problem.unwrap().reason, CLUSTER_UNREACHABLE);
+}
+
+#[test]
+fn a_built_in_kind_that_moved_or_was_removed_is_not_blamed_on_a_crd() {
+    let mut scene = scene!("moved");
+    for (group, kind, advice) in [
+        ("extensions", "Ingress", "use one of: networking.k8s.io/v1"),
+        ("extensions", "deployment", "use one of: apps/v1"),
+        ("batch", "CronJob", "use one of: batch/v1"),
+        ("policy", "PodSecurityPolicy", "Kubernetes removed the kind, so collect another"),
+        ("storage.k8s.io", "StorageKlass", "`kubectl api-resources`"),
+        ("gateway.networking.k8s.io", "Gateway", "install its CRD"),
+    ] {
+        scene.profile_at(group, "v1beta1", kind, "$.kind");
+        let message = scene.run_once().problem.unwrap().message;
+        assert!(message.ends_with(advice), "{message}");
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod kinds;
 mod kubeconfigs;
 mod lists;
 mod log;
+mod patterns;
 mod permissions;
 mod scene;
 mod watches;

@@ -116,8 +116,12 @@ impl Scene {
 
     /// Sets the one profile, whose attribute `value` has this path.
     pub fn profile(&mut self, group: &str, kind: &str, path: &str) {
+        self.profile_at(group, "v1", kind, path);
+    }
+
+    pub fn profile_at(&mut self, group: &str, version: &str, kind: &str, path: &str) {
         let spec = json!({
-            "targetGVK": {"group": group, "version": "v1", "kind": kind},
+            "targetGVK": {"group": group, "version": version, "kind": kind},
             "attributes": [{"name": "value", "path": path}],
         });
         self.insert(Kind::Profile, "KollectProfile", "profile", &spec);
