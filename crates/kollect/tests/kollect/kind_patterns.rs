@@ -1,6 +1,6 @@
 //! The preset `resources`, which collects every kind by a pattern.
 
-use kollect_testbed::{wait_for_eq, wait_until};
+use kollect_testbed::{Proxy, Reply, Request, wait_for_eq, wait_until};
 use serde_json::json;
 
 use crate::or_skip;
@@ -72,7 +72,12 @@ fn a_cluster_gives_every_kind_that_the_user_may_list() {
             .run(&format!("{command} --preset resources --kubeconfig {}", kubeconfig.display()))
     };
     let admin = world.cluster.kubeconfig();
-    let run = run_as(admin, "collect --output -").succeeded();
+    let proxy = Proxy::start(&world.cluster);
+    let only_metadata = |body: &str| {
+        if body.contains("PartialObjectMetadataList") { body } else { "{}" }.to_owned()
+    };
+    proxy.always(Request::is_list, Reply::Edit(only_metadata));
+    let run = run_as(&proxy.kubeconfig(admin), "collect --output -").succeeded();
     assert_eq!(in_shop(&run), ["Deployment/cart", "Widget/gear"]);
     let items = run.items();
     assert!(items.iter().any(|item| item["kind"] == "ClusterRole"));

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use kollect_api::Gvk;
 use kollect_engine::{Backoff, Discovered, GroupDemand, Problem, Task, reason};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::debug;
 
 use super::client::JSON;
@@ -44,6 +44,7 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
     let (mut told, mut is_second_look) = (Discovered::default(), false);
     loop {
         let (rediscover, time) = (source.rediscover.notified(), collector.now());
+        let began = Instant::now();
         let found = ask(cluster, &group).await;
         let is_final = match &found {
             Ok(found) => found.failed.values().any(|it| matches!(it, ApiError::Silent(_))),
@@ -61,7 +62,7 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
             sleep(SECOND_LOOK).await;
             continue;
         }
-        let mut pause = source.lifetime(demand.interval, told.kinds.len());
+        let mut next = began + source.lifetime(demand.interval, told.kinds.len());
         match &outcome {
             Ok(answer) => {
                 backoff.reset();
@@ -69,12 +70,12 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
             }
             Err(problem) => {
                 debug!(group, %problem, "discovery failed");
-                pause = pause.min(backoff.fail());
+                next = Instant::now() + backoff.fail();
             }
         }
         collector.set_discovered(&group, demand.epoch, time, outcome);
         tokio::select! {
-            () = sleep(pause), if source.follow == Follow::Forever => {}
+            () = sleep_until(next), if source.follow == Follow::Forever => {}
             () = rediscover => sleep(SECOND_LOOK).await,
         }
     }

@@ -24,8 +24,11 @@ const LIMIT: Amount = Amount::Bytes(128.0 * MIB);
 
 fn run() -> anyhow::Result<Vec<Figure>> {
     let (api, scratch) = (Api::start(NAMESPACES)?, Scratch::new()?);
-    api.create((0..CRDS).map(crd))?;
-    api.plane.wait_for_crds();
+    // The server establishes only a few each second.
+    for kinds in Vec::from_iter(0..CRDS).chunks(20) {
+        api.create(kinds.iter().copied().map(crd))?;
+        api.plane.wait_for_crds();
+    }
     api.create((0..OBJECTS).map(|index| object(index % CRDS, index)))?;
 
     let mut kollect = scratch.kollect(&api);
