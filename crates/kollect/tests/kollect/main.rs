@@ -23,10 +23,10 @@ mod file_formats;
 mod init;
 #[cfg(feature = "postgres")]
 mod joined_manifests;
+mod kind_patterns;
 mod kubeconfigs;
 #[cfg(feature = "sqlite")]
 mod kubectl_habits;
-mod kind_patterns;
 mod layering;
 mod leaders;
 mod manual;
