@@ -15,13 +15,14 @@ use crate::print::coverage;
 use crate::print::output::{Format, Output};
 
 const AFTER_HELP: &str = "\
-Each target has a view of its name, with `_` for `-`, and a typed column per attribute. A fresh
-collection is queried in SQLite's dialect.
+Each target has a view of its name, with `_` for `-`, and a typed column per attribute. A list
+with fields has one too, <target>_<attribute>, with a row per element. A fresh collection is
+queried in SQLite's dialect.
 
 Examples:
-  kollect query --preset images                       list the views and their columns
-  kollect query --preset images --context 'prod-*' \\
-    \"SELECT cluster, team, name FROM images WHERE images LIKE '%nginx:1.25%'\"
+  kollect query --preset containers                   list the views and their columns
+  kollect query --preset containers --context 'prod-*' \\
+    \"SELECT DISTINCT cluster, workload, tag FROM containers_containers WHERE repository = 'library/nginx'\"
   kollect query --sqlite inventory.db --at '2026-03-01 14:30' 'SELECT * FROM images'
   kollect query --sink warehouse -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'
 
