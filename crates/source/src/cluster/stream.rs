@@ -212,7 +212,9 @@ impl KindStreams {
         }
         mark_working();
         if self.source.follow == Follow::Once {
-            return std::future::pending().await;
+            // Discovery may yet show that another target's pattern matches this kind.
+            let is_wanted = demands.wait_for(|it| !it.unlisted(scope).is_empty()).await.is_ok();
+            return if is_wanted { Ok(()) } else { std::future::pending().await };
         }
         let pause = self.lifetime().min(self.source.cluster.timing.watch / 2);
         let _ = tokio::time::timeout(pause, demands.changed()).await;

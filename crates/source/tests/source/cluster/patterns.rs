@@ -4,6 +4,7 @@ use kollect_engine::CoverageState;
 use kollect_engine::reason::{CLUSTER_UNREACHABLE, COLLECTING, DISCOVERY_FAILED};
 use kollect_source::cluster::Follow;
 use kollect_testbed::{Reply, Request, wait_for_eq};
+use serde_json::json;
 
 use super::kinds::install;
 use super::scene::{IMPATIENT, ROWS};
@@ -51,6 +52,16 @@ fn neither_a_starting_server_nor_a_failing_group_costs_a_row() {
     scene.proxy.heal();
     scene.wait_for_state(COLLECTING);
     assert_eq!((scene.rows("main").len(), scene.lost().len()), (1, 0));
+}
+
+#[test]
+fn a_single_run_lists_again_for_a_pattern_that_matches_late() {
+    let mut scene = scene!("matched-late").with_rows();
+    scene
+        .target("late", json!({"resourceRules": [{"gvk": {"version": "*", "kind": "ConfigMap"}}]}));
+    scene.proxy.next(|it| it.path == "/readyz", &[Reply::Throttle(1)]);
+    scene.run_once();
+    assert_eq!([scene.rows("main"), scene.rows("late")], [ROWS, ROWS]);
 }
 
 #[test]
