@@ -1,6 +1,6 @@
 //! The preset `resources`, which collects every kind by a pattern.
 
-use kollect_testbed::{Proxy, Reply, Request, wait_for_eq, wait_until};
+use kollect_testbed::{Proxy, Reply, wait_for_eq, wait_until};
 use serde_json::json;
 
 use crate::or_skip;
@@ -76,7 +76,7 @@ fn a_cluster_gives_every_kind_that_the_user_may_list() {
     let only_metadata = |body: &str| {
         if body.contains("PartialObjectMetadataList") { body } else { "{}" }.to_owned()
     };
-    proxy.always(Request::is_list, Reply::Edit(only_metadata));
+    proxy.always(|it| it.is_list() && it.path != "/api/v1/namespaces", Reply::Edit(only_metadata));
     let run = run_as(&proxy.kubeconfig(admin), "collect --output -").succeeded();
     assert_eq!(in_shop(&run), ["Deployment/cart", "Widget/gear"]);
     let items = run.items();
