@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
-use kollect_testbed::wait_for_eq;
+use kollect_testbed::{wait_for_eq, wait_until};
 use serde_json::{Value, json};
 
 use super::Case;
@@ -24,11 +24,8 @@ const LIMIT: Amount = Amount::Bytes(128.0 * MIB);
 
 fn run() -> anyhow::Result<Vec<Figure>> {
     let (api, scratch) = (Api::start(NAMESPACES)?, Scratch::new()?);
-    // The server establishes only a few each second.
-    for kinds in Vec::from_iter(0..CRDS).chunks(20) {
-        api.create(kinds.iter().copied().map(crd))?;
-        api.plane.wait_for_crds();
-    }
+    api.create((0..CRDS).map(crd))?;
+    wait_for_kinds(&api, 0..CRDS);
     api.create((0..OBJECTS).map(|index| object(index % CRDS, index)))?;
 
     let mut kollect = scratch.kollect(&api);
@@ -66,7 +63,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
         json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
         crd(CRDS),
     ])?;
-    api.plane.wait_for_crds();
+    wait_for_kinds(&api, [CRDS]);
     let mut late = [object(0, OBJECTS), object(CRDS, OBJECTS)];
     late[0]["metadata"]["namespace"] = name.into();
     api.create(late)?;
@@ -76,6 +73,15 @@ fn run() -> anyhow::Result<Vec<Figure>> {
         Figure::new("wall time", once.wall()),
         Figure::new("peak memory with --watch", watching.peak()?).at_most(LIMIT),
     ])
+}
+
+/// Waits until these kinds are served. `kubectl wait` takes over a minute for so many.
+fn wait_for_kinds(api: &Api, kinds: impl IntoIterator<Item = usize>) {
+    for kind in kinds {
+        let is_served = |list: Value| list.to_string().contains(&format!("\"thing{kind}s\""));
+        let path = format!("/apis/{}/v1", group(kind));
+        wait_until("a CRD", || api.plane.get_path(&path).is_ok_and(is_served));
+    }
 }
 
 fn group(kind: usize) -> String {
