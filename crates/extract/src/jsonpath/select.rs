@@ -117,7 +117,9 @@ impl Selector<'_> {
             }
             (Step::Wildcard, _) => push_children(node, out),
             (Step::Descend, _) => self.descend(node, out)?,
-            (Step::Index(_) | Step::Slice { .. }, Value::Null) | (Step::Union(_), _) => {}
+            // kubectl fails to filter a null. To the API server it is an absent list.
+            (Step::Index(_) | Step::Slice { .. } | Step::Filter { .. }, Value::Null)
+            | (Step::Union(_), _) => {}
             (&Step::Index(index), Value::Array(items)) => {
                 let item =
                     usize::try_from(from_start(index, items)).ok().and_then(|i| items.get(i));

@@ -36,6 +36,7 @@ pub fn pod(index: usize) -> Value {
     let owner = replica_set(index / PER_DEPLOYMENT);
     let mut spec = owner["spec"]["template"]["spec"].clone();
     spec["nodeName"] = format!("ip-10-0-{}-17.eu-west-1.compute.internal", index % 200).into();
+    spec["serviceAccountName"] = "default".into();
     spec["initContainers"] = json!([{"name": "proxy-init", "image": "registry.example.com/platform/proxy-init:2.4",
         "args": ["--port", "4143"], "securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}]);
     spec["volumes"] = json!([{"name": "api-access", "projected": {"sources": [
