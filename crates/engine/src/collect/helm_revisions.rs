@@ -3,7 +3,6 @@
 //! Helm marks a revision `superseded` only after a clean upgrade. One that failed, or was deployed
 //! beside another, keeps its status for good, and only a later revision shows that it is past.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::RangeBounds;
 
@@ -13,13 +12,13 @@ use crate::metadata::label;
 use crate::{ObjectId, Row, TargetRows};
 
 /// What Helm's labels say of the Secret or ConfigMap that stores a revision.
-pub(super) struct Revision {
+pub struct HelmRevision {
     release: String,
     number: u64,
     status: String,
 }
 
-impl Revision {
+impl HelmRevision {
     /// `None` for an object that lacks those labels.
     pub fn of(object: &Value) -> Option<Self> {
         Some(Self {
@@ -28,15 +27,25 @@ impl Revision {
             status: label(object, "status")?.to_owned(),
         })
     }
+
+    /// Whether it is past, given the revisions in its namespace. Only a release's newest revision
+    /// and its newest that is deployed are current, and none from an uninstall back.
+    pub fn is_past<'a>(&self, beside: impl IntoIterator<Item = &'a Self>) -> bool {
+        let ends_it = |later: &Self| {
+            self.status != "deployed" || ["deployed", "uninstalled"].contains(&&*later.status)
+        };
+        let mut own = beside.into_iter().filter(|other| other.release == self.release);
+        self.status == "uninstalled" || own.any(|it| it.number > self.number && ends_it(it))
+    }
 }
 
 /// The row of every revision. A past one is held because deleting a later one makes it current.
 #[derive(Default)]
-pub(super) struct HelmRevisions(BTreeMap<ObjectId, (Revision, Row)>);
+pub(super) struct HelmRevisions(BTreeMap<ObjectId, (HelmRevision, Row)>);
 
 impl HelmRevisions {
     /// Adds or replaces a revision, and says whether that changed `rows`.
-    pub fn put(&mut self, revision: Revision, row: Row, rows: &mut TargetRows) -> bool {
+    pub fn put(&mut self, revision: HelmRevision, row: Row, rows: &mut TargetRows) -> bool {
         let (object, release) = (row.object().clone(), revision.release.clone());
         let earlier = self.0.insert(object.clone(), (revision, row));
         let left = earlier.filter(|(earlier, _)| earlier.release != release);
@@ -54,21 +63,16 @@ impl HelmRevisions {
         self.0.range(range).map(|(_, (_, row))| row)
     }
 
-    /// Leaves in `rows` the newest revision of a release that is stored beside `object`, and the
-    /// newest that is deployed. None from before an uninstall counts.
+    /// Leaves in `rows` the current revisions of a release that is stored beside `object`.
     fn choose(&self, object: &ObjectId, release: &str, rows: &mut TargetRows) -> bool {
-        let beside = self.0.range(ObjectId::namespace_range(object.namespace()));
-        let mut own = Vec::from_iter(beside.map(|(_, it)| it).filter(|it| it.0.release == release));
-        own.sort_by_key(|(revision, _)| Reverse(revision.number));
-        let (mut changed, mut are_past) = (false, false);
-        for (index, (revision, row)) in own.into_iter().enumerate() {
-            let is_deployed = revision.status == "deployed";
-            are_past |= revision.status == "uninstalled";
-            changed |= match !are_past && (index == 0 || is_deployed) {
-                true => rows.put(row.clone()),
-                false => rows.remove(row.object()),
+        let beside = self.0.range(ObjectId::namespace_range(object.namespace())).map(|it| it.1);
+        let own = Vec::from_iter(beside.filter(|(revision, _)| revision.release == release));
+        let mut changed = false;
+        for (revision, row) in &own {
+            changed |= match revision.is_past(own.iter().map(|(other, _)| other)) {
+                true => rows.remove(row.object()),
+                false => rows.put(row.clone()),
             };
-            are_past |= is_deployed;
         }
         changed
     }

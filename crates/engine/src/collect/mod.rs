@@ -27,6 +27,7 @@ mod target;
 pub use collector::Collector;
 pub use demand::{Demand, Demands, GroupDemand, GroupDemands, KindId, MatchedKind, WatchScope};
 pub use explain::{Evaluation, Explanation, Verdict};
+pub use helm_revisions::HelmRevision;
 pub use kind_status::Discovered;
 pub use listing::Listing;
 pub use observed::ObservedObject;

@@ -4,7 +4,7 @@ use kollect_extract::Subject;
 use serde_json::Value;
 
 use super::demand::Part;
-use super::helm_revisions::Revision;
+use super::helm_revisions::HelmRevision;
 use crate::{ObjectId, Problem, Row, reason};
 
 /// An object that a list or a watch delivered.
@@ -24,7 +24,7 @@ pub(super) enum Outcome {
         row: Row,
         embedded_nothing: bool,
         /// Set where the row counts only while it is a current revision of a Helm release.
-        revision: Option<Revision>,
+        revision: Option<HelmRevision>,
     },
     /// Gone, or not selected.
     Absent,
@@ -94,7 +94,8 @@ impl ObservedObject {
             }
             Ok(row) => {
                 feed.breaker.note(&self.id, None);
-                let revision = feed.current_helm_revisions.then(|| Revision::of(object)).flatten();
+                let revision =
+                    feed.current_helm_revisions.then(|| HelmRevision::of(object)).flatten();
                 Outcome::Row { row, embedded_nothing, revision }
             }
             Err(error) if error.is_cost_limit() => too_costly(error.to_string()),

@@ -41,6 +41,12 @@ impl TargetPlan {
         self.collection.as_ref().err()
     }
 
+    /// Whether it leaves out the past revisions of Helm releases.
+    pub fn keeps_current_helm_revisions(&self) -> bool {
+        let mut feeds = self.collection.iter().flat_map(Collection::feeds_and_template);
+        feeds.any(|feed| feed.current_helm_revisions)
+    }
+
     /// The kinds that it collects by name.
     pub fn kinds(&self) -> impl Iterator<Item = &Gvk> {
         self.collection.iter().flat_map(|it| &it.feeds).map(|feed| feed.origin.gvk())

@@ -84,13 +84,9 @@ impl Candidate<'_> {
 
     /// Why the feed selects the object, given that it does.
     pub fn why(&self) -> String {
-        let why = match self.rule_verdicts().find(|(_, refusal)| refusal.is_none()) {
+        match self.rule_verdicts().find(|(_, refusal)| refusal.is_none()) {
             Some((rule, _)) => format!("{rule} matches"),
             None => "it passes every filter".to_owned(),
-        };
-        match self.feed.current_helm_revisions {
-            true => why + ", but spec.currentHelmRevisions leaves it out if it is a past revision",
-            false => why,
         }
     }
 

@@ -32,7 +32,8 @@ pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
         widths[column] = cell.width().max(widths[column]);
     }
     let mut by_need = Vec::from_iter(0..needs.len());
-    by_need.sort_by_key(|column| needs[*column]);
+    let is_blank = |column: usize| lines.iter().skip(1).all(|line| line[column] == "-");
+    by_need.sort_by_cached_key(|&it| (needs[it] != Need::Always && is_blank(it), needs[it]));
     let mut shown = vec![false; needs.len()];
     for column in by_need {
         // The workload is worth cutting the others further.

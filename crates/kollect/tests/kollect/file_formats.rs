@@ -146,4 +146,16 @@ fn a_support_bundle_is_read_by_its_layout() {
     let named =
         ["deployments-errors.json:1: the support bundle lacks", "shop.json:1: this object has no"];
     assert_eq!(collect().failed(1, &named).names().len(), 4);
+    write("namespaces-errors.json", json!(["forbidden"]));
+    collect().failed(1, &["namespaces-errors.json:1: the support bundle lacks"]);
+    let images = folder.run("collect --preset images --from bundle");
+    images
+        .failed(1, &["cluster has of: CronJob, DaemonSet, Job, ReplicaSet, ReplicationController"]);
+}
+
+#[test]
+fn a_folder_that_only_has_the_name_of_a_bundles_hides_nothing() {
+    let folder = configured(&apps());
+    folder.write("tree/cluster-resources/services/cart.json", typed("cart").to_string());
+    assert_eq!(folder.run(&format!("{COLLECT} tree")).succeeded().names(), ["shop/cart"]);
 }

@@ -102,3 +102,19 @@ fn a_helm_chart_gives_no_rows_but_its_command() {
     assert!(!run.stderr.contains("inner") && !run.stderr.contains("service"), "{}", run.stderr);
     collect(&folder, "tree/chart").failed(2, &["`helm template tree/chart |"]);
 }
+
+#[test]
+fn a_plain_kustomization_below_another_counts_only_as_that_says() {
+    let folder = tree(&["apps/a/cart", "apps/b/old"]);
+    folder.write("tree/apps/a/kustomization.yaml", "resources: [cart.yaml]");
+    folder.write("tree/apps/b/kustomization.yaml", "resources: [old.yaml]");
+    folder.write("tree/apps/kustomization.yaml", "resources: [a]");
+    let run = collect(&folder, "tree").failed(1, &["b/old.yaml:2: the kustomization of this"]);
+    assert_eq!(run.names(), ["shop/cart", "shop/plain"]);
+
+    folder.write("tree/apps/kustomization.yaml", "resources: [a]\nnamespace: bank");
+    assert_eq!(
+        collect(&folder, "tree").failed(1, &["kustomize tree/apps |"]).names(),
+        ["shop/plain"]
+    );
+}

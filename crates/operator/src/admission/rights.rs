@@ -10,6 +10,20 @@ use serde_json::Value;
 use super::caller::Caller;
 use crate::access::Action;
 
+/// The custom kinds that presets read beside Deployments. All are namespaced, and run Pods from a
+/// template as those do. No usual role names them where their CRDs are absent.
+const WORKLOADS: [(&str, &str); 5] = [
+    ("apps.openshift.io", "DeploymentConfig"),
+    ("argoproj.io", "Rollout"),
+    ("serving.knative.dev", "Configuration"),
+    ("serving.knative.dev", "Revision"),
+    ("serving.knative.dev", "Service"),
+];
+
+fn is_workload(gvk: &Gvk) -> bool {
+    WORKLOADS.iter().any(|(group, kind)| gvk.matches_kind(group, kind))
+}
+
 /// The rights of one request's caller. Each check gives the reason for a refusal, if there is one,
 /// and fails with the cause when it cannot tell.
 pub(super) struct Rights<'a> {
@@ -146,6 +160,12 @@ impl<'a> Rights<'a> {
                 group,
                 resource: kind.plural.clone(),
                 is_cluster_scoped: !kind.namespaced,
+            },
+            None if is_one_kind && gvk.is_pattern() && is_workload(gvk) => Need {
+                what: format!("{gvk}, which counts as a Deployment until it is served,"),
+                group: "apps".to_owned(),
+                resource: "deployments".to_owned(),
+                is_cluster_scoped: false,
             },
             None if is_one_kind => any_resource(
                 format!("{gvk}, which is not served and so may be any resource,"),

@@ -70,7 +70,7 @@ pub fn configure(
     let mut resources: Vec<Document> =
         documents.0.iter().filter(|it| it.kind.is_some()).cloned().collect();
     for target in resources.iter_mut().filter(|it| it.kind.is_some_and(Kind::is_target)) {
-        narrow(&mut target.object, &options.selector);
+        narrow(&mut target.object, &options.selector)?;
     }
     if per_target {
         resources.retain(|resource| !is_scope(resource));

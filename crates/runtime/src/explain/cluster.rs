@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::{anyhow, bail};
 use kollect_api::{Kind, TargetStatus};
-use kollect_engine::{Key, Plan};
-use kollect_source::cluster::{Cluster, ConnectOptions};
+use kollect_engine::{HelmRevision, Key, Plan};
+use kollect_source::cluster::{Cluster, ConnectOptions, list_objects, metadata_fields};
 use serde_json::Value;
 
 use super::{Object, Request, Resources, versions_for};
@@ -56,6 +56,15 @@ pub(super) async fn find(
     }
 
     let suits_patterns = kind.is_watchable && object["metadata"]["uid"].is_string();
+    let mut is_past_revision = false;
+    if let Some(revision) = HelmRevision::of(&object) {
+        let mut query = kind.query(&gvk.version, Some(namespace));
+        (query.label_selector, query.metadata_only) = ("name,version,status".to_owned(), true);
+        // Whoever may not list them learns only what the object itself shows.
+        let beside = list_objects(&cluster, &query, &metadata_fields()).await.unwrap_or_default();
+        is_past_revision =
+            revision.is_past(&Vec::from_iter(beside.iter().filter_map(HelmRevision::of)));
+    }
     let mut versions = BTreeMap::from([(gvk.version.clone(), Ok(object))]);
     for own in versions_for(&resources.configs, &gvk) {
         if versions.contains_key(&own.version) {
@@ -69,7 +78,7 @@ pub(super) async fn find(
         };
         versions.insert(own.version.clone(), object);
     }
-    Ok((Object { gvk, key, suits_patterns, versions }, resources))
+    Ok((Object { gvk, key, suits_patterns, is_past_revision, versions }, resources))
 }
 
 /// Reads the cluster's resources, with the settings and the status that their operators give them.

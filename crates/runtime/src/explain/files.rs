@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{anyhow, bail};
 use kollect_api::Gvk;
-use kollect_engine::{Key, Namespace, Plan, summarize};
+use kollect_engine::{HelmRevision, Key, Namespace, Plan, summarize};
 use kollect_extract::Fields;
 use kollect_source::files::Unread;
 
@@ -37,9 +37,11 @@ pub(super) fn find(
         bail!("no target collects a kind called {:?}; they collect: {known}", wanted.kind);
     };
     let key = Key::new(if manifests.is_namespaced(&gvk) { namespace } else { "" }, &wanted.name);
-    let mut found = None;
+    let (mut found, mut revisions) = (None, Vec::new());
     manifests.for_each(&gvk, &mut |object| {
-        if Key::of(&object) == key {
+        let own = Key::of(&object);
+        revisions.extend(HelmRevision::of(&object).filter(|_| own.namespace == key.namespace));
+        if own == key {
             found = Some(object);
         }
     })?;
@@ -54,5 +56,6 @@ pub(super) fn find(
     // Files hold an object at one version, which stands for all.
     let versions = versions_for(&resources.configs, &gvk).into_iter();
     let versions = versions.map(|own| (own.version, Ok(object.clone()))).collect();
-    Ok((Object { gvk, key, suits_patterns: true, versions }, resources))
+    let is_past_revision = HelmRevision::of(&object).is_some_and(|it| it.is_past(&revisions));
+    Ok((Object { gvk, key, suits_patterns: true, is_past_revision, versions }, resources))
 }

@@ -42,6 +42,8 @@ struct Object {
     key: Key,
     /// Whether its kind can be watched and it has a UID, without which no pattern collects it.
     suits_patterns: bool,
+    /// Whether it stores a revision of a Helm release that is past.
+    is_past_revision: bool,
     /// The object at each version that a target asks for, or why it cannot be read at that one.
     versions: BTreeMap<String, Result<serde_json::Value, String>>,
 }

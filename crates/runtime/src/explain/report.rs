@@ -99,6 +99,9 @@ impl TargetReport {
                 (Ok(_), false) if !object.suits_patterns => excluded(
                     "`*` matches only objects that can be watched and have a UID; name its kind and version".to_owned(),
                 ),
+                (Ok(_), _) if object.is_past_revision && planned.keeps_current_helm_revisions() => excluded(
+                    "it is a past revision of its Helm release, and spec.currentHelmRevisions is set".to_owned(),
+                ),
                 (Ok(value), _) => config.explain(plan, key, &gvk, value),
                 (Err(cause), false) => excluded(cause.clone()),
                 (Err(cause), true) => failing(cause.clone()),

@@ -135,7 +135,10 @@ impl Files {
                 absent.push(demand.gvk.clone());
             }
         }
-        if self.expects_every_kind || absent.len() == demands().len() {
+        if demands().is_empty() {
+            absent = kinds;
+        }
+        if self.expects_every_kind || absent.len() >= demands().len() {
             absent.iter().for_each(|gvk| tracing::warn!("the input holds no {gvk}"));
         }
         collector.set_unread(problems_of(manifests.unread()));

@@ -3,6 +3,7 @@
 //! kube's own conversion cannot be kept from reading `NO_PROXY`, and fails on entries that kubectl
 //! passes over, such as the empty one in `,localhost`.
 
+use http::Uri;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, KubeconfigError};
 use pem::Pem;
 use serde::Deserialize;
@@ -31,7 +32,8 @@ pub(super) fn settings(kubeconfig: &Kubeconfig, name: &str) -> Result<kube::Conf
     let loaded = ExecAuthCluster::try_from(&cluster)?;
 
     let mut server = cluster.server.ok_or(KubeconfigError::MissingClusterUrl)?;
-    if !server.contains("://") {
+    let lacks_scheme = !server.contains("://");
+    if lacks_scheme {
         if loaded.certificate_authority_data.is_some()
             || loaded.insecure_skip_tls_verify == Some(true)
         {
@@ -39,8 +41,12 @@ pub(super) fn settings(kubeconfig: &Kubeconfig, name: &str) -> Result<kube::Conf
                 "the server of the kubeconfig's context {name:?} has no scheme; begin it with https://"
             )));
         }
-        // kubectl takes it for plain HTTP, as `kubectl proxy` serves, and sends no credentials.
+        // kubectl takes it for plain HTTP, as `kubectl proxy` serves.
         server.insert_str(0, "http://");
+    }
+    let server: Uri = server.parse().map_err(KubeconfigError::ParseClusterUrl)?;
+    // kubectl sends no credentials without TLS. Here a tunnel on this machine may still get them.
+    if lacks_scheme || server.scheme_str() != Some("https") && !proxy::is_this_machine(&server) {
         let AuthInfo {
             impersonate,
             impersonate_uid,
@@ -60,7 +66,7 @@ pub(super) fn settings(kubeconfig: &Kubeconfig, name: &str) -> Result<kube::Conf
     user.exec
         .take_if(|_| user.client_certificate.is_some() || user.client_certificate_data.is_some());
 
-    let mut config = kube::Config::new(server.parse().map_err(KubeconfigError::ParseClusterUrl)?);
+    let mut config = kube::Config::new(server);
     config.default_namespace = context.namespace.unwrap_or(config.default_namespace);
     config.proxy_url = proxy::choose(&config.cluster_url, cluster.proxy_url.as_deref())?;
     config.root_cert =
@@ -117,5 +123,26 @@ mod tests {
         assert_eq!(config.proxy_url.unwrap().host(), Some("proxy.test"));
         let told = config.auth_info.exec.unwrap().cluster.unwrap();
         assert_eq!(told.server.as_deref(), Some("https://192.0.2.1:6443"));
+    }
+
+    #[test]
+    fn no_credential_goes_to_another_machine_without_tls() {
+        for (server, has_token) in [
+            ("https://api.shop.test", true),
+            ("http://127.0.0.1:8001", true),
+            ("http://api.shop.test", false),
+            ("http://192.0.2.1", false),
+        ] {
+            let kubeconfig = json!({
+                "contexts": [{"name": "prod", "context": {"cluster": "shop", "user": "me"}}],
+                "clusters": [{"name": "shop", "cluster": {"server": server}}],
+                "users": [{"name": "me", "user": {"token": "t"}}],
+            });
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, kubeconfig.to_string()).unwrap();
+            let config =
+                settings(&Kubeconfig::read(&[file.path().into()]).unwrap(), "prod").unwrap();
+            assert_eq!(config.auth_info.token.is_some(), has_token, "{server}");
+        }
     }
 }

@@ -85,7 +85,9 @@ async fn follow_group(source: Arc<Source>, group: String, demand: GroupDemand) {
 async fn ask(cluster: &Cluster, group: &str) -> Result<Resources, ApiError> {
     match cluster.open(READINESS, JSON).await {
         // Some proxies pass on nothing but the API.
-        Ok(_) | Err(ApiError::Status { code: 403..=406, .. }) => resources(cluster, group).await,
+        Ok(_) | Err(ApiError::Status { code: ..=400 | 402..=428 | 501, .. }) => {
+            resources(cluster, group).await
+        }
         Err(ApiError::Status { code: code @ 500, .. }) => {
             Err(ApiError::Status { code, message: "it is not ready".to_owned() })
         }

@@ -32,7 +32,7 @@ fn variable(name: &str) -> Option<String> {
 
 /// Whether the server is dialled directly. An empty or malformed entry covers nothing.
 fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase();
+    let host = host_of(server);
     let ip = host.parse::<IpAddr>().ok();
     let port = format!(":{}", server.port_u16().unwrap_or(443));
     let covers = |entry: &str| {
@@ -47,9 +47,18 @@ fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
         }
     };
     server.scheme_str() != Some("https")
-        || host == "localhost"
-        || ip.is_some_and(|ip| ip.is_loopback())
+        || is_this_machine(server)
         || no_proxy.to_ascii_lowercase().split(',').map(str::trim).any(covers)
+}
+
+/// Whether the server is at a loopback address.
+pub(super) fn is_this_machine(server: &Uri) -> bool {
+    let host = host_of(server);
+    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+fn host_of(server: &Uri) -> String {
+    server.host().unwrap_or_default().trim_matches(['[', ']']).to_ascii_lowercase()
 }
 
 fn is_below(host: &str, parent: &str) -> bool {

@@ -12,9 +12,11 @@ pub struct Query {
     prefix: String,
     pub(super) plural: String,
     pub(super) namespace: Option<String>,
-    pub(super) label_selector: String,
+    /// In the API server's syntax; empty for all objects.
+    pub label_selector: String,
     field_selector: String,
-    pub(super) metadata_only: bool,
+    /// Whether the server is to send only metadata.
+    pub metadata_only: bool,
 }
 
 impl Query {

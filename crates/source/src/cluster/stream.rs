@@ -23,8 +23,8 @@ use super::watch::{Event, watch};
 use super::{ApiError, Cluster, Query};
 use crate::uid::stable_uid;
 
-/// Up to this many namespaces are backfilled one by one; more take one list of the whole kind.
-const FEW_NAMESPACES: usize = 8;
+/// Up to this many namespaces are listed one by one; more take one list of the whole kind.
+const ONE_BY_ONE: usize = 8;
 /// How many failures in a row are reported. Expired versions are routine, so they take more.
 const FAILURES_BEFORE_REPORT: u32 = 2;
 const EXPIRIES_BEFORE_REPORT: u32 = 5;
@@ -139,7 +139,7 @@ impl KindStreams {
         self.resource.kind.namespaced
             && (!demand.is_one_of_many()
                 || demand.named_namespaces.is_some()
-                || demand.namespaces().len() <= FEW_NAMESPACES)
+                || demand.namespaces().len() <= ONE_BY_ONE)
     }
 
     /// About how many streams there are of this kind, and of those that are collected with it.
@@ -304,7 +304,7 @@ impl KindStreams {
         version: &str,
     ) -> Option<Backfill<'_>> {
         let unlisted = demand.unlisted(scope);
-        let narrow = self.resource.kind.namespaced && unlisted.len() <= FEW_NAMESPACES;
+        let narrow = self.resource.kind.namespaced && unlisted.len() <= ONE_BY_ONE;
         let first = unlisted.first()?;
         let scope = if narrow { WatchScope::Namespace(Arc::clone(first)) } else { scope.clone() };
         let listing =

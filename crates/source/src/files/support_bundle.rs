@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{self, Path};
+use std::path::{self, Path, PathBuf};
 
 use kollect_api::Gvk;
 use serde::de::IgnoredAny;
@@ -100,12 +100,12 @@ impl BundleFile {
     pub(super) fn matters(&self, path: &Path, wanted: &[Gvk]) -> bool {
         let is_of = |gvk: &Gvk, group: &str| gvk.matches_kind(group, &gvk.kind);
         match self {
+            _ if root_of(path).is_none() => true,
             Self::Other => false,
-            Self::Objects(ItemType { kind, .. }) if kind == "Namespace" => true,
             Self::Objects(ItemType { api_version, kind })
             | Self::Errors(ItemType { api_version, kind }) => {
                 let group = api_version.split_once('/').map_or("", |(group, _)| group);
-                wanted.iter().any(|gvk| gvk.matches_kind(group, kind))
+                kind == "Namespace" || wanted.iter().any(|gvk| gvk.matches_kind(group, kind))
             }
             Self::CustomResources(group) => wanted.iter().any(|gvk| is_of(gvk, group)),
             Self::CustomResourceErrors => {
@@ -122,6 +122,24 @@ impl BundleFile {
             }
         }
     }
+}
+
+/// The folder `cluster-resources` around a file, if it shows that it is a bundle's and not only
+/// has that name.
+pub(super) fn root_of(path: &Path) -> Option<PathBuf> {
+    let path = path::absolute(path).ok()?;
+    let root = path.ancestors().find(|folder| folder.ends_with("cluster-resources"))?;
+    ["groups.json", "resources.json"].iter().any(|it| root.join(it).is_file()).then(|| root.into())
+}
+
+/// The kinds among the `wanted` of which the bundle at `root` has no list, not even an empty one.
+/// Custom kinds are left out, as it has a list only of those that have objects.
+pub(super) fn lacking<'a>(root: &Path, wanted: &'a [Gvk]) -> impl Iterator<Item = &'a str> {
+    let has = |name: &str| ["", ".json"].iter().any(|end| root.join([name, end].concat()).exists());
+    let listed = Vec::from_iter(LISTS.iter().filter(|it| has(it.0)).map(|(.., kind)| *kind));
+    let is_built_in = |gvk: &&Gvk| !gvk.group.contains('.') || gvk.group.ends_with(".k8s.io");
+    let built_in = wanted.iter().filter(|gvk| !gvk.is_pattern()).filter(is_built_in);
+    built_in.map(|gvk| gvk.kind.as_str()).filter(move |kind| !listed.contains(kind))
 }
 
 /// The group in the name of a CRD.

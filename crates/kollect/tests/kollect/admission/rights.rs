@@ -84,6 +84,8 @@ pub fn a_tenant_collects_only_what_it_could_list(world: &World) {
         ("Target", &pattern("north", "*", "*"), "come later, in namespace north"),
         ("Target", &pattern("north", "*", "Pod"), "may not list * there"),
         ("Target", &pattern("south", "example.com", "Widget"), "may not list *.example.com"),
+        ("Target", &pattern("north", "argoproj.io", "Rollout"), "may not list deployments.apps"),
+        ("Target", &pattern("south", "argoproj.io", "Rollout"), ""),
         ("Target", &pattern("north", "", "Po*"), "cannot stand for a part of a name"),
     ]);
 

@@ -128,3 +128,36 @@ fn every_preset_takes_the_team_from_the_keys_that_are_given() {
     assert_eq!(given.iter().filter(|team| *team == "platform").count(), usual.len());
     assert!(given.iter().filter(|team| *team == "till").count() > 40, "{given:?}");
 }
+
+#[test]
+fn a_presets_custom_kinds_are_namespaced_in_files_that_name_no_namespace() {
+    let folder = Folder::new();
+    let placeless = CUSTOM.replace(", namespace: shop}", "}").replace(", namespace: argocd}", "}");
+    folder.write("in.yaml", placeless);
+    let collect =
+        format!("collect --preset {} --from in.yaml -n bank --output -", all_names(&folder));
+    let names = folder.run(&collect).succeeded().names();
+    assert!(names.len() > 15 && names.iter().all(|name| name.starts_with("bank/")), "{names:?}");
+
+    folder.write("in.yaml", OBJECTS);
+    let run = folder.run("collect --preset certificates --from in.yaml");
+    run.failed(0, &["the input holds no cert-manager.io/* Certificate"]);
+}
+
+#[test]
+fn neither_explain_nor_a_selector_takes_a_past_helm_revision_for_current() {
+    let folder = Folder::new();
+    folder.write("in.json", revisions("cart", &["failed", "deployed", "failed"]));
+    let explain = |number| {
+        folder.run(&format!(
+            "explain --preset helm-releases --from in.json cm/sh.helm.release.v1.cart.v{number}"
+        ))
+    };
+    assert_eq!([1, 2, 3].map(|number| explain(number).code), [1, 0, 0]);
+    assert!(explain(1).stdout.contains("excluded: it is a past revision"));
+    let collect = |labels| {
+        folder.run(&format!("collect --preset helm-releases --from in.json -o ndjson -l {labels}"))
+    };
+    collect("status=failed").failed(2, &["past ones pass for current"]);
+    assert_eq!(collect("name=cart").succeeded().items().len(), 2);
+}

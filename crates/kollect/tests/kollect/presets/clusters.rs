@@ -57,6 +57,12 @@ fn all_run_without_the_crds_of_their_kinds_and_with_them() {
         command.env("HELM_DRIVER", driver).args([verb, driver]).arg(folder.path("chart"));
         Run::of(&mut command, "").succeeded();
     }
+    world.kubectl("label secret sh.helm.release.v1.secret.v1 status=deployed --overwrite");
+    let kubeconfig = world.cluster.kubeconfig().display();
+    let explain = format!("explain --preset helm-releases --kubeconfig {kubeconfig}");
+    let code =
+        |number| folder.run(&format!("{explain} secret/sh.helm.release.v1.secret.v{number}")).code;
+    assert_eq!([code(1), code(2)], [1, 0]);
     let all = format!("--preset {}", all_names(folder));
     let run = collect(&world, &all).succeeded();
     assert_eq!(run.stderr, "");

@@ -17,7 +17,7 @@ metadata: {name: cart, namespace: argocd}
 spec:
   project: shop
   source: {repoURL: "https://ci:hunter2@git.example.com/shop.git", path: cart, targetRevision: main}
-  destination: {server: "https://kubernetes.default.svc", namespace: shop}
+  destination: {name: "", server: "https://kubernetes.default.svc", namespace: shop}
 status:
   sync: {status: Synced, revision: 0a1b2c}
   health: {status: Healthy}
@@ -47,7 +47,8 @@ kind: HTTPRoute
 metadata: {name: front, namespace: shop}
 spec:
   hostnames: [shop.example.com]
-  parentRefs: [{name: edge, namespace: gateways, sectionName: https}, {name: inner}, {group: "", kind: Service, name: cart}]
+  parentRefs: [{name: edge, namespace: gateways, sectionName: https}, {name: inner}, {group: "", kind: Service, name: cart},
+    {group: networking.istio.io, kind: Gateway, name: mesh}]
   rules:
     - backendRefs: [{name: cart, port: 80}, {name: auth, namespace: id, port: 80}]
     - backendRefs: [{name: cart, port: 80}, {group: example.com, kind: Bucket, name: icons}]

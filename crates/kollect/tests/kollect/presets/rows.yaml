@@ -123,7 +123,7 @@ flux-helm-releases:
     app_version: "8.1"
     source: HelmRepository/flux-system/charts
   HelmRelease/queue:
-    {team: storefront, ready: false, suspended: true, release: data-queue, release_namespace: data, source: OCIRepository/shop/queue}
+    {team: storefront, suspended: true, release: data-queue, release_namespace: data, source: OCIRepository/shop/queue}
 flux-kustomizations:
   Kustomization/apps:
     team: storefront

@@ -36,7 +36,7 @@ spec:
         cel:object.?status.sync.revisions[0].hasValue() ? object.status.sync.revisions : [?object.?status.sync.revision]
     - name: destination
       type: string
-      path: cel:object.spec.?destination.name.or(object.spec.?destination.server)
+      path: cel:optional.ofNonZeroValue(object.spec.?destination.name.orValue('')).or(object.spec.?destination.server)
     - name: destination_namespace
       type: string
       path: $.spec.destination.namespace

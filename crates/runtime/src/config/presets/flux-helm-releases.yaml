@@ -12,16 +12,17 @@ spec:
       optional: true
     - name: ready
       type: bool
-      path: cel:object.?status.conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
+      path: cel:object.?status.conditions.optMap(all, all.exists(c, c.type == 'Ready' && c.status == 'True'))
     - name: suspended
       type: bool
       path: cel:object.spec.?suspend.orValue(false)
-    # The history starts with the latest attempt.
+    # The history starts with the latest attempt. Flux shortens a name that is too long for Helm.
     - name: release
       type: string
       path: |-
-        cel:object.?status.history[0].name.or(object.spec.?releaseName)
-          .orValue(object.spec.?targetNamespace.optMap(n, n + '-').orValue('') + object.metadata.name)
+        cel:cel.bind(name, object.?status.history[0].name.or(object.spec.?releaseName)
+          .orValue(object.spec.?targetNamespace.optMap(n, n + '-').orValue('') + object.metadata.name),
+          size(name) <= 53 ? name : null)
     - name: release_namespace
       type: string
       path: cel:object.spec.?targetNamespace.orValue(object.metadata.namespace)

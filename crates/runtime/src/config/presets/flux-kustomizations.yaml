@@ -12,7 +12,7 @@ spec:
       optional: true
     - name: ready
       type: bool
-      path: cel:object.?status.conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
+      path: cel:object.?status.conditions.optMap(all, all.exists(c, c.type == 'Ready' && c.status == 'True'))
     - name: suspended
       type: bool
       path: cel:object.spec.?suspend.orValue(false)

@@ -16,7 +16,8 @@ spec:
     - name: gateways
       type: list
       path: |-
-        cel:object.spec.?parentRefs.orValue([]).filter(p, p.?kind.orValue('Gateway') == 'Gateway')
+        cel:object.spec.?parentRefs.orValue([])
+          .filter(p, p.?kind.orValue('Gateway') == 'Gateway' && (!has(p.group) || p.group == 'gateway.networking.k8s.io'))
           .map(p, p.?namespace.orValue(object.metadata.namespace) + '/' + p.name).distinct()
     - name: services
       type: list

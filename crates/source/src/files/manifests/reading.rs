@@ -1,6 +1,6 @@
 //! Reads inputs into [`Manifests`]. A file counts in full or not at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kollect_extract::Fields;
 use serde_json::Value;
@@ -9,7 +9,7 @@ use super::scopes::{GroupKind, Scopes};
 use super::store::Key;
 use super::{Manifests, namespace_object};
 use crate::files::decode::decode;
-use crate::files::support_bundle::BundleFile;
+use crate::files::support_bundle::{BundleFile, lacking, root_of};
 use crate::files::unrendered::{self, Role, Unrendered};
 use crate::files::walk::{self, InputFile};
 use crate::files::warnings::Warnings;
@@ -57,6 +57,7 @@ impl Manifests {
                     outcome => outcome?,
                 }
             }
+            self.warn_of_kinds_beyond_bundle(&tree.files, &mut warnings);
             let is_empty = summary.documents + summary.lists == 0;
             if is_empty && !has_sources && self.unread.len() == unread_before {
                 return Err(FileError::NoDocument(input.clone()));
@@ -68,6 +69,19 @@ impl Manifests {
             return Err(FileError::NothingRead(std::mem::take(&mut self.unread)));
         }
         Ok(())
+    }
+
+    fn warn_of_kinds_beyond_bundle(&self, files: &[InputFile], warnings: &mut Warnings) {
+        let root =
+            files.iter().filter(|it| it.is_from_folder() && it.in_bundle.is_some()).find_map(
+                |file| if let Input::Path(path) = &file.input { root_of(path) } else { None },
+            );
+        let kinds = BTreeSet::from_iter(root.iter().flat_map(|root| lacking(root, &self.wanted)));
+        if !kinds.is_empty() {
+            let kinds = Vec::from_iter(kinds).join(", ");
+            warnings
+                .push(format!("the support bundle does not say which the cluster has of: {kinds}"));
+        }
     }
 
     fn add_file(

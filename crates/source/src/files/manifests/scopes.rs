@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use kollect_api::Gvk;
 use serde_json::Value;
 
-/// Every group of Kubernetes itself, with its cluster-scoped kinds. The rest are namespaced.
+/// Every group of Kubernetes itself and of the presets, with its cluster-scoped kinds. The rest are
+/// namespaced.
 const BUILT_IN: &[(&str, &[&str])] = &[
     ("", &["ComponentStatus", "Namespace", "Node", "PersistentVolume"]),
     (
@@ -47,6 +48,13 @@ const BUILT_IN: &[(&str, &[&str])] = &[
         &["CSIDriver", "CSINode", "StorageClass", "VolumeAttachment", "VolumeAttributesClass"],
     ),
     ("storagemigration.k8s.io", &["StorageVersionMigration"]),
+    ("apps.openshift.io", &[]),
+    ("argoproj.io", &["ClusterAnalysisTemplate", "ClusterWorkflowTemplate"]),
+    ("cert-manager.io", &["ClusterIssuer"]),
+    ("gateway.networking.k8s.io", &["GatewayClass"]),
+    ("helm.toolkit.fluxcd.io", &[]),
+    ("kustomize.toolkit.fluxcd.io", &[]),
+    ("serving.knative.dev", &[]),
 ];
 
 /// The kinds that Kubernetes moved out of the group `extensions`, with their present groups.

@@ -63,10 +63,11 @@ impl Unrendered {
         known.extend(this.kustomizations.keys().cloned());
         let mut reach = BTreeMap::new();
         for (folder, own) in &this.kustomizations {
-            if own.only_lists && own.references.iter().all(|path| known.contains(path)) {
-                this.listed.extend(own.references.iter().cloned());
-            } else {
+            if !own.only_lists || !own.references.iter().all(|path| known.contains(path)) {
                 reach.insert(folder.clone(), this.reach_of(folder));
+            } else if !folder.ancestors().skip(1).any(|it| this.kustomizations.contains_key(it)) {
+                // One in the folder of another counts only if that lists it.
+                this.listed.extend(this.reach_of(folder));
             }
         }
         for (folder, paths) in &reach {
@@ -90,16 +91,16 @@ impl Unrendered {
         let (Input::Path(path), Some(canonical)) = (&file.input, &file.canonical) else {
             return Role::Manifest;
         };
-        let owner = self.folders_around(path).find_map(|it| self.kustomizations.get_key_value(it));
+        let owner = self.folders_around(path).find_map(|it| self.kustomizations.get(it));
         if self.is_in_chart(path)
             || self.sources.contains(canonical)
-            || owner.is_some_and(|(folder, _)| self.sources.contains(folder))
+            || self.folders_around(path).any(|folder| self.sources.contains(folder))
         {
             return Role::Source;
         }
         match owner {
             _ if self.listed.contains(canonical) => Role::Listed,
-            Some((_, kustomization)) if kustomization.file == *path => Role::ResourceList,
+            Some(kustomization) if kustomization.file == *path => Role::ResourceList,
             Some(_) => Role::Unlisted,
             None => Role::Manifest,
         }
