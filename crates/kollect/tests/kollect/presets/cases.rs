@@ -38,7 +38,8 @@ fn collections(value: &Value, pointer: &str, found: &mut Vec<(String, String)>) 
     items.for_each(|(index, item)| collections(item, &format!("{pointer}/{index}"), found));
     for (key, item) in value.as_object().into_iter().flatten() {
         let is_required = pointer.is_empty() && ["metadata", "spec"].contains(&key.as_str());
-        if (item.is_array() || item.is_object()) && !is_required {
+        // A role's rules are copied as they are.
+        if (item.is_array() || item.is_object()) && !is_required && !pointer.starts_with("/rules") {
             found.push((pointer.to_owned(), key.clone()));
         }
         collections(item, &format!("{pointer}/{}", key.replace('/', "~1")), found);

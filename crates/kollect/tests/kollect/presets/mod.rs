@@ -87,7 +87,7 @@ fn the_readmes_question_has_one_answer_in_both_databases() {
     folder.write("sink.yaml", dsn_secret(&postgres.dsn()) + &sink);
     let fresh = "--preset containers --from objects.yaml --cluster-name eu";
     folder.run(&format!("collect --config sink.yaml {fresh}")).succeeded();
-    for source in [fresh, "--config sink.yaml --sink pg"] {
+    for source in [fresh, "--preset containers --config sink.yaml --sink pg"] {
         let run = Run::of(folder.command(&format!("query -o csv {source}")).arg(&sql), "");
         let answer = run.succeeded().stdout;
         let lines = ["cluster,team,workload,tag", "eu,storefront,Deployment/cart,10"];
