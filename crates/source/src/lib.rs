@@ -4,4 +4,5 @@
 pub mod cluster;
 pub mod files;
 pub mod list_scanner;
-pub mod uid;
+pub mod moved;
+mod uid;

@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::query::{group_path, version_path};
-use super::{ApiError, Cluster, Query, moved};
+use super::{ApiError, Cluster, Query, unserved};
+use crate::moved::in_present_group;
 
 /// How many versions of groups are asked for their kinds at once.
 const CONCURRENT_REQUESTS: usize = 16;
@@ -134,13 +135,13 @@ async fn resources_at(
 
 /// Says where the kind is served instead, or why it may be served nowhere.
 async fn why_not_served(cluster: &Cluster, gvk: &Gvk) -> String {
-    let group = moved::present_group(gvk);
+    let group = in_present_group(gvk).api_group();
     let mut served = resources(cluster, &group).await.unwrap_or_default().served;
     served.retain(|resource| resource.kind.gvk.kind.eq_ignore_ascii_case(&gvk.kind));
     let prefix = if group.is_empty() { group } else { group + "/" };
     let places = served.iter().map(|resource| format!("{prefix}{}", resource.kind.gvk.version));
     match Vec::from_iter(places).join(", ").as_str() {
-        "" => format!("is not served by this cluster; {}", moved::advice(gvk)),
+        "" => format!("is not served by this cluster; {}", unserved::advice(gvk)),
         places => format!("is not served at this version; use one of: {places}"),
     }
 }

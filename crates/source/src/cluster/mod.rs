@@ -13,12 +13,12 @@ mod kind;
 mod kubeconfig;
 mod list;
 mod mirror;
-mod moved;
 mod proxy;
 mod query;
 mod stream;
 mod tls;
 mod transport;
+mod unserved;
 mod watch;
 
 pub use client::{Cluster, Monitor, Timing};

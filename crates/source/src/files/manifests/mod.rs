@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::spool;
 use super::warnings::Warnings;
 use super::{FileError, Input, Unread, with_paths};
+use crate::moved::in_present_group;
 use crate::uid::stable_uid;
 use scopes::{GroupKind, Scopes};
 use store::{Key, Store};
@@ -111,7 +112,7 @@ impl Manifests {
 
     /// Hands over each object of a wanted kind, with its name, UID and, if it has one, namespace.
     pub fn for_each(&mut self, gvk: &Gvk, f: &mut dyn FnMut(Value)) -> Result<(), FileError> {
-        if !self.wants(&scopes::in_present_group(gvk)) {
+        if !self.wants(&in_present_group(gvk)) {
             return Err(FileError::KindNotRead(gvk.kind.clone()));
         }
         let name = GroupKind::new(&gvk.group, &gvk.kind);
@@ -137,7 +138,7 @@ impl Manifests {
 
     fn wanting(wanted: &[Gvk]) -> Self {
         Self {
-            wanted: wanted.iter().map(scopes::in_present_group).collect(),
+            wanted: wanted.iter().map(in_present_group).collect(),
             store: Store::new(),
             scopes: Scopes::default(),
             namespaces: BTreeMap::new(),

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use kollect_api::Gvk;
 use serde_json::Value;
 
+use crate::moved::present_group;
+
 /// Every group of Kubernetes itself and of the presets, with its cluster-scoped kinds. The rest are
 /// namespaced.
 const BUILT_IN: &[(&str, &[&str])] = &[
@@ -56,27 +58,6 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("kustomize.toolkit.fluxcd.io", &[]),
     ("serving.knative.dev", &[]),
 ];
-
-/// The kinds that Kubernetes moved out of the group `extensions`, with their present groups.
-const MOVED: &[(&str, &str)] = &[
-    ("DaemonSet", "apps"),
-    ("Deployment", "apps"),
-    ("Ingress", "networking.k8s.io"),
-    ("NetworkPolicy", "networking.k8s.io"),
-    ("PodSecurityPolicy", "policy"),
-    ("ReplicaSet", "apps"),
-];
-
-fn present_group<'a>(group: &'a str, kind: &str) -> &'a str {
-    let is_it = |(own, _): &&(&str, &str)| {
-        group.eq_ignore_ascii_case("extensions") && own.eq_ignore_ascii_case(kind)
-    };
-    MOVED.iter().find(is_it).map_or(group, |(_, present)| present)
-}
-
-pub(super) fn in_present_group(gvk: &Gvk) -> Gvk {
-    Gvk { group: present_group(&gvk.group, &gvk.kind).to_owned(), ..gvk.clone() }
-}
 
 /// An object's kind, in its present group.
 pub(super) fn gvk_of(object: &Value) -> Gvk {

@@ -1,17 +1,6 @@
-//! What became of the built-in kinds that Kubernetes moved to another group, or removed.
+//! Advice for a kind that the server has at no version.
 
 use kollect_api::Gvk;
-
-/// The kinds that left the group `extensions`, each with the group that has it now.
-const MOVED: [(&str, &str); 7] = [
-    ("DaemonSet", "apps"),
-    ("Deployment", "apps"),
-    ("HorizontalPodAutoscaler", "autoscaling"),
-    ("Ingress", "networking.k8s.io"),
-    ("Job", "batch"),
-    ("NetworkPolicy", "networking.k8s.io"),
-    ("ReplicaSet", "apps"),
-];
 
 /// The kinds that no group has any more, as group and kind.
 const REMOVED: [(&str, &str); 9] = [
@@ -45,12 +34,6 @@ const OWN_GROUPS: [&str; 16] = [
     "scheduling",
     "storage",
 ];
-
-/// The group that has the kind now.
-pub(super) fn present_group(gvk: &Gvk) -> String {
-    let moved = MOVED.iter().find(|(kind, _)| gvk.matches_kind("extensions", kind));
-    moved.map_or_else(|| gvk.api_group(), |(_, group)| (*group).to_owned())
-}
 
 /// Why a kind may be served at no version, and what to do.
 pub(super) fn advice(gvk: &Gvk) -> &'static str {
