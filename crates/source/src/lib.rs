@@ -4,5 +4,5 @@
 pub mod cluster;
 pub mod files;
 pub mod list_scanner;
-pub mod moved;
-mod uid;
+mod moved;
+pub mod uid;
