@@ -59,7 +59,10 @@ fn files_give_a_row_of_every_kind_and_explain_agrees() {
         + &resource("Target", "t", "profileRef: p");
     folder.write("config/all.yaml", optional);
     let run = folder.run("collect --config config --from all.yaml --output -").succeeded();
-    assert_eq!((run.items().len(), run.stderr.as_str()), (0, ""));
+    assert_eq!(
+        (run.items().len(), run.stderr.as_str()),
+        (0, "warning: the input holds no a.io/* Absent\n")
+    );
 }
 
 #[test]
