@@ -94,6 +94,11 @@ impl Gvk {
         Some(self.group.to_ascii_lowercase()).filter(|group| group != "core").unwrap_or_default()
     }
 
+    /// Whether its group has the name of one of Kubernetes' own: without a dot, or in `k8s.io`.
+    pub fn is_built_in(&self) -> bool {
+        !self.group.contains('.') || self.group.ends_with(".k8s.io")
+    }
+
     /// Whether this is the core Secret kind, in any spelling that discovery might accept.
     pub fn is_secret(&self) -> bool {
         let group = self.group.trim();

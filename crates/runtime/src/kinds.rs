@@ -81,10 +81,9 @@ impl NamedKind {
 /// The kind with this name. Of several, one of Kubernetes' own wins, as it does in kubectl.
 pub fn find<'a>(kinds: &'a [NamedKind], word: &str) -> anyhow::Result<Option<&'a NamedKind>> {
     let called = Vec::from_iter(kinds.iter().filter(|kind| kind.is_called(word)));
-    let is_built_in =
-        |kind: &&&NamedKind| !kind.gvk.group.contains('.') || kind.gvk.group.ends_with(".k8s.io");
-    let Some(first) = called.iter().find(is_built_in).or(called.first()) else { return Ok(None) };
-    if !is_built_in(&first)
+    let built_in = called.iter().find(|kind| kind.gvk.is_built_in());
+    let Some(first) = built_in.or(called.first()) else { return Ok(None) };
+    if built_in.is_none()
         && called.iter().any(|kind| GroupKind::of(&kind.gvk) != GroupKind::of(&first.gvk))
     {
         let names = summarize(called.iter().map(|kind| kind.full_name()), ", ");

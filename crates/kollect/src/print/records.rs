@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::SafeJson;
 use super::cells::Batch;
-use super::text::is_active;
+use super::yaml::block_yaml;
 
 pub(super) fn write_json(batches: &[Batch], out: &mut impl Write) -> io::Result<()> {
     let mut indented = Indenter::new(out);
@@ -26,12 +26,9 @@ pub(super) fn write_yaml(batches: &[Batch], out: &mut impl Write) -> anyhow::Res
     for batch in batches {
         let mut json = Vec::new();
         record(batch, &mut json)?;
-        let yaml = serde_saphyr::to_string(&serde_json::from_slice::<Value>(&json)?)?;
-        // The YAML writer leaves some control characters raw, and JSON is YAML too.
-        if yaml.contains(|c| is_active(c) && c != '\n') {
-            writeln!(out, "---\n{}", String::from_utf8_lossy(&json))?;
-        } else {
-            write!(out, "---\n{yaml}")?;
+        match block_yaml(&serde_json::from_slice::<Value>(&json)?)? {
+            Some(yaml) => write!(out, "---\n{yaml}")?,
+            None => writeln!(out, "---\n{}", String::from_utf8_lossy(&json))?,
         }
     }
     Ok(())

@@ -8,6 +8,7 @@ use kollect_sinks::OWNER;
 
 use super::cells::{self, Batch, Content};
 use super::narrow::{Need, narrow};
+use super::table::warn_of_hidden;
 use super::{printable, table, value_text};
 
 const IDENTITY: [(&str, Need); 5] = [
@@ -45,11 +46,7 @@ impl Layout {
             let has_fields = columns.iter().any(|it| matches!(it, Content::Field { .. }));
             let hidden = if has_fields { narrow(&mut lines, &needs) } else { Vec::new() };
             table(lines, out)?;
-            if !hidden.is_empty() {
-                out.flush()?;
-                let hidden = hidden.join(", ");
-                tracing::warn!("no room for {hidden}; to see everything, add `-o wide`");
-            }
+            warn_of_hidden(&hidden, out)?;
             if self.titled {
                 writeln!(out)?;
             }

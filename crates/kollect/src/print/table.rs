@@ -48,9 +48,12 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
             writeln!(out, "{}", if index == 0 { Style::Heading.paint(&text) } else { text })?;
         }
     }
-    if let Some(hidden) = lines.first().map(|heading| &heading[widths.len()..])
-        && !hidden.is_empty()
-    {
+    warn_of_hidden(lines.first().map_or(&[], |heading| &heading[widths.len()..]), out)
+}
+
+/// Names the columns that a table had no room for, below it.
+pub(super) fn warn_of_hidden(hidden: &[String], out: &mut dyn Write) -> io::Result<()> {
+    if !hidden.is_empty() {
         out.flush()?;
         let hidden = hidden.join(", ");
         tracing::warn!("no room for {hidden}; to see everything, add `-o wide`");

@@ -9,11 +9,9 @@ use super::text::is_active;
 
 /// A value as whole lines of YAML. The lines of two maps with different keys make one map.
 pub fn yaml(value: &Value) -> io::Result<String> {
-    let text = serde_saphyr::to_string(value).map_err(io::Error::other)?;
-    if !text.contains(|c| is_active(c) && c != '\n') {
+    if let Some(text) = block_yaml(value)? {
         return Ok(text);
     }
-    // The YAML writer leaves some control characters raw, and JSON is YAML too.
     let mut out = SafeJson(Vec::new());
     match value {
         Value::Object(members) => members
@@ -22,6 +20,13 @@ pub fn yaml(value: &Value) -> io::Result<String> {
         other => writeln!(out, "{other}")?,
     }
     String::from_utf8(out.0).map_err(io::Error::other)
+}
+
+/// A value in YAML's usual style, unless the writer leaves a control character in it raw. JSON, which
+/// is YAML too, must then stand in.
+pub(super) fn block_yaml(value: &Value) -> io::Result<Option<String>> {
+    let text = serde_saphyr::to_string(value).map_err(io::Error::other)?;
+    Ok(Some(text).filter(|text| !text.contains(|c| is_active(c) && c != '\n')))
 }
 
 /// Writes lines of YAML as an item of a list.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{anyhow, bail};
 use kollect_api::{Kind, TargetStatus};
-use kollect_engine::{HelmRevision, Key, Plan};
+use kollect_engine::{Config, HelmRevision, Key, Plan};
 use kollect_source::cluster::{Cluster, ConnectOptions, list_objects, metadata_fields};
 use serde_json::Value;
 
@@ -57,7 +57,12 @@ pub(super) async fn find(
 
     let suits_patterns = kind.is_watchable && object["metadata"]["uid"].is_string();
     let mut is_past_revision = false;
-    if let Some(revision) = HelmRevision::of(&object) {
+    let asks_for_current = |config: &Config| {
+        Plan::of(config).targets.values().any(|target| target.keeps_current_helm_revisions())
+    };
+    if let Some(revision) = HelmRevision::of(&object)
+        && resources.configs.iter().any(asks_for_current)
+    {
         let mut query = kind.query(&gvk.version, Some(namespace));
         (query.label_selector, query.metadata_only) = ("name,version,status".to_owned(), true);
         // Whoever may not list them learns only what the object itself shows.

@@ -100,12 +100,13 @@ impl Files {
         let told = last.manifests.as_ref().map(warnings_of).unwrap_or_default();
         let news = warnings_of(&manifests).into_iter().filter(|warning| !told.contains(warning));
         news.for_each(|warning| tracing::warn!("{warning}"));
-        let is_whole = manifests.unread().is_empty();
+        let unread = problems_of(manifests.unread());
+        let is_whole = unread.is_empty();
         if last.prunes {
             config.seen = (!is_whole).then(Seen::default);
         }
         if !is_whole {
-            collector.set_unread(problems_of(manifests.unread()));
+            collector.set_unread(unread.clone());
         }
         config.namespaces = Arc::new(manifests.namespaces().map(Namespace::of).collect());
         config.source = SourceId::files();
@@ -141,7 +142,7 @@ impl Files {
         if self.expects_every_kind || absent.len() >= demands().len() {
             absent.iter().for_each(|gvk| tracing::warn!("the input holds no {gvk}"));
         }
-        collector.set_unread(problems_of(manifests.unread()));
+        collector.set_unread(unread);
         last.manifests = Some(manifests);
         Ok(())
     }

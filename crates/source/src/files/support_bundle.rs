@@ -137,8 +137,7 @@ pub(super) fn root_of(path: &Path) -> Option<PathBuf> {
 pub(super) fn lacking<'a>(root: &Path, wanted: &'a [Gvk]) -> impl Iterator<Item = &'a str> {
     let has = |name: &str| ["", ".json"].iter().any(|end| root.join([name, end].concat()).exists());
     let listed = Vec::from_iter(LISTS.iter().filter(|it| has(it.0)).map(|(.., kind)| *kind));
-    let is_built_in = |gvk: &&Gvk| !gvk.group.contains('.') || gvk.group.ends_with(".k8s.io");
-    let built_in = wanted.iter().filter(|gvk| !gvk.is_pattern()).filter(is_built_in);
+    let built_in = wanted.iter().filter(|gvk| !gvk.is_pattern() && gvk.is_built_in());
     built_in.map(|gvk| gvk.kind.as_str()).filter(move |kind| !listed.contains(kind))
 }
 

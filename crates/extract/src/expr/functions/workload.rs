@@ -2,8 +2,9 @@
 
 use super::{Fault, Function, Outcome, global};
 use crate::expr::value::{Key, Map, Text, Val};
+use crate::image::Image;
 use crate::limits::Budget;
-use crate::{Image, workload};
+use crate::workload;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     global("image", 1..=1, |args, _| Ok(map(parts(args[0].as_str()?, None)))),
