@@ -1,14 +1,20 @@
-//! Questions about stored and freshly collected rows: SQL, the difference between two sides, and
-//! what an answer covers. [`store`] is what they read.
+//! Questions about stored and freshly collected rows: where images run, what changed, SQL, the
+//! difference between two sides, and what an answer covers. [`store`] is what they read.
 
+mod answered;
+mod changes;
+pub mod containers;
 mod coverage;
 pub mod diff;
 pub mod query;
 mod question;
+mod source;
 mod status;
 pub mod store;
 mod time;
 
+pub use answered::Answered;
+pub use changes::{ObjectChange, changes};
 pub use coverage::{AnswerCoverage, causes, source_json};
 pub use question::{DatabaseOptions, Question};
 pub use status::status;

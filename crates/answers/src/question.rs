@@ -25,6 +25,9 @@ pub struct Question {
     pub clusters: Vec<String>,
     /// The only targets that count. Without any, all do.
     pub targets: Vec<String>,
+    /// The only teams that count. Without any, all do. It is no part of [`Self::filter`], since a
+    /// Pod goes by the team of its workload.
+    pub teams: Vec<String>,
     /// The time that is meant, if it is not the present.
     pub at: Option<Timestamp>,
     /// How long before that time a confirmation may be.
@@ -41,6 +44,11 @@ impl Question {
         ];
         let given = lists.into_iter().filter(|(_, values)| !values.is_empty());
         given.fold(Filter::default(), |filter, (field, values)| filter.with(field, values))
+    }
+
+    /// Whether a team counts. The empty name stands for none.
+    pub(crate) fn admits_team(&self, team: &str) -> bool {
+        self.teams.is_empty() || self.teams.iter().any(|it| it == team)
     }
 
     /// Whether it asks for a fresh collection. It fails on a flag that would then, or otherwise,

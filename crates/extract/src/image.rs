@@ -6,7 +6,7 @@ const LONGEST_REPOSITORY: usize = 255;
 const LONGEST_TAG: usize = 128;
 
 /// The parts of an image reference, with the defaults filled in.
-pub(crate) struct Image<'a> {
+pub struct Image<'a> {
     /// A host, with its port if it has one.
     pub registry: &'a str,
     /// The path in the registry, such as `library/nginx`.

@@ -37,6 +37,7 @@ pub use duration::parse_go_duration;
 pub use error::{CompileError, EvalError, ExtractError, Finding};
 pub use extractor::{Extracted, Extractor};
 pub use fields::Fields;
+pub use image::Image;
 pub use limits::json_depth;
 pub use path::Path;
 pub use predicate::Predicate;

@@ -7,10 +7,14 @@ use clap::builder::{
     BoolishValueParser, NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser,
 };
 use clap::{Arg, ArgAction, Args, value_parser};
+use jiff::Timestamp;
 use kollect_answers::{DatabaseOptions, Question};
 use kollect_api::{LabelSelector, OperatorSettings};
 use kollect_engine::Settings;
 use kollect_runtime::config::{ExportOptions, OperatorOptions, Preset, SourceOptions};
+
+use crate::format::FormatFlag;
+use crate::print::output::Format;
 
 #[derive(Args, Clone)]
 #[group(skip)]
@@ -192,6 +196,51 @@ impl QuestionFlags {
             max_age: self.max_age,
             ..Question::default()
         }
+    }
+}
+
+/// The time that a question is about.
+#[derive(Args)]
+#[group(skip)]
+pub struct AtFlag {
+    /// As it was then: 2026-03-01T14:30:00Z, a local date or time (14:00), or how long ago (90m, 2d)
+    #[arg(id = "at", long, value_name = "TIME", value_parser = kollect_answers::parse_time)]
+    pub time: Option<Timestamp>,
+}
+
+/// The flags of a command that knows which presets it needs.
+#[derive(Args)]
+#[group(skip)]
+#[command(mut_arg("namespace", |it| it.help("Only the objects of this namespace")))]
+pub struct TeamQuestionFlags {
+    /// Only what belongs to these teams; may be a list
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    team: Vec<String>,
+    #[command(flatten)]
+    question: QuestionFlags,
+}
+
+impl TeamQuestionFlags {
+    /// The question about a time, or about the present.
+    pub fn question(self, at: Option<Timestamp>) -> Question {
+        Question { at, teams: self.team, ..self.question.question() }
+    }
+}
+
+/// The same, for one that prints rows.
+#[derive(Args)]
+#[group(skip)]
+pub struct AnswerFlags {
+    #[command(flatten)]
+    format: FormatFlag<Format>,
+    #[command(flatten)]
+    question: TeamQuestionFlags,
+}
+
+impl AnswerFlags {
+    /// The question about a time, or about the present; and the format, which it puts into effect.
+    pub fn at(self, time: Option<Timestamp>) -> (Question, Format) {
+        (self.question.question(time), self.format.or(Format::Table))
     }
 }
 

@@ -3,6 +3,7 @@
 //! Each command has a module that parses its flags, calls a library with plain values, and prints.
 
 mod admission;
+mod changes;
 mod collect;
 mod completion;
 mod crds;
@@ -27,6 +28,8 @@ mod serve;
 mod status;
 mod validate;
 mod verify;
+mod versions;
+mod r#where;
 
 use std::process::ExitCode;
 
@@ -38,7 +41,7 @@ use crate::print::{Level, note};
 /// What runs where, in which version, since when: Kubernetes inventories in Git and SQL.
 #[derive(Parser)]
 #[command(name = "kollect", version, args_override_self = true)]
-#[command(after_help = "To start:\n  kollect collect --preset images")]
+#[command(after_help = "To start:\n  kollect where 'nginx<1.27' --context '*'")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -46,6 +49,12 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the workloads that ask for an image or run it, with their teams
+    Where(Box<r#where::Flags>),
+    /// Set the versions of workloads side by side, by cluster, namespace or label
+    Versions(Box<versions::Flags>),
+    /// List what changed in a time, and by which tool
+    Changes(Box<changes::Flags>),
     /// Collect from a cluster or from files, and export or print the rows
     Collect(collect::Flags),
     /// Say why an object is or is not collected, and what its attributes are
@@ -116,6 +125,9 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Where(flags) => process::run(r#where::run(*flags)),
+        Command::Versions(flags) => process::run(versions::run(*flags)),
+        Command::Changes(flags) => process::run(changes::run(*flags)),
         Command::Collect(flags) => process::run(collect::run(flags)),
         Command::Explain(flags) => process::run(explain::run(flags)),
         #[cfg(feature = "cluster")]

@@ -11,6 +11,7 @@ use kollect_answers::query::{list_views, query};
 
 use crate::flags::QuestionFlags;
 use crate::format::FormatFlag;
+use crate::print::answer::EXIT_CODES;
 use crate::print::coverage;
 use crate::print::output::{Format, Output};
 
@@ -24,15 +25,10 @@ Examples:
   kollect query --preset containers --context 'prod-*' \\
     \"SELECT DISTINCT cluster, workload, tag FROM containers_containers WHERE repository = 'library/nginx'\"
   kollect query --sqlite inventory.db --at '2026-03-01 14:30' 'SELECT * FROM images'
-  kollect query --sink warehouse -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'
-
-Exit codes:
-  0  the answer is whole
-  1  rows may be missing or old; standard error says which
-  2  there is no answer";
+  kollect query --sink warehouse -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'";
 
 #[derive(Args)]
-#[command(after_help = AFTER_HELP)]
+#[command(after_help = format!("{AFTER_HELP}\n\n{EXIT_CODES}"))]
 #[command(mut_arg("namespace", |it| it.help("Only the objects of this namespace")))]
 pub struct Flags {
     /// One SELECT, or - to read it from standard input [default: list the views]

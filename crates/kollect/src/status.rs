@@ -5,13 +5,11 @@ use std::io;
 use std::process::ExitCode;
 
 use clap::Args;
-use jiff::Timestamp;
 use kollect_answers::{Question, causes, source_json, status};
 use kollect_engine::{SourceCoverage, format_time, summarize};
-use kollect_sinks::Answer;
 use serde_json::{Value, json};
 
-use crate::flags::QuestionFlags;
+use crate::flags::{AtFlag, QuestionFlags};
 use crate::format::FormatFlag;
 use crate::print::answer::{show, show_json, show_table, show_yaml};
 use crate::print::output::{Format, Output};
@@ -36,9 +34,8 @@ Exit codes:
 #[command(after_help = AFTER_HELP)]
 #[command(mut_arg("namespace", |it| it.help("Only the gaps that concern this namespace")))]
 pub struct Flags {
-    /// The coverage of that time: 2026-03-01T14:30:00Z, a local date or time (14:00), or how long ago (2d)
-    #[arg(long, value_name = "TIME", value_parser = kollect_answers::parse_time)]
-    at: Option<Timestamp>,
+    #[command(flatten)]
+    at: AtFlag,
     /// Only these targets, which every cluster must have; may be a list
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     target: Vec<String>,
@@ -50,7 +47,8 @@ pub struct Flags {
 }
 
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
-    let question = Question { at: flags.at, targets: flags.target, ..flags.question.question() };
+    let question =
+        Question { at: flags.at.time, targets: flags.target, ..flags.question.question() };
     let covered = status(&question).await?;
     let (sources, mut columns) =
         (&covered.sources, vec!["cluster", "inventory", "target", "state", "confirmedAt", "cause"]);
@@ -62,12 +60,8 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
         Format::Yaml => show_yaml(&document())?,
         format => {
             columns.extend((format == Format::Ndjson).then_some("gaps"));
-            let heading = Answer::Columns(columns.iter().map(|&name| name.to_owned()).collect());
-            let cells =
-                |row: Value| Answer::Row(columns.iter().map(|it| row[it].clone()).collect());
-            let (output, rows) = (Output::new(format), sources.iter().map(row).map(cells));
-            let _ = [heading].into_iter().chain(rows).try_for_each(output.listener());
-            output.finish()?;
+            let cells = |row: Value| columns.iter().map(|it| row[it].clone()).collect();
+            Output::all(format, &columns, sources.iter().map(row).map(cells))?;
         }
     }
     coverage::report("", &covered, false);

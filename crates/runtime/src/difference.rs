@@ -3,10 +3,11 @@
 //! Rows are compared as they are stored, and shown scrubbed: an earlier release may have stored a
 //! credential, whose redaction is a change like any other.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kollect_engine::Row;
 use kollect_extract::{redaction_marker, scrub_stored};
+use serde::Serialize;
 use serde_json::value::Index;
 use serde_json::{Value, json};
 
@@ -43,6 +44,7 @@ impl Verdict {
 }
 
 /// One value that differs. `None` is a value that is not there.
+#[derive(Debug, Serialize)]
 pub struct FieldChange {
     /// An attribute, a place inside one, or `item.` and a field of the row's identity.
     pub path: String,
@@ -53,13 +55,22 @@ pub struct FieldChange {
 }
 
 /// A place in an item: what is stored there, and what may be shown of it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Node<'a> {
     stored: Option<&'a Value>,
     scrubbed: Option<&'a Value>,
 }
 
-impl Node<'_> {
+impl<'a> Node<'a> {
+    /// The elements of a list by the container that each names, if each names another.
+    fn containers(self) -> Option<BTreeMap<&'a str, Self>> {
+        let list = self.stored?.as_array()?;
+        let named =
+            |(index, it): (usize, &'a Value)| Some((it["container"].as_str()?, self.get(index)));
+        let all = list.iter().enumerate().map(named).collect::<Option<BTreeMap<_, _>>>()?;
+        (all.len() == list.len()).then_some(all)
+    }
+
     fn get(self, index: impl Index + Copy) -> Self {
         let [stored, scrubbed] = [self.stored, self.scrubbed].map(|value| value?.get(index));
         Self { stored, scrubbed }
@@ -113,6 +124,24 @@ fn descend(
             for key in keys(before, after) {
                 let inner = if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
                 descend(inner, old.get(key), new.get(key), ignored, to);
+            }
+        }
+        // By name, so that a sidecar that is added hides no other change. The order is ignored.
+        _ if let Some((olds, news)) = old.containers().zip(new.containers()) => {
+            for name in BTreeSet::from_iter(olds.keys().chain(news.keys())) {
+                let [old, new] = [&olds, &news].map(|it| it.get(name).copied().unwrap_or_default());
+                // Its image stands for one that comes or goes.
+                let is_in_both = old.stored.is_some() && new.stored.is_some();
+                match is_in_both || [old, new].iter().all(|it| it.get("image").stored.is_none()) {
+                    true => descend(format!("{path}[{name}]"), old, new, ignored, to),
+                    false => descend(
+                        format!("{path}[{name}].image"),
+                        old.get("image"),
+                        new.get("image"),
+                        ignored,
+                        to,
+                    ),
+                }
             }
         }
         // A list of plain values reads best whole.

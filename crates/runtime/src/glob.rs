@@ -3,6 +3,7 @@
 use regex::Regex;
 
 /// A pattern in which `*` stands for any run of characters and `?` for any one, `/` included.
+#[derive(Clone)]
 pub struct Glob(Regex);
 
 impl Glob {

@@ -60,6 +60,12 @@ impl Filter {
         self
     }
 
+    /// No longer restricts a field.
+    pub fn without(mut self, field: &Field) -> Self {
+        self.0.remove(field);
+        self
+    }
+
     /// The values that a field may have, if it is restricted.
     pub fn values(&self, field: &Field) -> Option<&BTreeSet<String>> {
         self.0.get(field)

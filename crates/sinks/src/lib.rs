@@ -14,6 +14,7 @@
 
 mod backend;
 mod blocking;
+mod containers;
 mod coverage;
 mod database;
 mod environment;
@@ -29,6 +30,9 @@ mod streams;
 mod tables;
 mod workload;
 
+pub use containers::{
+    CONTAINERS, ContainerQuery, ContainerRow, ContainerVisitor, POD, Search, When,
+};
 pub use database::{Answer, Database, Listener, PastGap, Reads, Relation};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
@@ -38,5 +42,5 @@ pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};
 pub use registry::Sinks;
-pub use store::{Entry, EntryVisitor, Store, StoredCoverage};
-pub use workload::{OWNER, has_workloads, workload};
+pub use store::{Entry, EntryVisitor, Store, StoredCoverage, Window};
+pub use workload::{MAX_OWNERS, NODE, OWNER, has_workloads, workload};

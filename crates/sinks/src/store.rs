@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Change, RowVersion, SinkError, SourceCoverage};
+use kollect_engine::{Change, Period, RowVersion, SinkError, SourceCoverage};
 
+use crate::containers::{ContainerQuery, ContainerVisitor};
 use crate::filter::{Cursor, Field, Filter, Order, Page};
 use crate::reader::Held;
 
@@ -55,16 +56,44 @@ pub trait Store: Send + Sync {
         page: &Page,
     ) -> Result<(Vec<Entry<RowVersion>>, Option<Cursor>), SinkError>;
 
-    /// Gives `visit` the changes after `since` and up to `until`, oldest first, each with its time.
+    /// Gives `visit` the changes of a window, oldest first, each with its time.
     /// The filter judges a change by its newest value. It returns how many changes it left out
     /// because someone has broken a payload.
     async fn changes(
         &self,
         filter: &Filter,
-        since: Timestamp,
-        until: Timestamp,
+        window: Window,
         visit: EntryVisitor<(Timestamp, Change)>,
     ) -> Result<u64, SinkError>;
+
+    /// The history of coverage, as each target's name with a period, oldest first. It has the
+    /// periods of a window, and before them those back to the last whole one. The empty name stands
+    /// for every target.
+    async fn periods(&self, window: Window) -> Result<Vec<Entry<(String, Period)>>, SinkError>;
+
+    /// Gives `visit` the little of each row that questions about images need, in no order.
+    async fn containers(
+        &self,
+        query: ContainerQuery,
+        visit: ContainerVisitor,
+    ) -> Result<(), SinkError>;
+
+    /// The clusters that have a Pod in the target [`CONTAINERS`](crate::CONTAINERS).
+    async fn clusters_with_pods(
+        &self,
+        at: Option<Timestamp>,
+    ) -> Result<BTreeSet<String>, SinkError>;
+}
+
+/// Which changes are meant.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// Those after this time.
+    pub since: Timestamp,
+    /// Those up to this time.
+    pub until: Timestamp,
+    /// Whether it counts that a Pod comes or goes.
+    pub with_pods: bool,
 }
 
 /// A row, a version or a change, with the cluster and the inventory that it belongs to.

@@ -1,7 +1,8 @@
 //! The workload of an object: its topmost owner, or the object itself.
 //!
 //! A row names only its own controller, so that it does not change with other objects. Readers
-//! follow the chain: here for rows in memory, and in `tables/sql/select.rs` for views.
+//! follow the chain: here for a snapshot, in `tables/sql/select.rs` for views, and in
+//! `kollect_answers` for what a store gives.
 
 use kollect_engine::{Column, ObjectId, Row, TargetRows};
 use serde::Deserialize;
@@ -10,10 +11,10 @@ use serde::Deserialize;
 pub const OWNER: &str = "owner";
 
 /// How the owner of a static Pod starts, which is no workload.
-pub(crate) const NODE: &str = "Node/";
+pub const NODE: &str = "Node/";
 
 /// The most owners that are followed, which ends a cycle. Knative's chain has five.
-pub(crate) const MAX_OWNERS: usize = 10;
+pub const MAX_OWNERS: usize = 10;
 
 /// Whether the rows of a target with these attributes are shown with their workload.
 pub fn has_workloads(attributes: &[Column]) -> bool {

@@ -6,11 +6,15 @@ mod words;
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use kollect_engine::{Coverage, CoverageState, Gap, Row, SinkError, SourceCoverage, reason};
-use kollect_sinks::{Field, PastGap, StoredCoverage};
+use kollect_engine::{
+    Coverage, CoverageState, Gap, Row, SinkError, SourceCoverage, format_time, reason,
+};
+use kollect_sinks::{CONTAINERS, Field, PastGap, StoredCoverage};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 pub use self::words::causes;
+pub(crate) use self::words::{count, subject};
 use crate::Question;
 
 /// What an answer covers.
@@ -148,19 +152,67 @@ impl AnswerCoverage {
                 || it.target == row.target_name()
                 || !has_target && may_stand_in(&it.target)
         };
-        let covers = |gap: &Gap| {
-            gap.namespace.as_deref().is_none_or(|it| it == row.object().namespace())
-                && gap.kind.as_deref().is_none_or(|it| it == row.gvk().kind)
-        };
         let mut sources = sources.iter().filter(may_hold).chain(of("").iter().filter(is_blanket));
-        sources.any(|SourceCoverage { coverage, .. }| match coverage.state {
-            CoverageState::Partial => coverage.gaps.is_empty() || coverage.gaps.iter().any(covers),
-            state => !state.is_whole(),
-        })
+        sources.any(|it| may_lack(&it.coverage, |gap| gap.may_hold(row)))
+    }
+
+    /// Whether a cluster has a gap in a namespace. `None` stands for any.
+    pub(crate) fn has_gap(&self, cluster: Option<&str>, namespace: Option<&str>) -> bool {
+        let is_meant = |it: &&SourceCoverage| {
+            cluster.is_none_or(|cluster| it.cluster == cluster) || name(it) == ["", "", ""]
+        };
+        let concerns =
+            |gap: &Gap| gap.namespace.as_deref().zip(namespace).is_none_or(|(a, b)| a == b);
+        self.faulty().filter(is_meant).any(|it| may_lack(&it.coverage, concerns))
+    }
+
+    /// The labels of the clusters that the question is about.
+    pub fn clusters(&self) -> BTreeSet<&str> {
+        let named = self.sources.iter().filter(|it| name(it) != ["", "", ""]);
+        named.map(|it| it.cluster.as_str()).collect()
+    }
+
+    /// Adds a gap to each cluster that is not among those with Pods.
+    pub(crate) fn require_pods(&mut self, with_pods: &BTreeSet<String>) {
+        let message =
+            "only Pods tell which digest runs; ask a cluster, or add its Pods to the files";
+        for SourceCoverage { cluster, target, coverage, .. } in &mut self.sources {
+            if target == CONTAINERS && coverage.state.is_whole() && !with_pods.contains(cluster) {
+                coverage.add_gap(Gap::new(reason::NO_PODS, message));
+            }
+        }
+    }
+
+    /// A sentence, without its full stop, on how many of the clusters it covers.
+    pub(crate) fn extent(&self) -> String {
+        let clusters = Vec::from_iter(self.clusters());
+        let whole = clusters.iter().filter(|it| !self.has_gap(Some(it), None)).count();
+        let extent = match (&clusters[..], self.is_whole()) {
+            ([only], true) => format!("Covers {} in full", subject(only)),
+            ([only], false) => format!("Does not cover {} in full", subject(only)),
+            ([], _) => "Covers no cluster".to_owned(),
+            (all, true) => format!("Covers all {} clusters", all.len()),
+            (all, false) => format!("Covers only {whole} of {} clusters in full", all.len()),
+        };
+        if self.is_past { format!("{extent} at {}", format_time(self.at)) } else { extent }
     }
 
     fn faulty(&self) -> impl Iterator<Item = &SourceCoverage> {
         self.sources.iter().filter(|source| !source.coverage.state.is_whole())
+    }
+}
+
+impl Serialize for AnswerCoverage {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_json().serialize(serializer)
+    }
+}
+
+/// Whether something may be missing, given which gaps concern it.
+fn may_lack(coverage: &Coverage, concerns: impl Fn(&Gap) -> bool) -> bool {
+    match coverage.state {
+        CoverageState::Partial => coverage.gaps.is_empty() || coverage.gaps.iter().any(concerns),
+        state => !state.is_whole(),
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn prefix(SourceCoverage { cluster, target, .. }: &SourceCoverage) ->
 }
 
 /// A cluster as the subject of a sentence.
-pub(super) fn subject(cluster: &str) -> &str {
+pub(crate) fn subject(cluster: &str) -> &str {
     if cluster.is_empty() { "the source" } else { cluster }
 }
 
@@ -45,10 +45,13 @@ pub(super) fn span(earlier: Timestamp, later: Timestamp) -> String {
     let seconds = later.duration_since(earlier).as_secs().max(0);
     let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
     let unit = units.into_iter().find(|(length, _)| seconds >= 2 * length);
-    match unit.map_or((seconds, "second"), |(length, name)| (seconds / length, name)) {
-        (1, name) => format!("1 {name}"),
-        (count, name) => format!("{count} {name}s"),
-    }
+    let (length, name) = unit.unwrap_or((1, "second"));
+    count((seconds / length) as usize, name)
+}
+
+/// A number with its noun.
+pub(crate) fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// What is wrong with each cluster. The sources are sorted by cluster.
@@ -84,6 +87,10 @@ fn faults(sources: &[SourceCoverage], at: Timestamp, is_past: bool) -> Vec<Strin
             (CoverageState::Partial, _, _) if !coverage.gaps.is_empty() => {
                 for gap in &coverage.gaps {
                     match (gap.reason == reason::SCOPE_FORBIDDEN, &gap.namespace, &gap.kind) {
+                        _ if gap.reason == reason::NO_PODS => add("has no Pods", ""),
+                        _ if gap.reason == reason::GAP_IN_HISTORY => {
+                            add("had a gap in that time", "")
+                        }
                         (true, Some(namespace), _) => add("may not list namespace", namespace),
                         (true, None, Some(kind)) => add("may not list kind", kind),
                         (false, Some(namespace), _) => add("lacks rows in namespace", namespace),

@@ -26,11 +26,7 @@ pub async fn query(
         Opened::Fresh(mut collection) => {
             let fresh = Fresh::collect(&mut collection).await?;
             let (recorded, now) = (Ok(collection.coverage()), Timestamp::now());
-            if !collection.has_collected {
-                let cause = AnswerCoverage::new(recorded, question, now).first_cause();
-                let cause = cause.unwrap_or_default();
-                bail!("nothing could be collected, so there is no answer: {cause}");
-            }
+            collection.check_has_collected(question)?;
             // Only what counts was collected.
             let reads = fresh.database()?.select(sql, &Filter::default(), None, listener).await?;
             Ok(Some(AnswerCoverage::new(recorded, &of_targets(question, &reads), now)))

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use anyhow::bail;
+use jiff::Timestamp;
 use kollect_engine::{Coverage, CoverageState, Gap, Key, Snapshot, SourceCoverage, reason};
 use kollect_runtime::Session;
 use kollect_runtime::config::ExportOptions;
@@ -9,7 +11,7 @@ use kollect_runtime::session::{self, Round};
 
 use super::snapshot::{Part, SnapshotStore};
 use super::{Field, StoredCoverage};
-use crate::Question;
+use crate::{AnswerCoverage, Question};
 
 /// Collects contexts side by side. Each target is an inventory of its own, so that one which is in
 /// two inventories counts once.
@@ -80,6 +82,16 @@ impl Collection {
     /// The coverage of what it has handed over.
     pub(crate) fn coverage(&self) -> StoredCoverage {
         StoredCoverage { sources: self.sources.clone(), ..StoredCoverage::default() }
+    }
+
+    /// Fails, with the first cause, if what it has handed over can answer nothing.
+    pub(crate) fn check_has_collected(&self, question: &Question) -> anyhow::Result<()> {
+        if self.has_collected {
+            return Ok(());
+        }
+        let covered = AnswerCoverage::new(Ok(self.coverage()), question, Timestamp::now());
+        let cause = covered.first_cause().unwrap_or_default();
+        bail!("nothing could be collected, so there is no answer: {cause}")
     }
 
     /// Collects every context, and keeps the rows in memory.

@@ -4,13 +4,15 @@
 //! statements that write.
 
 mod collection;
+mod gathering;
 mod location;
 mod snapshot;
 
 pub use kollect_sinks::{
-    Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage,
+    Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage, Window,
 };
 
 pub use self::collection::Collection;
+pub(crate) use self::gathering::Gathering;
 pub use self::location::{Kind, Opened, open};
 pub use self::snapshot::{Part, SnapshotStore};

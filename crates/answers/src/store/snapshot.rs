@@ -1,12 +1,14 @@
 //! Rows in memory as a store. It has no past.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Change, Row, RowVersion, SinkError, Snapshot, SourceCoverage};
-use kollect_sinks::Fidelity;
+use kollect_engine::{Change, Period, Row, RowVersion, SinkError, Snapshot, SourceCoverage};
+use kollect_sinks::{
+    CONTAINERS, ContainerQuery, ContainerRow, ContainerVisitor, Fidelity, OWNER, POD, When, Window,
+};
 use serde_json::Value;
 
 use super::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage};
@@ -165,11 +167,52 @@ impl Store for SnapshotStore {
     async fn changes(
         &self,
         _: &Filter,
-        _: Timestamp,
-        _: Timestamp,
+        _: Window,
         _: EntryVisitor<(Timestamp, Change)>,
     ) -> Result<u64, SinkError> {
         Err(has_no_past())
+    }
+
+    async fn periods(&self, _: Window) -> Result<Vec<Entry<(String, Period)>>, SinkError> {
+        Err(has_no_past())
+    }
+
+    async fn containers(
+        &self,
+        ContainerQuery { filter, when, .. }: ContainerQuery,
+        mut visit: ContainerVisitor,
+    ) -> Result<(), SinkError> {
+        let at = match when {
+            When::Now => None,
+            When::At(time) => Some(time),
+            When::Until(_) => return Ok(()),
+        };
+        for (part, row) in self.admitted(&filter.with(Field::Target, [CONTAINERS]), at)? {
+            let attributes: Value = serde_json::from_str(row.attributes_json()).unwrap_or_default();
+            let text = |name| attributes[name].as_str().unwrap_or_default();
+            let json = |name| attributes.get(name).map(Value::to_string).unwrap_or_default();
+            visit(ContainerRow {
+                cluster: &part.cluster,
+                inventory: &part.inventory,
+                namespace: row.object().namespace(),
+                kind: &row.gvk().kind,
+                name: row.object().name(),
+                owner: text(OWNER),
+                team: text("team"),
+                labels: &json("labels"),
+                containers: &json(CONTAINERS),
+                valid: None,
+            });
+        }
+        Ok(())
+    }
+
+    async fn clusters_with_pods(
+        &self,
+        at: Option<Timestamp>,
+    ) -> Result<BTreeSet<String>, SinkError> {
+        let pods = Filter::default().with(Field::Target, [CONTAINERS]).with(Field::Kind, [POD]);
+        Ok(self.count_by(&pods, at, &Field::Cluster).await?.into_keys().collect())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use jiff::{Timestamp, ToSpan};
 use kollect_answers::store::{
-    Cursor, Entry, Field, Filter, Held, Kind, Order, Page, Part, SnapshotStore, Store, open,
+    Cursor, Entry, Field, Filter, Held, Kind, Order, Page, Part, SnapshotStore, Store, Window, open,
 };
 use kollect_answers::{DatabaseOptions, Question};
 use kollect_engine::{
@@ -56,6 +56,10 @@ fn fleet() -> Vec<Part> {
 
 fn hour(number: i64) -> Timestamp {
     "2020-01-01T00:00:00Z".parse::<Timestamp>().unwrap() + number.hours()
+}
+
+fn window(since: i64, until: i64) -> Window {
+    Window { since: hour(since), until: hour(until), with_pods: true }
 }
 
 fn only(field: Field, values: &[&str]) -> Filter {
@@ -234,7 +238,7 @@ async fn behaves_as_a_store_with_history(database: DatabaseOptions) -> Box<dyn S
             };
             sender.send(format!("{} {change}", -hour(0).duration_since(time).as_hours())).unwrap();
         };
-        let damaged = store.changes(filter, hour(since), hour(until), Box::new(visit)).await;
+        let damaged = store.changes(filter, window(since, until), Box::new(visit)).await;
         assert_eq!(damaged.unwrap(), 0);
         assert_eq!(Vec::from_iter(changes.try_iter()).join(", "), expected);
     }
@@ -249,7 +253,7 @@ async fn a_snapshot_is_a_store_and_says_that_it_has_no_past() {
         store.count(&all, Some(hour(0))).await.err(),
         store.coverage(Some(hour(0))).await.err(),
         store.versions(&all, &Page::default()).await.err(),
-        store.changes(&all, hour(0), hour(1), Box::new(drop)).await.err(),
+        store.changes(&all, window(0, 1), Box::new(drop)).await.err(),
     ] {
         assert!(error.unwrap().message.contains("has no past"));
     }

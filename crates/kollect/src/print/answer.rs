@@ -5,12 +5,20 @@ use std::process::ExitCode;
 
 use clap::ValueEnum;
 use kollect_runtime::difference::{FieldChange, Verdict};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{SafeJson, printable, table, yaml};
 
 /// The exit code of every error, which is never taken for an answer.
 pub const COULD_NOT_TELL: u8 = 2;
+
+/// What the help of a command that answers a question ends with.
+pub const EXIT_CODES: &str = "\
+Exit codes:
+  0  the answer is whole
+  1  rows may be missing or old; standard error says which
+  2  there is no answer";
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -60,7 +68,7 @@ pub fn show_table<const N: usize>(
     show(|out| table(lines.map(Vec::from).collect(), out))
 }
 
-pub fn show_json(document: &Value) -> io::Result<()> {
+pub fn show_json(document: &impl Serialize) -> io::Result<()> {
     show(|out| {
         serde_json::to_writer_pretty(SafeJson(&mut *out), document)?;
         writeln!(out)

@@ -12,6 +12,7 @@ pub mod output;
 mod printer;
 mod progress;
 mod records;
+pub mod report;
 mod rows;
 mod spreadsheet;
 mod style;
@@ -21,6 +22,7 @@ mod yaml;
 
 use std::io::{self, BufWriter, StdoutLock};
 
+pub use narrow::Need;
 pub use notes::{Level, note, start_log};
 pub use printer::{Format, Printer};
 pub use progress::{show_progress, with_progress};

@@ -1,17 +1,21 @@
-//! Chooses what a terminal shows of a table with a line per element.
+//! Chooses what a terminal shows of an answer, or of a table with a line per element.
 //!
 //! Such a table has many columns, and the last are not the least useful, as `table` takes them to be.
 
+use std::io::{self, Write};
+
 use unicode_width::UnicodeWidthStr;
 
-use super::table::{GAP, NARROWEST_COLUMN, terminal_width};
+use super::table::{GAP, NARROWEST_COLUMN, table_keeping, terminal_width, warn_of_hidden};
 
 /// A column is added only if no cell is then cut to less than this.
 const READABLE: usize = 32;
 
 /// How much a column is needed, from most to least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Need {
+pub enum Need {
+    /// Always shown, and in full.
+    Uncut,
     Always,
     Workload,
     Field,
@@ -20,10 +24,30 @@ pub(super) enum Need {
     Detail,
 }
 
-/// On a terminal, shortens digests and removes the columns that have no room, whose headings it
-/// gives. The first line is the heading.
-pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
-    let Some(room) = terminal_width() else { return Vec::new() };
+/// Writes a table whose first line is the heading, and names the columns that had no room.
+pub(super) fn table_by_need(
+    mut lines: Vec<Vec<String>>,
+    needs: &[Need],
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let shown =
+        terminal_width().map_or(vec![true; needs.len()], |room| choose(&mut lines, needs, room));
+    let mut hidden = lines.iter_mut().map(|line| {
+        let mut shown = shown.iter();
+        Vec::from_iter(line.extract_if(.., |_| shown.next() == Some(&false)))
+    });
+    let headings = hidden.next().unwrap_or_default();
+    hidden.for_each(drop);
+    let uncut = needs
+        .iter()
+        .zip(shown)
+        .filter_map(|(need, is_shown)| is_shown.then_some(*need == Need::Uncut));
+    table_keeping(lines, &Vec::from_iter(uncut), out)?;
+    warn_of_hidden(&headings, out)
+}
+
+/// Shortens digests, and says of each column whether it has room.
+fn choose(lines: &mut [Vec<String>], needs: &[Need], room: usize) -> Vec<bool> {
     let mut widths = vec![0; needs.len()];
     for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
         if let Some(short) = short_digest(cell) {
@@ -33,22 +57,17 @@ pub(super) fn narrow(lines: &mut [Vec<String>], needs: &[Need]) -> Vec<String> {
     }
     let mut by_need = Vec::from_iter(0..needs.len());
     let is_blank = |column: usize| lines.iter().skip(1).all(|line| line[column] == "-");
-    by_need.sort_by_cached_key(|&it| (needs[it] != Need::Always && is_blank(it), needs[it]));
+    by_need.sort_by_cached_key(|&it| (needs[it] > Need::Always && is_blank(it), needs[it]));
     let mut shown = vec![false; needs.len()];
     for column in by_need {
         // The workload is worth cutting the others further.
         let cap = if needs[column] == Need::Workload { NARROWEST_COLUMN } else { READABLE };
-        let taken = widths.iter().zip(&shown).filter(|(_, shown)| **shown);
-        let used: usize = taken.map(|(width, _)| cap.min(*width) + GAP).sum();
-        shown[column] = needs[column] == Need::Always || used + cap.min(widths[column]) <= room;
+        let width =
+            |it: usize| if needs[it] == Need::Uncut { widths[it] } else { cap.min(widths[it]) };
+        let used: usize = (0..needs.len()).filter(|it| shown[*it]).map(|it| width(it) + GAP).sum();
+        shown[column] = needs[column] <= Need::Always || used + width(column) <= room;
     }
-    let mut hidden = lines.iter_mut().map(|line| {
-        let mut shown = shown.iter();
-        Vec::from_iter(line.extract_if(.., |_| shown.next() == Some(&false)))
-    });
-    let headings = hidden.next().unwrap_or_default();
-    hidden.for_each(drop);
-    headings
+    shown
 }
 
 /// Keeps the first digits of a digest, which tell it from others. After a tag it keeps none, as a

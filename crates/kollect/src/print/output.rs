@@ -46,6 +46,18 @@ impl Output {
         Self(Arc::new(Mutex::new(state)))
     }
 
+    /// Prints rows that are all at hand.
+    pub fn all(
+        format: Format,
+        columns: &[&str],
+        rows: impl Iterator<Item = Vec<Value>>,
+    ) -> anyhow::Result<()> {
+        let heading = Answer::Columns(columns.iter().map(|&name| name.to_owned()).collect());
+        let output = Self::new(format);
+        let _ = [heading].into_iter().chain(rows.map(Answer::Row)).try_for_each(output.listener());
+        output.finish()
+    }
+
     pub fn listener(&self) -> Listener {
         let state = Arc::clone(&self.0);
         Box::new(move |answer| {
@@ -72,8 +84,7 @@ impl State {
                 self.table.push(names.iter().map(|name| name.to_uppercase()).collect());
             }
             (Answer::Columns(names), Format::Markdown) => {
-                let rule = "| --- ".repeat(names.len());
-                writeln!(self.out, "{}\n{rule}|", markdown_line(names.into_iter()))?;
+                markdown_table(vec![names], &mut self.out)?
             }
             (Answer::Columns(names), Format::Csv) => {
                 self.csv.values(&Vec::from_iter(names.into_iter().map(Value::String)))?;
@@ -133,16 +144,21 @@ impl State {
     }
 }
 
-/// A line of a Markdown table, in which no cell can end itself or make a link, an image or a tag.
-fn markdown_line(cells: impl Iterator<Item = String>) -> String {
-    let mut line = String::from("|");
-    for cell in cells {
-        line.push(' ');
-        for c in printable(&cell).chars() {
-            line.extend("\\|`*[]<>&~".contains(c).then_some('\\'));
-            line.push(c);
-        }
-        line.push_str(" |");
+/// Writes the lines, of which the first is the heading, as a Markdown table.
+pub(super) fn markdown_table(lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+    for (index, line) in lines.into_iter().enumerate() {
+        let rule = (index == 0).then(|| format!("\n{}|", "| --- ".repeat(line.len())));
+        writeln!(out, "{}{}", markdown_line(line.into_iter()), rule.unwrap_or_default())?;
     }
-    line
+    Ok(())
+}
+
+fn markdown_line(cells: impl Iterator<Item = String>) -> String {
+    cells.fold("|".to_owned(), |line, cell| format!("{line} {} |", markdown_text(&cell)))
+}
+
+/// Text that cannot end a cell or make a link, an image or a tag.
+pub(super) fn markdown_text(text: &str) -> String {
+    let escaped = |c| "\\|`*[]<>&~".contains(c).then_some('\\').into_iter().chain([c]);
+    printable(text).chars().flat_map(escaped).collect()
 }

@@ -7,8 +7,7 @@ use kollect_engine::{Column, Key};
 use kollect_sinks::OWNER;
 
 use super::cells::{self, Batch, Content};
-use super::narrow::{Need, narrow};
-use super::table::warn_of_hidden;
+use super::narrow::{Need, table_by_need};
 use super::{printable, table, value_text};
 
 const IDENTITY: [(&str, Need); 5] = [
@@ -35,7 +34,7 @@ impl Layout {
         for (target, batches) in by_target {
             let snapshots = batches.iter().map(|batch| &batch.snapshot);
             let columns = cells::columns(snapshots, cells::first_list);
-            let (mut lines, needs) = self.lines(&batches, &columns)?;
+            let (lines, needs) = self.lines(&batches, &columns)?;
             // Only rows changed that have no line.
             if lines.len() == 1 && batches.iter().all(|batch| !batch.earlier.is_empty()) {
                 continue;
@@ -44,9 +43,11 @@ impl Layout {
                 writeln!(out, "# {}", printable(&target.to_string()))?;
             }
             let has_fields = columns.iter().any(|it| matches!(it, Content::Field { .. }));
-            let hidden = if has_fields { narrow(&mut lines, &needs) } else { Vec::new() };
-            table(lines, out)?;
-            warn_of_hidden(&hidden, out)?;
+            if has_fields {
+                table_by_need(lines, &needs, out)?
+            } else {
+                table(lines, out)?
+            }
             if self.titled {
                 writeln!(out)?;
             }

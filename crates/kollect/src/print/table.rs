@@ -23,7 +23,16 @@ pub fn keep_tables_whole() {
 }
 
 /// Writes the lines, of which the first is the heading, to standard output. Cells may hold anything.
-pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+pub fn table(lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+    table_keeping(lines, &[], out)
+}
+
+/// The same, but a column that is marked in `uncut` is shown in full, even if lines then wrap.
+pub(super) fn table_keeping(
+    mut lines: Vec<Vec<String>>,
+    uncut: &[bool],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
     for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
         *cell = printable(cell).into_owned();
@@ -33,7 +42,7 @@ pub fn table(mut lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()>
     }
     let room = terminal_width();
     match room {
-        Some(room) => fit(&mut widths, room),
+        Some(room) => fit(&mut widths, uncut, room),
         None => widths.iter_mut().for_each(|width| *width = WIDEST_COLUMN.min(*width)),
     }
     for (index, line) in lines.iter().enumerate() {
@@ -71,15 +80,22 @@ pub(super) fn terminal_width() -> Option<usize> {
 }
 
 /// Narrows the widest columns first.
-fn fit(widths: &mut Vec<usize>, room: usize) {
-    let total = |widths: &[usize], cap: usize| {
-        widths.iter().map(|width| cap.min(*width) + GAP).sum::<usize>().saturating_sub(GAP)
+fn fit(widths: &mut Vec<usize>, uncut: &[bool], room: usize) {
+    let capped = |widths: &[usize], cap: usize| {
+        let one = |(at, width): (usize, &usize)| {
+            if uncut.get(at) == Some(&true) { *width } else { cap.min(*width) }
+        };
+        Vec::from_iter(widths.iter().enumerate().map(one))
     };
-    while widths.len() > 1 && total(widths, NARROWEST_COLUMN) > room {
+    let fits = |widths: &[usize], cap| {
+        capped(widths, cap).iter().map(|it| it + GAP).sum::<usize>() <= room + GAP
+    };
+    let has_uncut = uncut.contains(&true);
+    while widths.len() > 1 && !has_uncut && !fits(widths, NARROWEST_COLUMN) {
         widths.pop();
     }
-    let cap = (1..=room).rev().find(|cap| total(widths, *cap) <= room).unwrap_or(1);
-    widths.iter_mut().for_each(|width| *width = cap.min(*width));
+    let least = if has_uncut { NARROWEST_COLUMN } else { 1 };
+    *widths = capped(widths, (least..=room).rev().find(|cap| fits(widths, *cap)).unwrap_or(least));
 }
 
 /// Breaks a cell that is too wide after its commas.

@@ -23,6 +23,11 @@ impl Pool {
         Self { server, guard: guard.clone(), permits, idle: Mutex::default() }
     }
 
+    /// Opens a connection that is not counted, and so keeps no export waiting.
+    pub async fn connect(&self) -> Result<Connection, SinkError> {
+        connect(&self.server, &self.guard).await
+    }
+
     /// Waits until fewer than the most connections are in use, and takes or opens one.
     pub async fn lease(self: &Arc<Self>) -> Result<Lease, SinkError> {
         tracing::debug!(free = self.permits.available_permits(), "waiting for a pooled connection");
@@ -35,7 +40,7 @@ impl Pool {
         };
         let connection = match idle {
             Some(connection) => connection,
-            None => connect(&self.server, &self.guard).await?,
+            None => self.connect().await?,
         };
         Ok(Lease { connection, pool: Arc::clone(self), _permit: permit })
     }
@@ -57,7 +62,7 @@ impl Lease {
     /// Closes the connection, which rolls its transaction back, and opens another.
     pub async fn reconnect(&mut self) -> Result<(), SinkError> {
         self.connection.driver = None;
-        self.connection = connect(&self.pool.server, &self.pool.guard).await?;
+        self.connection = self.pool.connect().await?;
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use serde::Deserialize;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
+use super::indexes::{self, Index};
 use super::settings::Settings;
 use super::transaction::{self, Lock};
 use crate::tables::names::{COLUMNS, KEY};
@@ -35,6 +36,8 @@ WITH found AS (
     'row_security', c.relrowsecurity,
     'columns', ARRAY(SELECT json_build_array(attname, atttypid::regtype::text) FROM pg_attribute
       WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+    'indexes', ARRAY(SELECT relname FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+      WHERE indrelid = c.oid AND indisvalid AND indexprs IS NOT NULL ORDER BY 1),
     'keys', ARRAY(SELECT to_json(ARRAY(SELECT attname FROM pg_attribute
         WHERE attrelid = c.oid AND attnum = ANY (indkey[0:indnkeyatts - 1])))
       FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND indimmediate
@@ -90,6 +93,8 @@ struct Table {
     row_security: bool,
     /// Names and types.
     columns: Vec<(String, String)>,
+    /// The names of the usable indexes on expressions.
+    indexes: Vec<String>,
     /// The columns of each index that an upsert can use.
     keys: Vec<Vec<String>>,
 }
@@ -219,6 +224,27 @@ impl Layout {
         }
     }
 
+    /// The indexes for answers that the existing tables lack, each with its table.
+    fn lacked_indexes(&self, settings: &TableSettings) -> impl Iterator<Item = (&Table, Index)> {
+        let tables = [(&self.items, false), (&self.history, true)].into_iter();
+        let tables = tables.filter_map(|(it, is_history)| Some((it.as_ref()?, is_history)));
+        let wanted = tables.flat_map(|(table, is_history)| {
+            indexes::of(settings, is_history).into_iter().map(move |index| (table, index))
+        });
+        wanted.filter(|(table, index)| !table.indexes.contains(&index.name))
+    }
+
+    pub fn has_indexes(&self, settings: &TableSettings) -> bool {
+        self.lacked_indexes(settings).next().is_none()
+    }
+
+    /// The indexes that the tables lack and that this role is to create.
+    pub fn indexes_to_add(&self, settings: &TableSettings) -> Vec<Index> {
+        let allowed =
+            self.lacked_indexes(settings).filter(|it| it.0.owned && self.may_create(settings));
+        allowed.map(|(_, index)| index).collect()
+    }
+
     pub fn has_status(&self) -> bool {
         self.status.as_ref().is_some_and(|table| table.writable)
     }
@@ -289,13 +315,17 @@ impl Layout {
     /// The statements that create what is missing and may be created.
     fn definitions(&self, settings: &TableSettings) -> String {
         let [items, status, history] = TYPES.definitions(settings);
+        let indexes = |is_history| {
+            String::from_iter(indexes::of(settings, is_history).iter().map(|it| it.creation("")))
+        };
         let mut sql = String::new();
         if self.may_create(settings) {
-            sql.extend(self.items.is_none().then_some(items));
+            sql.extend(self.items.is_none().then(|| items + &indexes(false)));
             sql.extend(self.status.is_none().then_some(status));
             if settings.history && self.history.is_none() {
                 let table = settings.qualified(&settings.tables.history);
                 sql += &format!("{history} CREATE INDEX ON {table} ({KEY}, valid_to);");
+                sql += &indexes(true);
             }
         }
         sql

@@ -18,8 +18,7 @@ use super::schema::{Layout, TYPES};
 use super::server::Server;
 use super::settings::{self, Settings};
 use super::transaction::{self, Lock};
-use super::{copy, error, query, takeover, views};
-use crate::Database;
+use super::{copy, error, indexes, query, takeover, views};
 use crate::backend::Access;
 use crate::preview::Sample;
 use crate::tables::connections::Shared;
@@ -33,6 +32,7 @@ use crate::tables::sql::schema::Usable;
 use crate::tables::sql::select::Dialect;
 use crate::tables::store::{Failure, Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
+use crate::{Database, Search};
 
 #[derive(Clone)]
 pub(super) struct PostgresStore {
@@ -183,6 +183,9 @@ impl Session for PostgresSession {
         let (client, store) = (&self.lease.connection.client, &mut self.store);
         client.batch_execute("COMMIT").await?;
         self.transaction = Transaction::None;
+        if self.purpose == Purpose::Compare {
+            store.add_indexes().await;
+        }
         if !store.settings.table.views {
             return Ok(());
         }
@@ -243,6 +246,22 @@ impl Connection for PostgresSession {
              THEN payload -> 'attributes' ->> {parameter} END"
         );
         [text, format!("{type_} = 'number'")]
+    }
+
+    fn attribute_text(name: &str) -> String {
+        format!("(payload #>> '{{attributes,{name}}}')")
+    }
+
+    fn images() -> String {
+        indexes::each("image")
+    }
+
+    fn search(search: &Search, parameter: &str) -> String {
+        indexes::search(search, parameter)
+    }
+
+    fn indexed_time(time: &str) -> String {
+        indexes::time(time)
     }
 
     fn json(parameter: &str) -> String {
@@ -321,6 +340,15 @@ impl Connection for PostgresSession {
         Ok(())
     }
 
+    /// Postgres has no statistics for a partial index on an expression.
+    async fn prefer_indexes(&mut self) -> Result<()> {
+        let sql = "SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0";
+        if self.store.layout.has_indexes(&self.store.settings.table) {
+            self.client().batch_execute(sql).await?;
+        }
+        Ok(())
+    }
+
     async fn catalog(&mut self) -> Result<Vec<CatalogEntry>> {
         query::catalog(self.client(), &self.store.settings.table.schema).await
     }
@@ -332,6 +360,31 @@ impl Connection for PostgresSession {
     async fn select(&mut self, query: Query) -> Result<()> {
         self.transaction = Transaction::Tainted;
         query::select(self.client(), query).await.map_err(error::explain_query)
+    }
+}
+
+impl PostgresStore {
+    /// Starts to add the indexes that the tables lack, on a connection of its own. Only a single
+    /// run waits, since it would end before them. After a failure the next comparison tries again.
+    async fn add_indexes(&self) {
+        let (pool, table) = (Arc::clone(&self.pool), Arc::clone(&self.settings.table));
+        let missing = self.layout.indexes_to_add(&table);
+        if missing.is_empty() {
+            return;
+        }
+        let adding = tokio::spawn(async move {
+            let added = async {
+                let connection = pool.connect().await?;
+                let adding = indexes::add(&connection.client, &table, &missing);
+                adding.await.map_err(|it| error::explain(it.into()))
+            };
+            if let Err(error) = added.await {
+                tracing::warn!(%error, "an index for answers cannot be created, so they are slower");
+            }
+        });
+        if self.settings.table.destination.started.is_none() {
+            let _ = tokio::time::timeout(indexes::PATIENCE, adding).await;
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use super::select::Dialect;
 use crate::tables::settings::TableSettings;
 use crate::tables::store::Result;
 use crate::tables::takeover::Scope;
-use crate::{Listener, Relation};
+use crate::{Listener, Relation, Search};
 
 /// The condition for one binding's rows.
 pub(crate) const OWN: &str = "inventory_namespace = $1 AND inventory_name = $2 AND cluster = $3";
@@ -55,6 +55,18 @@ pub(crate) trait Connection: Send {
     /// The expressions for the attribute that a parameter names: its text, which is NULL unless it
     /// is a string, a number or a boolean, and whether it is a number.
     fn attribute(parameter: &str) -> [String; 2];
+
+    /// The expression for an attribute of a preset as text, which is JSON for a list or a map.
+    fn attribute_text(name: &str) -> String;
+
+    /// The expression for the containers of a row, of which only the images are needed.
+    fn images() -> String;
+
+    /// The condition for a search, whose text or list is the `parameter`.
+    fn search(search: &Search, parameter: &str) -> String;
+
+    /// The expression by which a time is looked up in the history.
+    fn indexed_time(time: &str) -> String;
 
     /// The expression that stores a parameter's text in a JSON column.
     fn json(parameter: &str) -> String;
@@ -99,6 +111,11 @@ pub(crate) trait Connection: Send {
         let mut rows = Vec::new();
         self.each_row::<N>(sql, values, &mut |cells| rows.push(cells.map(str::to_owned))).await?;
         Ok(rows)
+    }
+
+    /// Has the rest of the transaction search by index, whatever the database expects to find.
+    async fn prefer_indexes(&mut self) -> Result<()> {
+        Ok(())
     }
 
     /// Lists the tables and views of the schema.

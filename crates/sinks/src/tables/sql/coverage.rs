@@ -8,11 +8,11 @@ use kollect_engine::{Coverage, CoverageState, Period};
 use super::catalog::Catalog;
 use super::connection::{Connection, Value};
 use super::periods::{self, EVERY_TARGET};
-use super::rows::valid_at;
+use super::rows::{entry, valid_at};
 use super::schema::{SOURCE, agree_in};
 use crate::tables::status::{StoredStatus, source_of};
 use crate::tables::store::Result;
-use crate::{PastGap, StoredCoverage};
+use crate::{Entry, PastGap, StoredCoverage, Window};
 
 /// The values of the [`SOURCE`] columns.
 type Source = [String; 4];
@@ -115,6 +115,35 @@ pub(super) async fn past_gaps<C: Connection>(
     Ok(session.rows(&sql, &[]).await?.into_iter().filter_map(gap).collect())
 }
 
+/// The periods of a window, and those before it back to the last whole one.
+pub(super) async fn periods<C: Connection>(
+    session: &mut C,
+    catalog: &Catalog<'_>,
+    window: Window,
+) -> Result<Vec<Entry<(String, Period)>>> {
+    let table = &catalog.settings.tables.coverage_history;
+    if !catalog.has(table) {
+        return Ok(Vec::new());
+    }
+    let (table, same) = (catalog.settings.qualified(table), agree_in(SOURCE, "past", "sources"));
+    let sql = format!(
+        "{}, wanted AS MATERIALIZED (SELECT *, coalesce((SELECT max(valid_from) FROM {table} AS past
+           WHERE {same} AND valid_from <= $5 AND state IN ('current', 'sampled')), $7) AS began
+           FROM sources)
+         SELECT cluster, inventory_namespace || '/' || inventory_name,
+           nullif(target_name, '{EVERY_TARGET}'), {} FROM wanted JOIN {table} USING ({SOURCE})
+         WHERE valid_from >= began AND valid_from <= $6 ORDER BY valid_from",
+        sources::<C>(&table),
+        periods::columns::<C>()
+    );
+    let times = [window.since, window.until, Timestamp::UNIX_EPOCH];
+    let found = session.rows(&sql, &times.map(|time| Value::Time(Some(time.into())))).await?;
+    let period = |[cluster, inventory, target, details, from, to]: [String; 6]| {
+        entry(&cluster, &inventory, (target, periods::parse([&details, &from, &to])))
+    };
+    Ok(found.into_iter().map(period).collect())
+}
+
 async fn read_present<C: Connection>(
     session: &mut C,
     catalog: &Catalog<'_>,
@@ -195,7 +224,7 @@ async fn read_past<C: Connection>(
 
 /// A `WITH` that defines `sources` as the distinct sources of a table. It steps through the index
 /// from one to the next, where `DISTINCT` would read every row.
-fn sources<C: Connection>(table: &str) -> String {
+pub(super) fn sources<C: Connection>(table: &str) -> String {
     let [a, b, c, d] = [0, 1, 2, 3].map(|place| format!("found.source ->> {place}"));
     let first = |condition: &str| {
         let array = C::JSON_ARRAY;

@@ -1,21 +1,21 @@
 //! Answers a person's SQL, and the questions of a reader, each in one read-only transaction.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{Change, RowVersion, SinkError, format_time};
+use kollect_engine::{Change, Period, RowVersion, SinkError, format_time};
 
 use super::catalog::Catalog;
 use super::connection::{Connection, Query};
 use super::periods::EVERY_TARGET;
-use super::{aliases, coverage, rows};
+use super::{aliases, containers, coverage, rows};
 use crate::tables::reader::TableReader;
 use crate::tables::store::{Pending, Purpose, Result, Session, TableStore};
 use crate::{
-    Cursor, Database, Entry, EntryVisitor, Field, Filter, Held, Listener, Order, Page, PastGap,
-    Reads, Relation, StoredCoverage,
+    ContainerQuery, ContainerVisitor, Cursor, Database, Entry, EntryVisitor, Field, Filter, Held,
+    Listener, Order, Page, PastGap, Reads, Relation, StoredCoverage, When, Window,
 };
 
 #[async_trait]
@@ -103,18 +103,49 @@ impl<S: TableStore<Session: Connection> + Clone> crate::Store for TableReader<S>
     async fn changes(
         &self,
         filter: &Filter,
-        since: Timestamp,
-        until: Timestamp,
+        window: Window,
         visit: EntryVisitor<(Timestamp, Change)>,
     ) -> Result<u64, SinkError> {
         let filter = filter.clone();
         let running = read(&self.0, None, move |session, catalog| {
             Box::pin(async move {
                 check_has_history(catalog)?;
-                rows::changes(session, &filter, since, until, visit).await
+                rows::changes(session, &filter, window, visit).await
             })
         });
         running.await
+    }
+
+    async fn periods(&self, window: Window) -> Result<Vec<Entry<(String, Period)>>, SinkError> {
+        read(&self.0, None, move |session, catalog| {
+            Box::pin(coverage::periods(session, catalog, window))
+        })
+        .await
+    }
+
+    async fn containers(
+        &self,
+        query: ContainerQuery,
+        visit: ContainerVisitor,
+    ) -> Result<(), SinkError> {
+        let at = if let When::At(time) = query.when { Some(time) } else { None };
+        let running = read(&self.0, at, move |session, catalog| {
+            Box::pin(async move {
+                match query.when {
+                    When::Until(_) if check_has_history(catalog).is_err() => Ok(()),
+                    _ => containers::read(session, &query, visit).await,
+                }
+            })
+        });
+        running.await
+    }
+
+    async fn clusters_with_pods(
+        &self,
+        at: Option<Timestamp>,
+    ) -> Result<BTreeSet<String>, SinkError> {
+        read(&self.0, at, move |session, _| Box::pin(containers::clusters_with_pods(session, at)))
+            .await
     }
 }
 

@@ -3,6 +3,7 @@
 mod aliases;
 pub(crate) mod catalog;
 pub(crate) mod connection;
+mod containers;
 mod coverage;
 mod database;
 pub(crate) mod description;

@@ -9,22 +9,22 @@ use super::connection::{Connection, EachRow, Value};
 use super::schema::agree_in;
 use crate::tables::names::KEY;
 use crate::tables::store::{Result, Session};
-use crate::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page};
+use crate::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, POD, Page, Window};
 
 /// The columns that [`Parameters::identity`] selects.
 const IDENTITY: [&str; 8] = ["label", "ns", "kind", "name", "grp", "target", "inventory", "uid"];
 
 /// The values of a statement's own parameters, which writes the expressions that use them.
 #[derive(Default)]
-struct Parameters<'a>(Vec<Value<'a>>);
+pub(super) struct Parameters<'a>(pub Vec<Value<'a>>);
 
 impl<'a> Parameters<'a> {
-    fn add(&mut self, value: Value<'a>) -> String {
+    pub fn add(&mut self, value: Value<'a>) -> String {
         self.0.push(value);
         format!("${}", self.0.len() + 4)
     }
 
-    fn time(&mut self, time: Timestamp) -> String {
+    pub fn time(&mut self, time: Timestamp) -> String {
         self.add(Value::Time(Some(time.into())))
     }
 
@@ -33,7 +33,7 @@ impl<'a> Parameters<'a> {
     }
 
     /// The expression for a field's text.
-    fn text<C: Connection>(&mut self, field: &'a Field) -> String {
+    pub fn text<C: Connection>(&mut self, field: &'a Field) -> String {
         let or_empty = |expression: &str| format!("coalesce({expression}, '')");
         match field {
             Field::Cluster => "cluster".to_owned(),
@@ -57,7 +57,7 @@ impl<'a> Parameters<'a> {
     }
 
     /// The condition for the rows that a filter admits.
-    fn admitted<C: Connection>(&mut self, filter: &'a Filter) -> String {
+    pub fn admitted<C: Connection>(&mut self, filter: &'a Filter) -> String {
         let mut conditions = Vec::new();
         for (field, values) in filter.conditions() {
             let text = self.text::<C>(field);
@@ -111,12 +111,12 @@ pub(super) fn all(conditions: &[String]) -> String {
     if conditions.is_empty() { "1 = 1".to_owned() } else { conditions.join(" AND ") }
 }
 
-fn history(session: &impl Connection) -> String {
+pub(super) fn history(session: &impl Connection) -> String {
     let settings = session.settings();
     settings.qualified(&settings.tables.history)
 }
 
-fn entry<T>(cluster: &str, inventory: &str, value: T) -> Entry<T> {
+pub(super) fn entry<T>(cluster: &str, inventory: &str, value: T) -> Entry<T> {
     Entry { cluster: cluster.to_owned(), inventory: inventory.to_owned(), value }
 }
 
@@ -219,28 +219,31 @@ pub(super) async fn versions<C: Connection>(
 pub(super) async fn changes<C: Connection>(
     session: &mut C,
     filter: &Filter,
-    since: Timestamp,
-    until: Timestamp,
+    Window { since, until, with_pods }: Window,
     mut visit: EntryVisitor<(Timestamp, Change)>,
 ) -> Result<u64> {
     let mut parameters = Parameters::default();
-    let (since, until) = (parameters.time(since), parameters.time(until));
+    let [since, until] = [since, until].map(|time| C::indexed_time(&parameters.time(time)));
+    let [from, to] = ["valid_from", "valid_to"].map(C::indexed_time);
     let order = IDENTITY[..7].iter().map(|key| format!("{key} {}", C::BYTE_ORDER));
     let sql = format!(
-        "SELECT {time}, label, inventory, earlier, later FROM (
-           SELECT valid_from AS moment, version_id, 0 AS ends, {identity},
-             (SELECT CAST(other.payload AS text) FROM {history} AS other WHERE {same_key}
+        "WITH begun AS MATERIALIZED (
+           SELECT valid_from AS moment, version_id, 0 AS ends, {identity}, {counts} AS counts,
+             (SELECT other.payload FROM {history} AS other WHERE {same_key}
                 AND other.valid_to = own.valid_from AND other.version_id < own.version_id
-              ORDER BY other.version_id DESC LIMIT 1) AS earlier, CAST(payload AS text) AS later
-           FROM {history} AS own WHERE valid_from > {since} AND valid_from <= {until} AND {admitted}
+              ORDER BY other.version_id DESC LIMIT 1) AS earlier, payload AS later
+           FROM {history} AS own WHERE {from} > {since} AND {from} <= {until} AND {admitted})
+         SELECT {time}, label, inventory, CAST(earlier AS text), CAST(later AS text) FROM (
+           SELECT * FROM begun WHERE counts OR earlier IS NOT NULL
            UNION ALL
-           SELECT valid_to, version_id, 1, {identity}, CAST(payload AS text), NULL
-           FROM {history} AS own WHERE valid_to > {since} AND valid_to <= {until} AND {admitted}
+           SELECT valid_to, version_id, 1, {identity}, true, payload, NULL FROM {history} AS own
+           WHERE valid_to IS NOT NULL AND {to} > {since} AND {to} <= {until} AND {admitted} AND {counts}
              AND (SELECT 1 FROM {history} AS other WHERE {same_key} AND other.valid_from = own.valid_to
                 AND other.version_id > own.version_id LIMIT 1) IS NULL
          ) AS changes ORDER BY moment, {order}, version_id, ends",
         time = C::time_text("moment"),
         identity = Parameters::identity::<C>(),
+        counts = format!("({with_pods} OR {} <> '{POD}')", parameters.text::<C>(&Field::Kind)),
         history = history(session),
         same_key = agree_in(KEY, "other", "own"),
         admitted = parameters.admitted::<C>(filter),

@@ -30,7 +30,7 @@ use crate::tables::sql::select::Dialect;
 use crate::tables::sql::statements::record_history;
 use crate::tables::store::{Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
-use crate::{Database, Fidelity};
+use crate::{CONTAINERS, Database, Fidelity, POD, Search};
 
 const DEFAULT_TABLE: &str = "inventory_items";
 
@@ -258,6 +258,35 @@ impl Connection for SqliteSession {
              WHEN {type_} IN ('integer', 'real', 'true', 'false') THEN payload -> {path} END"
         );
         [text, format!("{type_} IN ('integer', 'real')")]
+    }
+
+    fn attribute_text(name: &str) -> String {
+        Self::member(&format!("attributes.{name}"))
+    }
+
+    fn images() -> String {
+        Self::attribute_text(CONTAINERS)
+    }
+
+    /// Looks for text in the payload where it can, which spares parsing it.
+    fn search(search: &Search, parameter: &str) -> String {
+        let has = |text: &str| format!("instr(payload, {text}) > 0");
+        let or_null =
+            |field| format!("({} OR {})", has(parameter), has(&format!(r#"'"{field}":null'"#)));
+        match search {
+            Search::All => "true".to_owned(),
+            Search::Segment(_) => or_null("repository"),
+            Search::Names(_) => {
+                let [kind, name] = ["kind", "name"].map(Self::member);
+                format!("{name} {} AND {kind} <> '{POD}'", Self::one_of(parameter))
+            }
+            Search::Image(_) => has(parameter),
+            Search::Digest(_) => or_null("digest"),
+        }
+    }
+
+    fn indexed_time(time: &str) -> String {
+        time.to_owned()
     }
 
     fn json(parameter: &str) -> String {

@@ -1,0 +1,13 @@
+//! The questions about images, which read the preset `containers`.
+
+mod matrix;
+mod pattern;
+mod since;
+mod uses;
+mod version;
+mod workloads;
+
+pub use self::matrix::{By, Matrix, MatrixLine, VersionsRequest, versions};
+pub use self::pattern::{ImagePattern, split_image};
+pub use self::uses::{ImageUse, where_is};
+pub use self::version::Match;

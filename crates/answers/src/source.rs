@@ -1,0 +1,94 @@
+//! The rows that a command needs, collected afresh or stored, and their coverage.
+
+use anyhow::bail;
+use jiff::Timestamp;
+use kollect_engine::SinkError;
+use kollect_runtime::config::Preset;
+use kollect_sinks::{Store, StoredCoverage};
+
+use crate::store::{Collection, Kind, Opened, SnapshotStore, open};
+use crate::{AnswerCoverage, Question};
+
+/// Hands over stores, each with whole clusters. A database is one, and so is each context of a
+/// fresh collection, whose rows then need not all be in memory.
+pub(crate) struct Source {
+    /// The question, about the targets that it needs.
+    pub question: Question,
+    rows: Rows,
+}
+
+enum Rows {
+    Fresh(Box<Collection>),
+    Stored(Option<Box<dyn Store>>, Result<StoredCoverage, SinkError>, Timestamp),
+}
+
+impl Question {
+    /// The question about the targets of these presets. It collects them, unless it names a
+    /// database, a time or a configuration.
+    pub(crate) fn needing(&self, presets: &[&str]) -> anyhow::Result<(Self, Kind)> {
+        let targets = presets.iter().map(|&name| name.to_owned()).collect();
+        let mut question = Self { targets, ..self.clone() };
+        let source = &mut question.source;
+        if !self.database.names_one() && self.at.is_none() && source.config.is_empty() {
+            source.presets.extend(Preset::ALL.iter().filter(|it| presets.contains(&it.name)));
+        }
+        let kind = if question.is_fresh()? { Kind::Fresh } else { Kind::Database };
+        Ok((question, kind))
+    }
+
+    /// Fails if there are sources, and none is of a target that the question needs.
+    pub(crate) fn check_targets(&self, recorded: &StoredCoverage) -> anyhow::Result<()> {
+        let has = |name: &String| recorded.sources.iter().any(|it| it.target == *name);
+        if recorded.sources.is_empty() || self.targets.iter().all(has) {
+            return Ok(());
+        }
+        let lacked = Vec::from_iter(self.targets.iter().filter(|it| !has(it)).map(String::as_str));
+        bail!(
+            "no cluster {} the target {}, which this question needs\nfor the operator, apply \
+             `kollect presets {}` and name the sink in each inventory's databaseSinkRefs; on the \
+             command line, add `--preset {}` where you collect",
+            if self.at.is_some() { "then reported" } else { "reports" },
+            lacked.join(" or "),
+            lacked.join(" "),
+            lacked.join(","),
+        )
+    }
+}
+
+impl Source {
+    /// Opens what a question names, for the targets of these presets.
+    pub async fn open(question: &Question, presets: &[&str]) -> anyhow::Result<Self> {
+        let (question, kind) = question.needing(presets)?;
+        let rows = match open(&question, kind).await? {
+            Opened::Fresh(collection) => Rows::Fresh(Box::new(collection)),
+            stored => {
+                let database = stored.into_database()?;
+                let recorded = database.coverage(question.at).await;
+                recorded.iter().try_for_each(|it| question.check_targets(it))?;
+                Rows::Stored(Some(database), recorded, question.at.unwrap_or_else(Timestamp::now))
+            }
+        };
+        Ok(Self { question, rows })
+    }
+
+    /// The next store.
+    pub async fn next(&mut self) -> Option<Box<dyn Store>> {
+        match &mut self.rows {
+            Rows::Fresh(collection) => Some(Box::new(SnapshotStore(collection.next().await?))),
+            Rows::Stored(store, ..) => store.take(),
+        }
+    }
+
+    /// What the stores cover, once all are handed over. It fails if nothing could be collected.
+    pub fn coverage(self) -> anyhow::Result<AnswerCoverage> {
+        match self.rows {
+            Rows::Fresh(collection) => {
+                collection.check_has_collected(&self.question)?;
+                let recorded = collection.coverage();
+                self.question.check_targets(&recorded)?;
+                Ok(AnswerCoverage::new(Ok(recorded), &self.question, Timestamp::now()))
+            }
+            Rows::Stored(_, recorded, at) => Ok(AnswerCoverage::new(recorded, &self.question, at)),
+        }
+    }
+}
