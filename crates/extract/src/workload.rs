@@ -26,6 +26,9 @@ const LISTS: [(&str, &str, &str); 3] = [
     ("ephemeralContainers", "ephemeralContainerStatuses", "ephemeral"),
 ];
 
+/// The resources whose limits are read.
+const LIMITED: [&str; 2] = ["cpu", "memory"];
+
 /// A container, or a volume that mounts an image.
 pub(crate) struct Container<'a> {
     pub name: &'a Value,
@@ -34,6 +37,8 @@ pub(crate) struct Container<'a> {
     pub image: &'a Value,
     /// The registry's digest of what a Pod runs.
     pub running_digest: Option<&'a str>,
+    /// Of CPU and of memory: its own limit, or else that of the Pod as a whole.
+    pub limits: [&'a Value; 2],
 }
 
 pub(crate) fn containers(object: &Object) -> Vec<Container<'_>> {
@@ -56,12 +61,17 @@ pub(crate) fn containers(object: &Object) -> Vec<Container<'_>> {
                     running_digest: container["name"]
                         .as_str()
                         .and_then(|it| digests.get(it).copied()),
+                    limits: LIMITED.map(|name| match &container["resources"]["limits"][name] {
+                        Value::Null => &spec["resources"]["limits"][name],
+                        own => own,
+                    }),
                 }
             }));
         }
         all.extend(elements(&spec["volumes"]).filter_map(|volume| {
             let image = volume["image"].get("reference")?;
-            Some(Container { name: &volume["name"], role: "volume", image, running_digest: None })
+            let (name, limits) = (&volume["name"], [&Value::Null; 2]);
+            Some(Container { name, role: "volume", image, running_digest: None, limits })
         }));
     }
     all
@@ -69,8 +79,10 @@ pub(crate) fn containers(object: &Object) -> Vec<Container<'_>> {
 
 pub(crate) fn containers_reads() -> Vec<Keys> {
     let mut in_spec = vec![vec!["volumes", "name"], vec!["volumes", "image", "reference"]];
+    in_spec.extend(LIMITED.map(|name| vec!["resources", "limits", name]));
     let mut all = Vec::new();
     for (list, statuses, _) in LISTS {
+        in_spec.extend(LIMITED.map(|name| vec![list, "resources", "limits", name]));
         in_spec.extend(["name", "image", "restartPolicy"].map(|key| vec![list, key]));
         all.extend(["name", "imageID"].map(|key| vec!["status", statuses, key]));
     }

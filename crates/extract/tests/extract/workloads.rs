@@ -107,7 +107,7 @@ fn a_pods_containers_get_their_roles_and_the_digests_of_their_own_statuses() {
 fn containers_are_found_in_templates_and_misshapen_objects_have_none() {
     let template = json!({"template": {"spec": {"containers": [{"name": "a", "image": "b:1"}]}}});
     let one = json!([{"container": "a", "role": "app", "image": "b:1", "registry": "docker.io",
-        "repository": "library/b", "tag": "1", "digest": null}]);
+        "repository": "library/b", "tag": "1", "digest": null, "cpu_limit": null, "memory_limit": null}]);
     for (spec, expected) in [
         (template.clone(), &one),
         (json!({"jobTemplate": {"spec": template}}), &one),
@@ -123,6 +123,23 @@ fn containers_are_found_in_templates_and_misshapen_objects_have_none() {
         ExtractorSpec { scrub_keys: vec!["tag".into()], ..profile("cel:containers(object)") };
     let hidden = row(&hiding, &json!({"spec": template}), SecretAccess::NotSecret).unwrap();
     assert_eq!(hidden["a"][0]["tag"], redacted());
+}
+
+#[test]
+fn a_container_has_its_own_limits_or_else_those_of_its_pod() {
+    let pod = json!({"spec": {
+        "resources": {"limits": {"memory": "1Gi"}},
+        "containers": [
+            {"name": "own", "resources": {"limits": {"cpu": "500m", "memory": "64Mi"}}},
+            {"name": "number", "resources": {"limits": {"cpu": 2}}},
+            {"name": "none", "resources": {"requests": {"cpu": "1"}, "limits": null}},
+        ],
+        "volumes": [{"name": "model", "image": {"reference": "model:3"}}],
+    }});
+    assert_eq!(
+        value("cel:containers(object).map(c, [c.cpu_limit, c.memory_limit])", &pod),
+        Ok(json!([["500m", "64Mi"], ["2", "1Gi"], [null, "1Gi"], [null, null]]))
+    );
 }
 
 #[test]

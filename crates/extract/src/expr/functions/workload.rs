@@ -34,16 +34,24 @@ fn containers<'a>(args: &[Val<'a>], budget: &mut Budget) -> Outcome<Val<'a>> {
     for container in workload::containers(object(args)?) {
         let image = container.image.as_str().unwrap_or_default();
         budget.allocate(image.len())?;
+        let [cpu_limit, memory_limit] = container.limits.map(quantity);
         let own = [
             ("container", Val::of_json(container.name)),
             ("role", Val::String(Text::Borrowed(container.role))),
             ("image", Val::of_json(container.image)),
+            ("cpu_limit", cpu_limit),
+            ("memory_limit", memory_limit),
         ];
         all.push(
             map(own.into_iter().chain(parts(image, container.running_digest))).charged(budget)?,
         );
     }
     Ok(Val::list(all))
+}
+
+/// A quantity as text. A manifest may have it as a number.
+fn quantity(value: &serde_json::Value) -> Val<'_> {
+    value.as_number().map_or_else(|| Val::of_json(value), |number| Val::string(number.to_string()))
 }
 
 /// The parts of a reference, all null if it is none. A digest that it pins comes before `running`.

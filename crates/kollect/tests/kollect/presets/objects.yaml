@@ -12,6 +12,7 @@ metadata: {name: cart, namespace: shop, creationTimestamp: "2025-02-03T04:05:06Z
 spec:
   replicas: 3
   template:
+    metadata: {labels: {app: cart}}
     spec:
       initContainers: [{name: migrate, image: "flyway:10"}, {name: warm, image: "cart:2"}]
       containers: [{name: app, image: "cart:2"}, {name: proxy, image: "envoy:1.31"}]
@@ -47,7 +48,7 @@ spec:
 apiVersion: apps/v1
 kind: DaemonSet
 metadata: {name: logs, namespace: shop, labels: {team: platform}}
-spec: {template: {spec: {containers: [{name: agent, image: "vector:0.40"}]}}}
+spec: {template: {spec: {containers: [{name: agent, image: "vector:0.40", resources: {limits: {cpu: 1, memory: 64Mi}}}]}}}
 status: {desiredNumberScheduled: 5, numberReady: 4}
 ---
 apiVersion: batch/v1
@@ -58,6 +59,7 @@ spec:
   jobTemplate:
     spec:
       template:
+        metadata: {labels: {job: nightly}}
         spec:
           initContainers: [{name: wait, image: "busybox:1.37"}]
           containers: [{name: dump, image: "backup:3"}]

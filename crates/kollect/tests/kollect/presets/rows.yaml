@@ -138,52 +138,71 @@ containers:
   ReplicaSet/cart-5d9c: {owner: Deployment/cart}
   CronJob/nightly:
     team: storefront
+    labels: {}
+    pod_labels: {job: nightly}
     containers:
-      - {container: dump, role: app, image: "backup:3", registry: docker.io, repository: library/backup, tag: "3", digest: null}
-      - {container: wait, role: init, image: "busybox:1.37", registry: docker.io, repository: library/busybox, tag: "1.37", digest: null}
+      - {container: dump, role: app, image: "backup:3", registry: docker.io, repository: library/backup, tag: "3", digest: null, cpu_limit: null, memory_limit: null}
+      - {container: wait, role: init, image: "busybox:1.37", registry: docker.io, repository: library/busybox, tag: "1.37", digest: null, cpu_limit: null, memory_limit: null}
   DaemonSet/logs:
     team: platform
+    labels: {team: platform}
+    pod_labels: {}
     containers:
-      - {container: agent, role: app, image: "vector:0.40", registry: docker.io, repository: library/vector, tag: "0.40", digest: null}
+      - {container: agent, role: app, image: "vector:0.40", registry: docker.io, repository: library/vector, tag: "0.40", digest: null, cpu_limit: "1", memory_limit: 64Mi}
   Deployment/cart:
     team: storefront
+    labels: {}
+    pod_labels: {app: cart}
     containers:
-      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null}
-      - {container: proxy, role: app, image: "envoy:1.31", registry: docker.io, repository: library/envoy, tag: "1.31", digest: null}
-      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: null}
-      - {container: warm, role: init, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null}
+      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null, cpu_limit: null, memory_limit: null}
+      - {container: proxy, role: app, image: "envoy:1.31", registry: docker.io, repository: library/envoy, tag: "1.31", digest: null, cpu_limit: null, memory_limit: null}
+      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: null, cpu_limit: null, memory_limit: null}
+      - {container: warm, role: init, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: null, cpu_limit: null, memory_limit: null}
   Job/once:
     team: storefront
+    labels: {}
+    pod_labels: {}
     containers:
-      - {container: fix, role: app, image: "fix:1", registry: docker.io, repository: library/fix, tag: "1", digest: null}
+      - {container: fix, role: app, image: "fix:1", registry: docker.io, repository: library/fix, tag: "1", digest: null, cpu_limit: null, memory_limit: null}
   Pod/cart-5d9c-x7k2p:
     team: storefront
     owner: ReplicaSet/cart-5d9c
+    labels: {pod-template-hash: 5d9c}
     containers:
-      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: "sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"}
-      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: "sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"}
+      - {container: app, role: app, image: "cart:2", registry: docker.io, repository: library/cart, tag: "2", digest: "sha256:aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa", cpu_limit: null, memory_limit: null}
+      - {container: migrate, role: init, image: "flyway:10", registry: docker.io, repository: library/flyway, tag: "10", digest: "sha256:bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb", cpu_limit: null, memory_limit: null}
   Pod/db-0:
     team: storefront
     owner: StatefulSet/db
+    labels: {}
     containers:
-      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null}
+      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null, cpu_limit: null, memory_limit: null}
   Pod/debug:
     team: storefront
+    labels: {}
     containers:
-      - {container: sh, role: app, image: "busybox", registry: docker.io, repository: library/busybox, tag: "latest", digest: null}
+      - {container: sh, role: app, image: "busybox", registry: docker.io, repository: library/busybox, tag: "latest", digest: null, cpu_limit: null, memory_limit: null}
   ReplicaSet/lone:
     team: storefront
+    labels: {}
+    pod_labels: {}
     containers:
-      - {container: app, role: app, image: "lone:1", registry: docker.io, repository: library/lone, tag: "1", digest: null}
+      - {container: app, role: app, image: "lone:1", registry: docker.io, repository: library/lone, tag: "1", digest: null, cpu_limit: null, memory_limit: null}
   ReplicationController/old:
     team: storefront
+    labels: {}
+    pod_labels: {}
     containers:
-      - {container: app, role: app, image: "old:1", registry: docker.io, repository: library/old, tag: "1", digest: null}
+      - {container: app, role: app, image: "old:1", registry: docker.io, repository: library/old, tag: "1", digest: null, cpu_limit: null, memory_limit: null}
   Rollout/search:
     team: storefront
+    labels: {}
+    pod_labels: {}
     containers:
-      - {container: app, role: app, image: "ghcr.io/acme/search:4", registry: ghcr.io, repository: acme/search, tag: "4", digest: null}
+      - {container: app, role: app, image: "ghcr.io/acme/search:4", registry: ghcr.io, repository: acme/search, tag: "4", digest: null, cpu_limit: null, memory_limit: null}
   StatefulSet/db:
     team: storefront
+    labels: {}
+    pod_labels: {}
     containers:
-      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null}
+      - {container: db, role: app, image: "postgres:17", registry: docker.io, repository: library/postgres, tag: "17", digest: null, cpu_limit: null, memory_limit: null}

@@ -10,7 +10,7 @@ spec:
     - name: team
       type: string
       path: |-
-        cel:owner(object) != null && object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration']
+        cel:object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration'] && owner(object) != null
           ? null : team
       optional: true
     - name: owner
@@ -20,13 +20,27 @@ spec:
     - name: changed_by
       type: string
       path: |-
-        cel:owner(object) != null && object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration']
+        cel:object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration'] && owner(object) != null
           ? null : changedBy(object)
+      optional: true
+    # Empty where there are none, so that a row without it is known to be from another profile.
+    - name: labels
+      type: map
+      path: |-
+        cel:object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration'] && owner(object) != null
+          ? null : object.metadata.?labels.orValue({})
+      optional: true
+    - name: pod_labels
+      type: map
+      path: |-
+        cel:object.kind == 'Pod'
+          || object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration'] && owner(object) != null
+          ? null : object.?spec.template.metadata.labels.or(object.?spec.jobTemplate.spec.template.metadata.labels).orValue({})
       optional: true
     - name: containers
       type: list
       path: |-
-        cel:owner(object) != null && object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration']
+        cel:object.kind in ['ReplicaSet', 'ReplicationController', 'Job', 'Revision', 'Configuration'] && owner(object) != null
           ? null : containers(object)
       optional: true
       fields:
@@ -37,6 +51,8 @@ spec:
         - {name: repository, type: string}
         - {name: tag, type: string}
         - {name: digest, type: string}
+        - {name: cpu_limit, type: string}
+        - {name: memory_limit, type: string}
 ---
 apiVersion: kollect.dev/v1alpha1
 kind: KollectTarget
