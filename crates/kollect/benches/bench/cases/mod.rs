@@ -3,6 +3,7 @@
 mod cold;
 mod containers;
 mod events;
+mod fleet;
 mod git_tree;
 mod go_operator;
 mod kube_state_metrics;
@@ -35,6 +36,7 @@ pub const CASES: &[Case] = &[
     many_targets::CASE,
     resources::CASE,
     postgres::CASE,
+    fleet::CASE,
     events::CASE,
     git_tree::CASE,
     parquet::CASE,
