@@ -19,6 +19,8 @@ pub struct Namespace {
     pub(crate) object: Value,
     pub(crate) uid: String,
     pub(crate) terminating: bool,
+    /// Whether only its name is known, since RBAC refuses to read it.
+    pub(crate) is_unread: bool,
 }
 
 impl Namespace {
@@ -43,8 +45,16 @@ impl Namespace {
             }}),
             uid: metadata["uid"].as_str().unwrap_or_default().to_owned(),
             terminating: !metadata["deletionTimestamp"].is_null(),
+            is_unread: false,
         };
         (name(object).into(), Arc::new(namespace))
+    }
+
+    /// The entry of [`Namespaces`] for one that may not be read. It has no labels.
+    pub fn unread(name: &str) -> (Arc<str>, Arc<Self>) {
+        let object = json!({"metadata": {"name": name, "labels": {}, "annotations": {}}});
+        let namespace = Self { object, uid: String::new(), terminating: false, is_unread: true };
+        (name.into(), Arc::new(namespace))
     }
 
     pub(crate) fn has_labels(&self, selector: &LabelSelector) -> bool {

@@ -229,6 +229,9 @@ pub fn source_json(source: &SourceCoverage) -> Value {
         ("gaps", json!(coverage.gaps)),
     ];
     members.into_iter().for_each(|(name, value)| object[name] = value);
+    if !coverage.unread_namespaces.is_empty() {
+        object["unreadNamespaces"] = json!(coverage.unread_namespaces);
+    }
     object
 }
 

@@ -52,8 +52,9 @@ impl TargetState {
             gaps.truncate(MOST_GAPS);
             gaps.push(rest);
         }
-        let limits = Arc::clone(&self.limits);
-        Coverage { state, confirmed_at, gaps, limits, ..Coverage::default() }
+        let (limits, unread_namespaces) =
+            (Arc::clone(&self.limits), self.unread_namespaces.clone());
+        Coverage { state, confirmed_at, gaps, limits, unread_namespaces, ..Coverage::default() }
     }
 
     fn judge_parts(&self, kinds: &KindStatuses) -> (CoverageState, Option<Timestamp>, Vec<Gap>) {

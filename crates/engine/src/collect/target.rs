@@ -62,6 +62,8 @@ pub(super) struct TargetState {
     /// Whether it keeps rows of kinds that it no longer collects.
     pub holds_replaced_kinds: bool,
     pub limits: Arc<NamespaceLimits>,
+    /// The namespaces whose rows lack the team of a Namespace that could not be read.
+    pub unread_namespaces: BTreeSet<String>,
     /// The shortest interval of the bindings that export it.
     pub interval: Duration,
     /// Whether each feed's first lists have ended, well or badly.
@@ -96,6 +98,7 @@ impl TargetState {
             whole_before_edit: None,
             holds_replaced_kinds: false,
             limits: Arc::default(),
+            unread_namespaces: BTreeSet::new(),
             interval: crate::plan::DEFAULT_INTERVAL,
             settled: false,
             embeds_nothing: false,
@@ -163,6 +166,9 @@ impl TargetState {
                     self.feeds.push(state);
                 }
                 self.limits = Arc::new(self.namespace_limits());
+                let parts = self.feeds.iter().flat_map(|state| state.parts.iter().flatten());
+                let unread = parts.filter(|(_, part)| part.placement.lacks_namespace());
+                self.unread_namespaces = unread.map(|(name, _)| name.to_string()).collect();
             }
             Err(_) => self.rows.unknown.other_kinds = true,
         }

@@ -4,6 +4,7 @@
 mod limits;
 mod period;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -123,6 +124,10 @@ pub struct Coverage {
     /// The namespaces that the target leaves out by design.
     #[serde(flatten)]
     pub limits: Arc<NamespaceLimits>,
+    /// The Namespaces that the writer may not read. The rows in them are all there, but lack a team
+    /// that only the Namespace names. So this is a gap only for a question about teams.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread_namespaces: BTreeSet<String>,
 }
 
 impl Coverage {
@@ -180,6 +185,7 @@ impl Coverage {
 
     /// Drops the gaps in namespaces that are not wanted. Partial coverage may so become whole.
     pub fn narrow(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        self.unread_namespaces.retain(|name| is_wanted(name));
         let had_gaps = !self.gaps.is_empty();
         self.gaps.retain(|gap| gap.namespace.as_deref().is_none_or(&is_wanted));
         if self.state == CoverageState::Partial && had_gaps && self.gaps.is_empty() {
@@ -193,6 +199,7 @@ impl Coverage {
     pub fn has_the_state_of(&self, other: &Self) -> bool {
         self.state == other.state
             && self.limits == other.limits
+            && self.unread_namespaces == other.unread_namespaces
             && self.gaps.iter().map(Gap::identity).eq(other.gaps.iter().map(Gap::identity))
     }
 

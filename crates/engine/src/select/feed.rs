@@ -80,6 +80,11 @@ impl Placement {
         self.marker == Marker::Disabled
     }
 
+    /// Whether the rows depend on a Namespace that could not be read.
+    pub fn lacks_namespace(&self) -> bool {
+        self.namespace.as_ref().is_some_and(|namespace| namespace.is_unread)
+    }
+
     /// Whether the opt-in holds here only for objects that are shared one by one.
     pub fn limits_opt_in(&self) -> bool {
         self.opt_in_limit.is_some()

@@ -1,12 +1,11 @@
 //! A cluster as the source of a session.
 
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use anyhow::bail;
-use kollect_engine::{Config, Plan, SourceId, Task};
+use kollect_engine::{Config, Namespace, Plan, SourceId, Task};
 use kollect_source::cluster::{ApiError, Cluster, ConnectOptions, Follow, MirrorEvent, collect};
-use serde_json::json;
 
 use crate::config::{Input, NamespaceWatch};
 use crate::pipeline::Pipeline;
@@ -98,7 +97,7 @@ pub async fn load_namespace(
     config: &mut Config,
 ) -> anyhow::Result<()> {
     let input = Input::Namespace(name.to_owned());
-    let event = match input.read(cluster).await {
+    match input.read(cluster).await {
         MirrorEvent::Failed(error) if !error.is(403) => {
             return Err(input.unreadable(cluster, &error));
         }
@@ -109,10 +108,9 @@ pub async fn load_namespace(
             tracing::warn!(
                 "you may not read Namespace {name}, so a team or a kollect.dev/watch marker on it is not seen"
             );
-            MirrorEvent::Listed(vec![json!({"metadata": {"name": name}})])
+            Arc::make_mut(&mut config.namespaces).extend([Namespace::unread(name)]);
         }
-        event => event,
-    };
-    input.apply(event, config);
+        event => drop(input.apply(event, config)),
+    }
     Ok(())
 }

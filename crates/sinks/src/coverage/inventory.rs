@@ -196,6 +196,9 @@ pub(crate) fn sample_after(
     } else if coverage.confirmed_at.is_none() && stored.confirmed_at.is_some() {
         sample.limits = Arc::clone(&stored.limits);
     }
+    if has(coverage, reason::PARTIAL) || coverage.confirmed_at.is_none() {
+        sample.unread_namespaces = &stored.unread_namespaces | &coverage.unread_namespaces;
+    }
     sample
 }
 
