@@ -2,6 +2,7 @@
 //! difference between two sides, and what an answer covers. [`store`] is what they read.
 
 mod answered;
+pub mod ask;
 mod changes;
 pub mod containers;
 mod coverage;

@@ -7,6 +7,7 @@ pub mod reason {
         ($($name:ident = $text:literal,)*) => { $(pub const $name: &str = $text;)* };
     }
     reasons! {
+        ATTRIBUTES_MISSING = "AttributesMissing",
         CLEANUP_TERMINAL = "CleanupTerminal",
         CLUSTER_UNREACHABLE = "ClusterUnreachable",
         COLLECTING = "Collecting",
@@ -24,6 +25,7 @@ pub mod reason {
         INVALID_SPEC = "InvalidSpec",
         KIND_NOT_SERVED = "KindNotServed",
         LISTING = "Listing",
+        NAMESPACE_UNREAD = "NamespaceUnread",
         NOT_REPORTED = "NotReported",
         NO_PODS = "NoPods",
         NO_TARGETS = "NoTargets",

@@ -3,6 +3,7 @@
 //! Each command has a module that parses its flags, calls a library with plain values, and prints.
 
 mod admission;
+mod ask;
 mod changes;
 mod collect;
 mod completion;
@@ -55,6 +56,8 @@ enum Command {
     Versions(Box<versions::Flags>),
     /// List what changed in a time, and by which tool
     Changes(Box<changes::Flags>),
+    /// Ask a built-in question, such as what is exposed or has no owner
+    Ask(Box<ask::Flags>),
     /// Collect from a cluster or from files, and export or print the rows
     Collect(collect::Flags),
     /// Say why an object is or is not collected, and what its attributes are
@@ -128,6 +131,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Where(flags) => process::run(r#where::run(*flags)),
         Command::Versions(flags) => process::run(versions::run(*flags)),
         Command::Changes(flags) => process::run(changes::run(*flags)),
+        Command::Ask(flags) => process::run(ask::run(*flags)),
         Command::Collect(flags) => process::run(collect::run(flags)),
         Command::Explain(flags) => process::run(explain::run(flags)),
         #[cfg(feature = "cluster")]

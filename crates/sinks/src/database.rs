@@ -1,11 +1,11 @@
 //! A person's read-only SQL on the inventories in a Postgres or SQLite database.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::SinkError;
+use kollect_engine::{Column, SinkError};
 use serde_json::Value;
 
 use crate::filter::Filter;
@@ -14,8 +14,11 @@ use crate::store::Store;
 /// A store that also takes SQL: one sink's table, with its companions and views.
 #[async_trait]
 pub trait Database: Store {
-    /// The views, and then the tables.
-    async fn relations(&self) -> Result<Vec<Relation>, SinkError>;
+    /// The SQL that it takes. Nothing is read to tell.
+    fn dialect(&self) -> SqlDialect;
+
+    /// The views, also those that `stand_ins` add, and then the tables.
+    async fn relations(&self, stand_ins: &StandIns) -> Result<Vec<Relation>, SinkError>;
 
     /// Runs one statement that changes nothing. A view is also known by its target's name.
     ///
@@ -26,12 +29,26 @@ pub trait Database: Store {
         sql: &str,
         filter: &Filter,
         at: Option<Timestamp>,
+        stand_ins: &StandIns,
         listener: Listener,
     ) -> Result<Reads, SinkError>;
 
     /// The targets whose history has a gap, so that it may lack versions.
     async fn past_gaps(&self) -> Result<Vec<PastGap>, SinkError>;
 }
+
+/// The kinds of SQL that databases take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SqlDialect {
+    /// That of SQLite, and of a fresh collection.
+    Sqlite,
+    /// That of Postgres.
+    Postgres,
+}
+
+/// The attributes of targets, by the target's name, whose views a statement may use although the
+/// database lacks them. A view that exists gains those of its columns that the statement names.
+pub type StandIns = BTreeMap<String, Vec<Column>>;
 
 /// What a statement reads, by the database's plan for it.
 #[derive(Debug, Default)]

@@ -33,7 +33,7 @@ mod workload;
 pub use containers::{
     CONTAINERS, ContainerQuery, ContainerRow, ContainerVisitor, POD, Search, When,
 };
-pub use database::{Answer, Database, Listener, PastGap, Reads, Relation};
+pub use database::{Answer, Database, Listener, PastGap, Reads, Relation, SqlDialect, StandIns};
 pub use environment::{LocalFiles, SinkEnvironment};
 pub use files::exports::{Exported, RowVisitor, read_path, read_revision};
 pub use files::looks_like_formula;

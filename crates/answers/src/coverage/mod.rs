@@ -80,7 +80,11 @@ impl AnswerCoverage {
         }
         sources.sort_by(|a, b| name(a).cmp(&name(b)));
         let notes = notes::of(&sources, &began_later, question.source.namespace.as_deref(), at);
-        Self { at, sources, notes, is_past }
+        let mut covered = Self { at, sources, notes, is_past };
+        if !question.teams.is_empty() {
+            covered.require_teams();
+        }
+        covered
     }
 
     /// Whether nothing that the question needs is missing or old.
@@ -179,6 +183,17 @@ impl AnswerCoverage {
         for SourceCoverage { cluster, target, coverage, .. } in &mut self.sources {
             if target == CONTAINERS && coverage.state.is_whole() && !with_pods.contains(cluster) {
                 coverage.add_gap(Gap::new(reason::NO_PODS, message));
+            }
+        }
+    }
+
+    /// Adds a gap for each Namespace that a writer could not read, and whose team its rows lack.
+    pub(crate) fn require_teams(&mut self) {
+        for SourceCoverage { coverage, .. } in &mut self.sources {
+            for name in coverage.unread_namespaces.clone() {
+                let message = format!("the team of Namespace {name} is not seen; grant get on it");
+                let gap = Gap::new(reason::NAMESPACE_UNREAD, message);
+                coverage.add_gap(Gap { namespace: Some(name), ..gap });
             }
         }
     }

@@ -91,6 +91,12 @@ fn faults(sources: &[SourceCoverage], at: Timestamp, is_past: bool) -> Vec<Strin
                         _ if gap.reason == reason::GAP_IN_HISTORY => {
                             add("had a gap in that time", "")
                         }
+                        _ if gap.reason == reason::ATTRIBUTES_MISSING => {
+                            add("lacks attributes of target", target)
+                        }
+                        (_, Some(namespace), _) if gap.reason == reason::NAMESPACE_UNREAD => {
+                            add("may not read Namespace", namespace)
+                        }
                         (true, Some(namespace), _) => add("may not list namespace", namespace),
                         (true, None, Some(kind)) => add("may not list kind", kind),
                         (false, Some(namespace), _) => add("lacks rows in namespace", namespace),

@@ -1,13 +1,14 @@
 //! Read-only SQL on a database of rows, or on a fresh collection.
 
 mod fresh;
-mod past;
+pub(crate) mod past;
+pub(crate) mod stand_ins;
 
 use anyhow::bail;
 use jiff::Timestamp;
-use kollect_sinks::{Answer, Database, Filter, Listener, Reads};
+use kollect_sinks::{Answer, Database, Filter, Listener, Reads, StandIns};
 
-use self::fresh::Fresh;
+pub(crate) use self::fresh::Fresh;
 use crate::store::{Kind, Opened, open};
 use crate::{AnswerCoverage, Question};
 
@@ -28,7 +29,8 @@ pub async fn query(
             let (recorded, now) = (Ok(collection.coverage()), Timestamp::now());
             collection.check_has_collected(question)?;
             // Only what counts was collected.
-            let reads = fresh.database()?.select(sql, &Filter::default(), None, listener).await?;
+            let (filter, stand_ins) = (Filter::default(), stand_ins::for_targets(&recorded)?);
+            let reads = fresh.database()?.select(sql, &filter, None, &stand_ins, listener).await?;
             Ok(Some(AnswerCoverage::new(recorded, &of_targets(question, &reads), now)))
         }
         stored => query_stored(&*stored.into_database()?, question, sql, listener).await,
@@ -42,7 +44,8 @@ async fn query_stored(
     listener: Listener,
 ) -> anyhow::Result<Option<AnswerCoverage>> {
     let (recorded, now) = (database.coverage(question.at).await, Timestamp::now());
-    let reads = database.select(sql, &question.filter(), question.at, listener).await?;
+    let stand_ins = stand_ins::for_targets(&recorded)?;
+    let reads = database.select(sql, &question.filter(), question.at, &stand_ins, listener).await?;
     if reads.only_coverage {
         return Ok(None);
     }
@@ -68,8 +71,17 @@ fn of_targets(question: &Question, reads: &Reads) -> Question {
 /// Gives `listener` a row for each column of each view and table.
 pub async fn list_views(question: &Question, listener: Listener) -> anyhow::Result<()> {
     let relations = match kind(question)? {
-        Kind::Fresh => Fresh::without_rows(&question.source).await?.database()?.relations().await?,
-        kind => open(question, kind).await?.into_database()?.relations().await?,
+        Kind::Fresh => {
+            Fresh::without_rows(&question.source)
+                .await?
+                .database()?
+                .relations(&StandIns::new())
+                .await?
+        }
+        kind => {
+            let database = open(question, kind).await?.into_database()?;
+            database.relations(&stand_ins::for_targets(&database.coverage(None).await)?).await?
+        }
     };
     let mut answers = vec![Answer::Columns(["view", "column", "type"].map(str::to_owned).into())];
     for relation in relations {

@@ -29,7 +29,7 @@ pub struct Collection {
 
 impl Collection {
     /// Prepares to collect the clusters that the question is about.
-    pub(super) fn new(question: &Question) -> anyhow::Result<Self> {
+    pub(crate) fn new(question: &Question) -> anyhow::Result<Self> {
         let (source, filter) = (&question.source, question.filter());
         let mut sessions = session::open(source, &ExportOptions::none())?;
         sessions.retain(|it| filter.admits(&Field::Cluster, it.cluster_name()));

@@ -5,6 +5,7 @@
 mod admission;
 #[cfg(all(feature = "buckets", feature = "postgres", feature = "sqlite"))]
 mod answers;
+mod ask;
 mod chart;
 mod cluster_faults;
 mod cluster_kinds;

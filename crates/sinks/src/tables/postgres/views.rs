@@ -19,6 +19,10 @@ const TIME_PATTERN: &str = "^(?!0000)[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|
     T([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,9})?(Z|[+-](0[0-9]|1[0-4]):[0-5][0-9])$";
 
 pub(super) const DIALECT: Dialect = Dialect {
+    name: crate::SqlDialect::Postgres,
+    // A view's columns have neither indexes nor statistics, so Postgres takes their rows for few,
+    // and would join two views by comparing each row with every other.
+    before_select: Some("SELECT set_config('enable_nestloop', 'off', true)"),
     literal,
     member: |name| format!("payload ->> '{name}'"),
     attribute: |key, value_type| typed("payload -> 'attributes'", key, value_type),

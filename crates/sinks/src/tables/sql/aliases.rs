@@ -5,6 +5,7 @@ use kollect_engine::SinkError;
 
 use super::catalog::{Catalog, CatalogEntry, Known};
 use super::connection::{Alias, Connection, Scan};
+use super::description::Description;
 use super::rows;
 use super::select::Times;
 use crate::tables::names::quote;
@@ -32,21 +33,18 @@ pub(super) fn of<C: Connection>(
             None => conditions(None),
         };
         let past = at.and(known.history.as_deref()).map(|it| counterpart(catalog, entry, it));
-        let tables = &catalog.settings.tables;
-        let select = match (known.description.as_ref(), past.transpose()?) {
-            _ if own.is_empty() && *name == entry.name => continue,
+        let past = past.transpose()?;
+        let stands_in = known.stand_in().is_some()
+            || past.and_then(|it| Description::find(&it.comment)).is_some_and(|it| it.is_stand_in);
+        let select = match (known.description.as_ref(), past) {
             // The conditions must also hold for the owners, which the stored view takes from every
             // cluster and time.
-            (Some(view), past) if view.has_workload() && !own.is_empty() => {
-                let (table, times) = match (past, &known.history) {
-                    (Some(_), _) => (&tables.history, Times::One),
-                    (None, Some(_)) => (&tables.items, Times::Present),
-                    (None, None) => (&tables.history, Times::Every),
-                };
-                C::DIALECT.select(view, &catalog.settings.qualified(table), times, &on_table())
+            (Some(view), _) if stands_in || view.has_workload() && !own.is_empty() => {
+                from_table::<C>(catalog, known, view, past.is_some(), &on_table())
             }
+            _ if own.is_empty() && *name == entry.name => continue,
             (_, Some(past)) => format!("{} WHERE {}", as_present(catalog, past), rows::all(&own)),
-            (_, None) => format!("{} WHERE {}", all_of(catalog, known), rows::all(&own)),
+            (_, None) => format!("{} WHERE {}", all_of::<C>(catalog, known), rows::all(&own)),
         };
         aliases.push(Alias { name: quote(name), select });
     }
@@ -64,7 +62,7 @@ pub(super) async fn reads<C: Connection>(
     let mentioned = mentioned(&known, sql);
     let alias = |(name, known): &(&String, &Known<'_>)| Alias {
         name: quote(name),
-        select: all_of(catalog, known),
+        select: all_of::<C>(catalog, known),
     };
     let aliases = Vec::from_iter(mentioned.iter().map(alias));
     let scans = session.scans(sql, &aliases).await?.unwrap_or_default();
@@ -122,8 +120,31 @@ fn mentioned<'a>(known: &'a [Known<'a>], sql: &str) -> Vec<(&'a String, &'a Know
     known.iter().flat_map(names).filter(|(name, _)| is_used(name)).collect()
 }
 
-fn all_of(catalog: &Catalog<'_>, known: &Known<'_>) -> String {
-    format!("SELECT * FROM {}", catalog.settings.qualified(&known.entry.name))
+fn all_of<C: Connection>(catalog: &Catalog<'_>, known: &Known<'_>) -> String {
+    let source = match known.stand_in() {
+        Some(view) => {
+            format!("({}) AS stand_in", from_table::<C>(catalog, known, view, false, &[]))
+        }
+        None => catalog.settings.qualified(&known.entry.name),
+    };
+    format!("SELECT * FROM {source}")
+}
+
+/// The `SELECT` that gives a view's rows without the stored view.
+fn from_table<C: Connection>(
+    catalog: &Catalog<'_>,
+    known: &Known<'_>,
+    view: &Description,
+    is_past: bool,
+    conditions: &[String],
+) -> String {
+    let tables = &catalog.settings.tables;
+    let (table, times) = match &known.history {
+        Some(_) if is_past => (&tables.history, Times::One),
+        Some(_) => (&tables.items, Times::Present),
+        None => (&tables.history, Times::Every),
+    };
+    C::DIALECT.select(view, &catalog.settings.qualified(table), times, conditions)
 }
 
 /// The conditions that hold a table or view to the clusters and namespaces of a filter, given the

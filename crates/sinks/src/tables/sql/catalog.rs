@@ -7,6 +7,7 @@ use crate::Relation;
 use crate::tables::settings::TableSettings;
 
 /// A table or view, as the database describes it.
+#[derive(Clone)]
 pub(crate) struct CatalogEntry {
     pub name: String,
     /// Names and types.
@@ -29,6 +30,13 @@ pub(super) struct Known<'a> {
     pub history: Option<String>,
     /// Set for a view of a target, or of one of its lists.
     pub description: Option<Description>,
+}
+
+impl Known<'_> {
+    /// What it shows, if the database has no view that does.
+    pub fn stand_in(&self) -> Option<&Description> {
+        self.description.as_ref().filter(|it| it.is_stand_in)
+    }
 }
 
 impl Catalog<'_> {
@@ -68,8 +76,8 @@ impl Catalog<'_> {
         let views =
             self.entries.iter().filter_map(|it| Some((it, Description::find(&it.comment)?)));
         let mut views = Vec::from_iter(views);
-        // A target's view has the first claim to a short name.
-        views.sort_by_key(|(entry, description)| (description.list.is_some(), &entry.name));
+        // A target's stored view has the first claim to a short name.
+        views.sort_by_key(|(entry, it)| (it.list.is_some(), it.is_stand_in, &entry.name));
         let mut known: Vec<Known<'_>> = Vec::new();
         for (entry, description) in views {
             let (short_name, history) = match description.view_name(&tables.history) {

@@ -20,8 +20,16 @@ use crate::{
 
 #[async_trait]
 impl<S: TableStore<Session: Connection> + Clone> Database for TableReader<S> {
-    async fn relations(&self) -> Result<Vec<Relation>, SinkError> {
-        read(&self.0, None, |_, catalog| Box::pin(async { Ok(catalog.relations()?) })).await
+    fn dialect(&self) -> crate::SqlDialect {
+        S::Session::DIALECT.name
+    }
+
+    async fn relations(&self, stand_ins: &crate::StandIns) -> Result<Vec<Relation>, SinkError> {
+        let stand_ins = stand_ins.clone();
+        let running = read(&self.0, None, move |_, catalog| {
+            Box::pin(async move { Ok(catalog.with_stand_ins(&stand_ins, "").relations()?) })
+        });
+        running.await
     }
 
     async fn select(
@@ -29,11 +37,16 @@ impl<S: TableStore<Session: Connection> + Clone> Database for TableReader<S> {
         sql: &str,
         filter: &Filter,
         at: Option<Timestamp>,
+        stand_ins: &crate::StandIns,
         listener: Listener,
     ) -> Result<Reads, SinkError> {
-        let (sql, filter) = (sql.to_owned(), filter.clone());
+        let (sql, filter, stand_ins) = (sql.to_owned(), filter.clone(), stand_ins.clone());
         let running = read(&self.0, at, move |session, catalog| {
             Box::pin(async move {
+                let catalog = &catalog.with_stand_ins(&stand_ins, &sql);
+                if let Some(setup) = S::Session::DIALECT.before_select {
+                    session.rows::<1>(setup, &[]).await?;
+                }
                 let reads = aliases::reads(session, catalog, &sql, &filter).await?;
                 let aliases = aliases::of::<S::Session>(catalog, &sql, &filter, at)?;
                 let relations = catalog.relations()?;

@@ -3,9 +3,11 @@
 //! A view carries this in a comment. That lets any writer add a column without knowing the profiles
 //! from which the others came.
 
+use kollect_engine::Column;
 use serde::{Deserialize, Serialize};
 
 use crate::tables::names::{fit, with_hash, word};
+use crate::workload::{OWNER, has_workloads};
 
 const MARKER: &str = "Kept by Kollect: ";
 
@@ -43,7 +45,7 @@ pub(crate) enum ValueType {
 }
 
 impl ValueType {
-    pub(super) fn of(profile_type: &str) -> Self {
+    fn of(profile_type: &str) -> Self {
         let name = profile_type.trim().to_ascii_lowercase();
         serde_json::from_value(name.into()).unwrap_or(Self::Any)
     }
@@ -78,9 +80,45 @@ pub(crate) struct Description {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) list: Option<String>,
     pub(super) columns: Vec<ViewColumn>,
+    /// Whether the database lacks the view, or some of these columns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_stand_in: bool,
 }
 
 impl Description {
+    /// The view of a target, and that of each of its lists with fields, before they have columns.
+    pub(super) fn all_of(target: &str, attributes: &[Column]) -> impl Iterator<Item = Self> {
+        let lists = attributes.iter().filter(|column| !column.fields.is_empty());
+        [None].into_iter().chain(lists.map(|list| Some(list.name.clone()))).map(|list| Self {
+            target: target.to_owned(),
+            list,
+            columns: Vec::new(),
+            is_stand_in: false,
+        })
+    }
+
+    /// Whether both are of the same target and list.
+    pub(super) fn has_the_rows_of(&self, other: &Self) -> bool {
+        self.target == other.target && self.list == other.list
+    }
+
+    /// Adds the columns for a target's attributes, and for the one that holds the object itself.
+    pub(super) fn add_attributes(&mut self, attributes: &[Column], resource: Option<&str>) {
+        let list = attributes.iter().find(|column| Some(&column.name) == self.list.as_ref());
+        if list.is_some() && has_workloads(attributes) {
+            self.add(Source::Workload(OWNER.to_owned()), ValueType::String);
+        }
+        for column in attributes.iter().filter(|column| Some(*column) != list) {
+            self.add(Source::Attribute(column.name.clone()), ValueType::of(&column.type_));
+        }
+        if let Some(name) = resource {
+            self.add(Source::Attribute(name.to_owned()), ValueType::Map);
+        }
+        for field in list.iter().flat_map(|list| &list.fields) {
+            self.add(Source::Field(field.name.clone()), ValueType::of(&field.type_));
+        }
+    }
+
     /// Finds the description in text that holds a view's comment.
     pub(super) fn find(text: &str) -> Option<Self> {
         let (_, json) = text.split_once(MARKER)?;
@@ -119,7 +157,7 @@ impl Description {
     }
 
     /// Adds a column, unless there is one that shows the same.
-    pub(super) fn add(&mut self, source: Source, value_type: ValueType) {
+    fn add(&mut self, source: Source, value_type: ValueType) {
         if !self.columns.iter().any(|it| it.source == source && it.value_type == value_type) {
             let name = self.column_name(&source, value_type);
             self.columns.push(ViewColumn { name, source, value_type });

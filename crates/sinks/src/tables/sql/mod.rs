@@ -11,5 +11,6 @@ mod periods;
 mod rows;
 pub(crate) mod schema;
 pub(crate) mod select;
+mod stand_ins;
 pub(crate) mod statements;
 pub(crate) mod views;

@@ -1,6 +1,7 @@
 //! The `SELECT` behind a view.
 
 use super::description::{Description, Source, ValueType, ViewColumn};
+use crate::SqlDialect;
 use crate::tables::names::quote;
 use crate::workload::{MAX_OWNERS, NODE};
 
@@ -16,6 +17,9 @@ pub(crate) enum Times {
 
 /// A backend's expressions for views.
 pub(crate) struct Dialect {
+    pub name: SqlDialect,
+    /// A query of one cell that sets the database up for a person's statement.
+    pub before_select: Option<&'static str>,
     /// Quotes text.
     pub literal: fn(&str) -> String,
     /// A member of `payload`, as text.

@@ -13,6 +13,8 @@ use crate::tables::sql::views::{View, views_of};
 const ELEMENT: &str = "CASE element.type WHEN 'object' THEN element.value END";
 
 pub(super) const DIALECT: Dialect = Dialect {
+    name: crate::SqlDialect::Sqlite,
+    before_select: None,
     literal,
     member: |name| format!("json_extract(payload, '$.{name}')"),
     attribute: |key, value_type| expression("payload", "$.attributes", key, value_type),

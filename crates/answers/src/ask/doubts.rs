@@ -1,0 +1,44 @@
+//! What a built-in question cannot tell from rows that are all there.
+
+use kollect_engine::{Gap, SourceCoverage, reason, summarize};
+use serde_json::Value;
+
+use super::questions::{BuiltIn, Need};
+use super::reading::Reading;
+
+/// Adds a gap to each source that has rows without the attributes that the question reads.
+pub(super) async fn add_unfit_rows(
+    sources: &mut [SourceCoverage],
+    asked: &BuiltIn,
+    reading: &Reading,
+) -> anyhow::Result<()> {
+    for Need { preset, unfit } in asked.needs {
+        let view = preset.replace('-', "_");
+        let sql = format!("SELECT DISTINCT cluster FROM {view} WHERE {unfit}");
+        let clusters = reading.select(&sql).await?.1.concat();
+        let message = format!(
+            "some rows lack attributes that the question reads; export them with the profile that \
+             `kollect presets {preset}` prints"
+        );
+        for source in sources.iter_mut().filter(|it| [*preset, ""].contains(&&*it.target)) {
+            if clusters.contains(&Value::from(&*source.cluster)) {
+                source.coverage.add_gap(Gap::new(reason::ATTRIBUTES_MISSING, &message));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Names the Certificates that do not tell when they expire.
+pub(super) async fn undated_certificates(reading: &Reading) -> anyhow::Result<Option<String>> {
+    let sql = "SELECT DISTINCT namespace || '/' || name FROM certificates WHERE expires IS NULL";
+    let cells = reading.select(sql).await?.1.concat();
+    let mut names = Vec::from_iter(cells.iter().filter_map(Value::as_str));
+    names.sort_unstable();
+    Ok((!names.is_empty()).then(|| {
+        let names = summarize(names, ", ");
+        format!(
+            "no expiry is known of {names}: a Certificate has one in its status once it is issued"
+        )
+    }))
+}
