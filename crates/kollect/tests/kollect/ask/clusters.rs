@@ -1,8 +1,8 @@
 //! Questions about a cluster, from users with all rights and with few.
 
 use crate::or_skip;
+use crate::support::World;
 use crate::support::manifests::{deployment, namespace};
-use crate::support::world::World;
 
 #[test]
 fn an_answer_says_what_its_user_may_not_read() {

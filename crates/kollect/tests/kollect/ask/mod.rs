@@ -47,7 +47,7 @@ fn check_answers(folder: &Folder, source: &str, for_query: &str) {
 
 /// Exports the objects beside those of another cluster, and asks before and after they are gone.
 fn check_database(sink: &str) {
-    let (folder, stored) = (with_objects(), "--config sink.yaml --sink db");
+    let (folder, stored) = (with_objects(), &format!("{PRESETS} --config sink.yaml --sink db"));
     folder.write("sink.yaml", sink);
     let export = |flags: &str| {
         folder.run(&format!("collect {PRESETS} --config sink.yaml --prune {flags}")).succeeded()
