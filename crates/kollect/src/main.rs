@@ -4,6 +4,7 @@
 
 mod admission;
 mod ask;
+mod bom;
 mod changes;
 mod collect;
 mod completion;
@@ -58,6 +59,8 @@ enum Command {
     Changes(Box<changes::Flags>),
     /// Ask a built-in question, such as what is exposed or has no owner
     Ask(Box<ask::Flags>),
+    /// Print a CycloneDX bill of materials of clusters, workloads and images
+    Bom(Box<bom::Flags>),
     /// Collect from a cluster or from files, and export or print the rows
     Collect(collect::Flags),
     /// Say why an object is or is not collected, and what its attributes are
@@ -132,6 +135,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Versions(flags) => process::run(versions::run(*flags)),
         Command::Changes(flags) => process::run(changes::run(*flags)),
         Command::Ask(flags) => process::run(ask::run(*flags)),
+        Command::Bom(flags) => process::run(bom::run(*flags)),
         Command::Collect(flags) => process::run(collect::run(flags)),
         Command::Explain(flags) => process::run(explain::run(flags)),
         #[cfg(feature = "cluster")]
