@@ -207,13 +207,24 @@ fn write(difference: &Difference, out: &mut dyn Write) -> io::Result<()> {
         _ => ('~', Style::Doubtful),
     };
     let cluster = difference.cluster.as_ref().map(|it| format!("{it}: ")).unwrap_or_default();
-    let line = format!("{sign} {cluster}{}", difference::title(&difference.row));
+    let row = &difference.row;
+    let title = match (difference.release(), row.object().namespace()) {
+        (Some(name), "") => format!("Helm release {name} (target {})", row.target_name()),
+        (Some(name), place) => {
+            format!("Helm release {place}/{name} (target {})", row.target_name())
+        }
+        (None, _) => difference::title(row),
+    };
+    let line = format!("{sign} {cluster}{title}");
     writeln!(out, "{}", style.paint(&printable(&line)))?;
     difference.changes.iter().try_for_each(|it| write_change(it, out, |a, b| format!("{a} -> {b}")))
 }
 
 fn to_json(difference: &Difference) -> Value {
     let mut item = difference::item(&difference.row);
+    if let Some(name) = difference.release() {
+        item["storedAs"] = std::mem::replace(&mut item["name"], name.into());
+    }
     if let Some(cluster) = difference.cluster.as_deref() {
         item["cluster"] = cluster.into();
     }

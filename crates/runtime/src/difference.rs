@@ -64,7 +64,8 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     /// The elements of a list by the container that each names, if each names another.
     fn containers(self) -> Option<BTreeMap<&'a str, Self>> {
-        let list = self.stored?.as_array()?;
+        // A name becomes part of a path, which is shown.
+        let list = self.stored.filter(|_| !self.is_redacted())?.as_array()?;
         let named =
             |(index, it): (usize, &'a Value)| Some((it["container"].as_str()?, self.get(index)));
         let all = list.iter().enumerate().map(named).collect::<Option<BTreeMap<_, _>>>()?;
@@ -132,15 +133,12 @@ fn descend(
                 let [old, new] = [&olds, &news].map(|it| it.get(name).copied().unwrap_or_default());
                 // Its image stands for one that comes or goes.
                 let is_in_both = old.stored.is_some() && new.stored.is_some();
-                match is_in_both || [old, new].iter().all(|it| it.get("image").stored.is_none()) {
-                    true => descend(format!("{path}[{name}]"), old, new, ignored, to),
-                    false => descend(
-                        format!("{path}[{name}].image"),
-                        old.get("image"),
-                        new.get("image"),
-                        ignored,
-                        to,
-                    ),
+                let has_image = [old, new].iter().any(|it| it.get("image").stored.is_some());
+                let path = format!("{path}[{name}]");
+                if is_in_both || !has_image || ignored.contains(&path.as_str()) {
+                    descend(path, old, new, ignored, to);
+                } else {
+                    descend(path + ".image", old.get("image"), new.get("image"), ignored, to);
                 }
             }
         }
@@ -177,4 +175,16 @@ pub fn title(row: &Row) -> String {
 /// The whole item, for scripts.
 pub fn item(row: &Row) -> Value {
     scrubbed(serde_json::from_str(row.json()).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_redacted_list_does_not_show_its_names_in_a_path() {
+        let item = |name| json!({"attributes": {"env": {"password": [{"container": name}]}}});
+        let changes = between(&item("hunter1"), &item("hunter2"), &[]);
+        assert!(changes.len() == 1 && !format!("{changes:?}").contains("hunter"), "{changes:?}");
+    }
 }

@@ -2,6 +2,7 @@
 
 mod pairs;
 mod place;
+mod releases;
 mod side;
 mod sorted;
 

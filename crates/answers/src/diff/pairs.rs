@@ -6,8 +6,8 @@ use kollect_engine::Row;
 use kollect_runtime::difference::{self, FieldChange};
 use kollect_sinks::Fidelity;
 
+use super::releases::{self, identity, release_of};
 use super::side::Side;
-use super::sorted::object;
 
 /// A row that was added, removed or changed.
 pub struct Difference {
@@ -21,6 +21,11 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// The name of the Helm release, if the row stands for one.
+    pub fn release(&self) -> Option<&str> {
+        release_of(&self.row).map(|(name, _)| name)
+    }
+
     /// `added`, `removed` or `changed`.
     pub fn kind(&self) -> &'static str {
         match (self.is_gone, self.changes.is_empty()) {
@@ -56,8 +61,9 @@ pub fn compare(
     let by_cluster = labels.iter().any(|labels| labels.len() > 1);
     // Only within one cluster does another UID mean that the object was made again.
     let is_named = !labels[0].contains("") || before.is_of_history && after.is_of_history;
+    let is_one_cluster = by_cluster || labels[0] == labels[1] && is_named;
     let ignored = ["item.uid", "item.targetName", "item.targetNamespace"];
-    let ignored = &ignored[usize::from(by_cluster || labels[0] == labels[1] && is_named)..];
+    let ignored = &ignored[usize::from(is_one_cluster)..];
     let asked = ignored_attributes.iter().map(String::as_str).filter(|path| !path.is_empty());
     let ignored = Vec::from_iter(ignored.iter().copied().chain(asked));
     let [old_targets, new_targets] = [&*before, &*after]
@@ -69,12 +75,13 @@ pub fn compare(
     loop {
         let heads = [&before.head, &after.head].into_iter().flatten();
         let heads = heads.map(|(label, row, _)| (by_cluster.then_some(label), row));
-        let Some((cluster, first)) = heads.min_by_key(|(label, row)| (*label, object(row))) else {
+        let Some((cluster, first)) = heads.min_by_key(|(label, row)| (*label, identity(row)))
+        else {
             return Ok(counts);
         };
         let (cluster, first) = (cluster.cloned(), first.clone());
-        let mut olds = before.take(cluster.as_deref(), object(&first))?;
-        let mut news = after.take(cluster.as_deref(), object(&first))?;
+        let mut olds = before.take(cluster.as_deref(), identity(&first))?;
+        let mut news = after.take(cluster.as_deref(), identity(&first))?;
         let mut add = |row, changes, is_gone| {
             report(Difference { cluster: cluster.clone(), row, changes, is_gone });
         };
@@ -87,8 +94,15 @@ pub fn compare(
                 }
                 item
             };
-            let changes = (old != new)
-                .then(|| difference::between(&item(before, &old), &item(after, &new), &ignored));
+            let changes = (old != new).then(|| {
+                let items = [&item(before, &old), &item(after, &new)];
+                if release_of(&new).is_none() {
+                    return difference::between(items[0], items[1], &ignored);
+                }
+                let ignored = releases::ignored(&ignored, items, is_one_cluster);
+                let ignored = Vec::from_iter(ignored.iter().map(String::as_str));
+                difference::between(items[0], items[1], &ignored)
+            });
             if let Some(changes) = changes.filter(|changes| !changes.is_empty()) {
                 counts.changed += 1;
                 add(new, changes, false);
@@ -103,7 +117,9 @@ pub fn compare(
             // The other side may collect the object under a name of its own.
             let may_stand_in = |target: &str| !own_targets.contains(target);
             for (row, _) in rows {
-                if !other.coverage.may_lack(cluster.as_deref(), &row, may_stand_in) {
+                let may_lack =
+                    |row: &Row| other.coverage.may_lack(cluster.as_deref(), row, may_stand_in);
+                if !may_lack(&row) && !releases::in_either_kind(&row).any(|it| may_lack(&it)) {
                     *count += 1;
                     add(row, Vec::new(), is_gone);
                 }
@@ -118,7 +134,11 @@ fn take_pairs(olds: &mut Vec<Kept>, news: &mut Vec<Kept>) -> Vec<(Kept, Kept)> {
     type Test<'a> = &'a dyn Fn(&Row, &Row) -> bool;
     let tests: [Test<'_>; 3] = [
         &|a, b| a == b,
-        &|a, b| a.target_name() == b.target_name() && a.target_namespace() == b.target_namespace(),
+        &|a, b| {
+            a.target_name() == b.target_name()
+                && a.target_namespace() == b.target_namespace()
+                && a.gvk().kind == b.gvk().kind
+        },
         &|a, b| a.target_name() == b.target_name() || is_only_pair,
     ];
     let mut pairs = Vec::new();

@@ -12,7 +12,8 @@ use kollect_engine::{Row, SinkError};
 use kollect_sinks::{Exported, Fidelity, RowVisitor, read_path, read_revision};
 
 use super::place::Place;
-use super::sorted::{self, Sorted, Sorter, object};
+use super::releases::{self, identity};
+use super::sorted::{self, Sorted, Sorter};
 use crate::store::{Field, Held, Kind, Opened, Store, StoredCoverage, open};
 use crate::{AnswerCoverage, DatabaseOptions, Question};
 
@@ -64,7 +65,7 @@ impl Side {
         Ok(self.head.take())
     }
 
-    /// Takes the rows of one object. Without `cluster`, the label does not count.
+    /// Takes the rows of one object or release. Without `cluster`, the label does not count.
     pub fn take(
         &mut self,
         cluster: Option<&str>,
@@ -73,7 +74,7 @@ impl Side {
         let mut rows: Vec<(Row, Fidelity)> = Vec::new();
         while let Some((label, row, _)) = &self.head
             && cluster.is_none_or(|cluster| cluster == label)
-            && object(row) == wanted
+            && identity(row) == wanted
         {
             // A target may be in several inventories.
             let is_known = rows.iter().any(|(known, _)| known == row);
@@ -188,7 +189,7 @@ impl Side {
             is_of_history: true,
             resource_attributes: BTreeMap::new(),
             head: None,
-            rows,
+            rows: releases::merged(rows),
             damaged: BTreeMap::new(),
         }
     }

@@ -26,7 +26,7 @@ pub type Sorted = Box<dyn Iterator<Item = anyhow::Result<(String, Held)>> + Send
 /// A row with its cluster label.
 type Labelled = (String, Row, Fidelity);
 
-/// The namespace, kind, name and group, by which rows are matched. A store sorts by them too.
+/// The namespace, kind, name and group, by which a store sorts its rows.
 pub fn object(row: &Row) -> [&str; 4] {
     let (id, gvk) = (row.object(), row.gvk());
     [id.namespace(), &gvk.kind, id.name(), &gvk.group]

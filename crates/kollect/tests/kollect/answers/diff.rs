@@ -178,3 +178,28 @@ fn a_target_that_failed_is_a_doubt_in_what_it_exported() {
     collect(&folder, "cart=cart:1", "--output out --cluster-name east");
     folder.run("diff good out").succeeded();
 }
+
+#[test]
+fn containers_are_compared_by_name_so_that_a_sidecar_hides_no_other_change() {
+    let folder = Folder::new();
+    let (before, app) = (shop("cart=cart:1"), "{name: app, ");
+    let with_proxy =
+        |it: &str| it.replace(app, &format!("{{name: proxy, image: 'envoy:1'}}, {app}"));
+    folder.write("a.yaml", &before);
+    folder.write("b.yaml", with_proxy(&shop("cart=cart:2")));
+    folder.write("c.yaml", with_proxy(&before));
+    let diff = |words: &str| folder.run(&format!("diff --preset containers {words}"));
+
+    let text = r#"~ Deployment shop/cart (target containers)
+      containers[app].image: "cart:1" -> "cart:2"
+      containers[app].tag: "1" -> "2"
+      containers[proxy].image: (none) -> "envoy:1"
+"#;
+    assert_eq!(diff("from:a.yaml from:b.yaml").failed(1, &["1 changed"]).stdout, text);
+    let gone = json(diff("from:c.yaml from:a.yaml -o json"), 1);
+    let change = json!([{"path": "containers[proxy].image", "before": "envoy:1"}]);
+    assert_eq!(gone["changed"][0]["changes"], change);
+    for path in ["containers[proxy]", "containers[proxy].image"] {
+        diff(&format!("from:a.yaml from:c.yaml --ignore {path}")).succeeded();
+    }
+}

@@ -2,8 +2,10 @@
 
 #[cfg(all(feature = "bigquery", feature = "kafka", feature = "mongodb", feature = "nats"))]
 mod backends;
+mod bom;
 mod coverage;
 mod diff;
+mod diff_releases;
 mod file_coverage;
 mod fleet;
 mod forget;
