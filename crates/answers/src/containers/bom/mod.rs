@@ -9,7 +9,6 @@ use indexmap::IndexSet;
 use kollect_engine::{SinkError, summarize};
 use kollect_extract::Image;
 use kollect_sinks::{CONTAINERS, Store};
-use serde_json::json;
 
 use super::workloads::{Found, Workloads, query_of, report_damage};
 use crate::coverage::{count, subject};
@@ -80,7 +79,7 @@ pub async fn bom(question: &Question) -> anyhow::Result<Bom> {
 }
 
 fn narrowing(Question { clusters, teams, source, .. }: &Question) -> Vec<(&'static str, String)> {
-    let selector = (!source.selector.is_empty()).then(|| json!(source.selector).to_string());
+    let selector = (!source.selector.is_empty()).then(|| source.selector.to_query());
     let flags = [
         ("cluster", &clusters[..]),
         ("namespace", source.namespace.as_slice()),

@@ -97,7 +97,7 @@ fn an_image_is_one_component_per_digest_and_is_listed_even_if_it_is_not_valid() 
     assert_eq!(values(&of_team["metadata"], "only:team"), ["till"]);
     let (none, _) = read(&python, bom("-n bank -l app=x").failed(0, &["No workload was found"]));
     assert_eq!(values(&none["metadata"], "only:namespace"), ["bank"]);
-    assert_eq!(values(&none["metadata"], "only:selector").len(), 1);
+    assert_eq!(values(&none["metadata"], "only:selector"), ["app=x"]);
     assert_eq!(folder.run("bom --from missing.yaml").failed(2, &["missing.yaml"]).stdout, "");
 }
 
