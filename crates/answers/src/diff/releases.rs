@@ -123,7 +123,7 @@ fn current(revisions: &Revisions) -> Option<(Row, Fidelity)> {
     let all = revisions.iter().map(revision).collect::<Option<Vec<_>>>()?;
     let mut current = revisions.values().zip(&all).filter(|(_, it)| !it.is_past(&all));
     let ((row, kept), _) = current.next()?;
-    let Some(((later, _), _)) = current.last() else { return Some((row.clone(), *kept)) };
+    let Some(((later, _), _)) = current.next_back() else { return Some((row.clone(), *kept)) };
     let (deployed, mut attempt) = (attributes(row)?, attributes(later)?);
     attempt.as_object_mut()?.retain(|name, value| deployed[name] != *value);
     Some((edited(row, |item| item["attributes"][ATTEMPT] = attempt)?, *kept))
