@@ -64,11 +64,14 @@ struct Node<'a> {
 impl<'a> Node<'a> {
     /// The elements of a list by the container that each names, if each names another.
     fn containers(self) -> Option<BTreeMap<&'a str, Self>> {
-        // A name becomes part of a path, which is shown.
-        let list = self.stored.filter(|_| !self.is_redacted())?.as_array()?;
-        let named =
-            |(index, it): (usize, &'a Value)| Some((it["container"].as_str()?, self.get(index)));
-        let all = list.iter().enumerate().map(named).collect::<Option<BTreeMap<_, _>>>()?;
+        let list = self.stored?.as_array()?;
+        let named = |element: Self| {
+            // The name becomes part of a path, which is shown.
+            let Self { stored, scrubbed } = element.get("container");
+            Some((stored.filter(|_| stored == scrubbed)?.as_str()?, element))
+        };
+        let elements = (0..list.len()).map(|index| self.get(index));
+        let all = elements.map(named).collect::<Option<BTreeMap<_, _>>>()?;
         (all.len() == list.len()).then_some(all)
     }
 
