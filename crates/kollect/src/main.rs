@@ -16,6 +16,8 @@ mod forget;
 mod format;
 #[cfg(feature = "cluster")]
 mod init;
+#[cfg(feature = "mcp")]
+mod mcp;
 #[cfg(feature = "cluster")]
 mod migrate;
 #[cfg(feature = "cluster")]
@@ -61,6 +63,9 @@ enum Command {
     Ask(Box<ask::Flags>),
     /// Print a CycloneDX bill of materials of clusters, workloads and images
     Bom(Box<bom::Flags>),
+    /// Let an assistant ask these questions, as a read-only Model Context Protocol server
+    #[cfg(feature = "mcp")]
+    Mcp(Box<mcp::Flags>),
     /// Collect from a cluster or from files, and export or print the rows
     Collect(collect::Flags),
     /// Say why an object is or is not collected, and what its attributes are
@@ -136,6 +141,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Changes(flags) => process::run(changes::run(*flags)),
         Command::Ask(flags) => process::run(ask::run(*flags)),
         Command::Bom(flags) => process::run(bom::run(*flags)),
+        #[cfg(feature = "mcp")]
+        Command::Mcp(flags) => process::run(mcp::run(*flags)),
         Command::Collect(flags) => process::run(collect::run(flags)),
         Command::Explain(flags) => process::run(explain::run(flags)),
         #[cfg(feature = "cluster")]

@@ -31,6 +31,8 @@ mod kubectl_habits;
 mod layering;
 mod leaders;
 mod manual;
+#[cfg(all(feature = "mcp", feature = "postgres", feature = "sqlite"))]
+mod mcp;
 mod metrics;
 mod migrate;
 mod operator_changes;
