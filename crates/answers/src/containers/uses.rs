@@ -127,7 +127,7 @@ impl Findings {
         let query = ContainerQuery { search: pattern.search(), ..query_of(question) };
         let workloads = Workloads::read(store, &query, None).await?;
         self.damaged.extend(workloads.damaged.iter().cloned());
-        let mut tallies = self.tally(&workloads, pattern);
+        let mut tallies = self.tally(&workloads, question, pattern);
         tallies.retain(|_, it| question.admits_team(it.teams.first().unwrap_or(&"")));
 
         if pattern.has_digest() || tallies.keys().any(|it| !self.with_pods.contains(&it.cluster)) {
@@ -160,7 +160,8 @@ impl Findings {
             let search = Search::Image(keyword.to_owned());
             let query = ContainerQuery { search, only_images: true, ..query };
             let alike = Workloads::read(store, &query, None).await?;
-            let images = alike.iter().flat_map(|it| it.containers).map(|it| it.image);
+            let alike = alike.iter().filter(|it| question.admits_team(it.team));
+            let images = alike.flat_map(|it| it.containers).map(|it| it.image);
             let images =
                 images.filter(|it| split_image(it).0.contains(keyword) && !pattern.has_name(it));
             self.near_misses.extend(images.map(|it| split_image(&it).0.to_owned()));
@@ -171,6 +172,7 @@ impl Findings {
     fn tally<'a>(
         &mut self,
         workloads: &'a Workloads,
+        question: &Question,
         pattern: &ImagePattern,
     ) -> BTreeMap<UseKey, Tally<'a>> {
         let mut tallies = BTreeMap::<_, Tally<'_>>::new();
@@ -187,6 +189,8 @@ impl Findings {
                     *tally.pods.entry(found.inventory).or_default() += found.pods;
                     tally.askers.extend(found.asked_by);
                     tally.is_unsure = matches == Match::Unknown;
+                } else if !question.admits_team(found.team) {
+                    // The summary and the notes tell nothing of other teams.
                 } else if pattern.has_name(&container.image) {
                     let is_unknown = pattern.has_digest() && container.digest.is_none();
                     self.unknown_digests += if is_unknown { found.pods } else { 0 };

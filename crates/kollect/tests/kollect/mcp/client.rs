@@ -62,6 +62,14 @@ impl Client {
         super::joined(&self.offer["tools"], "name")
     }
 
+    /// Whether the server has a file of this name open.
+    pub fn has_open(&self, name: &str) -> bool {
+        let python = self.python.id();
+        let server = std::fs::read_to_string(format!("/proc/{python}/task/{python}/children"));
+        let open = std::fs::read_dir(format!("/proc/{}/fd", server.unwrap().trim())).unwrap();
+        open.flatten().any(|it| it.path().read_link().is_ok_and(|file| file.ends_with(name)))
+    }
+
     /// Passes these keyword arguments to the client's `call_tool`.
     pub fn send(&mut self, call: &Value) -> Value {
         writeln!(self.python.stdin.as_ref().unwrap(), "{call}").unwrap();

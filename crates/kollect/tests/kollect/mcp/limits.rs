@@ -1,6 +1,6 @@
 //! What a call cannot do: widen the bounds, write, read a file, or hold the server.
 
-use kollect_testbed::Postgres;
+use kollect_testbed::{Postgres, wait_for_eq, wait_until};
 use serde_json::json;
 
 use super::client::Client;
@@ -35,6 +35,11 @@ fn a_call_narrows_the_bounds_and_never_widens_them() {
             assert!(!data.contains(hidden), "{bound}: {data}");
             assert!(data.contains("ledger") || tool == "changes", "{bound}: {data}");
         }
+        for image in ["nginx:0", "ngin"] {
+            let near_misses = client.data("where", json!({"image": image}))["summary"].to_string();
+            assert!(!near_misses.contains("1.27.1"), "{bound}: {near_misses}");
+            assert_eq!(near_misses.contains("Near misses"), bound == "--cluster eu");
+        }
         let narrower = client.data("where", json!({"cluster": ["eu"], "team": ["money"]}));
         assert_eq!(joined(&narrower["rows"], "name"), "ledger");
         assert!(!client.tools().contains("query"));
@@ -56,6 +61,8 @@ fn sql_on_sqlite_neither_writes_nor_reads_another_file() {
         ("ATTACH 'other.db' AS other; SELECT 1", "only one statement"),
         ("SELECT * FROM other.inventory_items", "no such table"),
         ("VACUUM INTO 'copy.db'", "only one that reads"),
+        ("PRAGMA hard_heap_limit = 1", "not authorized"),
+        ("SELECT 1; PRAGMA Hard_Heap_Limit = 1", "not authorized"),
         ("SELECT readfile('sink.yaml')", "no such function"),
         ("SELECT load_extension('other.db')", "not authorized"),
     ] {
@@ -75,6 +82,9 @@ fn an_endless_statement_is_given_up() {
     assert!(client.send(&call)["protocolError"].is_string());
     let sql = format!("{ENDLESS} count(*) FROM n");
     client.refused("query", json!({"sql": sql}), "it took more than 2s");
+    if cfg!(target_os = "linux") {
+        wait_until("the statements to stop", || !client.has_open("rows.db"));
+    }
     assert_eq!(client.data("query", json!({"sql": "SELECT 1"}))["rows"], json!([[1]]));
 }
 
@@ -110,4 +120,10 @@ fn postgres_is_read_through_a_variable_and_may_be_away() {
     client.refused("query", json!({"sql": "SELECT wipe()"}), "read-only transaction");
     client.refused("query", json!({"sql": "DELETE FROM items"}), "only one SELECT");
     check_tools(&mut client, before, "Postgres");
+
+    let sql = "SELECT pg_sleep(600)";
+    let call = json!({"name": "query", "arguments": {"sql": sql}, "read_timeout_seconds": 1});
+    assert!(client.send(&call)["protocolError"].is_string());
+    let running = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'assistant'";
+    wait_for_eq("the cancelled statement to stop", || postgres.psql(running), "0");
 }

@@ -24,6 +24,11 @@ WHERE nspname = $1::name AND relkind IN ('r', 'p', 'v', 'm', 'f') GROUP BY c.oid
 const PREPARE: &str = "SELECT set_config('enable_seqscan', 'on', true),
   set_config('search_path', concat_ws(', ', $1, nullif(current_setting('search_path'), '')), true)";
 
+/// Has the server stop a statement whose client has gone. Before version 14, and on some systems,
+/// it cannot.
+const STOP_WHEN_LEFT: &str = "DO $$ BEGIN SET LOCAL client_connection_check_interval = '1s';
+  EXCEPTION WHEN undefined_object OR invalid_parameter_value THEN END $$";
+
 /// How the names start that take the place of aliases while a statement is planned.
 const STAND_IN: &str = "kollect alias ";
 
@@ -101,6 +106,7 @@ pub(super) async fn select(client: &Client, query: Query) -> Result<(), Error> {
     let Query { sql, aliases, mut listener, .. } = query;
     let expression = |it: &Alias| format!("{} AS NOT MATERIALIZED ({})", it.name, it.select);
     let (with, from) = (with(aliases.iter().map(expression)), from(&sql));
+    client.batch_execute(STOP_WHEN_LEFT).await?;
     let described = client.prepare(&format!("{with} SELECT * {from}")).await?;
     let names = Vec::from_iter(described.columns().iter().map(|it| it.name().to_owned()));
     // As JSON every type can be read, also one that the driver does not know.

@@ -1,6 +1,7 @@
 //! Runs a person's SQL on a database file.
 
 use kollect_engine::SinkError;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, OptionalExtension};
 use serde_json::Value;
@@ -12,6 +13,26 @@ use crate::tables::sql::connection::{Alias, Query, Scan};
 use crate::tables::store::Result;
 
 const ONLY_SELECT: &str = "only one statement is run, and only one that reads, such as SELECT";
+
+/// The pragmas that change every connection of the process, already when they are prepared.
+const OF_THE_PROCESS: [&str; 4] =
+    ["data_store_directory", "hard_heap_limit", "soft_heap_limit", "temp_store_directory"];
+
+/// Keeps a reader's statements from outlasting their caller: by running on, or by a setting.
+pub(super) fn confine(
+    connection: &mut Connection,
+    has_gone: impl FnMut() -> bool + Send + 'static,
+) -> rusqlite::Result<()> {
+    connection.progress_handler(10_000, Some(has_gone))?;
+    connection.authorizer(Some(|context: AuthContext<'_>| match context.action {
+        AuthAction::Pragma { pragma_name, .. }
+            if OF_THE_PROCESS.iter().any(|it| it.eq_ignore_ascii_case(pragma_name)) =>
+        {
+            Authorization::Deny
+        }
+        _ => Authorization::Allow,
+    }))
+}
 
 pub(super) fn catalog(connection: &Connection) -> rusqlite::Result<Vec<CatalogEntry>> {
     let mut columns_of = connection.prepare(

@@ -114,7 +114,16 @@ impl TableStore for SqliteStore {
         };
         let value;
         (value, *self) = if purpose == Purpose::Read {
-            blocking(move || file::read(&path, |connection| run(connection, 0))).await?
+            // It is dropped with this future, which the thread outlives.
+            let caller = Arc::new(());
+            let waiting = Arc::downgrade(&caller);
+            let read = move |mut connection: Option<Sqlite>| {
+                if let Some(connection) = &mut connection {
+                    query::confine(connection, move || waiting.strong_count() == 0)?;
+                }
+                run(connection, 0)
+            };
+            blocking(move || file::read(&path, read)).await?
         } else {
             debug!(%path, "waiting for the file's other bindings");
             // Work that was cancelled keeps this lock until it ends, so it cannot land on top of a
