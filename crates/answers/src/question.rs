@@ -55,10 +55,16 @@ impl Question {
     /// have no effect.
     pub(crate) fn is_fresh(&self) -> anyhow::Result<bool> {
         let Self { database, source, .. } = self;
-        database.check_table()?;
         if !database.names_one() && self.at.is_none() && source.has_config() {
-            return Ok(true);
+            return database.check_table().map(|()| true);
         }
+        self.check_stored().map(|()| false)
+    }
+
+    /// Fails on a flag that has no effect on stored rows.
+    pub(crate) fn check_stored(&self) -> anyhow::Result<()> {
+        let Self { database, source, .. } = self;
+        database.check_table()?;
         if !database.names_one() && !source.has_config() && !source.from.is_empty() {
             bail!("--from needs --preset NAME or --config DIR, to say what to collect");
         }
@@ -76,7 +82,7 @@ impl Question {
                  --cluster LABEL"
             );
         }
-        Ok(false)
+        Ok(())
     }
 }
 

@@ -1,6 +1,6 @@
 //! The rows that a command needs, collected afresh or stored, and their coverage.
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use kollect_engine::SinkError;
 use kollect_runtime::config::Preset;
@@ -29,6 +29,10 @@ impl Question {
         let targets = presets.iter().map(|&name| name.to_owned()).collect();
         let mut question = Self { targets, ..self.clone() };
         let source = &mut question.source;
+        ensure!(
+            source.from.is_empty() || self.at.is_none(),
+            "files have no past; drop --at, or name a database that keeps history in place of --from"
+        );
         if !self.database.names_one() && self.at.is_none() && source.config.is_empty() {
             source.presets.extend(Preset::ALL.iter().filter(|it| presets.contains(&it.name)));
         }

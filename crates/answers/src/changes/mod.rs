@@ -73,16 +73,14 @@ pub async fn changes(
     since: Timestamp,
     with_pods: bool,
 ) -> anyhow::Result<Answered<ObjectChange>> {
-    let is_stored = question.source.from.is_empty() && !question.is_fresh().unwrap_or(false)
-        || !question.source.config.is_empty();
+    let (source, until) = (&question.source, question.at.unwrap_or_else(Timestamp::now));
     ensure!(
-        is_stored,
+        question.database.names_one() || source.from.is_empty() && source.presets.is_empty(),
         "a fresh collection has no past; keep a history with `kollect collect --preset containers \
          --sqlite FILE`, and name that file with --sqlite, or a sink with --sink"
     );
-    let until = question.at.unwrap_or_else(Timestamp::now);
     ensure!(since < until, "--since must be before --until");
-    Question { at: Some(until), ..question.clone() }.is_fresh()?;
+    question.check_stored()?;
     let store = open(question, Kind::Database).await?.into_database()?;
 
     let (mut window, mut filter) = (Window { since, until, with_pods }, question.filter());

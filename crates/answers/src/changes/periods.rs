@@ -8,6 +8,8 @@ use kollect_engine::{
 };
 use kollect_sinks::{Entry, Field, Filter, StoredCoverage, Window};
 
+use crate::coverage::lies_in;
+
 /// The periods of each cluster, inventory and target, oldest first.
 #[derive(Default)]
 pub(super) struct Periods(BTreeMap<[String; 3], Vec<Period>>);
@@ -101,6 +103,6 @@ fn leaves_out(coverage: &Coverage, row: &Row) -> bool {
     let is_narrow = |gap: &Gap| gap.namespace.is_some() || gap.kind.is_some();
     coverage.limits.leaves_out(row.object().namespace()) && !row.object().namespace().is_empty()
         || coverage.gaps.iter().any(|gap| {
-            gap.may_hold(row) && (is_narrow(gap) || coverage.state == CoverageState::Partial)
+            lies_in(row, gap) && (is_narrow(gap) || coverage.state == CoverageState::Partial)
         })
 }

@@ -1,5 +1,6 @@
 //! `versions`: a matrix of each workload's repositories against clusters, namespaces or a label.
 
+use std::collections::btree_map::Entry::Vacant;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::str::FromStr;
@@ -90,11 +91,13 @@ pub struct MatrixLine {
     pub repository: String,
     /// The tags that are asked for or run, or the digest of an image without one. A column that
     /// lacks the workload is left out, and one that may lack it only by a gap is `None`.
-    pub versions: BTreeMap<Arc<str>, Option<Vec<Arc<str>>>>,
+    pub versions: Versions,
     /// Whether the columns that are known differ.
     pub skew: bool,
 }
 
+/// The tags in each column.
+type Versions = BTreeMap<Arc<str>, Option<Vec<Arc<str>>>>;
 /// The namespace, name and kind of a workload, and a repository.
 type LineKey = (Option<String>, String, String, String);
 /// A label's value, by cluster and namespace.
@@ -102,7 +105,7 @@ type NamespaceLabels = BTreeMap<(String, String), String>;
 
 #[derive(Default)]
 struct Cells {
-    lines: BTreeMap<LineKey, BTreeMap<Arc<str>, Option<Vec<Arc<str>>>>>,
+    lines: BTreeMap<LineKey, Versions>,
     columns: BTreeSet<Arc<str>>,
     /// Each column and tag once, since a fleet repeats them.
     texts: HashSet<Arc<str>>,
@@ -210,16 +213,15 @@ impl Cells {
         let (columns, total) = (BTreeMap::from_iter(columns), self.lines.len());
         let mut lines = Vec::new();
         for ((namespace, name, kind, repository), mut versions) in self.lines {
+            // Most namespaces lack most workloads, and one without the label is in no value of it.
+            let is_expected = *by != By::Namespace && versions.keys().any(|it| !it.is_empty());
             let mut skew = versions.values().any(|it| Some(it) != versions.values().next());
             for (column, is_whole) in &columns {
-                if versions.contains_key(column) {
-                } else if !is_whole && has_gap(column, namespace.as_deref()) {
-                    versions.insert(Arc::clone(column), None);
+                let Vacant(blank) = versions.entry(Arc::clone(column)) else { continue };
+                if !is_whole && has_gap(column, namespace.as_deref()) {
+                    blank.insert(None);
                 } else {
-                    // Most namespaces lack most workloads, which is no difference.
-                    skew |= *by != By::Namespace
-                        && !column.is_empty()
-                        && !is_only_unlabelled(&versions);
+                    skew |= is_expected && !column.is_empty();
                 }
             }
             lines.push(MatrixLine { kind, name, namespace, repository, versions, skew });
@@ -236,11 +238,6 @@ impl Cells {
         };
         Matrix { columns, answered: Answered::new(lines, &totals, coverage) }
     }
-}
-
-/// Whether a workload has the label nowhere, and so is missing from no value of it.
-fn is_only_unlabelled<T>(versions: &BTreeMap<Arc<str>, Option<T>>) -> bool {
-    versions.iter().all(|(column, tags)| column.is_empty() || tags.is_none())
 }
 
 impl By {

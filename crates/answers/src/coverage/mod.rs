@@ -157,7 +157,7 @@ impl AnswerCoverage {
                 || !has_target && may_stand_in(&it.target)
         };
         let mut sources = sources.iter().filter(may_hold).chain(of("").iter().filter(is_blanket));
-        sources.any(|it| may_lack(&it.coverage, |gap| gap.may_hold(row)))
+        sources.any(|it| may_lack(&it.coverage, |gap| lies_in(row, gap)))
     }
 
     /// Whether a cluster has a gap in a namespace. `None` stands for any.
@@ -221,6 +221,12 @@ impl Serialize for AnswerCoverage {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.to_json().serialize(serializer)
     }
+}
+
+/// Whether a gap concerns a row's namespace and kind.
+pub(crate) fn lies_in(row: &Row, gap: &Gap) -> bool {
+    gap.namespace.as_deref().is_none_or(|it| it == row.object().namespace())
+        && gap.kind.as_deref().is_none_or(|it| it == row.gvk().kind)
 }
 
 /// Whether something may be missing, given which gaps concern it.

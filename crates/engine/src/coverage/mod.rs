@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use limits::NamespaceLimits;
 pub use period::Period;
 
-use crate::{Problem, Row};
+use crate::Problem;
 
 /// The states of coverage, from best to worst. docs/coverage.md describes them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -83,12 +83,6 @@ impl Gap {
         // Postgres could not store it.
         let message = message.into().replace('\0', "\u{fffd}");
         Self { reason: reason.to_owned(), message, ..Self::default() }
-    }
-
-    /// Whether it concerns a row's namespace and kind.
-    pub fn may_hold(&self, row: &Row) -> bool {
-        self.namespace.as_deref().is_none_or(|it| it == row.object().namespace())
-            && self.kind.as_deref().is_none_or(|it| it == row.gvk().kind)
     }
 
     /// The gap without its message, which may be worded anew while the fault stays the same.

@@ -132,11 +132,6 @@ impl Documents {
                 bail!("{second} is also defined at {place}; remove or rename one");
             }
         }
-        if documents.targets().next().is_none() {
-            bail!(
-                "--config holds no KollectTarget; add one, with the KollectProfile that it names"
-            );
-        }
         Ok(documents)
     }
 

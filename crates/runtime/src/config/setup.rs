@@ -49,7 +49,7 @@ pub fn configure(
     is_fleet: bool,
 ) -> anyhow::Result<Config> {
     let replaces_sinks = exports.replaces_sinks();
-    let per_target = !documents.has_inventories();
+    let per_target = !documents.has_inventories() && documents.targets().next().is_some();
     let mut settings = with_users_limits(overlay(Settings::default(), &options.settings));
     if settings.cluster_name.is_empty() && (per_target || replaces_sinks || is_fleet) {
         // Without a label, a run against another context would delete this one's rows.

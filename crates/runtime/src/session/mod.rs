@@ -77,6 +77,9 @@ pub fn prefix(context: &str) -> String {
 /// One session per context, in name order, and never none. Only local files are read.
 pub fn open(options: &SourceOptions, exports: &ExportOptions) -> anyhow::Result<Vec<Session>> {
     let (documents, sources) = (Documents::read(options)?, sources(options)?);
+    if documents.targets().next().is_none() {
+        bail!("--config holds no KollectTarget; add one, with the KollectProfile that it names");
+    }
     let several = sources.len() > 1;
     let mut labels = BTreeMap::new();
     for (context, _) in &sources {

@@ -31,7 +31,7 @@ const ANSWER_INDEXES: &str = "indexprs IS NOT NULL";
 const QUESTIONS: [(&str, &str, f64, bool); 9] = [
     ("where, 100 workloads", "where app-7", 0.3, true),
     ("where, 1,000 workloads", "where nginx", 0.3, true),
-    ("changes --since 1h", "changes --since 1h", 0.3, true),
+    ("changes --since 1h", "changes --since LAST_HOUR", 0.3, true),
     ("status", "status", 0.3, true),
     ("versions", "versions", 3.0, false),
     ("where --at, 100 workloads", "where app-7 --at 15d", 1.0, true),
@@ -51,6 +51,10 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     };
     check_answers(&postgres, &kollect)?;
 
+    // The history ends where its storing began, some minutes ago.
+    let end = postgres.psql(&format!(
+        "SELECT to_json(max(valid_from) - interval '1h') #>> '{{}}' FROM {TABLE}_history"
+    ));
     let (mut figures, mut peak) = (Vec::new(), 0.0);
     for (what, arguments, seconds, is_indexed) in QUESTIONS {
         let is_past = what.contains(" --at") || what.contains(" --until");
@@ -59,7 +63,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
         like.arg(format!(
             "SELECT cluster, namespace, name FROM containers WHERE CAST(containers AS text) LIKE '%{name}%'"
         ));
-        let (asked, out) = (kollect(arguments), scratch.path("answer"));
+        let (asked, out) = (kollect(&arguments.replace("LAST_HOUR", &end)), scratch.path("answer"));
         let [ours, theirs] =
             rounds(7, |_| Ok([measure(&[&asked], &out)?, measure(&[&like], &out)?]))?
                 .map(|runs| Usage::median(&runs));
