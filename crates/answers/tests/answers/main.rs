@@ -1,9 +1,12 @@
-//! The stores, coverage, `diff` and `query`, through the library's interface.
+//! The stores, coverage, and the questions, through the library's interface.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
+mod changes;
+mod containers;
 mod coverage;
 mod diff;
+mod fleet;
 mod query;
 mod store;
 

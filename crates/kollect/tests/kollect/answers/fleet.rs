@@ -41,6 +41,14 @@ fn contexts_are_queried_and_compared_and_one_that_fails_is_named() {
     assert_eq!(ask("staging").failed(2, &["context staging", "no answer"]).stdout, "");
 
     assert_eq!(ask("* --cluster prod-east,prod-west").succeeded().stdout, both);
+    let found = json(folder.run("where cart<2 --context * -o json"), 1);
+    assert_eq!(
+        (names(&found["rows"]), &found["rows"][0]["cluster"]),
+        ("cart".into(), &json!("prod-east"))
+    );
+    folder.run("where cart --context staging").failed(2, &["no answer"]);
+    let skew = json(folder.run("versions --skew --context prod-* -o json"), 0);
+    assert_eq!(skew["rows"][0]["versions"], json!({"prod-east": ["1"], "prod-west": ["2"]}));
     let status = json(folder.run("status --preset images --context * --format json"), 1);
     let states = status["rows"].as_array().unwrap().iter().map(|row| &row["state"]);
     assert_eq!(Vec::from_iter(states), ["current", "current", "failed"]);

@@ -1,4 +1,4 @@
-//! `verify`, `diff`, `query`, `status` and `forget`.
+//! The commands that read rows, and `forget`.
 
 #[cfg(all(feature = "bigquery", feature = "kafka", feature = "mongodb", feature = "nats"))]
 mod backends;
@@ -10,6 +10,7 @@ mod file_coverage;
 mod fleet;
 mod forget;
 mod query;
+mod questions;
 mod verify;
 
 use jiff::Timestamp;
