@@ -26,6 +26,10 @@ def read(tool, place):
         return polars.read_parquet(place, storage_options=options if remote else None).to_arrow()
     if tool == "pyarrow":
         return pyarrow.parquet.read_table(place.removeprefix("s3://"), filesystem=s3 if remote else None)
+    if tool == "sql":
+        return duckdb.sql(place).to_arrow_table()
+    if tool == "python":
+        return pyarrow.table(eval(place))
     return duckdb.read_parquet(place).to_arrow_table()
 
 for tool, place in places:
@@ -82,6 +86,16 @@ async fn polars_pyarrow_and_duckdb_read_each_row_once_with_their_defaults() {
             expected.push(json!([15, rows]));
         }
     }
+    let page = include_str!("../../../../../docs/sinks/buckets.md");
+    let shown = |start, root| documented(page, start).replace("s3://inventories/fleet", root);
+    places.push(("sql", shown("-- DuckDB", &roots[0])));
+    let calls = shown("```python", &roots[1]).replace("prod-west", "east");
+    places.extend(calls.lines().map(|call| ("python", call.to_owned())));
+    expected.extend([
+        json!([5, everything]),
+        json!([15, everything]),
+        json!([15, everything[2..6]]),
+    ]);
     let given = json!([minio.url(), Minio::KEY_ID, minio.secret_key(), places]).to_string();
     let mut command = Command::new(python);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());

@@ -6,6 +6,8 @@ use kollect_engine::{Check, Key, Snapshot, Writer};
 
 use super::*;
 
+const GO_INDEX: &str = "db.items.create_index([(field, 1) for field in
+    ['inventory_namespace', 'inventory_name', 'target_name', 'source_uid']], unique=True)";
 const INDEXES: &str = "[name for name in db.items.index_information() if name != '_id_']";
 const COLLECTIONS: &str = "sorted(db.list_collection_names())";
 
@@ -43,10 +45,7 @@ async fn documents_and_status_have_the_documented_fields_and_types() {
 #[tokio::test]
 async fn the_go_operators_collection_is_taken_over_in_place() {
     let Some(db) = Database::start() else { return };
-    db.eval(
-        "db.items.create_index([(field, 1) for field in
-           ['inventory_namespace', 'inventory_name', 'target_name', 'source_uid']], unique=True)",
-    );
+    db.eval(GO_INDEX);
     let indexes = db.eval(INDEXES);
     let part = destination("east", "all.part-0001-of-0002");
     let counted = |name, count: Value| row_with(name, &json!({ "count": count }));
@@ -82,11 +81,14 @@ async fn the_documented_index_and_query_work() {
     let Some(db) = Database::start() else { return };
     let run = |comment| {
         let script = documented(include_str!("../../../../../docs/sinks/mongodb.md"), comment);
-        let python = script.replace("createIndex", "create_index");
+        let python =
+            script.replace("createIndex", "create_index").replace("dropIndex", "drop_index");
         let python = python.replace(r#"{"unique": true}"#, "unique=True");
         db.eval(&python.replace("inventory_items", "items"))
     };
+    db.eval(GO_INDEX);
     run("// Create the index");
+    run("// Drop the old index");
     db.eval("db.create_collection('items_status')");
     let mut sink = db.drive(json!({ "provisioning": { "mode": "existing" } }));
     assert_eq!(sink.export(&deployments(&[("checkout", "checkout:2.0")])).await.notes, [""; 0]);
