@@ -1,13 +1,12 @@
 //! The README, the docs and the examples agree with the product and with each other.
 
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod commands;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::support::Folder;
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
+use crate::support::{Folder, repository};
 
 fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -19,8 +18,9 @@ fn files_under(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let mut paths = files_under(&root().join("docs"), "md");
-    paths.push(root().join("README.md"));
+    let mut paths = files_under(&repository().join("docs"), "md");
+    paths.push(repository().join("README.md"));
+    paths.sort();
     paths.into_iter().map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
 
@@ -48,7 +48,7 @@ fn every_manifest_is_valid() {
         let whole = whole.filter(|yaml| yaml.contains("apiVersion: kollect.dev/"));
         manifests.extend(whole.map(|yaml| (path.clone(), yaml.to_owned())));
     }
-    for path in files_under(&root().join("examples"), "yaml") {
+    for path in files_under(&repository().join("examples"), "yaml") {
         manifests.push((path.clone(), fs::read_to_string(path).unwrap()));
     }
     manifests.retain(|(_, yaml)| yaml.contains("kind: Kollect"));
@@ -66,6 +66,19 @@ fn every_manifest_is_valid() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.concat());
+}
+
+/// The tests of each sink run its page's SQL, and find a block by its first comment.
+#[test]
+fn every_sql_block_is_named_by_a_test() {
+    let sources = files_under(&repository().join("crates"), "rs").into_iter();
+    let sources = String::from_iter(sources.map(|path| fs::read_to_string(path).unwrap()));
+    for (path, page) in pages() {
+        for sql in prose_and_blocks(&page).1.iter().filter_map(|it| it.strip_prefix("sql\n")) {
+            let name = sql.lines().next().unwrap().trim_start_matches("-- ");
+            assert!(sources.contains(&format!("{name}\"")), "{}: {name}", path.display());
+        }
+    }
 }
 
 #[test]
@@ -90,10 +103,10 @@ fn every_link_leads_somewhere() {
 
 #[test]
 fn every_reason_has_a_remedy() {
-    let reasons = fs::read_to_string(root().join("crates/engine/src/problem.rs")).unwrap();
+    let reasons = fs::read_to_string(repository().join("crates/engine/src/problem.rs")).unwrap();
     let reasons =
         reasons.lines().filter_map(|line| line.split_once(" = \"")?.1.strip_suffix("\","));
-    let page = fs::read_to_string(root().join("docs/troubleshooting.md")).unwrap();
+    let page = fs::read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
     let (explained, missing): (Vec<_>, Vec<_>) =
         reasons.partition(|reason| page.contains(&format!("`{reason}`")));
     assert!(explained.len() > 30 && missing.is_empty(), "{missing:?}");

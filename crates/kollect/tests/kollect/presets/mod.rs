@@ -3,12 +3,11 @@
 mod cases;
 mod clusters;
 
-use kollect_testbed::{Postgres, program};
+use kollect_testbed::program;
 use serde_json::{Map, Value, json};
 
 use crate::or_skip;
-use crate::support::manifests::{dsn_secret, postgres_sink};
-use crate::support::{Folder, Run, repository};
+use crate::support::{Folder, Run};
 
 const OBJECTS: &str = include_str!("objects.yaml");
 const CUSTOM: &str = include_str!("custom.yaml");
@@ -75,22 +74,4 @@ fn their_views_are_typed() {
         query("SELECT team, sum(replicas - ready) FROM inventory_items_v_workloads GROUP BY 1"),
         "platform|1\nstorefront|3"
     );
-}
-
-#[test]
-fn the_readmes_question_has_one_answer_in_both_databases() {
-    let (postgres, folder) = (or_skip!(Postgres::start()), with_objects());
-    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
-    let sql = readme.split('"').find(|text| text.starts_with("SELECT")).unwrap();
-    let sql = sql.replace("library/nginx", "library/flyway");
-    let sink = postgres_sink("views: true");
-    folder.write("sink.yaml", dsn_secret(&postgres.dsn()) + &sink);
-    let fresh = "--preset containers --from objects.yaml --cluster-name eu";
-    folder.run(&format!("collect --config sink.yaml {fresh}")).succeeded();
-    for source in [fresh, "--preset containers --config sink.yaml --sink pg"] {
-        let run = Run::of(folder.command(&format!("query -o csv {source}")).arg(&sql), "");
-        let answer = run.succeeded().stdout;
-        let lines = ["cluster,team,workload,tag", "eu,storefront,Deployment/cart,10"];
-        assert_eq!(Vec::from_iter(answer.lines()), lines, "{source}");
-    }
 }

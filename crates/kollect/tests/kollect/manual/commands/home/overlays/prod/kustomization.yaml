@@ -1,0 +1,2 @@
+resources: [../../gitops]
+images: [{name: cart, newTag: "1"}]
