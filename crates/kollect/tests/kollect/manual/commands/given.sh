@@ -24,7 +24,7 @@ the_users_folder() {
 
 # All that is stored so far happened at the start of 2026. Just now, cart was rolled out.
 a_history_and_a_rollout() {
-  local table age="(now() - '2026-01-01Z')" start=2026-01-01T00:00:00.000000Z shift
+  local table age="(now() - '2026-01-01 09:00Z')" start=2026-01-01T00:00:00.000000Z shift
   for table in inventory_items_history inventory_items_coverage_history; do
     shift+="UPDATE $table SET valid_from = valid_from - $age, valid_to = valid_to - $age;"
     sqlite3 inventory.db "UPDATE $table SET valid_from = '$start'"
@@ -33,6 +33,14 @@ a_history_and_a_rollout() {
   sqlite3 inventory.db "UPDATE inventory_items_coverage_history
     SET confirmed_at = '$start', coverage = json_set(coverage, '$.confirmedAt', '$start')"
   kubectl -n shop set image deployment/cart app=cart:1
+}
+
+# It reached prod-1 40 minutes ago, and prod-2 20.
+the_rollout_a_while_ago() {
+  local column age="CASE cluster WHEN 'prod-1' THEN interval '40m' ELSE '20m' END"
+  for column in valid_from valid_to; do
+    sql "UPDATE inventory_items_history SET $column = $column - $age WHERE $column > now() - interval '1h'"
+  done
 }
 
 a_silent_cluster() {

@@ -5,6 +5,7 @@ mod script;
 mod workloads;
 
 use std::cell::LazyCell;
+use std::process::ExitStatus;
 
 use kollect_testbed::{Process, program, wait_until};
 
@@ -62,11 +63,11 @@ fn run_block(scene: &Scene, block: &Block) -> Vec<String> {
         wait_until(&text, || process.log().contains(sign) || !process.is_running());
         match text.ends_with('&') {
             true => in_background.push((command, process)),
-            false => ended.push((command, process.terminate(), process.log())),
+            false => ended.push((command, stop(&mut process), process.log())),
         }
     }
     for (command, mut process) in in_background {
-        ended.push((command, process.terminate(), process.log()));
+        ended.push((command, stop(&mut process), process.log()));
     }
     let faults = ended.into_iter().filter_map(|(command, status, output)| {
         let output = scene.as_in_the_docs(&output);
@@ -74,6 +75,13 @@ fn run_block(scene: &Scene, block: &Block) -> Vec<String> {
         Some(format!("{fault}\n$ {}\n{output}", command.text))
     });
     faults.collect()
+}
+
+/// To be still running is success: the exit code would tell how far it had come by then.
+fn stop(process: &mut Process) -> ExitStatus {
+    let was_running = process.is_running();
+    let status = process.terminate();
+    if was_running { ExitStatus::default() } else { status }
 }
 
 #[test]

@@ -47,6 +47,7 @@ impl Scene {
             let old = "SELECT 1 FROM inventory_items WHERE payload::text LIKE '%cart:0.9%'";
             scene.world.postgres.psql(old).is_empty()
         });
+        scene.open_shell(Some("the_rollout_a_while_ago"));
         scene
     }
 
