@@ -59,10 +59,9 @@ a_mistyped_path() {
   sed -i 's/containers\[0\]/containers[0/' config/apps.yaml
 }
 
-a_target_for_other_namespaces() {
-  kubectl -n platform delete kollecttarget containers images databases
-  kubectl -n platform patch kollecttarget apps --type merge \
-    -p '{"spec": {"namespaceSelector": {"matchLabels": {"env": "prod"}}}}'
+an_opted_out_deployment() {
+  kubectl -n shop create deployment canary --image cart:3 --dry-run=client -o json |
+    jq '.metadata.labels["kollect.dev/watch"] = "disabled"' | kubectl apply -f -
 }
 
 a_reader() {
