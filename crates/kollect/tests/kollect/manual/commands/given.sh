@@ -12,6 +12,7 @@ the_users_folder() {
   chmod +x .local/bin/kollect
   echo fail >.curlrc
   touch admin.properties
+  cp -r gitops manifests
 
   # Without their own inventories, since `all` holds them.
   kollect presets -n platform -o json \
@@ -62,6 +63,14 @@ a_mistyped_path() {
 an_opted_out_deployment() {
   kubectl -n shop create deployment canary --image cart:3 --dry-run=client -o json |
     jq '.metadata.labels["kollect.dev/watch"] = "disabled"' | kubectl apply -f -
+}
+
+two_versions_of_a_release() {
+  mkdir web
+  echo '{apiVersion: v2, name: web, version: 1.4.0, appVersion: "2.1"}' >web/Chart.yaml
+  helm install web ./web -n shop --kube-context staging
+  echo '{apiVersion: v2, name: web, version: 1.3.2, appVersion: "2.0"}' >web/Chart.yaml
+  helm install web ./web -n shop
 }
 
 a_reader() {

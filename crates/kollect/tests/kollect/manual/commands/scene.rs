@@ -89,7 +89,8 @@ impl Scene {
         Process::spawn(bash, home.join(format!(".{}.log", fastrand::u64(..))))
     }
 
-    /// The command with this machine's addresses, and without what needs a build, a node or a person.
+    /// The command with this machine's addresses, and without what needs a build, a node, a registry
+    /// or a person.
     pub fn localise(&self, command: &str) -> String {
         let Self { read_api, port, .. } = self;
         let mut changes = vec![
@@ -103,6 +104,7 @@ impl Scene {
             ("^kollect operator --allow-private-sinks", "$0 --allow-loopback-sinks".into()),
             ("^kollect serve", format!("$0 --port {port}")),
             (r"127\.0\.0\.1:808[02]|:8443", format!("127.0.0.1:{port}")),
+            ("trivy image", "echo".into()),
             ("context:prod ", "context:prod-1 ".into()),
             ("localhost:8082", format!("127.0.0.1:{read_api}")),
         ];
