@@ -95,6 +95,8 @@ items:
           - containerPort: 3000
           resources:
             requests: {cpu: 100m, memory: 128Mi}
+        - name: auth
+          image: nginx:stable
   status:
     replicas: 1
     readyReplicas: 1
@@ -151,6 +153,8 @@ items:
           - containerPort: 8080
           resources:
             requests: {cpu: 100m, memory: 128Mi}
+        - name: reports
+          image: nginx:1.26.2
         - name: envoy
           image: envoyproxy/envoy:v1.34.4
           ports:
@@ -241,6 +245,8 @@ items:
           - containerPort: 8080
           resources:
             requests: {cpu: 100m, memory: 128Mi}
+        - name: cache
+          image: nginx:1.27.4
   status:
     replicas: 2
     readyReplicas: 2
@@ -303,6 +309,8 @@ items:
           - containerPort: 3000
           resources:
             requests: {cpu: 100m, memory: 128Mi}
+        - name: static
+          image: nginx:1.25.3-alpine
   status:
     replicas: 6
     readyReplicas: 6

@@ -182,6 +182,16 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     finds_workloads(&fleet.question).await;
     fleet.export("east", 1, SHOP).await;
     assert_eq!(usable(), "6");
+    let definitions = format!("SELECT pg_get_indexdef(indexrelid) {of_answers} ORDER BY 1");
+    let (ours, page) =
+        (postgres.psql(&definitions), include_str!("../../../../docs/sinks/postgres.md"));
+    postgres.psql(&format!(
+        "SELECT format('DROP INDEX %s', indexrelid::regclass) {of_answers} \\gexec"
+    ));
+    postgres.psql(
+        page.split("-- The indexes for answers").nth(1).unwrap().split("```").next().unwrap(),
+    );
+    assert_eq!(postgres.psql(&definitions), ours);
     let strongest = "SELECT count(*) FROM locks WHERE mode IN ('ShareLock', 'AccessExclusiveLock')";
     assert_eq!(postgres.psql(strongest), "0");
     finds_workloads(&fleet.question).await;
