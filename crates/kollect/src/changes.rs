@@ -51,7 +51,6 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
 /// A line per value that changed. Only the first of a change names the object.
 fn table(rows: &[ObjectChange]) -> Table {
     let differs = |of: fn(&ObjectChange) -> &str| rows.iter().any(|it| of(it) != of(&rows[0]));
-    let has_targets = differs(|it| &it.target);
     let if_it_differs = |of| if differs(of) { Need::Workload } else { Need::Detail };
     let columns = [
         ("TIME", Need::Uncut),
@@ -59,7 +58,6 @@ fn table(rows: &[ObjectChange]) -> Table {
         ("CLUSTER", if_it_differs(|it| &it.cluster)),
         ("NAMESPACE", if_it_differs(|it| &it.namespace)),
         ("OBJECT", Need::Always),
-        ("TARGET", Need::Detail),
         ("BY", Need::Workload),
         ("CHANGE", Need::Always),
     ];
@@ -72,7 +70,6 @@ fn table(rows: &[ObjectChange]) -> Table {
                 cell(&it.cluster),
                 cell(&it.namespace),
                 Some(format!("{}/{}", it.kind, it.name)),
-                cell(&it.target).filter(|_| has_targets),
                 it.by.clone(),
                 Some(it.change.to_owned()),
             ]

@@ -25,7 +25,7 @@ Examples:
   kollect query --preset containers --context 'prod-*' \\
     \"SELECT DISTINCT cluster, workload, tag FROM containers_containers WHERE repository = 'library/nginx'\"
   kollect query --sqlite inventory.db --at '2026-03-01 14:30' 'SELECT * FROM images'
-  kollect query --sink warehouse -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'";
+  kollect query --sink fleet -o csv 'SELECT cluster, count(*) FROM apps GROUP BY 1'";
 
 #[derive(Args)]
 #[command(after_help = format!("{AFTER_HELP}\n\n{EXIT_CODES}"))]

@@ -20,7 +20,7 @@ It lists each cluster, inventory and target with its state: current, sampled or 
 are whole, or partial, stale or failed. With no source named, it reads the cluster's only sink.
 
 Examples:
-  kollect status --sink warehouse                     every cluster that shares the sink
+  kollect status --sink fleet                         every cluster that shares the sink
   kollect status --sqlite inventory.db --at 2d        as it was then
   kollect status --sink git --config config/ --max-age 1d
   kollect status --preset images --context 'prod-*'   what a fresh collection would cover

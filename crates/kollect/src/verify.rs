@@ -26,7 +26,7 @@ the settings that their operator has published. --namespace then chooses among t
 
 Examples:
   kollect verify                                      what the operator wrote
-  kollect verify --wait 30s --sink warehouse          on a cluster that keeps changing
+  kollect verify --wait 30s --sink fleet              on a cluster that keeps changing
   kollect verify --config config/ -o json             what `kollect collect` wrote
   kollect verify --preset images --sqlite inventory.db
 

@@ -44,7 +44,7 @@ impl Verdict {
 }
 
 /// One value that differs. `None` is a value that is not there.
-#[derive(Debug, Serialize)]
+#[derive(Debug, PartialEq, Serialize)]
 pub struct FieldChange {
     /// An attribute, a place inside one, or `item.` and a field of the row's identity.
     pub path: String,

@@ -3,10 +3,10 @@
 mod fields;
 mod periods;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::ensure;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use kollect_engine::{Change, format_time, summarize};
 use kollect_runtime::difference::FieldChange;
 use kollect_sinks::{Entry, Field, Window};
@@ -17,7 +17,10 @@ use crate::coverage::{count, subject};
 use crate::store::{Gathering, Kind, open};
 use crate::{AnswerCoverage, Answered, Question};
 
-/// One change of one object, as one target saw it.
+/// Targets of different inventories store one change this close together.
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(5);
+
+/// One change of one object.
 #[derive(Debug, Serialize)]
 pub struct ObjectChange {
     /// When it was stored.
@@ -38,8 +41,8 @@ pub struct ObjectChange {
     pub changes: Vec<FieldChange>,
     /// The tool that set the images, if one of them changed.
     pub by: Option<String>,
-    /// The target whose row it is.
-    pub target: String,
+    /// The targets that saw it.
+    pub targets: Vec<String>,
 }
 
 impl ObjectChange {
@@ -54,14 +57,32 @@ impl ObjectChange {
         "change",
         "changes",
         "by",
-        "target",
+        "targets",
     ];
+
+    /// Whether a later row of the object is the same change, as another target or inventory saw it.
+    fn is_seen_again_in(&self, later: &Self) -> bool {
+        let is_new_target = later.targets.iter().any(|it| !self.targets.contains(it));
+        self.change == later.change
+            && later.time.duration_since(self.time) <= SAME_MOMENT
+            && (is_new_target || later.changes.iter().all(|it| self.changes.contains(it)))
+    }
+
+    fn join(&mut self, mut other: Self) {
+        other.changes.retain(|it| !self.changes.contains(it));
+        other.targets.retain(|it| !self.targets.contains(it));
+        self.changes.extend(other.changes);
+        self.targets.extend(other.targets);
+        (self.after, self.by) = (self.after.max(other.after), self.by.take().or(other.by));
+    }
 }
 
 #[derive(Default)]
 struct Timeline {
     periods: Periods,
     rows: Vec<ObjectChange>,
+    /// The place of each object's last row, by its cluster and UID.
+    last: HashMap<(String, String), usize>,
     /// The clusters in which Kollect began to see something, and those in which it stopped.
     began: BTreeSet<String>,
     stopped: BTreeSet<String>,
@@ -120,7 +141,8 @@ impl Timeline {
         };
         let Some((changes, by)) = fields::of(&change, with_pods) else { return };
         let row = change.row();
-        self.rows.push(ObjectChange {
+        let object = (cluster.clone(), row.object().uid().to_owned());
+        let new = ObjectChange {
             time,
             after,
             cluster,
@@ -134,8 +156,15 @@ impl Timeline {
             },
             changes,
             by,
-            target: row.target_name().to_owned(),
-        });
+            targets: vec![row.target_name().to_owned()],
+        };
+        match self.last.get(&object).and_then(|place| self.rows.get_mut(*place)) {
+            Some(last) if last.is_seen_again_in(&new) => last.join(new),
+            _ => {
+                self.last.insert(object, self.rows.len());
+                self.rows.push(new);
+            }
+        }
     }
 
     fn notes(&self) -> impl Iterator<Item = String> {

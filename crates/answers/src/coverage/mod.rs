@@ -206,6 +206,7 @@ impl AnswerCoverage {
             ([only], true) => format!("Covers {} in full", subject(only)),
             ([only], false) => format!("Does not cover {} in full", subject(only)),
             ([], _) => "Covers no cluster".to_owned(),
+            ([_, _], true) => "Covers both clusters".to_owned(),
             (all, true) => format!("Covers all {} clusters", all.len()),
             (all, false) => format!("Covers only {whole} of {} clusters in full", all.len()),
         };

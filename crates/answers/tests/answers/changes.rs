@@ -38,7 +38,7 @@ async fn a_rollout_and_its_rollback_are_two_lines_and_pods_come_and_go_unseen() 
             "20 - web changed [containers[it].image web:2>web:1] argo",
             "20 - p changed [containers[it].digest a>b] -",
             "30 - new added [containers[it].image ->new:1] -",
-            "30 - web changed [labels ->team=till,team ->till] -",
+            "30 - web changed [labels.team ->till,team ->till] -",
         ];
         assert_eq!(listed(&fleet.question, 0, false).await, all);
         assert_eq!(listed(&fleet.at(20), 10, false).await, all[2..4]);

@@ -1,10 +1,11 @@
 //! `where` and `versions`, which give the same rows from files and from either database.
 
 use kollect_answers::containers::{By, ImageUse, VersionsRequest, versions, where_is};
-use kollect_answers::{Answered, Question};
+use kollect_answers::{Answered, Question, changes};
 use kollect_engine::{Coverage, CoverageState, Gap, reason};
+use kollect_testbed::wait_for_eq;
 
-use crate::fleet::{Fleet, lines, of_file};
+use crate::fleet::{Fleet, lines, minute, of_file};
 
 const SHOP: &str = "
     Namespace/shop label:team=till
@@ -72,7 +73,7 @@ async fn where_is_the_same_on_every_source_and_in_the_past() {
         finds_workloads(&of_file(&fleet.folder, SHOP)).await;
         fleet.export("east", 0, SHOP).await;
         finds_workloads(&fleet.question).await;
-        fleet.export("east", 10, "Deployment/web web=nginx:2").await;
+        fleet.export("east", 10, "Namespace/shop; Deployment/web web=nginx:2").await;
         finds_workloads(&fleet.at(5)).await;
 
         // Without Pods, nothing tells how many run it, or which digest.
@@ -164,10 +165,6 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     let usable = || postgres.psql(&format!("SELECT count(*) {of_answers} AND indisvalid"));
     fleet.export("east", 0, SHOP).await;
     assert_eq!(usable(), "6");
-    find(&fleet.question, "nginx").await;
-    let used = "SELECT count(*) FROM pg_stat_user_indexes
-        WHERE idx_scan > 0 AND indexrelname ~ '(images|names)_idx$'";
-    kollect_testbed::wait_for_eq("the use of the indexes", || postgres.psql(used), "4");
 
     // One is as an interrupted build leaves it, and the others are gone.
     postgres.psql(&format!(
@@ -195,6 +192,18 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     let strongest = "SELECT count(*) FROM locks WHERE mode IN ('ShareLock', 'AccessExclusiveLock')";
     assert_eq!(postgres.psql(strongest), "0");
     finds_workloads(&fleet.question).await;
+
+    // Among enough other rows, each index is used.
+    postgres.psql(
+        "INSERT INTO inventory_items SELECT 'kollect-system', 'containers', 'containers', n, 'east', 'x',
+           jsonb_build_object('kind', 'Job', 'name', n), now() FROM generate_series(1, 5000) AS n;
+         INSERT INTO inventory_items_history SELECT *, exported_at FROM inventory_items WHERE resource_namespace = 'x';
+         ANALYZE",
+    );
+    find(&fleet.question, "nginx").await;
+    changes(&fleet.at(1), minute(0), false).await.unwrap();
+    let used = format!("SELECT count(*) {of_answers} AND pg_stat_get_numscans(indexrelid) > 0");
+    wait_for_eq("the use of the indexes", || postgres.psql(&used), "6");
 
     postgres.psql("UPDATE inventory_items SET payload = '7' WHERE payload ->> 'name' = 'idle'");
     let all = where_is(&fleet.question, &Default::default()).await.unwrap();

@@ -1,6 +1,6 @@
 //! What `where`, `versions` and `changes` print, and how they end.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{json, shop};
 use crate::or_skip;
@@ -50,7 +50,7 @@ till   shop        Deployment/new   app         nginx   latest   unknown
     let none = folder.run("where ngin --sqlite fleet.db").succeeded().stdout;
     assert_eq!(
         none,
-        "No workload was found with ngin. Near misses: nginx. Covers all 2 clusters.\n"
+        "No workload was found with ngin. Near misses: nginx. Covers both clusters.\n"
     );
     let lacking = folder.run("where redis --sqlite fleet.db --cluster prod,gone");
     let lacking = lacking.failed(1, &["Not whole: gone has reported nothing"]).stdout;
@@ -125,6 +125,20 @@ fn changes_are_found_through_a_configuration_of_only_a_sink() {
         table.starts_with("TIME                   AFTER ")
             && table.contains("2 changes of 2 objects since")
     );
+}
+
+#[test]
+fn a_change_that_several_targets_see_is_one_row() {
+    let folder = Folder::new();
+    for running in ["web=web:1", "web=web:2", "web=web:1"] {
+        folder.write("objects.yaml", shop(running));
+        folder
+            .run("collect --preset containers,images,workloads --from objects.yaml --sqlite all.db")
+            .succeeded();
+    }
+    let rows = json(folder.run("changes --since 1h --sqlite all.db -o json"), 0)["rows"].take();
+    let sizes = |row: &Value| ["targets", "changes"].map(|it| row[it].as_array().unwrap().len());
+    assert_eq!(Vec::from_iter(rows.as_array().unwrap().iter().map(sizes)), [[3, 2]; 2], "{rows}");
 }
 
 #[test]

@@ -100,6 +100,20 @@ fn those_of_the_last_third_work() {
 }
 
 #[test]
+fn those_in_the_readmes_table_are_run_in_the_recipes() {
+    let read = |page| std::fs::read_to_string(crate::support::repository().join(page)).unwrap();
+    let run =
+        Vec::from_iter(blocks(&read("docs/recipes.md")).into_iter().flat_map(|it| it.commands));
+    let readme = read("README.md");
+    let shown =
+        Vec::from_iter(readme.lines().filter_map(|it| it.split_once("| `")?.1.split('`').next()));
+    assert_eq!(shown.len(), 7);
+    for command in shown {
+        assert!(run.iter().any(|it| it.text.starts_with(command)), "{command}");
+    }
+}
+
+#[test]
 fn each_that_is_not_run_is_still_shown() {
     let all = pages().into_iter().flat_map(|(_, page)| blocks(&page));
     let all = Vec::from_iter(all.flat_map(|block| block.commands));

@@ -105,7 +105,6 @@ impl Scene {
             ("^kollect serve", format!("$0 --port {port}")),
             (r"127\.0\.0\.1:808[02]|:8443", format!("127.0.0.1:{port}")),
             ("trivy image", "echo".into()),
-            ("context:prod ", "context:prod-1 ".into()),
             ("localhost:8082", format!("127.0.0.1:{read_api}")),
         ];
         if command.starts_with("kafka-topics.sh") {
