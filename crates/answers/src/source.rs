@@ -47,6 +47,10 @@ impl Question {
             return Ok(());
         }
         let lacked = Vec::from_iter(self.targets.iter().filter(|it| !has(it)).map(String::as_str));
+        if let Some(own) = lacked.iter().find(|name| Preset::ALL.iter().all(|it| it.name != **name))
+        {
+            bail!("no cluster reports the target {own}; `kollect status` lists those there are");
+        }
         bail!(
             "no cluster {} the target {}, which this question needs\nfor the operator, apply \
              `kollect presets {}` and name the sink in each inventory's databaseSinkRefs; on the \

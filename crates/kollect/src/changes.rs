@@ -51,15 +51,15 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
 /// A line per value that changed. Only the first of a change names the object.
 fn table(rows: &[ObjectChange]) -> Table {
     let differs = |of: fn(&ObjectChange) -> &str| rows.iter().any(|it| of(it) != of(&rows[0]));
-    let if_it_differs = |of| if differs(of) { Need::Workload } else { Need::Detail };
+    let if_it_differs = |of| if differs(of) { Need::Always } else { Need::Detail };
     let columns = [
         ("TIME", Need::Uncut),
-        ("AFTER", Need::Field),
+        ("AFTER", Need::Workload),
         ("CLUSTER", if_it_differs(|it| &it.cluster)),
         ("NAMESPACE", if_it_differs(|it| &it.namespace)),
         ("OBJECT", Need::Always),
         ("BY", Need::Workload),
-        ("CHANGE", Need::Always),
+        ("CHANGE", Need::Below),
     ];
     let mut table = Table::new(
         columns,

@@ -44,20 +44,19 @@ fn table(rows: &[ImageUse], is_about_digest: bool) -> Table {
     let mut rows = Vec::from_iter(rows);
     rows.sort_by_key(|it| (it.matches != Match::Yes, it.team.is_none(), &it.team));
     let has_doubts = rows.iter().any(|it| it.matches != Match::Yes);
-    let differs = |of: fn(&ImageUse) -> &str| rows.iter().any(|it| of(it) != of(rows[0]));
-    let if_it_differs = |of| if differs(of) { Need::Always } else { Need::Detail };
+    let has_clusters = rows.iter().any(|it| it.cluster != rows[0].cluster);
     let columns = [
         ("TEAM", Need::Always),
-        ("CLUSTER", if_it_differs(|it| &it.cluster)),
+        ("CLUSTER", if has_clusters { Need::Always } else { Need::Detail }),
         ("NAMESPACE", Need::Always),
         ("WORKLOAD", Need::Always),
         ("CONTAINER", Need::Attribute),
-        ("IMAGE", if differs(|it| name_and_tag(it).0) { Need::Workload } else { Need::Detail }),
-        ("TAG", Need::Uncut),
-        ("MATCH", Need::Workload),
+        ("IMAGE", Need::Below),
+        ("TAG", Need::Below),
+        ("MATCH", Need::Below),
         ("PODS", Need::Workload),
         ("SINCE", Need::Field),
-        ("DIGEST", if is_about_digest { Need::Field } else { Need::Detail }),
+        ("DIGEST", if is_about_digest { Need::Below } else { Need::Detail }),
     ];
     let line = |it: &&ImageUse| {
         let (name, tag) = name_and_tag(it);

@@ -62,10 +62,11 @@ struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// The elements of a list by the container that each names, if each names another.
+    /// The elements by their names, if this is a list as CEL's `containers()` gives it.
     fn containers(self) -> Option<BTreeMap<&'a str, Self>> {
         let list = self.stored?.as_array()?;
         let named = |element: Self| {
+            element.get("role").stored?;
             // The name becomes part of a path, which is shown.
             let Self { stored, scrubbed } = element.get("container");
             Some((stored.filter(|_| stored == scrubbed)?.as_str()?, element))
@@ -186,7 +187,7 @@ mod tests {
 
     #[test]
     fn a_redacted_list_does_not_show_its_names_in_a_path() {
-        let item = |name| json!({"attributes": {"env": {"password": [{"container": name}]}}});
+        let item = |name| json!({"attributes": {"env": {"password": [{"container": name, "role": "app"}]}}});
         let changes = between(&item("hunter1"), &item("hunter2"), &[]);
         assert!(changes.len() == 1 && !format!("{changes:?}").contains("hunter"), "{changes:?}");
     }

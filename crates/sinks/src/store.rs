@@ -67,7 +67,7 @@ pub trait Store: Send + Sync {
     ) -> Result<u64, SinkError>;
 
     /// The history of coverage, as each target's name with a period, oldest first. It has the
-    /// periods of a window, and before them those back to the last whole one. The empty name stands
+    /// periods of a window, and those around them up to the nearest whole ones. The empty name stands
     /// for every target.
     async fn periods(&self, window: Window) -> Result<Vec<Entry<(String, Period)>>, SinkError>;
 

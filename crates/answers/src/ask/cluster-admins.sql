@@ -24,6 +24,9 @@ bound AS (
 answer AS (
   SELECT DISTINCT cluster, subject,
     CASE WHEN substr(subject, 1, 29) = 'Group/system:serviceaccounts:' THEN substr(subject, 30)
+      WHEN subject LIKE 'User/system:serviceaccount:%:%'
+      THEN substr(subject, 28, instr(substr(subject, 28), ':') - 1) -- sqlite
+      THEN split_part(subject, ':', 3) -- postgres
       WHEN subject LIKE 'ServiceAccount/%/%'
       THEN substr(subject, 16, instr(substr(subject, 16), '/') - 1) -- sqlite
       THEN split_part(subject, '/', 2) -- postgres

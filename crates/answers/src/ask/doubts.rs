@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::questions::{BuiltIn, Need};
 use super::reading::Reading;
+use crate::Question;
 
 /// Adds a gap to each source that has rows without the attributes that the question reads.
 pub(super) async fn add_unfit_rows(
@@ -30,10 +31,15 @@ pub(super) async fn add_unfit_rows(
 }
 
 /// Names the Certificates that do not tell when they expire.
-pub(super) async fn undated_certificates(reading: &Reading) -> anyhow::Result<Option<String>> {
-    let sql = "SELECT DISTINCT namespace || '/' || name FROM certificates WHERE expires IS NULL";
-    let cells = reading.select(sql).await?.1.concat();
-    let mut names = Vec::from_iter(cells.iter().filter_map(Value::as_str));
+pub(super) async fn undated_certificates(
+    reading: &Reading,
+    question: &Question,
+) -> anyhow::Result<Option<String>> {
+    let sql =
+        "SELECT DISTINCT namespace || '/' || name, team FROM certificates WHERE expires IS NULL";
+    let (_, rows) = reading.select(sql).await?;
+    let rows = rows.iter().filter(|it| question.admits_team(it[1].as_str().unwrap_or_default()));
+    let mut names = Vec::from_iter(rows.filter_map(|it| it[0].as_str()));
     names.sort_unstable();
     Ok((!names.is_empty()).then(|| {
         let names = summarize(names, ", ");

@@ -52,7 +52,7 @@ pub async fn ask(question: &Question, name: &str) -> anyhow::Result<Asked> {
         }
         Subject::Teams => coverage.require_teams(),
         Subject::Certificates => {
-            coverage.notes.extend(doubts::undated_certificates(&reading).await?)
+            coverage.notes.extend(doubts::undated_certificates(&reading, &question).await?)
         }
         Subject::Workloads | Subject::Routes | Subject::Bindings => {}
     }

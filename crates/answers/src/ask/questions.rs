@@ -65,8 +65,21 @@ pub const QUESTIONS: &[BuiltIn] = &[
         about: "Tags that run as several digests, and Pods that are not on their workload's image",
         row: ("case", " of drift"),
         needs: &[IMAGES],
-        sql: concat!(include_str!("teams.sql"), include_str!("drift.sql")),
-        order: &["drift", "image", "cluster", "namespace", "workload", "container", "digest"],
+        sql: concat!(
+            include_str!("teams.sql"),
+            include_str!("templates.sql"),
+            include_str!("drift.sql")
+        ),
+        order: &[
+            "drift",
+            "image",
+            "cluster",
+            "namespace",
+            "workload",
+            "container",
+            "digest",
+            "wanted",
+        ],
         subject: Subject::Pods,
     },
     BuiltIn {
@@ -83,8 +96,12 @@ pub const QUESTIONS: &[BuiltIn] = &[
         about: "Containers without a CPU limit or without a memory limit",
         row: ("container", " without a CPU or memory limit"),
         needs: &[LABELS_AND_LIMITS],
-        sql: concat!(include_str!("teams.sql"), include_str!("no-limits.sql")),
-        order: &["cluster", "namespace", "workload", "container", "role"],
+        sql: concat!(
+            include_str!("teams.sql"),
+            include_str!("templates.sql"),
+            include_str!("no-limits.sql")
+        ),
+        order: &["cluster", "namespace", "workload", "container", "role", "missing"],
         subject: Subject::Workloads,
     },
     BuiltIn {

@@ -50,6 +50,16 @@ impl Reading {
         };
         recorded.iter().try_for_each(|it| question.check_targets(it))?;
         let stand_ins = stand_ins::named(|name| asked.presets().contains(&name))?;
+        let relations = database.relations(&stand_ins).await?;
+        for view in asked.presets().iter().map(|it| it.replace('-', "_")) {
+            let is_hidden = relations.iter().any(|it| {
+                it.name.ends_with(&format!("_v_{view}")) && !it.name.contains("_history_v_")
+            });
+            anyhow::ensure!(
+                !is_hidden,
+                "the table {view} hides Kollect's view of that name; rename it, or move it to another schema"
+            );
+        }
         let (filter, at) = (wide.filter(), question.at);
         Ok((Self { database, filter, at, stand_ins, _fresh: fresh }, recorded))
     }

@@ -23,6 +23,10 @@ pub(super) fn of(asked: &BuiltIn, question: &Question, dialect: SqlDialect) -> S
     let in_namespace = one_of("namespace", namespace).map(|own| {
         match one_of("entry_namespace", namespace).filter(|_| *subject == Subject::Routes) {
             Some(of_entry) => format!("({own} OR {of_entry})"),
+            // These groups have the ServiceAccounts of every namespace.
+            None if *subject == Subject::Bindings => format!(
+                "({own} OR subject IN ('Group/system:serviceaccounts', 'Group/system:authenticated'))"
+            ),
             None => own,
         }
     });

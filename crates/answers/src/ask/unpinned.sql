@@ -2,7 +2,8 @@
 floating AS (
   SELECT DISTINCT cluster, namespace, workload, container, image
   FROM containers_containers
-  WHERE tag = 'latest' AND image NOT LIKE '%@%' AND role <> 'ephemeral'
+  WHERE (tag = 'latest' OR image LIKE '%:latest' OR image LIKE '%:')
+    AND image NOT LIKE '%@%' AND role <> 'ephemeral'
 ),
 answer AS (
   SELECT cluster, namespace, workload, team, container, image

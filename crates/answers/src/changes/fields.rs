@@ -44,7 +44,18 @@ pub(super) fn of(change: &Change, with_pods: bool) -> Option<(Vec<FieldChange>, 
 /// Whether a row only stands between a workload and its Pods, and so comes and goes with them.
 fn is_only_a_link(row: &Row, attributes: &Value) -> bool {
     let has_only_owner = attributes.as_object().is_some_and(|it| it.keys().eq([OWNER]));
+    let is_owned = attributes[OWNER].is_string();
     row.target_name() == CONTAINERS && has_only_owner
+        || is_owned && ["ReplicaSet", "Job"].contains(&&*row.gvk().kind)
+}
+
+/// The object's team before and after a change.
+pub(super) fn teams(change: &Change) -> impl Iterator<Item = String> {
+    let before = if let Change::Changed { before, .. } = change { Some(before) } else { None };
+    before.into_iter().chain([change.row()]).map(|row| {
+        let attributes: Value = serde_json::from_str(row.attributes_json()).unwrap_or_default();
+        attributes["team"].as_str().unwrap_or_default().to_owned()
+    })
 }
 
 fn is_image(field: &FieldChange) -> bool {

@@ -3,9 +3,9 @@
 mod fields;
 mod periods;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use anyhow::ensure;
+use anyhow::{anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
 use kollect_engine::{Change, format_time, summarize};
 use kollect_runtime::difference::FieldChange;
@@ -18,7 +18,7 @@ use crate::store::{Gathering, Kind, open};
 use crate::{AnswerCoverage, Answered, Question};
 
 /// Targets of different inventories store one change this close together.
-const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(5);
+const SAME_MOMENT: SignedDuration = SignedDuration::from_millis(250);
 
 /// One change of one object.
 #[derive(Debug, Serialize)]
@@ -63,8 +63,9 @@ impl ObjectChange {
     /// Whether a later row of the object is the same change, as another target or inventory saw it.
     fn is_seen_again_in(&self, later: &Self) -> bool {
         let is_new_target = later.targets.iter().any(|it| !self.targets.contains(it));
+        let is_of_one_sample = self.after.is_some() && later.after.is_some_and(|it| it < self.time);
         self.change == later.change
-            && later.time.duration_since(self.time) <= SAME_MOMENT
+            && (is_of_one_sample || later.time.duration_since(self.time) <= SAME_MOMENT)
             && (is_new_target || later.changes.iter().all(|it| self.changes.contains(it)))
     }
 
@@ -83,8 +84,10 @@ struct Timeline {
     rows: Vec<ObjectChange>,
     /// The place of each object's last row, by its cluster and UID.
     last: HashMap<(String, String), usize>,
-    /// The clusters in which Kollect began to see something, and those in which it stopped.
-    began: BTreeSet<String>,
+    question: Question,
+    with_pods: bool,
+    /// When Kollect last began to see something in a cluster, and the clusters in which it stopped.
+    began: BTreeMap<String, Timestamp>,
     stopped: BTreeSet<String>,
 }
 
@@ -102,22 +105,29 @@ pub async fn changes(
     );
     ensure!(since < until, "--since must be before --until");
     question.check_stored()?;
-    let store = open(question, Kind::Database).await?.into_database()?;
+    let opened = open(question, Kind::Database).await.map_err(|error| match question.database.names_one() {
+        true => error,
+        false => anyhow!("{error}\nchanges reads a database's history; name one with --sink, --sqlite or --postgres"),
+    });
+    let (store, filter) = (opened?.into_database()?, question.filter());
 
-    let (mut window, mut filter) = (Window { since, until, with_pods }, question.filter());
     let mut recorded = store.coverage(question.at).await?;
     question.check_targets(&recorded)?;
     // A writer's clock may be ahead, so the present has no end.
-    window.until = question.at.unwrap_or(Timestamp::MAX);
-    let periods = Periods::new(store.periods(window).await?);
+    let window = Window { since, until: question.at.unwrap_or(Timestamp::MAX), with_pods };
+    let periods = Periods::new(store.periods(window).await?, &filter);
     periods.add_gaps(window, &filter, &mut recorded);
-    if !question.teams.is_empty() {
-        filter = filter.with(Field::Attribute("team".to_owned()), &question.teams);
+    let (began, late) = (periods.beginnings(window), periods.stored_late(window));
+    let timeline =
+        Timeline { periods, began, question: question.clone(), with_pods, ..Timeline::default() };
+    let (timeline, mut damaged) = (Gathering::new(timeline), 0);
+    let late =
+        late.map(|(clusters, window)| (filter.clone().with(Field::Cluster, clusters), window));
+    for (filter, window) in [(filter, window)].into_iter().chain(late) {
+        let all = timeline.clone();
+        let visit = move |entry| all.with(|it| it.add(entry));
+        damaged += store.changes(&filter, window, Box::new(visit)).await?;
     }
-    let timeline = Gathering::new(Timeline { periods, ..Timeline::default() });
-    let all = timeline.clone();
-    let visit = move |entry| all.with(|it| it.add(entry, with_pods));
-    let damaged = store.changes(&filter, window, Box::new(visit)).await?;
 
     let (timeline, mut coverage) =
         (timeline.take(), AnswerCoverage::new(Ok(recorded), question, until));
@@ -131,15 +141,23 @@ pub async fn changes(
 }
 
 impl Timeline {
-    fn add(&mut self, entry: Entry<(Timestamp, Change)>, with_pods: bool) {
+    fn add(&mut self, entry: Entry<(Timestamp, Change)>) {
         let Entry { cluster, inventory, value: (time, change) } = entry;
-        let after = match self.periods.judge(&cluster, &inventory, time, &change) {
+        let seen = self.periods.judge(&cluster, &inventory, time, &change);
+        let may_be_in_time = |until| time <= until || matches!(seen, Seen::After(it) if it < until);
+        let after = match seen {
+            _ if !self.question.at.is_none_or(may_be_in_time) => return,
             Seen::AtOnce => None,
             Seen::After(confirmed) => Some(confirmed),
-            Seen::FirstLook => return self.began.extend([cluster]),
+            Seen::FirstLook => return self.began.extend([(cluster, time)]),
             Seen::LastLook => return self.stopped.extend([cluster]),
+            Seen::Lost => return,
         };
-        let Some((changes, by)) = fields::of(&change, with_pods) else { return };
+        let is_wanted = || fields::teams(&change).any(|it| self.question.admits_team(&it));
+        if !self.question.teams.is_empty() && !is_wanted() {
+            return;
+        }
+        let Some((changes, by)) = fields::of(&change, self.with_pods) else { return };
         let row = change.row();
         let object = (cluster.clone(), row.object().uid().to_owned());
         let new = ObjectChange {
@@ -168,19 +186,22 @@ impl Timeline {
     }
 
     fn notes(&self) -> impl Iterator<Item = String> {
+        let began = self
+            .began
+            .iter()
+            .map(|(it, time)| format!("{} at {}", subject(it), format_time(*time)));
+        let stopped = self.stopped.iter().map(|it| subject(it));
         let notes = [
+            ("what was there when reporting began is not listed as added", summarize(began, ", ")),
             (
-                &self.began,
-                "began to report objects in that time; what it had then is not listed as added",
-            ),
-            (
-                &self.stopped,
-                "stopped reporting a target in that time; its rows are not listed as removed",
+                "what was there when reporting stopped is not listed as removed",
+                summarize(stopped, ", "),
             ),
         ];
-        notes.into_iter().filter(|(clusters, _)| !clusters.is_empty()).map(|(clusters, words)| {
-            format!("{} {words}", summarize(clusters.iter().map(|it| subject(it)), ", "))
-        })
+        notes
+            .into_iter()
+            .filter(|it| !it.1.is_empty())
+            .map(|(words, clusters)| format!("{words}: {clusters}"))
     }
 
     fn totals(&self, since: Timestamp) -> String {

@@ -120,7 +120,10 @@ pub async fn versions(question: &Question, request: &VersionsRequest) -> anyhow:
     let is_named = |found: &Found<'_>, image: &str| {
         let has_name = |it: &ImagePattern| it.is_only_a_name() && it.has_name(image);
         let mut names = names.iter();
-        names.len() == 0 || names.any(|it| it.0.matches(found.name) || it.1.iter().any(has_name))
+        let is_called = |it: &Glob| {
+            it.matches(found.name) || it.matches(&format!("{}/{}", found.kind, found.name))
+        };
+        names.len() == 0 || names.any(|it| is_called(&it.0) || it.1.iter().any(has_name))
     };
 
     let mut source = Source::open(question, presets).await?;
@@ -218,7 +221,8 @@ impl Cells {
             let mut skew = versions.values().any(|it| Some(it) != versions.values().next());
             for (column, is_whole) in &columns {
                 let Vacant(blank) = versions.entry(Arc::clone(column)) else { continue };
-                if !is_whole && has_gap(column, namespace.as_deref()) {
+                let is_left_out = namespace.iter().any(|it| coverage.leaves_out(column, it));
+                if is_left_out || !is_whole && has_gap(column, namespace.as_deref()) {
                     blank.insert(None);
                 } else {
                     skew |= is_expected && !column.is_empty();

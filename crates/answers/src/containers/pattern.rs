@@ -91,11 +91,12 @@ impl ImagePattern {
         tests.chain(self.bounds.iter().map(|it| it.judge(tag))).min().unwrap_or(Match::Yes)
     }
 
-    /// Whether an image has the name. One such as `nginx:${TAG}` is judged without its tag.
+    /// Whether an image has the name. One such as `${REGISTRY}/nginx:${TAG}` is taken as it is written.
     pub(super) fn has_name(&self, image: &str) -> bool {
         let has_ending = |ending: &Glob| {
-            let parsed = Image::parse(image).or_else(|| Image::parse(split_image(image).0));
-            parsed.is_some_and(|it| ending.matches(&format!("/{}/{}", it.registry, it.repository)))
+            let (name, _) = split_image(image);
+            let full = Image::parse(name).map(|it| format!("/{}/{}", it.registry, it.repository));
+            ending.matches(&full.unwrap_or_else(|| format!("/{name}")).to_ascii_lowercase())
         };
         self.ending.iter().all(has_ending)
     }
@@ -197,9 +198,10 @@ mod tests {
         for (pattern, yes, no) in [
             (
                 "nginx",
-                "nginx bitnami/nginx:1 localhost:5000/a/nginx nginx:${TAG}",
+                "nginx bitnami/nginx:1 localhost:5000/a/nginx nginx:${TAG} ${HOST}/nginx:1",
                 "nginx-exporter ingress-nginx/controller nginx/unit my-nginx ${IMAGE}",
             ),
+            ("Reg.Example.com/a", "Reg.Example.com/a:1", "a"),
             (" NGINX ", "nginx", "redis"),
             ("library/nginx", "nginx mirror.io/library/nginx", "bitnami/nginx"),
             ("docker.io/nginx", "nginx index.docker.io/library/nginx", "mirror.io/library/nginx"),

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kollect_engine::SinkError;
-use kollect_sinks::{ContainerQuery, Field, POD, Search, Store, When};
+use kollect_sinks::{ContainerQuery, Field, POD, Search, Store, When, Window};
 
 use super::pattern::ImagePattern;
 use super::version::Match;
 use super::workloads::{Container, Found, Span, Workloads};
+
+/// The most rows for which the history of Pods is read. A mesh's sidecar may be in millions of them.
+const MOST_TRACED: usize = 5000;
 
 /// What tells the rows of `where` apart, in the order in which they are sorted.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,7 +38,7 @@ impl UseKey {
 }
 
 /// The time for each of `keys` that the history has up to the time of `query`. `askers` are the
-/// names of the objects that ask for those images.
+/// names of the objects that ask for those images. It also counts the keys that it gave up on.
 ///
 /// Pods have most of the versions, so theirs are read only where the workload's do not settle it:
 /// where it does not ask for the image, or did so before a break that Pods may have bridged.
@@ -45,7 +48,7 @@ pub(super) async fn find<'a>(
     pattern: &ImagePattern,
     keys: impl Iterator<Item = &'a UseKey>,
     askers: BTreeSet<String>,
-) -> Result<Vec<Option<Timestamp>>, SinkError> {
+) -> Result<(Vec<Option<Timestamp>>, usize), SinkError> {
     // A writer's clock may be ahead, so the present has no end.
     let until = if let When::At(time) = query.when { time } else { Timestamp::MAX };
     let past = ContainerQuery { when: When::Until(until), ..query.clone() };
@@ -59,14 +62,20 @@ pub(super) async fn find<'a>(
         start(spans, until).is_none_or(|since| spans.iter().any(|span| span.0 < since))
     };
     let open = Vec::from_iter(spans.iter_mut().filter_map(|(key, it)| is_open(it).then_some(*key)));
-    if !open.is_empty() {
+    let gives_up = open.len() > MOST_TRACED;
+    if gives_up {
+        open.iter().for_each(|key| spans.get_mut(key).into_iter().for_each(Vec::clear));
+    } else if !open.is_empty() {
         let filter = (past.filter.clone().with(Field::Kind, [POD]))
             .with(Field::Cluster, open.iter().map(|key| &key.cluster))
             .with(Field::Namespace, open.iter().map(|key| &key.namespace));
         let pods = Workloads::read(store, &ContainerQuery { filter, ..past }, None).await?;
         add_spans(&pods, pattern, &mut spans);
     }
-    Ok(spans.values_mut().map(|spans| start(spans, until)).collect())
+    let times = spans.values_mut().map(|spans| start(spans, until)).collect();
+    let window = Window { since: until, until, with_pods: false };
+    let has_history = async || store.periods(window).await.is_ok_and(|it| !it.is_empty());
+    Ok((times, if gives_up && has_history().await { open.len() } else { 0 }))
 }
 
 fn add_spans(past: &Workloads, pattern: &ImagePattern, to: &mut BTreeMap<&UseKey, Vec<Span>>) {

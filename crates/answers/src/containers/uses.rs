@@ -93,6 +93,8 @@ struct Findings {
     near_misses: BTreeSet<String>,
     invalid_images: BTreeSet<String>,
     unknown_digests: u32,
+    /// The rows whose `since` was not worked out.
+    untraced: usize,
     with_pods: BTreeSet<String>,
     damaged: BTreeSet<String>,
 }
@@ -134,7 +136,9 @@ impl Findings {
             self.with_pods.extend(store.clusters_with_pods(question.at).await?);
         }
         let askers = tallies.values().flat_map(|it| &it.askers).map(|&name| name.to_owned());
-        let times = since::find(store, &query, pattern, tallies.keys(), askers.collect()).await?;
+        let (times, untraced) =
+            since::find(store, &query, pattern, tallies.keys(), askers.collect()).await?;
+        self.untraced += untraced;
         for ((key, tally), since) in tallies.into_iter().zip(times) {
             let (image, pods) = (Image::parse(&key.image), tally.pods.into_values().max());
             self.rows.push(ImageUse {
@@ -160,11 +164,11 @@ impl Findings {
             let search = Search::Image(keyword.to_owned());
             let query = ContainerQuery { search, only_images: true, ..query };
             let alike = Workloads::read(store, &query, None).await?;
-            let alike = alike.iter().filter(|it| question.admits_team(it.team));
-            let images = alike.flat_map(|it| it.containers).map(|it| it.image);
-            let images =
-                images.filter(|it| split_image(it).0.contains(keyword) && !pattern.has_name(it));
-            self.near_misses.extend(images.map(|it| split_image(&it).0.to_owned()));
+            for found in alike.iter().filter(|it| question.admits_team(it.team)) {
+                let images = found.containers.iter().filter(|it| !pattern.has_name(&it.image));
+                let names = images.map(|it| split_image(&it.image).0);
+                self.near_misses.extend(names.filter(|it| it.contains(keyword)).map(str::to_owned));
+            }
         }
         Ok(())
     }
@@ -180,7 +184,7 @@ impl Findings {
             if found.pods > 0 && !self.with_pods.contains(found.cluster) {
                 self.with_pods.insert(found.cluster.to_owned());
             }
-            for container in &found.containers {
+            for container in found.containers.iter() {
                 let matches = pattern.judge(container);
                 if matches != Match::No {
                     let tally = tallies.entry(UseKey::new(&found, container)).or_default();
@@ -214,7 +218,14 @@ impl Findings {
                 count(self.unknown_digests as usize, "container")
             )
         });
-        invalid.into_iter().chain(digests)
+        let untraced = (self.untraced > 0).then(|| {
+            format!(
+                "`since` is left out of {} rows, as it would take the history of all their Pods; \
+                 narrow with --cluster or --namespace",
+                self.untraced
+            )
+        });
+        invalid.into_iter().chain(digests).chain(untraced)
     }
 
     fn totals(&self, pattern: &ImagePattern) -> String {

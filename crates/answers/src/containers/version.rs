@@ -4,8 +4,11 @@ use std::cmp::Ordering;
 
 use serde::Serialize;
 
-/// A first number from this on is a year, a date or a build, and no major version.
+/// A first number from this on is a year, a date or a commit, and no major version.
 const NO_MAJOR: u64 = 1000;
+/// Beside a version with a dot, a number alone is a build from this on.
+const BUILD: u64 = 100;
+const PRE_RELEASES: [&str; 6] = ["alpha", "beta", "dev", "pre", "rc", "snapshot"];
 
 /// Whether a tag meets a condition. Of two answers the lesser holds for both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -51,7 +54,10 @@ impl Bound {
 
     /// It is unknown unless every version that the tag may stand for gives the same answer.
     pub fn judge(&self, tag: Option<&str>) -> Match {
-        let is_alike = |own: &[u64]| (own[0] < NO_MAJOR) == (self.numbers[0] < NO_MAJOR);
+        let is_alike = |own: &[u64]| {
+            let limit = if own.len() == 1 && self.numbers.len() > 1 { BUILD } else { NO_MAJOR };
+            (own[0] < limit) == (self.numbers[0] < limit)
+        };
         let Some((own, suffix)) = tag.and_then(numbers).filter(|(own, _)| is_alike(own)) else {
             return Match::Unknown;
         };
@@ -62,7 +68,7 @@ impl Bound {
         // The tag `1` may be any 1.x, and `1.27.0-rc1` comes before 1.27.
         let (mut least, most) = (padded(0), padded(u64::MAX));
         let suffix = suffix.trim_start_matches(['-', '_', '.']).to_ascii_lowercase();
-        if ["alpha", "beta", "rc"].iter().any(|word| suffix.starts_with(word))
+        if PRE_RELEASES.iter().any(|word| suffix.starts_with(word))
             && own.iter().skip(self.numbers.len()).all(|number| *number == 0)
         {
             least = least.then(Ordering::Less);
@@ -74,13 +80,17 @@ impl Bound {
     }
 }
 
-/// The numbers that a tag starts with, and what follows them. A commit such as `3f2a9c1` has none.
+/// The numbers that a tag starts with, and what follows them. `3f2a9c1`, `45-3f2a9c1`
+/// and `20-10-2025` have none.
 fn numbers(tag: &str) -> Option<(Vec<u64>, &str)> {
     let tag = tag.strip_prefix(['v', 'V']).unwrap_or(tag);
     let end = tag.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(tag.len());
     let (digits, rest) = tag.split_at(tag[..end].trim_end_matches('.').len());
     let numbers = digits.split('.').map(|it| it.parse().ok()).collect::<Option<Vec<_>>>()?;
-    (numbers.len() > 1 || !rest.starts_with(char::is_alphabetic)).then_some((numbers, rest))
+    let next = rest.split(['-', '_']).nth(1).filter(|it| !it.is_empty());
+    let is_build = next.is_some_and(|it| it.chars().all(|c| c.is_ascii_hexdigit()));
+    (numbers.len() > 1 || !rest.starts_with(char::is_alphabetic) && !is_build)
+        .then_some((numbers, rest))
 }
 
 #[cfg(test)]
@@ -95,7 +105,8 @@ mod tests {
                 "1.27",
                 "1.25.3 1.25.3-alpine v1.9 1.26 0 1.26.1.Final 1.1.1w",
                 "1.27 1.27.0 1.27.0-alpine 1.27.1-rc1 1.100.0 2 v2-alpine",
-                "latest stable-1.25 1 1-alpine 3f2a9c1 1234567 2024.01.05 1.27.0-rc1 1..2 v",
+                "latest stable-1.25 1 1-alpine 3f2a9c1 1234567 2024.01.05 1.27.0-rc1 1..2 v \
+                 45-3f2a9c1 20-10-2025 245 1.27.0-SNAPSHOT",
             ),
             ("<", "1.27.3", "1.27.2 1.26", "1.27.3 1.27.10", "1.27"),
             ("<", "1.27.0", "1.26", "1.27", "1"),

@@ -2,8 +2,11 @@
 //!
 //! A fleet has a million rows, so each text is kept once, and Pods that are alike are counted.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexSet;
 use jiff::Timestamp;
 use kollect_engine::SinkError;
@@ -44,7 +47,7 @@ pub(super) struct Found<'a> {
     /// The name of the object that asks for the containers. `None` for Pods.
     pub asked_by: Option<&'a str>,
     pub pods: u32,
-    pub containers: Vec<Container>,
+    pub containers: Arc<[Container]>,
     /// The times of the versions, if all were read.
     pub spans: &'a [Span],
 }
@@ -58,7 +61,7 @@ struct Object {
     label: Text,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Group {
     place: Place,
     /// As `Kind/name`. It is empty for Pods that have an owner.
@@ -70,10 +73,14 @@ struct Group {
 
 #[derive(Default)]
 pub(super) struct Workloads {
-    texts: IndexSet<Box<str>>,
-    /// By place and `Kind/name`.
-    objects: HashMap<(Place, Text), Object>,
-    groups: HashMap<Group, (u32, Vec<Span>)>,
+    texts: IndexSet<Box<str>, foldhash::fast::RandomState>,
+    /// By a keyed hash of the place and `Kind/name`. Most are ReplicaSets that own nothing any more,
+    /// whose names would take a third of the memory.
+    objects: HashMap<u64, Object>,
+    hasher: RandomState,
+    /// The number of rows in each.
+    groups: HashMap<Group, u32>,
+    spans: HashMap<Group, Vec<Span>>,
     label_key: Option<String>,
     /// The clusters with a row that someone has broken.
     pub damaged: BTreeSet<String>,
@@ -111,10 +118,8 @@ impl Workloads {
         let mut asked = BTreeSet::new();
         for _ in 0..MAX_OWNERS {
             let (mut pods, mut others) = (BTreeSet::new(), BTreeSet::new());
-            let tops = workloads.groups.keys().map(|it| (it.place, workloads.top(it).0));
-            let unknown =
-                BTreeSet::from_iter(tops.filter(|it| !workloads.objects.contains_key(it)));
-            for (_, top) in unknown.into_iter().filter(|(_, top)| asked.insert(*top)) {
+            let tops = workloads.groups.keys().map(|it| workloads.top(it));
+            for (top, ..) in tops.filter(|(top, _, is_known)| !is_known && asked.insert(*top)) {
                 match workloads.text(top).split_once('/') {
                     Some((POD, name)) => pods.insert(name.to_owned()),
                     Some((_, name)) if !has_all => others.insert(name.to_owned()),
@@ -164,19 +169,22 @@ impl Workloads {
         let object = Object { owner, team: self.intern(row.team), label };
         let (is_pod, mut name) = (row.kind == POD, Self::EMPTY);
         if !is_pod || owner == Self::EMPTY || is_owner {
-            name = self.intern(&[row.kind, "/", row.name].concat());
+            let text = [row.kind, "/", row.name].concat();
             // Of several rows, as of an object that was made again, the first owner in order counts.
             let rank = |it: &Object| (it.owner == Self::EMPTY, self.text(it.owner));
-            if self.objects.get(&(place, name)).is_none_or(|other| rank(&object) < rank(other)) {
-                self.objects.insert((place, name), object);
+            let key = self.hasher.hash_one((place, &text));
+            if self.objects.get(&key).is_none_or(|other| rank(&object) < rank(other)) {
+                self.objects.insert(key, object);
+            }
+            if has_containers {
+                name = self.intern(&text);
             }
         }
         if has_containers && !is_owner {
-            let containers = self.intern(row.containers);
-            let group = Group { place, name, object, is_pod, containers };
-            let (count, spans) = self.groups.entry(group).or_default();
-            *count += 1;
-            spans.extend(row.valid);
+            let group =
+                Group { place, name, object, is_pod, containers: self.intern(row.containers) };
+            *self.groups.entry(group).or_default() += 1;
+            row.valid.into_iter().for_each(|span| self.spans.entry(group).or_default().push(span));
         }
     }
 
@@ -195,28 +203,37 @@ impl Workloads {
         self.texts.get_index(text as usize).map_or("", |it| it)
     }
 
-    /// The name of a group's workload, and the team and label that it has by that.
-    fn top(&self, group: &Group) -> (Text, Object) {
+    /// The name of a group's workload, the team and label that it has by that, and whether its
+    /// row has been read.
+    fn top(&self, group: &Group) -> (Text, Object, bool) {
         let (mut name, mut found) = (group.name, group.object);
         for _ in 0..MAX_OWNERS {
             if found.owner == Self::EMPTY {
                 break;
             }
             name = found.owner;
-            let Some(above) = self.objects.get(&(group.place, name)) else { break };
+            let above = self.objects.get(&self.hasher.hash_one((group.place, self.text(name))));
+            let Some(above) = above else { return (name, found, false) };
             let team = if above.team == Self::EMPTY { found.team } else { above.team };
             let label = if above.label == Self::NO_CONTAINERS { found.label } else { above.label };
             found = Object { owner: above.owner, team, label };
         }
-        (name, found)
+        (name, found, true)
     }
 
     /// Each object that has containers, and each set of Pods that are alike, in no order.
     pub fn iter(&self) -> impl Iterator<Item = Found<'_>> {
         let split = |name| self.text(name).split_once('/').unwrap_or(("", self.text(name)));
-        self.groups.iter().map(move |(group, (count, spans))| {
+        // Sorted, so that each list of containers is parsed once.
+        let mut groups = Vec::from_iter(&self.groups);
+        groups.sort_unstable_by_key(|(group, _)| group.containers);
+        let mut parsed = (Self::EMPTY, Arc::default());
+        groups.into_iter().map(move |(group, count)| {
+            if parsed.0 != group.containers {
+                parsed = (group.containers, containers(self.text(group.containers)));
+            }
             let [cluster, inventory, namespace] = group.place.map(|it| self.text(it));
-            let (workload, Object { team, label, .. }) = self.top(group);
+            let (workload, Object { team, label, .. }, _) = self.top(group);
             let (kind, name) = split(workload);
             Found {
                 cluster,
@@ -228,15 +245,15 @@ impl Workloads {
                 label: self.text(label),
                 asked_by: (!group.is_pod).then(|| split(group.name).1),
                 pods: if group.is_pod { *count } else { 0 },
-                containers: containers(self.text(group.containers)),
-                spans,
+                containers: Arc::clone(&parsed.1),
+                spans: self.spans.get(group).map_or(&[], Vec::as_slice),
             }
         })
     }
 }
 
 /// Reads a list of containers, or of their images. One that has no image is left out.
-fn containers(json: &str) -> Vec<Container> {
+fn containers(json: &str) -> Arc<[Container]> {
     let container = |value: Value| {
         let text = |key| value.get(key)?.as_str().map(str::to_owned);
         let image = value.as_str().map(str::to_owned).or_else(|| text("image"))?;

@@ -144,11 +144,7 @@ impl AnswerCoverage {
         row: &Row,
         may_stand_in: impl Fn(&str) -> bool,
     ) -> bool {
-        let of = |cluster: &str| {
-            let rest = &self.sources[self.sources.partition_point(|it| *it.cluster < *cluster)..];
-            &rest[..rest.partition_point(|it| it.cluster == cluster)]
-        };
-        let sources = cluster.map_or(&self.sources[..], of);
+        let sources = cluster.map_or(&self.sources[..], |it| self.of(it));
         let has_target = sources.iter().any(|source| source.target == row.target_name());
         let is_blanket = |it: &&SourceCoverage| it.inventory.is_empty() && it.target.is_empty();
         let may_hold = |it: &&SourceCoverage| {
@@ -156,7 +152,8 @@ impl AnswerCoverage {
                 || it.target == row.target_name()
                 || !has_target && may_stand_in(&it.target)
         };
-        let mut sources = sources.iter().filter(may_hold).chain(of("").iter().filter(is_blanket));
+        let mut sources =
+            sources.iter().filter(may_hold).chain(self.of("").iter().filter(is_blanket));
         sources.any(|it| may_lack(&it.coverage, |gap| lies_in(row, gap)))
     }
 
@@ -168,6 +165,16 @@ impl AnswerCoverage {
         let concerns =
             |gap: &Gap| gap.namespace.as_deref().zip(namespace).is_none_or(|(a, b)| a == b);
         self.faulty().filter(is_meant).any(|it| may_lack(&it.coverage, concerns))
+    }
+
+    /// Whether each source of a cluster leaves a namespace out by design.
+    pub(crate) fn leaves_out(&self, cluster: &str, namespace: &str) -> bool {
+        self.of(cluster).iter().all(|it| it.coverage.limits.leaves_out(namespace))
+    }
+
+    fn of(&self, cluster: &str) -> &[SourceCoverage] {
+        let rest = &self.sources[self.sources.partition_point(|it| *it.cluster < *cluster)..];
+        &rest[..rest.partition_point(|it| it.cluster == cluster)]
     }
 
     /// The labels of the clusters that the question is about.
@@ -208,6 +215,7 @@ impl AnswerCoverage {
             ([], _) => "Covers no cluster".to_owned(),
             ([_, _], true) => "Covers both clusters".to_owned(),
             (all, true) => format!("Covers all {} clusters", all.len()),
+            (all, false) if whole == 0 => format!("Covers none of {} clusters in full", all.len()),
             (all, false) => format!("Covers only {whole} of {} clusters in full", all.len()),
         };
         if self.is_past { format!("{extent} at {}", format_time(self.at)) } else { extent }

@@ -57,7 +57,8 @@ async fn a_rollout_and_its_rollback_are_two_lines_and_pods_come_and_go_unseen() 
         assert_eq!(lines(&answered.rows, MEMBERS), all);
         let notes = answered.coverage.notes.concat();
         assert!(
-            notes.contains("east began to report") && notes.contains("east stopped"),
+            notes.contains("added: east at 2020-01-01T00:00:00Z")
+                && notes.ends_with("removed: east"),
             "{notes}"
         );
     }
@@ -103,10 +104,39 @@ async fn a_change_in_a_gap_or_between_samples_says_when_the_old_value_was_confir
         );
         let summary = "lost had a gap in that time; refused had a gap in that time";
         assert_eq!(answered.coverage.summary().unwrap(), summary);
+        // These were stored later, and may have happened by then.
+        let early = changes(&fleet.at(12), minute(11), false).await.unwrap().rows;
+        assert_eq!(
+            lines(&early, "cluster name"),
+            ["cron web", "lost log", "lost web", "refused log"]
+        );
         let mut shop = fleet.question.clone();
         shop.source.namespace = Some("shop".into());
         let covered = changes(&shop, minute(15), false).await.unwrap().coverage;
         assert_eq!(covered.summary().unwrap(), "lost had a gap in that time");
         assert!(changes(&shop, minute(20), false).await.unwrap().coverage.is_whole());
+    }
+}
+
+#[tokio::test]
+async fn a_team_sees_a_workload_leave_and_nothing_is_told_of_a_time_that_has_expired() {
+    for fleet in Fleet::both() {
+        for (number, team) in [(0, "a"), (10, "b"), (20, "c")] {
+            fleet
+                .export("east", number, &format!("Deployment/web label:team={team} it=web:1"))
+                .await;
+        }
+        let former = Question { teams: vec!["a".into()], ..fleet.question.clone() };
+        assert_eq!(
+            listed(&former, 5, false).await,
+            ["10 - web changed [labels.team a>b,team a>b] -"]
+        );
+
+        let fleet = Fleet { retention: Some("15m"), ..fleet };
+        fleet.export("east", 30, "Deployment/web label:team=c it=web:1").await;
+        let answered = changes(&fleet.question, minute(5), false).await.unwrap();
+        assert_eq!(lines(&answered.rows, "time change"), ["20 changed"]);
+        let cause = answered.coverage.first_cause().unwrap();
+        assert!(cause.contains("the history before 2020-01-01T00:15:00Z has expired"), "{cause}");
     }
 }

@@ -1,5 +1,7 @@
 //! `where` and `versions`, which give the same rows from files and from either database.
 
+use std::sync::Arc;
+
 use kollect_answers::containers::{By, ImageUse, VersionsRequest, versions, where_is};
 use kollect_answers::{Answered, Question, changes};
 use kollect_engine::{Coverage, CoverageState, Gap, reason};
@@ -152,6 +154,12 @@ async fn a_blank_is_absent_only_where_the_column_is_whole() {
             lines(&named, "name versions skew"),
             ["cart ops=- shop=[1,2] false", "logs ops=[1] false"]
         );
+        let narrow = |it: &mut Coverage| {
+            Arc::make_mut(&mut it.limits).excluded_namespaces = ["ops".into()].into()
+        };
+        fleet.export_as("tenant", 0, "Deployment/same it=a:1", narrow).await;
+        let logs = matrix(&["Deployment/logs"], By::Cluster, false).await.answered.rows;
+        assert_eq!(lines(&logs, "versions skew"), ["prod=[1] staging=- tenant=- false"]);
         let labelled = matrix(&["cart"], By::Label("env".into()), false).await.answered.rows;
         assert_eq!(lines(&labelled, "versions skew"), ["prod=[1] test=[1,2] true"]);
     }

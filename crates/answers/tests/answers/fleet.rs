@@ -74,6 +74,7 @@ pub struct Fleet {
     pub question: Question,
     pub postgres: Option<Postgres>,
     pub folder: TempDir,
+    pub retention: Option<&'static str>,
 }
 
 impl Fleet {
@@ -85,7 +86,12 @@ impl Fleet {
             file.iter().for_each(|it| fs::write(it, "").unwrap());
             let dsn = postgres.as_ref().map(Postgres::dsn);
             let database = DatabaseOptions { sqlite: file, postgres: dsn, ..Default::default() };
-            Self { question: Question { database, ..Question::default() }, postgres, folder }
+            Self {
+                question: Question { database, ..Question::default() },
+                postgres,
+                folder,
+                retention: None,
+            }
         })
     }
 
@@ -131,7 +137,9 @@ impl Fleet {
 
     pub fn sink(&self, cluster: &str, inventory: &str) -> Box<dyn kollect_engine::Sink> {
         let (namespace, name) = inventory.split_once('/').unwrap();
-        let sink = self.question.database.named_sink().unwrap().unwrap();
+        let mut sink = self.question.database.named_sink().unwrap().unwrap();
+        let history = json!({"enabled": true, "retention": self.retention});
+        sink.spec.history = serde_json::from_value(history).unwrap();
         Sinks::new(SinkEnvironment::trusted())
             .open(&sink, Destination::new(namespace, name, cluster))
             .unwrap()

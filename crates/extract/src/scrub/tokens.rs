@@ -188,14 +188,23 @@ pub(super) fn in_url(text: &str, start: usize) -> [Option<Range<usize>>; 2] {
 }
 
 /// The password of `user:password@tcp(host)`, as Go's MySQL driver writes it, or of Oracle's
-/// `jdbc:oracle:thin:user/password@host`. `at` is the `@`.
+/// `jdbc:oracle:thin:user/password@host`, or of `user:password@host.example/path`. `at` is the `@`.
 pub(super) fn in_database_address(text: &str, at: usize) -> Option<Range<usize>> {
     let (_, password) = if text[at..].starts_with("@tcp(") {
         let login = text[..at].rsplit([' ', '\n', '"', '\'', '(']).next()?;
         login.rsplit("://").next()?.split_once(':')?
     } else {
         let login = text[..at].rsplit([' ', '\n', '@']).next()?;
-        login.split_once("jdbc:oracle:")?.1.split_once('/')?
+        let host = text[at + 1..]
+            .split(|c: char| !c.is_ascii_alphanumeric() && !".-:".contains(c))
+            .next()?;
+        let has_path = host.contains('.') && text[at + 1 + host.len()..].starts_with('/');
+        match login.split_once("jdbc:oracle:") {
+            Some((_, rest)) => rest.split_once('/')?,
+            None => login
+                .split_once(':')
+                .filter(|_| has_path && !login.contains(['/', '"', '\'', '=']))?,
+        }
     };
     (!password.is_empty() && !is_reference(password) && !password.ends_with(')'))
         .then_some(at - password.len()..at)

@@ -103,6 +103,7 @@ fn inside_a_string_only_the_credential_is_replaced() {
         "postgres://app:«/a1B2+c3»@db/x redis://:«p@s#s»@cache/0",
         "--password=«=>a»",
         "app:«pw»@tcp(db:3306)/x",
+        "bob:«hunter2pw»@registry.example.com:5000/app:1",
         "Server=db;User Id=sa;Password=«a b;c»;Encrypt=true",
         "https://x.example/a?user=me&token=«pw»&sig=«a1%2Fb»",
         "https://hooks.slack.com/services/«T0/B0/x»",

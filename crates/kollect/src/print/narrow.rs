@@ -16,6 +16,8 @@ const READABLE: usize = 32;
 pub enum Need {
     /// Always shown, and in full.
     Uncut,
+    /// The same, but on a second line if the needed columns do not fit one.
+    Below,
     Always,
     Workload,
     Field,
@@ -30,6 +32,10 @@ pub(super) fn table_by_need(
     needs: &[Need],
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let mut needs = needs.to_vec();
+    let below =
+        terminal_width().map_or(Vec::new(), |room| move_below(&mut lines, &mut needs, room));
+    let needs = &needs;
     let shown =
         terminal_width().map_or(vec![true; needs.len()], |room| choose(&mut lines, needs, room));
     let mut hidden = lines.iter_mut().map(|line| {
@@ -42,8 +48,24 @@ pub(super) fn table_by_need(
         .iter()
         .zip(shown)
         .filter_map(|(need, is_shown)| is_shown.then_some(*need == Need::Uncut));
-    table_keeping(lines, &Vec::from_iter(uncut), out)?;
+    table_keeping(lines, &Vec::from_iter(uncut), &below, out)?;
     warn_of_hidden(&headings, out)
+}
+
+/// Takes the cells that go below out of each line and gives them, unless one line has room.
+fn move_below(lines: &mut [Vec<String>], needs: &mut Vec<Need>, room: usize) -> Vec<String> {
+    let width = |column: usize| lines.iter().map(|line| line[column].width() + GAP).max();
+    let needed = (0..needs.len()).filter(|it| needs[*it] <= Need::Always);
+    if needed.filter_map(width).sum::<usize>() <= room + GAP {
+        needs.iter_mut().filter(|it| **it == Need::Below).for_each(|it| *it = Need::Uncut);
+    }
+    let below = lines.iter_mut().map(|line| {
+        let mut needs = needs.iter();
+        Vec::from_iter(line.extract_if(.., |_| needs.next() == Some(&Need::Below))).join("  ")
+    });
+    let below = below.collect();
+    needs.retain(|it| *it != Need::Below);
+    below
 }
 
 /// Shortens digests, and says of each column whether it has room.

@@ -73,8 +73,12 @@ pub fn report<R: Serialize>(
                 return writeln!(out, "{}", printable(summary));
             }
             // Standard error does not get into the ticket.
-            let lines = [summary.clone()].into_iter().chain(coverage::lines("", covered, false));
-            writeln!(out, "{}", Vec::from_iter(lines.map(|it| markdown_text(&it))).join("\n\n"))
+            let lines = [summary.clone()].into_iter().chain(coverage::lines("", covered, true));
+            writeln!(
+                out,
+                "{}",
+                Vec::from_iter(lines.map(|it| markdown_text(it.trim()))).join("\n\n")
+            )
         })?,
     }
     coverage::report("", covered, true);

@@ -24,13 +24,15 @@ pub fn keep_tables_whole() {
 
 /// Writes the lines, of which the first is the heading, to standard output. Cells may hold anything.
 pub fn table(lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
-    table_keeping(lines, &[], out)
+    table_keeping(lines, &[], &[], out)
 }
 
 /// The same, but a column that is marked in `uncut` is shown in full, even if lines then wrap.
+/// Each line is followed by its text in `below`, if it has one.
 pub(super) fn table_keeping(
     mut lines: Vec<Vec<String>>,
     uncut: &[bool],
+    below: &[String],
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
@@ -51,9 +53,12 @@ pub(super) fn table_keeping(
             None => vec![cell.clone()],
         };
         let cells = Vec::from_iter(line.iter().zip(&widths).map(split));
-        for level in 0..cells.iter().map(Vec::len).max().unwrap_or(0) {
-            let text =
-                aligned(cells.iter().map(|cell| cell.get(level).map_or("", |it| it)), &widths);
+        let level = |level| {
+            aligned(cells.iter().map(|cell| cell.get(level).map_or("", |it: &String| it)), &widths)
+        };
+        let levels = (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(level);
+        let second = below.get(index).filter(|it| !it.is_empty());
+        for text in levels.chain(second.map(|it| format!("    {}", printable(it)))) {
             writeln!(out, "{}", if index == 0 { Style::Heading.paint(&text) } else { text })?;
         }
     }

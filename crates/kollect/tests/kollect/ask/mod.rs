@@ -168,3 +168,31 @@ fn rows_that_lack_what_a_question_reads_are_a_gap_and_no_finding() {
     assert!(heading("SELECT * FROM containers WHERE pod_labels IS NULL"));
     assert!(!heading("SELECT * FROM containers"));
 }
+
+#[test]
+fn each_template_of_an_operators_workload_counts_by_itself() {
+    let folder = Folder::new();
+    folder.write("objects.yaml", expanded(include_str!("operated.yaml")));
+    for (words, expected) in [
+        ("no-limits", "eu,db,Search/es,obs,app,app,\"cpu, memory\"\n"),
+        ("drift", "eu,db,Search/es,obs,app,image,es:8.1,es:8.2,1,\n"),
+        ("unpinned --team obs", "eu,db,Search/es,obs,app,${HOST}/es:latest\n"),
+        (
+            "cluster-admins -n db",
+            "eu,Group/system:serviceaccounts,,ClusterRole/cluster-admin,all\n\
+             eu,User/system:serviceaccount:db:ci,db,ClusterRole/cluster-admin,all\n",
+        ),
+    ] {
+        let csv = folder.run(&format!("ask {words} {FILES} -o csv")).succeeded().stdout;
+        assert_eq!(csv.split_once('\n').unwrap().1, expected, "{words}");
+    }
+}
+
+#[test]
+fn a_table_that_hides_a_view_is_named() {
+    let (sqlite, folder) = (or_skip!(kollect_testbed::program("sqlite3")), with_objects());
+    folder.run(&format!("collect {PRESETS} {FILES} --sqlite rows.db")).succeeded();
+    let mut create = std::process::Command::new(sqlite);
+    Run::of(create.arg(folder.path("rows.db")), "CREATE TABLE services (name text);").succeeded();
+    folder.run("ask exposed --sqlite rows.db").failed(2, &["the table services hides"]);
+}

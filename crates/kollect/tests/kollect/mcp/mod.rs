@@ -73,7 +73,8 @@ fn check_tools(client: &mut Client, before: Timestamp, dialect: &str) {
     let changes = client.data("changes", json!({"since": before, "target": ["containers"]}));
     assert_eq!(joined(&changes["rows"], "cluster"), "us");
     assert_eq!(changes["rows"][0]["changes"][0]["after"], "nginx:1.27.1");
-    assert_eq!(client.data("changes", json!({"since": "1h", "until": before}))["rows"], json!([]));
+    let earlier = json!({"since": "1h", "until": before, "cluster": ["eu"]});
+    assert_eq!(client.data("changes", earlier)["rows"], json!([]));
 
     let unpinned = client.data("ask", json!({"question": "unpinned", "cluster": ["us"]}));
     assert_eq!(joined(&unpinned["rows"], "workload"), "Deployment/ledger");

@@ -233,6 +233,11 @@ impl Connection for PostgresSession {
 
     const BYTE_ORDER: &str = "COLLATE \"C\"";
 
+    const ONLY_LEARNS: &str =
+        "target_name = 'containers' AND payload @> jsonb_strip_nulls(previous)
+        AND jsonb_path_query_array(payload, '$.attributes.containers.size()')
+          = jsonb_path_query_array(previous, '$.attributes.containers.size()')";
+
     const DIALECT: Dialect = views::DIALECT;
 
     fn member(name: &str) -> String {
@@ -340,9 +345,11 @@ impl Connection for PostgresSession {
         Ok(())
     }
 
-    /// Postgres has no statistics for a partial index on an expression.
+    /// Postgres has no statistics for a partial index on an expression. The memory holds a
+    /// fleet's changes of a few hours.
     async fn prefer_indexes(&mut self) -> Result<()> {
-        let sql = "SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0";
+        let sql = "SET LOCAL enable_seqscan = off; SET LOCAL max_parallel_workers_per_gather = 0;
+                   SET LOCAL work_mem = '32MB'";
         if self.store.layout.has_indexes(&self.store.settings.table) {
             self.client().batch_execute(sql).await?;
         }

@@ -46,6 +46,10 @@ pub(crate) trait Connection: Send {
     /// What follows text, to compare it byte by byte.
     const BYTE_ORDER: &str;
 
+    /// A condition that holds only if `payload` differs from `previous` by values that were unknown,
+    /// as when a Pod learns its digests. It spares reading those, and so need not find them all.
+    const ONLY_LEARNS: &str = "false";
+
     /// The expressions for views.
     const DIALECT: Dialect;
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::connection::{Connection, Value};
 use super::coverage::sources;
-use super::rows::{Parameters, history, namespace, valid_at};
+use super::rows::{Parameters, history, valid_at};
 use super::schema::{SOURCE, agree_in};
 use crate::tables::store::Result;
 use crate::{CONTAINERS, ContainerQuery, ContainerRow, ContainerVisitor, Field, OWNER, POD};
@@ -31,11 +31,10 @@ pub(super) async fn read<C: Connection>(
     let [from, to] = ["valid_from", "valid_to"]
         .map(|time| if_so(matches!(when, When::Until(_)), C::time_text(time)));
     let sql = format!(
-        "SELECT cluster, {inventory}, {namespace}, {kind}, {name}, {owner}, {team}, {labels},
+        "SELECT cluster, {inventory}, resource_namespace, {kind}, {name}, {owner}, {team}, {labels},
            {containers}, {from}, {to}
          FROM {table} WHERE target_name = '{CONTAINERS}' AND {search} AND {valid} AND {admitted}",
         inventory = parameters.text::<C>(&Field::Inventory),
-        namespace = namespace::<C>(),
         kind = C::member("kind"),
         name = C::member("name"),
         owner = C::attribute_text(OWNER),

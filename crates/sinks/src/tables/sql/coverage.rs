@@ -115,7 +115,7 @@ pub(super) async fn past_gaps<C: Connection>(
     Ok(session.rows(&sql, &[]).await?.into_iter().filter_map(gap).collect())
 }
 
-/// The periods of a window, and those before it back to the last whole one.
+/// The periods of a window, and those around it up to the nearest whole ones.
 pub(super) async fn periods<C: Connection>(
     session: &mut C,
     catalog: &Catalog<'_>,
@@ -128,11 +128,13 @@ pub(super) async fn periods<C: Connection>(
     let (table, same) = (catalog.settings.qualified(table), agree_in(SOURCE, "past", "sources"));
     let sql = format!(
         "{}, wanted AS MATERIALIZED (SELECT *, coalesce((SELECT max(valid_from) FROM {table} AS past
-           WHERE {same} AND valid_from <= $5 AND state IN ('current', 'sampled')), $7) AS began
+           WHERE {same} AND valid_from <= $5 AND state IN ('current', 'sampled')), $7) AS began,
+           (SELECT min(valid_from) FROM {table} AS past
+             WHERE {same} AND valid_from > $6 AND state IN ('current', 'sampled')) AS resumed
            FROM sources)
          SELECT cluster, inventory_namespace || '/' || inventory_name,
            nullif(target_name, '{EVERY_TARGET}'), {} FROM wanted JOIN {table} USING ({SOURCE})
-         WHERE valid_from >= began AND valid_from <= $6 ORDER BY valid_from",
+         WHERE valid_from >= began AND (resumed IS NULL OR valid_from <= resumed) ORDER BY valid_from",
         sources::<C>(&table),
         periods::columns::<C>()
     );

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use kollect_engine::{Change, Row, RowVersion};
 
 use super::connection::{Connection, EachRow, Value};
-use super::schema::agree_in;
-use crate::tables::names::KEY;
+use super::schema::SOURCE;
 use crate::tables::store::{Result, Session};
 use crate::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, POD, Page, Window};
 
@@ -222,33 +221,39 @@ pub(super) async fn changes<C: Connection>(
     Window { since, until, with_pods }: Window,
     mut visit: EntryVisitor<(Timestamp, Change)>,
 ) -> Result<u64> {
+    // An attribute may differ between the two versions of a change.
+    let attributes = filter.conditions().filter(|it| matches!(it.0, Field::Attribute(_)));
+    let of_object = attributes.fold(filter.clone(), |rest, (field, _)| rest.without(field));
     let mut parameters = Parameters::default();
     let [since, until] = [since, until].map(|time| C::indexed_time(&parameters.time(time)));
     let [from, to] = ["valid_from", "valid_to"].map(C::indexed_time);
     let order = IDENTITY[..7].iter().map(|key| format!("{key} {}", C::BYTE_ORDER));
     let sql = format!(
-        "WITH begun AS MATERIALIZED (
-           SELECT valid_from AS moment, version_id, 0 AS ends, {identity}, {counts} AS counts,
-             (SELECT other.payload FROM {history} AS other WHERE {same_key}
-                AND other.valid_to = own.valid_from AND other.version_id < own.version_id
-              ORDER BY other.version_id DESC LIMIT 1) AS earlier, payload AS later
-           FROM {history} AS own WHERE {from} > {since} AND {from} <= {until} AND {admitted})
-         SELECT {time}, label, inventory, CAST(earlier AS text), CAST(later AS text) FROM (
-           SELECT * FROM begun WHERE counts OR earlier IS NOT NULL
-           UNION ALL
-           SELECT valid_to, version_id, 1, {identity}, true, payload, NULL FROM {history} AS own
-           WHERE valid_to IS NOT NULL AND {to} > {since} AND {to} <= {until} AND {admitted} AND {counts}
-             AND (SELECT 1 FROM {history} AS other WHERE {same_key} AND other.valid_from = own.valid_to
-                AND other.version_id > own.version_id LIMIT 1) IS NULL
+        "SELECT {time}, label, inventory, CAST(earlier AS text), CAST(later AS text) FROM (
+           SELECT moment, version_id, ends, {identity},
+             CASE ends WHEN 1 THEN payload ELSE previous END AS earlier,
+             CASE ends WHEN 0 THEN payload END AS later
+           FROM (SELECT *, lag(payload) OVER at_once AS previous, lead(ends) OVER at_once AS following_one
+             FROM (SELECT *, valid_from AS moment, 0 AS ends FROM {history}
+                 WHERE {from} > {since} AND {from} <= {until} AND {of_object}
+               UNION ALL SELECT *, valid_to, 1 FROM {history}
+                 WHERE valid_to IS NOT NULL AND {to} > {since} AND {to} <= {until} AND {of_object}) AS events
+             WINDOW at_once AS (PARTITION BY moment, source_uid {bytes}, {SOURCE} ORDER BY version_id, ends)
+           ) AS paired
+           WHERE (ends = 0 OR following_one IS NULL) AND {admitted} AND ({with_pods} OR {kind} <> '{POD}'
+             OR ends = 0 AND previous IS NOT NULL AND ({only_learns}) IS NOT TRUE)
          ) AS changes ORDER BY moment, {order}, version_id, ends",
         time = C::time_text("moment"),
         identity = Parameters::identity::<C>(),
-        counts = format!("({with_pods} OR {} <> '{POD}')", parameters.text::<C>(&Field::Kind)),
         history = history(session),
-        same_key = agree_in(KEY, "other", "own"),
+        of_object = parameters.admitted::<C>(&of_object),
+        bytes = C::BYTE_ORDER,
         admitted = parameters.admitted::<C>(filter),
+        kind = parameters.text::<C>(&Field::Kind),
+        only_learns = C::ONLY_LEARNS,
         order = Vec::from_iter(order).join(", "),
     );
+    session.prefer_indexes().await?;
     let mut damaged = 0;
     let take = &mut |[time, cluster, inventory, before, after]: [&str; 5]| {
         let change = match (before, after) {
