@@ -140,3 +140,18 @@ async fn a_team_sees_a_workload_leave_and_nothing_is_told_of_a_time_that_has_exp
         assert!(cause.contains("the history before 2020-01-01T00:15:00Z has expired"), "{cause}");
     }
 }
+
+#[tokio::test]
+async fn what_a_writer_stored_before_it_was_killed_is_not_in_its_gap() {
+    for mut fleet in Fleet::both() {
+        fleet.started = Some(minute(0));
+        fleet.export("east", 0, "Deployment/web it=web:1").await;
+        let lagging = |it: &mut Coverage| it.confirmed_at = Some(minute(5));
+        fleet.export_as("east", 10, "Deployment/web it=web:2", lagging).await;
+        fleet.started = Some(minute(20));
+        fleet.export("east", 20, "Deployment/web it=web:3").await;
+        let answered = changes(&fleet.question, minute(1), false).await.unwrap();
+        assert_eq!(lines(&answered.rows, "time after"), ["10 -", "20 5"]);
+        assert!(!answered.coverage.is_whole());
+    }
+}

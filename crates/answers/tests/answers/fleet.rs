@@ -1,11 +1,13 @@
 //! Clusters as short texts, and databases that they export to at chosen times.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::fs;
 
 use jiff::{Timestamp, ToSpan};
 use kollect_answers::store::{Kind, Opened, open};
 use kollect_answers::{DatabaseOptions, Question};
-use kollect_engine::{Backends, Coverage, CoverageState, Destination, Export, Step};
+use kollect_engine::{Backends, Coverage, CoverageState, Destination, Export, Sink, Step};
 use kollect_runtime::config::{Preset, SourceOptions};
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_testbed::Postgres;
@@ -75,6 +77,10 @@ pub struct Fleet {
     pub postgres: Option<Postgres>,
     pub folder: TempDir,
     pub retention: Option<&'static str>,
+    /// When the writer's process started.
+    pub started: Option<Timestamp>,
+    /// That process's sinks, by cluster, inventory and its start.
+    pub open: RefCell<BTreeMap<String, Box<dyn Sink>>>,
 }
 
 impl Fleet {
@@ -91,6 +97,8 @@ impl Fleet {
                 postgres,
                 folder,
                 retention: None,
+                started: None,
+                open: RefCell::default(),
             }
         })
     }
@@ -131,17 +139,24 @@ impl Fleet {
             part.snapshot.seen = None;
             let export =
                 Export { snapshot: &part.snapshot, step: Step::Compare, generation: 0, now };
-            self.sink(cluster, &part.inventory).export(&export).await.unwrap();
+            let key = format!("{cluster} {} {:?}", part.inventory, self.started);
+            let open = self.open.borrow_mut().remove(&key).filter(|_| self.started.is_some());
+            let mut sink = open.unwrap_or_else(|| self.sink(cluster, &part.inventory));
+            sink.export(&export).await.unwrap();
+            self.open.borrow_mut().insert(key, sink);
         }
     }
 
-    pub fn sink(&self, cluster: &str, inventory: &str) -> Box<dyn kollect_engine::Sink> {
+    pub fn sink(&self, cluster: &str, inventory: &str) -> Box<dyn Sink> {
         let (namespace, name) = inventory.split_once('/').unwrap();
         let mut sink = self.question.database.named_sink().unwrap().unwrap();
         let history = json!({"enabled": true, "retention": self.retention});
         sink.spec.history = serde_json::from_value(history).unwrap();
         Sinks::new(SinkEnvironment::trusted())
-            .open(&sink, Destination::new(namespace, name, cluster))
+            .open(
+                &sink,
+                Destination { started: self.started, ..Destination::new(namespace, name, cluster) },
+            )
             .unwrap()
     }
 }

@@ -11,8 +11,8 @@ use crate::workload::{OWNER, has_workloads};
 
 const MARKER: &str = "Kept by Kollect: ";
 
-/// The names that the fixed columns of every view take.
-const RESERVED: [&str; 11] = [
+/// The columns that every view starts with.
+pub(super) const IDENTITY: [&str; 8] = [
     "cluster",
     "inventory_namespace",
     "inventory_name",
@@ -21,10 +21,10 @@ const RESERVED: [&str; 11] = [
     "namespace",
     "name",
     "uid",
-    "exported_at",
-    "valid_from",
-    "valid_to",
 ];
+
+/// The names that its times take.
+const TIMES: [&str; 3] = ["exported_at", "valid_from", "valid_to"];
 
 /// Those that a view of elements takes besides.
 const RESERVED_FOR_ELEMENTS: [&str; 2] = ["position", "workload"];
@@ -176,7 +176,11 @@ impl Description {
         let for_elements = RESERVED_FOR_ELEMENTS.iter().filter(|_| self.list.is_some());
         let mut name = key.replace('\0', "\u{fffd}");
         if name.is_empty()
-            || RESERVED.iter().chain(for_elements).any(|it| it.eq_ignore_ascii_case(&name))
+            || IDENTITY
+                .iter()
+                .chain(&TIMES)
+                .chain(for_elements)
+                .any(|it| it.eq_ignore_ascii_case(&name))
             || holder(&name).is_some_and(|it| is_field(&it.source) != is_field(source))
         {
             name = format!("{prefix}_{name}");

@@ -1,20 +1,8 @@
 //! Adds the views that a database lacks to its catalog, for the time of one statement.
 
 use super::catalog::{Catalog, CatalogEntry};
-use super::description::Description;
+use super::description::{Description, IDENTITY};
 use crate::StandIns;
-
-/// The columns that every view starts with.
-const IDENTITY: [&str; 8] = [
-    "cluster",
-    "inventory_namespace",
-    "inventory_name",
-    "api_group",
-    "kind",
-    "namespace",
-    "name",
-    "uid",
-];
 
 impl Catalog<'_> {
     /// The catalog with the missing views, and with the missing columns that `sql` names. The others
