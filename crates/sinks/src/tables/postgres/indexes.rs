@@ -19,12 +19,13 @@ const HAS_CONTAINERS: &str = "payload #> '{attributes,containers}' IS NOT NULL";
 /// The most of a name that is indexed, since a key's size is limited. Kubernetes allows no more.
 const NAME_LENGTH: usize = 253;
 
-/// Whether an index is usable, or NULL if there is none; and whether its table is being indexed or
-/// vacuumed.
+/// Whether an index is usable, or NULL if there is none; and whether someone may be indexing its
+/// table. Autovacuum takes the same lock, but has no user, and gives way.
 const INSPECT: &str = "
 SELECT (SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)),
-  EXISTS (SELECT FROM pg_locks WHERE relation = to_regclass($2) AND mode = 'ShareUpdateExclusiveLock'
-    AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))";
+  EXISTS (SELECT FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE relation = to_regclass($2) AND mode = 'ShareUpdateExclusiveLock'
+      AND datname = current_database() AND usesysid IS NOT NULL)";
 
 pub(super) struct Index {
     /// Unquoted.
