@@ -87,8 +87,7 @@ fn numbers(tag: &str) -> Option<(Vec<u64>, &str)> {
     let end = tag.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(tag.len());
     let (digits, rest) = tag.split_at(tag[..end].trim_end_matches('.').len());
     let numbers = digits.split('.').map(|it| it.parse().ok()).collect::<Option<Vec<_>>>()?;
-    let next = rest.split(['-', '_']).nth(1).filter(|it| !it.is_empty());
-    let is_build = next.is_some_and(|it| it.chars().all(|c| c.is_ascii_hexdigit()));
+    let is_build = rest.len() > 7 && rest.chars().all(|c| c.is_ascii_hexdigit() || c == '-');
     (numbers.len() > 1 || !rest.starts_with(char::is_alphabetic) && !is_build)
         .then_some((numbers, rest))
 }
