@@ -18,6 +18,6 @@ pub struct Answered<R> {
 impl<R> Answered<R> {
     /// `totals` is a sentence about the rows, without its full stop.
     pub fn new(rows: Vec<R>, totals: &str, coverage: AnswerCoverage) -> Self {
-        Self { summary: format!("{totals}. {}.", coverage.extent()), coverage, rows }
+        Self { summary: coverage.closing_line(totals), coverage, rows }
     }
 }

@@ -102,7 +102,8 @@ pub struct DatabaseOptions {
 }
 
 impl DatabaseOptions {
-    pub(crate) fn names_one(&self) -> bool {
+    /// Whether any of the flags names a database or a sink.
+    pub fn names_one(&self) -> bool {
         self.sqlite.is_some() || self.postgres.is_some() || self.sink.is_some()
     }
 

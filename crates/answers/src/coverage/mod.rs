@@ -205,8 +205,9 @@ impl AnswerCoverage {
         }
     }
 
-    /// A sentence, without its full stop, on how many of the clusters it covers.
-    pub(crate) fn extent(&self) -> String {
+    /// The line that ends an answer: `totals`, which is a sentence without its full stop, and then
+    /// how many of the clusters it covers.
+    pub fn closing_line(&self, totals: &str) -> String {
         let clusters = Vec::from_iter(self.clusters());
         let whole = clusters.iter().filter(|it| !self.has_gap(Some(it), None)).count();
         let extent = match (&clusters[..], self.is_whole()) {
@@ -218,7 +219,8 @@ impl AnswerCoverage {
             (all, false) if whole == 0 => format!("Covers none of {} clusters in full", all.len()),
             (all, false) => format!("Covers only {whole} of {} clusters in full", all.len()),
         };
-        if self.is_past { format!("{extent} at {}", format_time(self.at)) } else { extent }
+        let time = self.is_past.then(|| format!(" at {}", format_time(self.at)));
+        format!("{totals}. {extent}{}.", time.unwrap_or_default())
     }
 
     fn faulty(&self) -> impl Iterator<Item = &SourceCoverage> {

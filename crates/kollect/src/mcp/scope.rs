@@ -90,10 +90,7 @@ impl Scope {
 
 /// Whether a question names a database or asks for a fresh collection.
 pub fn kind(Question { database, .. }: &Question) -> Kind {
-    match database.sqlite.is_some() || database.postgres.is_some() || database.sink.is_some() {
-        true => Kind::Database,
-        false => Kind::Fresh,
-    }
+    if database.names_one() { Kind::Database } else { Kind::Fresh }
 }
 
 /// Reads the argument `name` as a time, unless it is empty.

@@ -40,8 +40,7 @@ pub async fn select(question: &Question, sql: &str, limit: usize) -> anyhow::Res
         None => status(question).await?,
     };
     let (columns, rows) = take(&mut *table.lock().unwrap_or_else(PoisonError::into_inner));
-    let totals = format!("Rows that the statement gave: {}", rows.total());
-    let Answered::<()> { coverage, summary, .. } = Answered::new(Vec::new(), &totals, coverage);
+    let summary = coverage.closing_line(&format!("Rows that the statement gave: {}", rows.total()));
     Ok(Reply { coverage, summary, columns: Some(columns.into()), rows })
 }
 

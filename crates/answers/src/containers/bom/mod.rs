@@ -74,7 +74,7 @@ pub async fn bom(question: &Question) -> anyhow::Result<Bom> {
     let mut coverage = source.coverage()?;
     report_damage(&contents.damaged, &mut coverage);
     coverage.notes.extend(contents.notes());
-    let summary = format!("{}. {}.", contents.totals(), coverage.extent());
+    let summary = coverage.closing_line(&contents.totals());
     Ok(Bom { coverage, summary, narrowing: narrowing(question), contents })
 }
 
