@@ -16,7 +16,7 @@ mod time;
 
 pub use answered::Answered;
 pub use changes::{ObjectChange, changes};
-pub use coverage::{AnswerCoverage, causes, source_json};
-pub use question::{DatabaseOptions, Question};
+pub use coverage::{AnswerCoverage, CoverageSpan, causes, coverage_spans, source_json};
+pub use question::{DatabaseOptions, ObjectName, Question};
 pub use status::status;
 pub use time::{parse as parse_time, parse_duration};

@@ -10,6 +10,8 @@ use kollect_runtime::config::{OperatorOptions, SourceOptions, variable_name};
 use kollect_sinks::{Field, Filter};
 use serde_json::json;
 
+use crate::store::Stores;
+
 const DEFAULT_TABLE: &str = "inventory_items";
 
 /// Where to read, and which rows count.
@@ -32,6 +34,24 @@ pub struct Question {
     pub at: Option<Timestamp>,
     /// How long before that time a confirmation may be.
     pub max_age: Option<Duration>,
+    /// The only workload that `where` finds, or the only object whose changes count.
+    pub object: Option<ObjectName>,
+    /// What to read in place of a database or a source.
+    pub stores: Option<Stores>,
+    /// The most rows that `where` and `changes` hold. The one refuses more, and the other keeps the
+    /// newest.
+    pub most_rows: Option<usize>,
+    /// How long a database may work on one statement.
+    pub time_limit: Option<Duration>,
+}
+
+/// An object, in whichever cluster and however often it was made.
+#[derive(Clone)]
+pub struct ObjectName {
+    /// Its kind.
+    pub kind: String,
+    /// Its name.
+    pub name: String,
 }
 
 impl Question {
@@ -62,7 +82,7 @@ impl Question {
     }
 
     /// Fails on a flag that has no effect on stored rows.
-    pub(crate) fn check_stored(&self) -> anyhow::Result<()> {
+    pub fn check_stored(&self) -> anyhow::Result<()> {
         let Self { database, source, .. } = self;
         database.check_table()?;
         if !database.names_one() && !source.has_config() && !source.from.is_empty() {

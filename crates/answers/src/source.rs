@@ -1,10 +1,12 @@
 //! The rows that a command needs, collected afresh or stored, and their coverage.
 
+use std::sync::Arc;
+
 use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use kollect_engine::SinkError;
 use kollect_runtime::config::Preset;
-use kollect_sinks::{Store, StoredCoverage};
+use kollect_sinks::{Database, Store, StoredCoverage};
 
 use crate::store::{Collection, Kind, Opened, SnapshotStore, open};
 use crate::{AnswerCoverage, Question};
@@ -19,7 +21,7 @@ pub(crate) struct Source {
 
 enum Rows {
     Fresh(Box<Collection>),
-    Stored(Option<Box<dyn Store>>, Result<StoredCoverage, SinkError>, Timestamp),
+    Stored(Option<Arc<dyn Store>>, Result<StoredCoverage, SinkError>, Timestamp),
 }
 
 impl Question {
@@ -67,22 +69,23 @@ impl Source {
     /// Opens what a question names, for the targets of these presets.
     pub async fn open(question: &Question, presets: &[&str]) -> anyhow::Result<Self> {
         let (question, kind) = question.needing(presets)?;
-        let rows = match open(&question, kind).await? {
-            Opened::Fresh(collection) => Rows::Fresh(Box::new(collection)),
-            stored => {
-                let database = stored.into_database()?;
-                let recorded = database.coverage(question.at).await;
-                recorded.iter().try_for_each(|it| question.check_targets(it))?;
-                Rows::Stored(Some(database), recorded, question.at.unwrap_or_else(Timestamp::now))
-            }
+        let store: Arc<dyn Store> = match &question.stores {
+            Some(stores) => Arc::clone(stores.at(question.at)),
+            None => match open(&question, kind).await? {
+                Opened::Fresh(it) => return Ok(Self { question, rows: Rows::Fresh(Box::new(it)) }),
+                stored => Arc::<dyn Database>::from(stored.into_database()?),
+            },
         };
+        let recorded = store.coverage(question.at).await;
+        recorded.iter().try_for_each(|it| question.check_targets(it))?;
+        let rows = Rows::Stored(Some(store), recorded, question.at.unwrap_or_else(Timestamp::now));
         Ok(Self { question, rows })
     }
 
     /// The next store.
-    pub async fn next(&mut self) -> Option<Box<dyn Store>> {
+    pub async fn next(&mut self) -> Option<Arc<dyn Store>> {
         match &mut self.rows {
-            Rows::Fresh(collection) => Some(Box::new(SnapshotStore(collection.next().await?))),
+            Rows::Fresh(collection) => Some(Arc::new(SnapshotStore(collection.next().await?))),
             Rows::Stored(store, ..) => store.take(),
         }
     }

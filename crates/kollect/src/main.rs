@@ -85,9 +85,9 @@ enum Command {
     Verify(Box<verify::Flags>),
     /// Remove a retired cluster's data from the sinks
     Forget(Box<forget::Flags>),
-    /// Browse the rows in a console, and serve the read API, on this machine
+    /// Serve the console: of a fleet's database, or of the clusters that it follows
     #[cfg(feature = "cluster")]
-    Serve(serve::Flags),
+    Serve(Box<serve::Flags>),
     /// Run the operator, which follows the Kollect resources of a cluster
     #[cfg(feature = "cluster")]
     #[command(
@@ -154,7 +154,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Verify(flags) => process::run(verify::run(*flags)),
         Command::Forget(flags) => process::run(forget::run(*flags)),
         #[cfg(feature = "cluster")]
-        Command::Serve(flags) => process::run(serve::run(flags)),
+        Command::Serve(flags) => process::run(serve::run(*flags)),
         #[cfg(feature = "cluster")]
         Command::Operator(flags) => process::run(operator::run(*flags)),
         Command::Validate(flags) => validate::run(flags),

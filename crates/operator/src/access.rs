@@ -49,10 +49,12 @@ pub struct Refusal(StatusCode, &'static str);
 impl Refusal {
     /// The API server does not know the token.
     pub const UNAUTHENTICATED: Self = Self(StatusCode::UNAUTHORIZED, "unauthorized\n");
-    pub const TOKEN_REVIEW_FAILED: Self =
-        Self(StatusCode::INTERNAL_SERVER_ERROR, "authentication check failed\n");
-    const ACCESS_REVIEW_FAILED: Self =
-        Self(StatusCode::INTERNAL_SERVER_ERROR, "authorization check failed\n");
+    /// The API server did not say, so the token may well be good.
+    const REVIEW_FAILED: Self = Self(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the operator cannot ask the API server about your token; check that it reaches it, and \
+         may create tokenreviews and subjectaccessreviews\n",
+    );
 }
 
 impl IntoResponse for Refusal {
@@ -147,7 +149,7 @@ impl Reviewer {
         }
         if !self.denied.contains_key(&key) {
             let review = self.review("SubjectAccessReview", spec);
-            if review.await.ok_or(Refusal::ACCESS_REVIEW_FAILED)?["allowed"] == true {
+            if review.await.ok_or(Refusal::REVIEW_FAILED)?["allowed"] == true {
                 self.allowed.insert(key, ());
                 return Ok(());
             }
@@ -165,7 +167,7 @@ impl Reviewer {
         if !self.bad_tokens.contains_key(&key) {
             let spec = json!({"token": token});
             let review = self.review("TokenReview", spec);
-            let status = review.await.ok_or(Refusal::TOKEN_REVIEW_FAILED)?;
+            let status = review.await.ok_or(Refusal::REVIEW_FAILED)?;
             if status["authenticated"] == true {
                 let user = Arc::new(status["user"].clone());
                 self.users.insert(key, Arc::clone(&user));

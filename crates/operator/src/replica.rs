@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use kollect_engine::{Backends, Settings, Task};
+use kollect_engine::{Settings, Task};
+use kollect_sinks::Sinks;
 use kollect_source::cluster::Cluster;
 
 use crate::admission::{self, CertificateRenewer, OwnCertificate};
@@ -42,7 +43,7 @@ pub struct Servers {
 pub async fn run_replica(
     cluster: Cluster,
     settings: Settings,
-    backends: Arc<dyn Backends>,
+    sinks: Arc<Sinks>,
     election: Option<Election>,
     servers: Servers,
     shutdown: impl Future<Output = ()>,
@@ -57,8 +58,7 @@ pub async fn run_replica(
     ];
     let reserved = others.iter().filter_map(|(at, what)| Some((at.port()?, *what))).collect();
     let _read_api =
-        read_api::start(servers.read_api, reserved, &cluster, &state, Arc::clone(&backends))
-            .await?;
+        read_api::start(servers.read_api, reserved, &cluster, &state, Arc::clone(&sinks)).await?;
     // Last, so that no probe is answered before the other ports are open.
     let router = health::probes(state.clone());
     let probes = Listener::start("probes", &servers.probes, router, Default::default()).await?;
@@ -67,7 +67,7 @@ pub async fn run_replica(
         shutdown.await;
         state.is_stopping.store(true, Ordering::Relaxed);
     };
-    let outcome = controller::run(cluster, settings, backends, election, &state, shutdown).await;
+    let outcome = controller::run(cluster, settings, sinks, election, &state, shutdown).await;
     state.is_stopping.store(true, Ordering::Relaxed);
     // Only now, because the controller's own last writes pass through its webhooks.
     for listener in [webhooks, metrics, probes].into_iter().flatten() {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use kollect_engine::SinkError;
 use serde::{Deserialize, Serialize};
@@ -45,7 +46,13 @@ impl Field {
 
 /// The values that some fields must have. The default admits every row.
 #[derive(Clone, Debug, Default)]
-pub struct Filter(BTreeMap<Field, BTreeSet<String>>);
+pub struct Filter {
+    fields: BTreeMap<Field, BTreeSet<String>>,
+    /// Of each of these lists, one filter must admit the row too.
+    pub(crate) alternatives: Vec<Arc<[Filter]>>,
+    /// In lower case. A store may skip the rows whose JSON lacks one of them.
+    pub(crate) words: Vec<String>,
+}
 
 impl Filter {
     /// Also demands that `field` has one of these values. With none, it admits no row.
@@ -56,19 +63,41 @@ impl Filter {
     ) -> Self {
         let values = values.into_iter().map(Into::into).filter(|it| self.admits(&field, it));
         let values = values.collect();
-        self.0.insert(field, values);
+        self.fields.insert(field, values);
         self
+    }
+
+    /// Also demands that one of these filters admits the row. With none, it admits no row.
+    pub fn with_any(mut self, filters: Arc<[Self]>) -> Self {
+        self.alternatives.push(filters);
+        self
+    }
+
+    /// Lets a store skip the rows that lack this text in any case. It may give them all the same,
+    /// so the reader must judge each.
+    pub fn hinting(mut self, word: &str) -> Self {
+        // JSON or `LIKE` would escape other characters, or a database fold their case otherwise.
+        if word.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c)) {
+            self.words.push(word.to_ascii_lowercase());
+        }
+        self
+    }
+
+    /// Whether it admits the row whose fields have these texts.
+    pub fn admits_row<T: AsRef<str>>(&self, text: &impl Fn(&Field) -> T) -> bool {
+        self.conditions().all(|(field, values)| values.contains(text(field).as_ref()))
+            && self.alternatives.iter().all(|it| it.iter().any(|it| it.admits_row(text)))
     }
 
     /// No longer restricts a field.
     pub fn without(mut self, field: &Field) -> Self {
-        self.0.remove(field);
+        self.fields.remove(field);
         self
     }
 
     /// The values that a field may have, if it is restricted.
     pub fn values(&self, field: &Field) -> Option<&BTreeSet<String>> {
-        self.0.get(field)
+        self.fields.get(field)
     }
 
     /// Whether a field may have this value.
@@ -78,7 +107,7 @@ impl Filter {
 
     /// Each restricted field, with its values.
     pub fn conditions(&self) -> impl Iterator<Item = (&Field, &BTreeSet<String>)> {
-        self.0.iter()
+        self.fields.iter()
     }
 }
 

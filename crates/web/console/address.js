@@ -1,5 +1,8 @@
 // The view is in the URL, and nowhere else.
 
+/** What carries over from view to view: the time, and what the user's rights confine them to. */
+const LASTING = ["scope", "inventory", "at"];
+
 export function current() {
   return new URLSearchParams(location.search);
 }
@@ -15,13 +18,23 @@ export function get(name) {
  * @param {URLSearchParams} parameters
  * @param {Changes} changes An empty value removes its parameter.
  */
-export function changed(parameters, changes) {
+function changed(parameters, changes) {
   const result = new URLSearchParams(parameters);
   for (const [name, values] of Object.entries(changes)) {
     result.delete(name);
     for (const value of [values ?? []].flat()) if (value) result.append(name, value);
   }
   return result;
+}
+
+/**
+ * The lasting parameters and those with these names, as the URL has them, and then some changes.
+ * @param {string[]} names
+ * @param {Changes} changes
+ */
+export function pick(names, changes = {}) {
+  const kept = [...current()].filter(([name]) => LASTING.includes(name) || names.includes(name));
+  return changed(new URLSearchParams(kept), changes);
 }
 
 /**
@@ -37,7 +50,7 @@ export function here(changes) {
  * @param {Changes} changes
  */
 export function refined(changes) {
-  return here({ offset: "", row: "", ...changes });
+  return here({ offset: "", bars: "", older: "", row: "", ...changes });
 }
 
 /**
@@ -47,17 +60,19 @@ export function refined(changes) {
  * @param {string} value
  */
 export function filtered(field, operator, value) {
+  if (field === "cluster" && operator === "=") return refined({ cluster: value });
   // The API trims values, so a space keeps a leading `=` from joining the operator.
   const filter = field + operator + value.replace(/^=/, " =");
   return refined({ filter: [...new Set([...current().getAll("filter"), filter])] });
 }
 
 /**
- * The link to another view. Only the namespace that the user is confined to carries over.
+ * The link to another view.
+ * @param {string} view
  * @param {Changes} changes
  */
-export function elsewhere(changes) {
-  return `?${changed(new URLSearchParams(), { namespace: get("namespace"), ...changes })}`;
+export function to(view, changes = {}) {
+  return `?${pick([], { view, ...changes })}`;
 }
 
 /**
@@ -65,7 +80,7 @@ export function elsewhere(changes) {
  * @param {{replace?: boolean}} how
  */
 export function go(link, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", link);
+  history[replace || link === location.search ? "replaceState" : "pushState"](null, "", link);
   dispatchEvent(new PopStateEvent("popstate"));
 }
 
@@ -77,21 +92,10 @@ export function keyOf({ namespace, name }) {
   return namespace ? `${namespace}/${name}` : name;
 }
 
-/** The API's parameters for the inventory or target in the URL. */
-export function scope() {
-  const [name, home] = (get("inventory") || get("target")).split("/").reverse();
-  const inventory = home ? "inventory" : "clusterInventory";
-  return changed(new URLSearchParams({ partial: "true" }), {
-    namespace: home ?? get("namespace"),
-    [get("inventory") ? inventory : "target"]: name,
-  });
-}
-
-export function isNarrowed() {
-  return Boolean(get("q") || get("filter"));
-}
-
-/** The API's parameters for the rows that the URL selects. */
-export function selection() {
-  return changed(scope(), { q: get("q"), filter: current().getAll("filter"), sort: get("sort") });
+/**
+ * How the URL names a row. By its name, so that the link outlasts the object.
+ * @param {Named & {cluster: string}} object
+ */
+export function rowKey({ cluster, namespace, kind, name }) {
+  return [cluster, namespace, kind, name].join("/");
 }

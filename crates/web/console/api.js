@@ -1,20 +1,20 @@
-// Calls the read API.
+// Calls the server.
 
 const TOKEN = "kollect-token";
-/** Three heartbeats. */
-const SILENCE_MILLISECONDS = 45_000;
+/** A little more than the server gives itself. */
+const DEADLINE_MILLISECONDS = 25_000;
 
 /** An answer other than 200. */
 export class Refusal extends Error {
   /**
    * @param {number} status
    * @param {string} message
-   * @param {string | null} challenge The header `WWW-Authenticate`.
+   * @param {string} challenge The header `WWW-Authenticate`.
    */
-  constructor(status, message, challenge = null) {
+  constructor(status, message, challenge) {
     super(message);
     this.status = status;
-    this.isFromServe = Boolean(challenge?.includes("kollect serve"));
+    this.challenge = challenge;
   }
 }
 
@@ -39,73 +39,55 @@ export function takeTokenFromAddress() {
 }
 
 /**
- * @param {string} path
+ * What a view asks for. It is relative, so that a proxy may serve the console under a prefix.
+ * @param {string} name
  * @param {URLSearchParams} parameters
- * @param {AbortSignal | null} signal
  */
-export async function request(path, parameters, signal) {
-  const headers = new Headers();
-  if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN)}`);
-  // Relative, so that a proxy may serve the console under a prefix.
-  const response = await fetch(`v1alpha1/${path}?${parameters}`, { headers, signal });
-  if (response.ok) return response;
-  throw new Refusal(response.status, (await response.text()).trim(), response.headers.get("WWW-Authenticate"));
+export function url(name, parameters) {
+  return `console/api/${name}?${parameters}`;
 }
 
 /**
- * @param {string} text
+ * @param {string} url
+ * @param {RequestInit} options
  */
-function parse(text) {
+export async function request(url, options) {
+  const headers = new Headers();
+  if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(TOKEN)}`);
+  const response = await fetch(url, { headers, ...options });
+  if (response.ok) return response;
+  const isOurs = response.headers.get("Content-Type")?.startsWith("text/plain");
+  const message = isOurs ? (await response.text()).trim() : `a proxy answers with status ${response.status}`;
+  throw new Refusal(response.status, message, response.headers.get("WWW-Authenticate") ?? "");
+}
+
+/**
+ * @param {string} url
+ * @param {AbortSignal} signal
+ * @returns {Promise<Partial<Answer<unknown>>>}
+ */
+export async function read(url, signal) {
+  const response = await request(url, {
+    signal: AbortSignal.any([signal, AbortSignal.timeout(DEADLINE_MILLISECONDS)]),
+  });
+  const text = await response.text();
   // An attribute may be an integer that a double cannot hold; its digits are kept as text.
   /** @type {(key: string, value: unknown, context?: {source?: string}) => unknown} */
   const exact = (_, value, context) =>
     Number.isInteger(value) && !Number.isSafeInteger(value) ? (context?.source ?? value) : value;
-  return JSON.parse(text, exact);
+  return JSON.parse(text, /[:,[]-?\d{16}/.test(text) ? exact : undefined);
 }
 
 /**
- * @template T
- * @param {string} path
- * @param {URLSearchParams} parameters
- * @param {AbortSignal} signal
- * @returns {Promise<T>}
+ * Saves all of an answer as CSV. A plain link could not send the token.
+ * @param {string} url
  */
-export async function read(path, parameters, signal) {
-  return parse(await (await request(path, parameters, signal)).text());
-}
-
-/**
- * A page, and then again whenever its rows change. `EventSource` could not send the token.
- * @param {URLSearchParams} parameters
- * @param {AbortSignal} signal
- * @returns {AsyncGenerator<Summary>}
- */
-export async function* watch(parameters, signal) {
-  const response = await request("inventory/watch", parameters, signal);
-  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  let unread = "";
-  for (;;) {
-    // A connection can die without being closed, and must not pass for a quiet one.
-    const watchdog = setTimeout(() => reader?.cancel(), SILENCE_MILLISECONDS);
-    const chunk = await reader?.read().finally(() => clearTimeout(watchdog));
-    if (!chunk || chunk.done) throw new Error("the stream has ended");
-    const frames = (unread + chunk.value).split("\n\n");
-    unread = frames.pop() ?? "";
-    for (const frame of frames) {
-      const [, event, data = ""] = /^event: (\w+)\ndata: (.*)$/s.exec(frame) ?? [];
-      if (event === "inventory") yield parse(data);
-      if (event === "end") throw new Refusal(parse(data).status, parse(data).message);
-    }
-  }
-}
-
-/**
- * Rejects if the signal comes first.
- * @param {number} milliseconds
- * @param {AbortSignal} signal
- * @returns {Promise<void>}
- */
-export async function pause(milliseconds, signal) {
-  await new Promise((resolve) => setTimeout(resolve, milliseconds));
-  signal.throwIfAborted();
+export async function download(url) {
+  const late = new AbortController();
+  const timer = setTimeout(() => late.abort(new Error("the server does not answer")), DEADLINE_MILLISECONDS);
+  const response = await request(`${url}&format=csv`, { signal: late.signal }).finally(() => clearTimeout(timer));
+  const [, name = "kollect.csv"] = /filename="(.*)"/.exec(response.headers.get("Content-Disposition") ?? "") ?? [];
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
 }

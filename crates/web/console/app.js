@@ -1,163 +1,165 @@
-// Shows the view that the URL names, and keeps it connected.
+// Shows the view that the URL names, and keeps it current.
 
 import * as address from "./address.js";
-import { hasToken, Refusal, setToken, takeTokenFromAddress } from "./api.js";
-import { showDetail } from "./detail.js";
+import { download, Refusal, takeTokenFromAddress, url } from "./api.js";
 import { h, part, render } from "./dom.js";
-import { text } from "./format.js";
-import { followOverview } from "./overview.js";
-import { followRows } from "./rows.js";
-import { moveBetweenRows } from "./table.js";
-import { wireToolbar } from "./toolbar.js";
+import { all, follow, forget, listen } from "./follow.js";
+import { refreshAges, sentence } from "./format.js";
+import { wireForms } from "./forms.js";
+import { isOutage, showFrame, showState } from "./frame.js";
+import { gate, wireGate } from "./gate.js";
+import { caveats, downloadButton, scopeChips } from "./parts.js";
+import { fleet } from "./views/fleet.js";
+import { overview } from "./views/overview.js";
+import { rows } from "./views/rows.js";
+import { search } from "./views/search.js";
+import { timeline } from "./views/timeline.js";
+import { versions } from "./views/versions.js";
+import { workload } from "./views/workload.js";
 
-const RETRY_MILLISECONDS = 2000;
-const LINK_LABELS = { ok: "Live", warning: "Not whole", failing: "Offline" };
-const trouble = part("trouble", HTMLElement);
-const token = part("token", HTMLInputElement);
+/** @type {Record<string, View>} */
+const VIEWS = { search, versions, timeline, workload, rows, fleet, overview };
+/** How often an answer is asked for again: from memory, from a database, and its signs of life. */
+const PERIODS = { live: 2000, stored: 15_000, about: 4000 };
+const main = part("view", HTMLElement);
+const dialog = part("detail", HTMLDialogElement);
 
-let connection = new AbortController();
-/** The URL that `connection` serves, but for the open row. */
-let followed = "";
+/** @type {Refusal | undefined} Why nothing may be shown. */
+let refusal;
+/** The name of the view that was drawn last. */
+let drawn = "";
+let downloadFailure = "";
 
-/**
- * @param {string} chosen
- */
-function showPanel(chosen) {
-  for (const id of ["sign-in", "narrow", "overview", "rows"]) part(id, HTMLElement).hidden = id !== chosen;
-  part("sign-out", HTMLElement).hidden = !hasToken() || chosen === "sign-in";
+function about() {
+  return /** @type {About | undefined} */ (all().get("about")?.data);
 }
 
-/**
- * @param {keyof typeof LINK_LABELS | ""} state
- */
-function showLink(state) {
-  render(part("link-state", HTMLElement), state && h(`span.badge.${state}`, {}, LINK_LABELS[state]));
+/** The view in the URL, or else the first that has something to show. */
+function chosen() {
+  const [name, known] = [address.get("view"), about()];
+  if (Object.hasOwn(VIEWS, name) && (name !== "overview" || !known || overview.isOffered(known))) return name;
+  return (known && ["search", "overview", "rows"].find((it) => VIEWS[it]?.isOffered(known))) ?? "";
 }
 
-/**
- * @param {unknown} error
- */
-function showTrouble(error) {
-  const lost = "The server does not answer, so what you see may be stale. Trying again…";
-  render(trouble, error instanceof Refusal ? text(error.message) : lost);
-  trouble.hidden = false;
-}
-
-/**
- * @param {string} view
- */
-function showTabs(view) {
-  /** @type {(label: string, to: string) => Child} */
-  const tab = (label, to) =>
-    h("a", { href: address.elsewhere({ view: to }), "aria-current": (to || "overview") === view && "page" }, label);
-  const namespace = address.get("namespace");
-  const widen = { href: address.here({ namespace: "" }), "aria-label": `Leave the namespace ${namespace}` };
-  const chip = namespace && h("a.chip", widen, h("span.piece", {}, text(namespace)));
-  render(part("tabs", HTMLElement), tab("Overview", ""), tab("Rows", "rows"), chip);
-  document.title = `${view === "rows" ? "Rows" : "Overview"} · Kollect`;
-}
-
-function connect() {
-  connection.abort();
-  connection = new AbortController();
-  const own = connection;
-  const view = address.get("view") === "rows" ? "rows" : "overview";
-  followed = address.here({ row: "" });
-  showTabs(view);
-  // Browsers allow a server six connections, which tabs in the background must not use up.
-  if (document.hidden) return;
-  let isFirst = true;
-  /** @param {boolean} isWhole */
-  const onShown = (isWhole) => {
-    showLink(isWhole ? "ok" : "warning");
-    if (!isFirst) return;
-    isFirst = false;
-    trouble.hidden = true;
-    showPanel(view);
-    showDetail(view === "rows" ? address.get("row") : "");
-  };
-  (view === "rows" ? followRows : followOverview)(own.signal, onShown).catch((error) => {
-    if (own.signal.aborted) return;
-    own.abort();
-    recover(error, view, () => own === connection && connect());
-  });
-}
-
-/**
- * @param {unknown} error
- * @param {string} view
- * @param {() => void} retry
- */
-function recover(error, view, retry) {
-  const status = error instanceof Refusal ? error.status : 0;
-  if (status === 401 || status === 403) {
-    trouble.hidden = true;
-    showDetail("");
-    showLink("");
-    showPanel(status === 401 ? "sign-in" : "narrow");
-    const isFromServe = error instanceof Refusal && error.isFromServe;
-    part("token-of-serve", HTMLElement).hidden = !isFromServe;
-    for (const id of ["token-of-cluster", "token-command"]) part(id, HTMLElement).hidden = isFromServe;
-    part("token-refused", HTMLElement).hidden = !hasToken();
-    part(status === 401 ? "token" : "narrow-namespace", HTMLElement).focus();
-    return;
+function update() {
+  const errors = [...all().values()].map((it) => it.error).filter((it) => it instanceof Refusal);
+  refusal ??= errors.find((it) => it.status === 401 || it.status === 403);
+  if (refusal) {
+    // The next person must find nothing of this one's.
+    forget();
+    showFrame({}, "", undefined, refusal.status === 403);
+    render(main, gate(refusal));
+    main.ariaBusy = "false";
+    main.querySelector("input")?.focus();
+  } else {
+    draw(chosen());
   }
-  showTrouble(error);
-  showLink("failing");
-  if (status >= 400 && status < 500) {
-    // The rows on the page answer another question. The controls stay, to mend this one.
-    for (const id of ["total", "incomplete", "chart", "table"]) render(part(id, HTMLElement));
-    showPanel(view);
-  }
-  setTimeout(retry, RETRY_MILLISECONDS);
+  const detail = !refusal && VIEWS[drawn]?.detail?.(answers());
+  render(dialog, detail);
+  if (!detail) dialog.close();
+  else if (!dialog.open) dialog.showModal();
+  showState();
+}
+
+function answers() {
+  return /** @type {Answers} */ (Object.fromEntries([...all()].map(([name, it]) => [name, it.data])));
 }
 
 /**
- * @param {string} id
- * @param {() => void} act
+ * @param {string} name
  */
-function onSubmit(id, act) {
-  part(id, HTMLFormElement).addEventListener("submit", (event) => {
-    event.preventDefault();
-    act();
-  });
+function draw(name) {
+  const view = VIEWS[name];
+  const ask = (/** @type {Asks} */ asks) =>
+    follow({ about: url("about", address.pick([], { at: "" })), ...asks }, (asked) =>
+      about()?.isLive ? PERIODS.live : PERIODS[asked === "about" ? "about" : "stored"],
+    );
+  if (name !== drawn) ask({});
+  ask(view?.asks(about()) ?? {});
+  showFrame(VIEWS, name, about(), false);
+
+  const [shown, own] = [answers(), all().get("main")];
+  const asked = ["about", "main", "counts", "names"].flatMap((it) => all().get(it) ?? []);
+  // The frame tells of an outage, and of whatever keeps shown rows from being confirmed.
+  const fault = asked.find((it) => it.error && !it.data && (!isOutage(it.error) || (it !== own && own?.data)))?.error;
+  const problem = downloadFailure || fault?.message;
+  const coverage = shown.main?.coverage ?? (own?.error ? undefined : shown.about?.coverage);
+  render(
+    main,
+    h(
+      "div",
+      { "data-key": name },
+      h(
+        "div.heading",
+        {},
+        h("h1", {}, view?.name?.() || view?.title || "Kollect"),
+        h("span.quiet", { id: "summary", role: "status" }, view?.summary(shown)),
+        own?.data && downloadButton(own.url),
+      ),
+      scopeChips(),
+      view?.controls(shown),
+      problem && h("p.notice.failing", { id: "problem", role: "alert" }, sentence(problem)),
+      name !== "fleet" && coverage && caveats(coverage),
+      h("div.content", {}, view?.content(shown), own?.isLoading && !own.data && h("p.loading", {}, "Loading…")),
+    ),
+  );
+  main.ariaBusy = String((own ?? all().get("about"))?.isLoading);
+  if (name !== drawn) main.querySelector("input[autofocus]")?.closest("input")?.focus();
+  drawn = name;
 }
 
-onSubmit("sign-in", () => {
-  setToken(token.value.trim());
-  token.value = "";
-  connect();
-});
-onSubmit("narrow", () => {
-  const namespace = part("narrow-namespace", HTMLInputElement).value.trim();
-  const name = part("narrow-inventory", HTMLInputElement).value.trim();
-  const inventory = { view: "rows", inventory: address.keyOf({ namespace, name }) };
-  address.go(address.elsewhere({ namespace, ...(name ? inventory : {}) }));
-});
-part("sign-out", HTMLElement).addEventListener("click", () => {
-  setToken("");
-  location.reload();
-});
-part("table", HTMLElement).addEventListener("keydown", moveBetweenRows);
-wireToolbar(showTrouble);
+/** Starts afresh, as for another person. */
+function reconnect() {
+  refusal = undefined;
+  forget();
+  update();
+}
 
 addEventListener("click", (event) => {
-  const link = event.target instanceof Element ? event.target.closest("a[href^='?']") : null;
+  const target = event.target instanceof Element ? event.target : null;
+  const file = target?.closest("[data-download]")?.getAttribute("data-download");
+  if (file) save(file);
+  const link = target?.closest("a[href^='?']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
+  const [before, list] = [drawn, link.closest(".pager")?.parentElement];
   address.go(link.getAttribute("href") ?? "");
-  if (link.closest(".pager")) part("table", HTMLElement).scrollIntoView();
+  if (drawn !== before) scrollTo(0, 0);
+  else list?.scrollIntoView({ block: "nearest" });
 });
+
+/**
+ * @param {string} file
+ */
+async function save(file) {
+  downloadFailure = "";
+  update();
+  await download(file).catch((error) => {
+    downloadFailure = `the download failed: ${error.message}`;
+    update();
+  });
+}
+
 addEventListener("popstate", () => {
-  const isSameView = address.here({ row: "" }) === followed && !connection.signal.aborted;
-  showDetail(isSameView ? address.get("row") : "");
-  if (!isSameView) connect();
+  refusal = undefined;
+  downloadFailure = "";
+  update();
 });
 // Opening the address of a restarted `kollect serve` in this tab does not load the page again.
 addEventListener("hashchange", () => {
   takeTokenFromAddress();
-  connect();
+  reconnect();
 });
-document.addEventListener("visibilitychange", connect);
+dialog.addEventListener("close", () => {
+  if (!refusal && address.get("row") && drawn === "rows" && !dialog.open)
+    address.go(address.here({ row: "", older: "" }));
+});
+setInterval(() => {
+  refreshAges();
+  showState();
+}, 1000);
+listen(update);
+wireForms();
+wireGate(reconnect);
 takeTokenFromAddress();
-connect();
+update();

@@ -1,15 +1,19 @@
 // Builds elements, and brings the page up to date with them. Text only ever becomes text nodes.
 
+const SVG_NAMES = ["svg", "g", "rect", "title"];
+
 /**
  * @param {string} tag A name, and classes after dots.
- * @param {Record<string, string | false | undefined>} attributes
+ * @param {Record<string, string | false | undefined>} attributes Those that are no text are left out.
  * @param {Child[]} children
- * @returns {HTMLElement}
+ * @returns {Element}
  */
 export function h(tag, attributes = {}, ...children) {
   const [name = "div", ...classes] = tag.split(".");
-  const element = document.createElement(name);
-  if (classes.length > 0) element.className = classes.join(" ");
+  const element = SVG_NAMES.includes(name)
+    ? document.createElementNS("http://www.w3.org/2000/svg", name)
+    : document.createElement(name);
+  if (classes.length > 0) element.setAttribute("class", classes.join(" "));
   for (const [attribute, value] of Object.entries(attributes)) {
     if (typeof value === "string") element.setAttribute(attribute, value);
   }
@@ -93,11 +97,19 @@ function patch(node, model) {
     node.nodeValue = model.nodeValue;
     return;
   }
+  const changes = ["value", "checked", "selected"].filter(
+    (name) => node.getAttribute(name) !== model.getAttribute(name),
+  );
   for (const name of node.getAttributeNames()) {
-    if (!model.hasAttribute(name)) node.removeAttribute(name);
+    // The user has opened it.
+    if (!model.hasAttribute(name) && name !== "open") node.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
+  // Once a control has been used, its attributes no longer say what it shows.
+  if (node instanceof HTMLInputElement && changes.includes("value")) node.value = node.defaultValue;
+  if (node instanceof HTMLInputElement && changes.includes("checked")) node.checked = node.defaultChecked;
+  if (node instanceof HTMLOptionElement && changes.includes("selected")) node.selected = node.defaultSelected;
   patchChildren(node, model);
 }

@@ -11,7 +11,11 @@ const UNITS = [
   ["minute", 60],
   ["second", 1],
 ];
-const JUST_NOW_SECONDS = 10;
+const CLOCK = new Intl.DateTimeFormat("en-GB", { day: "numeric", month: "short", hour: "2-digit", minute: "2-digit" });
+const JUST_NOW_SECONDS = 5;
+/** About the most characters of a value on one line. */
+const LONGEST = 56;
+const MEMBERS = ["cluster", "targetNamespace", "targetName", "namespace", "name", "group", "version", "kind", "uid"];
 /** Characters that are invisible, or that reorder the text around them. */
 const DECEPTIVE = /[^\P{Cc}\n\t]|[\u200b\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -35,14 +39,81 @@ export function none() {
 }
 
 /**
- * @param {string | undefined} time
+ * How long ago a time is. `refreshAges` keeps it counting.
+ * @param {string | null | undefined} time
  */
 export function age(time) {
-  if (!time) return none();
+  return time ? h("time.age", { datetime: time, title: time }, ago(time)) : none();
+}
+
+export function refreshAges() {
+  for (const element of document.querySelectorAll("time.age")) {
+    const words = ago(element.getAttribute("datetime") ?? "");
+    if (element.textContent !== words) element.textContent = words;
+  }
+}
+
+/**
+ * @param {string} time
+ */
+function ago(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   const [unit, length] = UNITS.find(([, length]) => seconds >= length) ?? ["second", 1];
-  const ago = AGES.format(-Math.floor(seconds / length), unit);
-  return h("time", { datetime: time, title: time }, seconds < JUST_NOW_SECONDS ? "just now" : ago);
+  return seconds < JUST_NOW_SECONDS ? "just now" : AGES.format(-Math.floor(seconds / length), unit);
+}
+
+/**
+ * A time in the browser's zone.
+ * @param {string} time
+ */
+export function clock(time) {
+  return CLOCK.format(new Date(time));
+}
+
+/**
+ * @param {string} label
+ */
+export function clusterName(label) {
+  return text(label || "This cluster");
+}
+
+/**
+ * One of the server's messages as a sentence. One that starts with a name keeps its case.
+ * @param {string} message
+ */
+export function sentence(message) {
+  return text(message)
+    .replace(/^[a-z]+[ ,:]/, (word) => word.charAt(0).toUpperCase() + word.slice(1))
+    .replace(/\.?$/, ".");
+}
+
+/**
+ * A long value without its middle, and a digest with only its first digits.
+ * @param {string} value
+ */
+export function shortened(value) {
+  const short = value.replace(/(sha\d{3}:[0-9a-f]{12})[0-9a-f]+/g, "$1…");
+  if (short.length <= LONGEST) return short;
+  const name = short.length - short.lastIndexOf("/");
+  const end = Math.min(Math.max(name, LONGEST / 2), 2 * LONGEST);
+  const start = Math.max(LONGEST - end, LONGEST / 4);
+  return start + end >= short.length ? short : `${short.slice(0, start)}…${short.slice(-end)}`;
+}
+
+/**
+ * The API's name for an attribute, which must not pass for a member of the item.
+ * @param {string} name
+ */
+export function attributeId(name) {
+  return MEMBERS.includes(name) || /^(-|attributes\.)/.test(name) ? `attributes.${name}` : name;
+}
+
+/**
+ * @param {Item} item
+ * @param {string} name
+ */
+export function attribute({ attributes }, name) {
+  return Object.hasOwn(attributes, name) ? attributes[name] : undefined;
 }
 
 /**

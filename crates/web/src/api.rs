@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::http::HeaderMap;
-use kollect_engine::{BindingPlan, RowKey, RowVersion, summarize};
+use kollect_engine::{Backends, BindingPlan, RowKey, RowVersion, summarize};
 use kollect_runtime::PipelineState;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
@@ -126,7 +126,7 @@ impl ReadApi {
         let sink = binding.sink().map_err(ToString::to_string)?;
         let read = async {
             let _permit = self.history_reads.acquire().await;
-            self.host.backends().history_of(sink, binding.destination(), row).await
+            self.host.sinks().history_of(sink, binding.destination(), row).await
         };
         let silent = |_| format!("no answer within {} s", HISTORY_TIMEOUT.as_secs());
         let versions = timeout(HISTORY_TIMEOUT, read).await.map_err(silent)?;

@@ -13,22 +13,41 @@ use crate::field::{Field, natural_key};
 /// Values of more bytes are counted together, since an attribute can be a whole object.
 const LONGEST_VALUE: usize = 512;
 
-/// The `limit` most frequent values. A row counts once for each distinct element of a list.
-pub(crate) fn count(rows: &[Row], by: &str, limit: usize) -> Value {
-    let field = Field::named(by);
-    let mut counts: HashMap<Cow<'_, str>, usize> = HashMap::new();
-    let mut too_long = 0;
-    for row in rows {
-        let mut texts = field.texts(row);
+#[derive(Default)]
+pub(crate) struct Counts {
+    pub by_value: HashMap<String, u64>,
+    /// How often a value was too long.
+    pub too_long: u64,
+}
+
+impl Counts {
+    /// Counts a row once for each of its distinct texts.
+    pub fn add(&mut self, mut texts: Vec<Cow<'_, str>>) {
         texts.sort_unstable();
         texts.dedup();
         for text in texts {
-            let is_short = text.len() <= LONGEST_VALUE;
-            *if is_short { counts.entry(text).or_default() } else { &mut too_long } += 1;
+            match self.by_value.get_mut(&*text) {
+                Some(count) => *count += 1,
+                None if text.len() > LONGEST_VALUE => self.too_long += 1,
+                None => _ = self.by_value.insert(text.into_owned(), 1),
+            }
         }
     }
-    let mut counts = Vec::from_iter(counts);
-    counts.sort_by_cached_key(|(text, count)| (Reverse(*count), natural_key(text), text.clone()));
+
+    /// The values, with the most frequent first.
+    pub fn sorted(self) -> Vec<(String, u64)> {
+        let mut counts = Vec::from_iter(self.by_value);
+        counts
+            .sort_by_cached_key(|(text, count)| (Reverse(*count), natural_key(text), text.clone()));
+        counts
+    }
+}
+
+/// The `limit` most frequent values, as the read API gives them.
+pub(crate) fn count(rows: &[Row], by: &str, limit: usize) -> Value {
+    let (field, mut counts) = (Field::named(by), Counts::default());
+    rows.iter().for_each(|row| counts.add(field.texts(row)));
+    let (too_long, counts) = (counts.too_long, counts.sorted());
     let (shown, rest) = counts.split_at(limit.min(counts.len()));
     let shown = shown.iter().map(|(value, count)| json!({"value": value, "count": count}));
     json!({
@@ -37,6 +56,6 @@ pub(crate) fn count(rows: &[Row], by: &str, limit: usize) -> Value {
         "total": rows.len(),
         "distinct": counts.len(),
         "counts": Vec::from_iter(shown),
-        "other": too_long + rest.iter().map(|(_, count)| count).sum::<usize>(),
+        "other": too_long + rest.iter().map(|(_, count)| count).sum::<u64>(),
     })
 }

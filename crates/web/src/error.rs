@@ -3,6 +3,7 @@
 use axum::http::StatusCode;
 use axum::http::header::RETRY_AFTER;
 use axum::response::{IntoResponse, Response};
+use kollect_engine::{ErrorClass, SinkError};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -43,6 +44,17 @@ impl Error {
         match self {
             Self::Plain(_, text) => text,
             Self::Refused(_) => "the caller's right to read could not be confirmed again",
+        }
+    }
+}
+
+/// A question that could not be answered: for now, or as it is put.
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref::<SinkError>().is_some_and(|it| it.class == ErrorClass::Transient)
+        {
+            true => Self::unavailable(error.to_string()),
+            false => Self::Plain(StatusCode::UNPROCESSABLE_ENTITY, error.to_string()),
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-use kollect_engine::Row;
+use kollect_engine::{Column, Row};
 use kollect_extract::Fields;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) const ATTRIBUTE_PREFIX: &str = "attributes.";
 /// How much of a value counts for sorting, which holds one key per row.
@@ -43,21 +43,33 @@ impl Field {
         let name = name.strip_prefix(ATTRIBUTE_PREFIX).unwrap_or(name);
         let mut fields = Fields::default();
         fields.add(&[name]);
+        name.rsplit_once('.').into_iter().for_each(|(list, _)| fields.add(&[list]));
         Self::Attribute(name.to_owned(), fields)
     }
 
-    /// The value as text: one per element of a list, and the empty one if there is no value.
+    /// The value as text: one per element of a list or entry of a map, and the empty one if there is
+    /// no value. `list.key` stands for that key of each element, unless an attribute is called so.
     pub fn texts<'a>(&self, row: &'a Row) -> Vec<Cow<'a, str>> {
         let (name, fields) = match self {
             Self::Identity(position) => return vec![IDENTITY[*position].1(row).into()],
             Self::Attribute(name, fields) => (name, fields),
         };
         let mut attributes = fields.decode(row.attributes_json().as_bytes()).unwrap_or_default();
-        match attributes.get_mut(name).map(Value::take).unwrap_or_default() {
-            Value::Array(values) if values.is_empty() => vec![Cow::default()],
+        let value = attributes.get_mut(name).map(Value::take).or_else(|| {
+            let (list, key) = name.rsplit_once('.')?;
+            Some(
+                attributes[list].as_array()?.iter().filter_map(|it| it.get(key).cloned()).collect(),
+            )
+        });
+        let texts: Vec<Cow<'_, str>> = match value.unwrap_or_default() {
             Value::Array(values) => values.into_iter().map(|value| text(value).into()).collect(),
+            Value::Object(entries) => entries
+                .into_iter()
+                .map(|(key, value)| format!("{key}={}", text(value)).into())
+                .collect(),
             value => vec![text(value).into()],
-        }
+        };
+        if texts.is_empty() { vec![Cow::default()] } else { texts }
     }
 
     /// What the row sorts by, or `None` if it has no value. A list sorts by its first element.
@@ -65,6 +77,15 @@ impl Field {
         let first = self.texts(row).into_iter().next().filter(|text| !text.is_empty())?;
         Some(Comparable::of(&first[..first.floor_char_boundary(SORT_KEY_BYTES)]))
     }
+}
+
+/// An attribute's name, type and fields, as callers get them.
+pub(crate) fn column_json(column: &Column) -> Value {
+    let mut object = json!({"name": column.name, "type": column.type_});
+    if !column.fields.is_empty() {
+        object["fields"] = column.fields.iter().map(column_json).collect();
+    }
+    object
 }
 
 fn text(value: Value) -> String {

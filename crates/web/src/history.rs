@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::http::{HeaderMap, StatusCode};
 use kollect_api::API_VERSION;
-use kollect_engine::{BindingPlan, Key, RowKey, RowVersion};
+use kollect_engine::{BindingPlan, Key, Plan, RowKey, RowVersion};
 use kollect_extract::scrub_stored;
 use serde_json::{Value, json};
 
@@ -24,25 +24,19 @@ pub(crate) async fn history(
 ) -> Result<String> {
     api.authorize(headers, scope.need()).await?;
     let (plan, mut failure) = (Arc::clone(&api.pipeline()?.plan), None);
-    let holders = inventories_on(&plan, scope.port).filter(|(key, inventory)| {
-        scope.takes_inventory(key)
-            && inventory.members.holds(&Key::new(&key.namespace, &row.target_name))
-    });
-    for (key, inventory) in Vec::from_iter(holders) {
-        let keeping = inventory.bindings.iter().filter(|binding| keeps_history(binding));
-        for binding in Vec::from_iter(keeping) {
-            // Rights in a namespace do not cover a cluster inventory's sinks.
-            let need = Need { kind: key.inventory_kind(), namespace: "", name: &key.name };
-            if key.namespace.is_empty() && api.authorize(headers, need).await.is_err() {
-                break;
+    for binding in readable(api, headers, &plan, scope).await {
+        let key = &binding.id.inventory;
+        let target = Key::new(&key.namespace, &row.target_name);
+        let Some(inventory) = plan.inventories.get(key).filter(|it| it.members.holds(&target))
+        else {
+            continue;
+        };
+        match api.versions(&binding, row).await {
+            Ok(mut versions) => {
+                versions.retain(|it| scope.takes_namespace(it.row.target_namespace()));
+                return Ok(encode(Some(&binding), &versions, inventory.max_export_bytes));
             }
-            match api.versions(binding, row).await {
-                Ok(mut versions) => {
-                    versions.retain(|it| scope.takes_namespace(it.row.target_namespace()));
-                    return Ok(encode(Some(binding), &versions, inventory.max_export_bytes));
-                }
-                Err(cause) => failure = Some(format!("cannot read {}: {cause}", binding.id)),
-            }
+            Err(cause) => failure = Some(format!("cannot read {}: {cause}", binding.id)),
         }
     }
     match failure {
@@ -51,7 +45,30 @@ pub(crate) async fn history(
     }
 }
 
-fn keeps_history(binding: &BindingPlan) -> bool {
+/// The bindings of a scope that keep a history which the caller may read.
+pub(crate) async fn readable(
+    api: &ReadApi,
+    headers: &HeaderMap,
+    plan: &Plan,
+    scope: &Scope,
+) -> Vec<Arc<BindingPlan>> {
+    let mut readable = Vec::new();
+    let served = inventories_on(plan, scope.port).filter(|(key, _)| scope.takes_inventory(key));
+    for (key, inventory) in Vec::from_iter(served) {
+        let keeping =
+            Vec::from_iter(inventory.bindings.iter().filter(|it| keeps_history(it)).cloned());
+        // Rights in a namespace do not cover a cluster inventory's sinks.
+        let need = Need { kind: key.inventory_kind(), namespace: "", name: &key.name };
+        if !keeping.is_empty()
+            && (!key.namespace.is_empty() || api.authorize(headers, need).await.is_ok())
+        {
+            readable.extend(keeping);
+        }
+    }
+    readable
+}
+
+pub(crate) fn keeps_history(binding: &BindingPlan) -> bool {
     binding.sink().is_ok_and(|sink| sink.spec.history.as_ref().is_some_and(|it| it.enabled))
 }
 

@@ -6,15 +6,19 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use kollect_api::Kind;
-use kollect_engine::{Backends, Key};
+use kollect_engine::Key;
 use kollect_runtime::PipelineState;
+use kollect_sinks::Sinks;
 use serde_json::Value;
+
+/// Gives the response that refuses a caller.
+pub type Guard = Box<dyn Fn(&HeaderMap) -> Option<Response> + Send + Sync>;
 
 /// The program that serves the read API: the operator, or `kollect serve`.
 #[async_trait]
 pub trait Host: Send + Sync + 'static {
     /// Where history is read.
-    fn backends(&self) -> &dyn Backends;
+    fn sinks(&self) -> &Sinks;
 
     /// The current plan, rows and reports, or `None` until all configuration has been read.
     fn pipeline(&self) -> Option<Arc<PipelineState>>;

@@ -7,20 +7,19 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use kollect_api::{ClusterInventoryStatus, Kind, SinkStatus, TargetStatus};
-use kollect_engine::{Backends, Key};
+use kollect_engine::Key;
 use kollect_runtime::status::conditions::{Conditions, READY};
 use kollect_runtime::status::{Shards, inventory_conditions, inventory_status, target_status};
 use kollect_runtime::{PipelineState, Session};
+use kollect_sinks::Sinks;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::host::{Host, Need, Reported};
-
-type Guard = Box<dyn Fn(&HeaderMap) -> Option<Response> + Send + Sync>;
+use crate::host::{Guard, Host, Need, Reported};
 
 /// Serves a session. Its resources get the status that the operator would give them.
 pub struct LocalHost {
-    backends: Arc<dyn Backends>,
+    sinks: Arc<Sinks>,
     guard: Guard,
     state: watch::Sender<Arc<PipelineState>>,
     stored: Mutex<Stored>,
@@ -36,14 +35,11 @@ struct Stored {
 }
 
 impl LocalHost {
-    /// `guard` gives the response that refuses a caller.
-    pub fn new(
-        session: &Session,
-        guard: impl Fn(&HeaderMap) -> Option<Response> + Send + Sync + 'static,
-    ) -> Self {
+    /// Serves the session's present state, to those whom `guard` does not refuse.
+    pub fn new(session: &Session, guard: Guard) -> Self {
         Self {
-            backends: session.sinks.clone(),
-            guard: Box::new(guard),
+            sinks: Arc::clone(&session.sinks),
+            guard,
             state: watch::Sender::new(Arc::clone(session.state())),
             stored: Mutex::default(),
         }
@@ -57,8 +53,8 @@ impl LocalHost {
 
 #[async_trait]
 impl Host for LocalHost {
-    fn backends(&self) -> &dyn Backends {
-        &*self.backends
+    fn sinks(&self) -> &Sinks {
+        &self.sinks
     }
 
     fn pipeline(&self) -> Option<Arc<PipelineState>> {

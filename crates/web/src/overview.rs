@@ -1,19 +1,26 @@
 //! The health and freshness of inventories, targets and sinks.
 
+use std::time::Duration;
+
 use axum::http::{HeaderMap, StatusCode};
 use futures::future::join_all;
-use kollect_api::{API_VERSION, Kind, TargetStatus};
-use kollect_engine::{BindingPlan, Coverage, format_time, reason};
-use kollect_runtime::status::target_status;
-use kollect_runtime::{PipelineState, lasting_gap};
+use jiff::Timestamp;
+use kollect_api::{API_VERSION, Condition, Kind, TargetStatus};
+use kollect_engine::{BindingPlan, BindingReport, Coverage, Key, TargetRows, format_time, reason};
+use kollect_runtime::status::{inventory_conditions, target_status};
+use kollect_runtime::{BindingHealth, PipelineState, lasting_gap};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::chunks::without_empty;
 use crate::error::Result;
+use crate::query::Scope;
 use crate::status::{condition, export_of, visible};
+use crate::view::View;
 use crate::{Need, ReadApi, Reported};
 
+/// How long an export may take, after its batch window, before its sink counts as behind.
+const BEHIND_AFTER: Duration = Duration::from_secs(5);
 const KINDS: [Kind; 7] = [
     Kind::Inventory,
     Kind::ClusterInventory,
@@ -58,10 +65,24 @@ pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str)
                 section.push(without_empty(entry));
             }
         }
+        // The same rows as a request for all of them gets.
+        let scope = Scope { port: reader.port, namespace, ..Scope::default() };
+        let view = View::of(&scope, &pipeline).unwrap_or_default();
+        let shared =
+            view.targets().filter(|it| it.0.namespace.is_empty() && !scope.namespace.is_empty());
+        let shared =
+            Vec::from_iter(shared.map(|(key, rows)| shared_target(&key, rows, &scope.namespace)));
+        let own =
+            view.targets().filter(|it| !it.0.namespace.is_empty() || scope.namespace.is_empty());
+        let rows = own
+            .map(|it| it.1.len() as u64)
+            .chain(shared.iter().filter_map(|it| it["rows"].as_u64()));
         json!({
             "schemaVersion": API_VERSION,
+            "rows": rows.sum::<u64>(),
+            "incomplete": view.incomplete,
             "inventories": inventories,
-            "targets": targets,
+            "targets": ([targets, shared].concat()),
             "sinks": sinks,
             "hidden": hidden,
         })
@@ -69,20 +90,35 @@ pub(crate) async fn overview(api: ReadApi, headers: &HeaderMap, namespace: &str)
     api.scan(describe).await
 }
 
-fn inventory(pipeline: &PipelineState, resource: &Reported) -> Value {
-    let Some(inventory) = pipeline.plan.inventories.get(&resource.key) else {
-        return json!({"health": health(&resource.status)});
+fn inventory(pipeline: &PipelineState, Reported { key, generation, status }: &Reported) -> Value {
+    let Some(inventory) = pipeline.plan.inventories.get(key) else {
+        return json!({"health": health(status)});
     };
-    let exports = inventory.bindings.iter().map(|it| export(pipeline, it, &resource.status));
+    let exports = Vec::from_iter(inventory.bindings.iter().map(|it| export(pipeline, it, status)));
     let snapshot = pipeline.collector.rows_of(&inventory.members);
     let worst = snapshot.targets.values().map(|rows| &rows.coverage).max_by_key(|it| it.state);
+    // As with a target, the stored status may be old. A warning is only in that.
+    let stored = Vec::<Condition>::deserialize(&status["conditions"]).unwrap_or_default();
+    let warning = condition(status, "Warning").filter(|it| it["status"] == "True");
+    let present = inventory_conditions(pipeline, key, *generation, &stored, None);
+    let mut present = json!({"conditions": present.unwrap_or(stored)});
+    if let Some(conditions) = present["conditions"].as_array_mut() {
+        conditions.retain(|it| it["type"] != "Warning" || warning.is_none());
+        conditions.extend(warning.cloned());
+    }
+    let mut health = health_with(&present, worst);
+    // Its conditions call a failing export `Progressing`, and know nothing of one that hangs.
+    let of_sinks = |state| exports.iter().map(|it| &it["health"]).find(|it| it["state"] == state);
+    if health["reason"] == "Progressing" || health["state"] == "ok" {
+        health = of_sinks("failing").or(of_sinks("warning")).cloned().unwrap_or(health);
+    }
     json!({
-        "health": health_with(&resource.status, worst),
+        "health": health,
         "coverage": worst,
         "rows": snapshot.len(),
         "targets": Vec::from_iter(inventory.members.targets.iter().map(|key| &key.name)),
-        "lastExportTime": resource.status["lastExportTime"],
-        "exports": Vec::from_iter(exports),
+        "lastExportTime": status["lastExportTime"],
+        "exports": exports,
     })
 }
 
@@ -93,11 +129,53 @@ fn export(pipeline: &PipelineState, binding: &BindingPlan, inventory_status: &Va
         "kind": binding.id.family.kind().to_string(),
         "namespace": binding.sink_namespace,
         "name": binding.id.sink,
-        "health": health(stored),
+        "health": export_health(binding, &report).unwrap_or_else(|| health(stored)),
         "lastExportTime": stored["lastExportTime"],
         "lastSuccessTime": report.last_success.map(format_time),
         "behindSince": report.behind_since.map(format_time),
     }))
+}
+
+/// What this process knows to be wrong with an export, or that nothing is. A standby knows neither.
+fn export_health(binding: &BindingPlan, report: &BindingReport) -> Option<Value> {
+    let since = report.behind_since.map(format_time);
+    let waited = report.behind_since.map(|it| Timestamp::now().duration_since(it).unsigned_abs());
+    let (state, reason, message) = match BindingHealth::of(binding, report) {
+        BindingHealth::Failed(problem) => ("failing", problem.reason, problem.message),
+        BindingHealth::Synced | BindingHealth::Pending
+            if waited > Some(binding.batch_window + BEHIND_AFTER) =>
+        {
+            let sink = &binding.id;
+            (
+                "warning",
+                "SinkBehind",
+                format!(
+                    "{sink} has not finished taking the changes; if that lasts, check that it is up and answers"
+                ),
+            )
+        }
+        BindingHealth::Synced => return Some(json!({"state": "ok", "reason": "Exported"})),
+        _ => return None,
+    };
+    Some(json!({"state": state, "reason": reason, "message": message, "since": since}))
+}
+
+/// A cluster target, as far as it concerns the readers of one namespace. Its messages may name others.
+fn shared_target(key: &Key, rows: &TargetRows, namespace: &str) -> Value {
+    let Coverage { state, confirmed_at, .. } = rows.coverage;
+    let message = "its rows in this namespace may be missing or old; whoever may read the KollectClusterTarget can see why";
+    let health = match lasting_gap(&rows.coverage) {
+        _ if state.is_whole() => json!({"state": "ok", "reason": reason::COLLECTING}),
+        None => json!({"state": "pending", "reason": reason::LISTING}),
+        Some(gap) => json!({"state": "failing", "reason": gap.reason, "message": message}),
+    };
+    json!({
+        "kind": key.target_kind().to_string(),
+        "name": key.name,
+        "health": health,
+        "rows": rows.in_namespace(namespace).count(),
+        "coverage": Coverage { state, confirmed_at, ..Coverage::default() },
+    })
 }
 
 fn target(pipeline: &PipelineState, Reported { key, generation, status }: &Reported) -> Value {

@@ -52,7 +52,7 @@ impl<'a> Parameters<'a> {
         }
     }
 
-    fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+    pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
         let values = self.0.iter().filter(move |(key, _)| key == name);
         values.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
     }
@@ -81,6 +81,15 @@ pub(crate) struct Sort {
     pub descending: bool,
 }
 
+impl Sort {
+    pub fn of(parameters: &Parameters<'_>) -> Option<Self> {
+        parameters.all("sort").next().map(|text| Self {
+            field: Field::named(text.strip_prefix('-').unwrap_or(text)),
+            descending: text.starts_with('-'),
+        })
+    }
+}
+
 impl Query {
     /// Reads the parameters. `path` is an inventory's namespace and name, which override them.
     pub fn parse(
@@ -98,10 +107,7 @@ impl Query {
             }
             _ => return Err(Error::bad_request("give inventory or clusterInventory, not both")),
         };
-        let sort = Some(get("sort")).filter(|text| !text.is_empty()).map(|text| Sort {
-            field: Field::named(text.strip_prefix('-').unwrap_or(text)),
-            descending: text.starts_with('-'),
-        });
+        let sort = Sort::of(parameters);
         let after = match get("after") {
             "" => None,
             _ if sort.is_some() => {
@@ -121,7 +127,7 @@ impl Query {
     }
 }
 
-fn filters(parameters: &Parameters<'_>) -> Result<Vec<Filter>> {
+pub(crate) fn filters(parameters: &Parameters<'_>) -> Result<Vec<Filter>> {
     let words = || parameters.get("q").split_whitespace();
     if words().chain(parameters.all("filter")).count() > MAX_FILTERS {
         let text = format!("there are more than {MAX_FILTERS} filters and words to search for");
@@ -145,6 +151,18 @@ pub(crate) struct Scope {
 }
 
 impl Scope {
+    /// Reads `scope`, and `inventory` as `namespace/name` or a cluster inventory's name. In the
+    /// console `namespace` is the object's own.
+    pub fn of_console(parameters: &Parameters<'_>, port: Option<u16>) -> Self {
+        let (scope, inventory) = (parameters.get("scope"), parameters.get("inventory"));
+        let (namespace, inventory) = match inventory.split_once('/') {
+            Some((namespace, name)) => (namespace, Some((Kind::Inventory, name.into()))),
+            None if inventory.is_empty() => (scope, None),
+            None => (scope, Some((Kind::ClusterInventory, inventory.into()))),
+        };
+        Self { port, namespace: namespace.into(), inventory, target: String::new() }
+    }
+
     pub fn need(&self) -> Need<'_> {
         let (kind, name) =
             self.inventory.as_ref().map_or((Kind::Inventory, ""), |it| (it.0, &it.1));

@@ -3,34 +3,26 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{Path, Request, State};
-use axum::http::header::{
-    CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
-    REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS,
-};
-use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, Uri};
-use axum::middleware::{Next, from_fn, map_response};
+use axum::extract::{Path, State};
+use axum::http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use axum::http::{HeaderMap, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get};
 use kollect_api::{API_VERSION, Kind};
-use kollect_engine::{Column, RowKey};
+use kollect_engine::RowKey;
 use serde_json::json;
-use tracing::{debug, instrument};
 
 use crate::chunks::{self, JSON};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::field::column_json;
 use crate::page::{Page, metadata};
 use crate::query::{Parameters, Query};
 use crate::stream::Events;
-use crate::{Need, ReadApi, console, counts, history, overview, spreadsheet, status, stream};
+use crate::{
+    Need, ReadApi, console, counts, history, layers, overview, spreadsheet, status, stream,
+};
 
 const OPENAPI: &str = include_str!("../openapi.json");
-/// The content security policy. Rows hold text that anyone in the cluster chose, so nothing in them
-/// may ever run or be fetched.
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
-    connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
-    require-trusted-types-for 'script'; trusted-types 'none'";
-const INCOMPLETE: HeaderName = HeaderName::from_static("kollect-incomplete");
 
 type Api = State<ReadApi>;
 
@@ -58,37 +50,10 @@ impl ReadApi {
     /// The routes for every row.
     pub fn router(&self) -> Router {
         let routes = routes().into_iter();
-        (routes.fold(console::router(), |router, (path, route)| router.route(path, route)))
-            .fallback(async || Error::not_found("no such path; /v1alpha1/openapi.json lists them"))
-            .method_not_allowed_fallback(async || {
-                Error::Plain(StatusCode::METHOD_NOT_ALLOWED, "only GET and HEAD are allowed".into())
-            })
-            .layer(map_response(add_security_headers))
-            .layer(from_fn(trace))
-            .with_state(self.clone())
+        let routes = routes.fold(Router::new(), |router, (path, route)| router.route(path, route));
+        let router = routes.with_state(self.clone()).merge(console::router(Arc::new(self.clone())));
+        layers::around(router, "no such path; /v1alpha1/openapi.json lists them")
     }
-}
-
-/// Logs a request without its query, which may quote the values of rows.
-#[instrument(name = "read_api", level = "debug", skip_all,
-    fields(method = %request.method(), path = request.uri().path()))]
-async fn trace(request: Request, next: Next) -> Response {
-    let response = next.run(request).await;
-    debug!(status = response.status().as_u16(), "answered");
-    response
-}
-
-async fn add_security_headers(mut response: Response) -> Response {
-    for (name, value) in [
-        (CACHE_CONTROL, "no-store"),
-        (CONTENT_SECURITY_POLICY, POLICY),
-        (REFERRER_POLICY, "no-referrer"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    response
 }
 
 fn query(api: &ReadApi, uri: &Uri) -> Result<Arc<Query>> {
@@ -130,14 +95,6 @@ async fn columns(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Respon
     })))
 }
 
-fn column_json(column: &Column) -> serde_json::Value {
-    let mut object = json!({"name": column.name, "type": column.type_});
-    if !column.fields.is_empty() {
-        object["fields"] = column.fields.iter().map(column_json).collect();
-    }
-    object
-}
-
 async fn count(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {
     let query = query(&api, &uri)?;
     let by = Parameters::of(&uri)?.required("by", "the field whose values to count")?.to_owned();
@@ -156,12 +113,11 @@ async fn csv(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> 
     let permit = api.download_permit().await?;
     let lines =
         api.with_rows(&query, &view, |rows, _, view| spreadsheet::csv(&rows, view)).await??;
-    let headers = [
-        (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
-        (CONTENT_DISPOSITION, r#"attachment; filename="inventory.csv""#.to_owned()),
-        (INCOMPLETE, view.incomplete.len().to_string()),
-    ];
-    Ok((headers, chunks::body(chunks::holding(permit, lines))).into_response())
+    Ok(spreadsheet::file(
+        "inventory",
+        view.incomplete.len(),
+        chunks::body(chunks::holding(permit, lines)),
+    ))
 }
 
 async fn row_history(State(api): Api, headers: HeaderMap, uri: Uri) -> Result<Response> {

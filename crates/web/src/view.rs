@@ -124,15 +124,19 @@ impl View {
     pub fn columns(&self) -> Vec<Column> {
         let mut columns: Vec<Column> = Vec::new();
         for (_, rows) in self.targets() {
-            let resource =
-                (rows.resource_attribute.as_deref()).map(|name| Column::new(name, "map"));
-            for column in rows.columns.iter().cloned().chain(resource) {
+            for column in Self::columns_of(rows) {
                 if columns.iter().all(|known| known.name != column.name) {
                     columns.push(column);
                 }
             }
         }
         columns
+    }
+
+    /// The attributes of one target.
+    pub fn columns_of(rows: &TargetRows) -> Vec<Column> {
+        let resource = rows.resource_attribute.as_deref().map(|name| Column::new(name, "map"));
+        rows.columns.iter().cloned().chain(resource).collect()
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (Key, &TargetRows)> {

@@ -4,18 +4,19 @@ mod fields;
 mod periods;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
 use jiff::{SignedDuration, Timestamp};
 use kollect_engine::{Change, format_time, summarize};
 use kollect_runtime::difference::FieldChange;
-use kollect_sinks::{Entry, Field, Window};
+use kollect_sinks::{Database, Entry, Field, Store, Window};
 use serde::Serialize;
 
 use self::periods::{Periods, Seen};
 use crate::coverage::{count, subject};
 use crate::store::{Gathering, Kind, open};
-use crate::{AnswerCoverage, Answered, Question};
+use crate::{AnswerCoverage, Answered, ObjectName, Question};
 
 /// Targets of different inventories store one change this close together.
 const SAME_MOMENT: SignedDuration = SignedDuration::from_millis(250);
@@ -89,6 +90,8 @@ struct Timeline {
     /// When Kollect last began to see something in a cluster, and the clusters in which it stopped.
     began: BTreeMap<String, Timestamp>,
     stopped: BTreeSet<String>,
+    /// The time of the newest row that was dropped to make room.
+    dropped_until: Option<Timestamp>,
 }
 
 /// The changes after `since`, up to the question's time. `with_pods` adds that Pods come and go.
@@ -97,19 +100,12 @@ pub async fn changes(
     since: Timestamp,
     with_pods: bool,
 ) -> anyhow::Result<Answered<ObjectChange>> {
-    let (source, until) = (&question.source, question.at.unwrap_or_else(Timestamp::now));
-    ensure!(
-        question.database.names_one() || source.from.is_empty() && source.presets.is_empty(),
-        "a fresh collection has no past; keep a history with `kollect collect --preset containers \
-         --sqlite FILE`, and name that file with --sqlite, or a sink with --sink"
-    );
+    let until = question.at.unwrap_or_else(Timestamp::now);
     ensure!(since < until, "--since must be before --until");
-    question.check_stored()?;
-    let opened = open(question, Kind::Database).await.map_err(|error| match question.database.names_one() {
-        true => error,
-        false => anyhow!("{error}\nchanges reads a database's history; name one with --sink, --sqlite or --postgres"),
-    });
-    let (store, filter) = (opened?.into_database()?, question.filter());
+    let (store, mut filter) = (history(question).await?, question.filter());
+    if let Some(ObjectName { kind, name }) = &question.object {
+        filter = filter.with(Field::Kind, [kind]).with(Field::Name, [name]);
+    }
 
     let mut recorded = store.coverage(question.at).await?;
     question.check_targets(&recorded)?;
@@ -135,9 +131,31 @@ pub async fn changes(
         let changes = count(damaged as usize, "change");
         coverage.add_damage("", &format!("the history of {changes} is damaged; restore it"));
     }
+    if let Some(time) = timeline.dropped_until.map(format_time) {
+        let message = format!("the changes up to {time} are too many to hold; ask about that time");
+        coverage.add_damage("", &message);
+    }
     coverage.notes.extend(timeline.notes());
-    let totals = timeline.totals(since);
+    let totals = timeline.totals(timeline.dropped_until.unwrap_or(since));
     Ok(Answered::new(timeline.rows, &totals, coverage))
+}
+
+async fn history(question: &Question) -> anyhow::Result<Arc<dyn Store>> {
+    let Question { database, source, stores, .. } = question;
+    if let Some(stores) = stores {
+        return Ok(Arc::clone(&stores.past));
+    }
+    ensure!(
+        database.names_one() || source.from.is_empty() && source.presets.is_empty(),
+        "a fresh collection has no past; keep a history with `kollect collect --preset containers \
+         --sqlite FILE`, and name that file with --sqlite, or a sink with --sink"
+    );
+    question.check_stored()?;
+    let opened = open(question, Kind::Database).await.map_err(|error| match database.names_one() {
+        true => error,
+        false => anyhow!("{error}\nchanges reads a database's history; name one with --sink, --sqlite or --postgres"),
+    });
+    Ok(Arc::<dyn Database>::from(opened?.into_database()?))
 }
 
 impl Timeline {
@@ -183,6 +201,11 @@ impl Timeline {
                 self.rows.push(new);
             }
         }
+        if self.question.most_rows.is_some_and(|most| self.rows.len() > most) {
+            let dropped = self.rows.len() / 2;
+            self.dropped_until = self.rows.drain(..dropped).next_back().map(|it| it.time);
+            self.last.retain(|_, place| place.checked_sub(dropped).map(|it| *place = it).is_some());
+        }
     }
 
     fn notes(&self) -> impl Iterator<Item = String> {
@@ -206,7 +229,9 @@ impl Timeline {
 
     fn totals(&self, since: Timestamp) -> String {
         let objects = self.rows.iter().map(|it| [&it.cluster, &it.namespace, &it.kind, &it.name]);
-        let (objects, since) = (BTreeSet::from_iter(objects).len(), format_time(since));
+        let objects = BTreeSet::from_iter(objects).len();
+        let is_all = since == Timestamp::UNIX_EPOCH;
+        let since = if is_all { "the history began".to_owned() } else { format_time(since) };
         match self.rows.len() {
             0 => format!("No change was found since {since}"),
             rows => {

@@ -77,8 +77,18 @@ impl ImagePattern {
         self.digest.is_some()
     }
 
+    /// Whether a database finds its rows without reading all.
+    pub fn has_an_index(&self) -> bool {
+        matches!(self.search(), Search::Segment(_))
+    }
+
     pub(super) fn is_only_a_name(&self) -> bool {
         self.tag.is_none() && self.bounds.is_empty() && !self.has_digest()
+    }
+
+    /// Whether an image, as it is written, matches.
+    pub fn judge_image(&self, image: &str) -> Match {
+        self.judge(&Container { name: None, image: image.to_owned(), digest: None })
     }
 
     pub(super) fn judge(&self, container: &Container) -> Match {

@@ -37,29 +37,39 @@ impl UseKey {
     }
 }
 
-/// The time for each of `keys` that the history has up to the time of `query`. `askers` are the
-/// names of the objects that ask for those images. It also counts the keys that it gave up on.
+/// The rows whose times are wanted.
+pub(super) struct Sought<'a> {
+    /// In order.
+    pub keys: Vec<&'a UseKey>,
+    /// The names of the objects that ask for their images.
+    pub askers: BTreeSet<String>,
+    /// Whether a container that only Pods have, such as a mesh's proxy, can do without a time.
+    pub only_asked: bool,
+}
+
+/// The time for each key that the history has up to the time of `query`. It also counts the keys
+/// that it gave up on.
 ///
 /// Pods have most of the versions, so theirs are read only where the workload's do not settle it:
 /// where it does not ask for the image, or did so before a break that Pods may have bridged.
-pub(super) async fn find<'a>(
+pub(super) async fn find(
     store: &dyn Store,
     query: &ContainerQuery,
     pattern: &ImagePattern,
-    keys: impl Iterator<Item = &'a UseKey>,
-    askers: BTreeSet<String>,
+    Sought { keys, askers, only_asked }: Sought<'_>,
 ) -> Result<(Vec<Option<Timestamp>>, usize), SinkError> {
     // A writer's clock may be ahead, so the present has no end.
     let until = if let When::At(time) = query.when { time } else { Timestamp::MAX };
     let past = ContainerQuery { when: When::Until(until), ..query.clone() };
-    let mut spans = BTreeMap::from_iter(keys.map(|key| (key, Vec::new())));
+    let mut spans = BTreeMap::from_iter(keys.into_iter().map(|key| (key, Vec::new())));
     if !askers.is_empty() {
         let query = ContainerQuery { search: Search::Names(askers), ..past.clone() };
         add_spans(&Workloads::read(store, &query, None).await?, pattern, &mut spans);
     }
 
     let is_open = |spans: &mut Vec<Span>| {
-        start(spans, until).is_none_or(|since| spans.iter().any(|span| span.0 < since))
+        !(only_asked && spans.is_empty())
+            && start(spans, until).is_none_or(|since| spans.iter().any(|span| span.0 < since))
     };
     let open = Vec::from_iter(spans.iter_mut().filter_map(|(key, it)| is_open(it).then_some(*key)));
     let gives_up = open.len() > MOST_TRACED;

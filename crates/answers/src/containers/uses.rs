@@ -1,20 +1,25 @@
 //! `where`: the workloads that ask for an image or run it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
+use anyhow::bail;
 use jiff::Timestamp;
-use kollect_engine::{SinkError, summarize};
+use kollect_engine::summarize;
 use kollect_extract::Image;
 use kollect_sinks::{CONTAINERS, ContainerQuery, Search, Store};
 use serde::Serialize;
+use tokio::time::timeout;
 
 use super::pattern::{ImagePattern, split_image};
-use super::since::{self, UseKey};
+use super::since::{self, Sought, UseKey};
 use super::version::Match;
 use super::workloads::{Workloads, query_of, report_damage};
 use crate::coverage::count;
 use crate::source::Source;
-use crate::{Answered, Question};
+use crate::{Answered, ObjectName, Question};
+
+const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One container of one workload with one image.
 #[derive(Debug, Serialize)]
@@ -48,6 +53,9 @@ pub struct ImageUse {
     /// Whether its tag is known to meet the pattern.
     #[serde(rename = "match")]
     pub matches: Match,
+    /// The names of its Pods, in an answer about one workload.
+    #[serde(rename = "podNames", skip_serializing_if = "BTreeSet::is_empty")]
+    pub pod_names: BTreeSet<Box<str>>,
 }
 
 impl ImageUse {
@@ -81,6 +89,7 @@ struct Tally<'a> {
     digests: BTreeSet<String>,
     /// By inventory, since two may hold the same Pods.
     pods: BTreeMap<&'a str, u32>,
+    pod_names: BTreeSet<Box<str>>,
     askers: Vec<&'a str>,
     is_unsure: bool,
 }
@@ -125,9 +134,19 @@ impl Findings {
         store: &dyn Store,
         question: &Question,
         pattern: &ImagePattern,
-    ) -> Result<(), SinkError> {
+    ) -> anyhow::Result<()> {
         let query = ContainerQuery { search: pattern.search(), ..query_of(question) };
-        let workloads = Workloads::read(store, &query, None).await?;
+        let workloads = match question.object {
+            Some(_) => Workloads::read_with_pod_names(store, &query).await?,
+            None => Workloads::read(store, &query, None).await?,
+        };
+        // A workload is one group, and its Pods are usually another.
+        let most = question.most_rows.filter(|_| question.object.is_none());
+        if let Some(most) = most.filter(|most| workloads.count() > 2 * most) {
+            bail!(
+                "{pattern} may be in over {most} workloads; name a cluster or a namespace, or run `kollect where`"
+            );
+        }
         self.damaged.extend(workloads.damaged.iter().cloned());
         let mut tallies = self.tally(&workloads, question, pattern);
         tallies.retain(|_, it| question.admits_team(it.teams.first().unwrap_or(&"")));
@@ -136,8 +155,21 @@ impl Findings {
             self.with_pods.extend(store.clusters_with_pods(question.at).await?);
         }
         let askers = tallies.values().flat_map(|it| &it.askers).map(|&name| name.to_owned());
-        let (times, untraced) =
-            since::find(store, &query, pattern, tallies.keys(), askers.collect()).await?;
+        let past = question.stores.as_ref().map_or(store, |it| &*it.past);
+        let sought = Sought {
+            keys: tallies.keys().collect(),
+            askers: askers.collect(),
+            only_asked: question.object.is_some(),
+        };
+        let finding = since::find(past, &query, pattern, sought);
+        let (times, untraced) = match std::ptr::addr_eq(past, store) {
+            true => finding.await?,
+            // Rows in memory are an answer also while the sink with their history is away.
+            false => match timeout(HISTORY_PATIENCE, finding).await {
+                Ok(Ok(found)) => found,
+                _ => (vec![None; tallies.len()], 0),
+            },
+        };
         self.untraced += untraced;
         for ((key, tally), since) in tallies.into_iter().zip(times) {
             let (image, pods) = (Image::parse(&key.image), tally.pods.into_values().max());
@@ -150,6 +182,7 @@ impl Findings {
                 digests: tally.digests,
                 matches: if tally.is_unsure { Match::Unknown } else { Match::Yes },
                 since,
+                pod_names: tally.pod_names,
                 cluster: key.cluster,
                 namespace: key.namespace,
                 kind: key.kind,
@@ -184,6 +217,10 @@ impl Findings {
             if found.pods > 0 && !self.with_pods.contains(found.cluster) {
                 self.with_pods.insert(found.cluster.to_owned());
             }
+            let is_other = |it: &ObjectName| it.kind != found.kind || it.name != found.name;
+            if question.object.as_ref().is_some_and(is_other) {
+                continue;
+            }
             for container in found.containers.iter() {
                 let matches = pattern.judge(container);
                 if matches != Match::No {
@@ -191,6 +228,7 @@ impl Findings {
                     tally.teams.extend(Some(found.team).filter(|it| !it.is_empty()));
                     tally.digests.extend(container.digest.clone());
                     *tally.pods.entry(found.inventory).or_default() += found.pods;
+                    tally.pod_names.extend(found.pod_names.iter().cloned());
                     tally.askers.extend(found.asked_by);
                     tally.is_unsure = matches == Match::Unknown;
                 } else if !question.admits_team(found.team) {

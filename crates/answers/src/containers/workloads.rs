@@ -50,6 +50,8 @@ pub(super) struct Found<'a> {
     pub containers: Arc<[Container]>,
     /// The times of the versions, if all were read.
     pub spans: &'a [Span],
+    /// The names of the Pods, if they were kept.
+    pub pod_names: &'a [Box<str>],
 }
 
 /// What a row tells about the objects that it owns.
@@ -81,6 +83,7 @@ pub(super) struct Workloads {
     /// The number of rows in each.
     groups: HashMap<Group, u32>,
     spans: HashMap<Group, Vec<Span>>,
+    pod_names: Option<HashMap<Group, Vec<Box<str>>>>,
     label_key: Option<String>,
     /// The clusters with a row that someone has broken.
     pub damaged: BTreeSet<String>,
@@ -108,10 +111,21 @@ impl Workloads {
         query: &ContainerQuery,
         label_key: Option<&str>,
     ) -> Result<Self, SinkError> {
-        let mut workloads = Self { label_key: label_key.map(str::to_owned), ..Self::default() };
-        workloads.intern("");
-        let query = ContainerQuery { with_labels: label_key.is_some(), ..query.clone() };
-        workloads = workloads.add_rows(store, query.clone(), false).await?;
+        Self { label_key: label_key.map(str::to_owned), ..Self::default() }.fill(store, query).await
+    }
+
+    /// Reads likewise, and keeps the name of each Pod.
+    pub async fn read_with_pod_names(
+        store: &dyn Store,
+        query: &ContainerQuery,
+    ) -> Result<Self, SinkError> {
+        Self { pod_names: Some(HashMap::default()), ..Self::default() }.fill(store, query).await
+    }
+
+    async fn fill(mut self, store: &dyn Store, query: &ContainerQuery) -> Result<Self, SinkError> {
+        self.intern("");
+        let query = ContainerQuery { with_labels: self.label_key.is_some(), ..query.clone() };
+        let mut workloads = self.add_rows(store, query.clone(), false).await?;
 
         let has_all = matches!(query.search, Search::All) && query.filter.admits(&Field::Kind, "");
         let of_owners = ContainerQuery { filter: query.filter.without(&Field::Kind), ..query };
@@ -185,6 +199,9 @@ impl Workloads {
                 Group { place, name, object, is_pod, containers: self.intern(row.containers) };
             *self.groups.entry(group).or_default() += 1;
             row.valid.into_iter().for_each(|span| self.spans.entry(group).or_default().push(span));
+            if let Some(names) = self.pod_names.as_mut().filter(|_| is_pod) {
+                names.entry(group).or_default().push(row.name.into());
+            }
         }
     }
 
@@ -221,6 +238,11 @@ impl Workloads {
         (name, found, true)
     }
 
+    /// How many things [`Self::iter`] gives.
+    pub fn count(&self) -> usize {
+        self.groups.len()
+    }
+
     /// Each object that has containers, and each set of Pods that are alike, in no order.
     pub fn iter(&self) -> impl Iterator<Item = Found<'_>> {
         let split = |name| self.text(name).split_once('/').unwrap_or(("", self.text(name)));
@@ -247,6 +269,11 @@ impl Workloads {
                 pods: if group.is_pod { *count } else { 0 },
                 containers: Arc::clone(&parsed.1),
                 spans: self.spans.get(group).map_or(&[], Vec::as_slice),
+                pod_names: self
+                    .pod_names
+                    .as_ref()
+                    .and_then(|it| it.get(group))
+                    .map_or(&[], Vec::as_slice),
             }
         })
     }

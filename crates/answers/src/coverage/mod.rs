@@ -1,6 +1,7 @@
 //! What an answer covers: the sources that its question needs, each in the state that counts for it.
 
 mod notes;
+mod spans;
 mod words;
 
 use std::collections::BTreeSet;
@@ -13,6 +14,7 @@ use kollect_sinks::{CONTAINERS, Field, PastGap, StoredCoverage};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+pub use self::spans::{CoverageSpan, coverage_spans};
 pub use self::words::causes;
 pub(crate) use self::words::{count, subject};
 use crate::Question;
@@ -120,9 +122,9 @@ impl AnswerCoverage {
         self.notes.extend(notes::past_gaps(&gaps));
     }
 
-    /// Adds that something is damaged, so that any row of a cluster may be missing. The empty label
-    /// stands for every cluster.
-    pub(crate) fn add_damage(&mut self, cluster: &str, message: &str) {
+    /// Adds that something could not be read, so that any row of a cluster may be missing. The empty
+    /// label stands for every cluster.
+    pub fn add_damage(&mut self, cluster: &str, message: &str) {
         let found = self.sources.binary_search_by(|other| name(other).cmp(&[cluster, "", ""]));
         let place = found.unwrap_or_else(|place| {
             let source = SourceCoverage { cluster: cluster.to_owned(), ..Default::default() };

@@ -2,7 +2,7 @@
 
 mod fresh;
 pub(crate) mod past;
-pub(crate) mod stand_ins;
+pub mod stand_ins;
 
 use anyhow::bail;
 use jiff::Timestamp;

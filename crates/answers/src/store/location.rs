@@ -7,6 +7,7 @@ use kollect_runtime::session::configured_sinks;
 use kollect_sinks::{Database, Reader, SinkEnvironment, Sinks};
 
 use super::collection::Collection;
+use super::stores;
 use crate::Question;
 
 /// What a command is to read.
@@ -43,10 +44,15 @@ pub async fn open(question: &Question, kind: Kind) -> anyhow::Result<Opened> {
     if kind == Kind::Fresh {
         return Ok(Opened::Fresh(Collection::new(question)?));
     }
-    let Question { database, source, operator, .. } = question;
+    let Question { database, source, operator, time_limit, .. } = question;
     if let Some(sink) = database.named_sink()? {
         let sinks = Sinks::new(SinkEnvironment::trusted());
-        return Ok(Opened::Database(sinks.database(&sink, Destination::any(""))?));
+        return Ok(Opened::Database(stores::database(
+            &sinks,
+            &sink,
+            Destination::any(""),
+            *time_limit,
+        )?));
     }
 
     let needs_sql = kind == Kind::Database || question.at.is_some();
@@ -84,7 +90,7 @@ pub async fn open(question: &Question, kind: Kind) -> anyhow::Result<Opened> {
     let binding = plan.bindings().find(|binding| binding.sink() == Ok(sink));
     let destination = binding.map_or(Destination::any(""), |it| it.destination().clone());
     Ok(match needs_sql || takes_sql(sink) {
-        true => Opened::Database(sinks.database(sink, destination)?),
+        true => Opened::Database(stores::database(&sinks, sink, destination, *time_limit)?),
         false => Opened::Sink(sinks.reader(sink, destination)?),
     })
 }

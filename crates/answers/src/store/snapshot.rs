@@ -93,9 +93,7 @@ impl SnapshotStore {
     ) -> Result<impl Iterator<Item = (&'a Part, &'a Row)>, SinkError> {
         let rows = self.present(at)?.iter();
         let rows = rows.flat_map(|part| part.snapshot.rows().map(move |row| (part, row)));
-        Ok(rows.filter(|(part, row)| {
-            filter.conditions().all(|(field, values)| values.contains(&part.text(row, field).0))
-        }))
+        Ok(rows.filter(|(part, row)| filter.admits_row(&|field| part.text(row, field).0)))
     }
 
     fn present(&self, at: Option<Timestamp>) -> Result<&[Part], SinkError> {

@@ -172,7 +172,7 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     let of_answers = "FROM pg_index WHERE indexprs IS NOT NULL";
     let usable = || postgres.psql(&format!("SELECT count(*) {of_answers} AND indisvalid"));
     fleet.export("east", 0, SHOP).await;
-    assert_eq!(usable(), "6");
+    assert_eq!(usable(), "8");
 
     // One is as an interrupted build leaves it, and the others are gone.
     postgres.psql(&format!(
@@ -186,7 +186,7 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     ));
     finds_workloads(&fleet.question).await;
     fleet.export("east", 1, SHOP).await;
-    assert_eq!(usable(), "6");
+    assert_eq!(usable(), "8");
     let definitions = format!("SELECT pg_get_indexdef(indexrelid) {of_answers} ORDER BY 1");
     let (ours, page) =
         (postgres.psql(&definitions), include_str!("../../../../docs/sinks/postgres.md"));

@@ -71,7 +71,8 @@ pub struct BindingPlan {
     pub(crate) interval: Duration,
     /// How often a single run is to be repeated, if a resource says so.
     pub(crate) declared_period: Option<Duration>,
-    pub(crate) batch_window: Duration,
+    /// How long changes are gathered before they are exported.
+    pub batch_window: Duration,
     pub(crate) requested_at: Option<String>,
     /// Whether a target that does not exist may be about to.
     pub(crate) targets_arrive_late: bool,

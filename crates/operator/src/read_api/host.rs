@@ -6,23 +6,24 @@ use async_trait::async_trait;
 use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use kollect_api::{GROUP, Kind};
-use kollect_engine::{Backends, Key};
+use kollect_engine::Key;
 use kollect_runtime::PipelineState;
+use kollect_sinks::Sinks;
 use kollect_web::{Host, Need, Reported};
 
-use crate::access::{Action, Refusal, Reviewer};
+use crate::access::{Action, Reviewer};
 use crate::state::OperatorState;
 
 pub(super) struct OperatorHost {
     pub state: OperatorState,
-    pub backends: Arc<dyn Backends>,
+    pub sinks: Arc<Sinks>,
     pub reviewer: Option<Reviewer>,
 }
 
 #[async_trait]
 impl Host for OperatorHost {
-    fn backends(&self) -> &dyn Backends {
-        &*self.backends
+    fn sinks(&self) -> &Sinks {
+        &self.sinks
     }
 
     fn pipeline(&self) -> Option<Arc<PipelineState>> {
@@ -46,10 +47,6 @@ impl Host for OperatorHost {
         let verb = if name.is_empty() { "list" } else { "get" };
         let resource = kind.plural();
         let action = Action::Resource { verb, group: GROUP, resource, namespace, name };
-        Some(match self.reviewer.as_ref()?.check(headers, action).await.err()? {
-            // What the Go operator's clients expect.
-            Refusal::TOKEN_REVIEW_FAILED => Refusal::UNAUTHENTICATED.into_response(),
-            refusal => refusal.into_response(),
-        })
+        Some(self.reviewer.as_ref()?.check(headers, action).await.err()?.into_response())
     }
 }

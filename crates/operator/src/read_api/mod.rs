@@ -11,7 +11,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use kollect_engine::{Backends, Task};
+use kollect_engine::Task;
+use kollect_sinks::Sinks;
 use kollect_source::cluster::Cluster;
 use kollect_web::{MOST_STREAMS, ReadApi};
 
@@ -48,7 +49,7 @@ pub(crate) async fn start(
     reserved: BTreeMap<u16, &'static str>,
     cluster: &Cluster,
     state: &OperatorState,
-    backends: Arc<dyn Backends>,
+    sinks: Arc<Sinks>,
 ) -> Result<Task, String> {
     if !options.checks_callers {
         tracing::warn!("--inventory-auth-mode is disabled: whoever reaches the read API may read");
@@ -58,7 +59,7 @@ pub(crate) async fn start(
     let ttl = options.cache_ttl;
     let ttls = Ttls { token: ttl, allowed: ttl, denied: ttl };
     let reviewer = options.checks_callers.then(|| Reviewer::new(cluster.clone(), ttls));
-    let api = ReadApi::new(Arc::new(OperatorHost { state: state.clone(), backends, reviewer }));
+    let api = ReadApi::new(Arc::new(OperatorHost { state: state.clone(), sinks, reviewer }));
     let address = options.port.map_or(BindAddress::Off, BindAddress::Everywhere);
     let listener = listen(&address, api.router(), Some(tls.clone())).await?;
     let endpoints = Endpoints { api, own_port: options.port, reserved, tls, open: BTreeMap::new() };

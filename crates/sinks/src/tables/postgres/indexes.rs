@@ -10,7 +10,8 @@ use tokio_postgres::{Client, Error};
 
 use crate::tables::names::{fit, quote};
 use crate::tables::settings::TableSettings;
-use crate::{CONTAINERS, POD, Search};
+use crate::tables::sql::connection::Indexed;
+use crate::{CONTAINERS, Field, Filter, POD, Search};
 
 /// How long a single run waits for indexes. The server goes on with the one that it has begun.
 pub(super) const PATIENCE: Duration = Duration::from_secs(60);
@@ -41,6 +42,7 @@ pub(super) fn of(settings: &TableSettings, is_history: bool) -> Vec<Index> {
     let mut definitions = vec![
         ("images", format!("USING gin ({}) {of_target} {HAS_CONTAINERS}", segments())),
         ("names", format!("({}) {of_target} {}", name(), is_no_pod())),
+        ("namespaces", format!("({})", namespace())),
     ];
     if is_history {
         definitions.push(("from", format!("({})", time("valid_from"))));
@@ -103,6 +105,19 @@ pub(super) fn search(search: &Search, parameter: &str) -> String {
     }
 }
 
+/// The index that finds the rows of a filter by one of its fields.
+pub(super) fn for_field(field: &Field, filter: &Filter) -> Option<Indexed> {
+    let only_containers =
+        || filter.values(&Field::Target).is_some_and(|it| it.iter().eq([CONTAINERS]));
+    match field {
+        Field::Namespace => Some((namespace(), key)),
+        Field::Name if only_containers() && !filter.admits(&Field::Kind, POD) => {
+            Some((format!("{} AND {}", is_no_pod(), name()), key))
+        }
+        _ => None,
+    }
+}
+
 /// One field of each container, as the text of a JSON list.
 pub(super) fn each(field: &str) -> String {
     format!("jsonb_path_query_array(payload, '$.attributes.containers[*].{field}')::text")
@@ -119,7 +134,15 @@ fn segments() -> String {
 }
 
 fn name() -> String {
-    format!(r#"left(payload ->> 'name', {NAME_LENGTH}) COLLATE "C""#)
+    key("payload ->> 'name'")
+}
+
+fn namespace() -> String {
+    key("coalesce(payload ->> 'namespace', resource_namespace)")
+}
+
+fn key(name: &str) -> String {
+    format!(r#"left({name}, {NAME_LENGTH}) COLLATE "C""#)
 }
 
 fn is_no_pod() -> String {

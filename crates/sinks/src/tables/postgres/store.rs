@@ -27,12 +27,14 @@ use crate::tables::plan::{Outcome, Plan};
 use crate::tables::reader::TableReader;
 use crate::tables::settings::TableSettings;
 use crate::tables::sql::catalog::CatalogEntry;
-use crate::tables::sql::connection::{Alias, Connection, EachRow, OWN, Query, Scan, Value};
+use crate::tables::sql::connection::{
+    Alias, Connection, EachRow, Indexed, OWN, Query, Scan, Value,
+};
 use crate::tables::sql::schema::Usable;
 use crate::tables::sql::select::Dialect;
 use crate::tables::store::{Failure, Found, Purpose, Result, Session, TableStore, Work};
 use crate::tables::takeover::Scope;
-use crate::{Database, Search};
+use crate::{Database, Field, Filter, Search};
 
 #[derive(Clone)]
 pub(super) struct PostgresStore {
@@ -263,6 +265,10 @@ impl Connection for PostgresSession {
 
     fn search(search: &Search, parameter: &str) -> String {
         indexes::search(search, parameter)
+    }
+
+    fn index_for(field: &Field, filter: &Filter) -> Option<Indexed> {
+        indexes::for_field(field, filter)
     }
 
     fn indexed_time(time: &str) -> String {

@@ -12,7 +12,7 @@ use super::select::Dialect;
 use crate::tables::settings::TableSettings;
 use crate::tables::store::Result;
 use crate::tables::takeover::Scope;
-use crate::{Listener, Relation, Search};
+use crate::{Field, Filter, Listener, Relation, Search};
 
 /// The condition for one binding's rows.
 pub(crate) const OWN: &str = "inventory_namespace = $1 AND inventory_name = $2 AND cluster = $3";
@@ -30,6 +30,9 @@ pub(crate) enum Value<'a> {
 
 /// Takes the cells of a row as text, which is empty for NULL.
 pub(crate) type EachRow<'a, const N: usize> = &'a mut (dyn FnMut([&str; N]) + Send);
+
+/// The left side of a condition that an index serves, and what turns a parameter into its key.
+pub(crate) type Indexed = (String, fn(&str) -> String);
 
 /// Runs SQL in a session's transaction.
 ///
@@ -68,6 +71,11 @@ pub(crate) trait Connection: Send {
 
     /// The condition for a search, whose text or list is the `parameter`.
     fn search(search: &Search, parameter: &str) -> String;
+
+    /// How an index finds the rows of a filter by one of its fields, if one can.
+    fn index_for(_: &Field, _: &Filter) -> Option<Indexed> {
+        None
+    }
 
     /// The expression by which a time is looked up in the history.
     fn indexed_time(time: &str) -> String;

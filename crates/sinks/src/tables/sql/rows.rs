@@ -67,6 +67,19 @@ impl<'a> Parameters<'a> {
                 conditions.push(self.one_of("inventory_namespace", parts().map(|it| it.0)));
                 conditions.push(self.one_of("inventory_name", parts().map(|it| it.1)));
             }
+            if let Some((indexed, key)) = C::index_for(field, filter) {
+                let keys = values.iter().map(|value| key(&self.add(Value::Text(value))));
+                conditions.push(one_of(&indexed, keys));
+            }
+        }
+        for filters in &filter.alternatives {
+            let each = filters.iter().map(|it| format!(" OR ({})", self.admitted::<C>(it)));
+            conditions.push(format!("(1 = 0{})", String::from_iter(each)));
+        }
+        for word in &filter.words {
+            let (word, bytes) = (self.add(Value::Text(word)), C::BYTE_ORDER);
+            conditions
+                .push(format!("lower(CAST(payload AS text) {bytes}) LIKE '%' || {word} || '%'"));
         }
         all(&conditions)
     }

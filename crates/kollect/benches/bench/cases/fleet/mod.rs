@@ -111,7 +111,7 @@ fn fill(postgres: &Postgres, scratch: &Scratch) -> anyhow::Result<Amount> {
         "SELECT (SELECT count(*) FROM {TABLE}), (SELECT count(*) FROM {TABLE}_history),
            (SELECT count(*) FROM pg_index WHERE indisvalid AND {ANSWER_INDEXES})"
     ));
-    ensure!(counts == "1000100|5000000|6", "the rows, versions and indexes number {counts}");
+    ensure!(counts == "1000100|5000000|8", "the rows, versions and indexes number {counts}");
     Ok(indexing)
 }
 

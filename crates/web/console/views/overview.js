@@ -1,11 +1,10 @@
 // The health and freshness of inventories, targets and sinks.
 
-import * as address from "./address.js";
-import { pause, read } from "./api.js";
-import { h, part, render } from "./dom.js";
-import { age, counted, none, number, text } from "./format.js";
+import * as address from "../address.js";
+import { h } from "../dom.js";
+import { age, counted, none, number, text } from "../format.js";
+import { stateBadge } from "../parts.js";
 
-const REFRESH_MILLISECONDS = 2000;
 const LABELS = {
   failing: "Failing",
   warning: "Warning",
@@ -14,38 +13,27 @@ const LABELS = {
   ok: "Healthy",
 };
 const WORST_FIRST = Object.keys(LABELS);
-const COVERAGE_TONES = { current: "ok", partial: "warning", stale: "warning", failed: "failing" };
 
-/**
- * @param {AbortSignal} signal
- * @returns {Promise<Overview>}
- */
-export function loadOverview(signal) {
-  return read("overview", new URLSearchParams({ namespace: address.get("namespace") }), signal);
-}
-
-/**
- * Keeps the overview current until the signal.
- * @param {AbortSignal} signal
- * @param {(isWhole: boolean) => void} onShown
- */
-export async function followOverview(signal, onShown) {
-  for (;;) {
-    const overview = await loadOverview(signal);
-    render(part("overview", HTMLElement), page(overview));
-    const covered = [...overview.targets, ...overview.inventories];
-    onShown(covered.every((it) => !it.coverage || it.coverage.state === "current"));
-    await pause(REFRESH_MILLISECONDS, signal);
-  }
-}
+/** @type {View} */
+export const overview = {
+  title: "Overview",
+  // It takes the right to list inventories.
+  isOffered: (about) => about.hasOverview && !address.get("inventory"),
+  asks: (about) => ({
+    main: about?.hasOverview && `v1alpha1/overview?${new URLSearchParams({ namespace: address.get("scope") })}`,
+  }),
+  summary: () => address.get("at") && "Health is only known for the present.",
+  controls: () => undefined,
+  content: ({ main }) =>
+    main && h("div", { id: "overview" }, page(/** @type {Overview} */ (/** @type {unknown} */ (main)))),
+};
 
 /**
  * @param {Overview} overview
  */
-function page({ inventories, targets, sinks, hidden }) {
+function page({ rows, inventories, targets, sinks, hidden }) {
   const seesTargets = targets.length > 0 || !hidden.some((kind) => kind.endsWith("Target"));
   const seesSinks = sinks.length > 0 || !hidden.some((kind) => kind.endsWith("Sink"));
-  const rows = (seesTargets ? targets : inventories).reduce((sum, it) => sum + (it.rows ?? 0), 0);
   /** @param {Resource} sink */
   const exportsTo = (sink) => inventories.flatMap((it) => it.exports ?? []).filter((it) => idOf(it) === idOf(sink));
   // A sink that passed its connection test can still fail its exports.
@@ -54,11 +42,10 @@ function page({ inventories, targets, sinks, hidden }) {
     return { ...sink, health: worst.health };
   });
   return [
-    h("div.heading", {}, h("h1", {}, "Overview")),
     h(
       "div.tiles",
       {},
-      tile("Rows", rows, h("a", { href: address.elsewhere({ view: "rows" }) }, "Browse them")),
+      tile("Rows", rows, h("a", { href: address.to("rows") }, "Browse them")),
       tile("Inventories", inventories.length, verdict(inventories)),
       seesTargets && tile("Targets", targets.length, verdict(targets)),
       seesSinks && tile("Sinks", sinks.length, verdict(sinksInUse)),
@@ -72,10 +59,10 @@ function page({ inventories, targets, sinks, hidden }) {
     }),
     seesTargets &&
       section("Targets", targets, {
-        Coverage: (it) => (it.coverage ? coverageBadge(it.coverage) : none()),
+        Coverage: (it) => (it.coverage ? stateBadge(it.coverage.state) : none()),
         Rows: rowCount,
         Profile: (it) => it.profile ?? none(),
-        Confirmed: (it) => age(it.coverage?.confirmedAt ?? undefined),
+        Confirmed: (it) => age(it.coverage?.confirmedAt),
       }),
     seesSinks &&
       section("Sinks", sinksInUse, {
@@ -127,14 +114,6 @@ function badge({ state, message }, name) {
 }
 
 /**
- * @param {Coverage} coverage
- */
-function coverageBadge({ state, gaps }) {
-  const title = gaps.map((gap) => [gap.namespace, gap.kind, gap.reason].filter(Boolean).join(" ")).join("\n");
-  return h(`span.badge.${COVERAGE_TONES[state]}`, { title }, state);
-}
-
-/**
  * @param {string} title
  * @param {number} count
  * @param {Child} remark
@@ -155,6 +134,13 @@ function verdict(resources) {
 }
 
 /**
+ * @param {Health} health
+ */
+function isBehind({ reason }) {
+  return reason === "SinkBehind" || reason === "ExportFailed";
+}
+
+/**
  * @param {Resource[]} resources
  */
 function attention(resources) {
@@ -166,7 +152,12 @@ function attention(resources) {
     return h(
       `li.notice.${state}`,
       { "data-key": idOf(resource) },
-      h("div.notice-title", {}, title, since && h("span.quiet", {}, age(since))),
+      h(
+        "div.notice-title",
+        {},
+        title,
+        since && h("span.quiet", {}, isBehind(resource.health) && "Behind since ", age(since)),
+      ),
       h("p", {}, text(message ?? "")),
     );
   };
@@ -179,8 +170,7 @@ function attention(resources) {
  */
 function nameOf(resource) {
   const key = address.keyOf(resource);
-  const source = resource.kind.endsWith("Inventory") ? "inventory" : "target";
-  const href = address.elsewhere({ view: "rows", [source]: key });
+  const href = address.to("rows", resource.kind.endsWith("Inventory") ? { inventory: key } : { target: resource.name });
   const name = resource.rows === undefined ? key : h("a", { href }, key);
   return [name, !resource.namespace && h("span.tag", {}, "cluster")];
 }

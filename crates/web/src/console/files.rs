@@ -4,33 +4,39 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::get;
 
-use crate::ReadApi;
-
 macro_rules! files {
     ($($name:literal),* $(,)?) => {
-        [$((concat!("/console/", $name), include_str!(concat!("../console/", $name)))),*]
+        [$((concat!("/console/", $name), include_str!(concat!("../../console/", $name)))),*]
     };
 }
 
-pub(crate) fn router() -> Router<ReadApi> {
+pub(super) fn router() -> Router {
     let files = files![
         "address.js",
         "api.js",
         "app.js",
         "base.css",
-        "chart.js",
-        "detail.js",
+        "charts.js",
         "dom.js",
-        "fields.js",
+        "follow.js",
         "format.js",
+        "forms.js",
+        "frame.js",
+        "gate.js",
         "icon.svg",
-        "overview.js",
-        "rows.js",
-        "table.js",
-        "toolbar.js",
+        "parts.js",
         "views.css",
+        "views/changes.js",
+        "views/detail.js",
+        "views/fleet.js",
+        "views/overview.js",
+        "views/rows.js",
+        "views/search.js",
+        "views/timeline.js",
+        "views/versions.js",
+        "views/workload.js",
     ];
-    let page = ("/", include_str!("../console/index.html"));
+    let page = ("/", include_str!("../../console/index.html"));
     files.into_iter().chain([page]).fold(Router::new(), |router, (path, content)| {
         let type_ = match path.rsplit('.').next() {
             Some("js") => "text/javascript; charset=utf-8",

@@ -1,0 +1,57 @@
+//! Stores that stay open for many questions.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kollect_api::SinkType;
+use kollect_engine::{Destination, ResolvedSink, SinkError};
+use kollect_sinks::{Database, Sinks};
+
+use super::{Filter, Restricted, Store};
+
+/// Where the present and the past are read. A program that collects has the one in memory, and the
+/// other in a sink.
+#[derive(Clone)]
+pub struct Stores {
+    /// The rows of now.
+    pub present: Arc<dyn Store>,
+    /// The rows of earlier times, and their changes.
+    pub past: Arc<dyn Store>,
+}
+
+impl Stores {
+    /// One store for both.
+    pub fn of(store: Arc<dyn Store>) -> Self {
+        Self { present: Arc::clone(&store), past: store }
+    }
+
+    /// The one that knows of a time.
+    pub fn at(&self, at: Option<Timestamp>) -> &Arc<dyn Store> {
+        if at.is_some() { &self.past } else { &self.present }
+    }
+
+    /// The same, with only the rows that one of the rules admits.
+    pub fn restricted(self, rules: Arc<[Filter]>) -> Self {
+        let restrict = |store| Arc::new(Restricted::new(store, Arc::clone(&rules)));
+        match Arc::ptr_eq(&self.present, &self.past) {
+            true => Self::of(restrict(self.present)),
+            false => Self { present: restrict(self.present), past: restrict(self.past) },
+        }
+    }
+}
+
+/// Prepares to read a sink's database. A server stops each statement after `limit`, since it would
+/// go on with one that its caller has given up.
+pub fn database(
+    sinks: &Sinks,
+    sink: &ResolvedSink,
+    to: Destination,
+    limit: Option<Duration>,
+) -> Result<Box<dyn Database>, SinkError> {
+    let mut sink = sink.clone();
+    if let Some(limit) = limit.filter(|_| sink.spec.type_ == SinkType::Postgres) {
+        sink.spec.options.insert("statement_timeout".to_owned(), limit.as_millis().to_string());
+    }
+    sinks.database(&sink, to)
+}

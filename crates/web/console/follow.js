@@ -1,0 +1,87 @@
+// Keeps the answers that the page needs current.
+//
+// It asks again and again, and holds no stream: a browser allows all its windows together only six
+// connections to a server.
+
+import { read } from "./api.js";
+
+/** How soon it asks again after a failure, and while the server works on a newer answer. */
+const RETRY_MILLISECONDS = 2000;
+const UPDATING_MILLISECONDS = 700;
+
+/** @type {Map<string, Followed>} */
+const followed = new Map();
+/** @type {() => void} */
+let onChange = () => {};
+
+/**
+ * @param {() => void} listener Is called whenever an answer or a failure has come.
+ */
+export function listen(listener) {
+  onChange = listener;
+}
+
+/**
+ * Follows exactly these URLs, by name. While a name's new URL has no answer yet, its last one stays.
+ * @param {Asks} asks
+ * @param {(name: string) => number} period
+ */
+export function follow(asks, period) {
+  for (const [name, known] of followed) {
+    if (known.url !== asks[name]) known.stop.abort();
+    if (!asks[name]) followed.delete(name);
+  }
+  for (const [name, url] of Object.entries(asks)) {
+    const known = followed.get(name);
+    if (!url || known?.url === url) continue;
+    const fresh = { url, stop: new AbortController(), data: known?.data, isLoading: true, confirmedAt: Date.now() };
+    followed.set(name, fresh);
+    poll(fresh, () => period(name));
+  }
+}
+
+/** Stops, and drops every answer. */
+export function forget() {
+  follow({}, () => 0);
+}
+
+export function all() {
+  return followed;
+}
+
+/**
+ * @param {Followed} own
+ * @param {() => number} period
+ */
+async function poll(own, period) {
+  const { signal } = own.stop;
+  while (!signal.aborted) {
+    own.awaitedSince ??= Date.now();
+    const outcome = await read(own.url, signal).catch((error) => (error instanceof Error ? error : new Error(error)));
+    if (signal.aborted) return;
+    if (outcome instanceof Error) {
+      // What is shown answers another question.
+      if (own.isLoading) own.data = undefined;
+      Object.assign(own, { error: outcome, awaitedSince: undefined });
+    } else {
+      /** @type {(seconds: number) => number} */
+      const ago = (seconds) => Date.now() - seconds * 1000;
+      const { ageSeconds = 0, waitingSeconds } = outcome;
+      const awaitedSince = typeof waitingSeconds === "number" ? ago(waitingSeconds) : undefined;
+      Object.assign(own, { data: outcome, error: undefined, confirmedAt: ago(ageSeconds), awaitedSince });
+    }
+    own.isLoading = false;
+    onChange();
+    await pause(own.error ? RETRY_MILLISECONDS : own.awaitedSince ? UPDATING_MILLISECONDS : period());
+  }
+}
+
+/**
+ * Waits, and then for as long as nobody looks at the page.
+ * @param {number} milliseconds
+ */
+async function pause(milliseconds) {
+  await new Promise((resolve) => setTimeout(resolve, milliseconds));
+  if (document.hidden)
+    await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
