@@ -76,6 +76,45 @@ service:
   # Ports that inventories name in spec.httpEndpoint.
   extraPorts: []
 
+# The console of a fleet's database, for people who sign in. See docs/console.md.
+console:
+  enabled: false
+  replicaCount: 2
+  # A Secret with dsn, for a role that can only read; session-key; and client-secret if there is one.
+  secretName: ""
+  # Empty is inventory_items, in public.
+  table: ""
+  schema: ""
+  publicUrl: ""
+  oidc:
+    issuer: ""
+    clientId: ""
+    # Empty is [profile, email], and groups.
+    scopes: []
+    groupsClaim: ""
+  # Empty is 8h.
+  sessionTime: ""
+  access:
+    # Such as [{groups: [shop-developers], namespaces: [shop]}].
+    rules: []
+  ingress:
+    enabled: false
+    className: ""
+    annotations: {}
+    tlsSecretName: ""
+  httpRoute:
+    enabled: false
+    parentRefs: []
+  # Without either: a Secret with which the pods speak TLS, or your word that a proxy does.
+  tlsSecretName: ""
+  behindProxy: false
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 256Mi}
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
 metrics:
   enabled: true
   bindAddress: ":8443"

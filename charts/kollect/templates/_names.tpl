@@ -9,6 +9,10 @@
 {{ include "kollect.fullname" . }}-controller-manager
 {{- end -}}
 
+{{- define "kollect.image" -}}
+"{{ .Values.image.repository }}:{{ .Values.image.tag | default (print "v" .Chart.AppVersion) }}"
+{{- end -}}
+
 {{- define "kollect.serviceAccount" -}}
 {{- .Values.serviceAccount.name | default (ternary (include "kollect.manager" .) "default" .Values.serviceAccount.create) -}}
 {{- end -}}

@@ -29,7 +29,7 @@ spec:
       {{- end }}
       containers:
         - name: manager
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default (print "v" .Chart.AppVersion) }}"
+          image: {{ include "kollect.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [kollect, operator]
           args: {{- include "kollect.arguments" . | trim | nindent 12 }}

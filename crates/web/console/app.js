@@ -104,7 +104,7 @@ function draw(name) {
     ),
   );
   main.ariaBusy = String((own ?? all().get("about"))?.isLoading);
-  if (name !== drawn) main.querySelector("input[autofocus]")?.closest("input")?.focus();
+  if (name !== drawn) main.querySelector("input[data-first]")?.closest("input")?.focus();
   drawn = name;
 }
 

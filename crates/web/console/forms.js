@@ -32,7 +32,7 @@ export function field(label, name, placeholder = "All") {
  * @param {boolean} [isFirst] Whether it has the focus at first.
  */
 export function searchBox(label, name, placeholder, isFirst) {
-  const habits = { autocapitalize: "off", spellcheck: "false", "aria-keyshortcuts": "/", autofocus: isFirst && "" };
+  const habits = { autocapitalize: "off", spellcheck: "false", "aria-keyshortcuts": "/", "data-first": isFirst && "" };
   return h(
     "label.search",
     {},

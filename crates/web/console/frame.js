@@ -40,7 +40,7 @@ function timeControl() {
   const earlier = new Date((at || Date.now()) - HOUR_MILLISECONDS).toISOString().replace(/\.\d+/, "");
   const isNow = !address.get("at");
   return [
-    h("a.button", { href: address.refined({ at: earlier }), "aria-label": "An hour earlier" }, "−1 h"),
+    h("a.button", { href: address.refined({ at: earlier }), title: "An hour earlier" }, "−1 h"),
     h("input", { id: "at", type: "datetime-local", value: local, "aria-label": "Time" }),
     h("a.button", { href: address.refined({ at: "" }), "aria-current": isNow && "time" }, "Now"),
   ];

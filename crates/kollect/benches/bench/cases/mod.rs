@@ -37,6 +37,7 @@ pub const CASES: &[Case] = &[
     resources::CASE,
     postgres::CASE,
     fleet::CASE,
+    fleet::console::CASE,
     events::CASE,
     git_tree::CASE,
     parquet::CASE,

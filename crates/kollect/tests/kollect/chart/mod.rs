@@ -5,6 +5,8 @@
 //! or removes them, before it writes one of Kollect's resources.
 
 mod archive;
+#[cfg(feature = "postgres")]
+mod console;
 mod install;
 mod tenant;
 mod upgrade;

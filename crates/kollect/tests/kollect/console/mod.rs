@@ -1,17 +1,20 @@
 //! The console in headless Chromium, and `kollect serve`.
 
+mod browser;
+#[cfg(all(feature = "postgres", feature = "sqlite"))]
+mod fleet;
+mod overview;
 mod serve;
-
-use std::process::Command;
 
 use kollect_testbed::{free_port, program, wait_for_eq};
 
+use self::browser::Browser;
 use crate::or_skip;
+use crate::support::World;
 use crate::support::curl::get;
 use crate::support::manifests::{
-    deployment, dsn_secret, git_sink, inventory, namespace, postgres_sink, resource,
+    apps, deployment, dsn_secret, git_sink, inventory, namespace, postgres_sink, resource,
 };
-use crate::support::{Run, World};
 
 const APPS: [(&str, &str); 8] = [
     ("gateway", "nginx:1.27.3"),
@@ -43,11 +46,10 @@ fn workloads() -> Vec<String> {
     manifests
 }
 
-/// With `KOLLECT_SCREENSHOTS`, pictures of each view are saved in that folder.
 #[test]
 fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
-    let (chromium, playwright) = or_skip!(program("chromium").zip(program("playwright-core")));
-    let (node, world) = (or_skip!(program("node")), or_skip!(World::start()));
+    let (mut browser, mut world) =
+        (or_skip!(Browser::new("operator.mjs")), or_skip!(World::start()));
     let profile = "targetGVK: {group: apps, version: v1, kind: Deployment}, attributes: [
         {name: team, path: 'cel:namespaceObject.metadata.labels.team'},
         {name: image, path: '$.spec.template.spec.containers[*].image', type: list},
@@ -57,6 +59,11 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
         resource("Profile", "workloads", profile),
         resource("Target", "workloads", "profileRef: workloads"),
         resource("Target", "certificates", "profileRef: certificates"),
+        resource(
+            "SnapshotSink",
+            &"longname".repeat(7),
+            "type: git, endpoint: 'https://git.example/a.git', connectionTest: false",
+        ),
         dsn_secret(&world.postgres.dsn()),
         postgres_sink("history: {enabled: true}"),
         git_sink(&world.git.url(), ""),
@@ -66,32 +73,22 @@ fn the_console_shows_health_rows_and_history_to_those_who_may_see_them() {
     world.kubectl("create role guest --verb get --resource kollectinventories --resource-name all");
     world.kubectl("create rolebinding guest --role guest --serviceaccount default:guest");
     let port = free_port();
-    let operator =
-        world.operator(&format!("--inventory-http-enabled --inventory-http-port {port}"));
+    let _operator = world.operator(&format!(
+        "--inventory-http-enabled --inventory-http-port {port} --inventory-auth-cache-ttl 2s"
+    ));
     world.wait_for_condition("kinv/all", "Synced", "True/Exported");
     wait_for_eq("the console", || get(port, "/").status, 200);
 
-    let flags = format!("--kubeconfig {}", world.cluster.kubeconfig().display());
-    let (_server, served) = serve::start(&world.folder, &flags, "");
-    world.folder.write("objects.yaml", deployment("shop", "cart", "cart:1"));
-    let (_file_server, file_served) = serve::start(&world.folder, "--from objects.yaml", "");
-
-    let mut browser = Command::new(node);
-    browser.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kollect/console/browse.mjs")).envs([
-        ("CHROMIUM", chromium),
-        ("PLAYWRIGHT", playwright.canonicalize().unwrap()),
-        ("KUBECTL", program("kubectl").unwrap()),
-        ("KUBECONFIG", world.cluster.kubeconfig().to_owned()),
-        ("FILE", world.folder.path("objects.yaml")),
-        ("HOME", world.folder.path("")),
-    ]);
-    browser.envs([
-        ("CONSOLE", &*format!("http://127.0.0.1:{port}/")),
-        ("SERVED", &served),
-        ("FILE_SERVED", &file_served),
-        ("ADMIN_TOKEN", world.cluster.admin_token()),
-        ("OPERATOR_PID", &operator.pid().to_string()),
-        ("HOSTILE", HOSTILE),
-    ]);
-    Run::of(&mut browser, "").succeeded();
+    world.folder.write("config.yaml", apps());
+    world.folder.write("objects.yaml", deployment(&"long-name-".repeat(6), "cart", "cart:1"));
+    browser
+        .0
+        .env("KUBECTL", program("kubectl").unwrap())
+        .env("KUBECONFIG", world.cluster.kubeconfig());
+    browser.0.env("CONSOLE", format!("http://127.0.0.1:{port}/")).env("HOSTILE", HOSTILE);
+    browser.0.env("ADMIN_TOKEN", world.cluster.admin_token());
+    browser.run(&world.folder, |action| match action {
+        "stop the API server" => world.cluster.stop_api_server(),
+        _ => world.cluster.start_api_server(),
+    });
 }

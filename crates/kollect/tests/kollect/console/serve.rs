@@ -8,7 +8,7 @@ use std::process::Command;
 
 use jiff::Timestamp;
 use kollect_testbed::{ControlPlane, Process, free_port, program, wait_for_eq, wait_until};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::or_skip;
 use crate::read_api::client::Client;
@@ -19,9 +19,8 @@ use crate::support::{Folder, Run};
 const GIVEN_TOKEN: &str = "c2NyaXB0+/=";
 
 /// The server, and the address that it printed. It makes its own token if `token` is empty.
-pub fn start(folder: &Folder, flags: &str, token: &str) -> (Process, String) {
-    folder.write("config.yaml", apps());
-    let mut command = folder.command(&format!("serve --port 0 --config config.yaml {flags}"));
+fn start(folder: &Folder, flags: &str, token: &str) -> (Process, String) {
+    let mut command = folder.command(&format!("serve --port 0 {flags}"));
     command.env("KOLLECT_SERVE_TOKEN", token);
     let mut server = Process::spawn(command, folder.path(&format!("{}.log", fastrand::u64(..))));
     let address = |log: String| {
@@ -38,6 +37,19 @@ fn port(address: &str) -> u16 {
 }
 
 fn serve(folder: &Folder, flags: &str) -> (Process, Client) {
+    folder.write("config.yaml", apps());
+    launch(folder, &format!("--config config.yaml {flags}"))
+}
+
+/// What the console gets for a view and its query.
+#[track_caller]
+pub fn ask(client: &Client, view: &str) -> Value {
+    let answer = client.get(&format!("/console/api/{view}"));
+    assert_eq!(answer.status, 200, "{view}: {}", answer.body);
+    serde_json::from_str(&answer.body).unwrap()
+}
+
+pub fn launch(folder: &Folder, flags: &str) -> (Process, Client) {
     let (server, address) = start(folder, flags, GIVEN_TOKEN);
     assert!(address.ends_with('/') && !server.log().contains(GIVEN_TOKEN), "{}", server.log());
     (server, Client::new(port(&address), GIVEN_TOKEN))
@@ -196,8 +208,9 @@ fn serve_answers_only_to_its_own_name() {
 fn serve_gives_rows_only_for_the_token_that_it_printed() {
     let folder = Folder::new();
     folder.write("objects.yaml", deployment("shop", "web", "web:1"));
+    folder.write("config.yaml", apps());
     let [(_first, address), (_second, other)] =
-        [(); 2].map(|()| start(&folder, "--from objects.yaml", ""));
+        [(); 2].map(|()| start(&folder, "--config config.yaml --from objects.yaml", ""));
     let [token, other_token] = [&address, &other].map(|it| it.split_once("/#token=").unwrap().1);
     let client = Client::new(port(&address), token);
     assert!(token.len() >= 32 && token != other_token, "{address} {other}");
@@ -213,6 +226,8 @@ fn serve_gives_rows_only_for_the_token_that_it_printed() {
             assert!(answer.status == 401 && answer.body.contains("#token="), "{path}: {answer:?}");
         }
     }
+
+    assert_eq!(strangers[0].get("/console/api/about").status, 401);
 
     let mut command = folder.command("serve --port 0 --config config.yaml --from objects.yaml");
     let run = Run::of(command.env("KOLLECT_SERVE_TOKEN", "two hunter2"), "");

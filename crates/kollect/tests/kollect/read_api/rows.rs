@@ -142,7 +142,10 @@ fn streams(world: &World, client: &Client) {
     let sheet = || client.get("/v1alpha1/inventory/csv?name=cart").body;
     wait_until("the new row", || sheet().ends_with(",\"'=SUM(1,\"\"2\"\")\",1\n"));
     let titles = "targetNamespace,targetName,namespace,name,group,version,kind,uid,image,replicas";
-    assert!(sheet().starts_with(&format!("{titles}\ndefault,apps,shop,cart,apps,v1,Deployment,")));
+    assert!(
+        sheet()
+            .starts_with(&format!("\u{feff}{titles}\ndefault,apps,shop,cart,apps,v1,Deployment,"))
+    );
 }
 
 fn capped_pages(world: &World, client: &Client) {

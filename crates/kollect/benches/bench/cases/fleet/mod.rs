@@ -1,5 +1,6 @@
 //! The questions on a fleet's database, each beside the `LIKE` query that would answer it by hand.
 
+pub mod console;
 mod objects;
 
 use std::process::Command;
