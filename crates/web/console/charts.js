@@ -6,6 +6,8 @@ import { piece, toneOf } from "./parts.js";
 
 /** The drawings' own width and height, which are stretched to fit. */
 const SIZE = 1000;
+/** The most clusters whose gaps get a line of their own under the changes. */
+const MOST_LANES = 6;
 
 /**
  * A link per value, with a bar.
@@ -114,7 +116,11 @@ export function histogram(chart) {
     return count > 0 && box("bar", shares, `${counted(count, "change")} from ${clock(start)}`);
   });
   const label = `At most ${counted(Math.max(...counts), "change")} in one bar, and ${counted(gaps.length, "gap")}`;
-  return [
+  const lanes = [...Map.groupBy(gaps, (it) => it.cluster)].slice(0, MOST_LANES);
+  return h(
+    "div.lanes",
+    {},
+    h("span", {}, `up to ${number(Math.max(...counts))}`),
     drawing(
       "histogram",
       label,
@@ -125,6 +131,8 @@ export function histogram(chart) {
       ),
       boxes,
     ),
+    lanes.map(([cluster, own]) => [h("span.piece", {}, clusterName(cluster)), strip(own, chart)]),
+    h("span"),
     axis(chart),
-  ];
+  );
 }

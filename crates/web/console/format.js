@@ -82,7 +82,7 @@ export function clusterName(label) {
  * @param {string} message
  */
 export function sentence(message) {
-  return text(message)
+  return text(message.replaceAll("`", ""))
     .replace(/^[a-z]+[ ,:]/, (word) => word.charAt(0).toUpperCase() + word.slice(1))
     .replace(/\.?$/, ".");
 }

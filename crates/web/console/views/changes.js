@@ -12,8 +12,12 @@ const LABELS = { added: "Added", changed: "Changed", removed: "Removed" };
  * @param {ObjectChange} change
  */
 export function differences({ changes }) {
+  // Another target's list of images would only repeat those of the containers.
+  const images = changes.filter((it) => it.path.endsWith("].image")).flatMap((it) => [it.before, it.after]);
   const lines = changes.map(({ path, before, after }) => {
     const [was, is] = [pieces(before), pieces(after)];
+    const differing = [...was, ...is].filter((it) => was.includes(it) !== is.includes(it));
+    if (path === "images" && differing.length > 0 && differing.every((it) => images.includes(it))) return false;
     /** @type {(tag: string, own: string[], other: string[]) => Child[]} */
     const only = (tag, own, other) =>
       own.filter((it) => !other.includes(it)).map((it) => h(tag, { title: it }, shortened(it)));

@@ -92,7 +92,7 @@ function tags(counts) {
     .map(([tag, count]) => {
       const isChosen = tag === address.get("tag");
       const link = { href: address.refined({ tag: isChosen ? "" : tag }), "aria-current": isChosen && "true" };
-      return h("a.facet", link, h("span.value", {}, text(tag)), " ", h("span.quiet", {}, number(count)));
+      return h("a.facet", link, h("span.value", {}, text(tag)), " ", h("span.quiet", {}, `× ${number(count)}`));
     });
   const rest = all.length > MOST_TAGS && h("span.quiet", {}, `and ${counted(all.length - MOST_TAGS, "rarer tag")}`);
   return all.length > 1 && h("nav.chips", { "aria-label": "Tags" }, links, rest);

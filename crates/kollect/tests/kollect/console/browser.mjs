@@ -45,18 +45,24 @@ export async function enter(name, text) {
 
 /** The text of the file that a button saves, and its name. */
 export async function downloaded(label = "Download CSV") {
+  // Firefox tells its driver nothing of such a file, so it is also taken on its way.
   await page.evaluate(() => {
-    const make = URL.createObjectURL;
-    window.saved = new Promise((resolve) => {
-      URL.createObjectURL = (blob) => {
-        URL.createObjectURL = make;
-        resolve(blob.arrayBuffer().then((bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes)));
-        return make(blob);
-      };
-    });
+    const [make, click] = [URL.createObjectURL, HTMLElement.prototype.click];
+    const text = Promise.withResolvers();
+    const name = Promise.withResolvers();
+    URL.createObjectURL = (blob) => {
+      text.resolve(blob.arrayBuffer().then((bytes) => new TextDecoder("utf-8", { ignoreBOM: true }).decode(bytes)));
+      return make(blob);
+    };
+    HTMLAnchorElement.prototype.click = function () {
+      name.resolve(this.download);
+      click.call(this);
+    };
+    Promise.all([text.promise, name.promise]).then((saved) => (window.saved = saved));
+    window.saved = undefined;
   });
-  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText(label).click()]);
-  return [await page.evaluate(() => window.saved), download.suggestedFilename()];
+  await Promise.all([KOLLECT_FIREFOX || page.waitForEvent("download"), page.getByText(label).click()]);
+  return (await page.waitForFunction(() => window.saved)).jsonValue();
 }
 
 /** In both themes and at both widths, nothing may make the page scroll sideways, nor upset axe-core. */
@@ -64,11 +70,11 @@ export async function look(name) {
   await settled();
   if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(readFileSync(`${MODULES}/axe-core/axe.min.js`, "utf8"));
   const variants = [["phone", "light", PHONE], ["dark", "dark", DESKTOP], ["light", "light", DESKTOP]];
-  // Firefox cannot be told which theme the system has.
+  // Firefox cannot be told which theme the system has, and its screenshots break the page's policy.
   for (const [variant, colorScheme, size] of variants.filter((it) => !KOLLECT_FIREFOX || it[1] === "light")) {
     if (!KOLLECT_FIREFOX) await page.emulateMedia({ colorScheme });
     await page.setViewportSize(size);
-    if (KOLLECT_SCREENSHOTS) await page.screenshot({ path: `${KOLLECT_SCREENSHOTS}/${name}-${variant}.png` });
+    if (KOLLECT_SCREENSHOTS && !KOLLECT_FIREFOX) await page.screenshot({ path: `${KOLLECT_SCREENSHOTS}/${name}-${variant}.png` });
     const [width, background] = await page.evaluate(() => [document.documentElement.scrollWidth, getComputedStyle(document.body).backgroundColor]);
     assert.ok(width <= size.width, `${name} is ${width} wide on ${variant}`);
     assert.equal(Number(background.match(/\d+/)[0]) < 128, colorScheme === "dark");

@@ -94,7 +94,7 @@ async function oneTimeForEveryView() {
   assert.equal(parameter("at"), at);
   await link("Now").click();
   await sees("3 of 5 clusters covered in full");
-  await sees("check that its operator or `collect` runs", page.locator(".attention"));
+  await sees("check that its operator or collect runs", page.locator(".attention"));
   await sees("grant it list and watch there", page.locator(".attention"));
   assert.match(await row("prod-us").getByRole("img").getAttribute("aria-label"), /^prod-us was stale from/);
   await look("fleet");

@@ -24,7 +24,7 @@ function provider(inToken) {
   const own = new Provider(issuer, {
     clients: [{ client_id: "console", client_secret: "hunter2", redirect_uris: [home, brief].map((it) => `${it}/auth/callback`) }],
     jwks: { keys: [key] },
-    cookies: { keys: ["test"] },
+    cookies: { keys: ["test"], long: { sameSite: "lax" } },
     pkce: { required: () => true },
     claims: { openid: ["sub"], profile: ["name"], email: ["email"], groups: ["groups"] },
     conformIdTokenClaims: !inToken,
