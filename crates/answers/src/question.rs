@@ -38,8 +38,8 @@ pub struct Question {
     pub object: Option<ObjectName>,
     /// What to read in place of a database or a source.
     pub stores: Option<Stores>,
-    /// The most rows that `where` and `changes` hold. The one refuses more, and the other keeps the
-    /// newest.
+    /// About the most rows that an answer holds. `changes` then keeps the newest, and `where` and
+    /// `versions` refuse.
     pub most_rows: Option<usize>,
     /// How long a database may work on one statement.
     pub time_limit: Option<Duration>,

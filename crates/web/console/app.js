@@ -6,7 +6,7 @@ import { h, part, render } from "./dom.js";
 import { all, follow, forget, listen } from "./follow.js";
 import { refreshAges, sentence } from "./format.js";
 import { wireForms } from "./forms.js";
-import { isOutage, showFrame, showState } from "./frame.js";
+import { outage, showFrame, showState } from "./frame.js";
 import { gate, wireGate } from "./gate.js";
 import { caveats, downloadButton, scopeChips } from "./parts.js";
 import { fleet } from "./views/fleet.js";
@@ -21,6 +21,7 @@ import { workload } from "./views/workload.js";
 const VIEWS = { search, versions, timeline, workload, rows, fleet, overview };
 /** How often an answer is asked for again: from memory, from a database, and its signs of life. */
 const PERIODS = { live: 2000, stored: 15_000, about: 4000 };
+const FAILURE_SHOWN_MILLISECONDS = 15_000;
 const main = part("view", HTMLElement);
 const dialog = part("detail", HTMLDialogElement);
 
@@ -43,14 +44,17 @@ function chosen() {
 
 function update() {
   const errors = [...all().values()].map((it) => it.error).filter((it) => it instanceof Refusal);
-  refusal ??= errors.find((it) => it.status === 401 || it.status === 403);
+  const [refused, isNew] = [errors.find((it) => it.status === 401 || it.status === 403), !refusal];
+  // The next person must find nothing of this one's.
+  if (refused && isNew) forget();
+  refusal = refused ?? (about() ? undefined : refusal);
   if (refusal) {
-    // The next person must find nothing of this one's.
-    forget();
+    // An API server that is starting may refuse a good token, so it goes on asking.
+    ask({});
     showFrame({}, "", undefined, refusal.status === 403);
     render(main, gate(refusal));
     main.ariaBusy = "false";
-    main.querySelector("input")?.focus();
+    if (isNew) main.querySelector("input")?.focus();
   } else {
     draw(chosen());
   }
@@ -59,6 +63,16 @@ function update() {
   if (!detail) dialog.close();
   else if (!dialog.open) dialog.showModal();
   showState();
+}
+
+/**
+ * Follows a view's answers, and the one that says what there is.
+ * @param {Asks} asks
+ */
+function ask(asks) {
+  follow({ about: url("about", address.pick([], { at: "" })), ...asks }, (name) =>
+    about()?.isLive ? PERIODS.live : PERIODS[name === "about" ? "about" : "stored"],
+  );
 }
 
 function answers() {
@@ -70,18 +84,13 @@ function answers() {
  */
 function draw(name) {
   const view = VIEWS[name];
-  const ask = (/** @type {Asks} */ asks) =>
-    follow({ about: url("about", address.pick([], { at: "" })), ...asks }, (asked) =>
-      about()?.isLive ? PERIODS.live : PERIODS[asked === "about" ? "about" : "stored"],
-    );
   if (name !== drawn) ask({});
   ask(view?.asks(about()) ?? {});
   showFrame(VIEWS, name, about(), false);
 
   const [shown, own] = [answers(), all().get("main")];
-  const asked = ["about", "main", "counts", "names"].flatMap((it) => all().get(it) ?? []);
-  // The frame tells of an outage, and of whatever keeps shown rows from being confirmed.
-  const fault = asked.find((it) => it.error && !it.data && (!isOutage(it.error) || (it !== own && own?.data)))?.error;
+  const asked = ["about", "main", "counts"].flatMap((it) => all().get(it)?.error ?? []);
+  const fault = outage() ? undefined : asked[0];
   const problem = downloadFailure || fault?.message;
   const coverage = shown.main?.coverage ?? (own?.error ? undefined : shown.about?.coverage);
   render(
@@ -137,13 +146,17 @@ async function save(file) {
   await download(file).catch((error) => {
     downloadFailure = `the download failed: ${error.message}`;
     update();
+    setTimeout(() => {
+      downloadFailure = "";
+      update();
+    }, FAILURE_SHOWN_MILLISECONDS);
   });
 }
 
 addEventListener("popstate", () => {
-  refusal = undefined;
   downloadFailure = "";
-  update();
+  if (refusal) reconnect();
+  else update();
 });
 // Opening the address of a restarted `kollect serve` in this tab does not load the page again.
 addEventListener("hashchange", () => {

@@ -3,9 +3,9 @@
 // It asks again and again, and holds no stream: a browser allows all its windows together only six
 // connections to a server.
 
-import { read } from "./api.js";
+import { Refusal, read } from "./api.js";
 
-/** How soon it asks again after a failure, and while the server works on a newer answer. */
+/** How soon it asks again in an outage, and while the server works on a newer answer. */
 const RETRY_MILLISECONDS = 2000;
 const UPDATING_MILLISECONDS = 700;
 
@@ -34,7 +34,13 @@ export function follow(asks, period) {
   for (const [name, url] of Object.entries(asks)) {
     const known = followed.get(name);
     if (!url || known?.url === url) continue;
-    const fresh = { url, stop: new AbortController(), data: known?.data, isLoading: true, confirmedAt: Date.now() };
+    const fresh = {
+      url,
+      stop: new AbortController(),
+      data: known?.data,
+      isLoading: true,
+      confirmedAt: known?.confirmedAt ?? 0,
+    };
     followed.set(name, fresh);
     poll(fresh, () => period(name));
   }
@@ -72,7 +78,8 @@ async function poll(own, period) {
     }
     own.isLoading = false;
     onChange();
-    await pause(own.error ? RETRY_MILLISECONDS : own.awaitedSince ? UPDATING_MILLISECONDS : period());
+    const isAway = own.error && !(own.error instanceof Refusal && own.error.status < 500);
+    await pause(isAway ? RETRY_MILLISECONDS : own.awaitedSince ? UPDATING_MILLISECONDS : period());
   }
 }
 

@@ -46,31 +46,29 @@ function timeControl() {
   ];
 }
 
-/**
- * Whether a failure is the server's or the network's, and not the question's.
- * @param {Error} error
- */
-export function isOutage(error) {
-  return !(error instanceof Refusal) || error.status >= 500;
+/** The failure that keeps what is shown from being confirmed, or the server from answering at all. */
+export function outage() {
+  const isAway = (/** @type {Error} */ error) => !(error instanceof Refusal) || error.status >= 500;
+  return [...all()].find(([name, { data, error }]) => error && (data || (name === "about" && isAway(error))))?.[1]
+    .error;
 }
 
 /** Says whether what is shown is current and whole. It goes by the clock, and so notices a silence. */
 export function showState() {
   const [about, main] = [all().get("about"), all().get("main")];
   const shown = main?.data ? main : about;
-  const failure = [...all().values()].find(
-    (it) => it.error && (it === about || it === main) && (it.data || isOutage(it.error)),
-  )?.error;
+  const confirmedAt = Math.min(...[...all().values()].map((it) => (it.data ? it.confirmedAt : Infinity)));
+  const failure = outage();
   const isSilent = Date.now() - (about?.awaitedSince ?? Date.now()) > PATIENCE_MILLISECONDS;
   const cause = failure instanceof Refusal ? sentence(failure.message) : "The server or its database does not answer.";
-  const since = shown?.data && age(new Date(shown.confirmedAt).toISOString());
+  const since = shown?.data && age(new Date(confirmedAt).toISOString());
   const isLost = Boolean(failure) || isSilent;
   const old = since && ["What you see is old: it is from ", since, ". "];
   render(part("trouble", HTMLElement), isLost && h("p.notice.failing", {}, old, cause, " Trying again…"));
   document.body.classList.toggle("old", isLost);
 
   const coverage = shown?.data?.coverage ?? about?.data?.coverage;
-  const isAged = shown && !address.get("at") && Date.now() - shown.confirmedAt > OLD_MILLISECONDS;
+  const isAged = !address.get("at") && Date.now() - confirmedAt > OLD_MILLISECONDS;
   const present = /** @type {About | undefined} */ (about?.data)?.isLive ? "Live" : "Current";
   let badge = coverage && h("span.badge.ok", {}, address.get("at") || isAged ? "Whole" : present);
   if (coverage?.whole === false) badge = h("span.badge.warning", {}, "Not whole");

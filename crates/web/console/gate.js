@@ -68,9 +68,8 @@ function narrower() {
   const [name = "", home = scope] = inventory.split("/").reverse();
   const kind = inventory.includes("/") ? "KollectInventory" : "KollectClusterInventory";
   const list = `list KollectInventories in ${scope ? `namespace ${scope}` : "all namespaces"}`;
-  /** @type {(name: string, value: string, isRequired: boolean) => Child} */
-  const input = (name, value, isRequired) =>
-    h("input", { name, value, required: isRequired && "", autocapitalize: "off" });
+  /** @type {(name: string, value: string) => Child} */
+  const input = (name, value) => h("input", { name, value, autocapitalize: "off" });
   return h(
     "form.card.gate",
     { id: "narrow", "data-key": "narrow" },
@@ -79,10 +78,10 @@ function narrower() {
     h(
       "p",
       {},
-      "Ask for that right, or name a namespace where you may list inventories, or also the one that you may get.",
+      "Ask for that right, or name a namespace where you may list inventories, or the one that you may get. A cluster inventory has no namespace.",
     ),
-    h("label", {}, "Namespace", input("scope", home, true)),
-    h("label", {}, "Inventory (optional)", input("inventory", name, false)),
+    h("label", {}, "Namespace", input("scope", home)),
+    h("label", {}, "Inventory (optional)", input("inventory", name)),
     h("button.primary", { type: "submit" }, "Continue"),
   );
 }
@@ -100,7 +99,11 @@ export function wireGate(reconnect) {
       reconnect();
     } else if (form.id === "narrow") {
       const [scope, name] = [value("scope"), value("inventory")];
-      address.go(address.here(name ? { scope: "", inventory: `${scope}/${name}` } : { scope, inventory: "" }));
+      address.go(
+        address.here(
+          name ? { scope: "", inventory: address.keyOf({ namespace: scope, name }) } : { scope, inventory: "" },
+        ),
+      );
     }
   });
   addEventListener("click", async ({ target }) => {

@@ -9,6 +9,7 @@ use kollect_runtime::PipelineState;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::index::{Indexes, Rows};
 use crate::query::Query;
@@ -32,6 +33,8 @@ pub struct ReadApi {
     pub(crate) host: Arc<dyn Host>,
     /// If set, only the inventories whose `spec.httpEndpoint` names this port exist.
     pub(crate) port: Option<u16>,
+    /// The console's.
+    pub(crate) answers: Arc<Cache>,
     indexes: Indexes,
     scans: Arc<Semaphore>,
     streams: Arc<Semaphore>,
@@ -46,6 +49,7 @@ impl ReadApi {
         Self {
             host,
             port: None,
+            answers: Cache::new(true),
             indexes: Indexes::start(),
             scans: Arc::new(Semaphore::new(SCANS_AT_ONCE)),
             streams: Arc::new(Semaphore::new(MOST_STREAMS)),

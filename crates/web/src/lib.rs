@@ -6,6 +6,7 @@
 
 mod api;
 mod backlog;
+mod cache;
 mod chunks;
 mod console;
 mod counts;
@@ -23,6 +24,7 @@ mod overview;
 mod page;
 mod query;
 mod routes;
+mod sheet;
 mod sign_in;
 mod spreadsheet;
 mod status;
@@ -30,7 +32,8 @@ mod stream;
 mod view;
 
 pub use api::{MOST_STREAMS, ReadApi};
-pub use console::{Clusters, FleetRows, Gate, TIME_LIMIT, fleet_router};
+pub use cache::TIME_LIMIT;
+pub use console::{Clusters, FleetRows, Gate, fleet_router};
 pub use host::{Guard, Host, Need, Reported};
 pub use local::LocalHost;
 pub use loopback::only_as_localhost;

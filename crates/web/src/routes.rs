@@ -51,7 +51,9 @@ impl ReadApi {
     pub fn router(&self) -> Router {
         let routes = routes().into_iter();
         let routes = routes.fold(Router::new(), |router, (path, route)| router.route(path, route));
-        let router = routes.with_state(self.clone()).merge(console::router(Arc::new(self.clone())));
+        let router = routes
+            .with_state(self.clone())
+            .merge(console::router(Arc::new(self.clone()), Arc::clone(&self.answers)));
         layers::around(router, "no such path; /v1alpha1/openapi.json lists them")
     }
 }

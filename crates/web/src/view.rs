@@ -122,21 +122,19 @@ impl View {
 
     /// The attributes of the targets, each once, in the order of their profiles.
     pub fn columns(&self) -> Vec<Column> {
-        let mut columns: Vec<Column> = Vec::new();
-        for (_, rows) in self.targets() {
-            for column in Self::columns_of(rows) {
-                if columns.iter().all(|known| known.name != column.name) {
-                    columns.push(column);
-                }
-            }
-        }
+        let mut columns = Vec::new();
+        self.targets().for_each(|(_, rows)| Self::add_columns(&mut columns, rows));
         columns
     }
 
-    /// The attributes of one target.
-    pub fn columns_of(rows: &TargetRows) -> Vec<Column> {
+    /// Adds those of a target's attributes that are not there yet.
+    pub fn add_columns(columns: &mut Vec<Column>, rows: &TargetRows) {
         let resource = rows.resource_attribute.as_deref().map(|name| Column::new(name, "map"));
-        rows.columns.iter().cloned().chain(resource).collect()
+        for column in rows.columns.iter().cloned().chain(resource) {
+            if columns.iter().all(|known| known.name != column.name) {
+                columns.push(column);
+            }
+        }
     }
 
     pub fn targets(&self) -> impl Iterator<Item = (Key, &TargetRows)> {

@@ -131,6 +131,7 @@ pub async fn changes(
         let changes = count(damaged as usize, "change");
         coverage.add_damage("", &format!("the history of {changes} is damaged; restore it"));
     }
+    coverage.dropped_until = timeline.dropped_until;
     if let Some(time) = timeline.dropped_until.map(format_time) {
         let message = format!("the changes up to {time} are too many to hold; ask about that time");
         coverage.add_damage("", &message);

@@ -23,6 +23,9 @@ use crate::{AnswerCoverage, Answered, Question};
 /// The preset that has the labels of Namespaces.
 const NAMESPACES: &str = "namespaces";
 
+/// About how many cells take the memory of one row of another answer.
+const CELLS_IN_A_ROW: usize = 20;
+
 /// What the columns stand for.
 #[derive(Clone, Default, PartialEq)]
 pub enum By {
@@ -150,7 +153,7 @@ pub async fn versions(question: &Question, request: &VersionsRequest) -> anyhow:
     }
     let mut coverage = source.coverage()?;
     report_damage(&damaged, &mut coverage);
-    Ok(cells.into_matrix(request, coverage))
+    cells.into_matrix(request, coverage, question.most_rows)
 }
 
 async fn namespace_labels(
@@ -202,7 +205,12 @@ impl Cells {
         })
     }
 
-    fn into_matrix(mut self, request: &VersionsRequest, coverage: AnswerCoverage) -> Matrix {
+    fn into_matrix(
+        mut self,
+        request: &VersionsRequest,
+        coverage: AnswerCoverage,
+        most_rows: Option<usize>,
+    ) -> anyhow::Result<Matrix> {
         let by = &request.by;
         if *by == By::Cluster {
             self.columns.extend(coverage.clusters().into_iter().map(Arc::from));
@@ -214,6 +222,14 @@ impl Cells {
         };
         let columns = self.columns.into_iter().map(|it| (Arc::clone(&it), !has_gap(&it, None)));
         let (columns, total) = (BTreeMap::from_iter(columns), self.lines.len());
+        // A column with a gap has a cell in every line.
+        let cells = self.lines.values().map(BTreeMap::len).sum::<usize>()
+            + total * columns.values().filter(|it| !**it).count();
+        if let Some(most) = most_rows.map(|it| it * CELLS_IN_A_ROW).filter(|most| cells > *most) {
+            anyhow::bail!(
+                "the matrix has over {most} cells; name a namespace or a team, or run `kollect versions`"
+            );
+        }
         let mut lines = Vec::new();
         for ((namespace, name, kind, repository), mut versions) in self.lines {
             // Most namespaces lack most workloads, and one without the label is in no value of it.
@@ -240,7 +256,7 @@ impl Cells {
             (_, 1) => format!("{images} of workloads in {by}, and 1 differs"),
             _ => format!("{images} of workloads in {by}, and {skewed} differ"),
         };
-        Matrix { columns, answered: Answered::new(lines, &totals, coverage) }
+        Ok(Matrix { columns, answered: Answered::new(lines, &totals, coverage) })
     }
 }
 

@@ -1,7 +1,6 @@
 //! `where`: the workloads that ask for an image or run it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use anyhow::bail;
 use jiff::Timestamp;
@@ -9,7 +8,6 @@ use kollect_engine::summarize;
 use kollect_extract::Image;
 use kollect_sinks::{CONTAINERS, ContainerQuery, Search, Store};
 use serde::Serialize;
-use tokio::time::timeout;
 
 use super::pattern::{ImagePattern, split_image};
 use super::since::{self, Sought, UseKey};
@@ -18,8 +16,6 @@ use super::workloads::{Workloads, query_of, report_damage};
 use crate::coverage::count;
 use crate::source::Source;
 use crate::{Answered, ObjectName, Question};
-
-const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One container of one workload with one image.
 #[derive(Debug, Serialize)]
@@ -106,6 +102,7 @@ struct Findings {
     untraced: usize,
     with_pods: BTreeSet<String>,
     damaged: BTreeSet<String>,
+    notes: Vec<String>,
 }
 
 /// Finds the containers whose image matches, or may match.
@@ -162,14 +159,11 @@ impl Findings {
             only_asked: question.object.is_some(),
         };
         let finding = since::find(past, &query, pattern, sought);
-        let (times, untraced) = match std::ptr::addr_eq(past, store) {
-            true => finding.await?,
-            // Rows in memory are an answer also while the sink with their history is away.
-            false => match timeout(HISTORY_PATIENCE, finding).await {
-                Ok(Ok(found)) => found,
-                _ => (vec![None; tallies.len()], 0),
-            },
+        let found = match &question.stores {
+            Some(stores) => stores.beside_present(finding, &mut self.notes).await?,
+            None => Some(finding.await?),
         };
+        let (times, untraced) = found.unwrap_or_else(|| (vec![None; tallies.len()], 0));
         self.untraced += untraced;
         for ((key, tally), since) in tallies.into_iter().zip(times) {
             let (image, pods) = (Image::parse(&key.image), tally.pods.into_values().max());
@@ -263,7 +257,7 @@ impl Findings {
                 self.untraced
             )
         });
-        invalid.into_iter().chain(digests).chain(untraced)
+        invalid.into_iter().chain(digests).chain(untraced).chain(self.notes.clone())
     }
 
     fn totals(&self, pattern: &ImagePattern) -> String {

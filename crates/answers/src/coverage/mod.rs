@@ -28,6 +28,8 @@ pub struct AnswerCoverage {
     pub sources: Vec<SourceCoverage>,
     /// What a person should know even of a whole answer.
     pub notes: Vec<String>,
+    /// The time up to which changes were left out, since they were too many to hold.
+    pub dropped_until: Option<Timestamp>,
     is_past: bool,
 }
 
@@ -45,7 +47,7 @@ impl AnswerCoverage {
             Err(error) => {
                 let message = format!("its coverage cannot be read: {error}");
                 let sources = vec![missing("", "", reason::SOURCE_UNREADABLE, message)];
-                return Self { at, sources, notes: Vec::new(), is_past };
+                return Self { at, sources, notes: Vec::new(), dropped_until: None, is_past };
             }
         };
         let filter = question.filter();
@@ -82,7 +84,7 @@ impl AnswerCoverage {
         }
         sources.sort_by(|a, b| name(a).cmp(&name(b)));
         let notes = notes::of(&sources, &began_later, question.source.namespace.as_deref(), at);
-        let mut covered = Self { at, sources, notes, is_past };
+        let mut covered = Self { at, sources, notes, dropped_until: None, is_past };
         if !question.teams.is_empty() {
             covered.require_teams();
         }

@@ -7,8 +7,11 @@ use jiff::Timestamp;
 use kollect_api::SinkType;
 use kollect_engine::{Destination, ResolvedSink, SinkError};
 use kollect_sinks::{Database, Sinks};
+use tokio::time::timeout;
 
 use super::{Filter, Restricted, Store};
+
+const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// Where the present and the past are read. A program that collects has the one in memory, and the
 /// other in a sink.
@@ -31,6 +34,25 @@ impl Stores {
         if at.is_some() { &self.past } else { &self.present }
     }
 
+    /// Awaits something that the past adds to an answer. Rows in memory are an answer also while the
+    /// sink with their history is away: it then gives nothing, and a note that says so.
+    pub async fn beside_present<T>(
+        &self,
+        reading: impl Future<Output = Result<T, SinkError>>,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<T>, SinkError> {
+        if Arc::ptr_eq(&self.present, &self.past) {
+            return reading.await.map(Some);
+        }
+        let cause = match timeout(HISTORY_PATIENCE, reading).await {
+            Ok(Ok(value)) => return Ok(Some(value)),
+            Ok(Err(error)) => error.message,
+            Err(_) => "its sink does not answer".to_owned(),
+        };
+        notes.push(format!("the history cannot be read, so earlier times are left out: {cause}"));
+        Ok(None)
+    }
+
     /// The same, with only the rows that one of the rules admits.
     pub fn restricted(self, rules: Arc<[Filter]>) -> Self {
         let restrict = |store| Arc::new(Restricted::new(store, Arc::clone(&rules)));
@@ -51,6 +73,8 @@ pub fn database(
 ) -> Result<Box<dyn Database>, SinkError> {
     let mut sink = sink.clone();
     if let Some(limit) = limit.filter(|_| sink.spec.type_ == SinkType::Postgres) {
+        // Under another name it has connections of its own, and takes none from an export.
+        sink.name += " (read)";
         sink.spec.options.insert("statement_timeout".to_owned(), limit.as_millis().to_string());
     }
     sinks.database(&sink, to)

@@ -155,3 +155,19 @@ async fn what_a_writer_stored_before_it_was_killed_is_not_in_its_gap() {
         assert!(!answered.coverage.is_whole());
     }
 }
+
+#[tokio::test]
+async fn past_a_limit_the_newest_are_kept_and_the_answer_is_not_whole() {
+    for fleet in Fleet::both() {
+        for number in 0..7 {
+            fleet.export("east", number, &format!("Deployment/web it=web:{number}")).await;
+        }
+        let question = Question { most_rows: Some(4), ..fleet.question.clone() };
+        let found = changes(&question, minute(0), false).await.unwrap();
+        assert_eq!(lines(&found.rows, "time"), ["3", "4", "5", "6"]);
+        assert_eq!(
+            (found.coverage.dropped_until, found.coverage.is_whole()),
+            (Some(minute(2)), false)
+        );
+    }
+}

@@ -12,6 +12,7 @@ use anyhow::{bail, ensure};
 use clap::Args;
 use kollect_answers::store::{Kind, open};
 use kollect_answers::{DatabaseOptions, Question};
+use kollect_api::OperatorSettings;
 use kollect_engine::ErrorClass;
 use kollect_runtime::config::{ExportOptions, SourceOptions};
 use kollect_sinks::Database;
@@ -116,6 +117,10 @@ async fn stored(
             || source.namespace.is_some()),
         "a database is served whole, and nothing is collected or written; drop --preset, --config, \
          --namespace, --output, --no-export and --take-over"
+    );
+    ensure!(
+        source.settings == OperatorSettings::default(),
+        "stored rows are served as they are; drop --scrub-keys, --team-key and the other flags of a collection"
     );
     let question =
         Question { database, source, time_limit: Some(TIME_LIMIT), ..Question::default() };

@@ -41,6 +41,9 @@ export const search = {
     const found = /** @type {Found | undefined} */ (answers.main);
     if (!address.get("image")) return start(answers.about);
     if (!found) return;
+    const tag = address.get("tag");
+    if (found.total === 0 && tag)
+      return empty(`None has the tag ${text(tag)}. `, h("a", { href: address.refined({ tag: "" }) }, "Show every tag"));
     if (found.total === 0) {
       const name = address.get("image");
       return empty(
@@ -95,7 +98,7 @@ function tags(counts) {
       return h("a.facet", link, h("span.value", {}, text(tag)), " ", h("span.quiet", {}, `× ${number(count)}`));
     });
   const rest = all.length > MOST_TAGS && h("span.quiet", {}, `and ${counted(all.length - MOST_TAGS, "rarer tag")}`);
-  return all.length > 1 && h("nav.chips", { "aria-label": "Tags" }, links, rest);
+  return (all.length > 1 || address.get("tag") !== "") && h("nav.chips", { "aria-label": "Tags" }, links, rest);
 }
 
 /**

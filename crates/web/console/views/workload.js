@@ -20,7 +20,7 @@ export const workload = {
   title: "Workload",
   isOffered: (about) => about.targets.includes("containers"),
   asks(about) {
-    if (!isChosen()) return { names: address.get("name") && url("names", address.pick(["name", "offset"])) };
+    if (!isChosen()) return { main: address.get("name") && url("names", address.pick(["name", "offset"])) };
     const names = ["cluster", "namespace", "kind", "name"];
     const object = Object.fromEntries(names.map((name) => [name, address.get(name)]));
     // Most of a Pod's history is that it came and went.
@@ -41,7 +41,7 @@ export const workload = {
       ? toolbar(clusterSelect(about))
       : toolbar(searchBox("Name", "name", "A workload's whole name, even if it is deleted", true), apply("Find")),
   content(answers) {
-    if (!isChosen()) return candidates(/** @type {Answer<Named> | undefined} */ (answers.names));
+    if (!isChosen()) return candidates(/** @type {Answer<Named> | undefined} */ (answers.main));
     const found = /** @type {Found | undefined} */ (answers.main);
     /** @type {Column<ImageUse>[]} */
     const columns = [

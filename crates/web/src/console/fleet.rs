@@ -14,6 +14,7 @@ use kollect_sinks::Sinks;
 
 use super::live::{self, Shown};
 use super::source::{Opened, Source};
+use crate::cache::Cache;
 use crate::error::{Error, Result};
 use crate::history::keeps_history;
 use crate::host::Guard;
@@ -86,10 +87,6 @@ struct Fleet {
 
 #[async_trait]
 impl Source for Fleet {
-    fn is_live(&self) -> bool {
-        matches!(self.rows, FleetRows::Followed(_))
-    }
-
     async fn open(&self, headers: &HeaderMap, parameters: &Parameters<'_>) -> Result<Opened> {
         let person = match &self.gate {
             Gate::Token(guard) => {
@@ -115,10 +112,11 @@ impl Source for Fleet {
 
 /// The console alone, without the read API, whose rows do not name their cluster.
 pub fn fleet_router(rows: FleetRows, gate: Gate) -> Router {
+    let cache = Cache::new(matches!(rows, FleetRows::Followed(_)));
     let sign_in =
         if let Gate::SignIn(it) = &gate { Arc::clone(it).router() } else { Router::new() };
     // It says nothing of the database: a replica without one still has that to tell.
-    let router =
-        super::router(Arc::new(Fleet { rows, gate })).route("/healthz", get(async || "ok\n"));
+    let router = super::router(Arc::new(Fleet { rows, gate }), cache)
+        .route("/healthz", get(async || "ok\n"));
     layers::around(router.merge(sign_in), "no such path; this server has only the console, at /")
 }

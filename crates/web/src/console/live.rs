@@ -1,17 +1,17 @@
 //! The rows of running pipelines as stores: the present from memory, and the past from a sink.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
 use kollect_answers::store::{self, Field, Filter, Part, Restricted, SnapshotStore, Store, Stores};
 use kollect_engine::{BindingPlan, Key, Plan, Snapshot, summarize};
-use kollect_sinks::{Database, Sinks};
+use kollect_sinks::{CONTAINERS, Database, Sinks};
 
-use super::cache::TIME_LIMIT;
 use super::source::{Opened, Source};
 use crate::ReadApi;
+use crate::cache::TIME_LIMIT;
 use crate::error::Result;
 use crate::history;
 use crate::query::{Parameters, Scope};
@@ -28,10 +28,6 @@ pub(super) struct Shown<'a> {
 
 #[async_trait]
 impl Source for ReadApi {
-    fn is_live(&self) -> bool {
-        true
-    }
-
     async fn open(&self, headers: &HeaderMap, parameters: &Parameters<'_>) -> Result<Opened> {
         let scope = Scope::of_console(parameters, self.port);
         self.authorize(headers, scope.need()).await?;
@@ -39,7 +35,10 @@ impl Source for ReadApi {
         let (plan, view) = (&*pipeline.plan, View::of(&scope, &pipeline)?);
         let histories = history::readable(self, headers, plan, &scope).await;
         let rights = format!("{scope:?} {:?}", Vec::from_iter(histories.iter().map(|it| &it.id)));
-        let labelled = histories.first().or(plan.bindings().next()).cloned();
+        let labelled = histories
+            .first()
+            .or(plan.bindings().find(|it| scope.takes_inventory(&it.id.inventory)))
+            .cloned();
         let label = labelled.as_ref().map_or("", |it| it.cluster());
         let shown = [Shown { label, plan, view, histories }];
         let opened = open(&shown, &scope.namespace, parameters.get("target"), self.host.sinks());
@@ -55,12 +54,13 @@ pub(super) fn open(shown: &[Shown<'_>], namespace: &str, target: &str, sinks: &S
         let is_shared = owner.namespace.is_empty() && !namespace.is_empty();
         if is_shared { rule.with(Field::Namespace, [namespace]) } else { rule }
     };
-    let (mut parts, mut rules, mut columns) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut parts, mut rules, mut columns) = (Vec::new(), Vec::new(), BTreeMap::new());
     for Shown { label, view, .. } in shown {
         for (key, rows) in view.targets() {
-            let inventory = format!("{}/{}", key.stored_namespace(), key.name);
+            // Not as it is stored, which for a cluster target is like one in a namespace `cluster`.
+            let inventory = format!("{}/{}", key.namespace, key.name);
             rules.push(rule(&key, inventory.clone()));
-            columns.push((key.name.clone(), View::columns_of(rows)));
+            View::add_columns(columns.entry(key.name.clone()).or_default(), rows);
             let snapshot =
                 Snapshot { targets: [(key.name, rows.clone())].into(), ..Snapshot::default() };
             parts.push(Part { cluster: (*label).to_owned(), inventory, snapshot });
@@ -74,7 +74,7 @@ pub(super) fn open(shown: &[Shown<'_>], namespace: &str, target: &str, sinks: &S
         is_live: true,
         is_restricted: !namespace.is_empty(),
         has_past: false,
-        columns: columns.into_iter().collect(),
+        columns,
         ..Opened::new(Stores::of(present))
     };
 
@@ -87,6 +87,7 @@ pub(super) fn open(shown: &[Shown<'_>], namespace: &str, target: &str, sinks: &S
             .get(owner)
             .is_some_and(|it| it.members.holds(&Key::new(&owner.namespace, name)))
     };
+    let target = if target.is_empty() { CONTAINERS } else { target };
     let Some((_, chosen)) = all().find(|(it, binding)| holds(it, binding, target)).or(all().next())
     else {
         return opened;

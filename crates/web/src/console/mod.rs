@@ -3,13 +3,11 @@
 //! A [`Source`] admits the caller and gives the stores that they may read. Every view asks those as
 //! the commands would, so it is the same for a database, for several clusters and for the operator.
 
-mod cache;
 mod files;
 mod fleet;
 mod live;
 mod request;
 mod rows;
-mod sheet;
 mod source;
 mod view;
 mod views;
@@ -23,14 +21,14 @@ use axum::response::Response;
 use axum::routing::get;
 use serde_json::json;
 
-use self::cache::Cache;
-pub use self::cache::TIME_LIMIT;
 pub use self::fleet::{Clusters, FleetRows, Gate, fleet_router};
 use self::request::Request;
 pub(crate) use self::source::Source;
 use self::view::View;
+use crate::cache::Cache;
 use crate::error::Result;
 use crate::query::Parameters;
+use crate::sheet::Choice;
 
 struct Console {
     source: Arc<dyn Source>,
@@ -38,10 +36,9 @@ struct Console {
 }
 
 /// The page, and the routes that it reads. They are its own, and so not in `openapi.json`.
-pub(crate) fn router(source: Arc<dyn Source>) -> Router {
-    let console = Console { cache: Cache::new(source.is_live()), source };
+pub(crate) fn router(source: Arc<dyn Source>, cache: Arc<Cache>) -> Router {
     let answers = Router::new().route("/console/api/{view}", get(answer));
-    answers.with_state(Arc::new(console)).merge(files::router())
+    answers.with_state(Arc::new(Console { source, cache })).merge(files::router())
 }
 
 async fn answer(
@@ -51,6 +48,7 @@ async fn answer(
     uri: Uri,
 ) -> Result<Response> {
     let (view, parameters) = (View::named(&view)?, Parameters::of(&uri)?);
+    let choice = Choice::of(&parameters)?;
     let opened = console.source.open(&headers, &parameters).await?;
     let (user, is_download) = (opened.user.clone(), parameters.get("format") == "csv");
     let request = Request::new(view, &parameters, opened)?;
@@ -60,12 +58,12 @@ async fn answer(
     let (key, lane) = (request.key(), request.lane());
     let served = console.cache.get(key, lane, !is_download, views::answer(request)).await?;
     if is_download {
-        return Ok(served.sheet.download(view.name(), &parameters));
+        return Ok(served.sheet.download(view.name(), &choice));
     }
     let more = json!({
         "user": user,
         "ageSeconds": served.age.as_secs_f64(),
         "waitingSeconds": served.waiting.map(|it| it.as_secs_f64()),
     });
-    Ok(served.sheet.page(&parameters, &more))
+    Ok(served.sheet.page(&choice, &more))
 }

@@ -7,12 +7,12 @@ use kollect_answers::containers::{By, ImagePattern};
 use kollect_answers::{AnswerCoverage, ObjectName, Question, causes, parse_time};
 use serde_json::{Value, json};
 
-use super::cache::Lane;
-use super::sheet::paging;
 use super::source::Opened;
 use super::view::View;
+use crate::cache::Lane;
 use crate::error::{Error, Result};
 use crate::query::{Parameters, Selection, Sort, filters};
+use crate::sheet::paging;
 
 /// The most rows that one answer holds.
 pub(super) const MOST_ROWS: usize = 20_000;

@@ -21,14 +21,13 @@ use kollect_extract::scrub_stored;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::Instant;
 
-use super::cache::{TIME_LIMIT, apart};
 use super::request::{MOST_ROWS, Request};
-use super::sheet::{Line, Sheet};
+use crate::cache::apart;
 use crate::counts::Counts;
 use crate::error::Result;
 use crate::field::{Comparable, Field, column_json};
+use crate::sheet::{Line, Sheet};
 use crate::spreadsheet;
 
 /// The field that no row has in itself.
@@ -123,7 +122,7 @@ impl<'a> Scan<'a> {
     fn columns(&self, seen: BTreeSet<String>) -> anyhow::Result<Vec<Column>> {
         let (target, known) =
             (self.request.question.targets.concat(), &self.request.opened.columns);
-        let mut columns = match known.get(&target) {
+        let mut columns = match known.get(&target).filter(|_| !self.clusters().is_empty()) {
             Some(columns) => columns.clone(),
             None => stand_ins::named(|name| name == target)?.remove(&target).unwrap_or_default(),
         };
@@ -161,20 +160,21 @@ pub(super) async fn page(request: &Request) -> anyhow::Result<Sheet> {
         }
     };
     for cluster in scan.clusters() {
-        if !is_sorted && kept.len() >= wanted {
-            break;
+        // A damaged row takes a place in the store's page, and none in this one.
+        let mut next = Some(None);
+        while let Some(after) = next.filter(|_| is_sorted || kept.len() < wanted) {
+            let limit =
+                NonZeroUsize::new(wanted - kept.len()).filter(|_| !is_sorted && scan.takes_all());
+            let (selection, cut_now) = (Arc::clone(&selection), cut.clone());
+            let keep = move |kept: &mut Vec<Kept>, cluster, row| {
+                kept.push((selection.sort_key(&row), cluster, row));
+                if kept.len() > wanted + BATCH / 5 {
+                    cut_now(kept);
+                }
+            };
+            next = scan.read(&cluster, &Page { after, limit }, &mut kept, keep).await?.map(Some);
+            cut(&mut kept);
         }
-        let limit =
-            NonZeroUsize::new(wanted - kept.len()).filter(|_| !is_sorted && scan.takes_all());
-        let (selection, cut_now) = (Arc::clone(&selection), cut.clone());
-        let keep = move |kept: &mut Vec<Kept>, cluster, row| {
-            kept.push((selection.sort_key(&row), cluster, row));
-            if kept.len() > wanted + BATCH / 5 {
-                cut_now(kept);
-            }
-        };
-        scan.read(&cluster, &Page { after: None, limit }, &mut kept, keep).await?;
-        cut(&mut kept);
     }
     let shown = || kept.iter().skip(offset).take(limit);
     let columns = scan.columns(shown().flat_map(|it| attribute_names(&it.2)).collect())?;
@@ -242,21 +242,21 @@ pub(super) async fn counts(request: &Request) -> anyhow::Result<Sheet> {
 
 /// Every row as CSV, in the store's order. A failure on the way breaks the response off.
 pub(super) async fn download(request: Request, permit: OwnedSemaphorePermit) -> Result<Response> {
-    let request = Arc::new(request);
+    // The permit goes with the work, which goes on if the caller hangs up.
+    let request = Arc::new((request, permit));
     let (clusters, attributes, incomplete) = survey(&request).await?;
     let titles = spreadsheet::titles(&attributes);
     let titles =
         titles.into_iter().map(|it| if it == CLUSTER { format!("attributes.{it}") } else { it });
     let heading = spreadsheet::heading([CLUSTER.to_owned()].into_iter().chain(titles));
-    let name = "rows";
     let batches = stream::try_unfold((0, None), move |(place, after): (usize, Option<Cursor>)| {
-        let (_held, request, attributes) = (&permit, Arc::clone(&request), attributes.clone());
+        let (request, attributes) = (Arc::clone(&request), attributes.clone());
         let cluster = clusters.get(place).cloned();
-        apart(Instant::now() + TIME_LIMIT, async move {
+        apart(async move {
             let Some(cluster) = cluster else { return Ok(None) };
             let (mut rows, page) = (Vec::new(), Page { after, limit: NonZeroUsize::new(BATCH) });
             let keep = |rows: &mut Vec<Row>, _, row| rows.push(row);
-            let next = Scan::new(&request).await?.read(&cluster, &page, &mut rows, keep).await?;
+            let next = Scan::new(&request.0).await?.read(&cluster, &page, &mut rows, keep).await?;
             let record = move |row: Row| {
                 [vec![cluster.as_str().into()], spreadsheet::record(&row, &attributes)].concat()
             };
@@ -266,25 +266,22 @@ pub(super) async fn download(request: Request, permit: OwnedSemaphorePermit) -> 
     });
     let lines = batches.map_err(|error| error.text().to_owned()).try_flatten();
     let body = stream::iter(heading.map(Ok::<Bytes, String>)).chain(lines);
-    Ok(spreadsheet::file(name, incomplete, Body::from_stream(body)))
+    Ok(spreadsheet::file("rows", incomplete, Body::from_stream(body)))
 }
 
 /// What a file must know before its first line: the clusters, every attribute, and how many sources
-/// are not whole. Stored rows are read once for that, unless they are a preset's.
-async fn survey(request: &Arc<Request>) -> Result<(Vec<String>, Vec<String>, usize)> {
+/// are not whole. Stored rows are read once for that, since nothing else says what they hold.
+async fn survey(
+    request: &Arc<(Request, OwnedSemaphorePermit)>,
+) -> Result<(Vec<String>, Vec<String>, usize)> {
     let own = Arc::clone(request);
-    apart(Instant::now() + TIME_LIMIT, async move {
-        let (mut scan, mut seen) = (Scan::new(&own).await?, BTreeSet::new());
-        let is_known = own.opened.is_live && own.question.at.is_none();
-        let sample = if is_known || !scan.columns(BTreeSet::new())?.is_empty() {
-            NonZeroUsize::new(1)
-        } else {
-            None
-        };
-        for cluster in scan.clusters() {
+    apart(async move {
+        let (mut scan, mut seen) = (Scan::new(&own.0).await?, BTreeSet::new());
+        let is_stored = !own.0.opened.is_live || own.0.question.at.is_some();
+        for cluster in scan.clusters().iter().filter(|_| is_stored) {
             let note =
                 |seen: &mut BTreeSet<String>, _, row: Row| seen.extend(attribute_names(&row));
-            scan.read(&cluster, &Page { after: None, limit: sample }, &mut seen, note).await?;
+            scan.read(cluster, &Page::default(), &mut seen, note).await?;
         }
         let names = scan.columns(seen)?.into_iter().map(|it| it.name).collect();
         let incomplete = scan.covered.sources.iter().filter(|it| !it.coverage.state.is_whole());

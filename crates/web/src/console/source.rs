@@ -13,9 +13,6 @@ use crate::query::Parameters;
 /// Where the console's rows come from, and who may see them.
 #[async_trait]
 pub(crate) trait Source: Send + Sync + 'static {
-    /// Whether this process collects the present rows, and has them in memory.
-    fn is_live(&self) -> bool;
-
     /// What the caller may read, or the response that refuses them. It reads no row.
     async fn open(&self, headers: &HeaderMap, parameters: &Parameters<'_>) -> Result<Opened>;
 }
@@ -29,6 +26,7 @@ pub(crate) struct Opened {
     pub is_restricted: bool,
     /// Their name, if they have signed in.
     pub user: Option<String>,
+    /// Whether this process collects the present rows, and has them in memory.
     pub is_live: bool,
     pub has_past: bool,
     /// Whether the read API's `/overview` is served too.

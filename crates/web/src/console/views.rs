@@ -4,22 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kollect_answers::containers::{ImageUse, VersionsRequest, versions, where_is};
-use kollect_answers::store::Gathering;
+use kollect_answers::store::{Field, Filter, Gathering, Page};
 use kollect_answers::{CoverageSpan, ObjectChange, causes, changes, coverage_spans, source_json};
-use kollect_engine::SourceCoverage;
+use kollect_engine::{CoverageState, SourceCoverage};
 use kollect_sinks::{ContainerQuery, ContainerRow, Search, When};
 use serde_json::{Value, json};
-use tokio::time::{Duration, timeout};
 
 use super::request::Request;
 use super::rows;
-use super::sheet::{Line, Sheet};
 use super::view::View;
+use crate::sheet::{Line, Sheet};
 
 /// The number of bars in the timeline's chart.
 const BARS: usize = 60;
-/// How long an answer from memory waits for what the sink with the history adds to it.
-const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) async fn answer(request: Request) -> anyhow::Result<Sheet> {
     match request.view {
@@ -36,6 +33,13 @@ pub(super) async fn answer(request: Request) -> anyhow::Result<Sheet> {
 
 async fn about(request: &Request) -> anyhow::Result<Sheet> {
     let covered = request.covered().await?;
+    // A store without history refuses even a question that no version answers.
+    let (nothing, past) =
+        (Filter::default().with(Field::Uid, [""; 0]), &request.opened.stores.past);
+    let has_past = match request.opened.is_live {
+        true => request.opened.has_past,
+        false => past.versions(&nothing, &Page::default()).await.is_ok(),
+    };
     let targets = covered.sources.iter().map(|it| &it.target).filter(|it| !it.is_empty());
     let head = json!({
         "coverage": request.coverage_json(&covered),
@@ -43,7 +47,7 @@ async fn about(request: &Request) -> anyhow::Result<Sheet> {
         "targets": BTreeSet::from_iter(targets),
         "hasOverview": request.opened.has_overview,
         "isLive": request.opened.is_live,
-        "hasPast": request.opened.has_past,
+        "hasPast": has_past,
     });
     Ok(Sheet::new(&head, &[], []))
 }
@@ -108,6 +112,13 @@ async fn timeline(request: &Request) -> anyhow::Result<Sheet> {
         }
         let mut gaps = coverage_spans(&*opened.stores.past, question, *since).await?;
         gaps.retain(|span| !span.state.is_whole());
+        gaps.extend(found.coverage.dropped_until.map(|to| CoverageSpan {
+            cluster: "not shown".to_owned(),
+            state: CoverageState::Partial,
+            cause: Some("there are too many changes to hold; ask about that time".to_owned()),
+            from: *since,
+            to,
+        }));
         head["chart"] = json!({"from": since, "to": until, "bars": &bars[..], "gaps": gaps});
     }
     let line =
@@ -148,13 +159,13 @@ async fn names(request: &Request) -> anyhow::Result<Sheet> {
 /// A row per cluster, with its sources and its past. Those that are not whole come first.
 async fn fleet(request: &Request) -> anyhow::Result<Sheet> {
     let Request { question, since, opened, .. } = request;
-    let covered = request.covered().await?;
+    let mut covered = request.covered().await?;
     let reading = coverage_spans(&*opened.stores.past, question, *since);
-    let spans = match opened.is_live {
+    let spans = match opened.has_past {
         true => {
-            timeout(HISTORY_PATIENCE, reading).await.ok().and_then(Result::ok).unwrap_or_default()
+            opened.stores.beside_present(reading, &mut covered.notes).await?.unwrap_or_default()
         }
-        false => reading.await?,
+        false => Vec::new(),
     };
     let source = |source: &SourceCoverage| {
         let mut object = source_json(source);

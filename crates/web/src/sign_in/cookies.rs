@@ -28,9 +28,7 @@ impl Cookies {
 
     /// The value of a cookie that this server made, and whether it is still valid.
     pub fn get<T: DeserializeOwned>(&self, headers: &HeaderMap, name: &str) -> Option<(T, bool)> {
-        let (name, jar) = (self.name(name), CookieJar::new());
-        let sent = headers.get_all(COOKIE).iter().filter_map(|header| header.to_str().ok());
-        let mut own = sent.flat_map(Cookie::split_parse).flatten().filter(|it| it.name() == name);
+        let (mut own, jar) = (self.sent(headers, name), CookieJar::new());
         let cookie = own.find_map(|it| jar.private(&self.key).decrypt(it.into_owned()))?;
         let (until, value): (Timestamp, T) = serde_json::from_str(cookie.value()).ok()?;
         Some((value, Timestamp::now() < until))
@@ -50,6 +48,27 @@ impl Cookies {
         jar.private_mut(&self.key).add(self.cookie(name, text));
         let header = jar.delta().next()?.to_string();
         header.parse().ok().filter(|_| header.len() <= MOST_BYTES)
+    }
+
+    /// The `Set-Cookie` for a mark that outlasts the browser and the key. It has no value to protect.
+    pub fn mark(&self, name: &str) -> Option<HeaderValue> {
+        let mut cookie = self.cookie(name, "1".to_owned());
+        cookie.make_permanent();
+        cookie.to_string().parse().ok()
+    }
+
+    pub fn has_mark(&self, headers: &HeaderMap, name: &str) -> bool {
+        self.sent(headers, name).next().is_some()
+    }
+
+    fn sent<'a>(
+        &self,
+        headers: &'a HeaderMap,
+        name: &str,
+    ) -> impl Iterator<Item = Cookie<'a>> + use<'a> {
+        let (name, all) = (self.name(name), headers.get_all(COOKIE).iter());
+        let all = all.filter_map(|header| header.to_str().ok()).flat_map(Cookie::split_parse);
+        all.flatten().filter(move |it| it.name() == name)
     }
 
     /// The `Set-Cookie` that removes one.

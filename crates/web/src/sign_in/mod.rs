@@ -109,6 +109,8 @@ impl SignIn {
             redirect: RedirectUrl::from_url(home.join("auth/callback")?),
             scopes: options.scopes,
             groups_claim: options.groups_claim,
+            turns: tokio::sync::Semaphore::new(provider::CALLS_AT_ONCE),
+            recent: Default::default(),
             http: Http::new().context("cannot set up TLS for the provider")?,
         };
         let cookies = Cookies::new(options.session_key.as_deref(), home.scheme() == "https");
@@ -186,11 +188,11 @@ fn redirect(url: &str, cookies: Vec<Option<HeaderValue>>) -> Response {
 /// Sends the browser to the provider. The query is that of the view to come back to.
 async fn begin(State(own): State<Arc<SignIn>>, headers: HeaderMap, uri: Uri) -> Response {
     let query = uri.query().filter(|it| it.len() <= MOST_QUERY_BYTES).unwrap_or_default();
-    match own.provider.begin(own.cookies.get::<()>(&headers, SIGNED_OUT).is_some()).await {
+    match own.provider.begin(own.cookies.has_mark(&headers, SIGNED_OUT)).await {
         Ok((url, attempt)) => {
             redirect(&url, vec![own.cookies.set(ATTEMPT, &(attempt, query), ATTEMPT_TIME)])
         }
-        Err(error) => own.failed(query, &anyhow!("the provider does not answer as one: {error}")),
+        Err(error) => own.failed(query, &anyhow!("the provider: {error}")),
     }
 }
 
@@ -238,7 +240,7 @@ async fn sign_out(State(own): State<Arc<SignIn>>, headers: HeaderMap) -> Respons
         return StatusCode::NO_CONTENT.into_response();
     };
     own.ended.insert(session.id, ());
-    let cookies = [own.cookies.remove(SESSION), own.cookies.set(SIGNED_OUT, &(), Duration::ZERO)];
+    let cookies = [own.cookies.remove(SESSION), own.cookies.mark(SIGNED_OUT)];
     (
         StatusCode::NO_CONTENT,
         AppendHeaders(cookies.into_iter().flatten().map(|it| (SET_COOKIE, it))),

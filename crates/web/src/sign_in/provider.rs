@@ -1,10 +1,10 @@
 //! The two steps with the OpenID provider.
 //!
-//! Its metadata and keys are fetched for each, so a rotated key or a provider that was away at the
-//! start needs nothing else.
+//! Its metadata and keys are fetched anew for each code, so a rotated key or a provider that was
+//! away at the start needs nothing else.
 
 use std::error::Error;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -21,11 +21,12 @@ use openidconnect::{
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// Anyone can start to sign in, and must not flood the provider.
-const CALLS_AT_ONCE: usize = 8;
+pub(super) const CALLS_AT_ONCE: usize = 32;
+const METADATA_KEPT: Duration = Duration::from_secs(60);
 /// The claims that name a person, of which the first counts.
 const NAMES: [&str; 4] = ["name", "preferred_username", "email", "sub"];
 
@@ -46,6 +47,9 @@ pub(super) struct Provider {
     pub scopes: Vec<String>,
     pub groups_claim: String,
     pub http: Http,
+    pub turns: Semaphore,
+    /// The metadata for the first step, and when it was fetched. Anyone can ask for that step.
+    pub recent: Mutex<Option<(Instant, CoreProviderMetadata)>>,
 }
 
 /// What ties the provider's answer to the browser that asked.
@@ -64,7 +68,12 @@ impl AdditionalClaims for Claims {}
 impl Provider {
     /// Where to send the browser. With `again`, the provider asks who is there even if it knows.
     pub async fn begin(&self, again: bool) -> anyhow::Result<(String, Attempt)> {
-        let (client, metadata) = self.discover().await?;
+        let recent = self.recent.lock().await.clone().filter(|it| it.0.elapsed() < METADATA_KEPT);
+        let metadata = match recent {
+            Some((_, metadata)) => metadata,
+            None => self.discover().await?,
+        };
+        let client = self.client(&metadata);
         let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
         // Dex and Okta give groups only for this scope, and others refuse it.
         let groups =
@@ -90,7 +99,8 @@ impl Provider {
         attempt: Attempt,
         code: &str,
     ) -> anyhow::Result<(String, Vec<String>)> {
-        let (client, metadata) = self.discover().await?;
+        let metadata = self.discover().await?;
+        let client = self.client(&metadata);
         let exchange = client.exchange_code(AuthorizationCode::new(code.to_owned()))?;
         // The other errors may quote the response, with its tokens.
         let tokens = exchange
@@ -135,10 +145,17 @@ impl Provider {
         Ok((name.to_owned(), groups))
     }
 
-    async fn discover(&self) -> anyhow::Result<(Client, CoreProviderMetadata)> {
+    async fn discover(&self) -> anyhow::Result<CoreProviderMetadata> {
+        let _turn =
+            self.turns.try_acquire().context("too many people are signing in; try again")?;
         let metadata = CoreProviderMetadata::discover_async(self.issuer.clone(), &self.http).await;
         let metadata =
             metadata.map_err(|error| anyhow!("{}; check --oidc-issuer", causes(&error)))?;
+        *self.recent.lock().await = Some((Instant::now(), metadata.clone()));
+        Ok(metadata)
+    }
+
+    fn client(&self, metadata: &CoreProviderMetadata) -> Client {
         let methods = metadata.token_endpoint_auth_methods_supported();
         let takes_basic =
             methods.is_none_or(|it| it.contains(&CoreClientAuthMethod::ClientSecretBasic));
@@ -146,22 +163,21 @@ impl Provider {
             ClientId::new(self.client_id.clone()),
             self.client_secret.clone().map(ClientSecret::new),
         );
-        let client = CoreClient::from_provider_metadata(metadata.clone(), id, secret)
+        CoreClient::from_provider_metadata(metadata.clone(), id, secret)
             .set_redirect_uri(self.redirect.clone())
-            .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody });
-        Ok((client, metadata))
+            .set_auth_type(if takes_basic { AuthType::BasicAuth } else { AuthType::RequestBody })
     }
 }
 
 /// The HTTP client that the library is given.
-pub(super) struct Http(reqwest::Client, Semaphore);
+pub(super) struct Http(reqwest::Client);
 
 impl Http {
     /// It follows no redirect, which could carry the client's secret elsewhere.
     pub fn new() -> reqwest::Result<Self> {
         let client =
             reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT);
-        Ok(Self(client.build()?, Semaphore::new(CALLS_AT_ONCE)))
+        Ok(Self(client.build()?))
     }
 }
 
@@ -171,7 +187,6 @@ impl<'a> AsyncHttpClient<'a> for Http {
 
     fn call(&'a self, request: HttpRequest) -> Self::Future {
         Box::pin(async move {
-            let _turn = self.1.acquire().await;
             let response = self.0.execute(request.try_into()?).await?;
             let mut answer = HttpResponse::default();
             (*answer.status_mut(), *answer.headers_mut()) =

@@ -99,8 +99,10 @@ async function oneTimeForEveryView() {
   assert.match(await row("prod-us").getByRole("img").getAttribute("aria-label"), /^prod-us was stale from/);
   await look("fleet");
   assert.match((await downloaded())[0], /\nprod-ap,stale,/);
-  await page.goto(`${home}?view=search&image=nginx&at=2020-01-01T00:00:00Z`);
+  await page.goto(`${home}?image=nginx&at=2020-01-01T00:00:00Z`);
   await sees("the history starts at", page.locator("#problem"));
+  await link("Now").click();
+  await sees("23 workloads");
 }
 
 async function rows() {
@@ -165,8 +167,8 @@ async function outages() {
     }
     between.set("open");
     await trouble.locator("p").waitFor({ state: "detached" });
+    await page.locator("#problem").waitFor({ state: "detached" });
     await downloaded();
-    assert.equal(await page.locator("#problem").count(), 0);
   }
   await page.setViewportSize(DESKTOP);
   await settled();

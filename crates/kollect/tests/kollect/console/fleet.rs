@@ -3,6 +3,8 @@
 #[path = "../../../examples/demo/fleet/mod.rs"]
 mod demo;
 
+use std::process::Command;
+
 use kollect_answers::DatabaseOptions;
 use kollect_testbed::{ControlPlane, Postgres, free_port, program, wait_for_eq};
 use serde_json::{Value, json};
@@ -12,7 +14,7 @@ use super::serve::{ask, launch};
 use crate::or_skip;
 use crate::support::curl::curl;
 use crate::support::manifests::{apps, deployment};
-use crate::support::{Folder, repository};
+use crate::support::{Folder, Run, repository};
 
 fn fill(database: &DatabaseOptions) {
     let filling = async { demo::Fleet::fill(database).await?.confirm().await };
@@ -75,8 +77,7 @@ fn a_file_alone_is_served_with_every_version_and_is_not_written() {
         time("i"),
         time("i + 1")
     );
-    crate::support::Run::of(std::process::Command::new(sqlite).arg(folder.path("rows.db")), &sql)
-        .succeeded();
+    Run::of(Command::new(sqlite).arg(folder.path("rows.db")), &sql).succeeded();
     let before = std::fs::read(folder.path("rows.db")).unwrap();
 
     let (mut server, client) = launch(&folder, "--sqlite rows.db");
@@ -99,6 +100,26 @@ fn a_file_alone_is_served_with_every_version_and_is_not_written() {
     assert_eq!(client.get("/v1alpha1/inventory").status, 404);
     assert!(server.terminate().success());
     assert!(std::fs::read(folder.path("rows.db")).unwrap() == before);
+}
+
+#[test]
+fn a_damaged_row_costs_no_other_its_page_and_a_lack_of_history_is_known() {
+    let (sqlite, folder) = (or_skip!(program("sqlite3")), Folder::new());
+    folder.write("config.yaml", apps());
+    folder.write(
+        "objects.yaml",
+        ["a", "b", "c", "d"].map(|name| deployment("shop", name, "web:1")).concat(),
+    );
+    folder.run("collect --config config.yaml --from objects.yaml --sqlite rows.db").succeeded();
+    let sql = "UPDATE inventory_items SET payload = '{' WHERE payload ->> 'name' = 'a'; DROP TABLE inventory_items_history";
+    Run::of(Command::new(sqlite).arg(folder.path("rows.db")), sql).succeeded();
+    let (_server, client) = launch(&folder, "--sqlite rows.db");
+    let page = ask(&client, "rows?target=apps&limit=2");
+    assert_eq!(
+        json!([page["rows"][1]["name"], page["hasMore"], page["coverage"]["whole"]]),
+        json!(["c", true, false])
+    );
+    assert_eq!(ask(&client, "about")["hasPast"], false);
 }
 
 #[test]
@@ -168,6 +189,7 @@ fn what_would_show_rows_to_others_is_refused_at_the_start() {
         (&public, "rules: []", "it has no rule"),
         (&public, good, "has no table inventory_items"),
         ("--postgres postgres://localhost --preset images", good, "nothing is collected"),
+        ("--sqlite rows.db --scrub-keys licence", good, "served as they are"),
         ("", good, "say what to serve"),
     ] {
         folder.write("access.yaml", access);
@@ -179,11 +201,8 @@ fn what_would_show_rows_to_others_is_refused_at_the_start() {
 fn with_a_certificate_it_speaks_only_tls() {
     let (openssl, folder, port) = (or_skip!(program("openssl")), Folder::new(), free_port());
     let make = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=localhost -addext subjectAltName=DNS:localhost";
-    crate::support::Run::of(
-        std::process::Command::new(openssl).args(make.split(' ')).current_dir(folder.path("")),
-        "",
-    )
-    .succeeded();
+    Run::of(Command::new(openssl).args(make.split(' ')).current_dir(folder.path("")), "")
+        .succeeded();
     folder.write("access.yaml", "rules: [{groups: [a]}]");
     folder.write("objects.yaml", deployment("shop", "web", "web:1"));
     let mut server = folder.spawn(&format!(

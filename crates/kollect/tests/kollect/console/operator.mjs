@@ -113,11 +113,11 @@ async function apiServerOutage() {
   await sees("cannot ask the API server about your token", page.locator("#trouble"));
   assert.equal(await page.locator(".grid tbody tr").count(), 50);
   await ask("start the API server");
-  await page.locator("#trouble p").waitFor({ state: "detached" });
+  await sees("Live", state);
+  await sees("1–50 of 109");
 }
 
 async function narrowRights() {
-  // While it starts, the API server may refuse the token. Either way the next person gets a form.
   await page.evaluate(() => sessionStorage.setItem("kollect-token", "revoked"));
   await sees("did not accept that token");
   assert.doesNotMatch(await page.locator("body").innerHTML(), /replicas|gateway/);

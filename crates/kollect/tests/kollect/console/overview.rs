@@ -11,7 +11,7 @@ use crate::read_api::client::Client;
 use crate::support::World;
 use crate::support::curl::get;
 use crate::support::manifests::{
-    apps, deployment, dsn_secret, inventory, namespace, postgres_sink,
+    apps, deployment, dsn_secret, inventory, namespace, postgres_sink, resource,
 };
 
 fn open_operator(world: &World) -> (Process, Client) {
@@ -94,4 +94,12 @@ fn a_namespace_has_the_verdict_and_the_count_of_its_rows() {
     ] {
         assert!(!answer.to_string().contains("secret-lab"), "{answer}");
     }
+
+    // A cluster target is stored as if it were in a namespace of this name.
+    world.apply(&[namespace("cluster", "")]);
+    world.cluster.try_apply("cluster", &resource("Target", "shared", "profileRef: none")).unwrap();
+    let sources =
+        || ask(&client, "fleet?scope=cluster")["rows"][0]["sources"].as_array().map(Vec::len);
+    wait_for_eq("the tenant's target", sources, Some(3));
+    assert_eq!(ask(&client, "counts?scope=cluster&target=shared")["count"], 0);
 }

@@ -8,16 +8,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::chunks::{self, JSON};
+use crate::error::{Error, Result};
 use crate::query::Parameters;
 use crate::spreadsheet;
 
 const PAGE_ROWS: usize = 100;
 const MOST_PAGE_ROWS: usize = 1000;
+const MOST_WORDS: usize = 8;
 
 /// The values of a row under the titles of its sheet.
 type Record = fn(&Value, &[String]) -> Vec<Value>;
 
-pub(super) struct Sheet {
+pub(crate) struct Sheet {
     /// The members besides the rows, as the inside of a JSON object.
     head: String,
     /// How many of its sources are not whole.
@@ -31,7 +33,7 @@ pub(super) struct Sheet {
 }
 
 /// A row, kept as text because a fleet's matrix is then a fifth of the size.
-pub(super) struct Line {
+pub(crate) struct Line {
     json: Box<str>,
     /// What the parameter `find` searches, in lower case.
     words: Box<str>,
@@ -78,20 +80,17 @@ impl Sheet {
         self.head.len() + self.lines.iter().map(line).sum::<usize>()
     }
 
-    /// The places of the lines that `find` and `marked` keep.
-    fn kept(&self, parameters: &Parameters<'_>) -> Vec<usize> {
-        let (find, only_marked) =
-            (parameters.get("find").to_lowercase(), parameters.get("marked") == "true");
+    /// The places of the lines that are chosen.
+    fn kept(&self, Choice { words, only_marked, .. }: &Choice) -> Vec<usize> {
         let keeps = |line: &Line| {
-            (line.is_marked || !only_marked)
-                && find.split_whitespace().all(|word| line.words.contains(word))
+            (line.is_marked || !only_marked) && words.iter().all(|word| line.words.contains(word))
         };
         (0..self.lines.len()).filter(|place| keeps(&self.lines[*place])).collect()
     }
 
-    /// The page that the parameters ask for, with the members of `more`.
-    pub fn page(&self, parameters: &Parameters<'_>, more: &Value) -> Response {
-        let (kept, (offset, limit)) = (self.kept(parameters), paging(parameters));
+    /// The chosen page, with the members of `more`.
+    pub fn page(&self, choice: &Choice, more: &Value) -> Response {
+        let (kept, (offset, limit)) = (self.kept(choice), choice.paging);
         let shown = kept.iter().skip(if self.is_paged { offset } else { 0 }).take(limit);
         let rows = Vec::from_iter(shown.map(|place| &*self.lines[*place].json)).join(",");
         let paging =
@@ -101,10 +100,10 @@ impl Sheet {
         ([(CONTENT_TYPE, JSON)], text).into_response()
     }
 
-    /// Every line that the parameters keep, as CSV.
-    pub fn download(self: Arc<Self>, name: &str, parameters: &Parameters<'_>) -> Response {
+    /// Every line that is chosen, of any page, as CSV.
+    pub fn download(self: Arc<Self>, name: &str, choice: &Choice) -> Response {
         let (heading, incomplete) = (spreadsheet::heading(self.titles.clone()), self.incomplete);
-        let records = self.kept(parameters).into_iter().map(move |place| {
+        let records = self.kept(choice).into_iter().map(move |place| {
             (self.record)(
                 &serde_json::from_str(&self.lines[place].json).unwrap_or_default(),
                 &self.titles,
@@ -118,8 +117,30 @@ impl Sheet {
     }
 }
 
+/// Which lines of a sheet are wanted.
+pub(crate) struct Choice {
+    words: Vec<String>,
+    only_marked: bool,
+    paging: (usize, usize),
+}
+
+impl Choice {
+    pub fn of(parameters: &Parameters<'_>) -> Result<Self> {
+        let words =
+            Vec::from_iter(parameters.get("find").split_whitespace().map(str::to_lowercase));
+        if words.len() > MOST_WORDS {
+            return Err(Error::bad_request(format!("find: write at most {MOST_WORDS} words")));
+        }
+        Ok(Self {
+            words,
+            only_marked: parameters.switch("marked", false)?,
+            paging: paging(parameters),
+        })
+    }
+}
+
 /// How many rows to skip, and how many to give.
-pub(super) fn paging(parameters: &Parameters<'_>) -> (usize, usize) {
+pub(crate) fn paging(parameters: &Parameters<'_>) -> (usize, usize) {
     let limit = parameters.get("limit").parse().unwrap_or(PAGE_ROWS);
     (parameters.get("offset").parse().unwrap_or(0), limit.clamp(1, MOST_PAGE_ROWS))
 }
