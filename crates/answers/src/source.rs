@@ -1,5 +1,6 @@
 //! The rows that a command needs, collected afresh or stored, and their coverage.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{bail, ensure};
@@ -8,8 +9,10 @@ use kollect_engine::SinkError;
 use kollect_runtime::config::Preset;
 use kollect_sinks::{Database, Store, StoredCoverage};
 
-use crate::store::{Collection, Kind, Opened, SnapshotStore, open};
+use crate::store::{Collection, Field, Filter, Kind, Opened, Restricted, SnapshotStore, open};
 use crate::{AnswerCoverage, Question};
+
+const CLUSTERS_IN_A_PART: usize = 20;
 
 /// Hands over stores, each with whole clusters. A database is one, and so is each context of a
 /// fresh collection, whose rows then need not all be in memory.
@@ -21,7 +24,7 @@ pub(crate) struct Source {
 
 enum Rows {
     Fresh(Box<Collection>),
-    Stored(Option<Arc<dyn Store>>, Result<StoredCoverage, SinkError>, Timestamp),
+    Stored(Vec<Arc<dyn Store>>, Result<StoredCoverage, SinkError>, Timestamp),
 }
 
 impl Question {
@@ -78,15 +81,36 @@ impl Source {
         };
         let recorded = store.coverage(question.at).await;
         recorded.iter().try_for_each(|it| question.check_targets(it))?;
-        let rows = Rows::Stored(Some(store), recorded, question.at.unwrap_or_else(Timestamp::now));
+        let rows = Rows::Stored(vec![store], recorded, question.at.unwrap_or_else(Timestamp::now));
         Ok(Self { question, rows })
+    }
+
+    /// Hands a database over in several parts, if the question's memory is bounded and it reads whole
+    /// clusters. That takes a little longer.
+    pub fn in_parts(mut self) -> Self {
+        let is_large =
+            self.question.most_rows.is_some() && self.question.source.namespace.is_none();
+        if let Rows::Stored(stores, Ok(recorded), _) = &mut self.rows {
+            let filter = self.question.filter();
+            let clusters = recorded.sources.iter().map(|it| &it.cluster);
+            let clusters =
+                BTreeSet::from_iter(clusters.filter(|it| filter.admits(&Field::Cluster, it)));
+            if let Some(whole) = stores.pop_if(|_| is_large && clusters.len() > CLUSTERS_IN_A_PART)
+            {
+                for part in Vec::from_iter(clusters).chunks(CLUSTERS_IN_A_PART) {
+                    let rule = Filter::default().with(Field::Cluster, part.iter().copied());
+                    stores.push(Arc::new(Restricted::new(Arc::clone(&whole), [rule].into())));
+                }
+            }
+        }
+        self
     }
 
     /// The next store.
     pub async fn next(&mut self) -> Option<Arc<dyn Store>> {
         match &mut self.rows {
             Rows::Fresh(collection) => Some(Arc::new(SnapshotStore(collection.next().await?))),
-            Rows::Stored(store, ..) => store.take(),
+            Rows::Stored(stores, ..) => stores.pop(),
         }
     }
 

@@ -47,6 +47,11 @@ impl Field {
         Self::Attribute(name.to_owned(), fields)
     }
 
+    /// Its name, unless it is an attribute.
+    pub fn identity_name(&self) -> Option<&'static str> {
+        if let Self::Identity(position) = self { Some(IDENTITY[*position].0) } else { None }
+    }
+
     /// The value as text: one per element of a list or entry of a map, and the empty one if there is
     /// no value. `list.key` stands for that key of each element, unless an attribute is called so.
     pub fn texts<'a>(&self, row: &'a Row) -> Vec<Cow<'a, str>> {
@@ -115,6 +120,19 @@ impl Comparable {
     pub fn compare(&self, other: &Self) -> Ordering {
         // Every number is finite, so there is always an order.
         self.partial_cmp(other).unwrap_or(Ordering::Equal)
+    }
+}
+
+/// The order of two rows by their keys. One without a value comes last either way.
+pub(crate) fn compare_keys(
+    a: &Option<Comparable>,
+    b: &Option<Comparable>,
+    is_descending: bool,
+) -> Ordering {
+    match (a, b) {
+        (Some(a), Some(b)) if is_descending => b.compare(a),
+        (Some(a), Some(b)) => a.compare(b),
+        (a, b) => a.is_none().cmp(&b.is_none()),
     }
 }
 

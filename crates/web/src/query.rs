@@ -11,7 +11,7 @@ use kollect_engine::{Change, Key, Row};
 use crate::Need;
 use crate::cursor::Cursor;
 use crate::error::{Error, Result};
-use crate::field::{Comparable, Field};
+use crate::field::{Comparable, Field, compare_keys};
 use crate::filter::{Filter, SearchText};
 
 const DEFAULT_LIMIT: usize = 500;
@@ -215,13 +215,7 @@ impl Selection {
         (a_key, a): (&Option<Comparable>, &Row),
         (b_key, b): (&Option<Comparable>, &Row),
     ) -> Ordering {
-        let by_key = match (a_key, b_key) {
-            (Some(a), Some(b)) if self.sort.as_ref().is_some_and(|sort| sort.descending) => {
-                b.compare(a)
-            }
-            (Some(a), Some(b)) => a.compare(b),
-            (a, b) => a.is_none().cmp(&b.is_none()),
-        };
+        let by_key = compare_keys(a_key, b_key, self.sort.as_ref().is_some_and(|it| it.descending));
         // A target and a cluster target of one name can both have a row for an object.
         by_key
             .then_with(|| a.export_order().cmp(&b.export_order()))

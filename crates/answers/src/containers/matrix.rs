@@ -129,7 +129,7 @@ pub async fn versions(question: &Question, request: &VersionsRequest) -> anyhow:
         names.len() == 0 || names.any(|it| is_called(&it.0) || it.1.iter().any(has_name))
     };
 
-    let mut source = Source::open(question, presets).await?;
+    let mut source = Source::open(question, presets).await?.in_parts();
     let (mut cells, mut damaged) = (Cells::default(), BTreeSet::new());
     while let Some(store) = source.next().await {
         let query = ContainerQuery { only_images: true, ..query_of(&source.question) };

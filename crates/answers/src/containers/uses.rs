@@ -133,13 +133,8 @@ impl Findings {
         pattern: &ImagePattern,
     ) -> anyhow::Result<()> {
         let query = ContainerQuery { search: pattern.search(), ..query_of(question) };
-        let workloads = match question.object {
-            Some(_) => Workloads::read_with_pod_names(store, &query).await?,
-            None => Workloads::read(store, &query, None).await?,
-        };
-        // A workload is one group, and its Pods are usually another.
-        let most = question.most_rows.filter(|_| question.object.is_none());
-        if let Some(most) = most.filter(|most| workloads.count() > 2 * most) {
+        let workloads = Workloads::read_for(store, &query, question).await?;
+        if let Some(most) = question.most_rows.filter(|_| workloads.is_cut()) {
             bail!(
                 "{pattern} may be in over {most} workloads; name a cluster or a namespace, or run `kollect where`"
             );

@@ -84,6 +84,7 @@ pub(super) struct Workloads {
     groups: HashMap<Group, u32>,
     spans: HashMap<Group, Vec<Span>>,
     pod_names: Option<HashMap<Group, Vec<Box<str>>>>,
+    most_groups: Option<usize>,
     label_key: Option<String>,
     /// The clusters with a row that someone has broken.
     pub damaged: BTreeSet<String>,
@@ -114,18 +115,26 @@ impl Workloads {
         Self { label_key: label_key.map(str::to_owned), ..Self::default() }.fill(store, query).await
     }
 
-    /// Reads likewise, and keeps the name of each Pod.
-    pub async fn read_with_pod_names(
+    /// Reads what `where` needs: for one workload the names of Pods, and else only so much as the
+    /// question may hold.
+    pub async fn read_for(
         store: &dyn Store,
         query: &ContainerQuery,
+        question: &Question,
     ) -> Result<Self, SinkError> {
-        Self { pod_names: Some(HashMap::default()), ..Self::default() }.fill(store, query).await
+        let pod_names = question.object.as_ref().map(|_| HashMap::default());
+        // A workload is one group, and its Pods are usually another.
+        let most_groups = question.most_rows.filter(|_| pod_names.is_none()).map(|rows| 2 * rows);
+        Self { pod_names, most_groups, ..Self::default() }.fill(store, query).await
     }
 
     async fn fill(mut self, store: &dyn Store, query: &ContainerQuery) -> Result<Self, SinkError> {
         self.intern("");
         let query = ContainerQuery { with_labels: self.label_key.is_some(), ..query.clone() };
         let mut workloads = self.add_rows(store, query.clone(), false).await?;
+        if workloads.is_cut() {
+            return Ok(workloads);
+        }
 
         let has_all = matches!(query.search, Search::All) && query.filter.admits(&Field::Kind, "");
         let of_owners = ContainerQuery { filter: query.filter.without(&Field::Kind), ..query };
@@ -172,7 +181,9 @@ impl Workloads {
     }
 
     fn add(&mut self, row: &ContainerRow<'_>, is_owner: bool) {
-        if row.kind.is_empty() {
+        if self.is_cut() {
+            return;
+        } else if row.kind.is_empty() {
             self.damaged.insert(row.cluster.to_owned());
             return;
         }
@@ -238,9 +249,9 @@ impl Workloads {
         (name, found, true)
     }
 
-    /// How many things [`Self::iter`] gives.
-    pub fn count(&self) -> usize {
-        self.groups.len()
+    /// Whether there were too many rows, so that it lacks the rest.
+    pub fn is_cut(&self) -> bool {
+        self.most_groups.is_some_and(|most| self.groups.len() > most)
     }
 
     /// Each object that has containers, and each set of Pods that are alike, in no order.

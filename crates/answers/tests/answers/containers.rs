@@ -217,3 +217,25 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     let all = where_is(&fleet.question, &Default::default()).await.unwrap();
     assert_eq!(all.coverage.summary().unwrap(), "east cannot be read in full");
 }
+
+#[tokio::test]
+async fn with_bounded_memory_many_clusters_give_the_same_matrix_and_too_much_is_refused() {
+    let fleet = Fleet::both().next().unwrap();
+    for number in 0..25 {
+        fleet.export(&format!("c{number}"), 0, &format!("Deployment/web it=web:{number}")).await;
+    }
+    let within = |most| Question { most_rows: Some(most), ..fleet.question.clone() };
+    let matrix = async |question: &Question| {
+        let found = versions(question, &VersionsRequest::default()).await;
+        found.map(|it| lines(&it.answered.rows, "name versions")).map_err(|error| error.to_string())
+    };
+    assert_eq!(matrix(&within(100)).await.unwrap(), matrix(&fleet.question).await.unwrap());
+    assert!(matrix(&within(1)).await.unwrap_err().contains("over 20 cells"));
+    let web = "web".parse().unwrap();
+    assert_eq!(where_is(&within(25), &web).await.unwrap().rows.len(), 25);
+    assert!(
+        where_is(&within(10), &web)
+            .await
+            .is_err_and(|it| it.to_string().contains("over 10 workloads"))
+    );
+}

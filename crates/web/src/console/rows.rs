@@ -26,7 +26,7 @@ use super::request::{MOST_ROWS, Request};
 use crate::cache::apart;
 use crate::counts::Counts;
 use crate::error::Result;
-use crate::field::{Comparable, Field, column_json};
+use crate::field::{Comparable, Field, column_json, compare_keys};
 use crate::sheet::{Line, Sheet};
 use crate::spreadsheet;
 
@@ -44,6 +44,8 @@ type Kept = (Option<Comparable>, String, Row);
 struct Scan<'a> {
     request: &'a Request,
     covered: AnswerCoverage,
+    /// The order in which a store gives each cluster's rows.
+    order: Order,
 }
 
 /// What the rows that a store gives add up to.
@@ -57,7 +59,7 @@ struct Tally<T> {
 
 impl<'a> Scan<'a> {
     async fn new(request: &'a Request) -> anyhow::Result<Self> {
-        Ok(Self { request, covered: request.covered().await? })
+        Ok(Self { request, covered: request.covered().await?, order: Order::default() })
     }
 
     fn clusters(&self) -> Vec<String> {
@@ -108,8 +110,7 @@ impl<'a> Scan<'a> {
             });
         };
         let (store, filter) = (opened.stores.at(question.at), self.filter(cluster));
-        let next =
-            store.rows(&filter, question.at, &Order::default(), page, Box::new(take)).await?;
+        let next = store.rows(&filter, question.at, &self.order, page, Box::new(take)).await?;
         let tally = tally.take();
         if tally.is_damaged {
             self.covered.add_damage(cluster, DAMAGED);
@@ -133,6 +134,17 @@ impl<'a> Scan<'a> {
     }
 }
 
+/// The field of this name, if a store can sort and count by it.
+fn stored_field(name: &str) -> Option<Stored> {
+    match name {
+        CLUSTER => Some(Stored::Cluster),
+        "namespace" => Some(Stored::Namespace),
+        "kind" => Some(Stored::Kind),
+        "name" => Some(Stored::Name),
+        _ => None,
+    }
+}
+
 /// An earlier release may have stored a credential.
 fn scrubbed(row: Row) -> Row {
     let mut item: Value = serde_json::from_str(row.json()).unwrap_or_default();
@@ -150,31 +162,45 @@ pub(super) async fn page(request: &Request) -> anyhow::Result<Sheet> {
     let ((offset, limit), selection) = (request.paging, Arc::new(request.selection.clone()));
     // One more tells whether there is a next page.
     let (wanted, is_sorted) = (offset + limit + 1, selection.sort.is_some());
-    let cut = {
+    // What a store can sort by, it also cuts. Those fields are in the order of their bytes.
+    let own =
+        selection.sort.as_ref().and_then(|it| Some((stored_field(it.field.identity_name()?)?, it)));
+    let own_field = own.as_ref().map(|(_, sort)| sort.field.clone());
+    if let Some((by, sort)) = own {
+        scan.order = Order { by: Some(by), is_descending: sort.descending };
+    }
+    let is_in_order = !is_sorted || own_field.is_some();
+    let sort_key = {
         let selection = Arc::clone(&selection);
-        move |kept: &mut Vec<Kept>| {
-            if is_sorted {
-                kept.sort_by(|a, b| selection.order((&a.0, &a.2), (&b.0, &b.2)));
-            }
-            kept.truncate(wanted);
+        move |row: &Row| match &own_field {
+            Some(field) => Some(Comparable::Text(field.texts(row).concat().into_bytes())),
+            None => selection.sort_key(row),
         }
     };
+    let is_descending = selection.sort.as_ref().is_some_and(|it| it.descending);
+    let cut = move |kept: &mut Vec<Kept>| {
+        // It is stable, so rows with equal keys stay as the store gave them.
+        kept.sort_by(|a, b| compare_keys(&a.0, &b.0, is_descending));
+        kept.truncate(wanted);
+    };
     for cluster in scan.clusters() {
+        let (needed, mut own) = (if is_sorted { wanted } else { wanted - kept.len() }, Vec::new());
         // A damaged row takes a place in the store's page, and none in this one.
         let mut next = Some(None);
-        while let Some(after) = next.filter(|_| is_sorted || kept.len() < wanted) {
+        while let Some(after) = next.filter(|_| own.len() < needed) {
             let limit =
-                NonZeroUsize::new(wanted - kept.len()).filter(|_| !is_sorted && scan.takes_all());
-            let (selection, cut_now) = (Arc::clone(&selection), cut.clone());
-            let keep = move |kept: &mut Vec<Kept>, cluster, row| {
-                kept.push((selection.sort_key(&row), cluster, row));
-                if kept.len() > wanted + BATCH / 5 {
-                    cut_now(kept);
+                NonZeroUsize::new(needed - own.len()).filter(|_| is_in_order && scan.takes_all());
+            let sort_key = sort_key.clone();
+            let keep = move |own: &mut Vec<Kept>, cluster, row| {
+                own.push((sort_key(&row), cluster, row));
+                if own.len() > wanted + BATCH / 5 {
+                    cut(own);
                 }
             };
-            next = scan.read(&cluster, &Page { after, limit }, &mut kept, keep).await?.map(Some);
-            cut(&mut kept);
+            next = scan.read(&cluster, &Page { after, limit }, &mut own, keep).await?.map(Some);
         }
+        kept.append(&mut own);
+        cut(&mut kept);
     }
     let shown = || kept.iter().skip(offset).take(limit);
     let columns = scan.columns(shown().flat_map(|it| attribute_names(&it.2)).collect())?;
@@ -194,12 +220,8 @@ pub(super) async fn page(request: &Request) -> anyhow::Result<Sheet> {
 /// The number of rows, and a line for each value of `by` unless that is empty.
 pub(super) async fn counts(request: &Request) -> anyhow::Result<Sheet> {
     let (mut scan, Request { question, by, .. }) = (Scan::new(request).await?, request);
-    let stored = match by.as_str() {
-        "" | CLUSTER => Some(Stored::Cluster),
-        "namespace" => Some(Stored::Namespace),
-        "kind" => Some(Stored::Kind),
-        _ => None,
-    };
+    let stored =
+        stored_field(if by.is_empty() { CLUSTER } else { by }).filter(|it| *it != Stored::Name);
     let mut tally = (0, Counts::default());
     if let Some(field) = stored.filter(|_| scan.takes_all()) {
         let store = request.opened.stores.at(question.at);

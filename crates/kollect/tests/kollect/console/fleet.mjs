@@ -111,6 +111,9 @@ async function rows() {
   assert.deepEqual(await page.locator(".grid thead th").allTextContents(), ["Name", "Cluster", "Namespace", "Kind", "team", "images"]);
   await link("Next").click();
   await sees("51–52 of 52");
+  await page.goto(`${home}?view=rows&target=images&sort=-name&offset=4`);
+  await sees("5–52 of 52");
+  assert.deepEqual((await page.locator("tbody th").allInnerTexts()).slice(0, 7), ["thumbnails", ...Array(5).fill("sessions"), "opensearch"]);
   await control("by").selectOption("images");
   const chart = page.locator(".chart");
   await sees("1–10 of 19", chart);

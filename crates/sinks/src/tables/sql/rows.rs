@@ -238,8 +238,12 @@ pub(super) async fn changes<C: Connection>(
     let attributes = filter.conditions().filter(|it| matches!(it.0, Field::Attribute(_)));
     let of_object = attributes.fold(filter.clone(), |rest, (field, _)| rest.without(field));
     let mut parameters = Parameters::default();
-    let [since, until] = [since, until].map(|time| C::indexed_time(&parameters.time(time)));
-    let [from, to] = ["valid_from", "valid_to"].map(C::indexed_time);
+    // One object's versions are few, but Postgres would also read the index of all in the window.
+    let is_one_object =
+        [Field::Namespace, Field::Name].iter().all(|it| filter.values(it).is_some());
+    let time = |time: &str| if is_one_object { time.to_owned() } else { C::indexed_time(time) };
+    let [since, until] = [since, until].map(|it| time(&parameters.time(it)));
+    let [from, to] = ["valid_from", "valid_to"].map(time);
     let order = IDENTITY[..7].iter().map(|key| format!("{key} {}", C::BYTE_ORDER));
     let sql = format!(
         "SELECT {time}, label, inventory, CAST(earlier AS text), CAST(later AS text) FROM (
