@@ -12,6 +12,7 @@ mod question;
 mod source;
 mod status;
 pub mod store;
+pub mod stores;
 mod time;
 
 pub use answered::Answered;

@@ -10,7 +10,7 @@ use kollect_runtime::config::{OperatorOptions, SourceOptions, variable_name};
 use kollect_sinks::{Field, Filter};
 use serde_json::json;
 
-use crate::store::Stores;
+use crate::stores::Stores;
 
 const DEFAULT_TABLE: &str = "inventory_items";
 

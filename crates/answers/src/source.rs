@@ -9,10 +9,11 @@ use kollect_engine::SinkError;
 use kollect_runtime::config::Preset;
 use kollect_sinks::{Database, Store, StoredCoverage};
 
-use crate::store::{Collection, Field, Filter, Kind, Opened, Restricted, SnapshotStore, open};
+use crate::store::{Collection, Field, Filter, Kind, Opened, SnapshotStore, open};
+use crate::stores::Restricted;
 use crate::{AnswerCoverage, Question};
 
-const CLUSTERS_IN_A_PART: usize = 20;
+const CLUSTERS_IN_A_PART: usize = 15;
 
 /// Hands over stores, each with whole clusters. A database is one, and so is each context of a
 /// fresh collection, whose rows then need not all be in memory.

@@ -171,7 +171,7 @@ setInterval(() => {
   refreshAges();
   showState();
 }, 1000);
-listen(update);
+listen((isNews) => (isNews ? update() : showState()));
 wireForms();
 wireGate(reconnect);
 takeTokenFromAddress();

@@ -11,18 +11,18 @@ const UPDATING_MILLISECONDS = 700;
 
 /** @type {Map<string, Followed>} */
 const followed = new Map();
-/** @type {() => void} */
+/** @type {(isNews: boolean) => void} */
 let onChange = () => {};
 
 /**
- * @param {() => void} listener Is called whenever an answer or a failure has come.
+ * @param {typeof onChange} listener Is told of each answer or failure, and whether it differs from the last.
  */
 export function listen(listener) {
   onChange = listener;
 }
 
 /**
- * Follows exactly these URLs, by name. While a name's new URL has no answer yet, its last one stays.
+ * Follows exactly these URLs, by name. While a name's new query has no answer yet, its last one stays.
  * @param {Asks} asks
  * @param {(name: string) => number} period
  */
@@ -34,10 +34,11 @@ export function follow(asks, period) {
   for (const [name, url] of Object.entries(asks)) {
     const known = followed.get(name);
     if (!url || known?.url === url) continue;
+    const data = known?.url.split("?")[0] === url.split("?")[0] ? known?.data : undefined;
     const fresh = {
       url,
       stop: new AbortController(),
-      data: known?.data,
+      data,
       isLoading: true,
       confirmedAt: known?.confirmedAt ?? 0,
     };
@@ -61,6 +62,7 @@ export function all() {
  */
 async function poll(own, period) {
   const { signal } = own.stop;
+  let last = "";
   while (!signal.aborted) {
     own.awaitedSince ??= Date.now();
     const outcome = await read(own.url, signal).catch((error) => (error instanceof Error ? error : new Error(error)));
@@ -77,7 +79,9 @@ async function poll(own, period) {
       Object.assign(own, { data: outcome, error: undefined, confirmedAt: ago(ageSeconds), awaitedSince });
     }
     own.isLoading = false;
-    onChange();
+    const now = own.error?.message ?? JSON.stringify({ ...own.data, ageSeconds: 0, waitingSeconds: 0 });
+    onChange(Boolean(own.error) || now !== last);
+    last = now;
     const isAway = own.error && !(own.error instanceof Refusal && own.error.status < 500);
     await pause(isAway ? RETRY_MILLISECONDS : own.awaitedSince ? UPDATING_MILLISECONDS : period());
   }

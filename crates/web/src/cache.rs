@@ -1,18 +1,19 @@
 //! Works the console's answers out within limits, and shares each among those who ask for it.
 //!
-//! Every open page asks again and again. An answer is therefore used for ten times as long as it
-//! took, so that no question takes more than a tenth of a core, however many people have it open.
+//! Every open page asks again and again. An answer is therefore used for many times as long as it
+//! took, so that a question takes a small share of a core, however many people have it open.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::ensure;
 use axum::http::StatusCode;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use moka::Expiry;
 use moka::policy::EvictionPolicy;
-use tokio::runtime::Handle;
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout};
 
@@ -25,12 +26,55 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MOST_PENDING: usize = 32;
 const MOST_BYTES: u64 = 16 << 20;
 const DOWNLOADS_AT_ONCE: usize = 2;
-/// The least and the most time for which an answer is used without working it out again.
-const FRESH_FOR: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(60)];
-/// How long an answer stands in, marked with its age, while a new one is worked out.
-const KEPT_FOR: Duration = Duration::from_secs(600);
+/// For how long an answer is used without working it out again.
+const FRESH_FOR: Lifetime = Lifetime { times: 30, seconds: [1, 5] };
+/// The same for one that may read a whole database, and for a failure.
+const SLOW_FRESH_FOR: Lifetime = Lifetime { times: 40, seconds: [15, 150] };
+const FAILURE_FRESH_FOR: Lifetime = Lifetime { times: 2, seconds: [0, 40] };
+/// For how long it then stands in, marked with its age, while a new one is worked out.
+const KEPT_FOR: Lifetime = Lifetime { times: 200, seconds: [30, 600] };
 /// How long a caller waits for the new one, if the last was that quick.
 const BRIEF: Duration = Duration::from_millis(150);
+
+/// The one thread for slow answers. The allocator keeps the peak of each thread that has had one.
+static SLOW_THREAD: LazyLock<Option<Runtime>> = LazyLock::new(|| {
+    let day = Duration::from_secs(86_400);
+    Builder::new_current_thread().max_blocking_threads(1).thread_keep_alive(day).build().ok()
+});
+
+/// So many times as long as an answer took, within a least and a most time.
+struct Lifetime {
+    times: u32,
+    seconds: [u64; 2],
+}
+
+impl Lifetime {
+    fn of(&self, made: &Made) -> Duration {
+        let [least, most] = self.seconds.map(Duration::from_secs);
+        (made.took * self.times).clamp(least, most)
+    }
+}
+
+impl Expiry<String, Made> for Lifetime {
+    fn expire_after_create(
+        &self,
+        _: &String,
+        made: &Made,
+        _: std::time::Instant,
+    ) -> Option<Duration> {
+        Some(self.of(made))
+    }
+
+    fn expire_after_update(
+        &self,
+        _: &String,
+        made: &Made,
+        _: std::time::Instant,
+        _: Option<Duration>,
+    ) -> Option<Duration> {
+        Some(self.of(made))
+    }
+}
 
 /// What an answer takes turns with, so that slow ones hold up no quick one.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,10 +98,6 @@ struct Made {
 }
 
 impl Made {
-    fn is_fresh(&self) -> bool {
-        self.began.elapsed() < (self.took * 10).clamp(FRESH_FOR[0], FRESH_FOR[1])
-    }
-
     fn served(self, waiting: Option<Duration>) -> Result<Served> {
         let sheet = self.outcome.map_err(|(status, text)| Error::Plain(status, text))?;
         Ok(Served { sheet, age: self.began.elapsed(), waiting })
@@ -77,6 +117,7 @@ pub(crate) struct Cache {
     pending: Mutex<HashMap<String, (Lane, Pending)>>,
     lanes: [Arc<Semaphore>; 3],
     downloads: Arc<Semaphore>,
+    is_live: bool,
 }
 
 impl Cache {
@@ -92,12 +133,12 @@ impl Cache {
             .eviction_policy(EvictionPolicy::lru())
             .weigher(weight)
             .max_capacity(MOST_BYTES)
-            .time_to_live(KEPT_FOR)
+            .expire_after(KEPT_FOR)
             .build();
         let lanes =
             [1, if is_live { 1 } else { 2 }, 1].map(|turns| Arc::new(Semaphore::new(turns)));
         let downloads = Arc::new(Semaphore::new(DOWNLOADS_AT_ONCE));
-        Arc::new(Self { made, pending: Mutex::default(), lanes, downloads })
+        Arc::new(Self { made, pending: Mutex::default(), lanes, downloads, is_live })
     }
 
     /// The answer under a key, which `work` gives if there is no fresh one. With `may_be_old`, the
@@ -110,7 +151,15 @@ impl Cache {
         work: impl Future<Output = anyhow::Result<Sheet>> + Send + 'static,
     ) -> Result<Served> {
         let last = self.made.get(&key);
-        if let Some(last) = last.clone().filter(Made::is_fresh) {
+        let is_fresh = |made: &Made| {
+            let lifetime = match made.outcome {
+                Err(_) => FAILURE_FRESH_FOR,
+                Ok(_) if lane == Lane::Slow && !self.is_live => SLOW_FRESH_FOR,
+                Ok(_) => FRESH_FOR,
+            };
+            made.began.elapsed() < made.took + lifetime.of(made)
+        };
+        if let Some(last) = last.clone().filter(is_fresh) {
             return last.served(None);
         }
         let started = self.start(key, lane, work);
@@ -149,7 +198,7 @@ impl Cache {
         }
         let (cache, own_key) = (Arc::clone(self), key.clone());
         let finished = async move {
-            let made = make(&cache.lanes[lane as usize], work).await;
+            let made = make(lane, &cache.lanes[lane as usize], work).await;
             // A failure is kept too, or an open page would hold the lane with its retries. But an
             // outage is over as soon as a quick question succeeds.
             match &made.outcome {
@@ -173,10 +222,11 @@ impl Cache {
 }
 
 async fn make(
-    lane: &Semaphore,
+    lane: Lane,
+    turns: &Semaphore,
     work: impl Future<Output = anyhow::Result<Sheet>> + Send + 'static,
 ) -> Made {
-    let (turn, began) = (timeout(TIME_LIMIT, lane.acquire()).await, Instant::now());
+    let (turn, began) = (timeout(TIME_LIMIT, turns.acquire()).await, Instant::now());
     let bounded = async move {
         let sheet = work.await?;
         ensure!(
@@ -185,17 +235,21 @@ async fn make(
         );
         Ok(Arc::new(sheet))
     };
-    let outcome = if turn.is_ok() { apart(bounded).await } else { Err(too_slow()) };
+    let outcome = if turn.is_ok() { apart(lane, bounded).await } else { Err(too_slow()) };
     let outcome = outcome.map_err(|error| (error.status(), error.text().to_owned()));
     Made { outcome, began, took: began.elapsed() }
 }
 
 /// Runs work that reads many rows within the time limit, away from the threads that collect and serve.
 pub(crate) async fn apart<T: Send + 'static>(
+    lane: Lane,
     work: impl Future<Output = anyhow::Result<T>> + Send + 'static,
 ) -> Result<T> {
+    let own = Handle::current();
+    let threads =
+        SLOW_THREAD.as_ref().filter(|_| lane == Lane::Slow).map_or(&own, Runtime::handle).clone();
     let running =
-        tokio::task::spawn_blocking(move || Handle::current().block_on(timeout(TIME_LIMIT, work)));
+        threads.spawn_blocking(move || own.block_on(async { timeout(TIME_LIMIT, work).await }));
     Ok(running.await.map_err(Error::internal)?.map_err(|_| too_slow())??)
 }
 

@@ -3,6 +3,7 @@
 use std::collections::btree_map::Entry::Vacant;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
+use std::hash::Hash;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -100,7 +101,9 @@ pub struct MatrixLine {
 }
 
 /// The tags in each column.
-type Versions = BTreeMap<Arc<str>, Option<Vec<Arc<str>>>>;
+type Versions = BTreeMap<Arc<str>, Option<Tags>>;
+/// In order.
+type Tags = Arc<[Arc<str>]>;
 /// The namespace, name and kind of a workload, and a repository.
 type LineKey = (Option<String>, String, String, String);
 /// A label's value, by cluster and namespace.
@@ -110,8 +113,9 @@ type NamespaceLabels = BTreeMap<(String, String), String>;
 struct Cells {
     lines: BTreeMap<LineKey, Versions>,
     columns: BTreeSet<Arc<str>>,
-    /// Each column and tag once, since a fleet repeats them.
+    /// Each column, tag and cell once, since a fleet repeats them.
     texts: HashSet<Arc<str>>,
+    tags: HashSet<Tags>,
 }
 
 /// Sets the tags of each workload's repositories side by side.
@@ -186,23 +190,16 @@ impl Cells {
                 (repository, if rest.is_empty() { image } else { rest })
             }
         };
-        let [column, version] = [column, version].map(|text| self.shared(text));
+        let [column, version] = [column, version].map(|text| shared(&mut self.texts, text));
         self.columns.insert(Arc::clone(&column));
         let namespace = (*by == By::Cluster).then(|| found.namespace.to_owned());
         let key = (namespace, found.name.to_owned(), found.kind.to_owned(), repository);
         let cell = self.lines.entry(key).or_default().entry(column).or_default();
-        let cell = cell.get_or_insert_with(|| Vec::with_capacity(1));
-        if let Err(place) = cell.binary_search(&version) {
-            cell.insert(place, version);
+        let known = cell.as_deref().unwrap_or_default();
+        if let Err(place) = known.binary_search(&version) {
+            let tags = [&known[..place], &[version], &known[place..]].concat();
+            *cell = Some(shared(&mut self.tags, &tags[..]));
         }
-    }
-
-    fn shared(&mut self, text: &str) -> Arc<str> {
-        self.texts.get(text).cloned().unwrap_or_else(|| {
-            let text = Arc::from(text);
-            self.texts.insert(Arc::clone(&text));
-            text
-        })
     }
 
     fn into_matrix(
@@ -258,6 +255,18 @@ impl Cells {
         };
         Ok(Matrix { columns, answered: Answered::new(lines, &totals, coverage) })
     }
+}
+
+/// The one copy of a value.
+fn shared<T: ?Sized + Eq + Hash>(known: &mut HashSet<Arc<T>>, value: &T) -> Arc<T>
+where
+    Arc<T>: for<'a> From<&'a T>,
+{
+    known.get(value).cloned().unwrap_or_else(|| {
+        let value = Arc::from(value);
+        known.insert(Arc::clone(&value));
+        value
+    })
 }
 
 impl By {

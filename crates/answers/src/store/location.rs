@@ -7,8 +7,7 @@ use kollect_runtime::session::configured_sinks;
 use kollect_sinks::{Database, Reader, SinkEnvironment, Sinks};
 
 use super::collection::Collection;
-use super::stores;
-use crate::Question;
+use crate::{Question, stores};
 
 /// What a command is to read.
 #[derive(Clone, Copy, PartialEq)]

@@ -6,9 +6,7 @@
 mod collection;
 mod gathering;
 mod location;
-mod restricted;
 mod snapshot;
-mod stores;
 
 pub use kollect_sinks::{
     Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage, Window,
@@ -17,6 +15,4 @@ pub use kollect_sinks::{
 pub use self::collection::Collection;
 pub use self::gathering::Gathering;
 pub use self::location::{Kind, Opened, open};
-pub use self::restricted::Restricted;
 pub use self::snapshot::{Part, SnapshotStore};
-pub use self::stores::{Stores, database};

@@ -210,8 +210,12 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
     );
     find(&fleet.question, "nginx").await;
     changes(&fleet.at(1), minute(0), false).await.unwrap();
+    for mut question in [fleet.question.clone(), fleet.at(1)] {
+        question.source.namespace = Some("shop".into());
+        versions(&question, &VersionsRequest::default()).await.unwrap();
+    }
     let used = format!("SELECT count(*) {of_answers} AND pg_stat_get_numscans(indexrelid) > 0");
-    wait_for_eq("the use of the indexes", || postgres.psql(&used), "6");
+    wait_for_eq("the use of the indexes", || postgres.psql(&used), "8");
 
     postgres.psql("UPDATE inventory_items SET payload = '7' WHERE payload ->> 'name' = 'idle'");
     let all = where_is(&fleet.question, &Default::default()).await.unwrap();

@@ -25,9 +25,11 @@ export const workload = {
     const object = Object.fromEntries(names.map((name) => [name, address.get(name)]));
     // Most of a Pod's history is that it came and went.
     const pods = String(object.kind === "Pod");
+    // It is further down, and would hold up the containers.
+    const isHistoryDue = all().has("history") || all().get("main")?.isLoading === false;
     return {
       main: url("workload", address.pick([...names, "offset"], { limit: "25" })),
-      history: about?.hasPast && url("history", historyOf({ ...object, pods, target: "containers" })),
+      history: about?.hasPast && isHistoryDue && url("history", historyOf({ ...object, pods, target: "containers" })),
     };
   },
   name: () =>

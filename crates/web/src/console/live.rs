@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
-use kollect_answers::store::{self, Field, Filter, Part, Restricted, SnapshotStore, Store, Stores};
+use kollect_answers::store::{Field, Filter, Part, SnapshotStore, Store};
+use kollect_answers::stores::{self, Restricted, Stores};
 use kollect_engine::{BindingPlan, Key, Plan, Snapshot, summarize};
 use kollect_sinks::{CONTAINERS, Database, Sinks};
 
@@ -93,7 +94,7 @@ pub(super) fn open(shown: &[Shown<'_>], namespace: &str, target: &str, sinks: &S
         return opened;
     };
     let database = chosen.sink().ok().and_then(|sink| {
-        store::database(sinks, sink, chosen.destination().clone(), Some(TIME_LIMIT)).ok()
+        stores::database(sinks, sink, chosen.destination().clone(), Some(TIME_LIMIT)).ok()
     });
     let Some(database) = database else { return opened };
     let kept = || all().filter(|(_, binding)| binding.sink() == chosen.sink());

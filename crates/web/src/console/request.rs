@@ -19,7 +19,7 @@ pub(super) const MOST_ROWS: usize = 20_000;
 /// The most sources whose causes go with every answer. The Fleet view has all.
 const MOST_CAUSES: usize = 5;
 /// The parameters that an answer depends on, besides the rights of its caller.
-const DECISIVE: [&str; 16] = [
+const DECISIVE: [&str; 17] = [
     "at",
     "by",
     "cluster",
@@ -34,6 +34,7 @@ const DECISIVE: [&str; 16] = [
     "since",
     "sort",
     "target",
+    "team",
     "uid",
     "version",
 ];
@@ -72,13 +73,10 @@ impl Request {
             ..Question::default()
         };
         question.source.namespace = parameters.all("namespace").next().map(str::to_owned);
-        let mut asked = DECISIVE.iter().map(|name| format!("{:?}", list(name))).collect::<String>();
-        if parameters.get("team") != ""
-            && matches!(view, View::Search | View::Versions | View::Timeline)
-        {
+        if matches!(view, View::Search | View::Versions | View::Timeline) {
             question.teams = list("team");
-            asked += &format!("{:?}", question.teams);
         }
+        let asked = format!("{:?}", DECISIVE.map(list));
         let mut request = Self {
             view,
             question,
@@ -164,12 +162,7 @@ impl Request {
             View::Versions => !is_narrow,
             View::Search => !is_narrow && !self.image.has_an_index(),
             View::Rows => !is_narrow && (selection.sort.is_some() || !selection.filters.is_empty()),
-            View::Counts => {
-                !is_narrow
-                    && (!self.by.is_empty()
-                        || !selection.filters.is_empty()
-                        || question.at.is_some())
-            }
+            View::Counts => !is_narrow,
             View::Timeline => {
                 question.at.unwrap_or_else(Timestamp::now).duration_since(self.since).as_hours() > 1
             }
@@ -200,7 +193,6 @@ impl Request {
         ];
         json!({
             "whole": covered.is_whole(),
-            "at": covered.at,
             "missing": covered.summary(),
             "incomplete": faulty.count(),
             "sources": Vec::from_iter(named),

@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::request::{MOST_ROWS, Request};
-use crate::cache::apart;
+use crate::cache::{Lane, apart};
 use crate::counts::Counts;
 use crate::error::Result;
 use crate::field::{Comparable, Field, column_json, compare_keys};
@@ -274,7 +274,7 @@ pub(super) async fn download(request: Request, permit: OwnedSemaphorePermit) -> 
     let batches = stream::try_unfold((0, None), move |(place, after): (usize, Option<Cursor>)| {
         let (request, attributes) = (Arc::clone(&request), attributes.clone());
         let cluster = clusters.get(place).cloned();
-        apart(async move {
+        apart(Lane::Usual, async move {
             let Some(cluster) = cluster else { return Ok(None) };
             let (mut rows, page) = (Vec::new(), Page { after, limit: NonZeroUsize::new(BATCH) });
             let keep = |rows: &mut Vec<Row>, _, row| rows.push(row);
@@ -297,7 +297,7 @@ async fn survey(
     request: &Arc<(Request, OwnedSemaphorePermit)>,
 ) -> Result<(Vec<String>, Vec<String>, usize)> {
     let own = Arc::clone(request);
-    apart(async move {
+    apart(Lane::Usual, async move {
         let (mut scan, mut seen) = (Scan::new(&own.0).await?, BTreeSet::new());
         let is_stored = !own.0.opened.is_live || own.0.question.at.is_some();
         for cluster in scan.clusters().iter().filter(|_| is_stored) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use axum::http::HeaderMap;
-use kollect_answers::store::Stores;
+use kollect_answers::stores::Stores;
 use kollect_engine::Column;
 
 use crate::error::Result;

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{anyhow, ensure};
-use kollect_answers::store::{Field, Filter, Restricted};
+use kollect_answers::store::{Field, Filter};
+use kollect_answers::stores::Restricted;
 use serde::{Deserialize, Deserializer};
 
 /// The rules of an access file.

@@ -1,4 +1,6 @@
-//! Stores that stay open for many questions.
+//! Stores that stay open for many questions, and that may be restricted to some rows.
+
+mod restricted;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,10 +8,10 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kollect_api::SinkType;
 use kollect_engine::{Destination, ResolvedSink, SinkError};
-use kollect_sinks::{Database, Sinks};
+use kollect_sinks::{Database, Filter, Sinks, Store};
 use tokio::time::timeout;
 
-use super::{Filter, Restricted, Store};
+pub use self::restricted::Restricted;
 
 const HISTORY_PATIENCE: Duration = Duration::from_secs(2);
 

@@ -8,9 +8,10 @@ use jiff::Timestamp;
 use kollect_engine::{
     Change, Coverage, Gap, NamespaceLimits, Period, RowVersion, SinkError, reason,
 };
-use kollect_sinks::{ContainerQuery, ContainerRow, ContainerVisitor, Window};
-
-use super::{Cursor, Entry, EntryVisitor, Field, Filter, Held, Order, Page, Store, StoredCoverage};
+use kollect_sinks::{
+    ContainerQuery, ContainerRow, ContainerVisitor, Cursor, Entry, EntryVisitor, Field, Filter,
+    Held, Order, Page, Store, StoredCoverage, Window,
+};
 
 /// The kinds that may stand between a workload and its Pods. Their rows then have no team.
 const LINKS: [&str; 5] =
