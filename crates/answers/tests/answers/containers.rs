@@ -208,14 +208,15 @@ async fn postgres_gains_its_indexes_beside_a_writer_and_answers_alike_without_th
          INSERT INTO inventory_items_history SELECT *, exported_at FROM inventory_items WHERE resource_namespace = 'x';
          ANALYZE",
     );
-    find(&fleet.question, "nginx").await;
     changes(&fleet.at(1), minute(0), false).await.unwrap();
     for mut question in [fleet.question.clone(), fleet.at(1)] {
+        find(&question, "nginx").await;
         question.source.namespace = Some("shop".into());
         versions(&question, &VersionsRequest::default()).await.unwrap();
     }
-    let used = format!("SELECT count(*) {of_answers} AND pg_stat_get_numscans(indexrelid) > 0");
-    wait_for_eq("the use of the indexes", || postgres.psql(&used), "8");
+    let unused = "AND pg_stat_get_numscans(indexrelid) = 0";
+    let unused = format!("SELECT indexrelid::regclass {of_answers} {unused}");
+    wait_for_eq("the use of the indexes", || postgres.psql(&unused), "");
 
     postgres.psql("UPDATE inventory_items SET payload = '7' WHERE payload ->> 'name' = 'idle'");
     let all = where_is(&fleet.question, &Default::default()).await.unwrap();

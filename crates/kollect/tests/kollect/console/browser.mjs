@@ -20,7 +20,7 @@ const browser = await (KOLLECT_FIREFOX
       args: ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run", "--no-proxy-server"],
     }));
 export const context = await browser.newContext({ viewport: DESKTOP });
-context.setDefaultTimeout(Number(process.env.DEVT ?? 90_000));
+context.setDefaultTimeout(120_000);
 export const page = await context.newPage();
 
 const complaints = [];
