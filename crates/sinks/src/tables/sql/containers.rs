@@ -30,6 +30,8 @@ pub(super) async fn read<C: Connection>(
     let if_so = |is_wanted: bool, expression| if is_wanted { expression } else { "''".to_owned() };
     let [from, to] = ["valid_from", "valid_to"]
         .map(|time| if_so(matches!(when, When::Until(_)), C::time_text(time)));
+    // Postgres overrates how many rows a list of names has, and would read a whole namespace instead.
+    let by_index = !matches!(search, Search::Names(_));
     let sql = format!(
         "SELECT cluster, {inventory}, resource_namespace, {kind}, {name}, {owner}, {team}, {labels},
            {containers}, {from}, {to}
@@ -42,7 +44,7 @@ pub(super) async fn read<C: Connection>(
         labels = if_so(*with_labels, C::attribute_text("labels")),
         containers = if *only_images { C::images() } else { C::attribute_text(CONTAINERS) },
         search = C::search(search, &sought),
-        admitted = parameters.admitted::<C>(filter),
+        admitted = parameters.condition::<C>(filter, by_index),
     );
     if matches!(search, Search::Segment(_) | Search::Names(_)) {
         session.prefer_indexes().await?;

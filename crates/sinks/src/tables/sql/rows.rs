@@ -57,6 +57,11 @@ impl<'a> Parameters<'a> {
 
     /// The condition for the rows that a filter admits.
     pub fn admitted<C: Connection>(&mut self, filter: &'a Filter) -> String {
+        self.condition::<C>(filter, true)
+    }
+
+    /// The same. Without `by_index`, it offers the database no index of a field.
+    pub fn condition<C: Connection>(&mut self, filter: &'a Filter, by_index: bool) -> String {
         let mut conditions = Vec::new();
         for (field, values) in filter.conditions() {
             let text = self.text::<C>(field);
@@ -67,13 +72,14 @@ impl<'a> Parameters<'a> {
                 conditions.push(self.one_of("inventory_namespace", parts().map(|it| it.0)));
                 conditions.push(self.one_of("inventory_name", parts().map(|it| it.1)));
             }
-            if let Some((indexed, key)) = C::index_for(field, filter) {
+            if let Some((indexed, key)) = C::index_for(field, filter).filter(|_| by_index) {
                 let keys = values.iter().map(|value| key(&self.add(Value::Text(value))));
                 conditions.push(one_of(&indexed, keys));
             }
         }
         for filters in &filter.alternatives {
-            let each = filters.iter().map(|it| format!(" OR ({})", self.admitted::<C>(it)));
+            let each =
+                filters.iter().map(|it| format!(" OR ({})", self.condition::<C>(it, by_index)));
             conditions.push(format!("(1 = 0{})", String::from_iter(each)));
         }
         for word in &filter.words {
