@@ -132,7 +132,7 @@ fn probes_tell_the_truth_and_metrics_are_guarded() {
 
     proxy.always(|request| request.path.ends_with("reviews"), Reply::Status(500));
     assert_eq!(scrape(&prometheus).status, 200, "the answer is remembered");
-    assert_eq!(scrape("Bearer unseen").status, 500);
+    assert_eq!(scrape("Bearer unseen").status, 503);
     assert!(!secure.log().contains(&prometheus["Bearer ".len()..]));
 
     let open_flags = format!("--metrics-secure=false --metrics-bind-address=127.0.0.1:{metrics}");
