@@ -33,8 +33,8 @@ objects! {
 
     /// Whether Kollect creates the destination.
     pub struct Provisioning {
-        /// `ensure` (the default) creates the table, collection or stream if it is missing.
-        /// `existing` creates nothing and fails if it is missing.
+        /// `ensure` (the default) creates the table, collection, stream or branch if it is missing,
+        /// but never a bucket or topic. `existing` creates nothing and fails if it is missing.
         mode?: Option<ProvisioningMode>,
         /// Derives the destination's name from the inventory.
         naming?: Option<Naming>,
@@ -42,8 +42,9 @@ objects! {
 
     /// How a destination is named.
     pub struct Naming {
-        /// The name, with the placeholders of `pathTemplate`. It must contain `{namespace}` and
-        /// `{name}`.
+        /// The name of each inventory's table or collection, in place of the one in the backend's
+        /// block. It must contain `{namespace}` and `{name}`, and also takes `{cluster}`. A `-` in
+        /// their values becomes `_`. Only for databases.
         template?: String,
     }
 }

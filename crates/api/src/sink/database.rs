@@ -18,7 +18,8 @@ objects! {
     /// A table in a SQLite file.
     pub struct Sqlite {
         /// The database file. The operator keeps it under `--data-dir`, in a folder named after the
-        /// sink's namespace. On the command line it is relative to the working directory.
+        /// sink's namespace, so it must be relative and without `..`. On the command line it is
+        /// relative to the working directory.
         path: String,
         /// Name of the table. Default: `inventory_items`.
         table?: String,
@@ -36,13 +37,13 @@ objects! {
 
     /// A BigQuery table.
     pub struct Bigquery {
-        /// ID of the Google Cloud project.
+        /// ID of the Google Cloud project, which is billed for the jobs.
         project: String,
         /// ID of the dataset, which must exist.
         dataset: String,
         /// Name of the table.
         table: String,
-        /// Where jobs run, such as `EU`.
+        /// Where jobs run, such as `EU`. Default: the table's location.
         location?: String,
         /// A Secret with a service account key under `credentials.json`. Default: the operator's
         /// Application Default Credentials.

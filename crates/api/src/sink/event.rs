@@ -7,13 +7,16 @@ use crate::SecretRef;
 objects! {
     /// A NATS JetStream subject.
     pub struct Nats {
-        /// The server, such as `nats://nats.example.com:4222`. Default: the sink's `endpoint`.
+        /// The server, such as `nats://nats.example.com:4222`. Several, joined by commas, are tried
+        /// in order; those that the cluster announces are not used. `tls://` demands TLS, and a
+        /// server with `handshake_first` needs its fallback. Default: the sink's `endpoint`.
         url?: String,
         /// The subject to publish to. It takes `{cluster}`, and the inventory's `{namespace}` and
-        /// `{name}`.
+        /// `{name}`. Their values are percent-encoded, so a dot makes no further token. Kollect
+        /// creates a stream only if the first token is fixed.
         subject: String,
-        /// The stream that stores the subject. The settings of an existing stream are never
-        /// changed. Default: `kollect_events`.
+        /// The stream that stores the subject. Dots become `_`. The settings of an existing stream
+        /// are never changed. Default: `kollect_events`.
         stream?: String,
         /// The Secret to use in place of the sink's `secretRef`, with `creds`, `nkey`, `token`,
         /// or `username` and `password`.
@@ -22,7 +25,8 @@ objects! {
 
     /// A Kafka topic.
     pub struct Kafka {
-        /// The brokers to contact first, each as `host:port`.
+        /// The brokers to contact first, each as `host:port`. Those that they advertise must have
+        /// an allowed address too.
         #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         brokers: Vec<String>,
         /// The topic to publish to, which must exist.
@@ -39,13 +43,15 @@ objects! {
         /// The cluster's AWS region, for `AWS_MSK_IAM`. Default: the one in the brokers' names.
         region?: String,
         /// Follows each delete with a null record of the same key, so that a compacted topic
-        /// forgets the row. Only in mode `Changes`.
+        /// forgets the row. A consumer that lags by more than the topic's `delete.retention.ms`
+        /// must start afresh. Only in mode `Changes`.
         tombstones?: bool,
     }
 
     /// An OAuth 2.0 server that gives tokens for a client's ID and secret.
     pub struct KafkaOauth {
-        /// The URL of its token endpoint.
+        /// The URL of its token endpoint. The system's authorities and those of `tls` verify it,
+        /// even with `insecureSkipVerify`.
         token_endpoint: String,
         /// The scopes to ask for, separated by spaces.
         scope?: String,

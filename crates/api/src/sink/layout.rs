@@ -29,7 +29,8 @@ objects! {
         group_in_path?: Option<GroupInPath>,
         /// Writes `{kind}` in lower case. Default: true.
         lowercase_kind?: Option<bool>,
-        /// The most bytes that one value may take in a path. Default: 63.
+        /// The most bytes that one value may take in a path. A longer one is cut, and ends in a
+        /// hash. Default: 63.
         #[schemars(range(min = 1))]
         max_segment_length?: Option<i32>,
     }

@@ -19,22 +19,24 @@ objects! {
         /// passphrase.
         signing_key_secret_ref?: Option<SecretRef>,
         /// Subject of each commit. Default:
-        /// `chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}`. It also
-        /// takes `{checksum}`, `{generation}`, `{exportedAt}`, `{sink}` and `{path}`.
+        /// `chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}`, or
+        /// for `gitlab` `kollect: export inventory`. It also takes `{checksum}`, `{generation}`,
+        /// `{exportedAt}`, `{sink}` and `{path}`.
         commit_message?: String,
-        /// Body of each commit, with the placeholders of `commitMessage`.
+        /// Body of each commit, with the placeholders of `commitMessage`. Default: up to 50 of the
+        /// changed rows.
         commit_body?: String,
         /// Lines to end each commit message with, with the placeholders of `commitMessage`.
         commit_trailers?: Vec<String>,
         /// How many commits of history to fetch. Default: 1.
         #[schemars(range(min = 1))]
         clone_depth?: Option<i32>,
-        /// Deletes files that this inventory wrote earlier and no longer exports. Always on for a
-        /// layout with a file per row. Other files are never deleted.
+        /// With `{generation}` in `pathTemplate`, deletes the documents of earlier generations. The
+        /// sink's other stale files are always deleted, and others' files never.
         prune?: bool,
         /// Both values mean the same: Kollect runs the `git` program.
         engine?: Option<GitEngine>,
-        /// Sends HTTP Basic credentials with the first request, for servers that never ask for them.
+        /// Changes nothing: Kollect always sends HTTP Basic credentials with the first request.
         force_basic_auth?: bool,
     }
 
@@ -43,9 +45,10 @@ objects! {
         /// `token` for an HTTP(S) endpoint, `ssh` for an SSH one.
         #[serde(rename = "type")]
         type_?: Option<GitAuthType>,
-        /// The Secret to use in place of the sink's `secretRef`. For HTTP(S): `token` or `password`,
-        /// and optionally `username`; or a GitHub App's `githubAppID` and `githubAppPrivateKey`. For
-        /// SSH: `ssh-privatekey` and `known_hosts`.
+        /// The Secret to use in place of the sink's `secretRef`. For HTTP(S): `token` or
+        /// `password`, and optionally `username`; or a GitHub App's `githubAppID` and
+        /// `githubAppPrivateKey`. For SSH: `ssh-privatekey` (or `identity` or `id_rsa`) and
+        /// `known_hosts`.
         secret_ref?: Option<SecretRef>,
     }
 
@@ -65,14 +68,17 @@ objects! {
 
     /// How exports reach a GitLab branch.
     pub struct MergeRequest {
-        /// `direct` (the default) pushes to the branch. `merge_request` pushes to a branch of the
-        /// inventory's own and opens a merge request for it.
+        /// `direct` (the default) pushes to the branch, and needs only the scope
+        /// `write_repository`. `merge_request` pushes to a branch of the inventory's own and opens
+        /// a merge request for it.
         mode?: Option<MergeRequestMode>,
-        /// The branch to merge into. Mode `merge_request` needs it.
+        /// The branch to merge into. Mode `merge_request` needs it, and it must exist.
         target_branch?: String,
-        /// The start of the inventory's branch name. Default: `kollect`.
+        /// The start of the inventory's branch, `PREFIX/CLUSTER/NAMESPACE/NAME`. Two sinks that
+        /// propose one inventory in one project need different ones. Default: `kollect`.
         branch_prefix?: String,
-        /// Title of the merge request. Default: `kollect inventory export: {namespace}/{name}`.
+        /// Title of the merge request. Default: `kollect inventory export: {namespace}/{name}`,
+        /// with ` ({cluster})` after it if there is a cluster label.
         title_template?: String,
         /// Merges the request once its pipeline succeeds.
         auto_merge?: bool,
@@ -82,7 +88,8 @@ objects! {
     pub struct ObjectStore {
         /// `json` (the default) or `parquet`. `serialization.format` overrides it.
         format?: Option<ObjectStoreFormat>,
-        /// The attributes that get a Parquet column of their own. Default: `image` and `version`.
+        /// The attributes that get a Parquet or CSV column of their own. Default: `image` and
+        /// `version`.
         #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
         hot_attributes?: Vec<String>,
     }

@@ -20,8 +20,9 @@ macro_rules! sink_spec {
                 $($own_fields)*
                 /// Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a
                 /// bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or
-                /// `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take
-                /// their address from their own block.
+                /// `https://account.blob.core.windows.net/container/prefix`. For BigQuery it
+                /// replaces `https://bigquery.googleapis.com`. Other databases and Kafka take their
+                /// address from their own block.
                 endpoint?: String,
                 /// The Secret with the credentials. A Secret named in the backend's own block
                 /// replaces it, and databases use only that one.
@@ -56,8 +57,10 @@ macro_rules! sink_spec {
                 /// `Retain` leaves what this sink holds when an inventory is deleted. With `Delete`,
                 /// the default, the inventory's own `deletionPolicy` decides.
                 deletion_policy?: Option<DeletionPolicy>,
-                /// Further settings of the backend, by name. Credentials are refused here: put them
-                /// in a Secret.
+                /// Further settings of the backend, by name. For `postgres` they are server
+                /// settings, such as `statement_timeout`. Buckets take `storageClass`; `s3` and
+                /// `gcs` also `region`; and `s3` also `serverSideEncryption`, `kmsKeyId` and
+                /// `conditionalWrites`. Credentials are refused here: put them in a Secret.
                 options?: BTreeMap<String, String>,
             }
         }
