@@ -90,9 +90,7 @@ enum Command {
     Serve(Box<serve::Flags>),
     /// Run the operator, which follows the Kollect resources of a cluster
     #[cfg(feature = "cluster")]
-    #[command(
-        after_help = "Example:\n  kollect operator --cluster-name prod-eu --allow-private-sinks"
-    )]
+    #[command(after_help = operator::AFTER_HELP)]
     Operator(Box<operator::Flags>),
     /// Check manifests as the operator's admission would, without a cluster
     Validate(validate::Flags),

@@ -35,7 +35,7 @@ impl Effect {
 pub struct Finding {
     /// How grave it is.
     pub effect: Effect,
-    /// A word for scripts to match on. docs/migrating.md lists them.
+    /// A word for scripts to match on.
     pub reason: &'static str,
     /// The resource's kind.
     pub kind: Kind,

@@ -25,6 +25,19 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The lists whose repeats add up. Dropping an earlier `--scrub-keys` would leak a value.
 const ADDITIVE: [&str; 4] = ["scrub-keys", "team-key", "allow-sink-cidrs", "trusted-sinks"];
 
+pub const AFTER_HELP: &str = "\
+Lists have commas, and durations look like 25ms or 1h30m. An address is :PORT, HOST:PORT, or 0 for
+off. The last repeat of a flag wins, but --scrub-keys, --team-key, --allow-sink-cidrs and
+--trusted-sinks add up. The operator's own namespace is the pod's, else the context's.
+
+Example:
+  kollect operator --cluster-name prod-eu --allow-private-sinks
+
+Exit codes:
+  0  it was stopped by SIGTERM or SIGINT
+  1  it could not start, or lost its Lease
+  2  a flag is unknown, or has a bad value";
+
 #[derive(Args)]
 #[group(skip)]
 #[command(mut_args = adapt, disable_help_flag = true)]
@@ -70,10 +83,10 @@ struct ElectionFlags {
     /// How long a standby waits for a silent leader
     #[arg(long = "leader-elect-lease-duration", value_name = "DURATION", default_value = "60s")]
     lease: GoDuration,
-    /// How long a leader that cannot renew goes on, before it exits with 1
+    /// How long a leader that cannot renew goes on, before it exits with 1; less than the lease
     #[arg(long = "leader-elect-renew-deadline", value_name = "DURATION", default_value = "40s")]
     renew: GoDuration,
-    /// The time between attempts to take or renew the Lease
+    /// The time between attempts to take or renew the Lease; less than the deadline
     #[arg(long = "leader-elect-retry-period", value_name = "DURATION", default_value = "5s")]
     retry: GoDuration,
 }

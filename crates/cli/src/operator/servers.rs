@@ -27,10 +27,11 @@ pub struct Flags {
     /// Where /metrics is served, such as :8443; 0 is off
     #[arg(long, value_name = "ADDRESS", default_value = "0")]
     metrics_bind_address: BindAddress,
-    /// Serve metrics over HTTPS, and only to tokens that RBAC lets get /metrics
+    /// Serve metrics over HTTPS, and only to tokens that RBAC lets get /metrics. A token is
+    /// remembered for a minute, a permission for five, and a refusal for 30s
     #[arg(long, value_name = BOOL, action = ArgAction::Set, default_value = "true")]
     metrics_secure: bool,
-    /// The folder with the metrics certificate [default: a self-signed one]
+    /// The folder with the metrics certificate, reloaded on change [default: a self-signed one]
     #[arg(long, value_name = "DIR")]
     metrics_cert_path: Option<PathBuf>,
     /// The certificate's file in it
@@ -62,7 +63,8 @@ struct Webhooks {
     /// The address to listen at [default: all]
     #[arg(long, value_name = "HOST")]
     webhook_bind_host: Option<String>,
-    /// The folder with a mounted certificate [default: the operator makes its own]
+    /// The folder with a mounted certificate, reloaded on change [default:
+    /// $TMPDIR/k8s-webhook-server/serving-certs if it has one, else the operator makes its own]
     #[arg(long, value_name = "DIR")]
     webhook_cert_path: Option<PathBuf>,
     /// The certificate's file in it
@@ -80,7 +82,7 @@ struct Webhooks {
     /// The ValidatingWebhookConfiguration whose caBundle is kept current
     #[arg(long, value_name = "NAME", default_value = "kollect-validating-webhook-configuration")]
     webhook_configuration_name: String,
-    /// How long that certificate lasts; it is renewed after half of it
+    /// How long that certificate lasts, at least 10s; it is renewed after half of it
     #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = validity)]
     webhook_cert_validity: Duration,
 }

@@ -72,18 +72,12 @@ fn a_bad_flag_exits_with_2_and_a_failed_start_with_1() {
 }
 
 #[test]
-fn help_groups_the_flags_and_the_docs_name_them_all() {
+fn help_groups_the_flags() {
     let help = Folder::new().run("operator --help").succeeded().stdout;
     for heading in ["Collection:", "Leader election:", "Webhooks:", "Read API:", "Log:"] {
         assert!(help.contains(heading), "{heading} is not in: {help}");
     }
     assert!(Folder::new().run("operator -h").succeeded().stdout.contains("--leader-elect"));
-    let docs = include_str!("../../../../docs/flags.md");
-    let words = help.lines().filter_map(|line| line.split_whitespace().next());
-    for flag in words.filter(|word| word.starts_with("--")) {
-        let flag = flag.split(['=', '[', ']']).next().unwrap();
-        assert!(docs.contains(&format!("`{flag}`")), "docs/flags.md lacks {flag}");
-    }
 }
 
 #[test]

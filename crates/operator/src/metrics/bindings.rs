@@ -20,14 +20,23 @@ pub(super) fn describe(
     pipeline: &PipelineState,
     row_counts: &BTreeMap<BindingId, RowCounts>,
 ) {
-    let states = current.gauges("kollect_binding_state", "1, for the binding's present state");
-    let coverage =
-        current.gauges("kollect_binding_coverage", "1, for the worst coverage in the sink");
+    let states = current.gauges(
+        "kollect_binding_state",
+        "1, with the state Pending, Synced, Retracted, or the reason why it does not export",
+    );
+    let coverage = current.gauges(
+        "kollect_binding_coverage",
+        "1, with the worst state of its targets' coverage. It is at least stale while the sink \
+         fails, may not be written or lags by three intervals, and partial while it refuses rows",
+    );
     let synced = current.gauges("kollect_binding_synced", "1 if the last attempt succeeded");
-    let lag = current.gauges("kollect_binding_lag_seconds", "Age of what the sink may still lack");
+    let lag = current.gauges(
+        "kollect_binding_lag_seconds",
+        "For how long the sink may have lacked something, its batchWindow included; 0 if suspended",
+    );
     let last_success = current.gauges(
         "kollect_binding_last_success_timestamp_seconds",
-        "When the sink last acknowledged an export or passed a check",
+        "When the sink last acknowledged an export or passed a check; absent until then",
     );
     let refused = current.gauges("kollect_binding_refused_rows", "Rows that the sink refuses");
     let written = current.counters("kollect_binding_rows_written", "Rows added or rewritten");

@@ -58,10 +58,14 @@ pub(crate) struct Metrics {
 impl Default for Metrics {
     fn default() -> Self {
         let mut counted = Series::default();
-        let write_errors =
-            counted.counters("kollect_resource_write_errors", "Failed writes to resources");
-        let sink_errors =
-            counted.counters("kollect_sink_errors", "Exports that failed or were too large");
+        let write_errors = counted.counters(
+            "kollect_resource_write_errors",
+            "Failed writes to Kollect's resources, by kind",
+        );
+        let sink_errors = counted.counters(
+            "kollect_sink_errors",
+            "Failed exports, by reason: transient, terminal, payload_too_large or spill_required",
+        );
         // Errors start at zero, since `increase` does not see the step with which a series appears.
         for kind in Kind::ALL {
             write_errors.get_or_create_owned(&labels([("kind", kind.name())]));
@@ -70,22 +74,22 @@ impl Default for Metrics {
             sink_errors.get_or_create_owned(&labels([("reason", reason)]));
         }
         Self {
-            api_requests: counted.counters("rest_client_requests", "Requests to the API server"),
+            api_requests: counted.counters("rest_client_requests", "Requests to the API server, by code, host and method"),
             write_errors,
             export_seconds: counted.add(
                 "kollect_export_duration_seconds",
-                "Time taken by exports, failed ones too",
+                "Time taken by exports, failed ones too, by sink_type",
                 Histograms::new_with_constructor(|| Histogram::new(EXPORT_SECONDS)),
             ),
             export_bytes: counted
-                .counters("kollect_export_bytes", "Size of the snapshot at each export"),
+                .counters("kollect_export_bytes", "Size of the whole snapshot at each export, even if only changes are sent, by sink_type"),
             sink_errors,
             spill_warnings: counted.add(
                 "kollect_export_spill_warn",
-                "Export passes with a payload of 1 MiB or more",
+                "Export passes with a payload of 1 MiB or more, unless oversize is Allow",
                 Counter::default(),
             ),
-            connection_tests: counted.counters("kollect_sink_connection_test", "Probes of sinks"),
+            connection_tests: counted.counters("kollect_sink_connection_test", "Probes of sinks, by type and result"),
             outdated_crds: counted
                 .gauge("kollect_outdated_crds", "Installed CRDs that are older than the operator"),
             counted,
@@ -105,7 +109,8 @@ impl Metrics {
         process::describe(&mut current, self.started);
         let leader = current.gauges("leader_election_master_status", "1 on the leader, else 0");
         leader.get_or_create(&labels([("name", LEASE)])).set(leading.is_some().into());
-        let rows = current.gauge("kollect_collect_items_total", "Rows of all targets");
+        let rows =
+            current.gauge("kollect_collect_items_total", "Rows of all targets; 0 on a standby");
         if let Some(pipeline) = leading {
             let (contacts, profiles) = &mut *lock(&self.last_scrape);
             let targets = targets::read(pipeline);

@@ -13,7 +13,7 @@ const TICKS_PER_SECOND: f64 = 100.0;
 
 pub(super) fn describe(current: &mut Series, started: Timestamp) {
     let version = labels([("version", env!("CARGO_PKG_VERSION"))]);
-    current.gauges("kollect_build_info", "Always 1").get_or_create(&version).set(1.0);
+    current.gauges("kollect_build_info", "1, with the version").get_or_create(&version).set(1.0);
 
     let read = |file| fs::read_to_string(format!("/proc/self/{file}")).unwrap_or_default();
     if let Some(seconds) = cpu_seconds(&read("stat")) {

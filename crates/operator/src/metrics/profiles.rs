@@ -26,13 +26,19 @@ struct Profile {
 
 impl Profiles {
     pub fn describe(&mut self, current: &mut Series, targets: &[Target<'_>]) {
-        let objects = current.gauges("kollect_collected_objects", "Objects that have a row");
-        let plain = current.gauges("kollect_custom_resource_series", "Sums of attributes");
-        let labeled = current
-            .gauges("kollect_custom_resource_labeled_series", "Sums of attributes, by labels");
+        let objects = current
+            .gauges("kollect_collected_objects", "Objects that have a row, by profile and gvk");
+        let plain = current.gauges(
+            "kollect_custom_resource_series",
+            "Sums of attributes, and object_count, by profile, gvk and series",
+        );
+        let labeled = current.gauges(
+            "kollect_custom_resource_labeled_series",
+            "Sums of attributes, also by the labels that the profile names",
+        );
         let capped = current.counters(
             "kollect_custom_resource_labeled_series_capped",
-            "Label tuples left out, added whenever the sums are worked out",
+            "Label tuples left out after the first 200, added whenever the sums are worked out",
         );
         let mut users: BTreeMap<&str, Vec<&Target<'_>>> = BTreeMap::new();
         for target in targets {

@@ -41,15 +41,18 @@ pub(super) struct LastContacts(BTreeMap<Key, Timestamp>);
 
 impl LastContacts {
     pub fn describe(&mut self, current: &mut Series, targets: &[Target<'_>]) {
-        let states = current.gauges("kollect_target_state", "1, for the target's present state");
-        let coverage =
-            current.gauges("kollect_target_coverage", "1, for the state of its coverage");
+        let states = current
+            .gauges("kollect_target_state", "1, with the reason of its Ready condition as state");
+        let coverage = current.gauges(
+            "kollect_target_coverage",
+            "1, with the state current, partial, stale or failed",
+        );
         let rows = current.gauges("kollect_target_rows", "The target's rows");
         let failures =
             current.gauges("kollect_target_failing_objects", "Objects whose extraction fails");
         let ages = current.gauges(
             "kollect_target_last_contact_age_seconds",
-            "Time since the API server last confirmed the target's rows",
+            "Time since the API server last confirmed the target's rows; up to a minute is normal",
         );
         let (earlier, now) = (std::mem::take(&mut self.0), Timestamp::now());
         for target in targets {

@@ -13,7 +13,7 @@ use crate::support::{Run, World};
 
 const SECRET: &str = "kollect-webhook-certificate";
 
-/// What `docs/admission.md` asks for, and what any operator needs.
+/// The rights of `docs/operator.md` that the webhooks and their certificate need.
 const RIGHTS: &str = "
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

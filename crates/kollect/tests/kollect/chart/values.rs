@@ -33,22 +33,19 @@ fn the_chart_has_the_binarys_crds_and_version() {
 }
 
 #[test]
-fn every_value_is_in_the_schema_and_the_docs() {
-    fn check(values: &Value, schema: &Value, path: &str, docs: &str) {
+fn every_value_is_in_the_schema() {
+    fn check(values: &Value, schema: &Value, path: &str) {
         for (name, value) in values.as_object().unwrap() {
             let (path, schema) = (format!("{path}{name}"), &schema["properties"][name]);
             assert!(schema.is_object(), "{path} is not in values.schema.json");
             if schema["properties"].is_object() {
-                check(value, schema, &format!("{path}."), docs);
-            } else {
-                let names = [format!("`{path}`"), format!("`.{name}`")];
-                assert!(names.iter().any(|it| docs.contains(it)), "{path} is not in values.md");
+                check(value, schema, &format!("{path}."));
             }
         }
     }
     let values = serde_saphyr::from_str(&read("charts/kollect/values.yaml")).unwrap();
     let schema = serde_json::from_str(&read("charts/kollect/values.schema.json")).unwrap();
-    check(&values, &schema, "", &read("docs/values.md"));
+    check(&values, &schema, "");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 #[cfg(all(feature = "postgres", feature = "sqlite"))]
 mod commands;
+#[cfg(all(feature = "cluster", feature = "mcp"))]
+mod generated;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -99,15 +101,4 @@ fn every_link_leads_somewhere() {
         }
     }
     assert_eq!(broken, [""; 0]);
-}
-
-#[test]
-fn every_reason_has_a_remedy() {
-    let reasons = fs::read_to_string(repository().join("crates/engine/src/problem.rs")).unwrap();
-    let reasons =
-        reasons.lines().filter_map(|line| line.split_once(" = \"")?.1.strip_suffix("\","));
-    let page = fs::read_to_string(repository().join("docs/troubleshooting.md")).unwrap();
-    let (explained, missing): (Vec<_>, Vec<_>) =
-        reasons.partition(|reason| page.contains(&format!("`{reason}`")));
-    assert!(explained.len() > 30 && missing.is_empty(), "{missing:?}");
 }

@@ -102,7 +102,7 @@ pub fn wait_until_called(cluster: &ControlPlane) {
 
 impl World {
     /// Like [`operator`](Self::operator), and returns once its webhooks are in force. Its user
-    /// needs the rights of `docs/admission.md`, with the Secret in `default`.
+    /// needs the rights of `docs/operator.md`, with the Secret in `default`.
     ///
     /// While no such operator runs, writes to Kollect's resources fail.
     pub fn operator_with_webhooks(&self, more: &str) -> Process {
