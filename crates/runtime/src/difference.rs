@@ -178,7 +178,7 @@ pub fn title(row: &Row) -> String {
 
 /// The whole item, for scripts.
 pub fn item(row: &Row) -> Value {
-    scrubbed(serde_json::from_str(row.json()).unwrap_or_default())
+    scrubbed(serde_json::from_str(&row.json()).unwrap_or_default())
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub(crate) fn split(
     limit: Option<u64>,
 ) -> Result<Vec<Piece>, SinkError> {
     // A row is followed by a comma or the closing bracket.
-    let cost = |row: &Row| row.json().len() as u64 + 1;
+    let cost = |row: &Row| row.json_len() as u64 + 1;
     let fits_whole = |limit: &u64| {
         rows.is_empty()
             || envelope.size(rows.len(), 1 + rows.iter().map(cost).sum::<u64>()) <= *limit
@@ -31,7 +31,7 @@ pub(crate) fn split(
     let coverage_bytes = envelope.size(0, 0) - Envelope { coverage: None, ..envelope }.size(0, 0);
     let mut parts: Vec<Vec<Row>> = Vec::from_iter((coverage_bytes > 0).then(Vec::new));
     let widest = widest(envelope, rows.len() + parts.len());
-    rows.sort_by(|a, b| a.json().cmp(b.json()));
+    rows.sort_by_cached_key(Row::identity_json);
     let mut bytes = 1 + coverage_bytes;
     for row in rows {
         bytes += cost(&row);

@@ -73,7 +73,7 @@ pub enum Fidelity {
 impl Fidelity {
     /// The item that a row comes back as. `resource_attribute` holds its embedded object.
     pub fn item_of(self, row: &Row, resource_attribute: Option<&str>) -> Value {
-        let mut item: Value = serde_json::from_str(row.json()).unwrap_or_default();
+        let mut item: Value = serde_json::from_str(&row.json()).unwrap_or_default();
         let Some(attributes) = item.get_mut("attributes") else { return row.json().into() };
         if attributes.is_null() {
             *attributes = json!({});

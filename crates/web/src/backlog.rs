@@ -94,7 +94,7 @@ mod tests {
         let mut walked = Vec::from_iter(std::iter::from_fn(|| backlog.next_batch()).flatten());
         let mut expected = now.changes_since(&earlier, &Selection::default(), usize::MAX);
         for changes in [&mut walked, &mut expected] {
-            changes.sort_by(|a, b| a.row().json().cmp(b.row().json()));
+            changes.sort_by_key(|change| change.row().json());
         }
         assert!(walked == expected && walked.len() > 4 * BATCH);
         assert_eq!(now.changes_since(&earlier, &Selection::default(), 3).len(), 3);

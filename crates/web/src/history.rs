@@ -78,7 +78,7 @@ pub(crate) fn keeps_history(binding: &BindingPlan) -> bool {
 /// The oldest versions are left out to fit `max_bytes`, but the newest is always sent.
 fn encode(sink: Option<&BindingPlan>, versions: &[RowVersion], max_bytes: Option<u64>) -> String {
     let versions = Vec::from_iter(versions.iter().filter_map(|version| {
-        let mut item: Value = serde_json::from_str(version.row.json()).ok()?;
+        let mut item: Value = serde_json::from_str(&version.row.json()).ok()?;
         scrub_stored(&mut item);
         let (from, to) =
             (version.valid_from.to_string(), version.valid_to.map(|it| it.to_string()));

@@ -87,7 +87,7 @@ impl Page {
                 && !kept.is_empty()
                 && (bytes > most || bytes + head(rows.len(), &placeholder).len() as u64 > most)
             {
-                (rows, bytes) = (kept, bytes - last.json().len() as u64 - 1);
+                (rows, bytes) = (kept, bytes - last.json_len() as u64 - 1);
             }
         }
         let mut in_export_order = Vec::from_iter(rows);
@@ -103,7 +103,7 @@ impl Page {
     pub fn into_chunks(self) -> Chunks {
         let items = chunks::of(self.rows.into_iter().enumerate(), |(position, row), out| {
             out.extend((position > 0).then_some(b','));
-            out.extend_from_slice(row.json().as_bytes());
+            row.write_json(out);
         });
         Box::new(chunks::text(self.head).chain(items).chain(chunks::text(TAIL)))
     }
@@ -112,5 +112,5 @@ impl Page {
 /// The length of all that follows the head.
 fn items_bytes(rows: &[Row]) -> u64 {
     let commas = rows.len().saturating_sub(1);
-    (rows.iter().map(|row| row.json().len()).sum::<usize>() + commas + TAIL.len()) as u64
+    (rows.iter().map(|row| row.json_len()).sum::<usize>() + commas + TAIL.len()) as u64
 }

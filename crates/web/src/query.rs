@@ -219,6 +219,6 @@ impl Selection {
         // A target and a cluster target of one name can both have a row for an object.
         by_key
             .then_with(|| a.export_order().cmp(&b.export_order()))
-            .then_with(|| a.json().cmp(b.json()))
+            .then_with(|| a.attributes_json().cmp(b.attributes_json()))
     }
 }

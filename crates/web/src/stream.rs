@@ -221,7 +221,7 @@ fn event(name: &str, data: &Value) -> Chunks {
 }
 
 fn write_event(name: &str, row: &Row, out: &mut Vec<u8>) {
-    for piece in ["event: ", name, "\ndata: ", row.json(), "\n\n"] {
+    for piece in ["event: ", name, "\ndata: ", &row.json(), "\n\n"] {
         out.extend_from_slice(piece.as_bytes());
     }
 }

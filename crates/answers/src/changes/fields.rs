@@ -13,7 +13,7 @@ const PARTS: [&str; 3] = ["registry", "repository", "tag"];
 /// What differs, and the tool that did it if an image changed. `None` if it is not worth a line.
 pub(super) fn of(change: &Change, with_pods: bool) -> Option<(Vec<FieldChange>, Option<String>)> {
     let is_pod = change.row().gvk().kind == POD;
-    let item = |row: &Row| serde_json::from_str::<Value>(row.json()).unwrap_or_default();
+    let item = |row: &Row| serde_json::from_str::<Value>(&row.json()).unwrap_or_default();
     let Change::Changed { before, after } = change else {
         let whole = item(change.row());
         if !with_pods && is_only_a_link(change.row(), &whole["attributes"]) {

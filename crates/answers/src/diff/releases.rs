@@ -130,7 +130,7 @@ fn current(revisions: &Revisions) -> Option<(Row, Fidelity)> {
 }
 
 fn edited(row: &Row, edit: impl FnOnce(&mut Value)) -> Option<Row> {
-    let mut item = serde_json::from_str(row.json()).ok()?;
+    let mut item = serde_json::from_str(&row.json()).ok()?;
     edit(&mut item);
     Row::from_item(&item)
 }

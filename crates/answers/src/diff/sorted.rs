@@ -60,7 +60,7 @@ type Run = Box<dyn Iterator<Item = io::Result<Labelled>> + Send>;
 
 impl Sorter {
     pub fn add(&mut self, cluster: &str, row: Row, fidelity: Fidelity) {
-        self.bytes += row.json().len();
+        self.bytes += row.json_len();
         self.rows.push((cluster.to_owned(), row, fidelity));
         if self.bytes >= RUN_BYTES {
             self.spill();

@@ -22,7 +22,7 @@ impl Aliases {
         let Some(shown) = rows.get(row.object()).filter(|shown| shown.kind() != row.kind()) else {
             return rows.put(row);
         };
-        let hidden = self.0.entry(row.object().clone()).or_default();
+        let hidden = self.0.entry(row.to_key()).or_default();
         hidden.retain(|other| other.kind() != row.kind());
         if rank(shown) < rank(&row) {
             hidden.push(row);

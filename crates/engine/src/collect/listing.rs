@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use jiff::Timestamp;
 
@@ -16,7 +17,8 @@ pub struct Listing {
     routes: Routes,
     /// What a full list confirms: its kind and scope, as of when it was asked for.
     confirms: Option<(KindId, WatchScope, Timestamp)>,
-    /// Per part, by its address, the objects that have a row or fail.
+    /// Per part, by its address, the objects that have a row or fail. A part that had no rows when
+    /// the list began has nothing to delete, and no entry.
     seen: HashMap<usize, HashSet<ObjectId>>,
     /// Objects that the watch reported meanwhile. The list is older, so it leaves them alone.
     touched: HashSet<ObjectId>,
@@ -49,11 +51,14 @@ impl Listing {
         let routes = demand.within(scope).map(|(namespace, parts)| {
             (Arc::clone(namespace), parts.iter().filter(|part| wanted(part)).cloned().collect())
         });
+        let routes = Routes::from_iter(routes);
+        let filled =
+            routes.values().flatten().filter(|it| it.may_have_rows.load(Ordering::Relaxed));
         Self {
             collector: collector.clone(),
-            routes: routes.collect(),
+            seen: filled.map(|part| (Arc::as_ptr(part).addr(), HashSet::new())).collect(),
+            routes,
             confirms: None,
-            seen: HashMap::new(),
             touched: HashSet::new(),
             scratch: Vec::new(),
         }
@@ -73,7 +78,9 @@ impl Listing {
         let mut outcomes = self.collector.evaluate(parts, observed, &mut self.scratch);
         outcomes.retain(|(_, outcome)| !matches!(outcome, Outcome::Absent));
         for (part, _) in &outcomes {
-            self.seen.entry(Arc::as_ptr(part).addr()).or_default().insert(observed.id.clone());
+            if let Some(seen) = self.seen.get_mut(&Arc::as_ptr(part).addr()) {
+                seen.insert(observed.id.clone());
+            }
         }
         self.collector.record(&observed.id, outcomes, false);
     }
@@ -83,7 +90,7 @@ impl Listing {
         let parts = self.routes.values().flatten();
         self.collector.delete_missing(parts, self.confirms, |part, object| {
             let seen = self.seen.get(&Arc::as_ptr(part).addr());
-            self.touched.contains(object) || seen.is_some_and(|seen| seen.contains(object))
+            self.touched.contains(object) || seen.is_none_or(|seen| seen.contains(object))
         });
     }
 }

@@ -80,12 +80,12 @@ impl ObservedObject {
             itself.as_ref().map(|itself| &itself.object).or(part.placement.namespace_object());
         let subject = Subject::new(object, namespace, feed.access);
         let mut embedded_nothing = false;
-        let built = Row::build(&feed.origin, self.id.clone(), scratch, |out| {
+        let built = Row::build(&feed.origin, &self.id, scratch, |out| {
             let extracted = feed.extractor_for(object, &part.placement).code.extract(&subject, out);
             extracted.map(|extracted| embedded_nothing = extracted.embedded_nothing)
         });
         match built {
-            Ok(row) if row.json().len() > feed.max_row_bytes => {
+            Ok(row) if row.json_len() > feed.max_row_bytes => {
                 let message = format!(
                     "the row is larger than {} bytes; extract less of the object, or raise --max-row-bytes",
                     feed.max_row_bytes

@@ -115,12 +115,13 @@ fn each_piece<'r, E>(
     rows: impl Iterator<Item = &'r Row>,
     mut take: impl FnMut(&[u8]) -> Result<(), E>,
 ) -> Result<(), E> {
+    let mut json = Vec::new();
     take(b"[")?;
     for (index, row) in rows.enumerate() {
-        if index > 0 {
-            take(b",")?;
-        }
-        take(row.json().as_bytes())?;
+        json.clear();
+        json.extend((index > 0).then_some(b','));
+        row.write_json(&mut json);
+        take(&json)?;
     }
     take(b"]")
 }

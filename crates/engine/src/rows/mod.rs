@@ -3,6 +3,7 @@
 mod comparison;
 mod envelope;
 mod key;
+mod object_id;
 mod order;
 mod pattern;
 mod row;
@@ -13,8 +14,9 @@ mod unknown;
 pub use comparison::{Comparison, RowStatus};
 pub use envelope::{Envelope, Part, checksum, format_time};
 pub use key::RowKey;
+pub use object_id::ObjectId;
 pub use pattern::{RowPattern, Values};
-pub use row::{ObjectId, Origin, Row, StoredRow};
+pub use row::{Origin, Row, StoredRow};
 pub use seen::Seen;
 pub use snapshot::{Change, Column, Snapshot, TargetRows};
 pub use unknown::Unknown;

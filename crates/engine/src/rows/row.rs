@@ -1,82 +1,20 @@
-//! One row: which object it is about, and its canonical JSON.
+//! One row: an object's attributes, and the target and kind that it belongs to.
 
 use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use kollect_api::Gvk;
 use kollect_extract::{write_canonical, write_canonical_str};
 use serde_json::Value;
+use triomphe::ThinArc;
 
+use super::ObjectId;
+use super::object_id::Header;
 use crate::GroupKind;
 
-/// Joins the parts of an id. It sorts first, so the joined text orders like the parts.
-const SEPARATOR: char = '\0';
-
-/// The namespace, name and UID of an object, ordered as exports are.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ObjectId(Arc<str>);
-
-impl ObjectId {
-    /// Joins the three parts. The namespace is empty for a cluster-scoped object.
-    pub fn new(namespace: &str, name: &str, uid: &str) -> Self {
-        let mut joined = String::with_capacity(namespace.len() + name.len() + uid.len() + 2);
-        for part in [namespace, name, uid] {
-            if part.contains(SEPARATOR) {
-                joined.push_str(&part.replace(SEPARATOR, "\u{fffd}"));
-            } else {
-                joined.push_str(part);
-            }
-            joined.push(SEPARATOR);
-        }
-        joined.pop();
-        Self(joined.into())
-    }
-
-    /// Bounds every id of one namespace.
-    pub(crate) fn namespace_range(namespace: &str) -> Range<Self> {
-        Self(format!("{namespace}\0").into())..Self(format!("{namespace}\u{1}").into())
-    }
-
-    /// Bounds every id of one name in one namespace.
-    pub(super) fn name_range(namespace: &str, name: &str) -> Range<Self> {
-        Self::namespace_range(&format!("{namespace}{SEPARATOR}{name}"))
-    }
-
-    /// The object's namespace, which is empty if it is cluster-scoped.
-    pub fn namespace(&self) -> &str {
-        self.part(0)
-    }
-
-    /// The object's `metadata.name`.
-    pub fn name(&self) -> &str {
-        self.part(1)
-    }
-
-    /// The object's `metadata.uid`.
-    pub fn uid(&self) -> &str {
-        self.part(2)
-    }
-
-    fn part(&self, index: usize) -> &str {
-        self.0.split(SEPARATOR).nth(index).unwrap_or_default()
-    }
-}
-
-impl fmt::Display for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.namespace() {
-            "" => f.write_str(self.name()),
-            namespace => write!(f, "{namespace}/{}", self.name()),
-        }
-    }
-}
-
-impl fmt::Debug for ObjectId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} ({})", self.uid())
-    }
-}
+const ATTRIBUTES: &str = r#","attributes":"#;
+/// The most bytes of attributes that a row's key may keep in memory.
+const SHARED_WITH_KEY: usize = 1024;
 
 /// What all rows of one target and kind have in common.
 #[derive(Debug, PartialEq, Eq)]
@@ -103,6 +41,26 @@ impl Origin {
         if self.target_namespace.is_empty() { object.namespace() } else { &self.target_namespace }
     }
 
+    /// Appends the members of an item that precede its attributes.
+    fn write_identity(&self, object: &ObjectId, out: &mut Vec<u8>) {
+        let members = [
+            (r#""targetNamespace":"#, self.target_namespace(object)),
+            (r#","targetName":"#, &self.target_name),
+            (r#","namespace":"#, object.namespace()),
+            (r#","name":"#, object.name()),
+            (r#","group":"#, &self.gvk.group),
+            (r#","version":"#, &self.gvk.version),
+            (r#","kind":"#, &self.gvk.kind),
+            (r#","uid":"#, object.uid()),
+        ];
+        for (key, value) in members {
+            if !(value.is_empty() && key == r#","group":"#) {
+                out.extend_from_slice(key.as_bytes());
+                write_canonical_str(out, value);
+            }
+        }
+    }
+
     pub(crate) fn gvk(&self) -> &Gvk {
         &self.gvk
     }
@@ -112,21 +70,17 @@ impl Origin {
     }
 }
 
-/// An immutable row, encoded once and cheap to clone. Rows are equal when their JSON is.
+/// An immutable row, cheap to clone. Rows are equal when their JSON is.
+///
+/// It holds only the object's id and attributes. The rest of its JSON is written when asked for,
+/// from an [`Origin`] that it shares.
 #[derive(Clone)]
-pub struct Row(Arc<RowData>);
-
-struct RowData {
-    origin: Arc<Origin>,
-    object: ObjectId,
-    json: Box<str>,
-    attributes_at: usize,
-}
+pub struct Row(ObjectId);
 
 impl Row {
     /// Encodes a row from finished attributes.
     pub fn new(origin: &Arc<Origin>, object: ObjectId, attributes: &Value) -> Self {
-        let Ok(row) = Self::build(origin, object, &mut Vec::new(), |out| {
+        let Ok(row) = Self::build(origin, &object, &mut Vec::new(), |out| {
             write_canonical(out, attributes);
             Ok::<(), std::convert::Infallible>(())
         });
@@ -154,63 +108,78 @@ impl Row {
     /// Encodes a row. `write_attributes` appends canonical JSON; `scratch` is reused between rows.
     pub(crate) fn build<E>(
         origin: &Arc<Origin>,
-        object: ObjectId,
+        object: &ObjectId,
         scratch: &mut Vec<u8>,
         write_attributes: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
     ) -> Result<Self, E> {
         scratch.clear();
-        let members = [
-            (r#"{"targetNamespace":"#, origin.target_namespace(&object)),
-            (r#","targetName":"#, &origin.target_name),
-            (r#","namespace":"#, object.namespace()),
-            (r#","name":"#, object.name()),
-            (r#","group":"#, &origin.gvk.group),
-            (r#","version":"#, &origin.gvk.version),
-            (r#","kind":"#, &origin.gvk.kind),
-            (r#","uid":"#, object.uid()),
-        ];
-        for (key, value) in members {
-            if !(value.is_empty() && key == r#","group":"#) {
-                scratch.extend_from_slice(key.as_bytes());
-                write_canonical_str(scratch, value);
-            }
-        }
-        scratch.extend_from_slice(br#","attributes":"#);
-        let attributes_at = scratch.len();
+        origin.write_identity(object, scratch);
+        let identity_bytes = (scratch.len() + ATTRIBUTES.len() + "{}".len()) as u32;
+        scratch.clear();
+        scratch.extend_from_slice(object.joined());
         write_attributes(scratch)?;
-        scratch.push(b'}');
-        let json = String::from_utf8_lossy(scratch).into();
-        Ok(Self(Arc::new(RowData { origin: Arc::clone(origin), object, json, attributes_at })))
+        let (id_bytes, origin) = (object.header().id_bytes, Some(Arc::clone(origin)));
+        let header = Header { id_bytes, identity_bytes, origin };
+        Ok(Self(ObjectId(ThinArc::from_header_and_slice(header, scratch))))
     }
 
     /// The whole item as canonical JSON.
-    pub fn json(&self) -> &str {
-        &self.0.json
+    pub fn json(&self) -> String {
+        let mut json = Vec::with_capacity(self.json_len());
+        self.write_json(&mut json);
+        String::from_utf8(json).unwrap_or_default()
+    }
+
+    /// Appends [`json`](Self::json).
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        out.push(b'{');
+        self.origin().write_identity(&self.0, out);
+        out.extend_from_slice(ATTRIBUTES.as_bytes());
+        out.extend_from_slice(self.attributes());
+        out.push(b'}');
+    }
+
+    /// The length of [`json`](Self::json), which is also about the memory that the row takes.
+    pub fn json_len(&self) -> usize {
+        self.0.header().identity_bytes as usize + self.attributes().len()
+    }
+
+    /// The members of [`json`](Self::json) before `attributes`, without braces.
+    pub fn identity_json(&self) -> String {
+        let mut json = Vec::with_capacity(self.0.header().identity_bytes as usize);
+        self.origin().write_identity(&self.0, &mut json);
+        String::from_utf8(json).unwrap_or_default()
     }
 
     /// The `attributes` member as canonical JSON.
     pub fn attributes_json(&self) -> &str {
-        &self.0.json[self.0.attributes_at..self.0.json.len() - 1]
+        str::from_utf8(self.attributes()).unwrap_or_default()
     }
 
-    /// The object that the row describes.
+    /// The object that the row describes. A clone of it keeps the row in memory.
     pub fn object(&self) -> &ObjectId {
-        &self.0.object
+        &self.0
+    }
+
+    /// The object as the key of a map. A key can outlive its row, so that of a large row is a copy.
+    pub(crate) fn to_key(&self) -> ObjectId {
+        let is_small = self.attributes().len() <= SHARED_WITH_KEY;
+        if is_small { self.0.clone() } else { ObjectId::of(self.0.joined()) }
     }
 
     /// The item's `targetNamespace`.
     pub fn target_namespace(&self) -> &str {
-        self.0.origin.target_namespace(&self.0.object)
+        self.origin().target_namespace(&self.0)
     }
 
     /// The item's `targetName`.
     pub fn target_name(&self) -> &str {
-        &self.0.origin.target_name
+        &self.origin().target_name
     }
 
     /// The item's group, version and kind.
     pub fn gvk(&self) -> &Gvk {
-        &self.0.origin.gvk
+        &self.origin().gvk
     }
 
     /// Sorting by this key gives the order of an export.
@@ -219,13 +188,24 @@ impl Row {
     }
 
     pub(crate) fn kind(&self) -> &GroupKind {
-        &self.0.origin.kind
+        &self.origin().kind
+    }
+
+    fn attributes(&self) -> &[u8] {
+        &self.0.0.slice[self.0.header().id_bytes as usize..]
+    }
+
+    fn origin(&self) -> &Origin {
+        static NONE: LazyLock<Arc<Origin>> = LazyLock::new(|| Origin::new("", "", Gvk::default()));
+        self.0.header().origin.as_ref().unwrap_or_else(|| &NONE)
     }
 }
 
 impl PartialEq for Row {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0.json == other.0.json
+        self.0.0.heap_ptr() == other.0.0.heap_ptr()
+            || self.export_order() == other.export_order()
+                && self.attributes() == other.attributes()
     }
 }
 

@@ -91,15 +91,20 @@ impl TargetRows {
         self.rows.is_empty()
     }
 
+    /// The size of the rows as JSON.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     /// Adds or replaces a row, and says whether that changed anything.
     pub fn put(&mut self, row: Row) -> bool {
         // Looking first keeps an unchanged row from unsharing the map's nodes.
         if self.rows.get(row.object()) == Some(&row) {
             return false;
         }
-        self.bytes += row.json().len() as u64;
-        if let Some(replaced) = self.rows.insert(row.object().clone(), row) {
-            self.bytes -= replaced.json().len() as u64;
+        self.bytes += row.json_len() as u64;
+        if let Some(replaced) = self.rows.insert(row.to_key(), row) {
+            self.bytes -= replaced.json_len() as u64;
         }
         true
     }
@@ -107,7 +112,7 @@ impl TargetRows {
     /// Removes a row, and says whether there was one.
     pub fn remove(&mut self, object: &ObjectId) -> bool {
         let removed = self.rows.contains_key(object).then(|| self.rows.remove(object)).flatten();
-        removed.inspect(|row| self.bytes -= row.json().len() as u64).is_some()
+        removed.inspect(|row| self.bytes -= row.json_len() as u64).is_some()
     }
 
     /// The row of one object.

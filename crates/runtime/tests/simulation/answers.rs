@@ -192,7 +192,7 @@ fn verify(
     for (uid, object) in cluster.objects.iter().enumerate() {
         let stored = rows.and_then(|rows| rows.get(&(target, uid))).map(Row::json);
         if place.is_none_or(|only| only == object.namespace)
-            && !span.justifies((target, uid), stored)
+            && !span.justifies((target, uid), stored.as_deref())
         {
             return Err((Breach::FalseAnswer, format!("it holds {stored:?} for object {uid}")));
         }

@@ -142,7 +142,7 @@ impl World {
                     Verdict::Kept | Verdict::Either => return None,
                 };
                 let stored = store.rows.get(&key).map(|row| row.json());
-                (stored != wanted.as_deref())
+                (stored != wanted)
                     .then(|| format!("{id:?} holds {stored:?} for {key:?}, not {wanted:?}"))
             })
         });

@@ -12,7 +12,8 @@ const MAX_REFUSED: usize = 1000;
 
 /// What a step does to one row.
 pub(crate) enum Write<'a> {
-    Delete(Removal),
+    /// Boxed, as a first export has a write for every row.
+    Delete(Box<Removal>),
     /// The table has another value under the key.
     Update(&'a Row),
     /// The table is not known to have the key.
@@ -32,7 +33,7 @@ pub(crate) struct Removal {
 impl<'a> Write<'a> {
     fn delete(row: &Row) -> Self {
         let (key, object) = (RowKey::of(row).into_owned(), row.object().to_string());
-        Self::Delete(Removal { part_name: None, key, object })
+        Self::Delete(Box::new(Removal { part_name: None, key, object }))
     }
 
     pub fn key(&self) -> RowKey<&str> {
@@ -229,7 +230,7 @@ impl<'a> Planner<'a> {
         }
         removals.sort_unstable();
         removals.dedup_by(|left, right| left.part_name == right.part_name && left.key == right.key);
-        plan.writes.extend(removals.into_iter().map(Write::Delete));
+        plan.writes.extend(removals.into_iter().map(Box::new).map(Write::Delete));
         plan.ordered()
     }
 }

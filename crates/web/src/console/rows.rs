@@ -147,7 +147,7 @@ fn stored_field(name: &str) -> Option<Stored> {
 
 /// An earlier release may have stored a credential.
 fn scrubbed(row: Row) -> Row {
-    let mut item: Value = serde_json::from_str(row.json()).unwrap_or_default();
+    let mut item: Value = serde_json::from_str(&row.json()).unwrap_or_default();
     scrub_stored(&mut item);
     Row::from_item(&item).unwrap_or(row)
 }
@@ -210,7 +210,7 @@ pub(super) async fn page(request: &Request) -> anyhow::Result<Sheet> {
         "hasMore": kept.len() == wanted && offset + limit <= MOST_ROWS,
     });
     let line = |(_, cluster, row): &Kept| {
-        let mut item: Value = serde_json::from_str(row.json()).unwrap_or_default();
+        let mut item: Value = serde_json::from_str(&row.json()).unwrap_or_default();
         item[CLUSTER] = cluster.as_str().into();
         Line::new(&item)
     };

@@ -10,7 +10,7 @@ use super::Case;
 use crate::figures::{Amount, Figure, MIB, rounds};
 use crate::manifests::{documents, resource};
 use crate::object_file;
-use crate::scratch::Scratch;
+use crate::scratch::{Scratch, output};
 use crate::usage::{Usage, measure};
 
 pub const CASE: Case =
@@ -58,13 +58,22 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     check(&scratch, FEW)?;
     check(&scratch, MANY)?;
 
+    let mut into_sqlite = scratch.kollect_alone();
+    into_sqlite.args(["collect", "--config", "config.yaml", "--sqlite", "rows.db", "--from"]);
+    let stored = measure(&[into_sqlite.arg(format!("{MANY}.json"))], "/dev/null".as_ref())?;
+    let right = "SELECT count(DISTINCT name) FROM apps WHERE instr(image, name)";
+    let right = output(scratch.tool("sqlite3")?.args(["rows.db", right]))?;
+    ensure!(right.trim() == MANY.to_string(), "SQLite has {right} rows that are right");
+
     let per_row = Amount::Count((many.peak_above(few).value() / (MANY - FEW) as f64) as usize);
     let tenth = "100,000 objects";
     Ok(vec![
         Figure::new("wall time", many.wall()).beside(tenth, few.wall()).ratio_at_most(11.0),
         Figure::new("peak memory", many.peak()).beside(tenth, few.peak()).ratio_at_most(11.0),
         Figure::new("peak memory of 100,000 rows", few.peak()).at_most(Amount::Bytes(128.0 * MIB)),
-        Figure::new("bytes per further row", per_row).at_most(Amount::Count(1024)),
+        Figure::new("bytes per further row", per_row).at_most(Amount::Count(300)),
+        Figure::new("peak memory into SQLite", stored.peak()).at_most(Amount::Bytes(450.0 * MIB)),
+        Figure::new("wall time into SQLite", stored.wall()),
     ])
 }
 

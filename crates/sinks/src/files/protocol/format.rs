@@ -112,7 +112,7 @@ impl Codec for Format {
             Self::Yaml => {
                 let mut text = String::new();
                 rows.iter().try_for_each(|row| {
-                    write_yaml(&mut text, row.json(), true);
+                    write_yaml(&mut text, &row.json(), true);
                     out.write_all(text.as_bytes())
                 })
             }

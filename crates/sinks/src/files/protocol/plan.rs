@@ -275,7 +275,7 @@ impl Plan {
             }
             Content::Row(row) => {
                 let json = self.state.record.header.shape.content_of(row, export.snapshot)?;
-                out.write_all(layout.format.encode(json).as_bytes())
+                out.write_all(layout.format.encode(&json).as_bytes())
             }
             Content::Text(text) => out.write_all(text.as_bytes()),
             Content::Record => self.state.record.write(out),

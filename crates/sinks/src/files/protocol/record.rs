@@ -94,16 +94,13 @@ impl Holds {
     }
 
     /// The stored name, and the item's JSON fields without its attributes.
-    fn fields(&self) -> (&'static str, &str) {
+    fn fields(&self) -> (&'static str, Option<String>) {
         match self {
-            Self::Document => ("document", ""),
-            Self::Archive => ("archive", ""),
-            Self::Listing => ("listing", ""),
-            Self::SomeRow => ("row", ""),
-            Self::Row(row) | Self::UnreadRow(row) => {
-                let tail = r#","attributes":}"#.len() + row.attributes_json().len();
-                ("row", &row.json()[1..row.json().len() - tail])
-            }
+            Self::Document => ("document", None),
+            Self::Archive => ("archive", None),
+            Self::Listing => ("listing", None),
+            Self::SomeRow => ("row", None),
+            Self::Row(row) | Self::UnreadRow(row) => ("row", Some(row.identity_json())),
         }
     }
 }
@@ -160,8 +157,8 @@ impl Record {
             out.write_all(b"\n{\"path\":")?;
             serde_json::to_writer(&mut *out, path)?;
             match holds.fields() {
-                (name, "") => write!(out, r#","holds":"{name}"}}"#)?,
-                (name, identity) => write!(out, r#","holds":"{name}",{identity}}}"#)?,
+                (name, None) => write!(out, r#","holds":"{name}"}}"#)?,
+                (name, Some(identity)) => write!(out, r#","holds":"{name}",{identity}}}"#)?,
             }
         }
         for row in &self.in_transit {

@@ -1,5 +1,7 @@
 //! Whether an export is a document or a tree, and what a tree's files hold.
 
+use std::borrow::Cow;
+
 use kollect_api::{LayoutContent, LayoutMode};
 use kollect_engine::{Row, SinkError, Snapshot, TargetRows};
 use serde::{Deserialize, Serialize};
@@ -17,7 +19,7 @@ pub(super) fn row_in(content: LayoutContent, identity: &Row, value: Value) -> Op
         LayoutContent::Attributes => value,
         LayoutContent::Manifest => json!({ MANIFEST: value }),
     };
-    let mut item: Value = serde_json::from_str(identity.json()).ok()?;
+    let mut item: Value = serde_json::from_str(&identity.json()).ok()?;
     item["attributes"] = attributes;
     Row::from_item(&item)
 }
@@ -58,17 +60,17 @@ impl Shape {
     }
 
     /// The JSON of a row's own file.
-    pub(super) fn content_of<'r>(self, row: &'r Row, snapshot: &Snapshot) -> Result<&'r str> {
+    pub(super) fn content_of<'r>(self, row: &'r Row, snapshot: &Snapshot) -> Result<Cow<'r, str>> {
         match self.content {
-            LayoutContent::Item => Ok(row.json()),
-            LayoutContent::Attributes if row.attributes_json() == "null" => Ok("{}"),
-            LayoutContent::Attributes => Ok(row.attributes_json()),
+            LayoutContent::Item => Ok(row.json().into()),
+            LayoutContent::Attributes if row.attributes_json() == "null" => Ok("{}".into()),
+            LayoutContent::Attributes => Ok(row.attributes_json().into()),
             LayoutContent::Manifest => {
                 let target = snapshot.targets.get(row.target_name());
                 let name = target.and_then(|target| target.resource_attribute.as_deref());
                 let manifest = tally::attributes(row).remove(name.unwrap_or(MANIFEST));
                 let manifest = manifest.map(|json| json.get()).filter(|json| json.starts_with('{'));
-                manifest.ok_or_else(|| no_manifest(row, name.is_some()))
+                manifest.map(Cow::from).ok_or_else(|| no_manifest(row, name.is_some()))
             }
         }
     }

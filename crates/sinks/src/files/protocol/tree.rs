@@ -45,7 +45,7 @@ pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn FileView) -> Result<Dr
     let is_foreign = |path: &str, row: &Row| {
         Ok(!previous.contains_key(path)
             && store.has_file(path)?
-            && !resembles(&store.value(path)?, shape.content_of(row, export.snapshot)?))
+            && !resembles(&store.value(path)?, &shape.content_of(row, export.snapshot)?))
     };
     for (path, row) in place(inputs, &last_paths, &draft.files, is_foreign)? {
         let last_path = last_paths.get(&RowKey::of(row)).copied();
@@ -57,7 +57,7 @@ pub(super) fn compare(inputs: Inputs<'_>, store: &mut dyn FileView) -> Result<Dr
             Some(before) => renders_alike(shape, export, before, row)?,
             None => {
                 store.has_file(&path)?
-                    && layout.has_value(store, &path, shape.content_of(row, export.snapshot)?)?
+                    && layout.has_value(store, &path, &shape.content_of(row, export.snapshot)?)?
             }
         };
         // A file that no record explains is adopted, so its row is not new.

@@ -183,16 +183,16 @@ impl Item {
         Some(Self::Text(Box::new((serde_json::from_str(json).ok()?, Box::default()))))
     }
 
-    pub fn json(&self) -> &str {
+    pub fn json(&self) -> String {
         match self {
             Self::Row(row) => row.json(),
-            Self::Text(text) => &text.1,
+            Self::Text(text) => text.1.to_string(),
         }
     }
 
     /// The item with null for its attributes.
     pub fn bare_json(&self) -> String {
-        let identity = serde_json::from_str::<Identity>(self.json());
+        let identity = serde_json::from_str::<Identity>(&self.json());
         identity.and_then(|it| serde_json::to_string(&it)).unwrap_or_else(|_| "null".to_owned())
     }
 

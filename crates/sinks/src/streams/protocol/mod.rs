@@ -45,6 +45,6 @@ fn too_large(row: &Row) -> String {
     format!(
         "{}: its {} bytes do not fit in a message; raise the limit or collect less",
         row.object(),
-        row.json().len()
+        row.json_len()
     )
 }

@@ -31,7 +31,7 @@ impl Publisher<'_> {
     /// Sends deletes, tombstones and upserts, and returns the number of rows written. A row that is
     /// too large keeps its earlier value.
     pub async fn send(&mut self, plan: &Plan, tombstones: bool) -> Result<u64> {
-        let delete = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, item.json());
+        let delete = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, &item.json());
         let too_large = self.send_each(&Vec::from_iter(&plan.deletes), delete).await?;
         let bare = |it: &mut Self, item: &&Item| it.row_event(DELETED, item, &item.bare_json());
         self.send_all(&too_large, bare).await?;
@@ -42,7 +42,7 @@ impl Publisher<'_> {
         }
 
         let upsert =
-            |it: &mut Self, row: &Row| it.row_event(UPSERTED, &Item::Row(row.clone()), row.json());
+            |it: &mut Self, row: &Row| it.row_event(UPSERTED, &Item::Row(row.clone()), &row.json());
         let refused = self.send_each(&plan.upserts, upsert).await?;
         let written = plan.upserts.len() - refused.len();
         let key = |row: &Row| self.source.key(&row.into());

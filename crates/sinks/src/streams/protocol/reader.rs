@@ -46,7 +46,7 @@ impl Reader for StreamReader {
                 Item::Row(row) => Held::Row(row.clone(), Fidelity::Exact),
                 other => {
                     let StoredRow { target_name, uid, .. } = other.stored();
-                    Held::keyed(RowKey { target_name, uid }, other.json(), Fidelity::Exact)
+                    Held::keyed(RowKey { target_name, uid }, &other.json(), Fidelity::Exact)
                 }
             });
         }

@@ -1,6 +1,7 @@
 //! Reads a change stream from its start, as a consumer would.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use kollect_engine::{Holder, Owner, Row, Snapshot};
@@ -58,9 +59,12 @@ impl Replay {
         if stream.offsets.iter().all(|offsets| offsets.is_empty()) {
             return Ok(Some(replay));
         }
-        let known: HashMap<&str, &Row> = known.rows().map(|row| (row.json(), row)).collect();
+        let hasher = RandomState::new();
+        let known = known.rows().map(|row| (hasher.hash_one(row.json()), row));
+        let known: HashMap<u64, &Row> = known.collect();
         let item = |data: &str| {
-            known.get(data).map(|row| Item::Row(Row::clone(row))).or_else(|| Item::parse(data))
+            let row = known.get(&hasher.hash_one(data)).filter(|row| row.json() == data);
+            row.map(|row| Item::Row(Row::clone(row))).or_else(|| Item::parse(data))
         };
         let mut visit = |record: Record<'_>| match source.decode(&record) {
             Some(Entry::Event(event)) => replay.apply(&record, &event, item, tombstones),

@@ -132,7 +132,7 @@ impl Batch {
         let all_incomplete = Envelope { incomplete: &targets, ..self.envelope(None) };
         let widest = widest(all_incomplete, snapshot.len() + 1).size(1, 2);
         let (rows, left_out): (Vec<Row>, Vec<Row>) =
-            snapshot.rows().cloned().partition(|row| widest + row.json().len() as u64 <= limit);
+            snapshot.rows().cloned().partition(|row| widest + row.json_len() as u64 <= limit);
         let coverage = self.coverage.clone().refusing(left_out.iter().map(Row::target_name));
         self.incomplete = coverage.incomplete();
         self.coverage = coverage.fit(room_for_coverage(self.envelope(None), rows.len(), limit));

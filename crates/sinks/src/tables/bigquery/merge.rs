@@ -100,15 +100,17 @@ fn records<'a>(plan: &'a Plan<'a>, settings: &'a TableSettings) -> Vec<Record<'a
         let (action, namespace, payload) = match write {
             Write::Delete(_) => {
                 deleted.insert(write.key());
-                (DELETE, "", "null")
+                (DELETE, "", "null".into())
             }
             Write::Add(row) | Write::Update(row) | Write::Touch(row) => {
                 let action = if deleted.contains(&write.key()) { INSERT } else { PUT };
-                (action, settings.resource_namespace(row), row.json())
+                (action, settings.resource_namespace(row), row.json().into())
             }
         };
         let name = write.part_name().unwrap_or(&settings.destination.inventory_name);
         let RowKey { target_name, uid } = write.key();
+        let [action, name, target_name, uid, namespace] =
+            [action, name, target_name, uid, namespace].map(Into::into);
         records.push([action, name, target_name, uid, namespace, payload]);
     }
     records

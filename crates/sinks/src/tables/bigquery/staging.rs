@@ -1,5 +1,7 @@
 //! Loads the writes of a large step into a table of their own.
 
+use std::borrow::Cow;
+
 use bytes::{Bytes, BytesMut};
 use jiff::{SignedDuration, Timestamp};
 use kollect_engine::SinkError;
@@ -16,7 +18,7 @@ pub(super) const FIELDS: [&str; 6] =
     ["action", "inventory_name", "target_name", "source_uid", "resource_namespace", "payload"];
 
 /// One write, as the values of [`FIELDS`].
-pub(super) type Record<'a> = [&'a str; 6];
+pub(super) type Record<'a> = [Cow<'a, str>; 6];
 
 /// When BigQuery drops the table by itself, if the step does not get to it.
 const LIFE: SignedDuration = SignedDuration::from_hours(6);
@@ -63,7 +65,7 @@ impl Table {
         let session = self.begin_upload(job).await?;
         let (mut waiting, mut sent) = (BytesMut::new(), 0);
         for record in records {
-            let line: Value = FIELDS.into_iter().zip(*record).collect();
+            let line: Value = FIELDS.into_iter().zip(record.iter().map(|text| &**text)).collect();
             waiting.extend_from_slice(format!("{line}\n").as_bytes());
             while waiting.len() > PIECE_BYTES {
                 let piece = waiting.split_to(PIECE_BYTES).freeze();

@@ -158,7 +158,7 @@ impl TableStore for BigqueryStore {
 #[async_trait]
 impl Session for BigqueryStore {
     fn holds(payload: &str, row: &Row) -> bool {
-        has_value(payload, serde_json::from_str(row.json()).ok())
+        has_value(payload, serde_json::from_str(&row.json()).ok())
     }
 
     async fn probe(&mut self) -> Result<()> {

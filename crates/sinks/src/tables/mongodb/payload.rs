@@ -16,7 +16,7 @@ const TOO_DEEP: &str = "it is nested more than 100 levels deep";
 /// The `payload` of a row's document, or why there can be none.
 pub(super) fn encode(row: &Row) -> Result<RawBson, &'static str> {
     // A row's JSON is valid, so only its depth can stop the parser.
-    let item = serde_json::from_str(row.json()).map_err(|_| TOO_DEEP)?;
+    let item = serde_json::from_str(&row.json()).map_err(|_| TOO_DEEP)?;
     to_bson(storable(item), 2)
 }
 
@@ -27,7 +27,7 @@ pub(super) fn decode(stored: RawBsonRef<'_>) -> Value {
 
 /// Whether `stored`, the text of a decoded payload, is the value of the row.
 pub(super) fn holds(stored: &str, row: &Row) -> bool {
-    has_value(stored, serde_json::from_str(row.json()).ok().map(storable))
+    has_value(stored, serde_json::from_str(&row.json()).ok().map(storable))
 }
 
 /// Puts U+FFFD for U+0000 in keys, which it would end in BSON. Values keep it.

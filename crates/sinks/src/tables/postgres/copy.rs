@@ -1,6 +1,5 @@
 //! Adds many rows with a binary `COPY`.
 
-use std::borrow::Cow;
 use std::pin::pin;
 
 use bytes::{BufMut, Bytes, BytesMut};
@@ -66,13 +65,13 @@ fn put_field(buffer: &mut BytesMut, pieces: &[&[u8]]) {
 }
 
 /// The row's JSON with U+FFFD for U+0000, which `jsonb` cannot hold.
-pub(super) fn storable(row: &Row) -> Cow<'_, str> {
+pub(super) fn storable(row: &Row) -> String {
     const NUL: &str = r"\u0000";
     let json = row.json();
     if !json.contains(NUL) {
-        return json.into();
+        return json;
     }
     // Between escaped backslashes, every backslash starts an escape.
     let pieces: Vec<_> = json.split(r"\\").map(|piece| piece.replace(NUL, "\u{fffd}")).collect();
-    pieces.join(r"\\").into()
+    pieces.join(r"\\")
 }

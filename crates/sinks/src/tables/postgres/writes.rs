@@ -40,7 +40,7 @@ impl PostgresSession {
                     }
                 }
             } else {
-                let size = |write: &Write<'_>| write.value().map_or(0, |row| row.json().len());
+                let size = |write: &Write<'_>| write.value().map_or(0, |row| row.json_len());
                 for batch in batches(group, BATCH_LIMITS, size) {
                     self.write_batch(batch, &mut outcome).await?;
                     self.refuse_taken_keys(batch, &mut outcome).await?;

@@ -199,8 +199,8 @@ impl Session for SqliteSession {
                 Write::Add(_) | Write::Update(_) => &upsert,
             };
             let key = [write.key().target_name, write.key().uid];
-            let value =
-                write.value().map(|it| [self.store.settings.resource_namespace(it), it.json()]);
+            let json = write.value().map(Row::json).unwrap_or_default();
+            let value = write.value().map(|it| [self.store.settings.resource_namespace(it), &json]);
             let values =
                 self.common_values().into_iter().chain(key).chain(value.into_iter().flatten());
             match self.connection.prepare_cached(sql)?.execute(params_from_iter(values)) {

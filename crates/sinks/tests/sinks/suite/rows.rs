@@ -69,7 +69,7 @@ pub fn three() -> Snapshot {
 
 /// A row as a reader sees it.
 pub fn item(row: &Row) -> Value {
-    serde_json::from_str(row.json()).unwrap()
+    serde_json::from_str(&row.json()).unwrap()
 }
 
 /// The sink `shop/sink`, from the `spec` of its manifest.

@@ -56,7 +56,7 @@ pub(super) fn write(
     while !rows.is_empty() {
         let mut bytes = 0;
         let fills_group = |row: &Row| {
-            bytes += row.json().len();
+            bytes += row.json_len();
             bytes >= GROUP_BYTES
         };
         let length = rows.iter().position(fills_group).map_or(rows.len(), |last| last + 1);
