@@ -103,6 +103,22 @@ impl Postgres {
         self.stop();
         self.0.start();
     }
+
+    /// Restarts the server, and copies its files meanwhile for [`Self::restore`].
+    pub fn back_up(&mut self) {
+        self.stop();
+        run(Command::new("cp").args(["-a", "data", "backup"]).current_dir(self.0.folder.path()));
+        self.0.start();
+    }
+
+    /// Restarts the server on the files of the last backup. All that was written since is lost.
+    pub fn restore(&mut self) {
+        self.stop();
+        let [data, backup] = ["data", "backup"].map(|name| self.0.folder.path().join(name));
+        fs::remove_dir_all(&data).unwrap();
+        fs::rename(backup, data).unwrap();
+        self.0.start();
+    }
 }
 
 impl Server {

@@ -2,6 +2,10 @@
 
 use std::time::Duration;
 
+use anyhow::ensure;
+use jiff::Timestamp;
+
+use super::answers::Answer;
 use super::relay::Relay;
 use super::scene::Scene;
 
@@ -19,8 +23,12 @@ pub enum Fault {
     /// The standby's watches have been dead for a while, and it does not know.
     StaleStandbyTakesOver,
     ApiServerKilled,
+    /// Its connections stay open, and nothing comes.
+    ApiServerFrozen,
     ApiServerCutOff,
     PostgresKilled,
+    /// From a backup that lacks the last seconds.
+    PostgresRestored,
     PostgresCutOff,
     GitKilled,
     GitCutOff,
@@ -29,21 +37,23 @@ pub enum Fault {
 }
 
 /// Each of these ends the leader's process.
-pub const AGAINST_THE_LEADER: [Fault; 5] = [
+pub const AGAINST_THE_LEADER: [Fault; 6] = [
     Fault::LeaderKilled,
     Fault::LeaderCutOff,
     Fault::LeaderTerminated,
     Fault::StaleStandbyTakesOver,
     Fault::ApiServerKilled,
+    Fault::ApiServerFrozen,
 ];
 
-pub const AROUND_THE_LEADER: [Fault; 7] = [
+pub const AROUND_THE_LEADER: [Fault; 8] = [
     Fault::ApiServerCutOff,
     Fault::PostgresKilled,
     Fault::GitCutOff,
     Fault::BrokerKilled,
     Fault::PostgresCutOff,
     Fault::GitKilled,
+    Fault::PostgresRestored,
     Fault::BrokerCutOff,
 ];
 
@@ -65,6 +75,21 @@ impl Fault {
                 scene.api.plane.stop_api_server();
                 scene.pass(SHORT)?;
                 scene.api.plane.start_api_server();
+            }
+            Self::ApiServerFrozen => {
+                let (_frozen, since) = (scene.api.plane.freeze_api_server(), Timestamp::now());
+                scene.pass(LONG)?;
+                let is_honest = |it: &Answer| !it.is_whole && it.confirmed <= since;
+                ensure!(
+                    scene.answers.last().is_some_and(is_honest),
+                    "the rows still pass for whole"
+                );
+            }
+            Self::PostgresRestored => {
+                scene.postgres.back_up();
+                scene.recover()?;
+                scene.pass(SHORT)?;
+                scene.postgres.restore();
             }
             Self::ApiServerCutOff => {
                 cut_off(scene, SHORT, |it| it.replicas.iter().map(|it| &it.network).collect())?;

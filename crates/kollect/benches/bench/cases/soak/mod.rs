@@ -1,6 +1,7 @@
 //! Two replicas under churn, while they and every server around them are killed and cut off in
 //! turn. docs/testing.md says what it demands.
 
+mod answers;
 mod churn;
 mod faults;
 mod records;
@@ -12,7 +13,9 @@ use std::env;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use jiff::Timestamp;
 
+use self::answers::Answer;
 use self::churn::Churn;
 use self::faults::{AGAINST_THE_LEADER, AROUND_THE_LEADER, Fault};
 use self::scene::Scene;
@@ -41,7 +44,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
 fn soak(scene: &mut Scene, length: Duration) -> anyhow::Result<Vec<Figure>> {
     let churn = Churn::start(&scene.api)?;
     scene.recover()?;
-    let (began, mut recoveries) = (Instant::now(), Vec::new());
+    let (began, began_at, mut recoveries) = (Instant::now(), Timestamp::now(), Vec::new());
     let mut strike = |scene: &mut Scene, fault: Fault| {
         fault.strike(scene).with_context(|| format!("{fault:?}"))?;
         let took = scene.recover().with_context(|| format!("after {fault:?}"))?;
@@ -75,8 +78,13 @@ fn soak(scene: &mut Scene, length: Duration) -> anyhow::Result<Vec<Figure>> {
     let records = [records::of_postgres(scene)?, records::of_git(scene)?, records::of_nats(scene)?];
     let objects = records::by_kubectl(scene);
     for record in &records {
-        record.check(&objects, &churned.deletions)?;
+        record.check(&objects, &churned)?;
     }
+    let (whole_past, other_past): (Vec<_>, Vec<_>) =
+        Answer::of_the_past(scene, began_at)?.into_iter().partition(|it| it.is_whole);
+    scene.answers.iter().chain(&whole_past).try_for_each(|answer| answer.check(&churned))?;
+    let whole = scene.answers.iter().filter(|answer| answer.is_whole).count();
+    ensure!(whole > 0 && !whole_past.is_empty(), "no answer is whole");
     scene.verify()?;
     let [first, last] = [&memory[..round], &memory[memory.len() - round..]]
         .map(|samples| median(samples.iter().copied()));
@@ -89,6 +97,10 @@ fn soak(scene: &mut Scene, length: Duration) -> anyhow::Result<Vec<Figure>> {
         Figure::new("faults", Amount::Count(recoveries.len())),
         Figure::new("changes", Amount::Count(churned.changes)),
         Figure::new("deletions in sinks, all rightful", Amount::Count(deletions)),
+        Figure::new("answers, all true as confirmed", Amount::Count(scene.answers.len())),
+        Figure::new("of these, not whole", Amount::Count(scene.answers.len() - whole)),
+        Figure::new("past times called whole, all true", Amount::Count(whole_past.len())),
+        Figure::new("past times not whole", Amount::Count(other_past.len())),
         Figure::new("time to catch up, median", Amount::Seconds(median(recoveries))),
         Figure::new("time to catch up, longest", Amount::Seconds(longest)),
         Figure::new("leader's memory, last round", Amount::Bytes(last))

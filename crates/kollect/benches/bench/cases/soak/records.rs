@@ -1,12 +1,13 @@
 //! What each sink holds and what it ever deleted, read without Kollect.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::churn::Churned;
 use super::scene::{STORE, Scene};
 
 pub struct Record {
@@ -17,16 +18,11 @@ pub struct Record {
 }
 
 impl Record {
-    /// `deleted` says when each object's deletion was asked for.
-    pub fn check(
-        &self,
-        objects: &BTreeSet<String>,
-        deleted: &HashMap<String, Timestamp>,
-    ) -> anyhow::Result<()> {
+    pub fn check(&self, objects: &BTreeSet<String>, truth: &Churned) -> anyhow::Result<()> {
         let sink = self.sink;
         ensure!(!self.deletions.is_empty(), "{sink} shows no deletion at all");
         let is_wrong =
-            |(name, at): &&(String, Timestamp)| deleted.get(name).is_none_or(|it| at < it);
+            |(name, at): &&(String, Timestamp)| truth.deletion_of(name).is_none_or(|it| *at < it);
         let wrong = Vec::from_iter(self.deletions.iter().filter(is_wrong));
         ensure!(wrong.is_empty(), "live rows were deleted from {sink}: {wrong:?}");
         let rows = BTreeSet::from_iter(self.rows.iter().cloned());

@@ -7,6 +7,7 @@ use anyhow::{Context, ensure};
 use kollect_testbed::{Gitea, Nats, Postgres};
 use serde_json::{Value, json};
 
+use super::answers::Answer;
 use super::churn::NAMESPACES;
 use super::relay::Relay;
 use super::replica::Replica;
@@ -19,6 +20,8 @@ use crate::scratch::{Scratch, output};
 
 /// The table, the repository and the stream.
 pub const STORE: &str = "items";
+/// How often Postgres is confirmed. A long fault outlasts three intervals.
+pub const INTERVAL_SECONDS: i64 = 3;
 /// A call to a sink may hang for two minutes before it is made again.
 const PATIENCE: Duration = Duration::from_secs(200);
 const POLL: Duration = Duration::from_millis(500);
@@ -33,6 +36,8 @@ pub struct Scene {
     pub to_gitea: Relay,
     pub to_nats: Relay,
     pub scratch: Scratch,
+    /// What Postgres said each time that anything was waited for.
+    pub answers: Vec<Answer>,
     markers: usize,
 }
 
@@ -51,6 +56,7 @@ impl Scene {
             to_gitea: Relay::to(gitea.port())?,
             to_nats: Relay::to(nats_port)?,
             scratch: Scratch::new()?,
+            answers: Vec::new(),
             markers: 0,
             api,
             postgres,
@@ -127,6 +133,7 @@ impl Scene {
         let began = Instant::now();
         loop {
             self.replicas.iter_mut().try_for_each(Replica::keep_running)?;
+            self.answers.extend(Answer::of_now(&self.postgres));
             if holds(self) {
                 return Ok(());
             }
@@ -141,6 +148,7 @@ impl Scene {
             self.postgres.dsn().replace(&at(self.postgres.port()), &at(self.to_postgres.port));
         let mut table = postgres_sink(STORE);
         table["spec"]["history"] = json!({"enabled": true});
+        table["spec"]["exportMinInterval"] = format!("{INTERVAL_SECONDS}s").into();
         let login = json!({
             "apiVersion": "v1",
             "kind": "Secret",
