@@ -86,6 +86,9 @@ pub mod reason {
         RECONCILE_PANIC = "ReconcilePanic",
         /// The backend refuses the rows named; all others are stored.
         ROWS_REFUSED = "RowsRefused",
+        /// All targets' rows outgrew the operator's memory, and this one held more than its share.
+        /// Extract less, select fewer objects, or raise the memory limit. It is tried again by itself.
+        ROW_BUDGET_EXCEEDED = "RowBudgetExceeded",
         /// Extract less, or raise `--max-row-bytes`.
         ROW_TOO_LARGE = "RowTooLarge",
         /// Grant `list` and `watch` on the kind, or exclude the namespaces in

@@ -107,7 +107,7 @@ impl Pipeline {
     }
 
     /// Brings the collector and the bindings in line with the configuration, and says whether the
-    /// state is a new one. Call it after changes, and every few seconds for the grace of targets.
+    /// state is a new one. Call it after changes, and every few seconds for what is due by time.
     pub fn reconcile(&mut self) -> bool {
         for (key, _) in self.deleted_targets.extract_if(.., |_, until| *until <= Instant::now()) {
             self.config.remove(key.target_kind(), &key);
@@ -119,6 +119,7 @@ impl Pipeline {
             self.state.collector.configure(&plan);
             Arc::make_mut(&mut self.state).plan = plan;
         }
+        self.state.collector.retry_stopped_target();
         self.reconcile_bindings(is_new_plan) || is_new_plan
     }
 

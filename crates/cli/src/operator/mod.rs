@@ -12,9 +12,11 @@ use std::sync::Arc;
 use anyhow::Context;
 use clap::{Arg, ArgAction, Args, Command};
 use kollect_api::GoDuration;
+use kollect_engine::Settings;
 use kollect_operator::Election;
 use kollect_sinks::{SinkEnvironment, Sinks};
 use kollect_source::cluster::{Cluster, ConnectOptions};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 
 pub use settings::SettingsFlags;
 
@@ -57,6 +59,11 @@ pub struct Flags {
 
     #[command(flatten)]
     settings: SettingsFlags,
+    /// The most that all targets' rows may take as JSON, which is about their memory. Past it, a
+    /// target that exceeds its share is stopped [default: 3/8 of the container's memory limit]
+    #[arg(long, value_name = "BYTES", help_heading = "Collection")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    max_total_row_bytes: Option<u64>,
 
     /// An HTTP proxy for the sinks that speak HTTP, Git over HTTP(S) included
     #[arg(long, value_name = "URL", help_heading = "Sinks")]
@@ -100,6 +107,16 @@ fn adapt(flag: Arg) -> Arg {
     switch(flag)
 }
 
+/// The part of the container's memory limit that is for rows, if there is a limit.
+///
+/// The rest is for the program, and for exports: while a sink is behind, its rows are held twice.
+fn default_row_budget() -> Option<u64> {
+    let (mut system, pid) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let (own, nothing) = (ProcessesToUpdate::Some(&[pid]), ProcessRefreshKind::nothing());
+    system.refresh_processes_specifics(own, false, nothing);
+    Some(system.process(pid)?.cgroup_limits()?.total_memory / 8 * 3)
+}
+
 pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     if flags.short_help {
         Flags::augment_args(Command::new("kollect operator")).print_help()?;
@@ -121,13 +138,14 @@ pub async fn run(flags: Flags) -> anyhow::Result<ExitCode> {
     let proxy = proxy.map(|url| url.parse()).transpose().context("--sink-proxy")?;
     let connection = ConnectOptions { kubeconfig: flags.kubeconfig, context: None };
     let cluster = Cluster::connect(&connection).await?;
-    let settings = flags.settings.settings(cluster.namespace());
+    let max_total_row_bytes = flags.max_total_row_bytes.or_else(default_row_budget);
+    let settings = Settings { max_total_row_bytes, ..flags.settings.settings(cluster.namespace()) };
     let addresses = settings.limits.addresses.clone();
     let sinks = Arc::new(Sinks::new(SinkEnvironment::confined(addresses, flags.data_dir, proxy)));
     let in_pod = std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty());
     let servers = flags.servers.servers(in_pod);
 
-    tracing::info!(version = VERSION, server = cluster.address(), "starting");
+    tracing::info!(version = VERSION, server = cluster.address(), max_total_row_bytes, "starting");
     let replica = kollect_operator::run_replica(cluster, settings, sinks, election, servers, stop);
     replica.await.map_err(anyhow::Error::msg)?;
     tracing::info!("stopped");

@@ -1,5 +1,6 @@
 //! The rows of all targets, behind one short-lived lock.
 
+mod budget;
 mod groups;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -21,7 +22,7 @@ use crate::plan::DEFAULT_INTERVAL;
 use crate::select::Feed;
 use crate::{
     BindingPlan, Coverage, CoverageState, Key, Members, Namespaces, ObjectId, Plan, Problem,
-    Snapshot, TargetRows,
+    RowBudget, Snapshot, TargetRows,
 };
 
 /// Takes objects from a source and gives snapshots to bindings. Clones share everything.
@@ -51,6 +52,9 @@ struct State {
     revision: u64,
     has_tenants: bool,
     slow_tenants: SlowTenants,
+    budget: Option<RowBudget>,
+    /// By how many bytes the rows can surely grow within the budget.
+    room: u64,
     /// By namespace of targets: notified when their snapshot may have changed.
     changes: HashMap<String, watch::Sender<()>>,
     /// The rows of each cluster inventory, as of when they were last asked for.
@@ -86,6 +90,7 @@ impl Collector {
         gone.for_each(|(_, mut target)| target.retire_parts());
         state.slow_tenants.retain(&plan.targets.keys().map(Key::resource_namespace).collect());
         state.has_tenants = plan.has_tenants;
+        (state.budget, state.room) = (plan.budget.clone(), 0);
         let mut intervals: BTreeMap<&Key, Duration> = BTreeMap::new();
         for binding in plan.bindings() {
             for target in binding.members.targets.iter() {
@@ -99,7 +104,7 @@ impl Collector {
                 state.targets.entry(key.clone()).or_insert_with(|| TargetState::new(planned));
             target.own_watches = state.slow_tenants.own_watches(key.resource_namespace());
             target.interval = intervals.get(key).copied().unwrap_or(DEFAULT_INTERVAL);
-            if is_new || namespaces_changed || target.plan != *planned {
+            if is_new || namespaces_changed || target.given_plan() != planned {
                 target.prepare_edit(&state.kinds);
                 // An inventory that names the new profile now gets these rows, of the earlier one.
                 // And a source error means that they were not whole.
@@ -109,7 +114,7 @@ impl Collector {
                 {
                     target.whole_before_edit = None;
                 }
-                target.plan = Arc::clone(planned);
+                target.set_plan(planned);
                 target.configure(&state.namespaces, &state.kinds);
             }
         }
@@ -333,7 +338,7 @@ impl Collector {
         let state = &mut *guard;
         for (part, outcome) in outcomes.into_iter().filter(|(part, _)| !part.is_retired()) {
             let Some(target) = state.targets.get_mut(&part.feed.target) else { continue };
-            let was_failing = !target.failures.is_empty();
+            let (was_failing, bytes) = (!target.failures.is_empty(), target.bytes());
             if target.record(part, object, outcome) && notify {
                 if let Some(sender) = state.changes.get(part.tenant()) {
                     sender.send_replace(());
@@ -342,6 +347,8 @@ impl Collector {
                     state.news.send_replace(());
                 }
             }
+            let growth = target.bytes().saturating_sub(bytes);
+            state.keep_within_budget(growth);
         }
     }
 

@@ -38,9 +38,9 @@ struct GroupTimes {
 
 impl TargetState {
     pub(super) fn coverage(&self, kinds: &KindStatuses) -> Coverage {
-        let (state, confirmed_at, mut gaps) = match &self.plan.collection {
-            Ok(_) => self.judge_parts(kinds),
-            Err(problem) => {
+        let (state, confirmed_at, mut gaps) = match self.why_stopped() {
+            None => self.judge_parts(kinds),
+            Some(problem) => {
                 let is_paused = [reason::SUSPENDED, reason::DELETED].contains(&problem.reason);
                 let has_run = is_paused || self.confirmed_before_stop.is_some();
                 let state = if has_run { CoverageState::Stale } else { CoverageState::Failed };

@@ -41,13 +41,18 @@ impl HelmRevision {
 
 /// The row of every revision. A past one is held because deleting a later one makes it current.
 #[derive(Default)]
-pub(super) struct HelmRevisions(BTreeMap<ObjectId, (HelmRevision, Row)>);
+pub(super) struct HelmRevisions {
+    all: BTreeMap<ObjectId, (HelmRevision, Row)>,
+    bytes: u64,
+}
 
 impl HelmRevisions {
     /// Adds or replaces a revision, and says whether that changed `rows`.
     pub fn put(&mut self, revision: HelmRevision, row: Row, rows: &mut TargetRows) -> bool {
-        let (object, release) = (row.object().clone(), revision.release.clone());
-        let earlier = self.0.insert(object.clone(), (revision, row));
+        let (object, release) = (row.to_key(), revision.release.clone());
+        self.bytes += row.json_len() as u64;
+        let earlier = self.all.insert(object.clone(), (revision, row));
+        self.bytes -= earlier.as_ref().map_or(0, |(_, row)| row.json_len() as u64);
         let left = earlier.filter(|(earlier, _)| earlier.release != release);
         left.is_some_and(|(earlier, _)| self.choose(&object, &earlier.release, rows))
             | self.choose(&object, &release, rows)
@@ -55,17 +60,24 @@ impl HelmRevisions {
 
     /// Forgets a revision, and says whether that changed the `rows` of the others.
     pub fn forget(&mut self, object: &ObjectId, rows: &mut TargetRows) -> bool {
-        self.0.remove(object).is_some_and(|(it, _)| self.choose(object, &it.release, rows))
+        let Some((revision, row)) = self.all.remove(object) else { return false };
+        self.bytes -= row.json_len() as u64;
+        self.choose(object, &revision.release, rows)
+    }
+
+    /// The size of its rows as JSON.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
     }
 
     /// The rows in a range, past ones too.
     pub fn range(&self, range: impl RangeBounds<ObjectId>) -> impl Iterator<Item = &Row> {
-        self.0.range(range).map(|(_, (_, row))| row)
+        self.all.range(range).map(|(_, (_, row))| row)
     }
 
     /// Leaves in `rows` the current revisions of a release that is stored beside `object`.
     fn choose(&self, object: &ObjectId, release: &str, rows: &mut TargetRows) -> bool {
-        let beside = self.0.range(ObjectId::namespace_range(object.namespace())).map(|it| it.1);
+        let beside = self.all.range(ObjectId::namespace_range(object.namespace())).map(|it| it.1);
         let own = Vec::from_iter(beside.filter(|(revision, _)| revision.release == release));
         let mut changed = false;
         for (revision, row) in &own {

@@ -1,5 +1,6 @@
 //! One target's rows, and the parts that they come from.
 
+mod over_budget;
 mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,6 +22,7 @@ use crate::{
     CoverageState, GroupKind, NamespaceLimits, Namespaces, ObjectId, Problem, TargetPlan,
     TargetRows,
 };
+pub(super) use over_budget::OverBudget;
 
 impl FeedState {
     /// Whether the kind has proved to exist and to be readable, or is wanted nowhere.
@@ -73,6 +75,7 @@ pub(super) struct TargetState {
     pub own_watches: BTreeSet<KindId>,
     /// The namespaces where a limited Secret opt-in holds for every object.
     pub opt_in_namespaces: Option<Arc<BTreeSet<Arc<str>>>>,
+    pub over_budget: Option<OverBudget>,
     helm_revisions: HelmRevisions,
     aliases: Aliases,
     /// The kinds of which it has had rows or failures.
@@ -105,6 +108,7 @@ impl TargetState {
             own_watches: BTreeSet::new(),
             opt_in_namespaces: None,
             patterns: None,
+            over_budget: None,
             helm_revisions: HelmRevisions::default(),
             aliases: Aliases::default(),
             recorded_kinds: BTreeSet::new(),

@@ -27,6 +27,8 @@ pub struct Settings {
     pub max_inventory_rows: usize,
     /// An object whose row would be larger gets none.
     pub max_row_bytes: usize,
+    /// When all rows together are larger as JSON, a target that exceeds its share is stopped.
+    pub max_total_row_bytes: Option<u64>,
     /// Lets a sink read another namespace's Secret without that Secret's consent.
     pub allow_cross_namespace_secrets: bool,
     /// The only namespaces whose resources are read. Empty means all.
@@ -112,6 +114,7 @@ impl Default for Settings {
             default_oversize: Oversize::Fail,
             max_inventory_rows: Self::MAX_INVENTORY_ROWS,
             max_row_bytes: Self::MAX_ROW_BYTES,
+            max_total_row_bytes: None,
             allow_cross_namespace_secrets: false,
             watch_namespaces: Vec::new(),
             tenant_mode: false,

@@ -43,6 +43,22 @@ pub struct Plan {
     pub(crate) namespaces: Namespaces,
     /// Whether the targets are in several namespaces, whose owners must not slow each other down.
     pub(crate) has_tenants: bool,
+    pub(crate) budget: Option<RowBudget>,
+}
+
+/// How much all targets' rows may take, and who shares it.
+#[derive(Clone, Debug)]
+pub(crate) struct RowBudget {
+    pub bytes: u64,
+    own_namespace: String,
+}
+
+impl RowBudget {
+    /// The namespace whose share a target uses. It is empty for the platform's targets: the cluster
+    /// targets, and those in the operator's namespace.
+    pub fn tenant_of<'a>(&self, target: &'a Key) -> &'a str {
+        Some(target.resource_namespace()).filter(|it| *it != self.own_namespace).unwrap_or_default()
+    }
 }
 
 impl Plan {
@@ -66,6 +82,10 @@ impl Plan {
             sinks: sinks.collect(),
             has_tenants: config.settings.policy.isolates_tenants
                 && homes.next().is_some_and(|first| homes.any(|home| home != first)),
+            budget: config.settings.max_total_row_bytes.map(|bytes| RowBudget {
+                bytes,
+                own_namespace: config.settings.own_namespace.clone(),
+            }),
             previews: previews.collect(),
             tests: BTreeMap::new(),
             namespaces: Arc::clone(&config.namespaces),

@@ -12,7 +12,7 @@ use crate::select::{CircuitBreaker, Feed, NamespaceFilter, OptInLimit, Patterns,
 use crate::{Column, Config, GroupKind, Key, Origin, Problem, reason};
 
 /// What one target is to collect.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TargetPlan {
     /// What it collects, or why it is stopped. A stopped target keeps the rows that it has.
     pub(crate) collection: Result<Collection, Problem>,
@@ -39,6 +39,11 @@ impl TargetPlan {
     /// Why the target cannot collect.
     pub fn problem(&self) -> Option<&Problem> {
         self.collection.as_ref().err()
+    }
+
+    /// The same plan, but that it collects nothing.
+    pub(crate) fn stopped_by(&self, problem: Problem) -> Self {
+        Self { collection: Err(problem), ..self.clone() }
     }
 
     /// Whether it leaves out the past revisions of Helm releases.
@@ -76,7 +81,7 @@ pub(crate) enum SecretOptIn {
 }
 
 /// What a target that is not stopped selects and extracts.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Collection {
     pub filter: NamespaceFilter,
     /// One for each kind that it names.

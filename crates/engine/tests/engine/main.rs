@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a failed test panics")]
 
 mod bindings;
+mod budget;
 mod coverage;
 mod log;
 mod memory_sink;

@@ -160,6 +160,6 @@ fn a_row_that_the_rollup_leaves_out_stays_out_when_nothing_changes() {
     for snapshot in [rolled_up(&rig), rolled_up(&rig)] {
         assert_eq!(lines(&snapshot), ["a t a/x"]);
         let row = snapshot.rows().next().unwrap();
-        assert_eq!(snapshot.items_bytes(), row.json().len() as u64 + 2);
+        assert_eq!(snapshot.items_bytes(), row.json_len() as u64 + 2);
     }
 }

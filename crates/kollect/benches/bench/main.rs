@@ -6,6 +6,7 @@ mod churn;
 mod deployments;
 mod figures;
 mod manifests;
+mod memory_limit;
 mod object_file;
 mod operator;
 mod peers;

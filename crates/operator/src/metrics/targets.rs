@@ -48,6 +48,10 @@ impl LastContacts {
             "1, with the state current, partial, stale or failed",
         );
         let rows = current.gauges("kollect_target_rows", "The target's rows");
+        let bytes = current.gauges(
+            "kollect_target_row_bytes",
+            "The size of its rows as JSON, which counts towards --max-total-row-bytes",
+        );
         let failures =
             current.gauges("kollect_target_failing_objects", "Objects whose extraction fails");
         let ages = current.gauges(
@@ -65,6 +69,7 @@ impl LastContacts {
                 .get_or_create(&with(&labels, "state", target.coverage.state.as_str()))
                 .set(1.0);
             rows.get_or_create(&labels).set(target.rows.len() as f64);
+            bytes.get_or_create(&labels).set(target.rows.items_bytes() as f64);
             failures.get_or_create(&labels).set(target.failures as f64);
             ages.get_or_create(&labels).set(now.duration_since(contact).as_secs().max(0) as f64);
         }

@@ -14,6 +14,7 @@ mod parquet;
 mod postgres;
 mod read_api;
 mod resources;
+mod row_budget;
 mod soak;
 mod takeover;
 
@@ -34,6 +35,7 @@ pub const CASES: &[Case] = &[
     containers::CASE,
     large_objects::CASE,
     many_targets::CASE,
+    row_budget::CASE,
     resources::CASE,
     postgres::CASE,
     fleet::CASE,
