@@ -85,8 +85,9 @@ fn every_sql_block_is_named_by_a_test() {
 
 #[test]
 fn every_link_leads_somewhere() {
-    let mut broken = Vec::new();
-    for (path, page) in pages() {
+    let (mut broken, changelog) = (Vec::new(), repository().join("CHANGELOG.md"));
+    let changelog = (changelog.clone(), fs::read_to_string(changelog).unwrap());
+    for (path, page) in pages().into_iter().chain([changelog]) {
         let prose = prose_and_blocks(&page).0;
         let outside_code = prose.split('`').step_by(2).collect::<String>();
         let links = outside_code.split("](").skip(1).filter_map(|rest| rest.split(')').next());
