@@ -29,7 +29,7 @@ objects! {
     pub struct Mongodb {
         /// A Secret with the connection URI under `uri`, `url`, `connectionString` or `MONGODB_URI`.
         database_ref: SecretRef,
-        /// Name of the database.
+        /// Name of the database. One in the URI only says where to log in.
         database: String,
         /// Name of the collection.
         collection: String,

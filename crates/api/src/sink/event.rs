@@ -19,7 +19,7 @@ objects! {
         /// are never changed. Default: `kollect_events`.
         stream?: String,
         /// The Secret to use in place of the sink's `secretRef`, with `creds`, `nkey`, `token`,
-        /// or `username` and `password`.
+        /// or `username` and `password`. A key that ends in `.creds` or `.nk` works too.
         secret_ref?: Option<SecretRef>,
     }
 

@@ -14,7 +14,7 @@ objects! {
         /// Path of each row's file. Default:
         /// `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`,
         /// `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}`
-        /// and `{generation}`.
+        /// and `{generation}`. In their values, `/`, `\`, `:` and `..` become `-`.
         path_template?: String,
         /// How values are turned into file names.
         filename?: Option<LayoutFilename>,

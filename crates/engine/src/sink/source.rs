@@ -11,7 +11,8 @@ pub struct SourceId {
     pub uid: String,
     /// The fingerprint of the cluster's certificate authority, if it has its own.
     pub ca: String,
-    /// The API server's address. Only the command line sets it: in a pod, most clusters have one.
+    /// The API server's address, which tells apart clusters behind one proxy, since those share an
+    /// authority. Only the command line sets it: from a pod, most clusters have the same address.
     pub address: String,
 }
 

@@ -96,6 +96,7 @@ fn retention(config: &Config) -> Retention {
     let makes_room =
         config.discard != DiscardPolicy::New && (config.max_messages > 0 || config.max_bytes > 0);
     if config.retention != RetentionPolicy::Limits {
+        // A work queue or an interest stream drops what has been consumed, so it has no replay.
         Retention::Unreadable
     } else if !config.max_age.is_zero() {
         Retention::Expiring(Some(config.max_age))

@@ -3,6 +3,8 @@
 //! At its start the sink learns what consumers hold by reading the stream back. Where it cannot, it
 //! starts a new epoch: it sends every row with a new `epoch` attribute, and the `synced` event
 //! after them makes consumers drop the rows of earlier epochs. That event also has the coverage.
+//!
+//! A broker has no lock, so two writers that start together find each other only at a later check.
 
 use std::collections::HashSet;
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! Records who writes one binding's rows, and their coverage, in the description of an empty table.
 //!
 //! That is metadata, so it costs no query. Where the table cannot be created, a label on the rows'
-//! table says only that the command line wrote them.
+//! table says only that the command line wrote them. A table can have 64 labels.
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kollect_engine::{Coverage, CoverageState, ErrorClass, Gap, Owner, SinkError, Writer, reason};

@@ -30,7 +30,8 @@ use crate::tables::store::{
 };
 use crate::tables::takeover::{PART_SUFFIX, Scope, refuse_part_name};
 
-/// The time after the first step in which a change may be a previous leader's late job.
+/// The time after the first step in which a change may be a previous leader's late job: BigQuery
+/// only tries to stop one at its deadline. One that lands during a write of ours goes unnoticed.
 const HANDOVER: SignedDuration = SignedDuration::from_secs(600);
 
 /// One binding's table, and what is known of it. It needs no connection, so it is its own session.
