@@ -31,7 +31,7 @@ pub(crate) fn split(
     let coverage_bytes = envelope.size(0, 0) - Envelope { coverage: None, ..envelope }.size(0, 0);
     let mut parts: Vec<Vec<Row>> = Vec::from_iter((coverage_bytes > 0).then(Vec::new));
     let widest = widest(envelope, rows.len() + parts.len());
-    rows.sort_by_cached_key(Row::identity_json);
+    rows.sort_by_key(Row::identity_json);
     let mut bytes = 1 + coverage_bytes;
     for row in rows {
         bytes += cost(&row);

@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use crate::ReadApi;
 use crate::backlog::{BATCH, Backlog};
 use crate::chunks::{self, Chunks};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::page::{Page, metadata};
 use crate::query::Query;
 use crate::view::View;
@@ -165,6 +165,12 @@ impl Stream {
     /// Takes a new view, and gives the events that lead to it. Very many become the backlog.
     async fn compare_views(&mut self) -> Result<Option<Chunks>> {
         let view = self.api.view_now(&self.query)?;
+        let were_stopped = self.view.over_budget();
+        let stopped = view.over_budget().into_iter().find(|it| !were_stopped.contains(it));
+        if let (Events::Changes { .. }, Some(target)) = (self.events, stopped) {
+            // Its objects still exist, so its rows must not be sent as removed.
+            return Err(Error::unavailable(format!("target {target} has stopped; connect again")));
+        }
         let metadata = metadata(&self.api, &self.query, &view);
         let earlier_metadata = std::mem::replace(&mut self.metadata, metadata);
         let earlier = std::mem::replace(&mut self.view, Arc::clone(&view));

@@ -120,6 +120,11 @@ impl View {
         self.targets_that(|rows| rows.state == reason::LISTING)
     }
 
+    /// The targets that are stopped for their size, and so have no rows here.
+    pub fn over_budget(&self) -> Vec<String> {
+        self.targets_that(|rows| rows.state == reason::ROW_BUDGET_EXCEEDED)
+    }
+
     /// The attributes of the targets, each once, in the order of their profiles.
     pub fn columns(&self) -> Vec<Column> {
         let mut columns = Vec::new();

@@ -134,6 +134,8 @@ impl Collector {
         for target in state.targets.values_mut() {
             target.retire_parts();
             target.whole_before_edit = None;
+            // The former leader may have had room for it.
+            target.start_retry();
             target.configure(&state.namespaces, &state.kinds);
         }
         // Withdrawing the demands gives each a new epoch, and so a full list. A backfill would be
@@ -240,15 +242,18 @@ impl Collector {
         let state = self.lock();
         let rows_of = |key: &Key| {
             let Some(target) = state.targets.get(key) else { return TargetRows::unlisted() };
-            let mut rows = target.rows.clone();
+            let mut rows = target.rows_while_over_budget().unwrap_or_else(|| {
+                let mut rows = target.rows.clone();
+                rows.awaits_list = target.awaits_list(&state.kinds);
+                if !rows.awaits_list {
+                    rows.unknown.secrets_only_in.clone_from(&target.opt_in_namespaces);
+                }
+                rows
+            });
             rows.coverage = target.coverage(&state.kinds);
             rows.state = target.reason(&state.kinds, &rows.coverage);
             if let Some(problem) = state.source_error_of(target, &mut rows.coverage) {
                 rows.state = problem.reason;
-            }
-            rows.awaits_list = target.awaits_list(&state.kinds);
-            if !rows.awaits_list {
-                rows.unknown.secrets_only_in.clone_from(&target.opt_in_namespaces);
             }
             rows
         };

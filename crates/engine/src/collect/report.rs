@@ -112,13 +112,14 @@ impl TargetState {
     /// Notes when no first list is outstanding any more.
     pub(super) fn settle(&mut self, kinds: &KindStatuses) {
         self.settled = self.settled || !self.is_listing(kinds, |_| true);
-        self.over_budget.take_if(|it| self.settled && it.retry_at.is_none());
+        if self.over_budget.is_some() && self.plan.problem().is_none() && !self.awaits_list(kinds) {
+            self.over_budget = None;
+        }
     }
 
-    /// Whether a list is running, is to be retried, or fails in a way that needs no action.
+    /// Whether a list is running, or failing in a way that needs no action.
     pub(super) fn awaits_list(&self, kinds: &KindStatuses) -> bool {
-        self.over_budget.is_some()
-            || !self.rows.unknown.is_empty() && self.is_listing(kinds, WatchError::needs_action)
+        !self.rows.unknown.is_empty() && self.is_listing(kinds, WatchError::needs_action)
     }
 
     fn is_listing(&self, kinds: &KindStatuses, stops: fn(&WatchError) -> bool) -> bool {

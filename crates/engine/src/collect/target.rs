@@ -22,7 +22,7 @@ use crate::{
     CoverageState, GroupKind, NamespaceLimits, Namespaces, ObjectId, Problem, TargetPlan,
     TargetRows,
 };
-pub(super) use over_budget::OverBudget;
+pub(super) use over_budget::{OverBudget, Retry};
 
 impl FeedState {
     /// Whether the kind has proved to exist and to be readable, or is wanted nowhere.

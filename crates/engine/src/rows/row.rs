@@ -123,6 +123,16 @@ impl Row {
         Ok(Self(ObjectId(ThinArc::from_header_and_slice(header, scratch))))
     }
 
+    /// The same row, with the [`Origin`] of `other` if that is equal. Each row that is read back has
+    /// one of its own, which is larger than most rows.
+    pub fn sharing_with(self, other: &Self) -> Self {
+        if self.origin() != other.origin() {
+            return self;
+        }
+        let header = Header { origin: other.0.header().origin.clone(), ..*self.0.header() };
+        Self(ObjectId(ThinArc::from_header_and_slice(header, &self.0.0.slice)))
+    }
+
     /// The whole item as canonical JSON.
     pub fn json(&self) -> String {
         let mut json = Vec::with_capacity(self.json_len());

@@ -6,7 +6,7 @@ use kollect_api::Kind;
 use kollect_engine::{CoverageState, Key, Settings, StoredRow, reason};
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, pod};
+use crate::rig::{Rig, object, pod};
 
 /// Ten of the rows of `large` fit, and eleven do not.
 const BUDGET: u64 = 105_000;
@@ -115,6 +115,8 @@ async fn a_retry_stops_nobody_else_and_succeeds_once_the_rows_fit() {
     tokio::time::advance(Duration::from_secs(30)).await;
     rig.collector.retry_stopped_target();
     assert_eq!(rows(&rig), [-1, 8, 0, 0], "its status does not change for a retry");
+    rig.change(large("a", 0));
+    assert!(rig.collector.snapshot(&[Key::new("a", "t")]).is_empty(), "sinks see no retry");
     assert_eq!(rig.sync(), ["a"]);
     assert_eq!(rows(&rig), [-1, 8, 0, 0]);
 
@@ -146,4 +148,56 @@ fn an_edit_is_tried_at_once_and_a_new_namespace_is_no_edit() {
     put_tenant(&mut rig, "a", "$.metadata.name");
     rig.sync();
     assert_eq!(rows(&rig), [20, 0, 0, 0]);
+}
+
+#[test]
+fn an_edited_target_has_its_share_like_a_new_one() {
+    let mut rig = rig();
+    create(&mut rig, "own", 11);
+    (3..11).for_each(|number| rig.delete(&large("own", number)));
+    create(&mut rig, "a", 9);
+    put_tenant(&mut rig, "own", "cel:object.spec.value");
+    rig.sync();
+    assert_eq!(rows(&rig), [-1, 0, 0, 3]);
+}
+
+#[test]
+fn write_only_sinks_wait_on_through_a_mistyped_edit() {
+    let mut rig = rig();
+    create(&mut rig, "a", 11);
+    put_tenant(&mut rig, "a", "cel:(");
+    rig.sync();
+    let rows = &rig.collector.snapshot(&[Key::new("a", "t")]).targets["t"];
+    assert_eq!((rows.state, rows.awaits_list), (reason::INVALID_PROFILE, true));
+}
+
+#[test]
+fn a_new_leader_tries_at_once() {
+    let mut rig = rig();
+    create(&mut rig, "a", 11);
+    rig.delete(&large("a", 0));
+    rig.collector.list_again();
+    rig.sync();
+    assert_eq!(rows(&rig), [10, 0, 0, 0]);
+}
+
+#[test]
+fn a_stopped_targets_secrets_go_when_they_are_no_longer_shared() {
+    let settings = Settings { confine_secrets: true, ..Settings::default() };
+    let mut rig = Rig::new(Settings { max_total_row_bytes: Some(1), ..settings });
+    rig.namespace("a", json!({"annotations": {"kollect.dev/allowed-namespaces": "home"}}));
+    rig.profile_with(
+        "Secret",
+        "$.data.key",
+        json!({"kollect.dev/allow-secret-extraction": "true"}),
+    );
+    rig.target(json!({}));
+    rig.objects.push(object("Secret", "a", "shared"));
+    rig.sync();
+    assert_eq!(rig.reason(), reason::ROW_BUDGET_EXCEEDED);
+    let row = StoredRow { target_name: "t", kind: "Secret", namespace: "a", ..Default::default() };
+    assert!(rig.snapshot().is_unknown(&row));
+    rig.namespace("a", json!({}));
+    rig.sync();
+    assert!(!rig.snapshot().is_unknown(&row));
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::{Collector, State};
-use crate::collect::target::{OverBudget, TargetState};
+use crate::collect::target::{OverBudget, Retry, TargetState};
 use crate::{Backoff, Key, Problem, RowBudget, reason};
 
 /// Only a list can tell whether a stopped target's rows fit by now, so lists are spaced out.
@@ -25,12 +25,15 @@ impl Collector {
     pub fn retry_stopped_target(&self) {
         let mut guard = self.lock();
         let state = &mut *guard;
-        let stopped = state.targets.values_mut();
-        let stopped = stopped.filter_map(|it| Some((it.over_budget.as_ref()?.retry_at, it)));
-        // `None` sorts first, and is a retry that is running.
-        let Some((Some(due), target)) = stopped.min_by_key(|(due, _)| *due) else { return };
-        if due <= Instant::now() {
-            target.retry();
+        if state.targets.values().any(|it| it.retry() == Some(Retry::Unchanged) && !it.settled) {
+            return;
+        }
+        let waiting = state.targets.values_mut().filter_map(|target| match target.retry()? {
+            Retry::DueAt(time) => Some((time, target)).filter(|_| time <= Instant::now()),
+            Retry::Unchanged | Retry::Edited => None,
+        });
+        if let Some((_, target)) = waiting.min_by_key(|(time, _)| *time) {
+            target.start_retry();
             target.configure(&state.namespaces, &state.kinds);
             state.publish_demands();
         }
@@ -55,7 +58,7 @@ impl State {
     }
 
     /// Stops the largest target of whoever holds most. The platform's targets are sure of half the
-    /// budget together, and so are the tenants'. A target that is being retried goes before all.
+    /// budget together, and so are the tenants'. One that is retried unchanged goes before all.
     fn stop_largest(&mut self, budget: &RowBudget) {
         let mut held: BTreeMap<&str, u64> = BTreeMap::new();
         for (key, target) in &self.targets {
@@ -65,7 +68,7 @@ impl State {
         let rank = |(key, target): &(&Key, &TargetState)| {
             let tenant = budget.tenant_of(key);
             let is_side_over = tenant.is_empty() == is_platform_over;
-            (target.over_budget.is_some(), is_side_over, held[tenant], target.bytes())
+            (target.retry() == Some(Retry::Unchanged), is_side_over, held[tenant], target.bytes())
         };
         let holding = self.targets.iter().filter(|(_, target)| target.bytes() > 0);
         let Some(key) = holding.max_by_key(rank).map(|(key, _)| key.clone()) else { return };
@@ -83,7 +86,7 @@ impl State {
         target.stop(OverBudget {
             problem: Problem::new(reason::ROW_BUDGET_EXCEEDED, message),
             plan: Arc::clone(&target.plan),
-            retry_at: Some(Instant::now() + backoff.fail()),
+            retry: Retry::DueAt(Instant::now() + backoff.fail()),
             backoff,
         });
         target.configure(&self.namespaces, &self.kinds);

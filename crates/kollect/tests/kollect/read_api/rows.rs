@@ -187,3 +187,17 @@ fn cluster_kinds(world: &World, client: &Client) {
     wait_for_eq("the warning", incomplete, json!(["default/broken"]));
     assert_eq!(client.json("/inventory?target=apps")["incomplete"], Value::Null);
 }
+
+#[test]
+fn a_stream_ends_when_a_target_is_stopped_for_its_size_and_removes_none_of_its_rows() {
+    let world = or_skip!(world());
+    let (_operator, client) = serving(&world, "--max-total-row-bytes 5000");
+    wait_for_eq("the rows", || client.names(""), ALL);
+    let mut changes = client.stream("/v1alpha1/inventory/changes").begun();
+    world.apply(&[deployment("shop", "large", &"x ".repeat(3000))]);
+    changes.curl.wait();
+    let events = changes.events();
+    assert!(events.iter().all(|(event, _)| event != "removed"), "{events:?}");
+    assert_eq!(events.last().unwrap().1["status"], 503);
+    assert_eq!(client.json("/inventory")["incomplete"], json!(["default/apps"]));
+}

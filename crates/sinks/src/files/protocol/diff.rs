@@ -24,6 +24,7 @@ pub(crate) struct RowDiff<'a> {
     /// The rows that the step removes. They are gone even where the snapshot knows nothing else.
     removed: HashSet<RowKey<&'a str>>,
     carried: BTreeMap<RowKey, Row>,
+    last_carried: Option<Row>,
     /// The rows that are in the tally. One may be in several files, if a writer left stale parts.
     counted: HashSet<RowKey>,
     tally: Tally,
@@ -50,6 +51,7 @@ impl<'a> RowDiff<'a> {
             live: OnceCell::new(),
             removed: removed.collect(),
             carried: BTreeMap::new(),
+            last_carried: None,
             counted: HashSet::new(),
             tally: Tally::default(),
         }
@@ -111,7 +113,9 @@ impl<'a> RowDiff<'a> {
             }
             RowStatus::Gone if self.counted.insert(owned_key()) => self.tally.removed(&stored),
             RowStatus::Unknown => {
-                self.carried.entry(owned_key()).or_insert(stored);
+                let key = owned_key();
+                let row = self.last_carried.iter().fold(stored, Row::sharing_with);
+                self.last_carried = Some(self.carried.entry(key).or_insert(row).clone());
             }
             RowStatus::Live(_) | RowStatus::Gone => {}
         }

@@ -81,7 +81,9 @@ impl Plan {
                 // Files of another layout are left to the comparison, which can clear them away.
                 && (shape.mode != LayoutMode::Document || state.rows.kept == 0)
         };
-        let mut plan = match (export.step, state.filter(still_applies)) {
+        // A comparison reads the carried rows anew, so those of the state are dropped first.
+        let state = state.filter(|it| matches!(export.step, Step::Changes(_)) && still_applies(it));
+        let mut plan = match (export.step, state) {
             (Step::Changes(changes), Some(state)) => {
                 Self::follow(layout, export, changes, state, store)
             }

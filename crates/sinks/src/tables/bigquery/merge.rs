@@ -100,18 +100,16 @@ fn records<'a>(plan: &'a Plan<'a>, settings: &'a TableSettings) -> Vec<Record<'a
         let (action, namespace, payload) = match write {
             Write::Delete(_) => {
                 deleted.insert(write.key());
-                (DELETE, "", "null".into())
+                (DELETE, "", None)
             }
             Write::Add(row) | Write::Update(row) | Write::Touch(row) => {
                 let action = if deleted.contains(&write.key()) { INSERT } else { PUT };
-                (action, settings.resource_namespace(row), row.json().into())
+                (action, settings.resource_namespace(row), Some(*row))
             }
         };
         let name = write.part_name().unwrap_or(&settings.destination.inventory_name);
         let RowKey { target_name, uid } = write.key();
-        let [action, name, target_name, uid, namespace] =
-            [action, name, target_name, uid, namespace].map(Into::into);
-        records.push([action, name, target_name, uid, namespace, payload]);
+        records.push(Record([action, name, target_name, uid, namespace], payload));
     }
     records
 }
@@ -121,7 +119,7 @@ fn obstacle(record: &Record<'_>, may_stage: bool) -> Option<&'static str> {
     if !may_stage && bound_size(record) > MAX_BOUND_BYTES {
         return Some("it is larger than a request's 10 MB");
     }
-    let size: usize = record.iter().map(|text| text.len()).sum();
+    let size: usize = record.values().map(|text| text.len()).sum();
     (size > MAX_READABLE_BYTES).then_some("it is larger than the 20 MB that can be read back")
 }
 
@@ -132,7 +130,8 @@ fn bound_size(record: &Record<'_>) -> usize {
         ..b' ' => 6,
         _ => 1,
     };
-    RECORD_OVERHEAD + record.iter().flat_map(|text| text.bytes()).map(escaped).sum::<usize>()
+    RECORD_OVERHEAD
+        + record.values().map(|it| it.bytes().map(escaped).sum::<usize>()).sum::<usize>()
 }
 
 /// The parameter `@writes`.
@@ -140,7 +139,7 @@ fn bound(records: &[Record<'_>]) -> Value {
     let types = FIELDS.map(|name| json!({ "name": name, "type": { "type": "STRING" } }));
     let values = records.iter().map(|record| {
         let field = |(name, value): (&&str, _)| (name.to_string(), json!({ "value": value }));
-        json!({ "structValues": FIELDS.iter().zip(record).map(field).collect::<Map<_, _>>() })
+        json!({ "structValues": FIELDS.iter().zip(record.values()).map(field).collect::<Map<_, _>>() })
     });
     let mut writes = json!({
         "name": "writes",

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytes::{Bytes, BytesMut};
 use jiff::{SignedDuration, Timestamp};
-use kollect_engine::SinkError;
+use kollect_engine::{Row, SinkError};
 use reqwest::header::{CONTENT_RANGE, HeaderMap, HeaderValue, LOCATION, RANGE};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
@@ -17,8 +17,17 @@ use super::table::Table;
 pub(super) const FIELDS: [&str; 6] =
     ["action", "inventory_name", "target_name", "source_uid", "resource_namespace", "payload"];
 
-/// One write, as the values of [`FIELDS`].
-pub(super) type Record<'a> = [Cow<'a, str>; 6];
+/// One write: the values of [`FIELDS`] but the last, and the row that is its payload.
+#[derive(Clone, Copy)]
+pub(super) struct Record<'a>(pub [&'a str; 5], pub Option<&'a Row>);
+
+impl Record<'_> {
+    /// The values of [`FIELDS`].
+    pub fn values(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let payload = self.1.map_or("null".into(), |row| row.json().into());
+        self.0.into_iter().map(Cow::from).chain([payload])
+    }
+}
 
 /// When BigQuery drops the table by itself, if the step does not get to it.
 const LIFE: SignedDuration = SignedDuration::from_hours(6);
@@ -65,7 +74,7 @@ impl Table {
         let session = self.begin_upload(job).await?;
         let (mut waiting, mut sent) = (BytesMut::new(), 0);
         for record in records {
-            let line: Value = FIELDS.into_iter().zip(record.iter().map(|text| &**text)).collect();
+            let line: Value = FIELDS.into_iter().zip(record.values()).collect();
             waiting.extend_from_slice(format!("{line}\n").as_bytes());
             while waiting.len() > PIECE_BYTES {
                 let piece = waiting.split_to(PIECE_BYTES).freeze();
