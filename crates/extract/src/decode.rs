@@ -7,31 +7,55 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use serde_json::{Map, Value};
 
 use crate::Fields;
+use crate::limits::{DECODED_VALUES, VALUES_PER_MAP};
 
-/// Why some bytes are not one JSON object. Gives the position, never the content.
+/// Why some bytes cannot be decoded as one JSON object. It never quotes the content.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct DecodeError(String);
+pub enum DecodeError {
+    /// They are not JSON.
+    #[error("cannot decode JSON: {cause} at line {line} column {column}")]
+    Syntax {
+        /// What the parser found wrong.
+        cause: String,
+        /// Counted from 1.
+        line: usize,
+        /// Counted from 1.
+        column: usize,
+    },
+    /// They are a value of this other type.
+    #[error("expected a JSON object, found {0}")]
+    NotAnObject(&'static str),
+    /// Their values would take too much memory.
+    #[error(
+        "the fields that are read have too many values, over the limit of {DECODED_VALUES}; read \
+         fewer fields, or split the object up"
+    )]
+    TooManyValues,
+}
+
+impl From<serde_json::Error> for DecodeError {
+    fn from(error: serde_json::Error) -> Self {
+        let (line, column) = (error.line(), error.column());
+        let cause = error.to_string().replace(&format!(" at line {line} column {column}"), "");
+        Self::Syntax { cause, line, column }
+    }
+}
 
 impl Fields {
     /// Parses one JSON object, skipping what is not read.
     pub fn decode(&self, json: &[u8]) -> Result<Value, DecodeError> {
-        self.decode_at_most(json, usize::MAX)
-    }
-
-    /// Also refuses to build more than `values` values, each many times the size of its JSON.
-    pub(crate) fn decode_at_most(&self, json: &[u8], values: usize) -> Result<Value, DecodeError> {
-        let mut parser = serde_json::Deserializer::from_slice(json);
+        let (mut parser, built) = (serde_json::Deserializer::from_slice(json), Cell::new(0));
         // The visitors accept every type, so serde never builds a message that quotes a value.
-        let value = Pruned { fields: self, in_list: false, allowance: &Cell::new(values) }
+        let value = Pruned { fields: self, in_list: false, built: &built }
             .deserialize(&mut parser)
-            .and_then(|value| parser.end().map(|()| value))
-            .map_err(|error| DecodeError(format!("cannot decode JSON: {error}")))?;
-        if !value.is_object() {
-            let found = crate::error::type_of(&value);
-            return Err(DecodeError(format!("expected a JSON object, found {found}")));
+            .and_then(|value| parser.end().map(|()| value));
+        match value {
+            _ if built.get() > DECODED_VALUES => Err(DecodeError::TooManyValues),
+            Ok(value) if !value.is_object() => {
+                Err(DecodeError::NotAnObject(crate::error::type_of(&value)))
+            }
+            value => Ok(value?),
         }
-        Ok(value)
     }
 }
 
@@ -39,15 +63,22 @@ impl Fields {
 struct Pruned<'a> {
     fields: &'a Fields,
     in_list: bool,
-    allowance: &'a Cell<usize>,
+    /// How many values have been built.
+    built: &'a Cell<usize>,
+}
+
+impl Pruned<'_> {
+    fn count<E: de::Error>(self, values: usize) -> Result<(), E> {
+        self.built.set(self.built.get() + values);
+        if self.built.get() > DECODED_VALUES { Err(E::custom("too many values")) } else { Ok(()) }
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for Pruned<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
-        let left = self.allowance.get().checked_sub(1);
-        self.allowance.set(left.ok_or_else(|| de::Error::custom("too many values"))?);
+        self.count(1)?;
         parser.deserialize_any(self)
     }
 }
@@ -94,6 +125,9 @@ impl<'de> Visitor<'de> for Pruned<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
         let mut map = Map::new();
         while let Some(entry) = entries.next_key_seed(Key(self))? {
+            if !matches!(entry, Entry::Skip) {
+                self.count(if map.is_empty() { 1 + VALUES_PER_MAP } else { 1 })?;
+            }
             if let Entry::Read(key, fields) = entry {
                 let inner = Pruned { fields, in_list: false, ..self };
                 map.insert(key, entries.next_value_seed(inner)?);
@@ -101,6 +135,7 @@ impl<'de> Visitor<'de> for Pruned<'_> {
             }
             entries.next_value::<IgnoredAny>()?;
             if let Entry::KeyOnly(key) = entry {
+                self.count(1)?;
                 map.insert(key, Value::Null);
             }
         }

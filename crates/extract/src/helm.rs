@@ -108,7 +108,7 @@ pub(crate) fn decode_release(subject: &Subject<'_>, fields: &Fields) -> Result<V
         return Err(EvalError::cost_limit(mib, "MiB for a decompressed Helm release"));
     }
     fields
-        .decode_at_most(&bytes, limits::RELEASE_VALUES)
+        .decode(&bytes)
         .map_err(|error| EvalError::new(format!("cannot read the Helm release: {error}")))
 }
 

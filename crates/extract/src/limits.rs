@@ -25,8 +25,11 @@ pub(crate) const OUTPUT_BYTES: usize = 16 * MIB;
 const OUTPUT_DEPTH: usize = 100;
 /// Bytes in a decompressed Helm release.
 pub(crate) const RELEASE_BYTES: usize = 32 * MIB;
-/// JSON values kept from one Helm release.
-pub(crate) const RELEASE_VALUES: usize = 500_000;
+/// Keys and values in the fields that are read of one object or Helm release. Each takes some 64
+/// bytes of memory, however short its JSON is.
+pub(crate) const DECODED_VALUES: usize = 1_000_000;
+/// How many values a map counts as besides its entries, since the first allocates room for eleven.
+pub(crate) const VALUES_PER_MAP: usize = 8;
 
 /// Reading this many bytes of text counts as one step.
 const BYTES_PER_STEP: usize = 64;

@@ -108,6 +108,6 @@ fn a_release_that_expands_without_bound_is_refused() {
     // Gzip members can be concatenated: this is a gibibyte.
     let bomb = stored(&gzip(&vec![b' '; 1 << 20]).repeat(1024));
     assert!(field("status", &bomb, SecretAccess::Guarded).unwrap_err().contains("32 MiB"));
-    let many = stored(format!(r#"{{"info":[{}0]}}"#, "0,".repeat(500_000)).as_bytes());
+    let many = stored(format!(r#"{{"info":[{}0]}}"#, "0,".repeat(1_000_000)).as_bytes());
     assert!(field("info", &many, SecretAccess::Guarded).unwrap_err().contains("too many values"));
 }

@@ -3,6 +3,7 @@
 use std::io;
 
 use kollect_engine::summarize;
+use kollect_extract::DecodeError;
 
 use super::{Input, MAX_DEPTH, Place};
 use crate::list_scanner::{MAX_PIECE_BYTES, ScanError};
@@ -192,6 +193,8 @@ pub enum Problem {
     SharedUid(Place),
     #[error("this object is over the limit of {} MiB; split it up", MAX_PIECE_BYTES >> 20)]
     TooLarge,
+    #[error("{}", DecodeError::TooManyValues)]
+    TooManyValues,
     #[error("this is nested deeper than the limit of {MAX_DEPTH} levels; flatten it")]
     TooDeep,
     #[error("aliases expand to far more than the size of the file; write the values out")]

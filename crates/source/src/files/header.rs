@@ -1,11 +1,16 @@
 //! The few members that tell a list from an object, and a manifest from any other document.
 
-use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use serde_json::value::RawValue;
+use kollect_extract::Fields;
 
-use super::{Problem, sops};
+use super::{Problem, sops, text_of, with_paths};
 use crate::list_scanner::{ListScanner, Piece, ScanError};
+
+/// What is read of `metadata`.
+static METADATA: LazyLock<Fields> = LazyLock::new(|| {
+    with_paths(Fields::default(), &["name", "namespace", "uid", "resourceVersion", "continue"])
+});
 
 /// The `apiVersion` and `kind` of a list's items that have none of their own.
 pub(super) struct ItemType {
@@ -56,9 +61,8 @@ impl Header {
             "data" => self.is_encrypted = text(value).is_some_and(|it| sops::is_ciphertext(&it)),
             "status" => self.is_failure = value == b"\"Failure\"",
             "metadata" => {
-                let members: HashMap<String, &RawValue> =
-                    serde_json::from_slice(value).unwrap_or_default();
-                let has = |name| members.get(name).and_then(|it| text(it.get().as_bytes()));
+                let members = METADATA.decode(value).unwrap_or_default();
+                let has = |name: &str| text_of(&members[name]);
                 self.has_name = has("name").is_some();
                 self.has_kubernetes_metadata =
                     ["namespace", "uid", "resourceVersion"].into_iter().any(|it| has(it).is_some());

@@ -103,7 +103,13 @@ impl<'a> Objects<'a> {
             check_syntax(json, &place)?;
             return self.refuse_or_pass_over(Problem::NotAnObject, line, list);
         }
-        let mut value = decode(self.fields, json, &place)?;
+        let header = || Header::of(json).map_err(|error| Problem::from(error).at(place.clone()));
+        let mut value = match decode(self.fields, json, &place) {
+            Err(FileError::Content { problem: Problem::TooManyValues, .. }) => {
+                return self.with_too_many_values(&header()?, json, line, list);
+            }
+            decoded => decoded?,
+        };
         let by_place = match &self.file.in_bundle {
             Some(BundleFile::Objects(item_type)) => Some(item_type),
             _ => None,
@@ -114,8 +120,7 @@ impl<'a> Objects<'a> {
         let kind = text_of(&value["kind"]);
         let is_typed = kind.is_some() && text_of(&value["apiVersion"]).is_some();
         if !is_typed || kind.is_some_and(|kind| kind.ends_with("List") || kind == "Status") {
-            let header =
-                Header::of(json).map_err(|error| Problem::from(error).at(place.clone()))?;
+            let header = header()?;
             if header.is_list() {
                 return self.list_in_memory(&header, json, line, list);
             }
@@ -174,6 +179,22 @@ impl<'a> Objects<'a> {
         Ok(())
     }
 
+    /// Refuses a value that cannot be decoded, unless it is a list or has no trait of a manifest.
+    fn with_too_many_values(
+        &mut self,
+        header: &Header,
+        json: &[u8],
+        line: u64,
+        list: Option<&List>,
+    ) -> Result<(), FileError> {
+        if header.is_list() {
+            return self.list_in_memory(header, json, line, list);
+        }
+        let is_declared = list.is_some_and(|list| list.is_declared);
+        let problem = header.problem().filter(|_| !is_declared && !header.has_name);
+        self.refuse_or_pass_over(problem.unwrap_or(Problem::TooManyValues), line, list)
+    }
+
     fn list_in_memory(
         &mut self,
         header: &Header,
@@ -187,21 +208,16 @@ impl<'a> Objects<'a> {
         if list.depth > MAX_DEPTH {
             return Err(Problem::TooDeep.at(self.file.place(line)));
         }
-        let mut items = Vec::new();
+        let (start, mut counted, mut outcome) = (self.file.place(line), 0, Ok(()));
         let scanned = ListScanner::new().feed_with_ends::<ScanError>(json, &mut |piece, end| {
-            if let Piece::Item(item) = piece {
-                items.push(end - item.len()..end);
+            if let (Piece::Item(item), Ok(())) = (piece, &outcome) {
+                line += count_lines(&json[counted..end - item.len()]);
+                counted = end - item.len();
+                outcome = self.value(item, line, Some(&list));
             }
             Ok(())
         });
-        scanned.map_err(|error| Problem::from(error).at(self.file.place(line)))?;
-        let mut counted = 0;
-        for item in items {
-            line += count_lines(&json[counted..item.start]);
-            counted = item.start;
-            self.value(&json[item], line, Some(&list))?;
-        }
-        Ok(())
+        scanned.map_err(|error| Problem::from(error).at(start)).and(outcome)
     }
 }
 

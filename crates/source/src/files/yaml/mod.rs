@@ -16,7 +16,7 @@ use serde_saphyr::granit_parser::Event;
 
 use super::header::Header;
 use super::objects::Objects;
-use super::spool::{self, Spool};
+use super::spool::Spool;
 use super::text::{self, Text};
 use super::walk::InputFile;
 use super::{FileError, Input, Problem};
@@ -103,7 +103,7 @@ fn top_level_mapping(
     }
 
     let is_manifest = members.has("apiVersion") && members.has("kind");
-    let mut object = builder.finish(members, is_manifest)?;
+    let object = builder.finish(members, is_manifest)?;
     let Some((mut items, offsets)) = items else {
         return objects.value(&to_json(&object), line, None);
     };
@@ -113,27 +113,37 @@ fn top_level_mapping(
         let list = objects.begin_list(&header, line)?;
         return items.replay(&offsets, |_, line, item| objects.value(item, line, Some(&list)));
     }
-    if header.problem().is_none() {
-        object["items"] = own_items(&mut items, &offsets, objects)?;
-    }
-    objects.value(&to_json(&object), line, None)
+    let json = match header.problem() {
+        None => with_own_items(object, &mut items, &offsets, objects)?,
+        Some(_) => to_json(&object),
+    };
+    objects.value(&json, line, None)
 }
 
-/// The `items` of an object that turned out not to be a list.
-fn own_items(
+/// The JSON of an object that turned out not to be a list, with its `items`. They stay text, since
+/// their values would take many times the memory.
+fn with_own_items(
+    mut object: Value,
     items: &mut Spool<u64>,
     offsets: &[u64],
     objects: &Objects<'_>,
-) -> Result<Value, FileError> {
-    let mut values = Vec::new();
+) -> Result<Vec<u8>, FileError> {
+    if let Some(members) = object.as_object_mut() {
+        members.remove("items");
+    }
+    let mut json = to_json(&object);
+    json.pop();
+    json.extend_from_slice(br#","items":["#);
     items.replay(offsets, |offset, line, item| {
         if offset > MAX_PIECE_BYTES as u64 {
             return Err(Problem::TooLarge.at(objects.file.place(line)));
         }
-        values.push(spool::parse(item)?);
+        json.extend((offset > 0).then_some(b','));
+        json.extend_from_slice(item);
         Ok(())
     })?;
-    Ok(Value::Array(values))
+    json.extend_from_slice(b"]}");
+    Ok(json)
 }
 
 fn to_json(value: &Value) -> Vec<u8> {

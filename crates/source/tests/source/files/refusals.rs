@@ -145,6 +145,33 @@ fn an_object_past_the_size_limit_is_refused() {
 }
 
 #[test]
+fn an_object_of_too_many_tiny_values_is_refused_wherever_it_stands() {
+    let repeated = |value: &str, count| format!("[{}0]", format!("{value},").repeat(count));
+    let object = |values: &str| format!(r#"{{"apiVersion":"v1","kind":"Pod","v":{values}}}"#);
+    let listed =
+        |items: &str| format!("{{\"apiVersion\":\"v1\",\"kind\":\"List\",\"items\":[\n{items}]}}");
+    let maps = object(&repeated(r#"{"a":0}"#, 100_000));
+    let yaml = format!("{}items:\n{}", pod_yaml("a"), "- a: 0\n".repeat(100_000));
+    for (content, line) in [
+        (object(&repeated("0", 1_000_000)), 1),
+        (format!("{}\n{maps}", pod("a")), 2),
+        (listed(&maps), 2),
+        (listed(&listed(&maps)), 3),
+        (yaml, 1),
+    ] {
+        assert_eq!(refusal(content), (line, Problem::TooManyValues));
+    }
+
+    // The limit holds for each object of a list, and not for a file that is no manifest.
+    let half = object(&repeated(r#"{"a":0}"#, 50_000));
+    assert_eq!(values(listed(&listed(&format!("{half},{half}")))).len(), 2);
+    let folder = Folder::new();
+    folder.write("data.json", format!(r#"{{"v":{}}}"#, repeated(r#"{"a":0}"#, 100_000)));
+    folder.write("pod.yaml", pod_yaml("a"));
+    assert_eq!(folder.read().unwrap().0.len(), 1);
+}
+
+#[test]
 fn damaged_files_give_typed_objects_or_a_placed_error() {
     let yaml = "apiVersion: v1\nitems:\n- &a\n  metadata: {name: 'a', 0x1: 1e3}\n  v: |\n    é\n\
                 - <<: [*a]\n  w: !!binary aGk=\nkind: PodList\n---\n- {apiVersion: v1, kind: X}\n";
