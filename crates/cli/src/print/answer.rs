@@ -8,7 +8,9 @@ use kollect_runtime::difference::{FieldChange, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{SafeJson, printable, table, yaml};
+use super::lines::Lines;
+use super::table::table;
+use super::{SafeJson, printable, yaml};
 
 /// The exit code of every error, which is never taken for an answer.
 pub const COULD_NOT_TELL: u8 = 2;
@@ -65,7 +67,7 @@ pub fn show_table<const N: usize>(
     lines: impl Iterator<Item = [String; N]>,
 ) -> io::Result<()> {
     let lines = [heading.map(str::to_owned)].into_iter().chain(lines);
-    show(|out| table(lines.map(Vec::from).collect(), out))
+    show(|out| table(Lines::of(lines.map(Vec::from))?, out))
 }
 
 pub fn show_json(document: &impl Serialize) -> io::Result<()> {

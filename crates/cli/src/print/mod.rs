@@ -1,11 +1,12 @@
 //! Terminal output: data on standard output, everything else on standard error.
 //!
-//! Cluster data reaches either only through [`note`], [`table`], [`printable`], [`SafeJson`] or
+//! Cluster data reaches either only through [`note`], [`table::table`], [`printable`], [`SafeJson`] or
 //! [`yaml`].
 
 pub mod answer;
 mod cells;
 pub mod coverage;
+mod lines;
 mod narrow;
 mod notes;
 pub mod output;
@@ -28,9 +29,9 @@ pub use printer::{Format, Printer};
 pub use progress::{show_progress, with_progress};
 pub use spreadsheet::Csv;
 pub use style::Style;
+pub use table::keep_tables_whole;
 #[cfg(feature = "cluster")]
 pub use table::shortened;
-pub use table::{keep_tables_whole, table};
 pub use text::{SafeJson, printable, value_text};
 pub use yaml::{write_yaml_item, yaml};
 

@@ -2,11 +2,13 @@
 //!
 //! Such a table has many columns, and the last are not the least useful, as `table` takes them to be.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::table::{GAP, NARROWEST_COLUMN, table_keeping, terminal_width, warn_of_hidden};
+use super::lines::Lines;
+use super::table::{GAP, NARROWEST_COLUMN, table, table_keeping, terminal_width, warn_of_hidden};
 
 /// A column is added only if no cell is then cut to less than this.
 const READABLE: usize = 32;
@@ -26,60 +28,51 @@ pub enum Need {
     Detail,
 }
 
-/// Writes a table whose first line is the heading, and names the columns that had no room.
+/// Writes a table, and names the columns that had no room.
 pub(super) fn table_by_need(
-    mut lines: Vec<Vec<String>>,
+    mut lines: Lines,
     needs: &[Need],
     out: &mut dyn Write,
 ) -> io::Result<()> {
+    let Some(room) = terminal_width() else { return table(lines, out) };
     let mut needs = needs.to_vec();
-    let below =
-        terminal_width().map_or(Vec::new(), |room| move_below(&mut lines, &mut needs, room));
-    let needs = &needs;
-    let shown =
-        terminal_width().map_or(vec![true; needs.len()], |room| choose(&mut lines, needs, room));
-    let mut hidden = lines.iter_mut().map(|line| {
-        let mut shown = shown.iter();
-        Vec::from_iter(line.extract_if(.., |_| shown.next() == Some(&false)))
-    });
-    let headings = hidden.next().unwrap_or_default();
-    hidden.for_each(drop);
+    let needed = needs.iter().zip(&lines.widths).filter(|(need, _)| **need <= Need::Always);
+    if needed.map(|(_, width)| width + GAP).sum::<usize>() <= room + GAP {
+        needs.iter_mut().filter(|it| **it == Need::Below).for_each(|it| *it = Need::Uncut);
+    }
+    let shown = choose(&mut lines, &needs, room)?;
+    let (mut narrowed, mut hidden) = (Lines::new(), Vec::new());
+    lines.each(|index, line| {
+        let (mut cells, mut below) = (Vec::new(), Vec::new());
+        for ((cell, need), is_shown) in line.into_iter().zip(&needs).zip(&shown) {
+            match need {
+                Need::Below => below.push(cell),
+                _ if *is_shown => cells.push(shown_text(cell)),
+                _ => hidden.extend((index == 0).then(|| cell.to_owned())),
+            }
+        }
+        narrowed.push(cells.into_iter().chain([below.join("  ").into()]))
+    })?;
     let uncut = needs
         .iter()
         .zip(shown)
         .filter_map(|(need, is_shown)| is_shown.then_some(*need == Need::Uncut));
-    table_keeping(lines, &Vec::from_iter(uncut), &below, out)?;
-    warn_of_hidden(&headings, out)
+    table_keeping(narrowed, &Vec::from_iter(uncut), true, out)?;
+    warn_of_hidden(&hidden, out)
 }
 
-/// Takes the cells that go below out of each line and gives them, unless one line has room.
-fn move_below(lines: &mut [Vec<String>], needs: &mut Vec<Need>, room: usize) -> Vec<String> {
-    let width = |column: usize| lines.iter().map(|line| line[column].width() + GAP).max();
-    let needed = (0..needs.len()).filter(|it| needs[*it] <= Need::Always);
-    if needed.filter_map(width).sum::<usize>() <= room + GAP {
-        needs.iter_mut().filter(|it| **it == Need::Below).for_each(|it| *it = Need::Uncut);
-    }
-    let below = lines.iter_mut().map(|line| {
-        let mut needs = needs.iter();
-        Vec::from_iter(line.extract_if(.., |_| needs.next() == Some(&Need::Below))).join("  ")
-    });
-    let below = below.collect();
-    needs.retain(|it| *it != Need::Below);
-    below
-}
-
-/// Shortens digests, and says of each column whether it has room.
-fn choose(lines: &mut [Vec<String>], needs: &[Need], room: usize) -> Vec<bool> {
-    let mut widths = vec![0; needs.len()];
-    for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
-        if let Some(short) = short_digest(cell) {
-            *cell = short;
+/// Says of each column whether it has room in the line.
+fn choose(lines: &mut Lines, needs: &[Need], room: usize) -> io::Result<Vec<bool>> {
+    let (mut widths, mut is_blank) = (vec![0; needs.len()], vec![true; needs.len()]);
+    lines.each(|index, line| {
+        for ((cell, width), is_blank) in line.into_iter().zip(&mut widths).zip(&mut is_blank) {
+            *width = shown_text(cell).width().max(*width);
+            *is_blank &= index == 0 || cell == "-";
         }
-        widths[column] = cell.width().max(widths[column]);
-    }
-    let mut by_need = Vec::from_iter(0..needs.len());
-    let is_blank = |column: usize| lines.iter().skip(1).all(|line| line[column] == "-");
-    by_need.sort_by_cached_key(|&it| (needs[it] > Need::Always && is_blank(it), needs[it]));
+        Ok(())
+    })?;
+    let mut by_need = Vec::from_iter((0..needs.len()).filter(|it| needs[*it] != Need::Below));
+    by_need.sort_by_key(|&it| (needs[it] > Need::Always && is_blank[it], needs[it]));
     let mut shown = vec![false; needs.len()];
     for column in by_need {
         // The workload is worth cutting the others further.
@@ -89,7 +82,11 @@ fn choose(lines: &mut [Vec<String>], needs: &[Need], room: usize) -> Vec<bool> {
         let used: usize = (0..needs.len()).filter(|it| shown[*it]).map(|it| width(it) + GAP).sum();
         shown[column] = needs[column] <= Need::Always || used + width(column) <= room;
     }
-    shown
+    Ok(shown)
+}
+
+fn shown_text(cell: &str) -> Cow<'_, str> {
+    short_digest(cell).map_or(cell.into(), Cow::Owned)
 }
 
 /// Keeps the first digits of a digest, which tell it from others. After a tag it keeps none, as a

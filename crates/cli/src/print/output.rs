@@ -1,4 +1,4 @@
-//! Prints the rows of an answer. Only a table waits for the last row.
+//! Prints the rows of an answer. Only a table waits for the last row, in a temporary file.
 
 use std::io::{self, BufWriter, Stdout, Write};
 use std::ops::ControlFlow;
@@ -8,7 +8,9 @@ use clap::ValueEnum;
 use kollect_sinks::{Answer, Listener};
 use serde_json::{Value, json};
 
-use super::{Csv, SafeJson, printable, table, value_text, write_yaml_item, yaml};
+use super::lines::Lines;
+use super::table::table;
+use super::{Csv, SafeJson, printable, value_text, write_yaml_item, yaml};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -34,14 +36,14 @@ struct State {
     csv: Csv<Stdout>,
     columns: Vec<String>,
     rows: usize,
-    table: Vec<Vec<String>>,
+    table: Lines,
     failure: Option<io::Error>,
 }
 
 impl Output {
     pub fn new(format: Format) -> Self {
         let (out, csv) = (BufWriter::new(io::stdout()), Csv::new(io::stdout()));
-        let (columns, table) = (Vec::new(), Vec::new());
+        let (columns, table) = (Vec::new(), Lines::new());
         let state = State { format, out, csv, columns, rows: 0, table, failure: None };
         Self(Arc::new(Mutex::new(state)))
     }
@@ -81,7 +83,7 @@ impl State {
     fn take(&mut self, answer: Answer) -> io::Result<()> {
         match (answer, self.format) {
             (Answer::Columns(names), Format::Table) => {
-                self.table.push(names.iter().map(|name| name.to_uppercase()).collect());
+                self.table.push(names.iter().map(|name| name.to_uppercase()))?;
             }
             (Answer::Columns(names), Format::Markdown) => {
                 markdown_table(vec![names], &mut self.out)?
@@ -98,9 +100,7 @@ impl State {
                     self.columns.push(name);
                 }
             }
-            (Answer::Row(cells), Format::Table) => {
-                self.table.push(cells.iter().map(value_text).collect());
-            }
+            (Answer::Row(cells), Format::Table) => self.table.push(cells.iter().map(value_text))?,
             (Answer::Row(cells), Format::Markdown) => {
                 writeln!(self.out, "{}", markdown_line(cells.iter().map(value_text)))?;
             }
@@ -134,7 +134,9 @@ impl State {
 
     fn end(&mut self) -> io::Result<()> {
         match self.format {
-            Format::Table => table(std::mem::take(&mut self.table), &mut self.out)?,
+            Format::Table => {
+                table(std::mem::replace(&mut self.table, Lines::new()), &mut self.out)?
+            }
             Format::Json => self.out.write_all(if self.rows == 0 { b"[]\n" } else { b"\n]\n" })?,
             Format::Csv => self.csv.flush()?,
             Format::Yaml if self.rows == 0 => self.out.write_all(b"[]\n")?,

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use jiff::Timestamp;
-use kollect_engine::Envelope;
+use kollect_engine::{Envelope, Row, checksum};
 use kollect_extract::write_canonical_str;
 use kollect_runtime::config::TARGET_PATH;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::SafeJson;
 use super::cells::Batch;
@@ -17,38 +17,68 @@ pub(super) fn write_json(batches: &[Batch], out: &mut impl Write) -> io::Result<
     indented.write_all(b"[")?;
     for (index, batch) in batches.iter().enumerate() {
         indented.write_all(if index > 0 { b"," } else { b"" })?;
-        record(batch, &mut indented)?;
+        record(batch, batch.snapshot.rows(), &mut indented)?;
     }
     indented.write_all(b"]\n")
 }
 
+/// Writes each record without its rows, and those one at a time in the place of the empty list.
 pub(super) fn write_yaml(batches: &[Batch], out: &mut impl Write) -> anyhow::Result<()> {
     for batch in batches {
         let mut json = Vec::new();
-        record(batch, &mut json)?;
-        match block_yaml(&serde_json::from_slice::<Value>(&json)?)? {
-            Some(yaml) => write!(out, "---\n{yaml}")?,
-            None => writeln!(out, "---\n{}", String::from_utf8_lossy(&json))?,
-        }
+        record(batch, std::iter::empty(), &mut json)?;
+        let mut head: Value = serde_json::from_slice(&json)?;
+        head["envelope"]["checksum"] = checksum(batch.snapshot.rows()).into();
+        head["envelope"]["itemCount"] = batch.snapshot.len().into();
+        let head = block_yaml(&head)?;
+        writeln!(out, "---")?;
+        let Some((start, end)) = head.as_ref().and_then(|it| it.split_once("\n  items: []\n"))
+        else {
+            write_lines(std::slice::from_ref(batch), out)?;
+            continue;
+        };
+        writeln!(out, "{start}\n  items:{}", if batch.snapshot.is_empty() { " []" } else { "" })?;
+        batch.snapshot.rows().try_for_each(|row| write_yaml_row(row, out))?;
+        out.write_all(end.as_bytes())?;
     }
     Ok(())
 }
 
-pub(super) fn write_lines(batches: &[Batch], out: &mut impl Write) -> io::Result<()> {
-    batches.iter().try_for_each(|batch| record(batch, out).and_then(|()| out.write_all(b"\n")))
+/// Writes an element of `envelope.items`. The depth decides where long lines are folded.
+fn write_yaml_row(row: &Row, out: &mut impl Write) -> io::Result<()> {
+    let mut nested = json!({"envelope": {"items": [null]}});
+    nested["envelope"]["items"][0] = serde_json::from_str(&row.json())?;
+    match block_yaml(&nested)?.as_ref().and_then(|it| it.strip_prefix("envelope:\n  items:\n")) {
+        Some(lines) => out.write_all(lines.as_bytes()),
+        None => writeln!(SafeJson(out), "  - {}", row.json()),
+    }
 }
 
-fn record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write_lines(batches: &[Batch], out: &mut impl Write) -> io::Result<()> {
+    batches.iter().try_for_each(|batch| {
+        record(batch, batch.snapshot.rows(), out).and_then(|()| out.write_all(b"\n"))
+    })
+}
+
+fn record<'r>(
+    batch: &Batch,
+    rows: impl Iterator<Item = &'r Row> + Clone,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let out = &mut SafeJson(out);
-    unclosed_record(batch, out)?;
+    unclosed_record(batch, rows, out)?;
     for (index, failed) in batch.failed.iter().enumerate() {
         out.write_all(if index > 0 { b"}," } else { br#","failed":["# })?;
-        unclosed_record(failed, out)?;
+        unclosed_record(failed, failed.snapshot.rows(), out)?;
     }
     out.write_all(if batch.failed.is_empty() { b"}" } else { b"}]}" })
 }
 
-fn unclosed_record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
+fn unclosed_record<'r>(
+    batch: &Batch,
+    rows: impl Iterator<Item = &'r Row> + Clone,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let targets = batch.snapshot.coverage(|_| false).into_iter();
     let coverage = targets.map(|(name, coverage)| (name, coverage.as_sample())).collect();
     let envelope = Envelope {
@@ -73,7 +103,7 @@ fn unclosed_record(batch: &Batch, out: &mut impl Write) -> io::Result<()> {
     }
     head.extend_from_slice(br#","envelope":"#);
     out.write_all(&head)?;
-    envelope.write(batch.snapshot.rows(), out)
+    envelope.write(rows, out)
 }
 
 /// Indents compact JSON as it passes, leaving the order of fields and every number as they are.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::answer::{show, show_json, show_yaml};
+use super::lines::Lines;
 use super::narrow::{Need, table_by_need};
 use super::output::{Format, Output, markdown_table, markdown_text};
 use super::{Level, coverage, note, printable};
@@ -90,7 +91,7 @@ fn write_table(format: Format, table: Table, out: &mut dyn Write) -> std::io::Re
     let lines = Vec::from_iter([headings].into_iter().chain(table.lines));
     match format {
         Format::Markdown => markdown_table(lines, out)?,
-        _ => table_by_need(lines, &needs, out)?,
+        _ => table_by_need(Lines::of(lines)?, &needs, out)?,
     }
     writeln!(out)
 }

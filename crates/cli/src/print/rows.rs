@@ -7,8 +7,10 @@ use kollect_engine::{Column, Key};
 use kollect_sinks::OWNER;
 
 use super::cells::{self, Batch, Content};
+use super::lines::Lines;
 use super::narrow::{Need, table_by_need};
-use super::{printable, table, value_text};
+use super::table::table;
+use super::{printable, value_text};
 
 const IDENTITY: [(&str, Need); 5] = [
     ("CHANGE", Need::Always),
@@ -36,7 +38,7 @@ impl Layout {
             let columns = cells::columns(snapshots, cells::first_list);
             let (lines, needs) = self.lines(&batches, &columns)?;
             // Only rows changed that have no line.
-            if lines.len() == 1 && batches.iter().all(|batch| !batch.earlier.is_empty()) {
+            if lines.count == 1 && batches.iter().all(|batch| !batch.earlier.is_empty()) {
                 continue;
             }
             if self.titled {
@@ -56,11 +58,7 @@ impl Layout {
     }
 
     /// The heading and the lines, and how much each column is needed.
-    fn lines(
-        &self,
-        batches: &[&Batch],
-        columns: &[Content],
-    ) -> io::Result<(Vec<Vec<String>>, Vec<Need>)> {
+    fn lines(&self, batches: &[&Batch], columns: &[Content]) -> io::Result<(Lines, Vec<Need>)> {
         let rows = || batches.iter().flat_map(|batch| batch.snapshot.rows());
         let namespaced =
             rows().next().is_none() || rows().any(|row| !row.object().namespace().is_empty());
@@ -71,14 +69,13 @@ impl Layout {
         let identity = only(IDENTITY, shown).map(|(title, need)| (title.to_owned(), need));
         let others = columns.iter().map(|it| (title(it, columns), need(it, columns, &declared)));
         let (heading, needs) = identity.chain(others).unzip();
-        let mut lines = vec![heading];
+        let mut lines = Lines::of([heading])?;
         for batch in batches {
             batch.each_line(columns, cells::first_list, |change, row, values| {
                 let (object, kind) = (row.object(), &row.gvk().kind);
                 let identity = [change, &batch.context, object.namespace(), kind, object.name()];
                 let identity = only(identity, shown).map(str::to_owned);
-                lines.push(identity.chain(values.into_iter().map(value_text)).collect());
-                Ok(())
+                lines.push(identity.chain(values.into_iter().map(value_text)))
             })?;
         }
         Ok((lines, needs))

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::{Style, printable};
+use super::Style;
+use super::lines::Lines;
 
 /// In a pipe a longer cell only widens its own line.
 const WIDEST_COLUMN: usize = 72;
@@ -22,47 +23,44 @@ pub fn keep_tables_whole() {
     FITS_TERMINAL.store(false, Ordering::Relaxed);
 }
 
-/// Writes the lines, of which the first is the heading, to standard output. Cells may hold anything.
-pub fn table(lines: Vec<Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
-    table_keeping(lines, &[], &[], out)
+/// Writes the lines to standard output.
+pub(super) fn table(lines: Lines, out: &mut dyn Write) -> io::Result<()> {
+    table_keeping(lines, &[], false, out)
 }
 
 /// The same, but a column that is marked in `uncut` is shown in full, even if lines then wrap.
-/// Each line is followed by its text in `below`, if it has one.
+/// With `last_goes_below`, the last cell of each line follows it, unless it is empty.
 pub(super) fn table_keeping(
-    mut lines: Vec<Vec<String>>,
+    mut lines: Lines,
     uncut: &[bool],
-    below: &[String],
+    last_goes_below: bool,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let mut widths = vec![0; lines.first().map_or(0, Vec::len)];
-    for (column, cell) in lines.iter_mut().flat_map(|line| line.iter_mut().enumerate()) {
-        *cell = printable(cell).into_owned();
-        if let Some(width) = widths.get_mut(column) {
-            *width = cell.width().max(*width);
-        }
-    }
-    let room = terminal_width();
+    let (mut widths, room, mut hidden) = (lines.widths.clone(), terminal_width(), Vec::new());
+    widths.pop_if(|_| last_goes_below);
     match room {
         Some(room) => fit(&mut widths, uncut, room),
         None => widths.iter_mut().for_each(|width| *width = WIDEST_COLUMN.min(*width)),
     }
-    for (index, line) in lines.iter().enumerate() {
-        let split = |(cell, width): (&String, &usize)| match room {
+    lines.each(|index, mut line| {
+        let below = line.pop_if(|_| last_goes_below).filter(|it| !it.is_empty());
+        if index == 0 {
+            hidden.extend(line.iter().skip(widths.len()).map(|&title| title.to_owned()));
+        }
+        let split = |(cell, width): (&str, &usize)| match room {
             Some(_) => pieces(cell, *width),
-            None => vec![cell.clone()],
+            None => vec![cell.to_owned()],
         };
-        let cells = Vec::from_iter(line.iter().zip(&widths).map(split));
+        let cells = Vec::from_iter(line.into_iter().zip(&widths).map(split));
         let level = |level| {
             aligned(cells.iter().map(|cell| cell.get(level).map_or("", |it: &String| it)), &widths)
         };
         let levels = (0..cells.iter().map(Vec::len).max().unwrap_or(0)).map(level);
-        let second = below.get(index).filter(|it| !it.is_empty());
-        for text in levels.chain(second.map(|it| format!("    {}", printable(it)))) {
-            writeln!(out, "{}", if index == 0 { Style::Heading.paint(&text) } else { text })?;
-        }
-    }
-    warn_of_hidden(lines.first().map_or(&[], |heading| &heading[widths.len()..]), out)
+        levels.chain(below.map(|it| format!("    {it}"))).try_for_each(|text| {
+            writeln!(out, "{}", if index == 0 { Style::Heading.paint(&text) } else { text })
+        })
+    })?;
+    warn_of_hidden(&hidden, out)
 }
 
 /// Names the columns that a table had no room for, below it.

@@ -78,6 +78,31 @@ fn a_dry_run_tells_of_a_partial_export_as_something_that_has_not_happened() {
 }
 
 #[test]
+fn yaml_is_the_record_of_json_whatever_its_rows_hold() {
+    let (folder, long) = (shop(), "word ".repeat(40));
+    let images = ["a\n  items: []\n\n", &long, "\u{202e}", "- x"].into_iter().enumerate();
+    let image = |(index, image): (usize, &str)| {
+        let containers = json!([{"name": "app", "image": image}]);
+        json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": format!("app-{index}")},
+            "spec": {"template": {"spec": {"containers": containers}}}})
+    };
+    for items in [Vec::from_iter(images.map(image)), Vec::new()] {
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
+        folder.write("odd.json", list.to_string());
+        let [mut yaml, mut json] = ["yaml", "ndjson"].map(|format| {
+            let run = folder.run(&format!("collect --config config --from odd.json -o {format}"));
+            serde_saphyr::from_str::<Value>(&run.succeeded().stdout).unwrap()
+        });
+        for record in [&mut yaml, &mut json] {
+            record["envelope"]["exportedAt"].take();
+            record["envelope"]["coverage"]["apps"]["confirmedAt"].take();
+        }
+        assert_eq!(yaml["envelope"]["itemCount"], items.len());
+        assert_eq!(yaml, json);
+    }
+}
+
+#[test]
 fn every_format_prints_the_same_rows() {
     let folder = shop();
     let print = |flags: &str| folder.run(&format!("{COLLECT} {flags}")).succeeded().stdout;

@@ -132,3 +132,17 @@ fn a_fresh_collection_has_typed_views_and_its_text_stays_text() {
     folder.write("config/all.yaml", apps() + &paused);
     query(&folder, "--config config --from objects.yaml", "SELECT 1").failed(1, &["paused"]);
 }
+
+#[test]
+fn a_table_that_waits_in_a_temporary_file_is_aligned_to_its_last_row() {
+    let folder = Folder::new();
+    folder.write("config/all.yaml", apps());
+    folder.write("objects.yaml", shop("cart=cart:1"));
+    let sql =
+        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers LIMIT 1000)
+        SELECT n, '' AS e, 'a' || char(9, 10) AS t, hex(zeroblob(5000)) AS z FROM numbers";
+    let printed = query(&folder, "--config config --from objects.yaml", sql).succeeded().stdout;
+    let lines = Vec::from_iter(printed.lines());
+    assert_eq!((lines.len(), lines[0]), (1001, "N      E   T       Z"));
+    assert_eq!(lines[1000], format!(r"1000       a\t\n   {}", "0".repeat(10_000)));
+}
