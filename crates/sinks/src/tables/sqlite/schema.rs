@@ -18,11 +18,21 @@ const TYPES: Types = Types {
     table_in_view: |_, table| quote(table),
 };
 
+/// The indexes of the history by time, as the end of the name, the column, and the versions in it.
+const TIME_INDEXES: [(&str, &str, &str); 2] =
+    [("from_idx", "valid_from", ""), ("to_idx", "valid_to", "WHERE valid_to IS NOT NULL")];
+
+/// A time as it is indexed. Only answers have this expression, so no writer's plan can change.
+pub(super) fn indexed_time(time: &str) -> String {
+    format!("({time} || '')")
+}
+
 /// Which of a binding's tables exist.
 #[derive(Default)]
 pub(super) struct Layout {
     /// The columns of the main table; none if it is missing.
     columns: Vec<String>,
+    has_time_indexes: bool,
     pub existing: Existing,
 }
 
@@ -43,7 +53,12 @@ impl Layout {
             has_coverage_view: connection.prepare_cached(has_name)?.exists([&names.coverage])?,
             has_coverage_history: settings.history && !columns(&names.coverage_history)?.is_empty(),
         };
-        Ok(Self { columns: items, existing })
+        let mut has_time_indexes = true;
+        for (end, ..) in TIME_INDEXES.iter().filter(|_| settings.history) {
+            let name = format!("{}_{end}", names.history);
+            has_time_indexes &= connection.prepare_cached(has_name)?.exists([name])?;
+        }
+        Ok(Self { columns: items, has_time_indexes, existing })
     }
 
     /// Creates what is missing.
@@ -52,9 +67,15 @@ impl Layout {
         connection.execute_batch(&(items + &status))?;
         if settings.history {
             let table = &settings.tables.history;
-            let (index, table) = (quote(&format!("{table}_key")), quote(table));
-            let index = format!("CREATE INDEX IF NOT EXISTS {index} ON {table} ({KEY}, valid_to)");
-            connection.execute_batch(&(history + &index))?;
+            let index = |end: &str, definition: String| {
+                let (name, table) = (quote(&format!("{table}_{end}")), quote(table));
+                format!("CREATE INDEX IF NOT EXISTS {name} ON {table} {definition};")
+            };
+            let by_time = TIME_INDEXES.map(|(end, column, only)| {
+                index(end, format!("({}) {only}", indexed_time(column)))
+            });
+            let by_key = index("key", format!("({KEY}, valid_to)"));
+            connection.execute_batch(&(history + &by_key + &by_time.concat()))?;
         }
         connection.execute_batch(&Self::read(connection, settings)?.upgrade(settings).concat())?;
         Self::read(connection, settings)
@@ -73,7 +94,7 @@ impl Layout {
     pub fn is_complete(&self, settings: &TableSettings) -> bool {
         self.has_items()
             && self.existing.has_history == settings.history
-            && (!settings.create || self.upgrade(settings).is_empty())
+            && (!settings.create || self.has_time_indexes && self.upgrade(settings).is_empty())
     }
 
     pub fn check_usable(&self, settings: &TableSettings) -> Result<(), SinkError> {

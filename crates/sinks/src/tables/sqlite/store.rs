@@ -15,7 +15,7 @@ use tracing::debug;
 use super::file::{self, File};
 use super::path::DatabasePath;
 use super::schema::Layout;
-use super::{error, query, views};
+use super::{error, query, schema, views};
 use crate::backend::Access;
 use crate::blocking::blocking;
 use crate::tables::connections::Shared;
@@ -295,7 +295,7 @@ impl Connection for SqliteSession {
     }
 
     fn indexed_time(time: &str) -> String {
-        time.to_owned()
+        schema::indexed_time(time)
     }
 
     fn json(parameter: &str) -> String {
