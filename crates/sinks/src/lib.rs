@@ -42,5 +42,5 @@ pub use net::guard::{Guard, Resolver};
 pub use net::proxy::{InvalidProxy, Proxy};
 pub use reader::{Fidelity, Held, Reader, Reading, Visitor};
 pub use registry::Sinks;
-pub use store::{Entry, EntryVisitor, Store, StoredCoverage, Window};
+pub use store::{Entry, EntryVisitor, Remainder, Side, Store, StoredCoverage, Window};
 pub use workload::{MAX_OWNERS, NODE, OWNER, has_workloads, workload};

@@ -66,6 +66,21 @@ pub trait Store: Send + Sync {
         visit: EntryVisitor<(Timestamp, Change)>,
     ) -> Result<u64, SinkError>;
 
+    /// Gives `visit` the rows that only one of two times has, in the order of their UIDs, and tells
+    /// of the rest. Without `later`, that time is the present. After `None`, what it gave is of no
+    /// use, and both times must be read in full.
+    ///
+    /// It goes by the history, so it does not see that someone has edited a row by hand.
+    async fn differences(
+        &self,
+        _filter: &Filter,
+        _earlier: Timestamp,
+        _later: Option<Timestamp>,
+        _visit: EntryVisitor<(Side, Held)>,
+    ) -> Result<Option<Remainder>, SinkError> {
+        Ok(None)
+    }
+
     /// The history of coverage, as each target's name with a period, oldest first. It has the
     /// periods of a window, and those around them up to the nearest whole ones. The empty name stands
     /// for every target.
@@ -94,6 +109,26 @@ pub struct Window {
     pub until: Timestamp,
     /// Whether it counts that a Pod comes or goes.
     pub with_pods: bool,
+}
+
+/// One of two times.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The first.
+    Earlier,
+    /// The second.
+    Later,
+}
+
+/// The rows that [`Store::differences`] did not give.
+#[derive(Debug)]
+pub struct Remainder {
+    /// How many are the same at both times. No two of them are equal.
+    pub unchanged: u64,
+    /// The rows that it neither gave nor counted, by target and inventory: those whose writer keeps
+    /// no history, and those that may not count one by one, since several inventories have their
+    /// target or since it has Helm's revisions.
+    pub unread: Vec<Filter>,
 }
 
 /// A row, a version or a change, with the cluster and the inventory that it belongs to.

@@ -1,5 +1,6 @@
 //! The rows that were added, removed and changed between two sides.
 
+mod history;
 mod pairs;
 mod place;
 mod releases;
@@ -67,13 +68,15 @@ pub async fn diff<T: Send + 'static>(
         Side::open(text, question, repository).await.map_err(|error| anyhow!("{text}: {error}"))
     };
     let mut sides: [Side; 2] = tokio::try_join!(open(before), open(after))?.into();
+    let left_out = Side::start(&mut sides).await?;
     let (ignored, source) = (ignored.clone(), &question.source);
     let narrowing = match &source.namespace {
         _ if !source.selector.is_empty() => Some("that --selector matches".to_owned()),
         namespace => namespace.as_ref().map(|only| format!("in namespace {only}")),
     };
     let comparing = tokio::task::spawn_blocking(move || {
-        let counts = pairs::compare(&mut sides, &ignored, &mut |it| visit(&mut output, it))?;
+        let mut counts = pairs::compare(&mut sides, &ignored, &mut |it| visit(&mut output, it))?;
+        counts.equal += left_out;
         let coverage = sides.map(|side| side.coverage);
         let mut report = Report { counts, coverage, nothing_compared: None };
         report.nothing_compared = narrowing

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use kollect_engine::{Row, SinkError};
 use kollect_sinks::{Exported, Fidelity, RowVisitor, read_path, read_revision};
 
+use super::history::{self, Reduced, Stored};
 use super::place::Place;
 use super::releases::{self, identity};
 use super::sorted::{self, Sorted, Sorter};
@@ -33,14 +34,34 @@ pub struct Side {
     /// The next row, with its cluster label.
     pub head: Option<(String, Row, Fidelity)>,
     rows: Sorted,
+    /// Where the rows are, until [`Side::start`] has started on them.
+    stored: Option<Stored>,
     damaged: BTreeMap<String, usize>,
 }
 
 impl Side {
-    /// Reads the coverage, and starts on the rows.
+    /// Reads the coverage.
     pub async fn open(text: &str, question: &Question, repository: &Path) -> anyhow::Result<Self> {
         let side = Self::of(Place::parse(text)?, question.clone(), repository).await?;
         Ok(Self { name: text.to_owned(), ..side })
+    }
+
+    /// Starts on the rows of stores, and gives the number of equal rows that neither side will have.
+    pub async fn start(sides: &mut [Self; 2]) -> anyhow::Result<u64> {
+        let stored = sides.each_mut().map(|side| side.stored.take());
+        if let [Some(a), Some(b)] = &stored
+            && let Some(Reduced { rows, equal }) = (history::reduce([a, b]).await)
+                .map_err(|error| anyhow!("{}: {error}", sides[0].name))?
+        {
+            sides.iter_mut().zip(rows).for_each(|(side, rows)| side.rows = releases::merged(rows));
+            return Ok(equal);
+        }
+        for (side, stored) in sides.iter_mut().zip(stored) {
+            if let Some(Stored { store, filter, at, .. }) = stored {
+                side.rows = releases::merged(sorted::of_store(store, filter, at));
+            }
+        }
+        Ok(0)
     }
 
     /// Moves on to the next row, and gives the one that was next.
@@ -123,21 +144,25 @@ impl Side {
         };
         let mut collection = match open(&question, kind).await? {
             Opened::Fresh(collection) => collection,
-            stored => return Self::of_store(stored.into_database()?, &question).await,
+            stored => return Self::of_store(stored.into_database()?, &question, kind).await,
         };
         let store = collection.all().await;
         let targets = store.0.iter().flat_map(|part| &part.snapshot.targets);
         let resource_attributes = targets
             .filter_map(|(name, rows)| Some((name.clone(), rows.resource_attribute.clone()?)))
             .collect();
-        let side = Self::of_store(Box::new(store), &question).await?;
+        let side = Self::of_store(Box::new(store), &question, kind).await?;
         if !collection.has_reached {
             bail!("{}", side.coverage.first_cause().unwrap_or_default());
         }
         Ok(Self { is_of_history: false, resource_attributes, ..side })
     }
 
-    async fn of_store(store: Box<dyn Store>, question: &Question) -> anyhow::Result<Self> {
+    async fn of_store(
+        store: Box<dyn Store>,
+        question: &Question,
+        kind: Kind,
+    ) -> anyhow::Result<Self> {
         let (recorded, filter) = (store.coverage(question.at).await, question.filter());
         let clusters: BTreeSet<String> = match &recorded {
             Ok(recorded) => recorded.sources.iter().map(|it| it.cluster.clone()).collect(),
@@ -145,9 +170,13 @@ impl Side {
                 store.count_by(&filter, question.at, &Field::Cluster).await?.into_keys().collect()
             }
         };
+        let file = question.database.sqlite.clone().map(|it| it.canonicalize().unwrap_or(it));
+        let database =
+            (kind == Kind::Database && recorded.is_ok()).then(|| (file, question.clusters.clone()));
         // A cluster that begins to report just now is not covered.
-        let rows = sorted::of_store(store, filter.with(Field::Cluster, &clusters), question.at);
-        Ok(Self::new(recorded, clusters, rows, question))
+        let filter = filter.with(Field::Cluster, &clusters);
+        let stored = Some(Stored { store, filter, at: question.at, database });
+        Ok(Self { stored, ..Self::new(recorded, clusters, Box::new(std::iter::empty()), question) })
     }
 
     fn of_exports(
@@ -190,6 +219,7 @@ impl Side {
             resource_attributes: BTreeMap::new(),
             head: None,
             rows: releases::merged(rows),
+            stored: None,
             damaged: BTreeMap::new(),
         }
     }

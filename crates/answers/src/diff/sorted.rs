@@ -47,7 +47,7 @@ pub fn of_store(store: Box<dyn Store>, filter: Filter, at: Option<Timestamp>) ->
     Box::new(std::iter::from_fn(move || next().transpose()).fuse())
 }
 
-/// Sorts rows that come in any order.
+/// Sorts rows that come in any order. Those of one object and target keep theirs.
 #[derive(Default)]
 pub struct Sorter {
     rows: Vec<Labelled>,
@@ -79,7 +79,8 @@ impl Sorter {
             for place in due.drain(..) {
                 heads[place] = runs[place].next().transpose()?;
                 let key = |(cluster, row, _): &Labelled| {
-                    Reverse((cluster.clone(), object(row).map(str::to_owned), place))
+                    let target = row.target_name().to_owned();
+                    Reverse((cluster.clone(), object(row).map(str::to_owned), target, place))
                 };
                 order.extend(heads[place].as_ref().map(key));
             }
@@ -94,7 +95,9 @@ impl Sorter {
 
     fn take_sorted(&mut self) -> Vec<Labelled> {
         let mut rows = std::mem::take(&mut self.rows);
-        rows.sort_by(|a, b| (&a.0, object(&a.1)).cmp(&(&b.0, object(&b.1))));
+        rows.sort_by(|(a, one, _), (b, other, _)| {
+            (a, object(one), one.target_name()).cmp(&(b, object(other), other.target_name()))
+        });
         self.bytes = 0;
         rows
     }

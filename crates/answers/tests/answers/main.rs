@@ -6,6 +6,7 @@ mod changes;
 mod containers;
 mod coverage;
 mod diff;
+mod diff_history;
 mod fleet;
 mod query;
 mod store;

@@ -15,7 +15,7 @@ use crate::tables::store::Result;
 use crate::{Entry, PastGap, StoredCoverage, Window};
 
 /// The values of the [`SOURCE`] columns.
-type Source = [String; 4];
+pub(super) type Source = [String; 4];
 
 /// What the tables hold of one source.
 #[derive(Default)]

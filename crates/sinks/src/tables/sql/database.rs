@@ -10,12 +10,12 @@ use kollect_engine::{Change, Period, RowVersion, SinkError, format_time};
 use super::catalog::Catalog;
 use super::connection::{Connection, Query};
 use super::periods::EVERY_TARGET;
-use super::{aliases, containers, coverage, rows};
+use super::{aliases, containers, coverage, differences, rows};
 use crate::tables::reader::TableReader;
 use crate::tables::store::{Pending, Purpose, Result, Session, TableStore};
 use crate::{
     ContainerQuery, ContainerVisitor, Cursor, Database, Entry, EntryVisitor, Field, Filter, Held,
-    Listener, Order, Page, PastGap, Reads, Relation, StoredCoverage, When, Window,
+    Listener, Order, Page, PastGap, Reads, Relation, Remainder, Side, StoredCoverage, When, Window,
 };
 
 #[async_trait]
@@ -124,6 +124,22 @@ impl<S: TableStore<Session: Connection> + Clone> crate::Store for TableReader<S>
             Box::pin(async move {
                 check_has_history(catalog)?;
                 rows::changes(session, &filter, window, visit).await
+            })
+        });
+        running.await
+    }
+
+    async fn differences(
+        &self,
+        filter: &Filter,
+        earlier: Timestamp,
+        later: Option<Timestamp>,
+        visit: EntryVisitor<(Side, Held)>,
+    ) -> Result<Option<Remainder>, SinkError> {
+        let filter = filter.clone();
+        let running = read(&self.0, Some(earlier), move |session, catalog| {
+            Box::pin(async move {
+                differences::read(session, catalog, &filter, (earlier, later), visit).await
             })
         });
         running.await

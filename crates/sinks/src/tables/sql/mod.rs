@@ -7,6 +7,7 @@ mod containers;
 mod coverage;
 mod database;
 pub(crate) mod description;
+mod differences;
 mod periods;
 mod rows;
 pub(crate) mod schema;

@@ -27,7 +27,7 @@ impl<'a> Parameters<'a> {
         self.add(Value::Time(Some(time.into())))
     }
 
-    fn one_of(&mut self, expression: &str, values: impl Iterator<Item = &'a str>) -> String {
+    pub fn one_of(&mut self, expression: &str, values: impl Iterator<Item = &'a str>) -> String {
         one_of(expression, values.map(|value| self.add(Value::Text(value))))
     }
 
