@@ -62,6 +62,11 @@ impl Usage {
 
 /// Runs a pipeline whose last stage writes to `output`. A stage gets only the variables set on it.
 pub fn measure(stages: &[&Command], output: &Path) -> anyhow::Result<Usage> {
+    measure_exiting(stages, output, 0)
+}
+
+/// The same for stages that must exit with `code`.
+pub fn measure_exiting(stages: &[&Command], output: &Path, code: i32) -> anyhow::Result<Usage> {
     let mut running = Vec::new();
     let mut input = Stdio::null();
     for (index, stage) in stages.iter().enumerate() {
@@ -80,7 +85,7 @@ pub fn measure(stages: &[&Command], output: &Path) -> anyhow::Result<Usage> {
     }
     let mut total = Usage::default();
     for (stage, mut child, report) in running {
-        ensure!(child.wait()?.success(), "{} failed", stage.get_program().display());
+        ensure!(child.wait()?.code() == Some(code), "{} failed", stage.get_program().display());
         total = total.beside(serde_json::from_slice(&fs::read(report)?)?);
     }
     Ok(total)
@@ -97,5 +102,5 @@ pub fn launch(report: &str, program: &str, arguments: &[String]) -> anyhow::Resu
         peak: ended.rusage.maxrss as f64,
     };
     fs::write(report, serde_json::to_vec(&usage)?)?;
-    Ok(if ended.status.success() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(ExitCode::from(ended.status.code().and_then(|it| it.try_into().ok()).unwrap_or(u8::MAX)))
 }

@@ -1,6 +1,7 @@
 //! The questions on a fleet's database, each beside the `LIKE` query that would answer it by hand.
 
 pub mod console;
+mod diff;
 mod objects;
 
 use std::process::Command;
@@ -73,6 +74,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
         figures.extend(is_indexed.then(|| figure().ratio_at_most(1.0 / 20.0)));
         peak = ours.peak().value().max(peak);
     }
+    let diffs = diff::figures(&postgres, &scratch, &kollect)?;
     let [with, without] = first_exports(&postgres, &scratch)?;
     figures.extend([
         Figure::new("peak memory, the most of these", Amount::Bytes(peak))
@@ -82,6 +84,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
             .beside("without the indexes", without)
             .ratio_at_most(1.25),
     ]);
+    figures.extend(diffs);
     Ok(figures)
 }
 

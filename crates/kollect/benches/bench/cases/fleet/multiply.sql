@@ -29,7 +29,9 @@ FROM (SELECT id, label, pg_temp.time_of(began, app, n) AS valid_from, pg_temp.ti
 INSERT INTO inventory_items SELECT inventory_namespace, inventory_name, target_name, source_uid,
   cluster, resource_namespace, payload, valid_from FROM inventory_items_history WHERE valid_to IS NULL;
 
--- Each cluster is followed, and has a period of coverage per day.
+-- Each cluster is followed, and has a period of coverage per day. One transaction gives the status
+-- and the open period the same confirmation, as a writer does.
+BEGIN;
 CREATE TEMP TABLE followed AS SELECT jsonb_build_object('state', 'current', 'intervalSeconds', 3600) AS coverage;
 INSERT INTO inventory_items_status SELECT inventory_namespace, inventory_name, label, target_name, writer,
   row_count, state, now(), now(), 3600, source, process,
@@ -40,5 +42,6 @@ SELECT 'kollect-system', 'containers', label, 'containers', 'current', began + i
   coverage || jsonb_build_object('confirmedAt', began + interval '1 day', 'firstConfirmedAt', began, 'hasRows', true),
   began, CASE WHEN day > 1 THEN began + interval '1 day' END
 FROM clusters, followed, generate_series(1, 31) AS day, LATERAL (SELECT now() - day * interval '1 day') AS it (began);
+COMMIT;
 DELETE FROM inventory_items_status WHERE cluster = 'seed';
 DELETE FROM inventory_items_coverage_history WHERE cluster = 'seed';
