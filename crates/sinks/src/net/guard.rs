@@ -70,6 +70,11 @@ impl Guard {
         Self { host_check, ..self }
     }
 
+    /// What it allows. Only sinks with equal policies may share a connection.
+    pub(crate) fn policy(&self) -> &Arc<AddressPolicy> {
+        &self.policy
+    }
+
     /// The proxy that HTTP requests go through, once `resolve` has allowed their destination.
     pub(crate) fn proxy(&self) -> Option<&Proxy> {
         self.proxy.as_ref()

@@ -26,10 +26,10 @@ impl<S: TableStore> Backend for TableBackend<S> {
         S::new(&self.0, sink, to, access).map(super::sink::open)
     }
 
-    /// Uses a made-up inventory, and a connection of its own so that it tests the login too.
+    /// Uses a made-up inventory.
     async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
         let to = Destination::any(&sink.spec.cluster);
-        let mut store = S::new(&S::Shared::default(), sink, to, access)?;
+        let mut store = S::for_probe(&self.0, sink, to, access)?;
         store.run(Purpose::Check, Timestamp::now(), |session| session.probe()).await
     }
 

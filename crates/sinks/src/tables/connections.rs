@@ -1,13 +1,11 @@
 //! Shares a connection among the bindings that use it.
 
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use kollect_engine::Key;
 
 /// The clients that some binding still uses, by default under their sink's namespace and name.
-pub(crate) struct Shared<T, K = Key>(Mutex<HashMap<K, Weak<T>>>);
+pub(crate) struct Shared<T, K = Key>(Mutex<Vec<(K, Weak<T>)>>);
 
 impl<T, K> Default for Shared<T, K> {
     fn default() -> Self {
@@ -15,18 +13,24 @@ impl<T, K> Default for Shared<T, K> {
     }
 }
 
-impl<T, K: Eq + Hash> Shared<T, K> {
+impl<T, K: PartialEq> Shared<T, K> {
     /// The client that `key` has already, if it is the `same` as `fresh`. So an edited sink or
     /// Secret gets a new one.
     pub fn get(&self, key: K, fresh: T, same: impl Fn(&T, &T) -> bool) -> Arc<T> {
         let mut clients = lock(&self.0);
-        clients.retain(|_, client| client.strong_count() > 0);
-        let entry = clients.entry(key).or_default();
-        entry.upgrade().filter(|client| same(client, &fresh)).unwrap_or_else(|| {
+        clients.retain(|(_, client)| client.strong_count() > 0);
+        let of_key = clients.iter().filter(|(its_key, _)| *its_key == key);
+        let found = of_key.filter_map(|(_, client)| client.upgrade()).find(|it| same(it, &fresh));
+        found.unwrap_or_else(|| {
             let client = Arc::new(fresh);
-            *entry = Arc::downgrade(&client);
+            clients.push((key, Arc::downgrade(&client)));
             client
         })
+    }
+
+    /// The client that `key` has already, or else `fresh`.
+    pub fn get_or(&self, key: K, fresh: T) -> Arc<T> {
+        self.get(key, fresh, |_, _| true)
     }
 }
 

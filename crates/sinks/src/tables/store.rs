@@ -36,6 +36,16 @@ pub(crate) trait TableStore: Sized + Send + Sync + 'static {
         access: &Access,
     ) -> Result<Self, SinkError>;
 
+    /// As `new`, for a connection test. The store must log in anew, so that it tests the login too.
+    fn for_probe(
+        _: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        Self::new(&Self::Shared::default(), sink, to, access)
+    }
+
     /// Fills in what it would write for the sample inventory.
     fn preview(_: &Sample, _: &mut Preview) -> Result<(), SinkError> {
         Ok(())

@@ -3,8 +3,11 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use kollect_engine::{SinkError, Task};
+use kollect_engine::SinkError;
+use tokio::task::JoinSet;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -17,23 +20,48 @@ use crate::net::failover::all_failed;
 use crate::net::tls::Identity;
 
 const MAX_PEM_BYTES: u64 = 4 << 20;
+/// How long the driver gets to end a session, before its socket is closed.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Where a sink connects and as whom. Sinks with equal logins may use each other's connections.
+pub(super) struct Login {
+    pub server: Server,
+    pub guard: Guard,
+}
+
+impl PartialEq for Login {
+    fn eq(&self, other: &Self) -> bool {
+        self.server == other.server && self.guard.policy() == other.guard.policy()
+    }
+}
 
 /// A client whose socket closes when it is dropped, which rolls back what it had begun.
 pub(super) struct Connection {
     pub client: Client,
-    /// Owns the socket; `None` once that is closed.
-    pub driver: Option<Task>,
+    /// The task that owns the socket.
+    pub driver: JoinSet<()>,
+    /// The login of the sink that used it last.
+    pub login: Arc<Login>,
+}
+
+impl Connection {
+    /// Tells the server that the session ends, so that it logs no lost client.
+    pub async fn close(mut self) {
+        drop(self.client);
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, self.driver.join_next()).await;
+    }
 }
 
 /// Tries each host in turn. Of several failures it reports one that may pass, if there is one.
-pub(super) async fn connect(server: &Server, guard: &Guard) -> Result<Connection, SinkError> {
+pub(super) async fn connect(login: &Arc<Login>) -> Result<Connection, SinkError> {
+    let Login { server, guard } = &**login;
     let for_thread = server.clone();
     let tls = blocking(move || tls_connector(&for_thread)).await?;
     let mut failures = Vec::new();
     for host in &server.hosts {
         let routes = routes(server, host, guard).await;
         for route in routes.map_err(|error| failures.push(error)).unwrap_or_default() {
-            match dial(server, host, route, &tls).await {
+            match dial(login, host, route, &tls).await {
                 Ok(connection) => return Ok(connection),
                 Err(error) => failures.push(error),
             }
@@ -56,11 +84,12 @@ async fn routes(server: &Server, host: &Host, guard: &Guard) -> Result<Vec<Confi
 }
 
 async fn dial(
-    server: &Server,
+    login: &Arc<Login>,
     host: &Host,
     mut route: Config,
     tls: &MakeRustlsConnect,
 ) -> Result<Connection, SinkError> {
+    let server = &login.server;
     let place = format!("cannot connect to Postgres at {}:{}", host.name, host.port);
     // A server offers no TLS on its socket, and libpq asks for none there.
     let modes = if host.is_socket() { &[SslMode::Disable] } else { server.ssl_modes };
@@ -69,9 +98,10 @@ async fn dial(
         tracing::debug!(host = host.name, port = host.port, ?mode, "connecting to Postgres");
         let attempt = route.ssl_mode(*mode).connect(tls.clone());
         let error = match tokio::time::timeout(server.connect_timeout, attempt).await {
-            Ok(Ok((client, driver))) => {
-                let driver = Task::spawn(async { _ = driver.await });
-                return Ok(Connection { client, driver: Some(driver) });
+            Ok(Ok((client, socket))) => {
+                let mut driver = JoinSet::new();
+                driver.spawn(async { _ = socket.await });
+                return Ok(Connection { client, driver, login: Arc::clone(login) });
             }
             Ok(Err(error)) => error,
             Err(_) => break,

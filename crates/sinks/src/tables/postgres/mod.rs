@@ -7,6 +7,7 @@ mod connect;
 mod copy;
 mod dsn;
 mod error;
+mod idle;
 mod indexes;
 mod pool;
 mod query;

@@ -9,11 +9,11 @@ use futures::TryStreamExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 use kollect_api::{PostgresPreview, Preview};
-use kollect_engine::{Column, Destination, Key, ResolvedSink, Row, SinkError, Snapshot};
+use kollect_engine::{Column, Destination, ResolvedSink, Row, SinkError, Snapshot};
 use tokio_postgres::Client;
 use tokio_postgres::types::{ToSql, Type};
 
-use super::pool::{Lease, Pool};
+use super::pool::{Lease, Pool, Pools, Use};
 use super::schema::{Layout, TYPES};
 use super::server::Server;
 use super::settings::{self, Settings};
@@ -21,7 +21,6 @@ use super::transaction::{self, Lock};
 use super::{copy, error, indexes, query, takeover, views};
 use crate::backend::Access;
 use crate::preview::Sample;
-use crate::tables::connections::Shared;
 use crate::tables::json::has_value;
 use crate::tables::plan::{Outcome, Plan};
 use crate::tables::reader::TableReader;
@@ -39,6 +38,7 @@ use crate::{Database, Field, Filter, Search};
 #[derive(Clone)]
 pub(super) struct PostgresStore {
     pool: Arc<Pool>,
+    is_probe: bool,
     pub settings: Arc<Settings>,
     /// As of the last comparison.
     pub layout: Arc<Layout>,
@@ -74,7 +74,7 @@ enum Transaction {
 
 #[async_trait]
 impl TableStore for PostgresStore {
-    type Shared = Shared<Pool>;
+    type Shared = Pools;
     type Session = PostgresSession;
 
     fn new(
@@ -85,9 +85,17 @@ impl TableStore for PostgresStore {
     ) -> Result<Self, SinkError> {
         let server = Server::of(sink, &access.guard)?;
         let settings = Arc::new(Settings::new(sink, &server, to)?);
-        let key = Key::new(&sink.namespace, &sink.name);
-        let pool = pools.get(key, Pool::new(server, &access.guard), |a, b| a.server == b.server);
-        Ok(Self { pool, settings, layout: Arc::default(), viewed: vec![], view_notes: vec![] })
+        let (pool, layout) = (pools.of(sink, server, &access.guard), Arc::default());
+        Ok(Self { pool, is_probe: false, settings, layout, viewed: vec![], view_notes: vec![] })
+    }
+
+    fn for_probe(
+        pools: &Self::Shared,
+        sink: &ResolvedSink,
+        to: Destination,
+        access: &Access,
+    ) -> Result<Self, SinkError> {
+        Ok(Self { is_probe: true, ..Self::new(pools, sink, to, access)? })
     }
 
     fn preview(sample: &Sample, preview: &mut Preview) -> Result<(), SinkError> {
@@ -111,11 +119,16 @@ impl TableStore for PostgresStore {
         now: Timestamp,
         work: impl Work<PostgresSession, T>,
     ) -> Result<T, SinkError> {
+        let use_ = match purpose {
+            _ if self.is_probe => Use::Test,
+            Purpose::Read => Use::Read,
+            _ => Use::Write,
+        };
         let mut session = PostgresSession {
             store: self.clone(),
             now,
             finds_refused_rows: false,
-            lease: self.pool.lease().await?,
+            lease: self.pool.lease(use_).await?,
             purpose,
             time: now.into(),
             transaction: Transaction::None,
@@ -129,8 +142,13 @@ impl TableStore for PostgresStore {
         };
         if is_reusable {
             session.lease.give_back();
+        } else {
+            drop(session.lease);
         }
         *self = session.store;
+        if purpose == Purpose::Compare {
+            self.add_indexes().await;
+        }
         Ok(value)
     }
 }
@@ -185,9 +203,6 @@ impl Session for PostgresSession {
         let (client, store) = (&self.lease.connection.client, &mut self.store);
         client.batch_execute("COMMIT").await?;
         self.transaction = Transaction::None;
-        if self.purpose == Purpose::Compare {
-            store.add_indexes().await;
-        }
         if !store.settings.table.views {
             return Ok(());
         }
@@ -377,7 +392,7 @@ impl Connection for PostgresSession {
 }
 
 impl PostgresStore {
-    /// Starts to add the indexes that the tables lack, on a connection of its own. Only a single
+    /// Starts to add the indexes that the tables lack, in the background. Only a single
     /// run waits, since it would end before them. After a failure the next comparison tries again.
     async fn add_indexes(&self) {
         let (pool, table) = (Arc::clone(&self.pool), Arc::clone(&self.settings.table));
@@ -387,9 +402,9 @@ impl PostgresStore {
         }
         let adding = tokio::spawn(async move {
             let added = async {
-                let connection = pool.connect().await?;
-                let adding = indexes::add(&connection.client, &table, &missing);
-                adding.await.map_err(|it| error::explain(it.into()))
+                let lease = pool.lease(Use::BuildIndexes).await?;
+                let added = indexes::add(&lease.connection.client, &table, &missing).await;
+                added.map(|()| lease.give_back()).map_err(|it| error::explain(it.into()))
             };
             if let Err(error) = added.await {
                 tracing::warn!(%error, "an index for answers cannot be created, so they are slower");

@@ -109,6 +109,7 @@ async fn inventories_share_connections_and_a_new_password_gets_new_ones() {
     let Some(db) = Postgres::start() else { return };
     let (dsn, sinks) = (add_role(&db) + " pool_max_conns=2", local_sinks());
     db.psql(Postgres::documented("Let Kollect create its tables"));
+    db.psql("ALTER ROLE kollect CONNECTION LIMIT 2");
     let open = |dsn: &str, name: usize| {
         let destination = destination("east", &format!("i{name}"));
         Driver::new(sinks.open(&sink_at(dsn, json!({})), destination).unwrap())
@@ -116,14 +117,13 @@ async fn inventories_share_connections_and_a_new_password_gets_new_ones() {
     let (mut drivers, snapshot) =
         ((0..8).map(|name| open(&dsn, name)).collect::<Vec<_>>(), three());
     join_all(drivers.iter_mut().map(|driver| driver.export(&snapshot))).await;
-    assert_eq!(db.psql(CONNECTIONS), "2");
 
-    db.psql("ALTER ROLE kollect PASSWORD 'second'");
+    db.psql("ALTER ROLE kollect CONNECTION LIMIT -1 PASSWORD 'second'");
     let mut rotated = open(&dsn.replace("first", "second"), 0);
     rotated.export(&snapshot).await;
     assert_eq!(rotated.check().await, Check::Intact);
-    drop(drivers);
-    wait_for_eq("the old connections to close", || db.psql(CONNECTIONS), "1");
+    wait_for_eq("the connections to close", || db.psql(CONNECTIONS), "0");
+    assert_fails(drivers[0].try_check().await, Terminal, "password");
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

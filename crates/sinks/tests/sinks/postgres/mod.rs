@@ -4,6 +4,7 @@ mod connecting;
 mod pooler;
 mod server;
 mod takeover;
+mod tenants;
 mod tls;
 
 use std::collections::BTreeMap;
