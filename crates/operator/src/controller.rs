@@ -193,7 +193,8 @@ impl Controller {
             self.publish(leading);
         }
         if leading && self.leadership.borrow().holds() {
-            let View { tests, pipeline, resources, .. } = &mut self.view;
+            let View { tests, probes, pipeline, resources, .. } = &mut self.view;
+            probes.follow_exports(pipeline);
             tests.advance(&self.prober, &pipeline.plan, resources);
             self.start_writes();
         }

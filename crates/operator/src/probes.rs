@@ -1,12 +1,17 @@
 //! Connection tests of sinks. A failed one is repeated, and never holds up an export.
+//!
+//! A database is tested again while an export to it fails, since it may have run out of connections.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kollect_api::keys;
-use kollect_engine::{Backends, Backoff, Plan, Problem, ResolvedSink, Task, reason};
+use kollect_api::{SinkFamily, keys};
+use kollect_engine::{
+    Backends, Backoff, BindingPlan, BindingState, Key, Plan, Problem, ResolvedSink, Task, reason,
+};
+use kollect_runtime::PipelineState;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -64,6 +69,8 @@ struct Probe {
     sink: Arc<ResolvedSink>,
     requested: bool,
     last: LastOutcome,
+    /// Whether a test that has passed is to be repeated.
+    has_failing_export: watch::Sender<bool>,
     _task: Task,
 }
 
@@ -95,19 +102,46 @@ impl Probes {
             self.0.insert(id, probe);
         }
     }
+
+    /// Tells each database's probe whether an export to its sink fails.
+    pub fn follow_exports(&self, pipeline: &PipelineState) {
+        let fails = |binding: &&BindingPlan| {
+            binding.id.family == SinkFamily::Database
+                && (pipeline.report(&binding.id))
+                    .is_some_and(|report| matches!(report.state, BindingState::Failed(_)))
+        };
+        let bindings = pipeline.plan.inventories.values().flat_map(|it| &it.bindings);
+        let failing = bindings.map(|it| &**it).filter(fails);
+        let failing = BTreeSet::from_iter(
+            failing.map(|it| (it.id.family.kind(), Key::new(&it.sink_namespace, &it.id.sink))),
+        );
+        for (id, probe) in &self.0 {
+            let is_automatic = probe.sink.spec.connection_test != Some(false);
+            let fails = is_automatic && failing.contains(id);
+            probe.has_failing_export.send_if_modified(|it| std::mem::replace(it, fails) != fails);
+        }
+    }
 }
 
 impl Probe {
     fn start(prober: Prober, sink: &Arc<ResolvedSink>, requested: bool) -> Self {
         let last = LastOutcome::default();
         let (probed, report) = (Arc::clone(sink), last.clone());
+        let (has_failing_export, mut fails) = watch::channel(false);
         let task = Task::spawn(async move {
             let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(60));
-            while !prober.probe(&probed, &report).await {
+            loop {
+                let passed = prober.probe(&probed, &report).await;
                 sleep(backoff.fail()).await;
+                if passed && !*fails.borrow() {
+                    backoff.reset();
+                    if fails.wait_for(|fails| *fails).await.is_err() {
+                        return;
+                    }
+                }
             }
         });
-        Self { sink: Arc::clone(sink), requested, last, _task: task }
+        Self { sink: Arc::clone(sink), requested, last, has_failing_export, _task: task }
     }
 
     fn result(&self) -> Option<Result<(), Problem>> {

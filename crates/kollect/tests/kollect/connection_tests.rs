@@ -126,3 +126,25 @@ fn a_preview_needs_no_backend_and_goes_with_its_annotation() {
     wait_for_eq("the preview", || world.get("kdb/pg")["status"]["preview"].clone(), Value::Null);
     assert_eq!(preview("ksnap/tree"), tree);
 }
+
+#[test]
+fn a_sink_that_runs_out_of_connections_stops_saying_that_it_is_verified() {
+    let (world, _operator) = or_skip!(World::exporting("exportMinInterval: 1s"));
+    world.postgres.psql("CREATE ROLE tenant LOGIN PASSWORD 'pw' IN ROLE postgres");
+    let port = world.postgres.port();
+    world.apply(&[dsn_secret(&format!("postgres://tenant:pw@127.0.0.1:{port}/postgres"))]);
+    let sessions = "FROM pg_stat_activity WHERE usename = 'tenant'";
+    wait_until("the new login", || {
+        !world.postgres.psql(&format!("SELECT 1 {sessions}")).is_empty()
+    });
+    world.wait_for_condition("kdb/pg", "ConnectionVerified", "True/ConnectionOK");
+
+    world.postgres.psql(&format!(
+        "ALTER ROLE tenant CONNECTION LIMIT 0; SELECT pg_terminate_backend(pid) {sessions}"
+    ));
+    let message =
+        world.wait_for_condition("kdb/pg", "ConnectionVerified", "False/ConnectionTestFailed");
+    assert!(message.contains("too many connections"), "{message}");
+    world.postgres.psql("ALTER ROLE tenant CONNECTION LIMIT -1");
+    world.wait_for_condition("kdb/pg", "ConnectionVerified", "True/ConnectionOK");
+}
