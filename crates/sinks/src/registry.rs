@@ -21,9 +21,9 @@ const MOST_VERSIONS: usize = 200;
 fn backends() -> Vec<(&'static [SinkType], Box<dyn Backend>)> {
     vec![
         (&[SinkType::Folder], Box::new(crate::files::folder::FolderBackend)),
-        (&[SinkType::Git], Box::new(crate::files::git::GitBackend)),
+        (&[SinkType::Git], Box::new(crate::files::git::GitBackend::default())),
         #[cfg(feature = "http")]
-        (&[SinkType::Gitlab], Box::new(crate::files::gitlab::GitlabBackend)),
+        (&[SinkType::Gitlab], Box::new(crate::files::gitlab::GitlabBackend::default())),
         #[cfg(feature = "http")]
         (&[SinkType::Http], Box::new(crate::files::http::HttpBackend)),
         #[cfg(feature = "buckets")]

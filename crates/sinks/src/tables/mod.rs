@@ -7,7 +7,7 @@
 //! Postgres and SQLite share.
 
 mod backend;
-mod connections;
+pub(crate) mod connections;
 mod json;
 mod names;
 mod plan;

@@ -10,9 +10,9 @@ use super::session::{LastExport, Session};
 use super::transfer::{Upload, upload};
 use super::view::{StoredRecord, View};
 use crate::files::Result;
-use crate::files::protocol::{FileView, Layout, Plan, Retraction, Stage, Storage};
+use crate::files::protocol::{FileView, Layout, Plan, Retraction, Stage, Storage, WritableStorage};
 
-impl Storage for Session {
+impl WritableStorage for Session {
     fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt> {
         let last = self.last_export.take();
         let (mut view, path) = (View::new(self), &layout.record_path);
@@ -70,7 +70,9 @@ impl Storage for Session {
         }
         Ok(retraction)
     }
+}
 
+impl Storage for Session {
     fn view<T>(&mut self, work: impl FnOnce(&mut dyn FileView) -> Result<T>) -> Result<T> {
         work(&mut View::new(self))
     }

@@ -1,6 +1,6 @@
-//! A sink's private bare repository, which lives no longer than the sink.
+//! A private bare repository, which lives no longer than the sinks that use it.
 //!
-//! Nothing is shared or reused between sinks, so a cache that a crash left half-written is never
+//! Nothing is shared between logins or processes, so a cache that a crash left half-written is never
 //! read. A lock tells the caches of live processes from those that the next one clears away.
 
 use std::fs::{self, DirBuilder, File};

@@ -46,6 +46,31 @@ impl LastCommit {
     }
 }
 
+/// A turn that the inventories of one writer wait for together, to go out in one push.
+#[derive(Clone, Copy)]
+pub(super) struct Turn {
+    pub(super) place: Place,
+    now: Timestamp,
+    /// When those that were put off ask again.
+    due: Option<Timestamp>,
+}
+
+impl Turn {
+    /// The turn of a writer that asks now.
+    pub(super) fn at(now: Timestamp, earlier: Option<Self>) -> Self {
+        let is_ahead =
+            |due: &Timestamp| now < *due && due.duration_since(now).as_secs() < PLACE_LAPSES_AFTER;
+        let due = earlier.and_then(|it| it.due).filter(is_ahead);
+        Self { place: Place::at(now, earlier.map(|it| it.place)), now, due }
+    }
+
+    /// When to ask again, or `None` if the turn has come. It does not come before the others ask.
+    pub(super) fn due(&mut self, last: Option<LastCommit>) -> Option<Timestamp> {
+        self.due = self.due.or_else(|| self.now.checked_add(self.place.wait(last)?).ok());
+        self.due
+    }
+}
+
 /// A writer's place in the queue. Its times are in Unix seconds.
 #[derive(Clone, Copy)]
 pub(super) struct Place {
@@ -57,16 +82,16 @@ pub(super) struct Place {
 
 impl Place {
     /// The place of a writer that asks now: the one that it had, or the last.
-    pub(super) fn at(now: Timestamp, earlier: Option<Self>) -> Self {
+    fn at(now: Timestamp, earlier: Option<Self>) -> Self {
         let now = now.as_second();
         let last =
             Self { waiting_since: now, last_asked: now, lost_races: 0, times_passed_over: 0 };
-        let kept = earlier.filter(|it| (0..PLACE_LAPSES_AFTER).contains(&(now - it.last_asked)));
+        let kept = earlier.filter(|it| (now - it.last_asked).abs() < PLACE_LAPSES_AFTER);
         Self { last_asked: now, ..kept.unwrap_or(last) }
     }
 
     /// When to ask again, or `None` if it is this writer's turn.
-    pub(super) fn wait(&mut self, last: Option<LastCommit>) -> Option<Duration> {
+    fn wait(&mut self, last: Option<LastCommit>) -> Option<Duration> {
         let (last, now) = (last?, self.last_asked);
         let later_by = self.waiting_since.saturating_sub(last.waiting_since);
         self.times_passed_over =

@@ -35,6 +35,8 @@ pub(super) enum Push {
     Landed,
     /// Another writer got there first. The error is for when that never ends.
     Raced(SinkError),
+    /// The server does not take these commits.
+    Declined(SinkError),
 }
 
 /// One branch of the remote, and the cache that it is fetched into.
@@ -126,7 +128,7 @@ impl Repository<'_> {
         if is_race {
             Ok(Push::Raced(report()))
         } else {
-            Err(push_declined(self.settings, reason, &pushed.stderr))
+            Ok(Push::Declined(push_declined(self.settings, reason, &pushed.stderr)))
         }
     }
 
@@ -155,7 +157,7 @@ impl Repository<'_> {
         &self,
         old: &Tip,
         new: &Tip,
-        matters: &dyn Fn(&str) -> bool,
+        mut matters: impl FnMut(&str) -> bool,
     ) -> Result<bool> {
         let (Some(old), Some(new)) = (old, new) else { return Ok(old != new) };
         let mut diff =

@@ -22,20 +22,21 @@ use crate::files::Result;
 use crate::preview::Sample;
 use crate::reader::Reader;
 
-pub(crate) struct GitlabBackend;
+#[derive(Default)]
+pub(crate) struct GitlabBackend(GitBackend);
 
 #[async_trait]
 impl Backend for GitlabBackend {
     fn open(&self, sink: &ResolvedSink, to: Destination, access: &Access) -> Result<Box<dyn Sink>> {
         match Settings::of(sink)? {
             Some(settings) => Ok(Box::new(RequestSink::new(sink, &settings, to, access)?)),
-            None => GitBackend.open(sink, to, access),
+            None => self.0.open(sink, to, access),
         }
     }
 
     async fn probe(&self, sink: &ResolvedSink, access: &Access) -> Result<()> {
         let Some(settings) = Settings::of(sink)? else {
-            return GitBackend.probe(sink, access).await;
+            return self.0.probe(sink, access).await;
         };
         Format::of(&sink.spec)?;
         // No inventory has this branch, and it is never made.
@@ -57,10 +58,10 @@ impl Backend for GitlabBackend {
         if let Some(settings) = Settings::of(&sink)? {
             sink.spec.git.get_or_insert_default().branch = settings.branches(&to).target;
         }
-        GitBackend.reader(&sink, to, access)
+        self.0.reader(&sink, to, access)
     }
 
     fn preview(&self, sample: &Sample, preview: &mut Preview) -> Result<()> {
-        GitBackend.preview(sample, preview)
+        self.0.preview(sample, preview)
     }
 }

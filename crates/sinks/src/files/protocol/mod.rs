@@ -37,6 +37,6 @@ pub(super) use plan::{Plan, StoredState};
 pub(super) use read_back::{all_coverage, read_file, unreadable};
 pub(super) use record::{Holds, Record, names_in};
 pub(super) use retraction::Retraction;
-pub(super) use sink::{Connection, FileSink, Storage};
+pub(super) use sink::{Connection, FileSink, Storage, WritableStorage};
 pub(super) use staging::Stage;
 pub(super) use tally::Tally;

@@ -1,12 +1,10 @@
-//! The sink and the reader of every backend that keeps records: Git and buckets.
+//! The reader of every backend that keeps records, and the sink of buckets.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use kollect_engine::{
-    Check, Export, ExportOutcome, Holder, Key, Receipt, Sink, Snapshot, SourceCoverage,
-};
+use kollect_engine::{Check, Export, Holder, Key, Receipt, Sink, Snapshot, SourceCoverage};
 
 use super::file_view::FileView;
 use super::layout::Layout;
@@ -16,22 +14,8 @@ use crate::blocking::OwnedExport;
 use crate::files::Result;
 use crate::reader::{Reader, Reading, Visitor};
 
-/// What a backend does with its files. These calls block.
+/// How a backend reads its files. These calls block.
 pub(crate) trait Storage {
-    /// Plans an export and stores the result.
-    fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt>;
-
-    /// As `export`, but it may put the write off.
-    fn export_or_defer(&mut self, layout: &Layout, export: &Export<'_>) -> Result<ExportOutcome> {
-        self.export(layout, export).map(ExportOutcome::Stored)
-    }
-
-    /// Checks, without reading rows, whether the files are as the last export left them.
-    fn check(&mut self, layout: &Layout) -> Result<Check>;
-
-    /// Deletes the inventory's files.
-    fn retract(&mut self, layout: &Layout, now: Timestamp) -> Result<Retraction>;
-
     /// Gives `work` a read-only view of the files as they are now.
     fn view<T>(&mut self, work: impl FnOnce(&mut dyn FileView) -> Result<T>) -> Result<T>;
 
@@ -39,6 +23,18 @@ pub(crate) trait Storage {
     fn coverage(&mut self, layout: &Layout) -> Result<Vec<SourceCoverage>> {
         self.view(|store| Ok(read_back::all_coverage(layout, store)?.0))
     }
+}
+
+/// How a backend that writes one inventory at a time changes its files. These calls block.
+pub(crate) trait WritableStorage: Storage {
+    /// Plans an export and stores the result.
+    fn export(&mut self, layout: &Layout, export: &Export<'_>) -> Result<Receipt>;
+
+    /// Checks, without reading rows, whether the files are as the last export left them.
+    fn check(&mut self, layout: &Layout) -> Result<Check>;
+
+    /// Deletes the inventory's files.
+    fn retract(&mut self, layout: &Layout, now: Timestamp) -> Result<Retraction>;
 }
 
 /// How async code reaches a [`Storage`].
@@ -78,29 +74,14 @@ impl<C: Connection> FileSink<C> {
         let layout = Arc::clone(&self.layout);
         self.connection.call(move |storage| work(storage, &layout)).await
     }
-
-    /// Puts the storage's name before the receipt's path.
-    fn located(&self, receipt: Receipt) -> Receipt {
-        Receipt { location: self.connection.location(Some(&receipt.location)), ..receipt }
-    }
 }
 
 #[async_trait]
-impl<C: Connection> Sink for FileSink<C> {
+impl<C: Connection<Storage: WritableStorage>> Sink for FileSink<C> {
     async fn export(&mut self, export: &Export<'_>) -> Result<Receipt> {
         let export = OwnedExport::of(export);
         let receipt = self.call(move |it, layout| it.export(layout, &export.borrow())).await?;
-        Ok(self.located(receipt))
-    }
-
-    async fn export_or_defer(&mut self, export: &Export<'_>) -> Result<ExportOutcome> {
-        let export = OwnedExport::of(export);
-        Ok(
-            match self.call(move |it, layout| it.export_or_defer(layout, &export.borrow())).await? {
-                ExportOutcome::Stored(receipt) => ExportOutcome::Stored(self.located(receipt)),
-                deferred => deferred,
-            },
-        )
+        Ok(Receipt { location: self.connection.location(Some(&receipt.location)), ..receipt })
     }
 
     async fn check(&mut self, _: &Snapshot, _: Timestamp) -> Result<Check> {

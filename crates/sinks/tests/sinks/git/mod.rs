@@ -10,6 +10,7 @@ pub mod isolation;
 pub mod over_http;
 mod ownership;
 mod pace;
+mod queue;
 mod repositories;
 pub mod servers;
 pub mod signing;

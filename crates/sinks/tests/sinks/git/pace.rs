@@ -7,13 +7,13 @@ use kollect_testbed::WebServer;
 use super::over_http::http_backend;
 use super::*;
 
-struct Server {
-    repo: Arc<GitRepo>,
-    web: WebServer,
+pub struct Server {
+    pub repo: Arc<GitRepo>,
+    pub web: WebServer,
 }
 
 impl Server {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let repo = Arc::new(GitRepo::bare());
         repo.git(&["config", "http.receivepack", "true"]);
         let served = Arc::clone(&repo);
@@ -24,14 +24,22 @@ impl Server {
         Self { repo, web }
     }
 
+    pub fn url(&self) -> String {
+        self.web.url("/fleet.git")
+    }
+
+    pub fn pushes(&self) -> usize {
+        self.web.requests().iter().filter(|it| it.target.ends_with("/git-receive-pack")).count()
+    }
+
     fn writer(&self, cluster: &str, mut spec: Value) -> Driver {
         spec["pathTemplate"] = json!("{cluster}/{namespace}/{name}.yaml");
-        let sink = sink_at(&self.web.url("/fleet.git"), spec);
+        let sink = sink_at(&self.url(), spec);
         Driver::new(operator().open(&sink, destination(cluster, "all")).unwrap())
     }
 }
 
-fn api(version: i64) -> Snapshot {
+pub fn api(version: i64) -> Snapshot {
     deployments(&[("api", &format!("api:{version}"))])
 }
 
@@ -43,7 +51,7 @@ async fn clusters_that_always_have_a_change_push_in_turn() {
         writers.iter_mut().min_by_key(|it| it.clock).filter(|it| it.clock < 100)
     {
         let deferral = writer.offer(&api(writer.clock)).await;
-        writer.clock += deferral.map_or(1, |it| it.wait.as_secs() as i64 - 1);
+        writer.clock += deferral.map_or(1, |it| it.wait.as_secs() as i64);
     }
 
     let log = server.repo.git(&["log", "--reverse", "--format=%ct %s", "main"]);
@@ -52,9 +60,7 @@ async fn clusters_that_always_have_a_change_push_in_turn() {
     for cluster in ["(a/", "(b/", "(c/"] {
         assert!(log.matches(cluster).count() >= 2, "{log}");
     }
-    let pushes =
-        server.web.requests().into_iter().filter(|it| it.target.ends_with("/git-receive-pack"));
-    assert_eq!(pushes.count(), times.len());
+    assert_eq!(server.pushes(), times.len());
     let trailer = "--format=%(trailers:key=Kollect-Waited,valueonly)";
     assert!(server.repo.git(&["log", "-1", trailer, "main"]).ends_with('s'));
 }

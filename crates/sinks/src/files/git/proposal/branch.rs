@@ -111,7 +111,10 @@ impl<'a> BranchPair<'a> {
     /// Pushes the branch from `tip` to `new`. Gives false if someone else moved it first.
     pub(super) fn advance(&self, tip: &Tip, new: &Tip) -> Result<bool> {
         match new.as_ref().filter(|_| new != tip) {
-            Some(new) => Ok(matches!(self.source.push(tip, new)?, Push::Landed)),
+            Some(new) => match self.source.push(tip, new)? {
+                Push::Declined(error) => Err(error),
+                push => Ok(matches!(push, Push::Landed)),
+            },
             None => Ok(true),
         }
     }

@@ -14,7 +14,7 @@ use kollect_engine::{Check, Export, Receipt, ResolvedSink};
 
 use self::branch::BranchPair;
 use self::steps::Seen;
-use super::client::Client;
+use super::client::{Client, PROBE_WAIT};
 use crate::backend::Access;
 use crate::blocking::OwnedExport;
 use crate::files::Result;
@@ -118,6 +118,7 @@ impl Proposer {
     }
 
     pub(crate) async fn probe(&mut self) -> Result<()> {
+        self.client.longest_wait = PROBE_WAIT;
         self.call(|pair| pair.probe()).await
     }
 

@@ -62,7 +62,7 @@ pub(super) fn export(
                 || !on_target.is_empty() && !is_behind && pair.is_untouched(&base, &target, &ours)
             {
                 commit_on(&tip, on_branch, &base)?
-            } else if on_target.is_empty() && !pair.source.differs(&target, &tip, &ours)? {
+            } else if on_target.is_empty() && !pair.source.differs(&target, &tip, ours)? {
                 tip.clone()
             } else {
                 start_again()?
@@ -95,7 +95,7 @@ pub(super) fn export(
         ours(path) || on_branch.as_ref().is_some_and(|it| it.state.depends_on(layout, path))
     };
     let next = match head.clone() {
-        Some(commit) if !is_plain && pair.source.differs(&target, &head, &counts)? => {
+        Some(commit) if !is_plain && pair.source.differs(&target, &head, counts)? => {
             if is_declined { NextStep::Declined(commit) } else { NextStep::Request(commit) }
         }
         _ => NextStep::NoRequest,
