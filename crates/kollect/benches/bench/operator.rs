@@ -43,6 +43,10 @@ impl Operator {
         Self { process: Process::spawn(command, scratch.path("log")), _scratch: scratch }
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.pid()
+    }
+
     /// Stops it as a rollout does.
     pub fn stop(mut self) {
         self.process.terminate();
