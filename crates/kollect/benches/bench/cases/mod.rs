@@ -4,6 +4,8 @@ mod cold;
 mod containers;
 mod events;
 mod fleet;
+mod formats;
+mod git_queue;
 mod git_tree;
 mod go_operator;
 mod kube_state_metrics;
@@ -17,6 +19,8 @@ mod resources;
 mod row_budget;
 mod soak;
 mod takeover;
+mod tenants;
+mod tiny_values;
 
 use crate::figures::Figure;
 
@@ -35,6 +39,7 @@ pub const CASES: &[Case] = &[
     containers::CASE,
     large_objects::CASE,
     many_targets::CASE,
+    tenants::CASE,
     row_budget::CASE,
     resources::CASE,
     postgres::CASE,
@@ -42,9 +47,12 @@ pub const CASES: &[Case] = &[
     fleet::console::CASE,
     events::CASE,
     git_tree::CASE,
+    git_queue::CASE,
     parquet::CASE,
     read_api::CASE,
     million::CASE,
+    formats::CASE,
+    tiny_values::CASE,
 ];
 
 /// These run only when they are named.
