@@ -25,6 +25,7 @@ mod parts;
 mod preview;
 mod reader;
 mod registry;
+mod shared;
 mod store;
 mod streams;
 mod tables;

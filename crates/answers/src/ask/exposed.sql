@@ -41,6 +41,7 @@ carried AS MATERIALIZED (
     json_each(labels) AS label -- sqlite
     jsonb_each_text(labels) AS label -- postgres
 ),
+-- Redacted label values are all equal, so a selector with one may match too much.
 selected AS (
   SELECT DISTINCT cluster, namespace, service, workload
   FROM carried JOIN selectors USING (cluster, namespace, key, value)

@@ -7,7 +7,6 @@
 //! Postgres and SQLite share.
 
 mod backend;
-pub(crate) mod connections;
 mod json;
 mod names;
 mod plan;

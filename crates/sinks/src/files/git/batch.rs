@@ -16,6 +16,10 @@ use crate::blocking::OwnedExport;
 use crate::files::Result;
 use crate::files::protocol::{Layout, Plan};
 
+/// When so many single commits in a row are declined, the branch takes none, and trying each of
+/// the rest would only cost pushes.
+const MOST_DECLINED: u32 = 3;
+
 /// One inventory's export.
 pub(super) struct Request {
     pub(super) layout: Arc<Layout>,
@@ -41,6 +45,8 @@ pub(super) struct Batch<'a> {
     pub(super) known: &'a mut Known,
     /// The turn that deferred exports are waiting for.
     pub(super) turn: &'a mut Option<Turn>,
+    /// How many pushes were declined and not split since one landed.
+    pub(super) declined: u32,
 }
 
 impl Batch<'_> {
@@ -77,19 +83,22 @@ impl Batch<'_> {
             let Some(new) = head.as_ref().filter(|_| head != self.known.tip) else { break };
             match self.git.push(&self.known.tip, new)? {
                 Push::Landed => {
-                    self.known.tip = head;
+                    (self.known.tip, self.declined) = (head, 0);
                     self.turn.take_if(|_| turn.is_some());
                     break;
                 }
                 Push::Raced(error) => pause_after_race(&mut lost_races, error)?,
                 // One inventory's commit must not keep the others' from the branch.
-                Push::Declined(_) if entries.len() > 1 => {
+                Push::Declined(_)
+                    if unfinished(entries).count() > 1 && self.declined < MOST_DECLINED =>
+                {
                     let (first, second) = entries.split_at_mut(entries.len() / 2);
                     second.iter_mut().for_each(|entry| entry.plan = None);
                     self.publish(first, None)?;
                     return self.publish(second, None);
                 }
                 Push::Declined(error) => {
+                    self.declined += 1;
                     unfinished(entries).for_each(|it| it.outcome = Some(Err(error.clone())));
                     return Ok(());
                 }

@@ -27,6 +27,8 @@ pub(super) const PROBE_WAIT: Duration = Duration::from_secs(20);
 
 pub(super) struct Client {
     pub(super) settings: Arc<Settings>,
+    /// The sink's namespace.
+    namespace: String,
     pub(super) longest_wait: Duration,
     /// The addresses that the next call may dial.
     addresses: Vec<SocketAddr>,
@@ -53,6 +55,7 @@ impl Client {
             },
             settings: Arc::new(settings),
             longest_wait: LONGEST_WAIT,
+            namespace: sink.namespace.clone(),
             addresses: Vec::new(),
             guard: access.guard.clone(),
             session: None,
@@ -82,6 +85,11 @@ impl Client {
             };
         }
         Ok(())
+    }
+
+    /// Waits until it may run `git`.
+    pub(super) async fn permit(&self) -> permits::Permit {
+        permits::acquire(&self.namespace, &self.settings.remote).await
     }
 
     /// Waits for other calls to make room. Its error does not blame the remote.
@@ -122,7 +130,7 @@ impl Connection for Client {
     ) -> Result<T> {
         let session = self.session.take().unwrap_or_else(|| self.new_session());
         self.prepare().await?;
-        let _permit = self.wait_for(permits::acquire(&self.settings.remote)).await?;
+        let _permit = self.wait_for(self.permit()).await?;
         let (outcome, session) = self.run(session, work).await?;
         self.session = outcome.is_ok().then_some(session);
         outcome

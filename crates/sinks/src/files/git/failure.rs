@@ -149,6 +149,11 @@ fn one_line(text: &str) -> String {
     }
 }
 
+/// Whether the server refused a push for its size, so that a smaller one may pass.
+pub(super) fn is_too_large(stderr: &str) -> bool {
+    terminal_cause(stderr) == Some(TOO_LARGE)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -18,7 +18,7 @@ use super::writer::Writer;
 use crate::Guard;
 use crate::files::Result;
 use crate::net::tls::TlsSettings;
-use crate::tables::connections::Shared;
+use crate::shared::Shared;
 
 /// The lock of a branch. It holds the tip that the last call saw.
 type BranchLock = tokio::sync::Mutex<Tip>;

@@ -7,7 +7,7 @@ use std::path::Path;
 use kollect_engine::SinkError;
 
 use super::command::{Transport, in_cache};
-use super::failure::{cache_failed, push_declined, remote_failed};
+use super::failure::{cache_failed, is_too_large, push_declined, remote_failed};
 use super::objects::{Objects, read_object};
 use super::process::{Children, Outcome, Running};
 use super::settings::Settings;
@@ -114,7 +114,12 @@ impl Repository<'_> {
         }
         let mut refusals = pushed.stdout.lines().filter_map(|line| line.strip_prefix("!\t"));
         let Some((_, reason)) = refusals.next().and_then(|line| line.split_once('\t')) else {
-            return Err(remote_failed(self.settings, "push to", &pushed.stderr));
+            let error = remote_failed(self.settings, "push to", &pushed.stderr);
+            return if is_too_large(&pushed.stderr) {
+                Ok(Push::Declined(error))
+            } else {
+                Err(error)
+            };
         };
         let report =
             || remote_failed(self.settings, "push to", &format!("{reason}\n{}", pushed.stderr));

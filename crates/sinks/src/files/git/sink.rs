@@ -10,20 +10,24 @@ use tokio::sync::{OwnedMutexGuard, oneshot};
 
 use super::batch::Request;
 use super::client::Client;
-use super::permits::{self, Permit};
+use super::permits::Permit;
 use super::queue::Queue;
 use super::repository::Tip;
 use super::writer::Writer;
 use crate::blocking::OwnedExport;
 use crate::files::Result;
 use crate::files::protocol::{Connection, Layout, Retraction};
-use crate::tables::connections::lock;
+use crate::shared::lock;
 
 /// A paced export waits until no other has come for this long, since one that misses the push
 /// waits for the next turn.
 const QUIET: Duration = Duration::from_millis(250);
 /// It waits that long at most so many times.
 const MOST_QUIET_WAITS: usize = 6;
+/// How many rows of other inventories a call takes along. Its deadline allows only for its own.
+const ROWS_OF_OTHERS: usize = 50_000;
+/// What an inventory counts for at least, as each takes a commit.
+const LEAST_ROWS: usize = 500;
 
 pub(super) struct GitSink {
     pub(super) client: Client,
@@ -87,7 +91,12 @@ impl GitSink {
                 biased;
                 reply = &mut replied => reply,
                 locked = locking => {
-                    self.store_waiting(locked?).await?;
+                    match locked {
+                        Ok(locked) => self.store_waiting(locked, &request).await?,
+                        Err(error) if self.withdraw(&request) => return Err(error),
+                        // Another call is storing it.
+                        Err(_) => {}
+                    }
                     replied.await
                 }
             };
@@ -120,16 +129,31 @@ impl GitSink {
     async fn lock_branch(&self) -> Result<Locked> {
         let locking = async {
             let branch = Arc::clone(&self.queue.branch).lock_owned().await;
-            (branch, permits::acquire(&self.client.settings.remote).await)
+            (branch, self.client.permit().await)
         };
         self.client.wait_for(locking).await
     }
 
-    /// Stores all exports in the queue whose callers still wait.
-    async fn store_waiting(&self, mut locked: Locked) -> Result<()> {
-        let waiting = std::mem::take(&mut *lock(&self.queue.waiting));
-        let (requests, replies): (Vec<_>, Vec<_>) =
-            waiting.into_iter().filter(|(_, reply)| !reply.is_closed()).unzip();
+    /// Takes a request out of the queue, and says whether it was still there.
+    fn withdraw(&self, request: &Arc<Request>) -> bool {
+        let mut waiting = lock(&self.queue.waiting);
+        waiting.extract_if(.., |(other, _)| Arc::ptr_eq(other, request)).count() > 0
+    }
+
+    /// Stores its `own` export, and those in the queue that fit beside it and are still waited for.
+    async fn store_waiting(&self, mut locked: Locked, own: &Arc<Request>) -> Result<()> {
+        let mut room = ROWS_OF_OTHERS;
+        let mut fits = |request: &Request| {
+            let rows = request.export.borrow().snapshot.len().max(LEAST_ROWS);
+            room.checked_sub(rows).inspect(|left| room = *left).is_some()
+        };
+        let (requests, replies): (Vec<_>, Vec<_>) = {
+            let mut waiting = lock(&self.queue.waiting);
+            waiting.retain(|(_, reply)| !reply.is_closed());
+            waiting
+                .extract_if(.., |(request, _)| Arc::ptr_eq(request, own) || fits(request))
+                .unzip()
+        };
         if requests.is_empty() {
             return Ok(());
         }

@@ -70,7 +70,8 @@ impl Writer {
         let created = local::creatable(settings)
             .map_or(Ok(()), |path| local::create(path, &settings.branch, children));
         let stored = created.and_then(|()| {
-            session.open(|git| Batch { git, known, turn }.store(&mut entries, is_behind))
+            session
+                .open(|git| Batch { git, known, turn, declined: 0 }.store(&mut entries, is_behind))
         });
         if stored.is_err() {
             self.reset();

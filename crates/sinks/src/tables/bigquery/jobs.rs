@@ -10,7 +10,7 @@ use url::Url;
 use super::api::{Retry, not_understood};
 use super::error::job_failed;
 use super::table::{Job, Table};
-use crate::tables::connections::lock;
+use crate::shared::lock;
 
 /// The fields of a job to ask for. Without this an answer would repeat all of the job's parameters.
 const JOB_FIELDS: &str = "jobReference,status,statistics";

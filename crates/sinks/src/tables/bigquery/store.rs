@@ -20,7 +20,7 @@ use crate::backend::Access;
 use crate::coverage::InventoryCoverage;
 use crate::preview::Sample;
 use crate::reader::LastWriter;
-use crate::tables::connections::Shared;
+use crate::shared::Shared;
 use crate::tables::json::has_value;
 use crate::tables::plan::{Outcome, Plan, StoredItem};
 use crate::tables::settings::TableSettings;

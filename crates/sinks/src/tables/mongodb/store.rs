@@ -21,7 +21,7 @@ use super::server::Server;
 use super::{payload, settings};
 use crate::backend::Access;
 use crate::preview::Sample;
-use crate::tables::connections::Shared;
+use crate::shared::Shared;
 use crate::tables::names::KEY;
 use crate::tables::plan::{Outcome, Plan};
 use crate::tables::settings::TableSettings;

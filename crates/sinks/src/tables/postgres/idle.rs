@@ -8,7 +8,7 @@ use kollect_engine::Task;
 use tokio::time::{Instant, sleep_until};
 
 use super::connect::Connection;
-use crate::tables::connections::lock;
+use crate::shared::lock;
 
 /// Idle connections, the one that was used last at the back.
 #[derive(Default)]

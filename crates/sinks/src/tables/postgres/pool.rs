@@ -13,7 +13,7 @@ use super::connect::{Connection, Login, connect};
 use super::idle::Idle;
 use super::server::{Host, Server};
 use crate::Guard;
-use crate::tables::connections::Shared;
+use crate::shared::Shared;
 
 /// How many connections the sinks of one namespace may use, unless `pool_max_conns` is more. A
 /// server gets twice as many, so a tenant whose calls hang leaves half to the others.
@@ -25,6 +25,8 @@ const INDEX_BUILDS: usize = 2;
 const WRITE_WAIT: Duration = Duration::from_secs(60);
 /// How long a connection test waits. It leaves the test the time to connect.
 const TEST_WAIT: Duration = Duration::from_secs(15);
+/// How long an index build waits. The next comparison tries again.
+const INDEX_WAIT: Duration = Duration::from_secs(600);
 
 /// How long a writer's connection stays idle. A cluster that only confirms its coverage then holds
 /// one for a thirtieth of the time.
@@ -110,7 +112,7 @@ impl Pool {
             Use::Write => (vec![sink, namespace], WRITE_WAIT),
             Use::Read => (vec![sink, namespace], Duration::MAX),
             Use::Test => (vec![namespace], TEST_WAIT),
-            Use::BuildIndexes => (vec![&server.index_permits], Duration::MAX),
+            Use::BuildIndexes => (vec![&server.index_permits, namespace], INDEX_WAIT),
         };
         tracing::debug!(
             free = server.permits.available_permits(),
@@ -136,6 +138,8 @@ impl Pool {
     async fn adopt(&self, idle: Connection) -> Result<Connection, SinkError> {
         if Arc::ptr_eq(&idle.login, &self.login)
             || idle.client.batch_execute("DISCARD ALL").await.is_ok()
+                // Behind a pooler, that went back to the database's encoding.
+                && idle.client.batch_execute("SET client_encoding = 'UTF8'").await.is_ok()
         {
             return Ok(Connection { login: Arc::clone(&self.login), ..idle });
         }

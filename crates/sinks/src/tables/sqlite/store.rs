@@ -18,7 +18,7 @@ use super::schema::Layout;
 use super::{error, query, schema, views};
 use crate::backend::Access;
 use crate::blocking::blocking;
-use crate::tables::connections::Shared;
+use crate::shared::Shared;
 use crate::tables::names::{COLUMNS, KEY};
 use crate::tables::plan::{Outcome, Plan, Write};
 use crate::tables::reader::TableReader;

@@ -105,3 +105,18 @@ async fn cancelling_the_call_that_pushes_fails_no_other() {
     others.await.unwrap();
     assert_eq!((files_with(&repo, "api:2"), repo.commit_count()), (2, 2));
 }
+
+#[tokio::test]
+async fn a_branch_that_takes_no_commit_is_not_offered_each() {
+    let (repo, sinks) = (GitRepo::bare(), operator());
+    let mut drivers = inventories(&sinks, &sink_at(&repo.url(), json!({})), 32);
+    export_all(&mut drivers, &api(1)).await;
+    set_hook(&repo, "echo >>pushes; exit 1");
+    let snapshot = api(2);
+    let outcomes = join_all(drivers.iter_mut().map(|it| it.try_export(&snapshot))).await;
+    for outcome in outcomes {
+        assert_fails(outcome, Terminal, "refused the push");
+    }
+    let pushes = std::fs::read(repo.path().join("pushes")).unwrap().len();
+    assert!(pushes < 32, "{pushes}");
+}

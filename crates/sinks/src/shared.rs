@@ -1,4 +1,4 @@
-//! Shares a connection among the bindings that use it.
+//! Shares a connection or a queue among the bindings that use it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
