@@ -61,7 +61,7 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     let mut into_sqlite = scratch.kollect_alone();
     into_sqlite.args(["collect", "--config", "config.yaml", "--sqlite", "rows.db", "--from"]);
     let stored = measure(&[into_sqlite.arg(format!("{MANY}.json"))], "/dev/null".as_ref())?;
-    let right = "SELECT count(DISTINCT name) FROM apps WHERE instr(image, name)";
+    let right = "SELECT count(DISTINCT name) FROM inventory_items_v_apps WHERE instr(image, name)";
     let right = output(scratch.tool("sqlite3")?.args(["rows.db", right]))?;
     ensure!(right.trim() == MANY.to_string(), "SQLite has {right} rows that are right");
 

@@ -1,7 +1,8 @@
 //! One tenant's rows must not end the operator for the others, in the chart's limit on memory.
 
 use anyhow::{Context, ensure};
-use kollect_testbed::{Postgres, wait_for_eq};
+use jiff::Timestamp;
+use kollect_testbed::{Gitea, Postgres, wait_for_eq, wait_until};
 use serde_json::{Value, json};
 
 use super::Case;
@@ -26,45 +27,45 @@ const SMALL: usize = 1;
 fn run() -> anyhow::Result<Vec<Figure>> {
     let (api, limit) = (Api::start(2)?, MemoryLimit::new(LIMIT)?);
     let postgres = Postgres::start().context("cannot start Postgres")?;
+    let gitea = Gitea::start().context("cannot start Gitea")?;
+    let remote = gitea.create_repository("items");
     Operator::install_crds(&api)?;
-    api.create([LARGE, SMALL].into_iter().flat_map(|it| tenant(it, &postgres)))?;
+    api.create([LARGE, SMALL].into_iter().flat_map(|it| tenant(it, &postgres, &gitea, &remote)))?;
     let value = "x ".repeat(BYTES_EACH / 2);
     let large = |index| config_map(index, 1, &value);
     let small = |version: &str| config_map(SMALL, 2, version);
     api.create((0..FITTING).map(large).chain([small("first")]))?;
 
-    let stored = |tenant: usize, what: &str| {
-        let sql =
-            format!("SELECT {what} FROM items WHERE resource_namespace = '{}'", namespace(tenant));
+    let ask = |tenant: usize, what: &str| {
+        let sql = format!("SELECT {what} WHERE inventory_namespace = '{}'", namespace(tenant));
         postgres.try_psql(&sql).unwrap_or_default()
     };
-    let others_go_on = |version: &str| {
-        let stale = format!(
-            "SELECT reason FROM items_coverage WHERE inventory_namespace = '{}'",
-            namespace(LARGE)
-        );
-        wait_for_eq("the large target to stop", || postgres.psql(&stale), "RowBudgetExceeded");
+    let in_git =
+        |tenant: usize| gitea.file("items", &format!("inventory/{}/items.yaml", namespace(tenant)));
+    let large_rows = || {
+        let in_git = in_git(LARGE).unwrap_or_default().matches("name: settings-").count();
+        in_git.min(ask(LARGE, "count(*) FROM items").parse().unwrap_or_default())
+    };
+    let others_go_on = |version: &str, since: Timestamp| {
+        let state = format!("state || (checked_at > '{since}') FROM items_status");
+        wait_for_eq("the large target to stop", || ask(LARGE, &state), "RowBudgetExceededtrue");
         api.update(&small(version))?;
-        wait_for_eq(
-            "the other tenant",
-            || stored(SMALL, "payload #>> '{attributes,value}'"),
-            version,
-        );
-        let kept: usize = stored(LARGE, "count(*)").parse()?;
-        ensure!(kept >= FITTING, "only {kept} rows of the large target are left");
+        let value = || ask(SMALL, "payload #>> '{attributes,value}' FROM items");
+        wait_for_eq("the other tenant's row", value, version);
+        wait_until("its file", || in_git(SMALL).is_some_and(|file| file.contains(version)));
+        ensure!(large_rows() >= FITTING, "the large target has lost stored rows");
         Ok(())
     };
 
     let operator = start(&api, &limit)?;
-    wait_for_eq("the rows that fit", || stored(LARGE, "count(*)"), FITTING.to_string());
+    wait_for_eq("the rows that fit", large_rows, FITTING);
     api.create((FITTING..CONFIG_MAPS).map(large))?;
-    others_go_on("while it grows")?;
+    others_go_on("while it grows", Timestamp::UNIX_EPOCH)?;
     let growing = operator.peak()?;
     operator.stop();
 
-    postgres.psql("DELETE FROM items_status");
-    let operator = start(&api, &limit)?;
-    others_go_on("after a restart")?;
+    let (restarted, operator) = (Timestamp::now(), start(&api, &limit)?);
+    others_go_on("after a restart", restarted)?;
     let limit = Amount::Bytes(LIMIT as f64);
     Ok(vec![
         Figure::new("peak memory, as the objects are created", growing).at_most(limit),
@@ -80,18 +81,29 @@ fn start(api: &Api, limit: &MemoryLimit) -> anyhow::Result<Operator> {
     Ok(Operator::spawn(command, scratch))
 }
 
-/// A tenant that exports the one value of each of its ConfigMaps.
-fn tenant(index: usize, postgres: &Postgres) -> [Value; 5] {
+/// A tenant that exports the one value of each of its ConfigMaps, to a table and as one file.
+fn tenant(index: usize, postgres: &Postgres, gitea: &Gitea, remote: &str) -> [Value; 7] {
     let profile = json!({
         "targetGVK": {"version": "v1", "kind": "ConfigMap"},
         "attributes": [{"name": "value", "path": "$.data.version"}],
     });
+    let login = json!({
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "git"},
+        "stringData": {"username": Gitea::USER, "password": gitea.password()},
+    });
+    let git = json!({"type": "git", "endpoint": remote, "secretRef": {"name": "git"}, "batchWindow": "2s"});
+    let mut inventory = inventory("database", "items");
+    inventory["spec"]["snapshotSinkRefs"] = json!(["items"]);
     [
+        login,
+        resource("SnapshotSink", "items", git),
         resource("Profile", "values", profile),
         resource("Target", "values", json!({"profileRef": "values"})),
         dsn_secret(&postgres.dsn()),
         postgres_sink("items"),
-        inventory("database", "items"),
+        inventory,
     ]
     .map(|object| in_namespace(&namespace(index), object))
 }

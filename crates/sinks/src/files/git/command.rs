@@ -36,7 +36,9 @@ const REPOSITORY_VARIABLES: [&str; 8] = [
 
 /// The cache's configuration. It is disposable, and keeps all objects in packs, which are easy to
 /// count.
-const CACHE_CONFIG: [&str; 9] = [
+const CACHE_CONFIG: [&str; 10] = [
+    // A larger file is streamed, and pushed whole: a delta would take three times its size in memory.
+    "core.bigFileThreshold=16m",
     "core.hooksPath=/dev/null",
     "core.fsync=none",
     "core.logAllRefUpdates=false",
