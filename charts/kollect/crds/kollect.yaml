@@ -1232,7 +1232,7 @@ spec:
                 - Retain
                 type: string
               endpoint:
-                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
+                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. For BigQuery it replaces `https://bigquery.googleapis.com`. Other databases and Kafka take their address from their own block."
                 type: string
               exportMinInterval:
                 description: >-
@@ -1246,7 +1246,7 @@ spec:
                     description: How to log in to the remote.
                     properties:
                       secretRef:
-                        description: "The Secret to use in place of the sink's `secretRef`. For HTTP(S): `token` or `password`, and optionally `username`; or a GitHub App's `githubAppID` and `githubAppPrivateKey`. For SSH: `ssh-privatekey` and `known_hosts`."
+                        description: "The Secret to use in place of the sink's `secretRef`. For HTTP(S): `token` or `password`, and optionally `username`; or a GitHub App's `githubAppID` and `githubAppPrivateKey`. For SSH: `ssh-privatekey` (or `identity` or `id_rsa`) and `known_hosts`."
                         properties:
                           name:
                             description: Name of the Secret.
@@ -1286,10 +1286,10 @@ spec:
                     minimum: 1
                     type: integer
                   commitBody:
-                    description: Body of each commit, with the placeholders of `commitMessage`.
+                    description: "Body of each commit, with the placeholders of `commitMessage`. Default: up to 50 of the changed rows."
                     type: string
                   commitMessage:
-                    description: "Subject of each commit. Default: `chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}`. It also takes `{checksum}`, `{generation}`, `{exportedAt}`, `{sink}` and `{path}`."
+                    description: "Subject of each commit. Default: `chore({cluster}/{namespace}/{name}): export {itemCount} items @ {checksumShort}`, or for `gitlab` `kollect: export inventory`. It also takes `{checksum}`, `{generation}`, `{exportedAt}`, `{sink}` and `{path}`."
                     type: string
                   commitTrailers:
                     description: Lines to end each commit message with, with the placeholders of `commitMessage`.
@@ -1303,14 +1303,12 @@ spec:
                     - cli
                     type: string
                   forceBasicAuth:
-                    description: >-
-                      Sends HTTP Basic credentials with the first request, for servers that never ask
-                      for them.
+                    description: "Changes nothing: Kollect always sends HTTP Basic credentials with the first request."
                     type: boolean
                   prune:
                     description: >-
-                      Deletes files that this inventory wrote earlier and no longer exports. Always
-                      on for a layout with a file per row. Other files are never deleted.
+                      With `{generation}` in `pathTemplate`, deletes the documents of earlier
+                      generations. The sink's other stale files are always deleted, and others' files never.
                     type: boolean
                   pushPolicy:
                     description: "`Commit` (the default) redoes a rejected push on the new tip of the branch. `ForcePush` forces it, which erases commits that others pushed meanwhile."
@@ -1346,19 +1344,19 @@ spec:
                         description: Merges the request once its pipeline succeeds.
                         type: boolean
                       branchPrefix:
-                        description: "The start of the inventory's branch name. Default: `kollect`."
+                        description: "The start of the inventory's branch, `PREFIX/CLUSTER/NAMESPACE/NAME`. Two sinks that propose one inventory in one project need different ones. Default: `kollect`."
                         type: string
                       mode:
-                        description: "`direct` (the default) pushes to the branch. `merge_request` pushes to a branch of the inventory's own and opens a merge request for it."
+                        description: "`direct` (the default) pushes to the branch, and needs only the scope `write_repository`. `merge_request` pushes to a branch of the inventory's own and opens a merge request for it."
                         enum:
                         - direct
                         - merge_request
                         type: string
                       targetBranch:
-                        description: The branch to merge into. Mode `merge_request` needs it.
+                        description: The branch to merge into. Mode `merge_request` needs it, and it must exist.
                         type: string
                       titleTemplate:
-                        description: "Title of the merge request. Default: `kollect inventory export: {namespace}/{name}`."
+                        description: "Title of the merge request. Default: `kollect inventory export: {namespace}/{name}`, with ` ({cluster})` after it if there is a cluster label."
                         type: string
                     type: object
                 type: object
@@ -1394,7 +1392,7 @@ spec:
                         description: "Writes `{kind}` in lower case. Default: true."
                         type: boolean
                       maxSegmentLength:
-                        description: "The most bytes that one value may take in a path. Default: 63."
+                        description: "The most bytes that one value may take in a path. A longer one is cut, and ends in a hash. Default: 63."
                         format: int32
                         minimum: 1
                         type: integer
@@ -1420,7 +1418,7 @@ spec:
                     - split
                     type: string
                   pathTemplate:
-                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`."
+                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`. In their values, `/`, `\\`, `:` and `..` become `-`."
                     type: string
                 type: object
               objectStore:
@@ -1433,7 +1431,7 @@ spec:
                     - parquet
                     type: string
                   hotAttributes:
-                    description: "The attributes that get a Parquet column of their own. Default: `image` and `version`."
+                    description: "The attributes that get a Parquet or CSV column of their own. Default: `image` and `version`."
                     items:
                       type: string
                     type: array
@@ -1442,7 +1440,7 @@ spec:
               options:
                 additionalProperties:
                   type: string
-                description: "Further settings of the backend, by name. Credentials are refused here: put them in a Secret."
+                description: "Further settings of the backend, by name. For `postgres` they are server settings, such as `statement_timeout`. Buckets take `storageClass`; `s3` and `gcs` also `region`; and `s3` also `serverSideEncryption`, `kmsKeyId` and `conditionalWrites`. Credentials are refused here: put them in a Secret."
                 type: object
               pathTemplate:
                 description: "Path of the file or object that a snapshot sink writes. Default: `inventory/{namespace}/{name}{extension}`. It must contain the inventory's `{namespace}` and `{name}`, and also takes `{cluster}` and `{generation}`."
@@ -1451,7 +1449,7 @@ spec:
                 description: Whether Kollect creates the destination.
                 properties:
                   mode:
-                    description: "`ensure` (the default) creates the table, collection or stream if it is missing. `existing` creates nothing and fails if it is missing."
+                    description: "`ensure` (the default) creates the table, collection, stream or branch if it is missing, but never a bucket or topic. `existing` creates nothing and fails if it is missing."
                     enum:
                     - ensure
                     - existing
@@ -1461,8 +1459,9 @@ spec:
                     properties:
                       template:
                         description: >-
-                          The name, with the placeholders of `pathTemplate`. It must contain
-                          `{namespace}` and `{name}`.
+                          The name of each inventory's table or collection, in place of the one in the
+                          backend's block. It must contain `{namespace}` and `{name}`, and also takes
+                          `{cluster}`. A `-` in their values becomes `_`. Only for databases.
                         type: string
                     type: object
                 type: object
@@ -1811,10 +1810,10 @@ spec:
                     description: ID of the dataset, which must exist.
                     type: string
                   location:
-                    description: Where jobs run, such as `EU`.
+                    description: "Where jobs run, such as `EU`. Default: the table's location."
                     type: string
                   project:
-                    description: ID of the Google Cloud project.
+                    description: ID of the Google Cloud project, which is billed for the jobs.
                     type: string
                   secretRef:
                     description: "A Secret with a service account key under `credentials.json`. Default: the operator's Application Default Credentials."
@@ -1852,7 +1851,7 @@ spec:
                 - Retain
                 type: string
               endpoint:
-                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
+                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. For BigQuery it replaces `https://bigquery.googleapis.com`. Other databases and Kafka take their address from their own block."
                 type: string
               exportMinInterval:
                 description: >-
@@ -1896,7 +1895,7 @@ spec:
                         description: "Writes `{kind}` in lower case. Default: true."
                         type: boolean
                       maxSegmentLength:
-                        description: "The most bytes that one value may take in a path. Default: 63."
+                        description: "The most bytes that one value may take in a path. A longer one is cut, and ends in a hash. Default: 63."
                         format: int32
                         minimum: 1
                         type: integer
@@ -1922,7 +1921,7 @@ spec:
                     - split
                     type: string
                   pathTemplate:
-                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`."
+                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`. In their values, `/`, `\\`, `:` and `..` become `-`."
                     type: string
                 type: object
               mongodb:
@@ -1932,7 +1931,7 @@ spec:
                     description: Name of the collection.
                     type: string
                   database:
-                    description: Name of the database.
+                    description: Name of the database. One in the URI only says where to log in.
                     type: string
                   databaseRef:
                     description: >-
@@ -1959,7 +1958,7 @@ spec:
               options:
                 additionalProperties:
                   type: string
-                description: "Further settings of the backend, by name. Credentials are refused here: put them in a Secret."
+                description: "Further settings of the backend, by name. For `postgres` they are server settings, such as `statement_timeout`. Buckets take `storageClass`; `s3` and `gcs` also `region`; and `s3` also `serverSideEncryption`, `kmsKeyId` and `conditionalWrites`. Credentials are refused here: put them in a Secret."
                 type: object
               pathTemplate:
                 description: "Path of the file or object that a snapshot sink writes. Default: `inventory/{namespace}/{name}{extension}`. It must contain the inventory's `{namespace}` and `{name}`, and also takes `{cluster}` and `{generation}`."
@@ -1999,7 +1998,7 @@ spec:
                 description: Whether Kollect creates the destination.
                 properties:
                   mode:
-                    description: "`ensure` (the default) creates the table, collection or stream if it is missing. `existing` creates nothing and fails if it is missing."
+                    description: "`ensure` (the default) creates the table, collection, stream or branch if it is missing, but never a bucket or topic. `existing` creates nothing and fails if it is missing."
                     enum:
                     - ensure
                     - existing
@@ -2009,8 +2008,9 @@ spec:
                     properties:
                       template:
                         description: >-
-                          The name, with the placeholders of `pathTemplate`. It must contain
-                          `{namespace}` and `{name}`.
+                          The name of each inventory's table or collection, in place of the one in the
+                          backend's block. It must contain `{namespace}` and `{name}`, and also takes
+                          `{cluster}`. A `-` in their values becomes `_`. Only for databases.
                         type: string
                     type: object
                 type: object
@@ -2058,8 +2058,8 @@ spec:
                   path:
                     description: >-
                       The database file. The operator keeps it under `--data-dir`, in a folder named
-                      after the sink's namespace. On the command line it is relative to the working
-                      directory.
+                      after the sink's namespace, so it must be relative and without `..`. On the
+                      command line it is relative to the working directory.
                     type: string
                   table:
                     description: "Name of the table. Default: `inventory_items`."
@@ -2383,7 +2383,7 @@ spec:
                 - Retain
                 type: string
               endpoint:
-                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. Databases and Kafka take their address from their own block."
+                description: "Where to write: the URL of a Git remote, an HTTP receiver or a NATS server, or a bucket as `s3://bucket/prefix`, `gs://bucket/prefix` or `https://account.blob.core.windows.net/container/prefix`. For BigQuery it replaces `https://bigquery.googleapis.com`. Other databases and Kafka take their address from their own block."
                 type: string
               exportMinInterval:
                 description: >-
@@ -2394,7 +2394,9 @@ spec:
                 description: The brokers and topic, for `kafka`.
                 properties:
                   brokers:
-                    description: The brokers to contact first, each as `host:port`.
+                    description: >-
+                      The brokers to contact first, each as `host:port`. Those that they advertise
+                      must have an allowed address too.
                     items:
                       type: string
                     type: array
@@ -2416,7 +2418,9 @@ spec:
                         description: The scopes to ask for, separated by spaces.
                         type: string
                       tokenEndpoint:
-                        description: The URL of its token endpoint.
+                        description: >-
+                          The URL of its token endpoint. The system's authorities and those of `tls`
+                          verify it, even with `insecureSkipVerify`.
                         type: string
                     required:
                     - tokenEndpoint
@@ -2454,7 +2458,8 @@ spec:
                   tombstones:
                     description: >-
                       Follows each delete with a null record of the same key, so that a compacted
-                      topic forgets the row. Only in mode `Changes`.
+                      topic forgets the row. A consumer that lags by more than the topic's
+                      `delete.retention.ms` must start afresh. Only in mode `Changes`.
                     type: boolean
                   topic:
                     description: The topic to publish to, which must exist.
@@ -2488,7 +2493,7 @@ spec:
                         description: "Writes `{kind}` in lower case. Default: true."
                         type: boolean
                       maxSegmentLength:
-                        description: "The most bytes that one value may take in a path. Default: 63."
+                        description: "The most bytes that one value may take in a path. A longer one is cut, and ends in a hash. Default: 63."
                         format: int32
                         minimum: 1
                         type: integer
@@ -2514,7 +2519,7 @@ spec:
                     - split
                     type: string
                   pathTemplate:
-                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`."
+                    description: "Path of each row's file. Default: `{cluster}/{sourceNamespace}/{kind}/{sourceName}{extension}`. It also takes `{group}`, `{uid}`, `{targetNamespace}`, `{targetName}`, and the inventory's `{namespace}`, `{name}` and `{generation}`. In their values, `/`, `\\`, `:` and `..` become `-`."
                     type: string
                 type: object
               mode:
@@ -2529,7 +2534,8 @@ spec:
                   secretRef:
                     description: >-
                       The Secret to use in place of the sink's `secretRef`, with `creds`, `nkey`,
-                      `token`, or `username` and `password`.
+                      `token`, or `username` and `password`. A key that ends in `.creds` or `.nk` works
+                      too.
                     properties:
                       name:
                         description: Name of the Secret.
@@ -2544,15 +2550,16 @@ spec:
                     - name
                     type: object
                   stream:
-                    description: "The stream that stores the subject. The settings of an existing stream are never changed. Default: `kollect_events`."
+                    description: "The stream that stores the subject. Dots become `_`. The settings of an existing stream are never changed. Default: `kollect_events`."
                     type: string
                   subject:
                     description: >-
                       The subject to publish to. It takes `{cluster}`, and the inventory's
-                      `{namespace}` and `{name}`.
+                      `{namespace}` and `{name}`. Their values are percent-encoded, so a dot makes no further
+                      token. Kollect creates a stream only if the first token is fixed.
                     type: string
                   url:
-                    description: "The server, such as `nats://nats.example.com:4222`. Default: the sink's `endpoint`."
+                    description: "The server, such as `nats://nats.example.com:4222`. Several, joined by commas, are tried in order; those that the cluster announces are not used. `tls://` demands TLS, and a server with `handshake_first` needs its fallback. Default: the sink's `endpoint`."
                     type: string
                 required:
                 - subject
@@ -2560,7 +2567,7 @@ spec:
               options:
                 additionalProperties:
                   type: string
-                description: "Further settings of the backend, by name. Credentials are refused here: put them in a Secret."
+                description: "Further settings of the backend, by name. For `postgres` they are server settings, such as `statement_timeout`. Buckets take `storageClass`; `s3` and `gcs` also `region`; and `s3` also `serverSideEncryption`, `kmsKeyId` and `conditionalWrites`. Credentials are refused here: put them in a Secret."
                 type: object
               pathTemplate:
                 description: "Path of the file or object that a snapshot sink writes. Default: `inventory/{namespace}/{name}{extension}`. It must contain the inventory's `{namespace}` and `{name}`, and also takes `{cluster}` and `{generation}`."
@@ -2569,7 +2576,7 @@ spec:
                 description: Whether Kollect creates the destination.
                 properties:
                   mode:
-                    description: "`ensure` (the default) creates the table, collection or stream if it is missing. `existing` creates nothing and fails if it is missing."
+                    description: "`ensure` (the default) creates the table, collection, stream or branch if it is missing, but never a bucket or topic. `existing` creates nothing and fails if it is missing."
                     enum:
                     - ensure
                     - existing
@@ -2579,8 +2586,9 @@ spec:
                     properties:
                       template:
                         description: >-
-                          The name, with the placeholders of `pathTemplate`. It must contain
-                          `{namespace}` and `{name}`.
+                          The name of each inventory's table or collection, in place of the one in the
+                          backend's block. It must contain `{namespace}` and `{name}`, and also takes
+                          `{cluster}`. A `-` in their values becomes `_`. Only for databases.
                         type: string
                     type: object
                 type: object
