@@ -58,13 +58,12 @@ impl Question {
             bail!("no cluster reports the target {own}; `kollect status` lists those there are");
         }
         bail!(
-            "no cluster {} the target {}, which this question needs\nfor the operator, apply \
-             `kollect presets {}` and name the sink in each inventory's databaseSinkRefs; on the \
-             command line, add `--preset {}` where you collect",
+            "no cluster {} the target {}, which this question needs\nfor the operator, add \
+             {list} to the chart's `presets`, or apply `kollect presets {list}` and name the sink \
+             in each inventory; on the command line, add `--preset {list}` where you collect",
             if self.at.is_some() { "then reported" } else { "reports" },
             lacked.join(" or "),
-            lacked.join(" "),
-            lacked.join(","),
+            list = lacked.join(","),
         )
     }
 }

@@ -147,7 +147,7 @@ fn what_cannot_be_answered_says_how_to_go_on() {
     let folder = fleet();
     folder.run("collect --preset images --from objects.yaml --sqlite other.db").succeeded();
     for (arguments, saying) in [
-        ("where nginx --sqlite other.db", "`kollect presets containers`"),
+        ("where nginx --sqlite other.db", "add containers to the chart's `presets`"),
         ("versions --by label:env --sqlite fleet.db", "--preset namespaces"),
         ("where nginx<new --sqlite fleet.db", "is not a range of versions"),
         ("where nginx --sqlite fleet.db --at 2d", "the history starts at"),
