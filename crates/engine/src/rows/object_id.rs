@@ -78,6 +78,11 @@ impl ObjectId {
         self.part(2)
     }
 
+    /// The namespace, the name and the UID.
+    pub(super) fn parts(&self) -> [&str; 3] {
+        [self.namespace(), self.name(), self.uid()]
+    }
+
     fn part(&self, index: usize) -> &str {
         let part = self.joined().splitn(3, |byte| *byte == SEPARATOR as u8).nth(index);
         str::from_utf8(part.unwrap_or_default()).unwrap_or_default()

@@ -4,71 +4,17 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use kollect_api::Gvk;
-use kollect_extract::{write_canonical, write_canonical_str};
+use kollect_extract::write_canonical;
 use serde_json::Value;
 use triomphe::ThinArc;
 
-use super::ObjectId;
 use super::object_id::Header;
+use super::{ObjectId, Origin};
 use crate::GroupKind;
 
 const ATTRIBUTES: &str = r#","attributes":"#;
 /// The most bytes of attributes that a row's key may keep in memory.
 const SHARED_WITH_KEY: usize = 1024;
-
-/// What all rows of one target and kind have in common.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Origin {
-    target_namespace: String,
-    target_name: String,
-    gvk: Gvk,
-    kind: GroupKind,
-}
-
-impl Origin {
-    /// Describes a target and a kind. Each row of a cluster target takes its object's namespace as
-    /// `targetNamespace`.
-    pub fn new(target_namespace: &str, target_name: &str, gvk: Gvk) -> Arc<Self> {
-        Arc::new(Self {
-            target_namespace: target_namespace.to_owned(),
-            target_name: target_name.to_owned(),
-            kind: GroupKind::of(&gvk),
-            gvk,
-        })
-    }
-
-    fn target_namespace<'a>(&'a self, object: &'a ObjectId) -> &'a str {
-        if self.target_namespace.is_empty() { object.namespace() } else { &self.target_namespace }
-    }
-
-    /// Appends the members of an item that precede its attributes.
-    fn write_identity(&self, object: &ObjectId, out: &mut Vec<u8>) {
-        let members = [
-            (r#""targetNamespace":"#, self.target_namespace(object)),
-            (r#","targetName":"#, &self.target_name),
-            (r#","namespace":"#, object.namespace()),
-            (r#","name":"#, object.name()),
-            (r#","group":"#, &self.gvk.group),
-            (r#","version":"#, &self.gvk.version),
-            (r#","kind":"#, &self.gvk.kind),
-            (r#","uid":"#, object.uid()),
-        ];
-        for (key, value) in members {
-            if !(value.is_empty() && key == r#","group":"#) {
-                out.extend_from_slice(key.as_bytes());
-                write_canonical_str(out, value);
-            }
-        }
-    }
-
-    pub(crate) fn gvk(&self) -> &Gvk {
-        &self.gvk
-    }
-
-    pub(crate) fn kind(&self) -> &GroupKind {
-        &self.kind
-    }
-}
 
 /// An immutable row, cheap to clone. Rows are equal when their JSON is.
 ///
@@ -113,7 +59,7 @@ impl Row {
         write_attributes: impl FnOnce(&mut Vec<u8>) -> Result<(), E>,
     ) -> Result<Self, E> {
         scratch.clear();
-        origin.write_identity(object, scratch);
+        origin.write_identity(object.parts(), scratch);
         let identity_bytes = (scratch.len() + ATTRIBUTES.len() + "{}".len()) as u32;
         scratch.clear();
         scratch.extend_from_slice(object.joined());
@@ -143,7 +89,7 @@ impl Row {
     /// Appends [`json`](Self::json).
     pub fn write_json(&self, out: &mut Vec<u8>) {
         out.push(b'{');
-        self.origin().write_identity(&self.0, out);
+        self.origin().write_identity(self.0.parts(), out);
         out.extend_from_slice(ATTRIBUTES.as_bytes());
         out.extend_from_slice(self.attributes());
         out.push(b'}');
@@ -157,7 +103,7 @@ impl Row {
     /// The members of [`json`](Self::json) before `attributes`, without braces.
     pub fn identity_json(&self) -> String {
         let mut json = Vec::with_capacity(self.0.header().identity_bytes as usize);
-        self.origin().write_identity(&self.0, &mut json);
+        self.origin().write_identity(self.0.parts(), &mut json);
         String::from_utf8(json).unwrap_or_default()
     }
 
@@ -179,17 +125,17 @@ impl Row {
 
     /// The item's `targetNamespace`.
     pub fn target_namespace(&self) -> &str {
-        self.origin().target_namespace(&self.0)
+        self.origin().target_namespace(self.0.namespace())
     }
 
     /// The item's `targetName`.
     pub fn target_name(&self) -> &str {
-        &self.origin().target_name
+        self.origin().target_name()
     }
 
     /// The item's group, version and kind.
     pub fn gvk(&self) -> &Gvk {
-        &self.origin().gvk
+        self.origin().gvk()
     }
 
     /// Sorting by this key gives the order of an export.
@@ -198,7 +144,7 @@ impl Row {
     }
 
     pub(crate) fn kind(&self) -> &GroupKind {
-        &self.origin().kind
+        self.origin().kind()
     }
 
     fn attributes(&self) -> &[u8] {
