@@ -121,10 +121,18 @@ fn a_fleet_says_what_it_covers(folder: &Folder, sink: &str, schema: &str, sql: i
     assert_eq!(diff(&format!("@{gap} @now --cluster east --target image"), 0)["equal"], 3);
     diff(&format!("@{gap} @now --cluster east --max-age 0s"), 2);
 
-    // A broken payload may be any row.
-    sql("UPDATE items SET payload = '[]' WHERE cluster = 'east' AND payload ->> 'name' = 'cart'");
-    let found = diff(&format!("@{gap} @now --cluster east"), 2);
-    assert_eq!((names(&found["removed"]), &found["equal"]), (String::new(), &json!(4)));
+    // The history tells what changed, so an edit by hand is no change.
+    let damage = |table: &str, name: &str| {
+        let row = format!("cluster = 'east' AND payload ->> 'name' = '{name}'");
+        sql(&format!("UPDATE {table} SET payload = '[]' WHERE {row}"));
+    };
+    damage("items", "cart");
+    assert_eq!(diff(&format!("@{gap} @now --cluster east"), 0)["equal"], 6);
+    // A broken payload among the changes may be any row.
+    damage("items", "new");
+    damage("items_history", "new");
+    let found = diff(&format!("@{whole} @now --cluster east"), 2);
+    assert_eq!((names(&found["removed"]), &found["equal"]), (String::new(), &json!(2)));
 
     collect(folder, sink, "west", "shop/cart=1");
     let lacks = "the history of west may lack versions from before";
