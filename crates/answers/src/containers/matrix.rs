@@ -212,6 +212,14 @@ impl Cells {
         if *by == By::Cluster {
             self.columns.extend(coverage.clusters().into_iter().map(Arc::from));
         }
+        // A mistyped key would pass for a fleet in which nothing differs.
+        let lacks_label = matches!(by, By::Label(_)) && self.columns.iter().eq([&Arc::from("")]);
+        if lacks_label && request.only_skew && coverage.is_whole() {
+            anyhow::bail!(
+                "none of these workloads has the label {by}, nor has its Namespace, so nothing was \
+                 compared; name another label, or compare clusters or namespaces"
+            );
+        }
         let has_gap = |column: &str, namespace: Option<&str>| match by {
             By::Cluster => coverage.has_gap(Some(column), namespace),
             By::Namespace => coverage.has_gap(None, Some(column)),

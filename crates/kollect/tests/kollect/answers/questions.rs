@@ -154,6 +154,7 @@ fn what_cannot_be_answered_says_how_to_go_on() {
         ("where nginx --from objects.yaml --at 2d", "files have no past"),
         ("where nginx --from missing.yaml", "missing.yaml"),
         ("versions --by team --from objects.yaml", "label:KEY"),
+        ("versions --skew --by label:enw --from objects.yaml", "has the label enw"),
         ("changes --since 1h --from objects.yaml", "has no past"),
         ("changes --since 1h --until 2h --sqlite fleet.db", "before --until"),
     ] {
