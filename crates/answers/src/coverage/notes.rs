@@ -82,10 +82,12 @@ fn left_out(sources: &[SourceCoverage], namespace: Option<&str>) -> Option<Strin
     }
     let several = clusters(sources.iter()).len();
     let phrase = |(words, sources): (&String, &BTreeSet<(&String, &String)>)| {
-        let names = summarize(BTreeSet::from_iter(sources.iter().map(|it| it.0)), ", ");
+        let names = BTreeSet::from_iter(sources.iter().map(|it| it.0));
+        let (noun, verb) =
+            if names.len() == 1 { ("target", "leaves") } else { ("targets", "leave") };
         let clusters = BTreeSet::from_iter(sources.iter().map(|it| subject(it.1)));
         let of = (clusters.len() < several).then(|| format!(" of {}", summarize(clusters, ", ")));
-        format!("target {names}{} leaves out {words}", of.unwrap_or_default())
+        format!("{noun} {}{} {verb} out {words}", summarize(names, ", "), of.unwrap_or_default())
     };
     let mut phrases = Vec::from_iter(targets.iter().take(MOST_LIMITS).map(phrase));
     if targets.len() > MOST_LIMITS {

@@ -126,4 +126,7 @@ fn namespaces_that_are_left_out_by_design_are_noted_if_they_matter() {
         assert!(coverage.is_whole());
         assert_eq!(coverage.notes, Vec::from_iter(expected.map(note)));
     }
+    let nodes = SourceCoverage { target: "nodes".into(), ..east.clone() };
+    let note = "by design, targets images, nodes leave out namespace kube-system, vault";
+    assert_eq!(ask(vec![east, nodes], |_| ()).notes, [note]);
 }
