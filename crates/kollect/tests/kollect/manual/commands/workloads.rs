@@ -22,6 +22,8 @@ const WORKLOADS: &str = "
 
 pub fn deploy(cluster: &ControlPlane, is_staging: bool) {
     cluster.apply(include_str!("cluster.yaml"));
+    let environment = if is_staging { "env=staging" } else { "env=prod" };
+    cluster.kubectl(&["label", "namespace", "shop", "payments", environment]);
     let mut pods = Vec::new();
     for line in WORKLOADS.trim().lines() {
         let words = Vec::from_iter(line.split_whitespace());
