@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::ensure;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -65,6 +66,10 @@ fn run() -> anyhow::Result<Vec<Figure>> {
     let right = output(scratch.tool("sqlite3")?.args(["rows.db", right]))?;
     ensure!(right.trim() == MANY.to_string(), "SQLite has {right} rows that are right");
 
+    let mut diff = scratch.kollect_alone();
+    diff.args(["diff", &format!("@{}", Timestamp::now()), "@now", "--sqlite", "rows.db"]);
+    let compared = measure(&[&mut diff], "/dev/null".as_ref())?;
+
     let per_row = Amount::Count((many.peak_above(few).value() / (MANY - FEW) as f64) as usize);
     let tenth = "100,000 objects";
     Ok(vec![
@@ -74,6 +79,8 @@ fn run() -> anyhow::Result<Vec<Figure>> {
         Figure::new("bytes per further row", per_row).at_most(Amount::Count(300)),
         Figure::new("peak memory into SQLite", stored.peak()).at_most(Amount::Bytes(450.0 * MIB)),
         Figure::new("wall time into SQLite", stored.wall()),
+        Figure::new("diff @T @now there, with no change", compared.wall())
+            .at_most(Amount::Seconds(1.0)),
     ])
 }
 

@@ -46,6 +46,9 @@ pub(crate) trait Connection: Send {
     /// The function that makes a JSON array of its arguments.
     const JSON_ARRAY: &str;
 
+    /// What to append to a text, so that a search for greater ones starts past the equal ones.
+    const PAST_EQUAL: &str = "";
+
     /// What follows text, to compare it byte by byte.
     const BYTE_ORDER: &str;
 

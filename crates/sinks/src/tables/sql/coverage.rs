@@ -237,6 +237,6 @@ pub(super) fn sources<C: Connection>(table: &str) -> String {
            SELECT {} UNION ALL SELECT {} FROM found WHERE source IS NOT NULL),
          sources ({SOURCE}) AS (SELECT {a}, {b}, {c}, {d} FROM found WHERE source IS NOT NULL)",
         first(""),
-        first(&format!("WHERE ({SOURCE}) > ({a}, {b}, {c}, {d})")),
+        first(&format!("WHERE ({SOURCE}) > ({a}, {b}, {c}, ({d}){})", C::PAST_EQUAL)),
     )
 }

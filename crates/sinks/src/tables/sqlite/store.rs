@@ -251,6 +251,9 @@ impl Connection for SqliteSession {
 
     const JSON_ARRAY: &str = "json_array";
 
+    // For `>` on several columns, SQLite seeks to the first equal row and reads through them all.
+    const PAST_EQUAL: &str = " || char(0)";
+
     const BYTE_ORDER: &str = "COLLATE BINARY";
 
     const DIALECT: Dialect = views::DIALECT;
