@@ -32,14 +32,15 @@ impl Origin {
         &self.target_name
     }
 
-    pub(super) fn target_namespace<'a>(&'a self, object_namespace: &'a str) -> &'a str {
-        if self.target_namespace.is_empty() { object_namespace } else { &self.target_namespace }
+    /// The target's namespace, or `None` for a cluster target.
+    pub(super) fn target_namespace(&self) -> Option<&str> {
+        (!self.target_namespace.is_empty()).then_some(&self.target_namespace)
     }
 
     /// Appends the members of an item that precede its attributes.
     pub(super) fn write_identity(&self, [namespace, name, uid]: [&str; 3], out: &mut Vec<u8>) {
         let members = [
-            (r#""targetNamespace":"#, self.target_namespace(namespace)),
+            (r#""targetNamespace":"#, self.target_namespace().unwrap_or(namespace)),
             (r#","targetName":"#, &self.target_name),
             (r#","namespace":"#, namespace),
             (r#","name":"#, name),

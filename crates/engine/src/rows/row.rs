@@ -125,7 +125,7 @@ impl Row {
 
     /// The item's `targetNamespace`.
     pub fn target_namespace(&self) -> &str {
-        self.origin().target_namespace(self.0.namespace())
+        self.origin().target_namespace().unwrap_or_else(|| self.0.namespace())
     }
 
     /// The item's `targetName`.
